@@ -1,0 +1,1 @@
+"""What the curves mean: dependence, checks, verdicts, interactions and regions."""

@@ -1,0 +1,1 @@
+"""Tables, column profiles, grids, bins and the plan."""

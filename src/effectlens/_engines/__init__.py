@@ -1,0 +1,1 @@
+"""How predictions for changed rows are made."""

@@ -1,0 +1,1 @@
+"""One file per curve: partial sums per block, then one finish."""

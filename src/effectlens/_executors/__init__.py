@@ -1,0 +1,1 @@
+"""Where row blocks run."""

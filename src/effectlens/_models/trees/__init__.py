@@ -1,0 +1,1 @@
+"""One reader per tree library, and the flat ensemble that they fill."""

@@ -1,0 +1,1 @@
+"""A model and its rows, checked and wired to an engine."""
