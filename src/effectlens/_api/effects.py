@@ -1,0 +1,150 @@
+"""`effectlens.effects`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from effectlens._data.plan import GridOptions
+from effectlens._errors import InputError
+from effectlens._progress import Progress
+from effectlens._results.effects import Effects
+from effectlens._study.curves import METHODS, compute_effects, plan_features
+from effectlens._study.options import MaxRows, Options, one_of, whole_number
+from effectlens._study.selection import as_list
+from effectlens._study.study import Study, prepare
+from effectlens._types import Label, Scale
+
+
+def effects(
+    model: Any,
+    X: Any,
+    features: Any = None,
+    *,
+    methods: str | Sequence[str] = ("pd", "ale"),
+    y: Any = None,
+    by: Any = None,
+    grid: Mapping[Any, Any] | None = None,
+    grid_resolution: int = 100,
+    percentiles: tuple[float, float] = (0.05, 0.95),
+    bins: int | Mapping[Any, Any] = 40,
+    ice_rows: int | None = 500,
+    sample_weight: Any = None,
+    categorical_features: Any = None,
+    output: Label = None,
+    scale: Scale = "response",
+    max_rows: MaxRows = None,
+    engine: str = "auto",
+    n_jobs: int | None = None,
+    random_state: int = 0,
+    progress: Progress = "auto",
+) -> Effects:
+    """Compute feature-effect curves.
+
+    Parameters
+    ----------
+    model : fitted model or callable
+        A scikit-learn estimator or Pipeline, LightGBM, XGBoost or CatBoost, a statsmodels result, a PyTorch
+        module, or a function of X. It receives the table type and dtypes of `X`.
+    X : table of shape (rows, columns)
+        pandas, polars, pyarrow, NumPy or SciPy sparse. Columns are matched to the model's by name.
+    features : name, position or list of them
+        By default every column, except ids and the `by` column.
+    methods : one or more of "pd", "ice", "ale", "marginal", "observed"
+    y : array-like of shape (rows,) or (rows, targets)
+        The target, which "observed" needs.
+    by : column, array of shape (rows,), or {column: edges}
+        Compute every curve within each group. A numeric column with more than 10 values is cut at its
+        quartiles.
+    grid : {feature: values}
+        The points for PD and ICE, or the levels to show.
+    grid_resolution : int
+        The number of PD points for features that `grid` does not name.
+    percentiles : (float, float)
+        The ends of that grid, as quantiles between 0 and 1.
+    bins : int or {feature: edges}
+        The number of bins for "ale", "marginal" and "observed", or their edges.
+    ice_rows : int or None
+        The most ICE curves to keep per group, as a seeded sample; None keeps all. PD uses all rows anyway.
+    sample_weight : array-like of shape (rows,)
+    categorical_features : list of names or positions
+        Numeric columns to treat as categories.
+    output : class or target
+        By default all. A binary classifier has one: its positive class.
+    scale : {"response", "link"}
+        Probabilities and predictions, or log-odds and raw margins.
+    max_rows : int, "auto" or None
+        Use a seeded sample of at most this many rows. By default all rows are used.
+    engine : {"auto", "tree", "predict"}
+        Changes the speed, never the answer. "tree" raises if it cannot serve the model.
+    n_jobs : int or None
+        Threads for the tree engine; by default all cores.
+    random_state : int
+    progress : bool or "auto"
+        "auto" shows a bar on stderr once the work passes two seconds.
+
+    Returns
+    -------
+    Effects
+
+    Raises
+    ------
+    InputError
+        An argument cannot be used.
+    ModelError
+        The model failed, or did not return one finite prediction per row.
+    """
+    chosen = _methods(methods)
+    if ice_rows is not None:
+        whole_number("ice_rows (or None)", ice_rows, 1)
+    options = Options(
+        sample_weight=sample_weight,
+        categorical_features=categorical_features,
+        output=output,
+        scale=scale,
+        max_rows=max_rows,
+        engine=engine,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        progress=progress,
+    )
+    study = prepare(model, X, features, options, y=y, by=by)
+    grids = GridOptions(
+        resolution=whole_number("grid_resolution", grid_resolution, 2),
+        percentiles=_percentiles(percentiles),
+        bins=GridOptions.bins if isinstance(bins, Mapping) else whole_number("bins", bins, 1),
+        grids=_by_position(study, grid, "grid"),
+        edges=_by_position(study, bins if isinstance(bins, Mapping) else None, "bins"),
+    )
+    return compute_effects(study, plan_features(study, grids, order_levels="ale" in chosen), chosen, ice_rows)
+
+
+def _methods(methods: Any) -> tuple[str, ...]:
+    chosen = as_list(methods)
+    if not chosen:
+        raise InputError(f"methods is empty. Name one or more of {', '.join(METHODS)}.")
+    for method in chosen:
+        if method in ("additive", "reference"):
+            raise InputError(f"The {method!r} curve comes from effectlens.diagnose(model, X, y=y).effects.")
+        one_of("method", method, METHODS)
+    return tuple(dict.fromkeys(chosen))
+
+
+def _percentiles(percentiles: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, percentiles)
+    except (TypeError, ValueError):
+        low = high = float("nan")
+    if not 0 <= low < high <= 1:
+        raise InputError(
+            f"Expected percentiles as (low, high) with 0 <= low < high <= 1, got {percentiles!r:.60}."
+        )
+    return low, high
+
+
+def _by_position(study: Study, values: Any, argument: str) -> dict[int, Any]:
+    if values is None:
+        return {}
+    if not isinstance(values, Mapping):
+        raise InputError(
+            f"Expected {argument} as a mapping {{feature: values}}, got {type(values).__name__}."
+        )
+    return {study.columns.find(feature).position: points for feature, points in values.items()}

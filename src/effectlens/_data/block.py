@@ -1,0 +1,63 @@
+"""Rows of the table, with everything else that is known per row."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from effectlens._data.columns import Column
+from effectlens._data.table import Table
+from effectlens._types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Block:
+    # The model's columns, in the model's order.
+    table: Table
+    # Each row's position in the user's table.
+    ids: Ints
+    # Positive; rows of weight 0 never enter a block.
+    weights: Floats | None = None
+    # Rows x outputs: the target, or for a classifier 1 where the row has that class. NaN is unknown.
+    y: Floats | None = None
+    groups: Ints | None = None
+    n_groups: int = 1
+    _points: dict[int, tuple[Column, Floats]] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Ints | slice) -> "Block":
+        return Block(
+            self.table.take(rows),
+            self.ids[rows],
+            None if self.weights is None else self.weights[rows],
+            None if self.y is None else self.y[rows],
+            None if self.groups is None else self.groups[rows],
+            self.n_groups,
+        )
+
+    def points(self, column: Column) -> Floats:
+        """The column's values as points, kept for as long as the block lives. Do not write to them."""
+        known = self._points.get(column.position)
+        if known is None or known[0] is not column:
+            known = self._points[column.position] = (
+                column,
+                column.encode(self.table.series(column.position)),
+            )
+        return known[1]
+
+    def cells(self, index: Ints, size: int) -> Ints:
+        """Flat cells of a groups x size array, from each row's index along the second axis; -1 stays -1."""
+        return index if self.groups is None else np.where(index < 0, -1, self.groups * size + index)
+
+    def group_codes(self) -> Ints:
+        return np.zeros(self.n_rows, np.intp) if self.groups is None else self.groups
+
+    def by_group(self, values: Floats) -> list[Floats]:
+        if self.groups is None:
+            return [values]
+        return [values[self.groups == group] for group in range(self.n_groups)]
+
+    def group_weights(self) -> Floats:
+        return np.bincount(self.group_codes(), self.weights, self.n_groups).astype(float)

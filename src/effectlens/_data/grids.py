@@ -1,0 +1,109 @@
+"""Where curves are evaluated. Every function takes the column's finite values, sorted."""
+
+import numpy as np
+
+from effectlens._data.columns import ScalarColumn
+from effectlens._types import Floats, Ints
+
+# A few values beyond a gap this many times the span of all the others are far outliers.
+_OUTLIER_GAP = 20.0
+_OUTLIER_SHARE = 0.002
+_HISTOGRAM_BINS = 40
+
+
+def sorted_finite(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    return ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf, "left")]
+
+
+def distinct(ordered: Floats) -> Floats:
+    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
+
+
+def _at_positions(ordered: Floats, positions: Floats) -> Floats:
+    """Linear interpolation at 0-based positions."""
+    below = np.floor(positions).astype(np.intp)
+    above = np.minimum(below + 1, len(ordered) - 1)
+    return ordered[below] + (positions - below) * (ordered[above] - ordered[below])
+
+
+def central_range(ordered: Floats) -> Floats:
+    """The 5th and 95th percentile, as `numpy.percentile` gives them."""
+    if not len(ordered):
+        return np.full(2, np.nan)
+    return _at_positions(ordered, np.array([0.05, 0.95]) * (len(ordered) - 1))
+
+
+def pd_grid(
+    ordered: Floats, column: ScalarColumn, resolution: int, percentiles: tuple[float, float]
+) -> Floats:
+    values = distinct(ordered)
+    if len(values) < resolution:
+        return values
+    n, p = len(ordered), np.array(percentiles)
+    low, high = _at_positions(ordered, np.clip(n * p + 0.4 + 0.2 * p, 1, n) - 1)
+    if low == high:
+        low, high = without_far_outliers(ordered)[[0, -1]]
+    return distinct(column.snap(np.linspace(low, high, resolution)))
+
+
+def without_far_outliers(ordered: Floats) -> Floats:
+    """Leave out the few values so remote that one bin's step to them would swamp the whole curve."""
+    most = int(len(ordered) * _OUTLIER_SHARE)
+    if most == 0:
+        return ordered
+    span = ordered[-most - 1] - ordered[most]
+    if span == 0:
+        return ordered
+    # Measured against everything nearer the middle, so that a long smooth tail stays.
+    upper, lower = ordered[-most - 1 :], ordered[most::-1]
+    high_gaps = np.flatnonzero(np.diff(upper) > _OUTLIER_GAP * (upper[:-1] - ordered[most]))
+    low_gaps = np.flatnonzero(-np.diff(lower) > _OUTLIER_GAP * (ordered[-most - 1] - lower[:-1]))
+    start = most - low_gaps[0] if len(low_gaps) else 0
+    stop = len(ordered) - most + high_gaps[0] if len(high_gaps) else len(ordered)
+    return ordered[start:stop]
+
+
+def _ranked(ordered: Floats, bins: int) -> Floats:
+    """The ceil(n k / bins)-th smallest values, k = 1..bins."""
+    return ordered[-(-len(ordered) * np.arange(1, bins + 1) // bins) - 1]
+
+
+def ale_edges(ordered: Floats, bins: int) -> Floats:
+    if not len(ordered):
+        return ordered
+    edges = distinct(np.concatenate([ordered[:1], _ranked(ordered, bins)]))
+    lost = bins + 1 - len(edges)
+    if lost == 0 or len(edges) == 1:
+        return edges
+    tied = ordered.searchsorted(edges, "right") - ordered.searchsorted(edges, "left")
+    coarse = np.diff(edges).max() > (edges[-1] - edges[0]) / 2 or tied.max() > len(ordered) / 2
+    if not coarse:
+        return edges
+    remaining = ordered[~np.isin(ordered, edges)]
+    if len(distinct(remaining)) <= lost:
+        return np.union1d(edges, remaining)
+    return np.union1d(edges, _ranked(remaining, lost + 1)[:-1])
+
+
+def bin_of(values: Floats, edges: Floats) -> Ints:
+    """For any values: the 0-based bin (e[k], e[k+1]], the first closed below; -1 outside or missing."""
+    bins = edges[1:-1].searchsorted(values)
+    if len(edges):
+        bins[~((values >= edges[0]) & (values <= edges[-1]))] = -1
+    return bins if len(edges) else bins - 1
+
+
+def histogram_bars(ordered: Floats, column: ScalarColumn) -> Floats:
+    """Bar centres for showing the distribution: each value when there are few, else equal steps."""
+    if not len(ordered):
+        return ordered
+    # Long tails would squeeze the bulk into one bar.
+    tail = int(len(ordered) * 0.005)
+    low, high = ordered[tail], ordered[-tail - 1]
+    reach = (high - low) / 2 or np.inf
+    low, high = max(ordered[0], low - reach), min(ordered[-1], high + reach)
+    values = distinct(ordered[ordered.searchsorted(low) : ordered.searchsorted(high, "right")])
+    if len(values) <= _HISTOGRAM_BINS:
+        return values
+    return distinct(column.snap(np.linspace(low, high, _HISTOGRAM_BINS + 1)))

@@ -1,0 +1,180 @@
+"""Each feature's grid, edges and levels, frozen before any block is touched."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data import grids
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
+from effectlens._data.level_order import LevelSimilarity
+from effectlens._errors import InputError
+from effectlens._messages import Message, message
+from effectlens._types import Floats, Ints, Label
+
+_MOST_LEVELS = 100
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The values that one column is set to. Numbers ascend, and a missing value comes last."""
+
+    column: Column
+    points: Floats
+
+    @cached_property
+    def values(self) -> pd.Series:
+        return self.column.decode(self.points)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+
+@dataclass(frozen=True)
+class GridOptions:
+    resolution: int = 100
+    percentiles: tuple[float, float] = (0.05, 0.95)
+    bins: int = 40
+    # The user's own grids and ALE edges, by column position.
+    grids: Mapping[int, Any] = field(default_factory=dict)
+    edges: Mapping[int, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class FeaturePlan:
+    column: Column
+    # PD's points; for categories, the levels in the order shown.
+    grid: Floats
+    # ALE's edges; for categories, the same levels in the order walked.
+    edges: Floats
+    has_missing: bool
+    # Groups x 2: the 5th and 95th percentile. NaN for categories.
+    central: Floats
+    # Where the distribution is counted: each row goes to the nearest of these.
+    bars: Floats
+    notes: tuple[Message, ...] = ()
+    # Whether the lowest value alone would fill a bin.
+    tied_minimum: bool = False
+
+    @property
+    def name(self) -> Label:
+        return self.column.name
+
+    @property
+    def is_category(self) -> bool:
+        return isinstance(self.column, CategoryColumn)
+
+    @cached_property
+    def grid_axis(self) -> Axis:
+        """The grid, then NaN if some numbers are missing. Categories have missing as a level."""
+        with_missing = self.has_missing and not self.is_category
+        return Axis(self.column, np.append(self.grid, np.nan) if with_missing else self.grid)
+
+    @cached_property
+    def edge_axis(self) -> Axis:
+        return Axis(self.column, self.edges)
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.edges) if self.is_category or len(self.edges) < 2 else len(self.edges) - 1
+
+    def bins(self, block: Block) -> Ints:
+        """Each row's ALE bin, or its level's place in `edges`; -1 for a row that has none."""
+        points = block.points(self.column)
+        return place_among(points, self.edges) if self.is_category else grids.bin_of(points, self.edges)
+
+
+def place_among(points: Floats, levels: Floats) -> Ints:
+    """The index of each point in `levels`, or -1."""
+    return pd.Index(levels).get_indexer(points)
+
+
+def plan_feature(
+    column: Column, block: Block, options: GridOptions, similarity: Callable[[], LevelSimilarity] | None
+) -> FeaturePlan:
+    """Without `similarity`, levels are walked in the order shown."""
+    # Not block.points: that would keep a copy of every column of the whole table.
+    points = column.encode(block.table.series(column.position))
+    if isinstance(column, CategoryColumn):
+        return _plan_levels(column, points, block, options, similarity)
+    return _plan_numbers(column, points, block, options)
+
+
+def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: GridOptions) -> FeaturePlan:
+    ordered = grids.sorted_finite(points)
+    bulk = grids.without_far_outliers(ordered)
+    if column.position in options.grids:
+        grid = _given_points(column, options.grids[column.position], "grid", 1)
+    else:
+        grid = grids.pd_grid(ordered, column, options.resolution, options.percentiles)
+    notes = []
+    if column.position in options.edges:
+        edges = _given_points(column, options.edges[column.position], "bins", 2)
+        outside = int(((ordered < edges[0]) | (ordered > edges[-1])).sum())
+        if outside:
+            notes.append(message("notes.outside_edges", feature=column.name, rows=outside))
+    else:
+        edges = grids.ale_edges(bulk, options.bins)
+        if len(bulk) < len(ordered):
+            notes.append(message("notes.far_outliers", feature=column.name, rows=len(ordered) - len(bulk)))
+    infinite = int(np.isinf(points).sum()) if len(ordered) < len(points) else 0
+    if infinite:
+        notes.append(message("notes.infinite", feature=column.name, rows=infinite))
+    per_group = [ordered] if block.groups is None else map(grids.sorted_finite, block.by_group(points))
+    return FeaturePlan(
+        column,
+        grid,
+        edges,
+        has_missing=len(ordered) + infinite < len(points),
+        central=np.array([grids.central_range(values) for values in per_group]),
+        bars=grids.histogram_bars(bulk, column),
+        notes=tuple(notes),
+        tied_minimum=len(edges) > 1 and bool((bulk == edges[0]).sum() > max(1, len(bulk) / options.bins)),
+    )
+
+
+def _given_points(column: ScalarColumn, values: Any, argument: str, fewest: int) -> Floats:
+    points = column.parse(values, argument)
+    if points.ndim != 1 or not np.isfinite(points).all() or len(np.unique(points)) < fewest:
+        raise InputError(
+            f"{argument} for {column.name!r} must be a list of at least {fewest} distinct finite values, "
+            f"got {values!r:.80}."
+        )
+    column.require_storable(points, argument)
+    return np.unique(column.snap(points) if column.kind == "number" else points)
+
+
+def _plan_levels(
+    column: CategoryColumn,
+    points: Floats,
+    block: Block,
+    options: GridOptions,
+    similarity: Callable[[], LevelSimilarity] | None,
+) -> FeaturePlan:
+    if column.position in options.edges:
+        raise InputError(
+            f"bins cannot give edges for the categories of {column.name!r}. Choose levels with grid=."
+        )
+    levels = np.arange(len(column.levels), dtype=float)
+    most = max(_MOST_LEVELS, options.resolution)
+    notes: tuple[Message, ...] = ()
+    if column.position in options.grids:
+        given = options.grids[column.position]
+        if isinstance(given, str) or not np.iterable(given) or not list(given):
+            raise InputError(f"grid for {column.name!r} must be a list of levels, got {given!r:.80}.")
+        levels = pd.unique(column.parse(given, "grid"))
+    elif len(levels) > most:
+        counts = np.bincount(points.astype(np.intp), minlength=len(levels))
+        levels = np.sort(levels[np.argsort(-counts, kind="stable")[:most]])
+        notes = (
+            message("notes.frequent_levels", feature=column.name, shown=most, levels=len(column.levels)),
+        )
+    walk = np.sort(levels)
+    if similarity is not None and not column.ordered and len(levels) > 2:
+        walk = similarity().order(column, walk)
+    central = np.full((block.n_groups, 2), np.nan)
+    return FeaturePlan(column, levels, walk, column.has_missing_level, central, levels, notes)

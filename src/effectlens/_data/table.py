@@ -1,0 +1,85 @@
+"""One view of every kind of table: read a column, take rows, and rebuild the user's own type."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._errors import InputError, unknown
+from effectlens._types import Ints, Label
+
+
+@dataclass(frozen=True)
+class Fill:
+    """New content for a column: row i gets `values[index[i]]`. `values` has the dtype of `Table.series`."""
+
+    values: pd.Series
+    index: Ints
+
+
+class Table(ABC):
+    native: Any
+    names: tuple[Label, ...]
+    # False for arrays, whose names x0, x1, ... are ours.
+    has_names = True
+
+    @property
+    def n_rows(self) -> int:
+        return self.native.shape[0]
+
+    @property
+    def cells_per_row(self) -> float:
+        return len(self.names)
+
+    @abstractmethod
+    def series(self, position: int) -> pd.Series:
+        """One column, for reading only. Its index means nothing."""
+
+    @abstractmethod
+    def take(self, rows: Ints | slice) -> "Table": ...
+
+    @abstractmethod
+    def select(self, positions: Sequence[int]) -> "Table": ...
+
+    @abstractmethod
+    def build(self, rows: Ints, fills: Mapping[int, Fill]) -> Any:
+        """A fresh table of the user's type and dtypes, which a model is free to modify."""
+
+    def position(self, feature: object, what: str = "feature") -> int:
+        """The position of a column given by name or, failing that, by position."""
+        if isinstance(feature, bool | np.bool_):
+            raise InputError(f"Expected a column name or position as {what}, got {feature!r}.")
+        if feature in self.names:
+            return self.names.index(feature)
+        if isinstance(feature, int | np.integer):
+            if -len(self.names) <= feature < len(self.names):
+                return int(feature) % len(self.names)
+            raise InputError(f"There is no {what} at position {feature}: X has {len(self.names)} columns.")
+        raise unknown(what, feature, self.names)
+
+
+class PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.native = frame
+        self.names = tuple(frame.columns.tolist())
+
+    def series(self, position: int) -> pd.Series:
+        return self.native.iloc[:, position]
+
+    def take(self, rows: Ints | slice) -> Table:
+        return PandasTable(self.native.iloc[rows])
+
+    def select(self, positions: Sequence[int]) -> Table:
+        return PandasTable(self.native.iloc[:, list(positions)])
+
+    def build(self, rows: Ints, fills: Mapping[int, Fill]) -> pd.DataFrame:
+        frame = self.native.take(rows)
+        frame.index = pd.RangeIndex(len(rows))
+        for position, fill in fills.items():
+            column = fill.values.take(fill.index)
+            column.index = frame.index
+            frame.isetitem(position, column)
+        return frame

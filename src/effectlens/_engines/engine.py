@@ -1,0 +1,58 @@
+"""The seam between estimators and models: predictions for a block with some columns replaced."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+from effectlens._data.block import Block
+from effectlens._data.plan import Axis
+from effectlens._types import Floats, Ints
+
+EngineName: TypeAlias = Literal["tree", "predict"]
+
+# Every row at every point of one axis, or of the product of two (the last varies fastest).
+Sweep: TypeAlias = tuple[Axis, ...]
+
+
+@dataclass(frozen=True)
+class Swept:
+    # Groups x points x outputs: the weighted sum of the predictions over each group's rows.
+    sums: Floats
+    # Kept rows x points x outputs: those rows' own predictions.
+    kept: Floats
+
+
+@dataclass(frozen=True)
+class Step:
+    """Row i moves from point `start[i]` of the axis to the next. A start of -1 leaves the row out."""
+
+    axis: Axis
+    start: Ints
+
+
+@dataclass(frozen=True)
+class Move:
+    """Row i gets point `index[i]` of the axis."""
+
+    axis: Axis
+    index: Ints
+
+
+class Engine(Protocol):
+    """Results come lazily and in order, so that many features never have to be in memory at once."""
+
+    name: EngineName
+    reason: str
+    # Whether blocks may run on several threads at once.
+    thread_safe: bool
+    # The most rows that one block should hold.
+    block_rows: int
+
+    def sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
+        """`keep` holds ascending row indices of the block, and may be empty."""
+
+    def steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
+        """Rows x outputs: each row's change in prediction, 0 for rows left out."""
+
+    def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
+        """Rows x outputs: the prediction with all the moves made together."""

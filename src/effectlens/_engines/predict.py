@@ -1,0 +1,110 @@
+"""The engine for any model: build the changed rows in capped batches and call the model."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.table import Fill
+from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
+from effectlens._errors import ModelError
+from effectlens._models.predictor import Predictor
+from effectlens._types import Floats, Ints
+
+# One call's input and output each stay near 32 MB. Capping rows too bounds what the model allocates.
+_BATCH_CELLS = 4_000_000
+_BATCH_ROWS = 100_000
+
+
+class PredictEngine:
+    name: EngineName = "predict"
+    # Not every model may be called from two threads, and many use all cores already.
+    thread_safe = False
+
+    def __init__(self, predictor: Predictor, reason: str) -> None:
+        self.predictor = predictor
+        self.reason = reason
+        self.block_rows = _BATCH_ROWS
+
+    def sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
+        for axes in sweeps:
+            yield self._sweep(block, axes, keep)
+
+    def steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
+        for step in steps:
+            rows = np.flatnonzero(step.start >= 0)
+            ends = Move(step.axis, np.concatenate([step.start[rows], step.start[rows] + 1]))
+            before, after = np.split(self._predict_rows(block, np.tile(rows, 2), [ends]), 2)
+            change = np.zeros((block.n_rows, len(self.predictor.outputs)))
+            change[rows] = after - before
+            yield change
+
+    def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
+        return self._predict_rows(block, np.arange(block.n_rows), moves)
+
+    def _batch_rows(self, block: Block) -> int:
+        width = max(block.table.cells_per_row, self.predictor.n_raw_outputs)
+        return max(1, min(_BATCH_ROWS, int(_BATCH_CELLS / width)))
+
+    def _sweep(self, block: Block, axes: Sweep, keep: Ints) -> Swept:
+        shape = tuple(len(axis) for axis in axes)
+        n_rows, n_points, n_outputs = block.n_rows, math.prod(shape), len(self.predictor.outputs)
+        sums = np.empty((block.n_groups, n_points, n_outputs))
+        kept = np.empty((len(keep), n_points, n_outputs))
+        points_per_batch = max(1, self._batch_rows(block) // n_rows)
+        for first in range(0, n_points, points_per_batch):
+            points = np.arange(first, min(first + points_per_batch, n_points))
+            places = np.unravel_index(points, shape)
+            moves = [Move(axis, np.repeat(place, n_rows)) for axis, place in zip(axes, places, strict=True)]
+            values = self._predict_rows(block, np.tile(np.arange(n_rows), len(points)), moves)
+            values = values.reshape(len(points), n_rows, n_outputs).swapaxes(0, 1)
+            sums[:, points] = group_sums(block, values)
+            kept[:, points] = values[keep]
+        return Swept(sums, kept)
+
+    def _predict_rows(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
+        values = np.empty((len(rows), len(self.predictor.outputs)))
+        size = self._batch_rows(block)
+        for first in range(0, len(rows), size):
+            batch = slice(first, first + size)
+            batch_moves = [Move(move.axis, move.index[batch]) for move in moves]
+            try:
+                values[batch] = self._call(block, rows[batch], batch_moves)
+            except ModelError as error:
+                raise self._locate(block, rows[batch], batch_moves, error) from error.__cause__
+        return values
+
+    def _call(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
+        fills = {move.axis.column.position: Fill(move.axis.values, move.index) for move in moves}
+        return self.predictor(block.table.build(rows, fills), len(rows))
+
+    def _locate(self, block: Block, rows: Ints, moves: Sequence[Move], error: ModelError) -> ModelError:
+        """Halve the failed batch by value until one value is left."""
+        suspects = np.arange(len(rows))
+        while moves and len(values := np.unique(moves[0].index[suspects])) > 1:
+            lower = moves[0].index[suspects] < values[len(values) // 2]
+            for half in (suspects[lower], suspects[~lower]):
+                try:
+                    self._call(block, rows[half], [Move(move.axis, move.index[half]) for move in moves])
+                except ModelError as narrower:
+                    suspects, error = half, narrower
+                    break
+            else:
+                break
+        return while_trying(error, [Move(move.axis, move.index[suspects]) for move in moves])
+
+
+def group_sums(block: Block, values: Floats) -> Floats:
+    """Weighted sums of `values` (rows x ...) over each group's rows."""
+    if block.weights is not None:
+        values = values * block.weights.reshape(-1, *[1] * (values.ndim - 1))
+    return np.stack([rows.sum(axis=0) for rows in block.by_group(values)])
+
+
+def while_trying(error: ModelError, moves: Sequence[Move]) -> ModelError:
+    settings = []
+    for move in moves:
+        first, last = (str(move.axis.values.iloc[index]) for index in (move.index.min(), move.index.max()))
+        settings.append(f"{move.axis.column.name!r} = {first}" + ("" if first == last else f" to {last}"))
+    return ModelError(f"While trying {' and '.join(settings) or 'the rows as given'}: {error}")

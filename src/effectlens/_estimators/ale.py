@@ -1,0 +1,153 @@
+"""Accumulated local effects (Apley and Zhu) of one feature."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.plan import FeaturePlan, place_among
+from effectlens._engines.engine import Engine, Step
+from effectlens._estimators.estimator import CurveMaker, missing_level
+from effectlens._moments import Moments, ratio
+from effectlens._results.curve import Curve
+from effectlens._types import Floats, Ints
+
+
+def local_effects(
+    plans: Sequence[FeaturePlan], block: Block, engine: Engine
+) -> Iterator[tuple[Ints, list[Floats]]]:
+    """Per feature: each row's bin (-1 for none), and its changes in prediction, each rows x outputs.
+
+    A number has one change, across the row's bin. A category has two: from the level before the row's own,
+    and to the level after; at the ends of the walk these are 0.
+    """
+    bins = [plan.bins(block) for plan in plans]
+    starts = [_starts(plan, own) for plan, own in zip(plans, bins, strict=True)]
+    steps = [Step(plan.edge_axis, start) for plan, own in zip(plans, starts, strict=True) for start in own]
+    changes = engine.steps(block, steps)
+    for own_bins, own_starts in zip(bins, starts, strict=True):
+        yield own_bins, [next(changes) for _ in own_starts]
+
+
+def _starts(plan: FeaturePlan, bins: Ints) -> list[Ints]:
+    if plan.is_category:
+        return [np.maximum(bins - 1, -1), np.where(bins < plan.n_bins - 1, bins, -1)]
+    return [bins if len(plan.edges) > 1 else np.full_like(bins, -1)]
+
+
+@dataclass(frozen=True)
+class Ale:
+    plans: tuple[FeaturePlan, ...]
+
+    @property
+    def costs(self) -> list[float]:
+        return [4 if plan.is_category else 2 for plan in self.plans]
+
+    def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
+        for plan, (bins, changes) in zip(self.plans, local_effects(self.plans, block, engine), strict=True):
+            # A level's two changes come from the same rows; the variance of their sum gives the covariance.
+            values = np.hstack([*changes, changes[0] + changes[1]]) if plan.is_category else changes[0]
+            yield Moments.of(
+                values, block.cells(bins, plan.n_bins), (block.n_groups, plan.n_bins), block.weights
+            )
+
+    def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
+        for plan, moments in zip(self.plans, partials, strict=True):
+            for group in range(len(moments.count)):
+                if plan.is_category:
+                    yield from _level_curves(plan, moments, group, maker)
+                else:
+                    yield from numeric_curves(plan, moments[group], group, maker)
+
+
+def numeric_curves(plan: FeaturePlan, bins: Moments, group: int, maker: CurveMaker) -> Iterator[Curve]:
+    """The curves from one group's local effects, as moments of bins x outputs."""
+    count, n_outputs = bins.count[:, 0], bins.mean.shape[1]
+    if len(plan.edges) < 2:
+        estimate = error = spread = np.zeros((len(plan.edges), n_outputs))
+        backed = count > 0
+    else:
+        estimate, error = accumulate(plan.edges, bins)
+        spread = np.vstack([np.full(n_outputs, np.nan), np.sqrt(bins.variance())])
+        backed = np.append(count > 0, False) | np.append(False, count > 0)
+        count = np.append(0, count)
+    supported = backed & maker.coverage[plan.column.position].within_range(group, plan.edges)
+    numbers = {"estimate": estimate, "std_error": error, "centered_error": error, "spread": spread}
+    return maker.curves(
+        plan, "ale", group, numbers, x=plan.column.display(plan.edges), count=count, supported=supported
+    )
+
+
+def accumulate(edges: Floats, bins: Moments) -> tuple[Floats, Floats]:
+    """Centred ALE at the edges and its standard error, each edges x outputs."""
+    share = ratio(bins.weight[:, 0], bins.weight.sum())
+    if not share.any():
+        nothing = np.full((len(edges), bins.mean.shape[1]), np.nan)
+        return nothing, nothing
+    # The centred curve is linear in the bins' means, which are independent: that gives its variance.
+    influence = np.tri(len(edges), len(share), -1) - (1 - share.cumsum() + share / 2)
+    if not share.all():
+        influence = influence @ _filling(edges, share > 0)
+    return influence @ bins.mean, np.sqrt(influence**2 @ _variance_of_mean(bins))
+
+
+def _variance_of_mean(bins: Moments) -> Floats:
+    return ratio(bins.borrowed_variance(), bins.effective_count)
+
+
+def _filling(edges: Floats, occupied: Any) -> Floats:
+    """Bins x bins: an empty bin between occupied ones takes its neighbours' slope. Outside, it is flat.
+
+    Leaving it flat inside would shrink the curve of every small group.
+    """
+    width, middle = np.diff(edges), edges[:-1] / 2 + edges[1:] / 2
+    filling = np.zeros((len(width), len(width)))
+    sources = np.flatnonzero(occupied)
+    for source, unit in zip(sources, np.eye(len(sources)), strict=True):
+        filling[:, source] = np.interp(middle, middle[sources], unit, left=0, right=0) * width / width[source]
+    return filling
+
+
+def level_steps(levels: Moments) -> tuple[Floats, Floats]:
+    """From moments of levels x (arriving, leaving, sum): each step's mean, and its lower level's share."""
+    arriving, leaving, _ = np.split(levels.mean, 3, axis=1)
+    both = levels.weight[:-1] + levels.weight[1:]
+    lower = ratio(levels.weight[:-1], both)
+    return lower * leaving[:-1] + ratio(levels.weight[1:], both) * arriving[1:], lower
+
+
+def _level_curves(plan: FeaturePlan, moments: Moments, group: int, maker: CurveMaker) -> Iterator[Curve]:
+    levels = moments[group]
+    steps, lower = level_steps(levels)
+    empty = (levels.count[:-1] + levels.count[1:])[:, 0] == 0
+    if empty.any():
+        # Neither level occurs in this group, so all the rows bridge the step.
+        everyone = moments[0]
+        for other in range(1, len(moments.count)):
+            everyone = everyone.merge(moments[other])
+        steps[empty] = level_steps(everyone)[0][empty]
+    share = ratio(levels.weight[:, 0], levels.weight.sum())
+    influence = np.tri(len(share), len(steps), -1) - (1 - share.cumsum())[:-1]
+    on_leaving = np.pad(influence * lower.T, ((0, 0), (0, 1)))
+    on_arriving = np.pad(influence * (1 - lower.T), ((0, 0), (1, 0)))
+    arriving, leaving, both = np.split(_variance_of_mean(levels), 3, axis=1)
+    variance = on_arriving**2 @ arriving + on_leaving**2 @ leaving
+    variance += (on_arriving * on_leaving) @ (both - arriving - leaving)
+
+    shown = place_among(plan.grid, plan.edges)
+    estimate, error = (influence @ steps)[shown], np.sqrt(np.maximum(variance, 0))[shown]
+    spread = np.sqrt(np.split(levels.variance(), 3, axis=1)[0])
+    spread[0] = np.nan
+    numbers = {
+        "estimate": estimate,
+        "std_error": error,
+        "centered_error": error,
+        "spread": spread[shown],
+        "missing": missing_level(plan, estimate),
+    }
+    count = levels.count[shown, 0]
+    return maker.curves(
+        plan, "ale", group, numbers, x=plan.column.display(plan.grid), count=count, supported=count > 0
+    )

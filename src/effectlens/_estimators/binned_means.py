@@ -1,0 +1,96 @@
+"""The marginal and observed curves: the mean prediction, and the mean of y, in each ALE bin."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.plan import FeaturePlan, place_among
+from effectlens._engines.engine import Engine
+from effectlens._estimators.estimator import CurveMaker, missing_level, shown
+from effectlens._moments import Moments, ratio
+from effectlens._results.curve import Curve
+from effectlens._types import Floats, Ints, Quantity
+
+
+@dataclass(frozen=True)
+class BinnedMeans:
+    plans: tuple[FeaturePlan, ...]
+    # "marginal" or "observed".
+    method: str
+
+    @property
+    def costs(self) -> list[float]:
+        return [1 / len(self.plans)] * len(self.plans)
+
+    def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
+        values = engine.predict(block) if self.method == "marginal" else block.y
+        assert values is not None
+        unknown = np.isnan(values).any(axis=1)
+        for plan in self.plans:
+            bins, size = _bins(plan, block)
+            bins[unknown] = -1
+            # Measured from the first edge, so that a large offset costs no digits.
+            x = np.nan_to_num(block.points(plan.column) - plan.edges[:1].sum())
+            cells = block.cells(bins, size + 1)
+            yield Moments.of(np.column_stack([values, x]), cells, (block.n_groups, size + 1), block.weights)
+
+    def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
+        for plan, moments in zip(self.plans, partials, strict=True):
+            for group in range(len(moments.count)):
+                yield from self._group_curves(plan, moments[group], group, maker)
+
+    def _group_curves(
+        self, plan: FeaturePlan, bins: Moments, group: int, maker: CurveMaker
+    ) -> Iterator[Curve]:
+        mean = np.where(bins.count > 0, bins.mean, np.nan)
+        estimate, spread = mean[:, :-1], np.sqrt(bins.variance()[:, :-1])
+        error = ratio(spread, np.sqrt(bins.effective_count), np.nan)
+        if self.method == "observed":
+            estimate, error = _on_scale(estimate, error, maker.quantity)
+        if plan.is_category:
+            x, missing = plan.grid, missing_level(plan, estimate)
+        else:
+            x = np.where(bins.count[:-1, 0] > 0, mean[:-1, -1] + plan.edges[:1].sum(), _middles(plan))
+            missing = estimate[-1]
+        numbers = {
+            "estimate": estimate[:-1],
+            "std_error": error[:-1],
+            "spread": spread[:-1],
+            "missing": missing,
+        }
+        count = bins.count[:-1, 0]
+        return maker.curves(
+            plan, self.method, group, numbers, x=shown(plan, x), count=count, supported=count > 0
+        )
+
+
+def _bins(plan: FeaturePlan, block: Block) -> tuple[Ints, int]:
+    """Each row's bin and the number of bins. Missing numbers go to one more."""
+    points = block.points(plan.column)
+    if plan.is_category:
+        return place_among(points, plan.grid), len(plan.grid)
+    bins = plan.bins(block)
+    if plan.tied_minimum:
+        # Sharing the first bin would make a 0/1 column a single point.
+        bins += (bins >= 0) & (points > plan.edges[0])
+    size = plan.n_bins + plan.tied_minimum
+    bins[np.isnan(points)] = size
+    return bins, size
+
+
+def _middles(plan: FeaturePlan) -> Floats:
+    edges = np.append(plan.edges[:1], plan.edges) if plan.tied_minimum or len(plan.edges) == 1 else plan.edges
+    return edges[:-1] / 2 + edges[1:] / 2
+
+
+def _on_scale(mean: Floats, error: Floats, quantity: Quantity) -> tuple[Floats, Floats]:
+    """Means of y on the link scale, with delta-method errors; NaN where the link is infinite."""
+    if quantity == "log":
+        return np.log(np.where(mean > 0, mean, np.nan)), ratio(error, mean, np.nan)
+    if quantity == "log-odds":
+        odds = ratio(mean, 1 - mean)
+        return np.log(np.where(odds > 0, odds, np.nan)), ratio(error, mean * (1 - mean), np.nan)
+    return mean, error

@@ -1,0 +1,175 @@
+"""Choosing the adapter for a model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from effectlens._errors import InputError, ModelError
+from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of, libraries_of
+from effectlens._models.boosters import catboost_adapter, lightgbm_adapter, xgboost_adapter
+from effectlens._types import Quantity, Scale
+
+_BOOSTERS = {"lightgbm": lightgbm_adapter, "xgboost": xgboost_adapter, "catboost": catboost_adapter}
+_LOG_ODDS_SCORES = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
+_BINARY_OUTCOME_MODELS = ("Logit", "Probit")
+
+
+def adapt(model: Any, scale: Scale) -> Adapter:
+    """Raises ModelError for a model that is not fitted."""
+    if isinstance(model, type):
+        raise InputError(
+            f"Expected a fitted model, got the class {model.__name__}. Create and fit one first."
+        )
+    libraries = libraries_of(model)
+    if "sklearn" in libraries:
+        _require_fitted(model)
+        if is_pipeline(model):
+            return _pipeline_adapter(model, scale)
+        if (inner := unwrap(model)) is not model:
+            return adapt(inner, scale)
+    for library, adapter in _BOOSTERS.items():
+        if library in libraries:
+            return adapter(model, scale)
+    if "torch" in libraries and hasattr(model, "parameters"):
+        return Adapter(lambda table: _run_module(model, table), "margin" if scale == "link" else "prediction")
+    if "statsmodels" in libraries:
+        return _statsmodels_adapter(model, scale)
+    if hasattr(model, "predict") or hasattr(model, "predict_proba"):
+        return _estimator_adapter(model, scale)
+    if not callable(model):
+        raise InputError(f"Expected a fitted model or a function of X, got {type(model).__name__}.")
+    if scale == "link":
+        raise InputError(
+            'A function has no known link. Return the log-odds from it and use scale="response".'
+        )
+    return Adapter(model)
+
+
+def is_pipeline(model: Any) -> bool:
+    return type(model).__name__ == "Pipeline" and hasattr(model, "steps")
+
+
+def unwrap(model: Any) -> Any:
+    """The model that answers for a parameter search or a frozen estimator."""
+    if type(model).__name__ == "FrozenEstimator":
+        return unwrap(model.estimator)
+    searched = "sklearn" in libraries_of(model) and hasattr(model, "cv_results_")
+    return unwrap(model.best_estimator_) if searched and hasattr(model, "best_estimator_") else model
+
+
+def _require_fitted(model: Any) -> None:
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    # Other people's estimators need not follow the naming that the check relies on.
+    if type(model).__module__.partition(".")[0] in ("sklearn", *_BOOSTERS) and not is_pipeline(model):
+        try:
+            check_is_fitted(model)
+        except NotFittedError as error:
+            raise ModelError(
+                f"this {type(model).__name__} is not fitted. Call its fit(X, y) first."
+            ) from error
+
+
+def _pipeline_adapter(pipeline: Any, scale: Scale) -> Adapter:
+    last = adapt(pipeline.steps[-1][1], scale)
+
+    def call(table: Any) -> Any:
+        for _, step in pipeline.steps[:-1]:
+            # A resampler acts in training only.
+            if step is not None and step != "passthrough" and not hasattr(step, "fit_resample"):
+                table = step.transform(table)
+        return last.call(table)
+
+    return replace(last, call=call)
+
+
+def _estimator_adapter(model: Any, scale: Scale) -> Adapter:
+    classes = getattr(model, "classes_", None)
+    if classes is None and not hasattr(model, "predict_proba"):
+        if scale == "link" and _has_log_link(model):
+            return Adapter(lambda table: np.log(model.predict(table)), "log")
+        return Adapter(model.predict)
+    if isinstance(classes, list) and classes and np.ndim(classes[0]) == 1:
+        return _several_targets_adapter(model, classes, scale)
+    labels = None if classes is None else labels_of(classes)
+    one_against_one = getattr(model, "decision_function_shape", None) == "ovo"
+    if scale == "link" and hasattr(model, "decision_function") and not one_against_one:
+        return Adapter(model.decision_function, _score_quantity(model, labels), labels)
+    if not hasattr(model, "predict_proba"):
+        raise ModelError(
+            f"this {type(model).__name__} gives no probabilities, and curves of hard labels mislead. Use "
+            'scale="link" for its decision function, or wrap it in CalibratedClassifierCV.'
+        )
+    if scale == "link":
+        return Adapter(lambda table: clipped_log_odds(model.predict_proba(table)), "log-odds", labels, True)
+    return Adapter(model.predict_proba, "probability", labels)
+
+
+def _has_log_link(model: Any) -> bool:
+    loss = getattr(model, "_base_loss", None) or getattr(model, "_loss", None)
+    return type(getattr(loss, "link", None)).__name__ == "LogLink"
+
+
+def _score_quantity(model: Any, classes: tuple[Any, ...] | None) -> Quantity:
+    logistic = type(model).__name__ in _LOG_ODDS_SCORES or getattr(model, "loss", None) == "log_loss"
+    return "log-odds" if logistic and classes is not None and len(classes) == 2 else "margin"
+
+
+def _several_targets_adapter(model: Any, classes: list[Any], scale: Scale) -> Adapter:
+    """One output per target and class; a binary target has its positive class only."""
+    import pandas as pd
+
+    def call(table: Any) -> pd.DataFrame:
+        columns = {}
+        for target, (labels, probabilities) in enumerate(
+            zip(classes, model.predict_proba(table), strict=True)
+        ):
+            for index in range(len(labels) == 2, len(labels)):
+                column = probabilities[:, index]
+                columns[f"{target}: {labels[index]}"] = (
+                    clipped_log_odds(column) if scale == "link" else column
+                )
+        return pd.DataFrame(columns)
+
+    return Adapter(call, "log-odds" if scale == "link" else "probability", clipped=scale == "link")
+
+
+def _statsmodels_adapter(result: Any, scale: Scale) -> Adapter:
+    if not hasattr(result, "params") or not hasattr(result, "model"):
+        raise ModelError(f"this {type(result).__name__} is not fitted. Pass the result of its fit().")
+    model = result.model
+    family = getattr(model, "family", None)
+    link = getattr(family, "link", None) or getattr(model, "link", None)
+    binary = type(model).__name__ in _BINARY_OUTCOME_MODELS or type(family).__name__ == "Binomial"
+    classes = (0, 1) if binary else None
+    several_classes = type(model).__name__ in ("MNLogit", "OrderedModel")
+    if scale == "response":
+        return Adapter(result.predict, "probability" if binary or several_classes else "prediction", classes)
+    if several_classes:
+        return Adapter(lambda table: clipped_log_odds(result.predict(table)), "log-odds", clipped=True)
+    if "CountModel" in {kind.__name__ for kind in type(model).__mro__}:
+        return Adapter(lambda table: np.log(result.predict(table)), "log")
+    if link is None:
+        return Adapter(result.predict)
+    names: dict[str, Quantity] = {"logit": "log-odds", "log": "log", "identity": "prediction"}
+    quantity = names.get(type(link).__name__.lower(), "margin")
+    return Adapter(lambda table: link(np.asarray(result.predict(table))), quantity, classes)
+
+
+def _run_module(module: Any, table: Any) -> Any:
+    import torch
+
+    array = table.toarray() if hasattr(table, "toarray") else np.asarray(table)
+    like = next(module.parameters(), torch.empty(0))
+    rows = torch.tensor(np.ascontiguousarray(array, dtype=float), dtype=like.dtype, device=like.device)
+    # Dropout and batch statistics would make a row's prediction depend on chance and on its batch.
+    training = [part for part in module.modules() if part.training]
+    module.eval()
+    try:
+        with torch.no_grad():
+            return module(rows).double().cpu().numpy()
+    finally:
+        for part in training:
+            part.training = True

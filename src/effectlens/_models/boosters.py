@@ -1,0 +1,111 @@
+"""Adapters for LightGBM, XGBoost and CatBoost, as wrappers and as bare boosters."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from effectlens._errors import ModelError
+from effectlens._models.adapter import Adapter, labels_of
+from effectlens._types import Label, Quantity, Scale
+
+_LOG_LINKS = ("poisson", "gamma", "tweedie", "cox", "aft")
+
+
+def _link_quantity(objective: str, classes: tuple[Label, ...] | None, logistic: bool) -> Quantity:
+    if logistic:
+        return "log-odds"
+    if classes is not None:
+        return "margin"
+    return "log" if any(name in objective.lower() for name in _LOG_LINKS) else "prediction"
+
+
+def _classes(model: Any, count: int) -> tuple[Label, ...] | None:
+    if hasattr(model, "classes_"):
+        return labels_of(model.classes_)
+    return tuple(range(count)) if count else None
+
+
+def _logistic(margin: Any) -> Any:
+    return np.exp(-np.logaddexp(0, -np.asarray(margin, dtype=float)))
+
+
+def _softmax(margin: Any) -> Any:
+    odds = np.exp(np.asarray(margin, dtype=float) - np.max(margin, axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def lightgbm_adapter(model: Any, scale: Scale) -> Adapter:
+    booster = getattr(model, "booster_", model)
+    header = booster.model_to_string(num_iteration=1).partition("\nTree=")[0].splitlines()
+    objective = next((line.partition("=")[2] for line in header if line.startswith("objective=")), "")
+    name, *options = objective.split() or [""]
+    per_round = booster.num_model_per_iteration()
+    classes = _classes(model, per_round if per_round > 1 else 2 * (name in ("binary", "cross_entropy")))
+    if scale == "response" and classes is None:
+        return Adapter(model.predict)
+    if scale == "response":
+        if not name:
+            raise ModelError(
+                'a LightGBM model with a custom objective gives no probabilities. Use scale="link".'
+            )
+        return Adapter(getattr(model, "predict_proba", model.predict), "probability", classes)
+    # In rf mode the raw score is the sum of the trees, though the link is applied to their mean.
+    rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    divisor = rounds if "average_output" in header else 1
+    logistic = name == "cross_entropy" or (name in ("binary", "multiclassova") and "sigmoid:1" in options)
+    transformed = "sqrt" in options or name == "cross_entropy_lambda"
+    quantity = "margin" if transformed else _link_quantity(name, classes, logistic)
+    return Adapter(lambda table: model.predict(table, raw_score=True) / divisor, quantity, classes)
+
+
+def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
+    import xgboost
+
+    is_wrapper = hasattr(model, "get_booster")
+    learner = json.loads((model.get_booster() if is_wrapper else model).save_config())["learner"]
+    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+    several_targets = int(sizes.get("num_target", 1)) > 1
+    count = int(sizes["num_class"]) or 2 * objective.startswith("binary:")
+    classes = None if several_targets else _classes(model, count)
+
+    def predict(table: Any, margin: bool) -> Any:
+        rows = table if is_wrapper else xgboost.DMatrix(table, enable_categorical=True)
+        return model.predict(rows, output_margin=margin)
+
+    if scale == "link":
+        logistic = objective.endswith(("logistic", "logitraw"))
+        return Adapter(
+            lambda table: predict(table, True), _link_quantity(objective, classes, logistic), classes
+        )
+    if objective == "binary:hinge":
+        raise ModelError('an XGBoost model with the hinge loss gives no probabilities. Use scale="link".')
+    # These libraries' own outputs would be labels or margins, and float32 at that.
+    if objective.startswith("multi:"):
+        return Adapter(lambda table: _softmax(predict(table, True)), "probability", classes)
+    if objective.startswith("binary:"):
+        return Adapter(lambda table: _logistic(predict(table, True)), "probability", classes)
+    if classes is not None:
+        return Adapter(model.predict_proba, "probability", classes)
+    return Adapter(lambda table: predict(table, False))
+
+
+def catboost_adapter(model: Any, scale: Scale) -> Adapter:
+    if not model.is_fitted():
+        raise ModelError(f"this {type(model).__name__} is not fitted. Call its fit(X, y) first.")
+    loss = str(model.get_all_params().get("loss_function", "")).partition(":")[0]
+    several_targets = loss in ("MultiLogloss", "MultiCrossEntropy")
+    logistic = several_targets or loss in ("Logloss", "CrossEntropy", "MultiClassOneVsAll")
+    classes = None
+    if (logistic or loss in ("MultiClass", "Focal")) and not several_targets:
+        classes = labels_of(model.classes_) or (0, 1)
+
+    def predicting(kind: str) -> Any:
+        return lambda table: model.predict(table, prediction_type=kind)
+
+    if scale == "link":
+        return Adapter(predicting("RawFormulaVal"), _link_quantity(loss, classes, logistic), classes)
+    if classes is not None or several_targets:
+        return Adapter(predicting("Probability"), "probability", classes)
+    # A model loaded as plain CatBoost would otherwise predict the log.
+    return Adapter(predicting("Exponent") if loss in ("Poisson", "Tweedie") else model.predict)

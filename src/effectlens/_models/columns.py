@@ -1,0 +1,69 @@
+"""Matching the table's columns to those that the model was trained on."""
+
+from typing import Any
+
+from effectlens._data.table import Table
+from effectlens._errors import InputError, listing
+from effectlens._models.adapt import is_pipeline, unwrap
+from effectlens._models.adapter import libraries_of
+from effectlens._types import Label
+
+
+def first_estimator(model: Any) -> Any:
+    """The part of the model that sees the user's columns."""
+    model = unwrap(model)
+    if is_pipeline(model):
+        return first_estimator(next(step for _, step in model.steps if step not in (None, "passthrough")))
+    return model
+
+
+def _training_columns(model: Any) -> tuple[list[str] | None, int | None]:
+    """The names and the number of the model's columns, as far as it knows them."""
+    libraries = libraries_of(model)
+    if "lightgbm" in libraries:
+        names = getattr(model, "booster_", model).feature_name()
+        return (None if names == [f"Column_{i}" for i in range(len(names))] else names), len(names)
+    if "xgboost" in libraries:
+        booster = model.get_booster() if hasattr(model, "get_booster") else model
+        return booster.feature_names, booster.num_features()
+    if "catboost" in libraries:
+        names = model.feature_names_
+        return (None if names == [str(i) for i in range(len(names))] else names), len(names)
+    if "statsmodels" in libraries:
+        data = model.model.data
+        if getattr(model.model, "formula", None) is not None or not hasattr(data.orig_exog, "columns"):
+            return None, None
+        return [str(name) for name in data.orig_exog.columns], data.orig_exog.shape[1]
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else [str(name) for name in names], getattr(model, "n_features_in_", None)
+
+
+def model_positions(model: Any, table: Table) -> list[int]:
+    """Where the model's columns are in `table`, in the model's order."""
+    estimator = first_estimator(model)
+    try:
+        names, count = _training_columns(estimator)
+    except (AttributeError, TypeError, ValueError):
+        # Not fitted, which the first prediction reports.
+        names, count = None, None
+    # pandas labels the columns of a bare array 0, 1, ..., which are no names.
+    unnamed = not table.has_names or table.names == tuple(range(len(table.names)))
+    position_of = {_spelling(name, estimator): position for position, name in enumerate(table.names)}
+    position_of |= {str(name): position for position, name in enumerate(table.names)}
+    if names is None or (unnamed and not set(names) <= set(position_of)) or not table.has_names:
+        if count is not None and count != len(table.names):
+            raise InputError(
+                f"The model was trained on {count} columns, but X has {len(table.names)}, and there are no "
+                "names to match them by. Pass exactly the training columns, in the training order."
+            )
+        return list(range(len(table.names)))
+    absent = [name for name in names if name not in position_of]
+    if absent:
+        raise InputError(
+            f"X lacks columns that the model needs: {listing(absent)}. It has: {listing(table.names)}."
+        )
+    return [position_of[name] for name in names]
+
+
+def _spelling(name: Label, estimator: Any) -> str:
+    return str(name).replace(" ", "_") if "lightgbm" in libraries_of(estimator) else str(name)

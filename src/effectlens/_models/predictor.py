@@ -1,0 +1,119 @@
+"""A model as a checked function from rows to the chosen outputs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._errors import InputError, ModelError, listing, unknown
+from effectlens._models.adapt import adapt
+from effectlens._models.adapter import Adapter
+from effectlens._types import Floats, Label, Scale
+
+SINGLE_OUTPUT = "prediction"
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: Any
+    scale: Scale
+    adapter: Adapter
+    n_raw_outputs: int
+    # The labels of the outputs kept, and their columns in what the adapter returns.
+    outputs: tuple[Label, ...]
+    columns: tuple[int, ...]
+    # Set when the model gives the positive class alone and the user chose the other.
+    complement: bool = False
+
+    def __call__(self, table: Any, n_rows: int) -> Floats:
+        """Rows x outputs. A ModelError's text continues a sentence that says what was being tried."""
+        values = _as_matrix(_run(self.adapter, table), n_rows)
+        if values.shape[1] != self.n_raw_outputs:
+            raise ModelError(
+                f"the model returned {values.shape[1]} outputs, but {self.n_raw_outputs} before."
+            )
+        values = self.select(values)
+        if not np.isfinite(values).all():
+            faulty = int((~np.isfinite(values)).any(axis=1).sum())
+            raise ModelError(
+                f"the model returned NaN or infinity for {faulty} of {n_rows} rows. If it cannot handle "
+                "missing values, fill or drop them; if it cannot handle this value, choose others with grid=."
+            )
+        return values
+
+    def select(self, raw: Floats) -> Floats:
+        """The chosen outputs from an array whose last axis holds all of the adapter's."""
+        values = raw if self.columns == tuple(range(raw.shape[-1])) else raw[..., self.columns]
+        if self.complement:
+            return 1 - values if self.adapter.quantity == "probability" else -values
+        return values
+
+
+def _run(adapter: Adapter, table: Any) -> Any:
+    try:
+        return adapter.call(table)
+    except Exception as error:
+        raise ModelError(f"the model raised {type(error).__name__}: {error}") from error
+
+
+def _as_matrix(returned: Any, n_rows: int) -> Floats:
+    try:
+        if hasattr(returned, "detach"):
+            returned = returned.detach().cpu().numpy()
+        if isinstance(returned, pd.Series | pd.DataFrame):
+            returned = returned.to_numpy(dtype=float, na_value=np.nan)
+        values = np.asarray(returned, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ModelError(
+            f"the model returned something other than numbers ({error}). For a classifier, pass the "
+            "model itself or its predict_proba."
+        ) from error
+    if values.ndim not in (1, 2) or len(values) != n_rows or (n_rows and not values.size):
+        raise ModelError(
+            f"the model returned the wrong length: shape {values.shape} for {n_rows} rows. "
+            "Expected one number, or one row of numbers, per row."
+        )
+    return values.reshape(n_rows, -1)
+
+
+def probe(model: Any, scale: Scale, table: Any, n_rows: int, target_names: tuple[Label, ...]) -> Predictor:
+    """Learn the model's outputs from one small call."""
+    adapter = adapt(model, scale)
+    returned = _run(adapter, table)
+    width = _as_matrix(returned, n_rows).shape[1]
+    labels = adapter.classes
+    if labels is None or (width != len(labels) and (width, len(labels)) != (1, 2)):
+        adapter = replace(adapter, classes=None)
+        labels = tuple(returned.columns) if hasattr(returned, "columns") else tuple(range(width))
+        if adapter.quantity in ("probability", "log-odds") and _is_one_distribution(returned, width):
+            adapter = replace(adapter, classes=labels)
+        elif width == 1:
+            labels = (SINGLE_OUTPUT,)
+        elif len(target_names) == width and labels == tuple(range(width)):
+            labels = target_names
+    if adapter.classes is not None and len(labels) == 2:
+        return Predictor(model, scale, adapter, width, labels[1:], (width - 1,))
+    return Predictor(model, scale, adapter, width, labels, tuple(range(width)))
+
+
+def _is_one_distribution(returned: Any, width: int) -> bool:
+    return width > 1 and bool(np.allclose(np.asarray(returned, dtype=float).sum(axis=1), 1))
+
+
+def choose_output(predictor: Predictor, output: Label) -> Predictor:
+    if output is None:
+        return predictor
+    classes = predictor.adapter.classes
+    labels = predictor.outputs if classes is None else classes
+    if not pd.api.types.is_scalar(output):
+        raise InputError(f"Expected output as one of {listing(labels)}, or None for all; got {output!r:.60}.")
+    if output in labels:
+        index = labels.index(output)
+    elif classes is None and isinstance(output, int | np.integer) and 0 <= output < len(labels):
+        index = int(output)
+    else:
+        raise unknown("output", output, labels)
+    if predictor.n_raw_outputs < len(labels):
+        return replace(predictor, outputs=(labels[index],), complement=index == 0)
+    return replace(predictor, outputs=(labels[index],), columns=(index,))

@@ -1,0 +1,114 @@
+"""Weighted means and variances per cell that merge across blocks of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from effectlens._types import Floats, Ints
+
+
+def ratio(numerator: Any, denominator: Any, otherwise: float = 0.0) -> Floats:
+    """numerator / denominator where the denominator is positive."""
+    shape = np.broadcast_shapes(np.shape(numerator), np.shape(denominator))
+    return np.divide(numerator, denominator, out=np.full(shape, otherwise), where=np.greater(denominator, 0))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Every array ends in an axis of outputs, of length 1 for the count and the weights.
+
+    The sum of squares is centred because a raw one loses the variance at large offsets.
+    """
+
+    count: Ints
+    weight: Floats
+    squared_weight: Floats
+    mean: Floats
+    sum_of_squares: Floats
+
+    @classmethod
+    def of(cls, values: Floats, cells: Ints, shape: tuple[int, ...], weights: Floats | None) -> "Moments":
+        """Moments of `values` (rows x outputs) by flat cell index. A cell of -1 leaves the row out."""
+        size = int(np.prod(shape))
+        if len(cells) and cells.min() < 0:
+            kept = cells >= 0
+            values, cells = values[kept], cells[kept]
+            weights = None if weights is None else weights[kept]
+
+        def total(terms: Floats) -> Any:
+            return np.bincount(cells, terms if weights is None else terms * weights, size)
+
+        count = np.bincount(cells, minlength=size)
+        weight: Any = count.astype(float) if weights is None else np.bincount(cells, weights, size)
+        squared_weight = weight if weights is None else total(weights)
+        mean = np.empty((size, values.shape[1]))
+        sum_of_squares = np.empty_like(mean)
+        # Loop over whichever is shorter, the cells or the outputs.
+        if size < values.shape[1]:
+            for cell in range(size):
+                rows = cells == cell
+                shares = np.ones(count[cell]) if weights is None else weights[rows]
+                mean[cell] = ratio(np.einsum("r,ro->o", shares, values[rows]), weight[cell])
+                sum_of_squares[cell] = np.einsum("r,ro->o", shares, (values[rows] - mean[cell]) ** 2)
+        else:
+            for output, column in enumerate(values.T):
+                mean[:, output] = cell_mean = ratio(total(column), weight)
+                deviation = column - cell_mean[cells]
+                sum_of_squares[:, output] = total(deviation * deviation)
+        return cls(
+            count.reshape(*shape, 1),
+            weight.reshape(*shape, 1),
+            squared_weight.reshape(*shape, 1),
+            mean.reshape(*shape, values.shape[1]),
+            sum_of_squares.reshape(*shape, values.shape[1]),
+        )
+
+    def merge(self, other: "Moments") -> "Moments":
+        weight = self.weight + other.weight
+        share = ratio(other.weight, weight)
+        shift = other.mean - self.mean
+        return Moments(
+            self.count + other.count,
+            weight,
+            self.squared_weight + other.squared_weight,
+            self.mean + shift * share,
+            self.sum_of_squares + other.sum_of_squares + shift * (self.weight * share) * shift,
+        )
+
+    def __getitem__(self, cells: Any) -> "Moments":
+        return Moments(
+            self.count[cells],
+            self.weight[cells],
+            self.squared_weight[cells],
+            self.mean[cells],
+            self.sum_of_squares[cells],
+        )
+
+    @property
+    def effective_count(self) -> Floats:
+        """Kish's number of rows, which does not depend on the scale of the weights."""
+        return ratio(self.weight**2, self.squared_weight)
+
+    def variance(self) -> Floats:
+        """Unbiased variance between a cell's rows; NaN below two rows."""
+        freedom = np.where(self.count > 1, self.weight - ratio(self.squared_weight, self.weight), 0.0)
+        return ratio(self.sum_of_squares, freedom, np.nan)
+
+    def borrowed_variance(self) -> Floats:
+        """For cells x outputs: the variance, with thin cells given the average of the others."""
+        variance = self.variance()
+        known = ~np.isnan(variance)
+        weight = self.weight * known
+        average = ratio((np.nan_to_num(variance) * weight).sum(axis=0), weight.sum(axis=0), np.nan)
+        return np.where(known, variance, average)
+
+
+@dataclass(frozen=True)
+class Total:
+    """Sums that merge by adding."""
+
+    values: Any
+
+    def merge(self, other: "Total") -> "Total":
+        return Total(self.values + other.values)

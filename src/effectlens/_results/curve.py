@@ -1,0 +1,214 @@
+"""One feature's curve by one method."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from effectlens._errors import InputError
+from effectlens._results.result import Result
+from effectlens._types import Bools, Floats, Ints, Kind, Label, Quantity
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FRAME_COLUMNS = (
+    "feature",
+    "method",
+    "group",
+    "output",
+    "row",
+    "x",
+    "estimate",
+    "std_error",
+    "count",
+    "supported",
+)
+
+
+def as_positions(x: NDArray[Any]) -> Floats:
+    """Numbers, dates or durations on a number line; time is counted in days."""
+    if x.dtype.kind == "M":
+        x = x - np.datetime64(0, "D")
+    return x / np.timedelta64(1, "D") if x.dtype.kind == "m" else x.astype(float)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Curve(Result):
+    """The effect of one feature, for one group and output.
+
+    Attributes
+    ----------
+    x : ndarray of shape (points,)
+        Numbers, dates or levels. A missing level is None and comes last.
+    estimate, std_error : ndarray of shape (points,)
+        The curve, and its sampling error with the model held fixed.
+    centered_error : ndarray of shape (points,) or None
+        The sampling error of the curve's shape, once its level is removed.
+    spread : ndarray of shape (points,) or None
+        The standard deviation between rows: of centred ICE for `pd` and `ice`, of the local effects that
+        lead to the point for `ale`, of the values averaged for `marginal` and `observed`.
+    count : ndarray of shape (points,)
+        The rows at each point: nearest to it, in the bin that ends at it, or of its level.
+    supported : ndarray of shape (points,)
+        False where no data back the point.
+    individual : ndarray of shape (rows, points) or None
+        ICE curves, of the rows of X at the positions `rows`.
+    missing : float or None
+        The value with the feature missing, if any row has it missing. ALE of numbers has none.
+    n_rows, n_missing : int
+        The rows of the group, and how many of them have the feature missing.
+    central_range : (float, float) or None
+        The feature's 5th and 95th percentile in those rows; in days for dates and durations.
+    """
+
+    feature: Label
+    method: str
+    group: Label = None
+    output: Label = None
+    kind: Kind
+    quantity: Quantity = "prediction"
+    x: NDArray[Any]
+    estimate: Floats
+    std_error: Floats | None = None
+    centered_error: Floats | None = None
+    spread: Floats | None = None
+    count: Ints
+    supported: Bools
+    individual: Floats | None = None
+    rows: Ints | None = None
+    missing: float | None = None
+    n_rows: int = 0
+    n_missing: int = 0
+    central_range: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        per_point = (
+            self.estimate,
+            self.std_error,
+            self.centered_error,
+            self.spread,
+            self.count,
+            self.supported,
+        )
+        shapes = {values.shape for values in per_point if values is not None}
+        if shapes | ({self.individual.shape[1:]} if self.individual is not None else set()) != {self.x.shape}:
+            raise ValueError(f"the arrays of the {self.method} curve of {self.feature!r} differ in length")
+
+    def slope(self) -> float:
+        """The least-squares slope over the points between the feature's 5th and 95th percentile.
+
+        Dates and durations give a slope per day. With fewer than two points in that range, all supported
+        points are used; with fewer than two of those, the slope is NaN.
+        """
+        positions = self._positions("a slope")
+        used = self._central() & ~np.isnan(positions)
+        if used.sum() < 2:
+            return float("nan")
+        x, estimate = positions[used] - positions[used].mean(), self.estimate[used]
+        return float(x @ (estimate - estimate.mean()) / (x @ x))
+
+    def centered(self) -> "Curve":
+        """The curve, and each ICE curve, less its value at the first point."""
+        return replace(
+            self,
+            estimate=self.estimate - self.estimate[:1],
+            individual=None if self.individual is None else self.individual - self.individual[:, :1],
+            missing=None
+            if self.missing is None or not len(self.x)
+            else self.missing - float(self.estimate[0]),
+            std_error=None,
+        )
+
+    def derivative(self) -> "Curve":
+        """The slope of the curve, and of each ICE curve, at each point, by central differences."""
+        positions = self._positions("a derivative")
+        if len(positions) < 2 or np.isnan(positions).any():
+            raise InputError(f"A derivative needs two or more numeric points, which {self.feature!r} lacks.")
+        return replace(
+            self,
+            estimate=np.gradient(self.estimate, positions),
+            individual=None if self.individual is None else np.gradient(self.individual, positions, axis=1),
+            missing=None,
+            std_error=None,
+            centered_error=None,
+            spread=None,
+        )
+
+    def plot(self, *, ax: "Axes | None" = None, ice: str = "centered", language: str = "en") -> "Figure":
+        """Draw this curve alone. The options are those of `Effects.plot`."""
+        from effectlens._plots.effects import plot_curve
+
+        return plot_curve(self, ax=ax, ice=ice, language=language)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns of `Effects.to_frame`."""
+        return curves_to_frame((self,))
+
+    def _positions(self, purpose: str) -> Floats:
+        if self.kind == "category" and not all(isinstance(level, int | float | None) for level in self.x):
+            raise InputError(
+                f"{self.feature!r} has unnumbered levels, so not {purpose}. Compare its .estimate."
+            )
+        return as_positions(self.x)
+
+    def _central(self) -> Bools:
+        """The points on which curves are measured and compared."""
+        known = np.isfinite(self.estimate)
+        if self.central_range is not None:
+            positions = as_positions(self.x)
+            inside = known & (positions >= self.central_range[0]) & (positions <= self.central_range[1])
+            if inside.sum() >= 2:
+                return inside
+        return known & self.supported
+
+    def _span(self) -> float:
+        central = self.estimate[self._central()]
+        return float(np.ptp(central)) if len(central) else float("nan")
+
+    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+        group = "" if self.group is None else f", group {self.group}"
+        frame = replace(self, individual=None).to_frame()[list(FRAME_COLUMNS[-5:])]
+        return (
+            f"Curve: {self.method} of {self.feature}{group} ({self.quantity}, output {self.output})",
+            frame,
+            (),
+        )
+
+
+def _points_of(curve: Curve) -> dict[str, NDArray[Any]]:
+    """The curve's own points, then its missing point, then its ICE rows."""
+    size = len(curve.x)
+    x = pd.Series(curve.x, dtype=object if curve.kind == "category" else None).astype(object).to_numpy()
+    error = np.full(size, np.nan) if curve.std_error is None else curve.std_error
+    parts = [(np.full(size, -1), x, curve.estimate, error, curve.count, curve.supported)]
+    if curve.missing is not None and curve.kind != "category":
+        point = (-1, None, curve.missing, np.nan, curve.n_missing, curve.n_missing > 0)
+        parts.append(tuple(np.array([value]) for value in point))  # type: ignore[arg-type]
+    if curve.individual is not None and curve.rows is not None:
+        x, count, supported = (np.tile(part, len(curve.rows)) for part in (x, curve.count, curve.supported))
+        parts.append(
+            (curve.rows.repeat(size), x, curve.individual.ravel(), np.full(len(x), np.nan), count, supported)
+        )
+    return dict(zip(FRAME_COLUMNS[4:], map(np.concatenate, zip(*parts, strict=True)), strict=True))
+
+
+def curves_to_frame(curves: tuple[Curve, ...]) -> pd.DataFrame:
+    if not curves:
+        return pd.DataFrame(columns=list(FRAME_COLUMNS))
+    points = [_points_of(curve) for curve in curves]
+    sizes = [len(part["x"]) for part in points]
+    columns = {
+        name: np.fromiter((getattr(curve, name) for curve in curves), dtype=object).repeat(sizes)
+        for name in FRAME_COLUMNS[:4]
+    }
+    columns |= {name: np.concatenate([part[name] for part in points]) for name in FRAME_COLUMNS[4:]}
+    frame = pd.DataFrame({name: pd.Series(values, dtype=values.dtype) for name, values in columns.items()})
+    frame["row"] = frame["row"].astype("Int64").mask(frame["row"] < 0)
+    if all(curve.kind == "number" for curve in curves):
+        frame["x"] = frame["x"].astype(float)
+    return frame

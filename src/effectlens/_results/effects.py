@@ -1,0 +1,178 @@
+"""The curves of many features."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from effectlens._errors import InputError, listing, unknown
+from effectlens._results.curve import Curve, curves_to_frame
+from effectlens._results.frozen import Frozen
+from effectlens._results.result import Result
+from effectlens._types import Ints, Kind, Label, Quantity, Scale
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Distribution(Frozen):
+    """Where a feature's rows lie: `count[group, k]` rows are nearest to `x[k]`, far tails left out."""
+
+    feature: Label
+    kind: Kind
+    x: NDArray[Any]
+    count: Ints
+    n_missing: int
+    ordered: bool = True
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Effects(Result):
+    """Curves by feature, method, group and output.
+
+    Attributes
+    ----------
+    groups : tuple
+        The groups of `by`; empty without it.
+    outputs : tuple
+        Classes or targets. A binary classifier has its positive class, a regressor "prediction".
+    quantity : {"prediction", "probability", "log-odds", "log", "margin"}
+        What the curves measure.
+    engine, engine_reason : str
+        "tree" or "predict", and why.
+    rows_used : int
+        The rows averaged over.
+    notes : tuple of str
+        What was skipped or left out.
+    """
+
+    curves: tuple[Curve, ...]
+    distributions: tuple[Distribution, ...]
+    # The names of the columns of X, so that a position finds its feature.
+    columns: tuple[Label, ...]
+    by: Label = None
+    groups: tuple[Label, ...] = ()
+    outputs: tuple[Label, ...]
+    target: Label = None
+    scale: Scale
+    quantity: Quantity
+    engine: str
+    engine_reason: str
+    rows_used: int
+    random_state: int
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def features(self) -> tuple[Label, ...]:
+        return tuple(dict.fromkeys(curve.feature for curve in self.curves))
+
+    @cached_property
+    def methods(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(curve.method for curve in self.curves))
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[Label, str, Label, Label], Curve]:
+        return {(curve.feature, curve.method, curve.group, curve.output): curve for curve in self.curves}
+
+    def curve(self, feature: Label, method: str, *, group: Label = None, output: Label = None) -> Curve:
+        """One curve. `group` and `output` may be left out when there is only one."""
+        feature = self._feature(feature)
+        if method not in self.methods:
+            raise InputError(
+                f"This result has no {method!r} curves, only {listing(self.methods)}. See methods=."
+            )
+        key = (feature, method, choose("group", group, self.groups), choose("output", output, self.outputs))
+        if key not in self._by_key:
+            raise InputError(f"{feature!r} has no {method!r} curve. {' '.join(self.notes)}".strip())
+        return self._by_key[key]
+
+    def distribution(self, feature: Label) -> Distribution:
+        """The rows' values of a feature, as the plot shows them under the curves."""
+        by_feature = {distribution.feature: distribution for distribution in self.distributions}
+        return by_feature[find_feature(feature, tuple(by_feature), self.columns)]
+
+    def plot(
+        self,
+        features: Label | Sequence[Label] = None,
+        *,
+        methods: str | Sequence[str] | None = None,
+        output: Label = None,
+        ice: str = "centered",
+        ax: "Axes | None" = None,
+        language: str = "en",
+    ) -> "Figure":
+        """Draw a panel per feature.
+
+        Parameters
+        ----------
+        features, methods, output
+            Draw only these.
+        ice : {"centered", "raw", "derivative"}
+            How ICE curves are shown.
+        ax : matplotlib Axes
+            Draw a single feature there.
+        language : {"en", "ja"}
+        """
+        from effectlens._plots.effects import plot_effects
+
+        return plot_effects(self, features, methods=methods, output=output, ice=ice, ax=ax, language=language)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per point.
+
+        `row` is empty except on ICE curves, where it is the row's position in X. A point with an empty `x`
+        is the value with the feature missing.
+        """
+        return curves_to_frame(self.curves)
+
+    def _feature(self, feature: Label) -> Label:
+        return find_feature(feature, self.features, self.columns)
+
+    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+        rows: dict[tuple[Label, ...], dict[str, Any]] = {}
+        for curve in self.curves:
+            keys: dict[str, Any] = {"feature": str(curve.feature)}
+            keys |= {"group": str(curve.group)} if self.groups else {}
+            keys |= {"output": str(curve.output)} if len(self.outputs) > 1 else {}
+            row = rows.setdefault(tuple(keys.values()), keys)
+            row[f"{curve.method} span"] = curve._span()
+            if curve.kind != "category":
+                row[f"{curve.method} slope"] = curve.slope()
+        of_output = (
+            f" of {self.outputs[0]!r}" if len(self.outputs) == 1 and self.outputs[0] != "prediction" else ""
+        )
+        by = f", by {self.by}" if self.groups else ""
+        headline = (
+            f"Effects on the {self.quantity}{of_output}{by}: {self.rows_used:,} rows, {self.engine} engine"
+        )
+        return headline, pd.DataFrame(list(rows.values())), self.notes
+
+
+def find_feature(feature: Label, features: tuple[Label, ...], columns: tuple[Label, ...]) -> Label:
+    """A result's feature, given by name or by its position in X."""
+    if isinstance(feature, list):
+        feature = tuple(feature)
+    if feature not in features and feature not in columns and isinstance(feature, int | np.integer):
+        feature = columns[feature] if -len(columns) <= feature < len(columns) else feature
+    if feature not in features:
+        raise unknown("feature", feature, features)
+    return features[features.index(feature)]
+
+
+def choose(what: str, label: Label, labels: tuple[Label, ...]) -> Label:
+    """The group or output that `label` names; None names the only one."""
+    if label is None and len(labels) > 1:
+        raise InputError(f"There are several {what}s: {listing(labels)}. Choose one with {what}=.")
+    if label is None:
+        return labels[0] if labels else None
+    if not labels:
+        raise InputError(f"This result has no {what}s. Compute them with by=.")
+    if label not in labels:
+        raise unknown(what, label, labels)
+    return labels[labels.index(label)]

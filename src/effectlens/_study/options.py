@@ -1,0 +1,63 @@
+"""The options that the public functions share, checked once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from effectlens._errors import InputError, unknown
+from effectlens._executors.local import available_cores
+from effectlens._progress import Progress
+from effectlens._types import Label, Scale
+
+MaxRows: TypeAlias = int | Literal["auto"] | None
+
+
+def is_whole(value: object) -> bool:
+    return isinstance(value, int | np.integer) and not isinstance(value, bool)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if not is_whole(value) or value < least:
+        raise InputError(f"Expected {name} as a whole number of at least {least}, got {value!r:.60}.")
+    return int(value)
+
+
+def one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
+    if not isinstance(value, str | bool) or value not in choices:
+        raise unknown(name, value, choices)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    sample_weight: Any = None
+    categorical_features: Any = None
+    output: Label = None
+    scale: Scale = "response"
+    max_rows: MaxRows = None
+    engine: str = "auto"
+    n_jobs: int | None = None
+    random_state: int = 0
+    progress: Progress = "auto"
+
+    def __post_init__(self) -> None:
+        one_of("scale", self.scale, ("response", "link"))
+        one_of("engine", self.engine, ("auto", "tree", "predict"))
+        one_of("progress", self.progress, ("auto", True, False))
+        whole_number("random_state", self.random_state, 0)
+        if self.max_rows is not None and not (isinstance(self.max_rows, str) and self.max_rows == "auto"):
+            whole_number('max_rows (or None, or "auto")', self.max_rows, 1)
+        if self.n_jobs is not None and (not is_whole(self.n_jobs) or self.n_jobs == 0):
+            raise InputError(
+                f"Expected n_jobs as a number of threads, or None for all cores; got {self.n_jobs!r}."
+            )
+
+    @property
+    def threads(self) -> int:
+        """Negative counts run back from all cores, as in scikit-learn."""
+        n_jobs = -1 if self.n_jobs is None else int(self.n_jobs)
+        return n_jobs if n_jobs > 0 else max(1, available_cores() + 1 + n_jobs)
+
+    def row_limit(self, automatic: int) -> int | None:
+        return automatic if isinstance(self.max_rows, str) else self.max_rows

@@ -1,0 +1,162 @@
+"""From the user's arguments to checked rows, a predictor and an engine."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.groups import Grouping, plan_groups
+from effectlens._data.intake import as_table, as_weights, per_row
+from effectlens._data.plan import Axis
+from effectlens._data.table import Fill, Table
+from effectlens._engines.choice import choose_engine
+from effectlens._engines.engine import Engine, Move
+from effectlens._engines.predict import while_trying
+from effectlens._errors import InputError, ModelError
+from effectlens._executors.executor import Executor, LocalExecutor
+from effectlens._messages import Message, message
+from effectlens._models.adapter import PROBABILITY_FLOOR
+from effectlens._models.columns import model_positions
+from effectlens._models.predictor import Predictor, choose_output, probe
+from effectlens._sampling import sample_rows
+from effectlens._study.options import Options
+from effectlens._study.selection import Columns, categorical_names, choose_features, group_source
+from effectlens._study.target import encode_target, target_names
+from effectlens._types import Floats, Ints, Label
+
+AUTOMATIC_ROWS = 20_000
+_PROBE_ROWS = 7
+
+
+@dataclass(frozen=True)
+class Study:
+    options: Options
+    predictor: Predictor
+    engine: Engine
+    # The rows in memory, on which grids are planned.
+    rows: Block
+    # Runs over all the rows that curves average over.
+    executor: Executor
+    columns: Columns
+    features: tuple[Column, ...]
+    grouping: Grouping | None
+    group_sizes: Ints
+    # y as the user gave it, for the rows in memory.
+    y: pd.DataFrame | None
+    notes: tuple[Message, ...]
+
+    @property
+    def target(self) -> Label:
+        names = target_names(self.y)
+        return names[0] if len(names) == 1 else None
+
+    def on_rows(self, rows: Ints) -> "Study":
+        """The same model on some of the rows in memory, without groups."""
+        block = replace(self.rows.take(rows), groups=None, n_groups=1)
+        return replace(
+            self,
+            rows=block,
+            executor=LocalExecutor(block, self.options.threads),
+            grouping=None,
+            group_sizes=np.array([block.n_rows]),
+            y=None if self.y is None else self.y.iloc[rows],
+        )
+
+    def with_model(self, model: Any) -> "Study":
+        """The same rows under another model of the same columns and outputs."""
+        predictor = _probe(model, self.rows, self.features[0], self.options, target_names(self.y))
+        if predictor.outputs != self.predictor.outputs and len(self.predictor.outputs) == 1:
+            predictor = choose_output(predictor, self.predictor.outputs[0])
+        return replace(
+            self, predictor=predictor, engine=choose_engine(predictor, self.rows, self.options.engine)
+        )
+
+
+def prepare(
+    model: Any,
+    X: Any,
+    features: Any,
+    options: Options,
+    *,
+    y: Any = None,
+    by: Any = None,
+    automatic_rows: int = AUTOMATIC_ROWS,
+) -> Study:
+    given = as_table(X)
+    weights = None if options.sample_weight is None else as_weights(options.sample_weight, given.n_rows)
+    targets = None if y is None else per_row(y, given.n_rows, "y")
+    source = group_source(given, by)
+    categorical = categorical_names(given, options.categorical_features)
+
+    ids, notes = _choose_rows(given.n_rows, weights, options.row_limit(automatic_rows), options.random_state)
+    chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
+    table = _model_table(model, given)
+    table = table if isinstance(chosen, slice) else table.take(chosen)
+    rows = Block(table, ids, None if weights is None else _rescaled(weights[chosen]))
+    grouping = None
+    if source is not None:
+        labels = source.values.iloc[chosen]
+        grouping = plan_groups(labels, source.name, source.edges, categorical=source.column in categorical)
+        rows = replace(rows, groups=grouping.codes(labels), n_groups=len(grouping.labels))
+
+    columns = Columns(given, table, categorical)
+    selected, skipped = choose_features(columns, features, source and source.column)
+    predictor = _probe(model, rows, selected[0], options, target_names(targets))
+    if predictor.adapter.clipped:
+        notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
+    if targets is not None:
+        targets = targets.iloc[chosen]
+        rows = replace(rows, y=encode_target(targets, predictor))
+    return Study(
+        options,
+        predictor,
+        choose_engine(predictor, rows, options.engine),
+        rows,
+        LocalExecutor(rows, options.threads),
+        columns,
+        tuple(selected),
+        grouping,
+        np.bincount(rows.group_codes()),
+        targets,
+        (*notes, *skipped),
+    )
+
+
+def _choose_rows(
+    n_rows: int, weights: Floats | None, most: int | None, seed: int
+) -> tuple[Ints, list[Message]]:
+    ids = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
+    if not len(ids):
+        raise InputError("Every sample_weight is 0, so there is nothing to average over.")
+    notes = [message("notes.zero_weight", rows=n_rows - len(ids))] if len(ids) < n_rows else []
+    if most is not None and most < len(ids):
+        notes.append(message("notes.sampled", rows=most, total=len(ids), seed=int(seed)))
+        ids = ids[sample_rows(ids, most, seed)]
+    return ids, notes
+
+
+def _rescaled(weights: Floats) -> Floats:
+    """Extreme weights would overflow or vanish when squared. Their scale changes no result."""
+    largest = weights.max()
+    return weights if 1e-50 < largest < 1e50 else weights / largest
+
+
+def _model_table(model: Any, given: Table) -> Table:
+    positions = model_positions(model, given)
+    return given if positions == list(range(len(given.names))) else given.select(positions)
+
+
+def _probe(model: Any, rows: Block, column: Column, options: Options, names: tuple[Label, ...]) -> Predictor:
+    """Call the model on a few rows, with the first feature at one of its ordinary values."""
+    few = np.arange(min(rows.n_rows, _PROBE_ROWS))
+    points = np.sort(rows.take(few).points(column))
+    move = Move(Axis(column, points[[max(np.isfinite(points).sum() - 1, 0) // 2]]), np.zeros_like(few))
+    table = rows.table.build(few, {column.position: Fill(move.axis.values, move.index)})
+    try:
+        predictor = probe(model, options.scale, table, len(few), names)
+    except ModelError as error:
+        raise while_trying(error, [move]) from error.__cause__
+    return choose_output(predictor, options.output)

@@ -1,0 +1,51 @@
+"""The user's y on the same footing as the model's outputs."""
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.intake import as_numbers
+from effectlens._errors import InputError, listing
+from effectlens._models.predictor import Predictor
+from effectlens._types import Floats, Label
+
+
+def target_names(y: pd.DataFrame | None) -> tuple[Label, ...]:
+    named = y is not None and all(isinstance(name, str) for name in y.columns)
+    return tuple(y.columns) if y is not None and named else ()
+
+
+def encode_target(y: pd.DataFrame, predictor: Predictor) -> Floats:
+    """Rows x outputs; for a classifier, 1 where the row has the output's class. Missing values are NaN."""
+    classes = predictor.adapter.classes
+    if classes is not None and y.shape[1] == 1:
+        return _indicators(y.iloc[:, 0], classes, predictor.outputs)
+    values = as_numbers(y, "y")
+    if np.isinf(values).any():
+        raise InputError(f"y is infinite at row {np.isinf(values).any(axis=1).argmax()}. Drop such rows.")
+    width = predictor.n_raw_outputs
+    if y.shape[1] == 1 < width and set(np.unique(values[~np.isnan(values)])) <= set(range(width)):
+        # A function that returns a probability per class.
+        return _indicators(y.iloc[:, 0], tuple(range(width)), predictor.columns)
+    if y.shape[1] not in (1, width):
+        raise InputError(f"y has {y.shape[1]} columns, but the model has {width} outputs.")
+    return values[:, predictor.columns if y.shape[1] > 1 else [0] * len(predictor.columns)]
+
+
+def _indicators(y: pd.Series, classes: tuple[Label, ...], outputs: tuple[Label, ...]) -> Floats:
+    codes, found = pd.factorize(y)
+    labels = found.tolist()
+    strangers = [label for label in labels if label not in classes]
+    if (
+        strangers
+        and classes == (0, 1)
+        and all(isinstance(label, float) and 0 <= label <= 1 for label in labels)
+    ):
+        shares = as_numbers(y, "y")[:, None]
+        return shares if outputs == (1,) else 1 - shares
+    if strangers:
+        raise InputError(
+            f"y has labels that the model does not know: {listing(strangers)}. Its classes are "
+            f"{listing(classes)}; pass y as it was in training."
+        )
+    table = [[label == output for output in outputs] for label in labels]
+    return np.array([*table, [np.nan] * len(outputs)], dtype=float)[codes]
