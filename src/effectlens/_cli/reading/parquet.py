@@ -1,0 +1,60 @@
+"""Parquet, whose own types are kept."""
+
+from typing import Any
+
+import pandas as pd
+
+from effectlens._cli.reading.labels import find_columns
+from effectlens._cli.reading.options import ReadOptions
+from effectlens._errors import InputError, import_optional
+
+
+def is_parquet(content: bytes) -> bool:
+    return content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:200])
+
+
+def read_parquet(content: bytes, options: ReadOptions) -> pd.DataFrame:
+    arrow = import_optional("pyarrow", "parquet", "Reading Parquet")
+    parquet = import_optional("pyarrow.parquet", "parquet", "Reading Parquet")
+    try:
+        table = parquet.ParquetFile(arrow.BufferReader(content)).read()
+        table.validate(full=True)
+        frame = table.to_pandas(date_as_object=False)
+        saved = (table.schema.pandas_metadata or {}).get("columns", [])
+        # Parquet restores only categories of text; pandas' own record names the others.
+        is_ordered = {
+            str(column["name"]): bool(column["metadata"]["ordered"])
+            for column in saved
+            if column["pandas_type"] == "categorical"
+        }
+        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
+    except Exception as error:  # Arrow and the pandas metadata each fail in many ways.
+        raise InputError(f"The Parquet file is damaged or cut short ({error}). Copy it again.") from error
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names) or frame.empty:
+        raise InputError("The Parquet file needs at least one row, and a different name for each column.")
+    frame.columns = pd.Index(names)
+    frame = frame.drop(columns=find_columns(options.drop, names, "--drop"))
+    for name in find_columns(options.categorical, names, "--categorical"):
+        is_ordered.setdefault(name, False)
+    return pd.DataFrame({name: _typed(name, frame[name], is_ordered.get(name), options) for name in frame})
+
+
+def _typed(name: Any, column: pd.Series, is_ordered: bool | None, options: ReadOptions) -> pd.Series:
+    holds = pd.api.types.infer_dtype(column)
+    if holds == "categorical":
+        return column
+    if column.dtype == object:
+        if holds in ("decimal", "empty"):
+            column = column.astype(float)
+        elif holds == "boolean":
+            column = column.astype("boolean")
+        elif holds not in ("string", "time"):
+            raise InputError(f"Column {name!r} holds lists, records or bytes. Use --drop {name!r}.")
+    if holds in ("string", "time"):
+        text = column.astype(object).map(str, na_action="ignore")
+        column = text.mask(text.isin(options.missing))
+    elif is_ordered is None:
+        return column
+    return column.astype(pd.CategoricalDtype(ordered=bool(is_ordered)))

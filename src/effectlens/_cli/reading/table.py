@@ -1,0 +1,72 @@
+"""The steps from a file to a frame, in order."""
+
+import os
+import re
+
+import numpy as np
+import pandas as pd
+
+from effectlens._cli.reading.column_types import type_columns
+from effectlens._cli.reading.delimited import split_text
+from effectlens._cli.reading.encoding import decode
+from effectlens._cli.reading.layout import lay_out
+from effectlens._cli.reading.options import ReadOptions
+from effectlens._cli.reading.parquet import is_parquet, read_parquet
+from effectlens._cli.reading.source import read_bytes
+from effectlens._cli.reading.workbook import is_workbook, read_sheet
+from effectlens._errors import InputError, listing
+
+
+def read_table(
+    source: str | os.PathLike[str], options: ReadOptions | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table in a file, or in standard input for "-", and one sentence for each guess made.
+
+    The content decides the format, whatever the suffix. Anything unreadable or ambiguous is an InputError.
+    """
+    options = options or ReadOptions()
+    content = read_bytes(source)
+    notes: list[str] = []
+    if options.sheet is not None and not is_workbook(content):
+        raise InputError("--sheet applies to workbooks, and this file is not one. Leave the flag out.")
+    if is_parquet(content):
+        frame = read_parquet(content, options)
+    else:
+        if is_workbook(content):
+            rows = read_sheet(content, options, notes)
+        else:
+            rows = split_text(decode(content, options.encoding, notes), options.separator, notes)
+        del content
+        layout = lay_out(rows, options, notes)
+        frame = type_columns(layout, rows.separator, options, notes)
+        if summed := _columns_ending_in_their_sum(frame):
+            last = layout.row_numbers[-1]
+            notes.append(
+                f"The last {layout.unit} equals the sum of the others in {listing(summed, 3)}. "
+                f"If it is a total, leave it out with --skip-row {last}."
+            )
+        if serials := [name for name in frame.columns if _holds_day_numbers(name, frame[name])]:
+            notes.append(
+                f"Kept {listing(serials)} as numbers, though they look like a spreadsheet's day numbers. "
+                "If they are dates, format the cells as dates and save again."
+            )
+    if frame.columns.empty:
+        raise InputError("--drop leaves no columns.")
+    return frame, notes
+
+
+def _columns_ending_in_their_sum(frame: pd.DataFrame) -> list[str]:
+    summed = []
+    for name in frame.select_dtypes("number").columns:
+        values = frame[name].to_numpy(dtype=float, na_value=0.0)
+        with np.errstate(all="ignore"):
+            is_sum = abs(values[:-1].sum() - values[-1]) < 1e-6 * abs(values[-1])
+        if is_sum and np.count_nonzero(values) > 5 and values[-1] > values[:-1].max():
+            summed.append(name)
+    return summed
+
+
+def _holds_day_numbers(name: str, column: pd.Series) -> bool:
+    is_named_so = re.search(r"date|day$|datum|time|_at$|日", name, re.IGNORECASE) is not None
+    # From 1982 to 2050.
+    return is_named_so and column.dtype.kind in "if" and column.min() > 30_000 and column.max() < 55_000

@@ -1,0 +1,46 @@
+"""A column of words, as categories."""
+
+import re
+from collections import defaultdict
+
+import pandas as pd
+
+from effectlens._cli.reading.column import Column
+from effectlens._cli.reading.labels import MISSING_MARKERS, means_missing, narrow
+from effectlens._errors import listing
+
+
+def as_text(column: Column, not_missing: set[str], notes: list[str]) -> pd.Series:
+    markers = MISSING_MARKERS.intersection(column.labels) - not_missing
+    words = [label for label in column.labels if label not in markers]
+    # Among EU and APAC, or US and DE, NA is a place.
+    if "NA" in markers and len(words) > 1 and all(re.fullmatch("[A-Z]{2,5}", word) for word in words):
+        markers -= {"NA"}
+    column = _with_one_width(column.without(set(markers)), notes)
+    if markers:
+        notes.append(
+            f"Took {listing(sorted(markers))} in {column.name!r} as missing (--not-missing keeps a level)."
+        )
+    if kept := [label for label in column.labels if means_missing(label) and label not in not_missing]:
+        notes.append(f"Kept {listing(kept)} in {column.name!r} as a level (--missing changes that).")
+    # Not merged, since Aa and aa can be two genotypes.
+    alike = defaultdict(list)
+    for label in column.labels:
+        alike[label.casefold().rstrip(".。")].append(label)
+    if twins := next((labels for labels in alike.values() if len(labels) > 1), None):
+        notes.append(
+            f"Column {column.name!r} has levels that differ only in letter case or a period, such as "
+            f"{listing(twins)}. They stay apart; correct the file if they are one."
+        )
+    return column.as_categories()
+
+
+def _with_one_width(column: Column, notes: list[str]) -> Column:
+    """A level typed in both full and half width takes its commoner spelling."""
+    keys = [narrow(label) for label in column.labels]
+    if len(set(keys)) == len(keys):
+        return column
+    commonest = {keys[at]: column.labels[at] for at in column.counts().argsort(kind="stable")}
+    merged = [label for label, key in zip(column.labels, keys, strict=True) if commonest[key] != label]
+    notes.append(f"Merged {listing(merged, 3)} in {column.name!r} with the same level in another width.")
+    return column.relabelled([commonest[key] for key in keys])
