@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,7 @@ def type_columns(
     return frame
 
 
-Draft = pd.Series | NumberColumn | DateColumn
+Draft: TypeAlias = pd.Series | NumberColumn | DateColumn
 
 
 class _ColumnReader:

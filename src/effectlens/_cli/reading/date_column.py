@@ -67,7 +67,7 @@ def as_dates(column: Column, order: str | None) -> DateColumn | None:
     orders = DATE_ORDERS[:1] if open_position is None else DATE_ORDERS
     readings = {each: [parse_date(label, each) for label in column.labels] for each in orders}
     parsed = {each: np.array([moment is not None for moment in readings[each]]) for each in orders}
-    allowed = [order] if order in orders else orders
+    allowed = [each for each in orders if each == order] or list(orders)
     complete = {each: list(filter(None, readings[each])) for each in allowed if parsed[each].all()}
     if complete:
         return DateColumn(column, complete, open_position)

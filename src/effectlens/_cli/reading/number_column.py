@@ -22,12 +22,17 @@ class NumberColumn:
     decimal: str | None  # The mark that the column itself proves.
 
     def settle_decimal(self, given: str | None, shown: set[str], separator: str | None) -> str:
-        if self.decimal:
+        # A workbook's stored numbers are written out with the given mark, so typed ones cannot overrule it.
+        if self.decimal and (separator is not None or self.decimal == (given or ".")):
             return self.decimal
-        differing = (at for at, number in enumerate(self.numbers) if number.with_point != number.with_comma)
-        position = next(differing, None)
+        position = next((at for at, number in enumerate(self.numbers) if number.is_ambiguous), None)
         if position is None:
-            return "."
+            return self.decimal or "."
+        if self.decimal:
+            raise InputError(
+                f"Column {self.column.name!r} has {self.column.example(position)} among numbers typed with "
+                f"the decimal mark {self.decimal!r}. Confirm that mark with --decimal {self.decimal}"
+            )
         number = self.numbers[position]
         mark = "." if "." in str(number.with_point) else ","
         decimal = given or infer_decimal(mark, shown, separator)

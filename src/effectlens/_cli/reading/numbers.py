@@ -39,6 +39,10 @@ class Number(NamedTuple):
     with_comma: str | None
     unit: str = ""
 
+    @property
+    def is_ambiguous(self) -> bool:
+        return bool(self.with_point and self.with_comma) and self.with_point != self.with_comma
+
     def literal(self, decimal: str) -> str | None:
         return self.with_point if decimal == "." else self.with_comma
 

@@ -1,6 +1,9 @@
 """One sheet of an Excel or OpenDocument workbook, as rows of cells."""
 
 import io
+import re
+import zipfile
+from functools import cache
 from typing import Any
 
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
@@ -9,8 +12,9 @@ from effectlens._cli.reading.options import ReadOptions
 from effectlens._cli.reading.rows import Rows
 from effectlens._errors import InputError, listing, unknown
 
-# A sheet is read as a full rectangle, so one stray cell in a far corner could exhaust the memory.
-_MOST_CELLS = 200_000_000
+# calamine allocates a sheet's whole rectangle, so one stray cell in a far corner would abort the process.
+_MOST_CELLS = 100_000_000
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]+)"[^>/]*>')
 
 
 def is_workbook(content: bytes) -> bool:
@@ -19,6 +23,7 @@ def is_workbook(content: bytes) -> bool:
 
 def read_sheet(content: bytes, options: ReadOptions, notes: list[str]) -> Rows:
     try:
+        _check_extent(content)
         cells = _chosen_sheet(CalamineWorkbook.from_filelike(io.BytesIO(content)), options.sheet, notes)
     except (InputError, KeyboardInterrupt, SystemExit):
         raise
@@ -61,10 +66,29 @@ def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | None, notes: list[st
 
 
 def _cells(workbook: CalamineWorkbook, name: str) -> list[list[Any]]:
-    sheet = workbook.get_sheet_by_name(name)
-    if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > _MOST_CELLS:
-        raise InputError(f"Sheet {name!r} spans over {_MOST_CELLS:,} cells. Save the table as CSV.")
-    return sheet.to_python(skip_empty_area=False)
+    return workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+
+
+def _check_extent(content: bytes) -> None:
+    if not content.startswith(b"PK"):
+        return
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        for part in archive.namelist():
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
+                continue
+            rows = columns = 0
+            for cell in _FILLED_CELL.finditer(archive.read(part)):
+                rows, columns = max(rows, int(cell[2])), max(columns, _column_number(cell[1]))
+            if rows * columns > _MOST_CELLS:
+                raise InputError(
+                    f"A sheet reaches row {rows:,} and column {columns:,}, which is over {_MOST_CELLS:,} "
+                    "cells. Delete stray cells far from the table, or save the table as CSV."
+                )
+
+
+@cache
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _text(cell: object, decimal: str) -> str:

@@ -1,0 +1,124 @@
+"""Giving a table's columns the types that a model was trained on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._cli.model_files.catboost_labels import as_strings, respell
+from effectlens._cli.model_files.inputs import (
+    Input,
+    catboost_inputs,
+    model_columns,
+    sklearn_inputs,
+    trained_names,
+    unwrap,
+    xgboost_inputs,
+)
+from effectlens._cli.model_files.levels import is_blank, match_levels, meaning, present_values, recode
+from effectlens._cli.model_files.lightgbm_inputs import lightgbm_inputs
+from effectlens._errors import InputError, listing
+
+
+def match_model(frame: pd.DataFrame, model: Any) -> tuple[pd.DataFrame, list[str]]:
+    """A copy of the frame that the model can predict on, and notes on what did not match.
+
+    Columns keep their order, and those that the model does not use are untouched. A model without column
+    names takes all the columns, by position.
+    """
+    names, count = trained_names(model)
+    used = model_columns(model, list(frame.columns)) or list(frame.columns)
+    if count is not None and count != len(used):
+        raise InputError(
+            f"The model has no column names and takes {count} column(s), but the table has {len(used)}: "
+            f"{listing(used)}. Name the target with --target, and leave out other extras with --drop."
+        )
+    notes = (
+        [] if names or count is None else ["The model has no column names, so it takes them in file order."]
+    )
+    library, core = unwrap(model)
+    columns = [frame[name] for name in used]
+    if library == "lightgbm":
+        inputs = lightgbm_inputs(core, columns)
+    elif library == "xgboost":
+        inputs = xgboost_inputs(core, columns)
+        if model is core and core.attr("best_iteration") is not None:
+            notes.append(
+                "The model stopped early, but was saved as a Booster, which predicts with all its trees."
+            )
+    else:
+        inputs = catboost_inputs(core) if library == "catboost" else sklearn_inputs(core, names or used)
+    matched = frame.copy(deep=False)
+    for name, column, expected in zip(used, columns, inputs, strict=True):
+        matched[name] = _converted(column, expected, notes)
+    for name, expected in zip(used, inputs, strict=True):
+        if expected.kind == "hashed":
+            matched[name] = respell(core, matched[used], name, notes)
+    # The reader tidies names, while the model has them as they were typed.
+    renamed = {
+        column: name
+        for column, name in zip(used, names or used, strict=True)
+        if library != "lightgbm" or column.replace(" ", "_") != name
+    }
+    return matched.rename(columns=renamed), notes
+
+
+def _converted(column: pd.Series, expected: Input, notes: list[str]) -> pd.Series:
+    if expected.kind == "number":
+        numbers = _as_numbers(column)
+        if expected.levels and (unseen := present_values(numbers[~numbers.isin(expected.levels)])):
+            notes.append(f"The model never saw, or saw too rarely, {listing(unseen, 5)} in {column.name!r}.")
+        return numbers
+    if expected.kind == "hashed":
+        return as_strings(column)
+    if expected.kind == "unknown":
+        return _as_numbers(column) if column.dtype == "boolean" else column
+    if expected.levels is None:
+        notes.append(
+            f"The model does not record the levels of {column.name!r}. Its curves are right only if this "
+            "table has the same levels as the training data, and they were in sorted order."
+        )
+        values = sorted(value for value in present_values(column) if not is_blank(value))
+        whole = [int(value) if isinstance(value, float) else value for value in values]
+        return recode(column, dict(zip(values, whole, strict=True)), whole)
+    return _as_levels(column, expected, list(expected.levels), notes)
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column
+    if column.dtype.kind in "biuf":
+        return pd.Series(column.to_numpy(dtype=float, na_value=np.nan), index=column.index)
+    codes, values = pd.factorize(column)
+    numbers = [np.nan if is_blank(value) else meaning(value) for value in values.tolist()]
+    for value, number in zip(values, numbers, strict=True):
+        if not isinstance(number, int | float):
+            raise InputError(
+                f"The model expects numbers in {column.name!r}, but the table has {str(value)[:60]!r}. "
+                "Prepare the column as for training, or save the preparation with the model as a Pipeline."
+            )
+    converted = np.array([*numbers, np.nan])[codes] if (codes < 0).any() else np.array(numbers)[codes]
+    return pd.Series(converted, index=column.index)
+
+
+def _as_levels(column: pd.Series, expected: Input, levels: list[Any], notes: list[str]) -> pd.Series:
+    values = present_values(column)
+    labels = match_levels(values, levels)
+    unseen = [value for value in values if value not in labels and not is_blank(value)]
+    is_encoded = expected.kind == "label"
+    if unseen and not labels:
+        raise InputError(
+            f"Column {column.name!r} has {listing(unseen, 4)}, but the model knows only "
+            f"{listing(levels, 4)}. Spell the levels as they were for training."
+        )
+    if unseen:
+        outcome = "" if is_encoded else ", which count as missing"
+        rows = int(column.isin(unseen).sum())
+        notes.append(
+            f"The model never saw {listing(unseen, 5)} in {column.name!r} ({rows:,} row(s){outcome})."
+        )
+    if not is_encoded:
+        return recode(column, labels, levels, expected.ordered)
+    if not any(isinstance(level, str) for level in levels):
+        return _as_numbers(column)
+    return recode(column, labels | {value: str(value) for value in unseen}, levels + list(map(str, unseen)))
