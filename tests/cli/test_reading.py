@@ -87,6 +87,7 @@ SAVED = {
     "padded title": ("Sales,,,,\nBy:,Ann,,,\n" + CLEAN, "line 3 as the header"),
     "group names": ("Stone,Stone,Stone,Sale,Sale\n" + CLEAN, "line 2 as the header"),
     "units": (f"{HEADER}\n(ct),USD,,,\n{BODY}", "units"),
+    "no units": (f"{HEADER}\n-,-,-,-,-\n{BODY}", "units"),
     "blanks": ("".join(f",{line},\n\n,,,,,,\n" for line in CLEAN.splitlines()), ""),
     "total": (CLEAN + "Total,18342,,,\nSource: the shop\n", "line 6"),
     "repeated header": (CLEAN.replace("\n,18823", f"\n{HEADER}\n,18823"), "repeats"),

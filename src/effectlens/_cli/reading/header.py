@@ -54,6 +54,9 @@ def starts_with_units(data: Sequence[Row]) -> bool:
     rows = [[tidy(cell) for cell in cells] for _, cells in data]
     if len(rows) < 3:
         return False
+    # Dashes alone mean "no unit", or underline the names.
+    if len(rows[0]) > 1 and not "".join(rows[0]).strip("-–—"):
+        return True
     words = {column: cell for column, cell in enumerate(rows[0]) if not means_missing(cell)}
     over_numbers = [words[column] for column in _survey(rows).numeric if column in words]
     # One word over one column of numbers may be a stray value, which must be reported.
