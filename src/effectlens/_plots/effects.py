@@ -1,0 +1,189 @@
+"""The figures of `Effects.plot` and `Curve.plot`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from effectlens._errors import InputError, listing
+from effectlens._messages import text
+from effectlens._plots.figure import add_footer, add_legend, figure_of, panel_grid
+from effectlens._plots.heights import Panel, share_heights
+from effectlens._plots.panel import check_ice, draw_panel
+from effectlens._plots.style import MUTED, PALETTE, SMALL
+from effectlens._plots.text import check_language, label_text, literal
+from effectlens._plots.traces import View
+from effectlens._results.curve import Curve
+from effectlens._results.effects import Distribution, Effects, choose
+from effectlens._types import Label
+
+_MOST_PANELS = 24
+_MOST_NAMED_PANELS = 96
+_MOST_GROUPS = 12
+_MOST_ICE = 150
+# With more levels than this, a panel takes a whole row.
+_WIDE_LEVELS = 24
+
+
+def plot_effects(
+    effects: Effects,
+    features: Label | Sequence[Label] = None,
+    *,
+    methods: str | Sequence[str] | None = None,
+    output: Label = None,
+    ice: str = "centered",
+    ax: Axes | None = None,
+    language: str = "en",
+) -> Figure:
+    check_language(language)
+    by_feature = _select(effects, features, methods, output)
+    notes = []
+    if len(effects.groups) > _MOST_GROUPS:
+        sizes = {curve.group: curve.n_rows for curve in effects.curves}
+        kept = sorted(sizes, key=lambda group: -sizes[group])[:_MOST_GROUPS]
+        by_feature = [[curve for curve in curves if curve.group in kept] for curves in by_feature]
+        notes.append(text("plots.some_groups", language, shown=len(kept), total=len(sizes)))
+    split = [_split(curves, overlay=ax is not None) for curves in by_feature]
+    most = _MOST_PANELS if features is None else _MOST_NAMED_PANELS
+    room = max(most // max(map(len, split)), 1)
+    if ax is None and len(split) > room:
+        largest = np.argsort([-_size(curves) for curves in by_feature], kind="stable")[:room]
+        notes.append(text("plots.some_features", language, shown=room, total=len(split)))
+        split = [split[index] for index in sorted(largest)]
+    panels = [panel for own in split for panel in own]
+    if ax is None and len(panels) > most:
+        notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
+        panels = panels[:most]
+    distributions = {distribution.feature: distribution for distribution in effects.distributions}
+    return _draw(panels, distributions, ax, notes, language, ice=ice, target=effects.target, by=effects.by)
+
+
+def plot_curve(
+    curve: Curve, *, ax: Axes | None = None, ice: str = "centered", language: str = "en"
+) -> Figure:
+    check_language(language)
+    view: View | None = None
+    if curve.std_error is None and not _is_pair(curve) and curve.method not in ("additive", "reference"):
+        # From `centered()` or `derivative()`: the heights are no longer predictions.
+        view = "change" if curve.spread is not None and not curve.estimate[:1].any() else "derived"
+        check_ice(ice)
+        ice = "raw"
+    return _draw([[curve]], {}, ax, [], language, ice=ice, view=view)
+
+
+def _is_pair(curve: Curve) -> bool:
+    return isinstance(curve.x, tuple)
+
+
+def _select(effects: Effects, features: Any, methods: Any, output: Label) -> list[list[Curve]]:
+    """The curves asked for, feature by feature."""
+    if features is None:
+        features = effects.features
+    elif isinstance(features, str) or not np.iterable(features) or _names_one(effects, features):
+        features = [features]
+    chosen: dict[Label, list[Curve]] = {effects._feature(feature): [] for feature in features}
+    methods = effects.methods if methods is None else [methods] if isinstance(methods, str) else list(methods)
+    for method in methods:
+        if method not in effects.methods:
+            raise InputError(
+                f"This result has no {method!r} curves, only {listing(effects.methods)}. "
+                "Compute them with methods=."
+            )
+    outputs = effects.outputs if output is None else (choose("output", output, effects.outputs),)
+    for curve in effects.curves:
+        if curve.feature in chosen and curve.method in methods and curve.output in outputs:
+            chosen[curve.feature].append(curve)
+    if not any(chosen.values()):
+        raise InputError("There is no curve to draw. Name one or more features and methods of this result.")
+    return [curves for curves in chosen.values() if curves]
+
+
+def _names_one(effects: Effects, features: Any) -> bool:
+    """A pair, or a joint feature, rather than a list of features."""
+    return not isinstance(features, list | np.ndarray) and any(
+        type(features) is type(feature) and features == feature for feature in effects.features
+    )
+
+
+def _split(curves: list[Curve], *, overlay: bool) -> list[list[Curve]]:
+    """One feature's panels. Classes share one while it stays readable; targets have their own units."""
+    if _is_pair(curves[0]):
+        return [[curve] for curve in curves]
+    outputs = list(dict.fromkeys(curve.output for curve in curves))
+    methods = {curve.method for curve in curves}
+    readable = len(outputs) <= len(PALETTE) and len(methods) <= 2 and "ice" not in methods
+    classes = curves[0].quantity in ("probability", "log-odds", "margin")
+    if classes and curves[0].group is None and (readable or overlay):
+        return [curves]
+    return [[curve for curve in curves if curve.output == output] for output in outputs]
+
+
+def _size(curves: list[Curve]) -> float:
+    """How far the model's response moves; the binned means count only when there is nothing else."""
+    responses = [curve for curve in curves if curve.method not in ("marginal", "observed")] or curves
+    # A pair is only ever there on request.
+    return max(np.inf if _is_pair(curve) else np.nan_to_num(curve._span()) for curve in responses)
+
+
+def _draw(
+    panels: list[list[Curve]],
+    distributions: dict[Label, Distribution],
+    ax: Axes | None,
+    notes: list[str],
+    language: str,
+    **options: Any,
+) -> Figure:
+    check_ice(options["ice"])
+    figure, axes = _grid(panels) if ax is None else (figure_of(ax), [ax])
+    if len(panels) > len(axes):
+        raise InputError(
+            f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
+            f"there are several, as in plot({panels[0][0].feature!r}, output={panels[0][0].output!r}, ax=ax); "
+            "a pair also needs one method and group. Or leave ax out."
+        )
+    several_outputs = len({curves[0].output for curves in panels}) > 1
+    drawn: list[Panel] = []
+    for curves, own in zip(panels, axes, strict=True):
+        first = curves[0]
+        if _is_pair(first):
+            from effectlens._plots.pairs import draw_pair
+
+            draw_pair(own, first, language)
+            continue
+        # A panel by itself names its feature under the axis, as a figure in a paper does.
+        title = "" if len(panels) == 1 and isinstance(first.feature, str | int) else None
+        subtitle = label_text(first.output, language) if several_outputs else ""
+        words: dict[str, Any] = {"title": title, "subtitle": subtitle, "language": language}
+        drawn.append(
+            draw_panel(own, curves, distributions.get(first.feature), most_ice=_MOST_ICE, **words, **options)
+        )
+    legend = {label: sample for panel in drawn for label, sample in panel.legend.items()}
+    if ax is not None:
+        add_legend(ax, legend)
+        if notes:
+            place: dict[str, Any] = {"xycoords": ax.xaxis.label, "ha": "center", "va": "top"}
+            ax.annotate("\n".join(notes), (0.5, -0.3), color=MUTED, **place, **literal(SMALL))
+        return figure
+    share_heights(drawn, language)
+    if len({panel.quantity for panel in drawn}) == 1 and len(drawn) == len(panels):
+        for panel in drawn:
+            cell = panel.ax.get_subplotspec()
+            panel.ax.yaxis.label.set_visible(cell is None or cell.is_first_col())
+    if any(_ice_rows(curves) > _MOST_ICE for curves in panels):
+        notes = [*notes, text("plots.some_ice", language, shown=_MOST_ICE)]
+    add_footer(figure, legend, notes)
+    return figure
+
+
+def _ice_rows(curves: list[Curve]) -> int:
+    return sum(len(curve.individual) for curve in curves if curve.individual is not None)
+
+
+def _grid(panels: list[list[Curve]]) -> tuple[Figure, list[Axes]]:
+    firsts = [curves[0] for curves in panels]
+    wide = [i for i, curve in enumerate(firsts) if curve.kind == "category" and len(curve.x) > _WIDE_LEVELS]
+    # With a panel per output, each row is one feature.
+    outputs = len({curve.output for curve in firsts})
+    return panel_grid(len(panels), wide=wide, columns=outputs if 2 <= outputs <= 4 else None)

@@ -1,0 +1,130 @@
+"""Figures outside pyplot: the grid of panels, and the legend and notes under it."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+
+from effectlens._errors import InputError
+from effectlens._plots.style import MUTED, SMALL, axes_size
+from effectlens._plots.text import literal, plain, shorten, text_width, wrap
+
+# A legend: the sample drawn beside each label. Merge those of several panels with `|`.
+Entries: TypeAlias = Mapping[str, Artist | tuple[Artist, ...]]
+
+# In inches.
+PANEL_SIZE = (3.9, 2.9)
+LONE_SIZE = (6.4, 3.9)
+_WIDE_FIGURE = 11.7
+# In points: a legend's sample with its gaps, and the margin around the footer.
+_SAMPLE_WIDTH, _MARGIN = 5.0 * SMALL, 6.0
+
+
+class EffectFigure(Figure):
+    """A Figure that pyplot does not hold, so it is freed like any object and a notebook shows it once."""
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=150)
+        return picture.getvalue(), {"width": round(self.get_figwidth() * 96)}
+
+    def show(self, warn: bool = True) -> None:
+        """Open the figure in a window, as `pyplot.show` does."""
+        from matplotlib import pyplot
+
+        if self.canvas.manager is None or not pyplot.fignum_exists(self.canvas.manager.num):  # type: ignore[attr-defined]
+            pyplot.figure(FigureClass=lambda *args, **kwargs: self)  # type: ignore[arg-type]
+        pyplot.show()
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """An empty figure of that many inches, which lays itself out."""
+    return EffectFigure(figsize=(width, height), layout="constrained")
+
+
+def panel_grid(
+    count: int,
+    *,
+    wide: Sequence[int] = (),
+    columns: int | None = None,
+    size: tuple[float, float] | None = None,
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels, each `size` inches. Those at the positions `wide` get a row each, last."""
+    narrow = [index for index in range(count) if index not in wide]
+    columns = columns or (2 if len(narrow) == 4 else max(min(len(narrow), 3 if count <= 15 else 4), 1))
+    width, height = size or (LONE_SIZE if count == 1 else PANEL_SIZE)
+    narrow_rows = math.ceil(len(narrow) / columns)
+    rows = narrow_rows + len(wide)
+    figure = new_figure(max(width * columns, _WIDE_FIGURE if wide else 0), height * rows + 0.5 * len(wide))
+    grid = figure.add_gridspec(rows, columns)
+    cells = {index: grid[divmod(place, columns)] for place, index in enumerate(narrow)}
+    cells |= {index: grid[narrow_rows + place, :] for place, index in enumerate(wide)}
+    return figure, [figure.add_subplot(cells[index]) for index in range(count)]
+
+
+def figure_of(ax: Axes) -> Figure:
+    """The whole figure of a user's `ax=`, also from within a subfigure."""
+    if not isinstance(ax, Axes):
+        raise InputError(
+            f"Expected ax as one matplotlib Axes, got {type(ax).__name__}. Pass one, as axes[0]."
+        )
+    return ax.figure.figure  # type: ignore[return-value]
+
+
+def add_legend(owner: Figure | Axes, entries: Entries) -> Legend | None:
+    """A legend inside an Axes, or along the bottom of a figure, where `add_footer` makes room for it."""
+    if not entries:
+        return None
+    room = axes_size(owner)[0] if isinstance(owner, Axes) else owner.get_figwidth() * 72 - 2 * _MARGIN
+    labels = [shorten(plain(label), min(room - _SAMPLE_WIDTH, 260), SMALL) for label in entries]
+    place: dict[str, Any] = {"loc": "best", "framealpha": 0.8, "edgecolor": "none", "labelspacing": 0.3}
+    if not isinstance(owner, Axes):
+        place = {"loc": "lower center", "frameon": False, "ncols": _legend_columns(labels, room)}
+    style = literal(SMALL)
+    # The labels go in afterwards: older matplotlib drops those that start with an underscore.
+    legend = owner.legend(
+        list(entries.values()),
+        ["-"] * len(labels),
+        prop=style["fontproperties"],
+        handlelength=2.6,
+        columnspacing=1.6,
+        **place,
+    )
+    for entry, label in zip(legend.get_texts(), labels, strict=True):
+        entry.set(text=label, **style)
+    return legend
+
+
+def _legend_columns(labels: list[str], room: float) -> int:
+    widths = [text_width(label, SMALL) + _SAMPLE_WIDTH for label in labels]
+    for rows in range(1, len(labels)):
+        columns = math.ceil(len(labels) / rows)
+        # Matplotlib fills column by column, and the first ones take the remainder.
+        size, longer = divmod(len(labels), columns)
+        starts = [column * size + min(column, longer) for column in range(columns + 1)]
+        if sum(max(widths[starts[column] : starts[column + 1]]) for column in range(columns)) <= room:
+            return columns
+    return 1
+
+
+def add_footer(figure: Figure, entries: Entries, notes: Sequence[str] = ()) -> None:
+    """Lengthen a figure from `new_figure` or `panel_grid` by its legend and notes. Call it once, last."""
+    width, height = figure.get_size_inches() * 72
+    lines = "\n".join(wrap(plain(note), width - 2 * _MARGIN, SMALL, 4) for note in notes)
+    notes_height = (lines.count("\n") + 1) * SMALL * 1.35 + _MARGIN if notes else 0
+    legend = add_legend(figure, entries)
+    legend_height = legend.get_window_extent().height * 72 / figure.dpi + _MARGIN if legend else 0
+    footer = notes_height + legend_height
+    height += footer
+    figure.set_figheight(height / 72)
+    if legend:
+        legend.set_bbox_to_anchor((0.5, notes_height / height))
+    if notes:
+        figure.text(0.5, _MARGIN / height, lines, color=MUTED, ha="center", va="bottom", **literal(SMALL))
+    rect = (0, footer / height, 1, 1 - footer / height)
+    figure.set_layout_engine("constrained", rect=rect, w_pad=0.08, h_pad=0.08)

@@ -1,0 +1,102 @@
+"""The y axis: what it is called, and its limits, alone or shared between panels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+
+from effectlens._messages import text
+from effectlens._plots.backdrop import STRIP
+from effectlens._plots.figure import Entries
+from effectlens._plots.style import MUTED, SMALL
+from effectlens._plots.text import label_text, literal
+from effectlens._plots.traces import LEVEL_FREE, View
+from effectlens._results.curve import Curve
+from effectlens._types import Label
+
+# A panel whose curves fill less of the shared scale than this looks flat.
+_FLAT = 0.15
+# With fewer flat panels than this, their flatness is the message.
+_MANY_FLAT = 4
+
+
+@dataclass(frozen=True)
+class Panel:
+    """What was drawn on an Axes."""
+
+    ax: Axes
+    legend: Entries
+    # The y axis in words. Panels with the same words can share a scale.
+    quantity: str
+    view: View
+    heights: tuple[float, float] | None
+
+
+def quantity_label(curves: Sequence[Curve], language: str, target: Label = None) -> str:
+    """Such as "Predicted price" or "Probability of Status = good"."""
+    quantity: str = curves[0].quantity
+    outputs = list(dict.fromkeys(curve.output for curve in curves))
+    name = None
+    if len(outputs) == 1 and outputs[0] not in (None, "prediction"):
+        name = label_text(outputs[0], language)
+        if quantity in ("probability", "log-odds") and target is not None and target != outputs[0]:
+            name = text("plots.target_class", language, target=label_text(target, language), output=name)
+        elif quantity in ("probability", "log-odds"):
+            name = text("plots.plain_class", language, output=name)
+        elif not isinstance(outputs[0], str):
+            name = text("plots.numbered_output", language, output=name)
+    elif len(outputs) == 1 and target is not None:
+        name = label_text(target, language)
+    if quantity == "prediction" and all(curve.method == "observed" for curve in curves):
+        quantity = "observed"
+    return text(f"plots.{quantity}_of", language, name=name) if name else text(f"plots.{quantity}", language)
+
+
+def height_label(curves: Sequence[Curve], view: View, language: str, target: Label = None) -> str:
+    daily = view == "slope" and curves[0].kind != "number"
+    present = {curve.method for curve in curves}
+    return text(
+        "plots.view_daily_slope" if daily else f"plots.view_{view}",
+        language,
+        quantity=quantity_label(curves, language, target),
+        methods=tuple(text(f"plots.short_{method}", language) for method in LEVEL_FREE if method in present),
+    )
+
+
+def set_heights(ax: Axes, heights: tuple[float, float], *, strip: float = STRIP) -> None:
+    """Show these heights above the distribution."""
+    low, high = heights
+    size = max(abs(low), abs(high))
+    # Rounding noise is no effect, and must not be magnified into one.
+    flat = high - low <= max(size * 1e-11, 1e-14 if low <= 0 <= high else 0)
+    margin = (size * 0.1 if size > 1e-14 else 1.0) if flat else (high - low) * 0.06
+    low, high = low - margin, high + margin
+    ax.set_ylim(low - (high - low) * strip / (1 - strip), high)
+
+
+def share_heights(panels: Sequence[Panel], language: str = "en") -> None:
+    """One scale for panels of the same quantity; a second, marked, if that would flatten most of them."""
+    # Slopes are per unit of each feature, so they do not compare.
+    comparable = [panel for panel in panels if panel.heights and panel.view != "slope"]
+    for quantity in dict.fromkeys(panel.quantity for panel in comparable):
+        alike = [panel for panel in comparable if panel.quantity == quantity]
+        whole = _span(alike)
+        flat = [panel for panel in alike if _span([panel]) < _FLAT * whole]
+        magnify = len(flat) >= max(_MANY_FLAT, len(alike) / 2) and whole / 1000 < _span(flat) < whole / 2
+        for panel in alike:
+            set_heights(panel.ax, _union(alike))
+        for panel in flat if magnify else ():
+            set_heights(panel.ax, _union(flat))
+            note = text("plots.magnified", language, factor=round(whole / _span(flat)))
+            place = {"transform": panel.ax.transAxes, "ha": "right", "va": "top"}
+            panel.ax.text(0.99, 0.99, note, color=MUTED, **place, **literal(SMALL))
+
+
+def _union(panels: Sequence[Panel]) -> tuple[float, float]:
+    ends = [end for panel in panels for end in panel.heights or ()]
+    return min(ends), max(ends)
+
+
+def _span(panels: Sequence[Panel]) -> float:
+    low, high = _union(panels)
+    return high - low

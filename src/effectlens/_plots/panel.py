@@ -1,0 +1,269 @@
+"""One feature's panel, in full or as a small overview curve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.transforms import Bbox, TransformedBbox
+from numpy.typing import NDArray
+
+from effectlens._errors import unknown
+from effectlens._messages import text
+from effectlens._plots import marks
+from effectlens._plots.axis import FeatureAxis, feature_axis
+from effectlens._plots.backdrop import STRIP, bars_of, draw_distribution, draw_off_data
+from effectlens._plots.heights import Panel, height_label, set_heights
+from effectlens._plots.style import (
+    FAINT,
+    LABEL,
+    METHOD_ORDER,
+    MUTED,
+    Look,
+    axes_size,
+    method_look,
+    series_look,
+    set_labels,
+    set_titles,
+    style_axes,
+)
+from effectlens._plots.text import label_text, literal
+from effectlens._plots.ticks import number_ticks
+from effectlens._plots.traces import Trace, View, choose_view, height_range, trace_curves
+from effectlens._results.curve import Curve
+from effectlens._results.effects import Distribution
+from effectlens._types import Floats, Label
+
+_ICE_VIEWS = ("centered", "centred", "raw", "derivative")
+# The width, in points, of the part of the axis for the missing value.
+_MISSING_WIDTH = 40
+
+
+def check_ice(ice: str) -> None:
+    if ice not in _ICE_VIEWS:
+        raise unknown("ice", ice, _ICE_VIEWS)
+
+
+def draw_panel(
+    ax: Axes,
+    curves: Sequence[Curve],
+    distribution: Distribution | None = None,
+    *,
+    language: str = "en",
+    target: Label = None,
+    by: Label = None,
+    title: str | None = None,
+    subtitle: str = "",
+    recommended: str | None = None,
+    off_data: tuple[NDArray[Any], Floats] | None = None,
+    refits: Sequence[Curve] = (),
+    ice: str = "centered",
+    most_ice: int = 60,
+    view: View | None = None,
+) -> Panel:
+    """Draw one feature's curves. The legend is returned, for `add_footer` or `add_legend`.
+
+    Parameters
+    ----------
+    target, by
+        `Effects.target` and `Effects.by`, to name the y axis and the groups.
+    title
+        By default the feature. With any other, the feature goes under the x axis.
+    recommended
+        The method to emphasise.
+    off_data
+        Values of the feature, and at each the share of evaluations that lie off the data.
+    refits
+        Drawn faintly, in the colour of their method.
+    view
+        What the y axis shows. By default it follows from the methods.
+    """
+    curves = sorted(curves, key=lambda curve: METHOD_ORDER.index(curve.method))
+    view = view or choose_view(curves, ice)
+    width, height = axes_size(ax)
+    axis = feature_axis(curves, distribution)
+    bars = bars_of(curves, distribution, axis)
+    n_missing = sum({curve.group: curve.n_missing for curve in curves}.values())
+    if axis.kind != "category":
+        share = min(_MISSING_WIDTH / width, 0.3) if n_missing else 0.0
+        axis = replace(axis, missing_share=share, overhang=float(np.max(bars[1] - bars[0], initial=0)) / 2)
+    traces, faint = trace_curves(curves, refits, axis, view, ice)
+    heights = height_range([*traces, *faint], axis)
+
+    style_axes(ax)
+    ax.set_xlim(axis.limits)
+    set_heights(ax, heights or (0, 0))
+    painter = _Painter(ax, axis, traces, language, recommended)
+    painter.paint(faint, most_ice, pinned=ice != "raw" and view not in ("slope", "change"))
+    legend = painter.legend(by) | draw_distribution(ax, bars, n_missing, axis, language)
+    if off_data is not None:
+        legend |= draw_off_data(ax, *off_data, axis, language)
+    if view in ("centered", "change", "slope"):
+        ax.axhline(0, color=FAINT, linewidth=0.7, zorder=1, label="_zero")
+
+    axis.set_ticks(ax.xaxis, width, language)
+    number_ticks(ax.yaxis, int(np.clip(height / 22, 3, 8)), part=(STRIP, 1))
+    if not any(len(curve.x) for curve in curves):
+        ax.set_xticks([])
+    if heights is None or not any(len(curve.x) for curve in curves):
+        place = {"transform": ax.transAxes, "ha": "center", "color": MUTED}
+        ax.text(
+            (1 - axis.missing_share) / 2, 0.7, text("plots.no_values", language), **place, **literal(LABEL)
+        )
+    name = label_text(curves[0].feature, language)
+    quantity = height_label(curves, view, language, target)
+    set_titles(ax, name if title is None else title, subtitle)
+    named_above = title in (None, name) and axis.kind != "duration"
+    set_labels(ax, x="" if named_above else axis.label(name, language), y=quantity)
+    return Panel(ax, legend, quantity, view, heights)
+
+
+def draw_compact(ax: Axes, curves: Sequence[Curve], *, span: float | None = None) -> None:
+    """The curves' shape alone, without axes or text. With one `span` of heights, several compare."""
+    axis = feature_axis(curves)
+    traces, _ = trace_curves(curves, (), axis, choose_view(curves, "raw"), "raw")
+    traces = [replace(trace, individual=None, missing=None, reach=trace.reach * np.nan) for trace in traces]
+    low, high = height_range(traces, axis) or (0, 0)
+    extra = max((span or 0) - (high - low), 0) / 2
+    ax.set_axis_off()
+    ax.set_xlim(axis.limits)
+    set_heights(ax, (low - extra - (high - low) * 0.08, high + extra + (high - low) * 0.08), strip=0)
+    series = list(dict.fromkeys(trace.series for trace in traces))
+    for trace in traces:
+        look = method_look(trace.curve.method)
+        look = series_look(series.index(trace.series), trace.curve.method) if len(series) > 1 else look
+        if marks.is_points(trace, axis):
+            marks.draw_points(ax, trace, axis, look, 0, bars=False)
+        else:
+            look = replace(look, linestyle="-") if len(traces) == 1 else look
+            marks.draw_line(ax, trace, axis, look, band=False, phase=None)
+    for line in ax.lines:
+        line.set_markersize(3)
+
+
+@dataclass
+class _Painter:
+    """Gives each trace its look, draws it, and keeps what the legend has to explain."""
+
+    ax: Axes
+    axis: FeatureAxis
+    traces: list[Trace]
+    language: str
+    recommended: str | None
+    explained: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.series = list(dict.fromkeys(trace.series for trace in self.traces))
+        has_pd = any(trace.curve.method == "pd" for trace in self.traces)
+        # The mean of ICE is PD.
+        self.means = [trace for trace in self.traces if not (has_pd and trace.curve.method == "ice")]
+        self.methods = list(dict.fromkeys(trace.curve.method for trace in self.means))
+
+    def paint(self, refits: list[Trace], most_ice: int, *, pinned: bool) -> None:
+        before = set(self.ax.get_children())
+        for trace in self.traces:
+            if trace.individual is not None and len(trace.x) > 1:
+                color = self._look(trace).color if len(self.series) > 1 else MUTED
+                marks.draw_individuals(self.ax, trace, color, max(most_ice // len(self.series), 1))
+                self._explain("ice_pinned" if pinned else "ice", Line2D([], [], color=FAINT, linewidth=0.6))
+        for trace in refits:
+            color = self._look(trace).color
+            marks.draw_refit(self.ax, trace, self.axis, color, self._shift(trace))
+            self._explain("refits", Line2D([], [], color=color, linewidth=0.6, alpha=0.6))
+        for trace in self.means:
+            self._paint_mean(trace)
+        field_of_view = Bbox([[0, STRIP], [1 - self.axis.missing_share, 1]])
+        for artist in set(self.ax.get_children()) - before:
+            artist.set_clip_box(TransformedBbox(field_of_view, self.ax.transAxes))
+        if self.axis.missing_share:
+            self._paint_missing()
+
+    def _paint_mean(self, trace: Trace) -> None:
+        look = self._look(trace)
+        if marks.is_points(trace, self.axis):
+            marks.draw_points(self.ax, trace, self.axis, look, self._shift(trace), bars=True)
+        else:
+            phase = (
+                (self.series.index(trace.series) + 0.5) / len(self.series) if len(self.series) > 1 else None
+            )
+            marks.draw_line(self.ax, trace, self.axis, look, band=True, phase=phase)
+        if (trace.reach > 0).any():
+            band = Patch(facecolor=MUTED, alpha=marks.BAND_ALPHA, linewidth=0)
+            self._explain(
+                "band", (band, Line2D([], [], color=MUTED, marker="|", linestyle="none", markersize=7))
+            )
+        if marks.has_unsupported(trace):
+            point = Line2D(
+                [], [], color=MUTED, marker="o", markersize=4.5, ls="none", **marks.UNSUPPORTED_POINT
+            )
+            self._explain("unsupported", (Line2D([], [], color=MUTED, **marks.UNSUPPORTED_LINE), point))
+
+    def _paint_missing(self) -> None:
+        self.ax.axvline(self.axis.edges[1], color=FAINT, linewidth=0.7, linestyle=(0, (2, 2)))
+        known = [trace for trace in self.means if trace.missing is not None]
+        room = (self.axis.limits[1] - self.axis.edges[1]) * 0.7
+        for index, trace in enumerate(known):
+            x = self.axis.missing_position + ((index + 0.5) / len(known) - 0.5) * room
+            style = marks.line_style(self._look(trace), line=False)
+            if not trace.curve.n_missing:
+                style |= marks.UNSUPPORTED_POINT
+            self.ax.add_line(Line2D([x], np.array([trace.missing]), label="_missing", **style))
+
+    def _look(self, trace: Trace) -> Look:
+        method = trace.curve.method
+        look = self._method_look(method)
+        if len(self.series) == 1 or trace.series not in self.series:
+            return look
+        own = series_look(self.series.index(trace.series))
+        return replace(look, color=own.color, marker=own.marker)
+
+    def _method_look(self, method: str) -> Look:
+        look = method_look(method)
+        if len(self.methods) == 1 and look.linestyle != "none":
+            look = replace(look, linestyle="-")
+        if self.recommended in self.methods:
+            look = replace(look, linewidth=2.6 if method == self.recommended else 1.1)
+        return look
+
+    def _shift(self, trace: Trace) -> float:
+        """Points of one level stand side by side."""
+        places = [(other.series, other.curve.method) for other in self.means]
+        places.sort(key=lambda place: self.series.index(place[0]))
+        own = (trace.series, trace.curve.method)
+        if own not in places or (self.axis.kind != "category" and self.axis.low < self.axis.high):
+            return 0.0
+        return (places.index(own) - (len(places) - 1) / 2) * min(0.15, 0.75 / len(places))
+
+    def _explain(self, key: str, sample: Any) -> None:
+        self.explained[text(f"plots.{key}", self.language)] = sample
+
+    def legend(self, by: Label) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        several = len(self.series) > 1
+        for index, series in enumerate(self.series if several else ()):
+            entries[self._series_name(series, by)] = Line2D([], [], **marks.line_style(series_look(index)))
+        for method in self.methods:
+            name = text(f"plots.method_{method}", self.language)
+            if method == self.recommended:
+                name = text("plots.recommended", self.language, method=name)
+            look = self._method_look(method)
+            look = replace(look, color=MUTED, marker="o") if several else look
+            sample = Line2D([], [], **marks.line_style(look))
+            band = Patch(facecolor=look.color, alpha=marks.BAND_ALPHA * 1.3, linewidth=0)
+            entries[name] = (band, sample) if method == "reference" else sample
+        if not several and self.series[0][0] is not None:
+            entries[self._series_name(self.series[0], by)] = Patch(visible=False)
+        return entries | self.explained
+
+    def _series_name(self, series: tuple[Label, Label], by: Label) -> str:
+        group, output = (label_text(label, self.language) for label in series)
+        parts = []
+        if series[0] is not None:
+            key = "plots.some_group" if by is None else "plots.group"
+            parts.append(text(key, self.language, by=label_text(by, self.language), group=group))
+        if len({output for _, output in self.series}) > 1:
+            parts.append(text("plots.class", self.language, output=output))
+        return text("notes.separator", self.language).join(parts)

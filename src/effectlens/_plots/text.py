@@ -1,0 +1,116 @@
+"""Text that stays text, in a font that can show it, without touching matplotlib's settings."""
+
+import re
+import unicodedata
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.font_manager import FontProperties, fontManager
+
+from effectlens._errors import unknown
+from effectlens._messages import LANGUAGES, text
+from effectlens._types import Label
+
+_JAPANESE_FAMILY = "IPAexGothic"
+# For Chinese and Korean, where the system has them.
+_SYSTEM_FAMILIES = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+# A generous average for Latin letters, as a share of the font size.
+_COLUMN_WIDTH = 0.56
+# A word, or one wide character, with any closing punctuation that must not start a line.
+_UNBREAKABLE = re.compile(r"(?:[^\s_\u2e80-\uffff]+_?|\S)[、。）」ー]*\s*")
+
+
+@cache
+def _japanese_font_file() -> str | None:
+    # Importing the package would change rcParams.
+    spec = find_spec("matplotlib_fontja")
+    if spec is None or spec.origin is None:
+        return None
+    return next(map(str, sorted(Path(spec.origin).parent.glob("fonts/*.ttf"))), None)
+
+
+@cache
+def _fallback_families() -> tuple[str, ...]:
+    installed = {font.name for font in fontManager.ttflist}
+    japanese = (_JAPANESE_FAMILY,) if _japanese_font_file() else ()
+    return ("DejaVu Sans", *japanese, *(family for family in _SYSTEM_FAMILIES if family in installed))
+
+
+class _FontWithFallback(FontProperties):
+    """Matplotlib looks up each family on a copy; this one knows its own file, so none is registered."""
+
+    def __init__(self, size: float) -> None:
+        super().__init__(family=[*mpl.rcParams["font.family"], *_fallback_families()], size=size)
+        # Font lookups are cached by attributes: this keeps ours apart from a plain font's.
+        self._fallback_file = _japanese_font_file()
+
+    def get_file(self) -> Any:
+        return self._fallback_file if self.get_family() == [_JAPANESE_FAMILY] else super().get_file()
+
+
+def literal(size: float) -> dict[str, Any]:
+    """Keywords for any matplotlib call that makes text: no math, no TeX, and Japanese glyphs."""
+    return {"fontproperties": _FontWithFallback(size), "parse_math": False, "usetex": False}
+
+
+def check_language(language: str) -> None:
+    if language not in LANGUAGES:
+        raise unknown("language", language, LANGUAGES)
+
+
+def plain(value: object) -> str:
+    """One line, without the characters that fonts cannot draw or XML cannot hold."""
+    spaced = " ".join(unicodedata.normalize("NFC", str(value)).split())
+    kinds = ((character, unicodedata.category(character)) for character in spaced)
+    return "".join("\ufffd" if kind[0] == "C" else character for character, kind in kinds if kind != "Cf")
+
+
+def label_text(label: Label, language: str) -> str:
+    """A name, level, group or class as a reader sees it."""
+    if label is None or (isinstance(label, str) and label == text("plots.missing")):
+        return text("plots.missing", language)
+    return plain(label) or text("plots.blank", language)
+
+
+def _columns(line: str) -> float:
+    return sum(
+        1.8 if unicodedata.east_asian_width(character) in "WF" else 1.25 if character.isupper() else 1
+        for character in line
+    )
+
+
+def text_width(lines: str, size: float) -> float:
+    """About how many points wide the text is. Far quicker than measuring it."""
+    return max(map(_columns, lines.split("\n"))) * size * _COLUMN_WIDTH
+
+
+def _head(line: str, width: float, size: float) -> str:
+    used = 0.0
+    for index, character in enumerate(line):
+        used += text_width(character, size)
+        if used > width:
+            return line[: max(index, 1)]
+    return line
+
+
+def shorten(line: str, width: float, size: float) -> str:
+    """Cut to `width` points in the middle, since long names often differ only at the end."""
+    if text_width(line, size) <= width:
+        return line
+    room = width - size
+    return f"{_head(line, room * 0.6, size).rstrip()}…{_head(line[::-1], room * 0.4, size)[::-1].lstrip()}"
+
+
+def wrap(line: str, width: float, size: float, most_lines: int = 2) -> str:
+    """Break into lines of `width` points, and shorten what is left for the last."""
+    lines: list[str] = []
+    while len(lines) < most_lines - 1 and text_width(line, size) > width:
+        room = len(_head(line, width, size))
+        ends = [piece.end() for piece in _UNBREAKABLE.finditer(line[: room + 2]) if piece.end() <= room + 1]
+        end = ends[-1] if ends else room
+        lines.append(line[:end].rstrip())
+        line = line[end:]
+    return "\n".join([*lines, shorten(line, width, size)]).rstrip()
