@@ -1,6 +1,7 @@
 """Exact, fast feature-effect curves for tabular models, and which curve to trust."""
 
 from effectlens._api.effects import effects
+from effectlens._api.together import together
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution, Effects
@@ -17,4 +18,5 @@ __all__ = [
     "__version__",
     "effects",
     "load",
+    "together",
 ]

@@ -7,7 +7,7 @@ from effectlens._data.plan import GridOptions
 from effectlens._errors import InputError
 from effectlens._progress import Progress
 from effectlens._results.effects import Effects
-from effectlens._study.curves import METHODS, compute_effects, plan_features
+from effectlens._study.curves import METHODS, compute_effects, plan_combined, plan_features
 from effectlens._study.options import MaxRows, Options, one_of, whole_number
 from effectlens._study.selection import as_list
 from effectlens._study.study import Study, prepare
@@ -47,7 +47,8 @@ def effects(
     X : table of shape (rows, columns)
         pandas, polars, pyarrow, NumPy or SciPy sparse. Columns are matched to the model's by name.
     features : name, position or list of them
-        By default every column, except ids and the `by` column.
+        By default every column, except ids and the `by` column. A tuple inside the list is a pair, which
+        has "pd" and second-order "ale"; an entry `effectlens.together(...)` has "ale".
     methods : one or more of "pd", "ice", "ale", "marginal", "observed"
     y : array-like of shape (rows,) or (rows, targets)
         The target, which "observed" needs.
@@ -57,11 +58,13 @@ def effects(
     grid : {feature: values}
         The points for PD and ICE, or the levels to show.
     grid_resolution : int
-        The number of PD points for features that `grid` does not name.
+        The number of PD points for features that `grid` does not name. Each side of a pair has up to 20,
+        fewer on small tables, unless this is set below 100.
     percentiles : (float, float)
         The ends of that grid, as quantiles between 0 and 1.
     bins : int or {feature: edges}
-        The number of bins for "ale", "marginal" and "observed", or their edges.
+        The number of bins for "ale", "marginal" and "observed", or their edges. Left at 40, each side of a
+        pair has up to 20.
     ice_rows : int or None
         The most ICE curves to keep per group, as a seeded sample; None keeps all. PD uses all rows anyway.
     sample_weight : array-like of shape (rows,)
@@ -106,7 +109,7 @@ def effects(
         random_state=random_state,
         progress=progress,
     )
-    study = prepare(model, X, features, options, y=y, by=by)
+    study = prepare(model, X, features, options, y=y, by=by, combined=True)
     grids = GridOptions(
         resolution=whole_number("grid_resolution", grid_resolution, 2),
         percentiles=_percentiles(percentiles),
@@ -114,7 +117,9 @@ def effects(
         grids=_by_position(study, grid, "grid"),
         edges=_by_position(study, bins if isinstance(bins, Mapping) else None, "bins"),
     )
-    return compute_effects(study, plan_features(study, grids, order_levels="ale" in chosen), chosen, ice_rows)
+    plans = plan_features(study, grids, order_levels="ale" in chosen)
+    combined = plan_combined(study, grids, order_levels="ale" in chosen)
+    return compute_effects(study, plans, chosen, ice_rows, combined=combined)
 
 
 def _methods(methods: Any) -> tuple[str, ...]:

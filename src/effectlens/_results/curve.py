@@ -1,4 +1,4 @@
-"""One feature's curve by one method."""
+"""The curve of one feature or pair, by one method."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -8,7 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from effectlens._errors import InputError
+from effectlens._messages import message
 from effectlens._results.result import Result
+from effectlens._results.together import Together
 from effectlens._types import Bools, Floats, Ints, Kind, Label, Quantity
 
 if TYPE_CHECKING:
@@ -17,11 +19,13 @@ if TYPE_CHECKING:
 
 FRAME_COLUMNS = (
     "feature",
+    "feature2",
     "method",
     "group",
     "output",
     "row",
     "x",
+    "x2",
     "estimate",
     "std_error",
     "count",
@@ -39,6 +43,9 @@ def as_positions(x: NDArray[Any]) -> Floats:
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Curve(Result):
     """The effect of one feature, for one group and output.
+
+    For a pair, `feature`, `kind` and `x` are tuples of two, and the other arrays have the shape
+    (len(x[0]), len(x[1])).
 
     Attributes
     ----------
@@ -69,9 +76,10 @@ class Curve(Result):
     method: str
     group: Label = None
     output: Label = None
-    kind: Kind
+    kind: Kind | tuple[Kind, Kind]
     quantity: Quantity = "prediction"
-    x: NDArray[Any]
+    # An array, or for a pair a tuple of two.
+    x: Any
     estimate: Floats
     std_error: Floats | None = None
     centered_error: Floats | None = None
@@ -96,8 +104,13 @@ class Curve(Result):
             self.supported,
         )
         shapes = {values.shape for values in per_point if values is not None}
-        if shapes | ({self.individual.shape[1:]} if self.individual is not None else set()) != {self.x.shape}:
+        shape = tuple(map(len, self.x)) if self.is_pair else self.x.shape
+        if shapes | ({self.individual.shape[1:]} if self.individual is not None else set()) != {shape}:
             raise ValueError(f"the arrays of the {self.method} curve of {self.feature!r} differ in length")
+
+    @property
+    def is_pair(self) -> bool:
+        return isinstance(self.kind, tuple)
 
     def slope(self) -> float:
         """The least-squares slope over the points between the feature's 5th and 95th percentile.
@@ -116,7 +129,7 @@ class Curve(Result):
         """The curve, and each ICE curve, less its value at the first point."""
         return replace(
             self,
-            estimate=self.estimate - self.estimate[:1],
+            estimate=self.estimate - self.estimate.ravel()[:1],
             individual=None if self.individual is None else self.individual - self.individual[:, :1],
             missing=None
             if self.missing is None or not len(self.x)
@@ -149,7 +162,14 @@ class Curve(Result):
         """The columns of `Effects.to_frame`."""
         return curves_to_frame((self,))
 
+    def _title(self) -> str:
+        if self.is_pair and isinstance(self.feature, tuple):
+            return message("pairs.pair", first=self.feature[0], second=self.feature[1])
+        return str(self.feature)
+
     def _positions(self, purpose: str) -> Floats:
+        if self.is_pair:
+            raise InputError(f"The pair {self.feature!r} has a surface, so not {purpose}. See its .estimate.")
         if self.kind == "category" and not all(isinstance(level, int | float | None) for level in self.x):
             raise InputError(
                 f"{self.feature!r} has unnumbered levels, so not {purpose}. Compare its .estimate."
@@ -172,29 +192,44 @@ class Curve(Result):
 
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         group = "" if self.group is None else f", group {self.group}"
-        frame = replace(self, individual=None).to_frame()[list(FRAME_COLUMNS[-5:])]
+        shown = ["x", *(["x2"] if self.is_pair else []), *FRAME_COLUMNS[-4:]]
+        frame = replace(self, individual=None).to_frame()[shown]
         return (
-            f"Curve: {self.method} of {self.feature}{group} ({self.quantity}, output {self.output})",
+            f"Curve: {self.method} of {self._title()}{group} ({self.quantity}, output {self.output})",
             frame,
             (),
         )
 
 
+def _labels_of(curve: Curve) -> tuple[Label, ...]:
+    """The frame's columns before `row`."""
+    feature: Any = str.__str__(curve._title()) if isinstance(curve.feature, Together) else curve.feature
+    return (*(feature if curve.is_pair else (feature, None)), curve.method, curve.group, curve.output)
+
+
+def _as_objects(x: NDArray[Any]) -> NDArray[Any]:
+    return pd.Series(x, dtype=object if x.dtype.kind == "O" else None).astype(object).to_numpy()
+
+
 def _points_of(curve: Curve) -> dict[str, NDArray[Any]]:
     """The curve's own points, then its missing point, then its ICE rows."""
-    size = len(curve.x)
-    x = pd.Series(curve.x, dtype=object if curve.kind == "category" else None).astype(object).to_numpy()
+    size = curve.estimate.size
+    if curve.is_pair:
+        x, x2 = (side.ravel() for side in np.meshgrid(*map(_as_objects, curve.x), indexing="ij"))
+    else:
+        x, x2 = _as_objects(curve.x), np.full(size, None)
     error = np.full(size, np.nan) if curve.std_error is None else curve.std_error
-    parts = [(np.full(size, -1), x, curve.estimate, error, curve.count, curve.supported)]
+    numbers = (values.ravel() for values in (curve.estimate, error, curve.count, curve.supported))
+    parts = [(np.full(size, -1), x, x2, *numbers)]
     if curve.missing is not None and curve.kind != "category":
-        point = (-1, None, curve.missing, np.nan, curve.n_missing, curve.n_missing > 0)
-        parts.append(tuple(np.array([value]) for value in point))  # type: ignore[arg-type]
+        point = (-1, None, None, curve.missing, np.nan, curve.n_missing, curve.n_missing > 0)
+        parts.append(tuple(np.array([value]) for value in point))
     if curve.individual is not None and curve.rows is not None:
-        x, count, supported = (np.tile(part, len(curve.rows)) for part in (x, curve.count, curve.supported))
+        x, x2, *backing = (np.tile(part, len(curve.rows)) for part in (x, x2, curve.count, curve.supported))
         parts.append(
-            (curve.rows.repeat(size), x, curve.individual.ravel(), np.full(len(x), np.nan), count, supported)
+            (curve.rows.repeat(size), x, x2, curve.individual.ravel(), np.full(len(x), np.nan), *backing)
         )
-    return dict(zip(FRAME_COLUMNS[4:], map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    return dict(zip(FRAME_COLUMNS[5:], map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
 
 def curves_to_frame(curves: tuple[Curve, ...]) -> pd.DataFrame:
@@ -203,12 +238,14 @@ def curves_to_frame(curves: tuple[Curve, ...]) -> pd.DataFrame:
     points = [_points_of(curve) for curve in curves]
     sizes = [len(part["x"]) for part in points]
     columns = {
-        name: np.fromiter((getattr(curve, name) for curve in curves), dtype=object).repeat(sizes)
-        for name in FRAME_COLUMNS[:4]
+        name: np.fromiter(labels, dtype=object).repeat(sizes)
+        for name, labels in zip(FRAME_COLUMNS[:5], zip(*map(_labels_of, curves), strict=True), strict=True)
     }
-    columns |= {name: np.concatenate([part[name] for part in points]) for name in FRAME_COLUMNS[4:]}
+    columns |= {name: np.concatenate([part[name] for part in points]) for name in FRAME_COLUMNS[5:]}
     frame = pd.DataFrame({name: pd.Series(values, dtype=values.dtype) for name, values in columns.items()})
     frame["row"] = frame["row"].astype("Int64").mask(frame["row"] < 0)
-    if all(curve.kind == "number" for curve in curves):
-        frame["x"] = frame["x"].astype(float)
+    kinds = [curve.kind if curve.is_pair else (curve.kind, "number") for curve in curves]
+    for side, name in enumerate(("x", "x2")):
+        if all(kind[side] == "number" for kind in kinds):
+            frame[name] = frame[name].astype(float)
     return frame

@@ -13,6 +13,7 @@ from effectlens._errors import InputError, listing, unknown
 from effectlens._results.curve import Curve, curves_to_frame
 from effectlens._results.frozen import Frozen
 from effectlens._results.result import Result
+from effectlens._results.together import Together
 from effectlens._types import Ints, Kind, Label, Quantity, Scale
 
 if TYPE_CHECKING:
@@ -81,7 +82,10 @@ class Effects(Result):
         return {(curve.feature, curve.method, curve.group, curve.output): curve for curve in self.curves}
 
     def curve(self, feature: Label, method: str, *, group: Label = None, output: Label = None) -> Curve:
-        """One curve. `group` and `output` may be left out when there is only one."""
+        """One curve. `group` and `output` may be left out when there is only one.
+
+        `feature` is a name, a position, a tuple of two for a pair, or `effectlens.together(...)`.
+        """
         feature = self._feature(feature)
         if method not in self.methods:
             raise InputError(
@@ -127,7 +131,7 @@ class Effects(Result):
         """A row per point.
 
         `row` is empty except on ICE curves, where it is the row's position in X. A point with an empty `x`
-        is the value with the feature missing.
+        is the value with the feature missing. `feature2` and `x2` are empty except for pairs.
         """
         return curves_to_frame(self.curves)
 
@@ -137,12 +141,12 @@ class Effects(Result):
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         rows: dict[tuple[Label, ...], dict[str, Any]] = {}
         for curve in self.curves:
-            keys: dict[str, Any] = {"feature": str(curve.feature)}
+            keys: dict[str, Any] = {"feature": curve._title()}
             keys |= {"group": str(curve.group)} if self.groups else {}
             keys |= {"output": str(curve.output)} if len(self.outputs) > 1 else {}
             row = rows.setdefault(tuple(keys.values()), keys)
             row[f"{curve.method} span"] = curve._span()
-            if curve.kind != "category":
+            if curve.kind != "category" and not curve.is_pair:
                 row[f"{curve.method} slope"] = curve.slope()
         of_output = (
             f" of {self.outputs[0]!r}" if len(self.outputs) == 1 and self.outputs[0] != "prediction" else ""
@@ -154,12 +158,25 @@ class Effects(Result):
         return headline, pd.DataFrame(list(rows.values())), self.notes
 
 
+def column_name(feature: Label, columns: tuple[Label, ...]) -> Label:
+    """A position in X as that column's name; anything else as it is."""
+    if feature not in columns and isinstance(feature, int | np.integer):
+        return columns[feature] if -len(columns) <= feature < len(columns) else feature
+    return feature
+
+
 def find_feature(feature: Label, features: tuple[Label, ...], columns: tuple[Label, ...]) -> Label:
     """A result's feature, given by name or by its position in X."""
-    if isinstance(feature, list):
+    if isinstance(feature, list | tuple):
         feature = tuple(feature)
-    if feature not in features and feature not in columns and isinstance(feature, int | np.integer):
-        feature = columns[feature] if -len(columns) <= feature < len(columns) else feature
+        if feature not in features:
+            feature = tuple(column_name(member, columns) for member in feature)
+        if feature not in features and feature[::-1] in features:
+            raise InputError(f"This result has that pair in the other order. Ask for {feature[::-1]!r}.")
+    elif isinstance(feature, Together):
+        feature = Together(tuple(column_name(member, columns) for member in feature.members))
+    elif feature not in features:
+        feature = column_name(feature, columns)
     if feature not in features:
         raise unknown("feature", feature, features)
     return features[features.index(feature)]

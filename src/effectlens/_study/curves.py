@@ -1,11 +1,12 @@
 """Plan, run the estimators over the blocks, and finish."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
 
 from effectlens._data.block import Block
+from effectlens._data.columns import Column
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._engines.engine import Engine
@@ -14,11 +15,16 @@ from effectlens._estimators.ale import Ale
 from effectlens._estimators.binned_means import BinnedMeans
 from effectlens._estimators.coverage import Coverage
 from effectlens._estimators.estimator import CurveMaker, Estimator
+from effectlens._estimators.joint_ale import JointPlan, plan_joint
+from effectlens._estimators.pair_cells import PairPlan
 from effectlens._estimators.partial_dependence import PartialDependence
 from effectlens._executors.executor import Partials
 from effectlens._executors.local import ordered_map
 from effectlens._progress import Advance
-from effectlens._results.effects import Effects
+from effectlens._results.curve import Curve
+from effectlens._results.effects import Distribution, Effects
+from effectlens._study.combined import CombinedPlans, pair_options, require_values
+from effectlens._study.selection import joint_members
 from effectlens._study.study import Study
 
 METHODS = ("pd", "ice", "ale", "marginal", "observed")
@@ -42,6 +48,44 @@ def plan_features(
             study.options.threads if study.rows.n_rows >= _THREADED_PLAN_ROWS else 1,
         )
     )
+
+
+def plan_pairs(
+    study: Study, pairs: Sequence[tuple[Column, Column]], options: GridOptions, *, order_levels: bool = True
+) -> tuple[PairPlan, ...]:
+    members = {column.position: column for pair in pairs for column in pair}
+    planned = plan_features(
+        replace(study, features=tuple(members.values())), options, order_levels=order_levels
+    )
+    plan_at = dict(zip(members, planned, strict=True))
+    return tuple(
+        PairPlan(*(require_values(plan_at[column.position], (a.name, b.name)) for column in (a, b)))
+        for a, b in pairs
+    )
+
+
+def _plan_joint(study: Study, columns: Sequence[Column], options: GridOptions) -> JointPlan:
+    leader, *followers = joint_members(columns)
+    plan = plan_feature(leader, study.rows, options, None)
+    joint = plan_joint(plan, followers, study.rows, study.options.random_state)
+    require_values(plan, joint.name)
+    return joint
+
+
+def plan_combined(study: Study, options: GridOptions, *, order_levels: bool = True) -> CombinedPlans:
+    return CombinedPlans(
+        plan_pairs(study, study.selection.pairs, pair_options(study, options), order_levels=order_levels),
+        tuple(_plan_joint(study, columns, options) for columns in study.selection.joints),
+    )
+
+
+def joint_curves(
+    study: Study, columns: Sequence[Column], options: GridOptions | None = None
+) -> tuple[tuple[Curve, ...], Distribution]:
+    """The ALE of columns that move together, led by the first: a curve per group and output."""
+    joint = _plan_joint(study, columns, options or GridOptions())
+    effects = compute_effects(study, (), ("ale",), combined=CombinedPlans(joints=(joint,)))
+    return effects.curves, effects.distributions[0]
 
 
 def choose_estimators(
@@ -83,11 +127,21 @@ class _Work:
 
 
 def compute_effects(
-    study: Study, plans: tuple[FeaturePlan, ...], methods: Sequence[str], ice_rows: int | None = 500
+    study: Study,
+    plans: tuple[FeaturePlan, ...],
+    methods: Sequence[str],
+    ice_rows: int | None = 500,
+    *,
+    combined: CombinedPlans | None = None,
 ) -> Effects:
-    estimators = choose_estimators(study, plans, methods, ice_rows)
-    partials = iter(study.executor.reduce(_Work(plans, estimators), study.engine, study.options.progress))
-    coverage = {plan.column.position: next(partials) for plan in plans}
+    combined = combined or CombinedPlans()
+    estimators = choose_estimators(study, plans, methods, ice_rows) if plans else []
+    estimators += combined.estimators(study, methods)
+    # The features with a distribution, by name. A joint curve has its leader's.
+    along = {plan.name: plan for plan in plans} | {joint.name: joint.leader for joint in combined.joints}
+    work = _Work(tuple(along.values()), estimators)
+    partials = iter(study.executor.reduce(work, study.engine, study.options.progress))
+    coverage = {plan.column.position: next(partials) for plan in along.values()}
     predictor, grouping = study.predictor, study.grouping
     groups = () if grouping is None else grouping.labels
     maker = CurveMaker(groups, predictor.outputs, predictor.adapter.quantity, coverage)
@@ -96,11 +150,16 @@ def compute_effects(
         for estimator in estimators
         for curve in estimator.finish(list(islice(partials, len(estimator.costs))), maker)
     ]
-    place = {plan.name: index for index, plan in enumerate(plans)}
+    names = [*(study.selection.order if combined.pairs or combined.joints else ()), *along]
+    place = {name: index for index, name in enumerate(dict.fromkeys(names))}
     curves.sort(key=lambda curve: (place[curve.feature], methods.index(curve.method)))
+    notes = (*study.notes, *(note for plan in plans for note in plan.notes), *combined.notes(methods))
     return Effects(
         curves=tuple(curves),
-        distributions=tuple(coverage[plan.column.position].distribution(plan) for plan in plans),
+        distributions=tuple(
+            replace(coverage[plan.column.position].distribution(plan), feature=name)
+            for name, plan in along.items()
+        ),
         columns=study.columns.given_names,
         by=None if grouping is None else grouping.column.name,
         groups=groups,
@@ -112,5 +171,5 @@ def compute_effects(
         engine_reason=study.engine.reason,
         rows_used=int(study.group_sizes.sum()),
         random_state=int(study.options.random_state),
-        notes=(*study.notes, *(note for plan in plans for note in plan.notes)),
+        notes=tuple(dict.fromkeys(notes)),
     )

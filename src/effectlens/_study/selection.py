@@ -1,18 +1,19 @@
 """Reading `features`, `categorical_features` and `by`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from effectlens._data.columns import Column
+from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.intake import one_per_row
 from effectlens._data.profile import looks_like_id, profile_column
 from effectlens._data.table import Table
 from effectlens._errors import InputError
 from effectlens._messages import Message, message
+from effectlens._results.together import Together
 from effectlens._types import Label
 
 
@@ -78,16 +79,87 @@ class Columns:
         return columns, notes
 
 
-def choose_features(columns: Columns, features: Any, by: Label) -> tuple[list[Column], list[Message]]:
+@dataclass(frozen=True)
+class Selection:
+    singles: tuple[Column, ...] = ()
+    pairs: tuple[tuple[Column, Column], ...] = ()
+    # Features that move together, each group with its leader first.
+    joints: tuple[tuple[ScalarColumn, ...], ...] = ()
+    # The names of all of these, in the order asked for.
+    order: tuple[Label, ...] = ()
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        """Every column that is named, once."""
+        groups: tuple[tuple[Column, ...], ...] = (self.singles, *self.pairs, *self.joints)
+        return tuple({column.position: column for group in groups for column in group}.values())
+
+
+def choose_features(
+    columns: Columns, features: Any, by: Label, *, combined: bool = False
+) -> tuple[Selection, list[Message]]:
+    """Pairs and features that move together are accepted only if `combined`."""
     if features is not None:
-        chosen = {column.position: column for column in map(columns.find, as_list(features))}
-        if not chosen:
-            raise InputError("features is empty. Name at least one column, or pass None for all.")
-        return list(chosen.values()), []
+        return _read_entries(columns, as_list(features), combined), []
     usable, notes = columns.usable()
     if not usable:
         raise InputError(f"No column of X can have a curve. {' '.join(notes)}")
-    return [column for column in usable if by is None or column.name != by] or usable, notes
+    chosen = [column for column in usable if by is None or column.name != by] or usable
+    return Selection(tuple(chosen), order=tuple(column.name for column in chosen)), notes
+
+
+def _read_entries(columns: Columns, entries: list[Any], combined: bool) -> Selection:
+    if not entries:
+        raise InputError("features is empty. Name at least one column, or pass None for all.")
+    singles: dict[Label, Column] = {}
+    pairs: dict[Label, tuple[Column, Column]] = {}
+    joints: dict[Label, tuple[ScalarColumn, ...]] = {}
+    order: list[Label] = []
+    for entry in entries:
+        if not isinstance(entry, tuple | Together):
+            column = columns.find(entry)
+            order.append(column.name)
+            singles[column.name] = column
+        elif not combined:
+            raise InputError(
+                f"Expected each feature as a column name or position, got {entry!r:.60}. "
+                "Pairs and together(...) are for effectlens.effects."
+            )
+        elif isinstance(entry, Together):
+            members = joint_members([columns.find(member) for member in entry.members])
+            order.append(Together(tuple(column.name for column in members)))
+            joints[order[-1]] = members
+        else:
+            first, second = _pair(columns, entry)
+            order.append((first.name, second.name))
+            pairs[order[-1]] = first, second
+    return Selection(
+        tuple(singles.values()), tuple(pairs.values()), tuple(joints.values()), tuple(dict.fromkeys(order))
+    )
+
+
+def _pair(columns: Columns, entry: tuple[Any, ...]) -> tuple[Column, Column]:
+    found = [columns.find(member) for member in entry]
+    if len(found) != 2 or found[0] is found[1]:
+        raise InputError(
+            f"A tuple in features is a pair of two different columns, got {entry!r:.60}. "
+            "For several that move as one, use effectlens.together(...)."
+        )
+    return found[0], found[1]
+
+
+def joint_members(members: Sequence[Column]) -> tuple[ScalarColumn, ...]:
+    scalars: dict[int, ScalarColumn] = {}
+    for column in members:
+        if isinstance(column, CategoryColumn):
+            raise InputError(
+                f"together(...) moves numbers and dates, but {column.name!r} holds categories. "
+                f"Use by={column.name!r}, or a pair."
+            )
+        if column.position in scalars:
+            raise InputError(f"together(...) names {column.name!r} twice. Name each column once.")
+        scalars[column.position] = column
+    return tuple(scalars.values())
 
 
 @dataclass(frozen=True)

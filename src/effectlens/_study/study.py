@@ -1,6 +1,6 @@
 """From the user's arguments to checked rows, a predictor and an engine."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from effectlens._models.columns import model_positions
 from effectlens._models.predictor import Predictor, choose_output, probe
 from effectlens._sampling import sample_rows
 from effectlens._study.options import Options
-from effectlens._study.selection import Columns, categorical_names, choose_features, group_source
+from effectlens._study.selection import Columns, Selection, categorical_names, choose_features, group_source
 from effectlens._study.target import encode_target, target_names
 from effectlens._types import Floats, Ints, Label
 
@@ -47,6 +47,8 @@ class Study:
     # y as the user gave it, for the rows in memory.
     y: pd.DataFrame | None
     notes: tuple[Message, ...]
+    # All that `features` named, pairs and joint features included.
+    selection: Selection = field(default_factory=Selection)
 
     @property
     def target(self) -> Label:
@@ -67,7 +69,8 @@ class Study:
 
     def with_model(self, model: Any) -> "Study":
         """The same rows under another model of the same columns and outputs."""
-        predictor = _probe(model, self.rows, self.features[0], self.options, target_names(self.y))
+        first = (self.features or self.selection.columns)[0]
+        predictor = _probe(model, self.rows, first, self.options, target_names(self.y))
         if predictor.outputs != self.predictor.outputs and len(self.predictor.outputs) == 1:
             predictor = choose_output(predictor, self.predictor.outputs[0])
         return replace(
@@ -84,7 +87,9 @@ def prepare(
     y: Any = None,
     by: Any = None,
     automatic_rows: int = AUTOMATIC_ROWS,
+    combined: bool = False,
 ) -> Study:
+    """`combined` lets `features` hold pairs and features that move together."""
     given = as_table(X)
     weights = None if options.sample_weight is None else as_weights(options.sample_weight, given.n_rows)
     targets = None if y is None else per_row(y, given.n_rows, "y")
@@ -103,8 +108,8 @@ def prepare(
         rows = replace(rows, groups=grouping.codes(labels), n_groups=len(grouping.labels))
 
     columns = Columns(given, table, categorical)
-    selected, skipped = choose_features(columns, features, source and source.column)
-    predictor = _probe(model, rows, selected[0], options, target_names(targets))
+    selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
+    predictor = _probe(model, rows, selected.columns[0], options, target_names(targets))
     if predictor.adapter.clipped:
         notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
     if targets is not None:
@@ -117,11 +122,12 @@ def prepare(
         rows,
         LocalExecutor(rows, options.threads),
         columns,
-        tuple(selected),
+        selected.singles,
         grouping,
         np.bincount(rows.group_codes()),
         targets,
         (*notes, *skipped),
+        selected,
     )
 
 

@@ -1,0 +1,34 @@
+"""`effectlens.together`."""
+
+from typing import Any
+
+import pandas as pd
+
+from effectlens._errors import InputError, listing
+from effectlens._results.together import Together
+from effectlens._study.selection import as_list
+
+
+def together(*features: Any) -> Together:
+    """Name features that move as one, as an entry of `features` in `effectlens.effects`.
+
+    The joint curve is the ALE along the first feature, while each of the others moves by the change in its
+    mean given the first. It suits near duplicates, which cannot be read one at a time.
+
+    Parameters
+    ----------
+    *features : names or positions
+        Two or more columns of numbers, dates or durations. The first gives the curve's x.
+
+    Returns
+    -------
+    Together
+        Also finds the curve: ``result.curve(together("carat", "x", "y", "z"), "ale")``.
+    """
+    members = as_list(features[0]) if len(features) == 1 else list(features)
+    if not all(map(pd.api.types.is_scalar, members)) or len(members) < 2 or len(set(members)) < len(members):
+        raise InputError(
+            'Expected two or more different columns, as in together("a", "b"); '
+            f"got {listing(members) or 'none'}."
+        )
+    return Together(tuple(members))

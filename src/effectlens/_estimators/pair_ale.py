@@ -1,0 +1,172 @@
+"""Second-order ALE (Apley and Zhu): what a pair does beyond its two main effects."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.plan import FeaturePlan, place_among
+from effectlens._engines.engine import Engine, Move
+from effectlens._estimators.estimator import CurveMaker
+from effectlens._estimators.pair_cells import PairCoverage, PairPlan, flat_cells, pair_curves
+from effectlens._moments import Moments, ratio
+from effectlens._results.curve import Curve
+from effectlens._types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class _Walk:
+    """One side of a pair. A number's rows lie between two edges, and a category's rows on one."""
+
+    plan: FeaturePlan
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.plan.edges) - 1
+
+    @property
+    def offsets(self) -> tuple[int, ...]:
+        """The edges that a row visits, counted from its bin."""
+        return (-1, 0, 1) if self.plan.is_category else (0, 1)
+
+    @property
+    def widths(self) -> Floats:
+        """Each step's share of the whole range."""
+        widths = np.ones(self.n_steps) if self.plan.is_category else np.diff(self.plan.edges)
+        return widths / widths.sum()
+
+    def step_weights(self, of_bins: Floats) -> Floats:
+        """Along the first axis: the weight of the rows that take each step."""
+        return of_bins[:-1] + of_bins[1:] if self.plan.is_category else of_bins
+
+    def at_bins(self, at_edges: Floats, axis: int) -> Floats:
+        if self.plan.is_category:
+            return at_edges
+        return (np.delete(at_edges, 0, axis) + np.delete(at_edges, -1, axis)) / 2
+
+    @property
+    def shown_edges(self) -> Ints:
+        plan = self.plan
+        return place_among(plan.grid, plan.edges) if plan.is_category else np.arange(len(plan.edges))
+
+    @property
+    def shown_bins(self) -> Ints:
+        """For each point shown, the bin that ends at it; for the lowest edge, the first."""
+        return self.shown_edges if self.plan.is_category else np.maximum(self.shown_edges - 1, 0)
+
+    @property
+    def ends_a_bin(self) -> Bools:
+        return (self.shown_edges > 0) | self.plan.is_category | (self.n_steps == 0)
+
+
+@dataclass(frozen=True)
+class PairSums:
+    # Groups x steps of the first x steps of the second: the rows' second differences.
+    differences: Moments
+    coverage: PairCoverage
+
+    def merge(self, other: "PairSums") -> "PairSums":
+        return PairSums(self.differences.merge(other.differences), self.coverage.merge(other.coverage))
+
+
+@dataclass(frozen=True)
+class PairAle:
+    pairs: tuple[PairPlan, ...]
+
+    @property
+    def costs(self) -> list[float]:
+        return [len(_Walk(pair.first).offsets) * len(_Walk(pair.second).offsets) for pair in self.pairs]
+
+    def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
+        return (pair_sums(pair, block, engine) for pair in self.pairs)
+
+    def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
+        for pair, sums in zip(self.pairs, partials, strict=True):
+            first, second = map(_Walk, pair.sides)
+            for group, in_cells in enumerate(sums.coverage.count):
+                count = in_cells[np.ix_(first.shown_bins, second.shown_bins)]
+                estimate = surface(pair, sums, group)[np.ix_(first.shown_edges, second.shown_edges)]
+                yield from pair_curves(
+                    pair,
+                    "ale",
+                    group,
+                    sums.coverage,
+                    maker,
+                    {"estimate": estimate},
+                    x=tuple(p.column.display(p.grid if p.is_category else p.edges) for p in pair.sides),
+                    count=count * np.outer(first.ends_a_bin, second.ends_a_bin),
+                    supported=count > 0,
+                )
+
+
+def pair_sums(pair: PairPlan, block: Block, engine: Engine) -> PairSums:
+    first, second = walks = _Walk(pair.first), _Walk(pair.second)
+    bins = pair.first.bins(block), pair.second.bins(block)
+
+    def corner(offsets: tuple[int, ...]) -> Floats:
+        # Rows without a bin go along to the nearest edge and are left out below.
+        moves = [
+            Move(walk.plan.edge_axis, np.clip(own + offset, 0, walk.n_steps))
+            for walk, own, offset in zip(walks, bins, offsets, strict=True)
+        ]
+        return engine.predict(block, moves)
+
+    def steps(walk: _Walk, own: Ints, offset: int) -> Ints:
+        return np.where((own >= 0) & (own + offset < walk.n_steps), own + offset, -1)
+
+    at = {offsets: corner(offsets) for offsets in product(first.offsets, second.offsets)}
+    differences, cells = [], []
+    for i, j in product(first.offsets[:-1], second.offsets[:-1]):
+        differences.append((at[i + 1, j + 1] - at[i, j + 1]) - (at[i + 1, j] - at[i, j]))
+        own = flat_cells(steps(first, bins[0], i), steps(second, bins[1], j), second.n_steps)
+        cells.append(block.cells(own, first.n_steps * second.n_steps))
+    weights = None if block.weights is None else np.tile(block.weights, len(cells))
+    shape = (block.n_groups, first.n_steps, second.n_steps)
+    return PairSums(
+        Moments.of(np.concatenate(differences), np.concatenate(cells), shape, weights),
+        PairCoverage.of(pair, block, bins, (pair.first.n_bins, pair.second.n_bins)),
+    )
+
+
+def surface(pair: PairPlan, sums: PairSums, group: int) -> Floats:
+    """Edges x edges x outputs, with levels in the order walked. NaN if no row has both features."""
+    first, second = map(_Walk, pair.sides)
+    cells, weight = sums.differences[group], sums.coverage.weight[group]
+    shape = (first.n_steps + 1, second.n_steps + 1, cells.mean.shape[-1])
+    if not cells.count.any():
+        return np.full(shape, 0.0 if weight.any() else np.nan)
+    total = np.zeros(shape)
+    total[1:, 1:] = _filled(cells, first, second).cumsum(axis=0).cumsum(axis=1)
+    along_first = _main_effect(total, weight, first, second)
+    along_second = _main_effect(total.swapaxes(0, 1), weight.T, second, first)
+    total -= along_first[:, None] + along_second[None]
+    return total - np.tensordot(weight / weight.sum(), second.at_bins(first.at_bins(total, 0), 1))
+
+
+def _filled(cells: Moments, first: _Walk, second: _Walk) -> Floats:
+    """An empty cell takes its nearest neighbour's difference per unit of area: exact for a product."""
+    occupied = cells.count[..., 0] > 0
+    if occupied.all():
+        return cells.mean
+    from scipy.spatial import KDTree
+
+    middles = (walk.widths.cumsum() - walk.widths / 2 for walk in (first, second))
+    centres = np.stack(np.meshgrid(*middles, indexing="ij"), axis=-1)
+    area = np.outer(first.widths, second.widths)[..., None]
+    _, nearest = KDTree(centres[occupied]).query(centres[~occupied])
+    filled = cells.mean.copy()
+    filled[~occupied] = ratio(cells.mean, area)[occupied][nearest] * area[~occupied]
+    return filled
+
+
+def _main_effect(total: Floats, weight: Floats, along: _Walk, across: _Walk) -> Floats:
+    """The first-order ALE of the surface along its first axis, uncentred."""
+    changes = across.at_bins(np.diff(total, axis=0), 1)
+    shares = along.step_weights(weight)
+    # A step that none of a group's rows take is averaged over all of them.
+    shares = np.where(shares.any(axis=1, keepdims=True), shares, weight.sum(axis=0))
+    steps = np.einsum("sb,sbo->so", shares / shares.sum(axis=1, keepdims=True), changes)
+    return np.vstack([np.zeros(total.shape[-1]), steps.cumsum(axis=0)])

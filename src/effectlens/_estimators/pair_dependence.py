@@ -1,0 +1,96 @@
+"""PD of a pair of features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.plan import Axis, FeaturePlan, place_among
+from effectlens._engines.engine import Engine
+from effectlens._estimators.estimator import CurveMaker
+from effectlens._estimators.pair_cells import PairCoverage, PairPlan, pair_curves
+from effectlens._moments import Moments, Total
+from effectlens._results.curve import Curve
+from effectlens._sampling import row_keys
+from effectlens._types import Ints
+
+# As for one feature, the standard error comes from a sample of about this many rows per group.
+_SPREAD_ROWS = 100
+
+
+@dataclass(frozen=True)
+class _Sums:
+    predictions: Total
+    # Per group: the weights, and their squares.
+    weights: Total
+    sample: Moments
+    coverage: PairCoverage
+
+    def merge(self, other: "_Sums") -> "_Sums":
+        return _Sums(
+            self.predictions.merge(other.predictions),
+            self.weights.merge(other.weights),
+            self.sample.merge(other.sample),
+            self.coverage.merge(other.coverage),
+        )
+
+
+@dataclass(frozen=True)
+class PairDependence:
+    pairs: tuple[PairPlan, ...]
+    group_sizes: Ints
+    seed: int
+
+    @property
+    def costs(self) -> list[float]:
+        return [len(pair.first.grid) * len(pair.second.grid) for pair in self.pairs]
+
+    def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
+        groups = block.group_codes()
+        keep = np.flatnonzero(row_keys(block.ids, self.seed) * self.group_sizes[groups] < _SPREAD_ROWS)
+        weights = np.ones(block.n_rows) if block.weights is None else block.weights
+        totals = Total(np.stack([np.bincount(groups, weights**power, block.n_groups) for power in (1, 2)]))
+        sweeps = [tuple(Axis(plan.column, plan.grid) for plan in pair.sides) for pair in self.pairs]
+        for pair, swept in zip(self.pairs, engine.sweeps(block, sweeps, keep), strict=True):
+            kept = swept.kept.reshape(len(keep), swept.sums[0].size)
+            nearest = _nearest(pair.first, block), _nearest(pair.second, block)
+            yield _Sums(
+                Total(swept.sums),
+                totals,
+                Moments.of(kept, groups[keep], (block.n_groups,), weights[keep]),
+                PairCoverage.of(pair, block, nearest, (len(pair.first.grid), len(pair.second.grid))),
+            )
+
+    def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
+        for pair, sums in zip(self.pairs, partials, strict=True):
+            coverage = sums.coverage
+            shape = (*coverage.count.shape[1:], len(maker.outputs))
+            for group, (weight, squared_weight) in enumerate(sums.weights.values.T):
+                error = np.sqrt(sums.sample[group].variance() * squared_weight) / weight
+                in_range = np.outer(
+                    coverage.first.within_range(group, pair.first.grid),
+                    coverage.second.within_range(group, pair.second.grid),
+                )
+                estimate = sums.predictions.values[group] / weight
+                yield from pair_curves(
+                    pair,
+                    "pd",
+                    group,
+                    coverage,
+                    maker,
+                    {"estimate": estimate.reshape(shape), "std_error": error.reshape(shape)},
+                    x=tuple(plan.column.display(plan.grid) for plan in pair.sides),
+                    count=coverage.count[group],
+                    supported=in_range & (coverage.count[group] > 0),
+                )
+
+
+def _nearest(plan: FeaturePlan, block: Block) -> Ints:
+    """Each row's nearest grid point, or -1."""
+    points = block.points(plan.column)
+    if plan.is_category:
+        return place_among(points, plan.grid)
+    borders = plan.grid[:-1] / 2 + plan.grid[1:] / 2
+    return np.where(np.isfinite(points), borders.searchsorted(points), -1)

@@ -1,0 +1,104 @@
+import datasets
+import numpy as np
+import pandas as pd
+import pytest
+
+import effectlens as el
+from effectlens._study.curves import joint_curves
+from effectlens._study.options import Options
+from effectlens._study.study import prepare
+
+BOTH = el.together("x", "z")
+
+
+def total(X):
+    return X["x"] + X["z"]
+
+
+def joint(model, X, entry=BOTH, **options):
+    return el.effects(model, X, entry, **options).curve(entry, "ale")
+
+
+@pytest.mark.parametrize("rho", [0, 0.6, 0.99])
+def test_slope_is_the_observational_one(rho):
+    X, _ = datasets.correlated(rho, seed=3)
+    curve = joint(lambda X: X["x1"] - 2 * X["x2"], X, el.together("x1", "x2"))
+    assert curve.slope() == pytest.approx(1 - 2 * rho, abs=0.08)
+
+
+def test_an_exact_copy_gives_the_curve_along_the_line():
+    X = datasets.unit_square().assign(z=lambda X: 3 * X["x"] + 1)
+    curve = joint(lambda X: X["x"] * X["z"], X)
+    np.testing.assert_allclose(np.diff(curve.estimate), np.diff(curve.x * (3 * curve.x + 1)), atol=1e-9)
+
+
+def test_a_curved_relation_is_followed():
+    X = datasets.unit_square(4000).assign(z=lambda X: np.sin(6 * X["x"]) + 0.2 * X["z"])
+    curve = joint(lambda X: X["z"], X)
+    assert np.std(curve.estimate - np.sin(6 * curve.x)) < 0.02
+
+
+def test_whole_numbers_follow_on_average_and_stay_in_range():
+    X = datasets.unit_square(20_000).assign(z=lambda X: (3 * X["x"] + X["z"]).astype("uint8"))
+
+    def model(X):
+        assert X["z"].dtype == "uint8" and X["z"].max() <= 3
+        return X["z"]
+
+    assert joint(model, X).slope() == pytest.approx(3, abs=0.25)
+
+
+def test_dates_lead_and_missing_followers_stay_missing():
+    days = np.arange(400)
+    X = pd.DataFrame({"x": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"), "z": 2.0 * days})
+    X.loc[::2, "z"] = np.nan
+    assert joint(lambda X: X["z"].fillna(0), X).slope() == pytest.approx(1, abs=0.01)
+
+
+def test_each_group_follows_its_own_relation():
+    X = datasets.unit_square().assign(up=np.arange(200) % 2 == 0)
+    X["z"] = np.where(X["up"], 2, -3) * X["x"]
+    result = el.effects(total, X, BOTH, by="up", bins=5)
+    assert [result.curve(BOTH, "ale", group=up).slope() for up in (True, False)] == pytest.approx([3, -2])
+
+
+def test_weights_shape_the_relation():
+    X = datasets.unit_square(4000)
+    steep = np.arange(4000) % 2 == 0
+    X["z"] = np.where(steep, 4 * X["x"], 2)
+    assert joint(total, X, sample_weight=np.where(steep, 3, 1)).slope() == pytest.approx(4, abs=0.1)
+
+
+def test_result_survives_saving(tmp_path):
+    result = el.effects(total, datasets.unit_square(), [BOTH, "x"])
+    result.save(tmp_path / "joint.json")
+    loaded = el.load(tmp_path / "joint.json")
+    assert loaded == result and loaded.features == (BOTH, "x")
+    assert str(loaded.curve(el.together(0, 1), "ale").feature) == "x together with z"
+    assert loaded.distribution(BOTH).count.sum() == 200
+    assert loaded.to_frame()["feature"].iloc[0] == "x together with z"
+    with pytest.raises(el.InputError, match="only an ale curve"):
+        loaded.curve(BOTH, "pd")
+
+
+def test_a_study_gives_the_same_curve():
+    X = datasets.unit_square()
+    study = prepare(total, X, None, Options())
+    (curve,), distribution = joint_curves(study, study.features)
+    assert curve == joint(total, X) and distribution.feature == BOTH
+
+
+def test_bad_groups():
+    X = datasets.unit_square().assign(kind="a", empty=np.nan)
+    for members in (["x"], ["x", "x"], [["x"], "z"]):
+        with pytest.raises(el.InputError, match="two or more different"):
+            el.together(*members)
+    for members, complaint in (
+        (("x", "kind"), "categories"),
+        (("x", 0), "twice"),
+        (("empty", "x"), "finite"),
+    ):
+        with pytest.raises(el.InputError, match=complaint):
+            el.effects(total, X, el.together(*members))
+    with pytest.raises(el.InputError, match="only 'ale'"):
+        el.effects(total, X, BOTH, methods="pd")
