@@ -50,6 +50,12 @@ def is_pipeline(model: Any) -> bool:
     return type(model).__name__ == "Pipeline" and hasattr(model, "steps")
 
 
+def acting_steps(named_steps: Any) -> list[Any]:
+    """The steps of a Pipeline that change rows at prediction time. A resampler acts in training only."""
+    steps = (step for _, step in named_steps if step is not None and step != "passthrough")
+    return [step for step in steps if not hasattr(step, "fit_resample")]
+
+
 def unwrap(model: Any) -> Any:
     """The model that answers for a parameter search or a frozen estimator."""
     if type(model).__name__ == "FrozenEstimator":
@@ -76,10 +82,8 @@ def _pipeline_adapter(pipeline: Any, scale: Scale) -> Adapter:
     last = adapt(pipeline.steps[-1][1], scale)
 
     def call(table: Any) -> Any:
-        for _, step in pipeline.steps[:-1]:
-            # A resampler acts in training only.
-            if step is not None and step != "passthrough" and not hasattr(step, "fit_resample"):
-                table = step.transform(table)
+        for step in acting_steps(pipeline.steps[:-1]):
+            table = step.transform(table)
         return last.call(table)
 
     return replace(last, call=call)
