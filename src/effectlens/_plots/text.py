@@ -47,6 +47,12 @@ class _FontWithFallback(FontProperties):
         # Font lookups are cached by attributes: this keeps ours apart from a plain font's.
         self._fallback_file = _japanese_font_file()
 
+    def __copy__(self) -> "_FontWithFallback":
+        # Matplotlib's own copy returns the base class.
+        twin = object.__new__(_FontWithFallback)
+        vars(twin).update(vars(self))
+        return twin
+
     def get_file(self) -> Any:
         return self._fallback_file if self.get_family() == [_JAPANESE_FAMILY] else super().get_file()
 
