@@ -102,11 +102,13 @@ def _filling(edges: Floats, occupied: Any) -> Floats:
 
     Leaving it flat inside would shrink the curve of every small group.
     """
-    width, middle = np.diff(edges), edges[:-1] / 2 + edges[1:] / 2
-    filling = np.zeros((len(width), len(width)))
+    width, filling = np.diff(edges), np.diag(occupied.astype(float))
     sources = np.flatnonzero(occupied)
-    for source, unit in zip(sources, np.eye(len(sources)), strict=True):
-        filling[:, source] = np.interp(middle, middle[sources], unit, left=0, right=0) * width / width[source]
+    for empty in np.setdiff1d(np.arange(sources[0], sources[-1]), sources):
+        after = sources.searchsorted(empty)
+        # Their joint slope: a narrow bin's own is too noisy to stretch.
+        neighbours = sources[after - 1 : after + 1]
+        filling[empty, neighbours] = width[empty] / width[neighbours].sum()
     return filling
 
 
