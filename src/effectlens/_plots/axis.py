@@ -98,8 +98,9 @@ class FeatureAxis:
             level_ticks(axis, [label_text(level, language) for level in self.levels], room)
         elif self.kind == "date":
             date_ticks(axis, room * part[1], part=part)
-        elif self.low == self.high:
-            axis.set_ticks([self.low], [f"{self.low:.12g}"])
+        elif self.low == self.high or (self.integer and self.high - self.low == 1):
+            ends = sorted({self.low, self.high})
+            axis.set_ticks(ends, [f"{end:.12g}" for end in ends])
         else:
             number_ticks(axis, numbers_that_fit(*self.limits, room), integer=self.integer, part=part)
         if self.missing_share:
@@ -110,6 +111,7 @@ class FeatureAxis:
 def feature_axis(curves: Sequence[Curve], distribution: Distribution | None = None) -> FeatureAxis:
     """The axis for one feature's curves: every level, or the bulk of the numbers."""
     kind = curves[0].kind
+    assert not isinstance(kind, tuple)
     if kind == "category":
         return _level_axis(curves, distribution)
     axis = FeatureAxis.over(np.concatenate([curve.x for curve in curves]), kind)
@@ -142,13 +144,18 @@ def _bulk(axis: FeatureAxis, curves: list[Curve], distribution: Distribution | N
     central = [axis.from_days(np.array(curve.central_range)) for curve in curves if curve.central_range]
     finest = min(curves, key=lambda curve: curve.count.max() / max(curve.count.sum(), 1))
     positions, count = axis.positions(finest.x), finest.count
+    # One small group with a wide range must not decide how much of the tails is shown.
+    usual = float(np.median(np.diff(central))) if central else 0.0
     if not central:
         central.append(_central(positions, count))
     if count.max() > count.sum() / 2:
         # Most rows share one value, so the others are what there is to see.
-        central.append(_central(positions, np.where(count == count.max(), 0, count)))
+        for curve in curves:
+            others = np.where(curve.count == curve.count.max(), 0, curve.count)
+            central.append(_central(axis.positions(curve.x), others))
+        usual = 0.0
     start, stop = float(np.min(central)), float(np.max(central))
-    span = stop - start
+    span = usual or stop - start
     if span == 0 or start > axis.high or stop < axis.low:
         return axis.low, axis.high
     first, last = -np.inf, np.inf

@@ -25,7 +25,7 @@ _TALLEST = STRIP * 0.9
 # So that a few rows still show beside a spike.
 _SHORTEST = 0.006
 # Shading starts at each share of off-data evaluations, with this opacity.
-_SHADES = ((0.1, 0.1), (0.3, 0.22), (0.6, 0.38))
+_SHADES = ((0.1, 0.09), (0.3, 0.19), (0.6, 0.32))
 
 
 def bars_of(
@@ -56,7 +56,12 @@ def bars_of(
         # The ends of a grid also count the tails beyond them.
         count[[0, -1]] = np.minimum(count[[0, -1]], count[[1, -2]]) if _has_tails(first) else count[[0, -1]]
     borders = _borders(x)
-    # Whole numbers make some bars a step wider than others.
+    if axis.integer:
+        # Some bars hold one whole number more than others.
+        borders = np.floor(borders) + 0.5
+    if distribution is not None and (not axis.integer or steps.min() > 1):
+        # The end bars are centred on the extremes, so only their inner halves have rows.
+        borders[[0, -1]] = x[[0, -1]] + np.array([-0.5, 0.5]) * axis.integer
     return borders[:-1], borders[1:], count * steps.mean() / np.diff(borders)
 
 
@@ -78,9 +83,9 @@ def _equal_bars(borders: Floats, count: Floats, axis: FeatureAxis) -> tuple[Floa
 
 def _add_boxes(ax: Axes, left: Floats, right: Floats, bottom: float, top: Any, **style: Any) -> None:
     """Many boxes as one path, with heights as shares of the panel."""
-    x = np.stack([left, left, right, right, left], axis=1)
-    y = np.where([False, True, True, False, False], np.broadcast_to(top, left.shape)[:, None], bottom)
-    path = Path.make_compound_path_from_polys(np.stack([x, y], axis=2)[:, :4])
+    x = np.stack([left, left, right, right], axis=1)
+    y = np.where([False, True, True, False], np.broadcast_to(top, left.shape)[:, None], bottom)
+    path = Path.make_compound_path_from_polys(np.stack([x, y], axis=2))
     ax.add_artist(PathPatch(path, transform=ax.get_xaxis_transform(), linewidth=0, **style))
 
 

@@ -9,14 +9,15 @@ from matplotlib.figure import Figure
 
 from effectlens._errors import InputError, listing
 from effectlens._messages import text
-from effectlens._plots.figure import add_footer, add_legend, figure_of, panel_grid
-from effectlens._plots.heights import Panel, share_heights
+from effectlens._plots.figure import add_footer, figure_of, panel_grid
+from effectlens._plots.heights import Panel, add_legend_above, share_heights
 from effectlens._plots.panel import check_ice, draw_panel
 from effectlens._plots.style import MUTED, PALETTE, SMALL
 from effectlens._plots.text import check_language, label_text, literal
 from effectlens._plots.traces import View
 from effectlens._results.curve import Curve
-from effectlens._results.effects import Distribution, Effects, choose
+from effectlens._results.effects import Distribution, Effects, choose, column_name
+from effectlens._results.together import Together
 from effectlens._types import Label
 
 _MOST_PANELS = 24
@@ -65,16 +66,12 @@ def plot_curve(
 ) -> Figure:
     check_language(language)
     view: View | None = None
-    if curve.std_error is None and not _is_pair(curve) and curve.method not in ("additive", "reference"):
+    if curve.std_error is None and not curve.is_pair and curve.method not in ("additive", "reference"):
         # From `centered()` or `derivative()`: the heights are no longer predictions.
         view = "change" if curve.spread is not None and not curve.estimate[:1].any() else "derived"
         check_ice(ice)
         ice = "raw"
     return _draw([[curve]], {}, ax, [], language, ice=ice, view=view)
-
-
-def _is_pair(curve: Curve) -> bool:
-    return isinstance(curve.x, tuple)
 
 
 def _select(effects: Effects, features: Any, methods: Any, output: Label) -> list[list[Curve]]:
@@ -101,15 +98,16 @@ def _select(effects: Effects, features: Any, methods: Any, output: Label) -> lis
 
 
 def _names_one(effects: Effects, features: Any) -> bool:
-    """A pair, or a joint feature, rather than a list of features."""
-    return not isinstance(features, list | np.ndarray) and any(
-        type(features) is type(feature) and features == feature for feature in effects.features
-    )
+    """Whether a tuple is a pair of this result, rather than a list of features."""
+    if not isinstance(features, tuple):
+        return False
+    named = tuple(column_name(member, effects.columns) for member in features)
+    return any(pair in effects.features for pair in (features, named, named[::-1]))
 
 
 def _split(curves: list[Curve], *, overlay: bool) -> list[list[Curve]]:
     """One feature's panels. Classes share one while it stays readable; targets have their own units."""
-    if _is_pair(curves[0]):
+    if curves[0].is_pair:
         return [[curve] for curve in curves]
     outputs = list(dict.fromkeys(curve.output for curve in curves))
     methods = {curve.method for curve in curves}
@@ -124,7 +122,7 @@ def _size(curves: list[Curve]) -> float:
     """How far the model's response moves; the binned means count only when there is nothing else."""
     responses = [curve for curve in curves if curve.method not in ("marginal", "observed")] or curves
     # A pair is only ever there on request.
-    return max(np.inf if _is_pair(curve) else np.nan_to_num(curve._span()) for curve in responses)
+    return max(np.inf if curve.is_pair else np.nan_to_num(curve._span()) for curve in responses)
 
 
 def _draw(
@@ -140,20 +138,21 @@ def _draw(
     if len(panels) > len(axes):
         raise InputError(
             f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
-            f"there are several, as in plot({panels[0][0].feature!r}, output={panels[0][0].output!r}, ax=ax); "
-            "a pair also needs one method and group. Or leave ax out."
+            f"there are several, as in plot({panels[0][0].feature!r}, output={panels[0][0].output!r}, "
+            "ax=ax); a pair also needs one method and group. Or leave ax out."
         )
     several_outputs = len({curves[0].output for curves in panels}) > 1
+    options["among"] = {curve.method for curves in panels for curve in curves if not curve.is_pair}
     drawn: list[Panel] = []
     for curves, own in zip(panels, axes, strict=True):
         first = curves[0]
-        if _is_pair(first):
+        if first.is_pair:
             from effectlens._plots.pairs import draw_pair
 
             draw_pair(own, first, language)
             continue
         # A panel by itself names its feature under the axis, as a figure in a paper does.
-        title = "" if len(panels) == 1 and isinstance(first.feature, str | int) else None
+        title = "" if len(panels) == 1 and not isinstance(first.feature, Together) else None
         subtitle = label_text(first.output, language) if several_outputs else ""
         words: dict[str, Any] = {"title": title, "subtitle": subtitle, "language": language}
         drawn.append(
@@ -161,7 +160,11 @@ def _draw(
         )
     legend = {label: sample for panel in drawn for label, sample in panel.legend.items()}
     if ax is not None:
-        add_legend(ax, legend)
+        # Inside the panel, room is short, and the bars explain themselves.
+        for key in ("rows", "beyond"):
+            legend.pop(text(f"plots.{key}", language), None)
+        if drawn:
+            add_legend_above(drawn[0], legend)
         if notes:
             place: dict[str, Any] = {"xycoords": ax.xaxis.label, "ha": "center", "va": "top"}
             ax.annotate("\n".join(notes), (0.5, -0.3), color=MUTED, **place, **literal(SMALL))

@@ -2,10 +2,9 @@
 
 import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
@@ -14,8 +13,8 @@ from effectlens._errors import InputError
 from effectlens._plots.style import MUTED, SMALL, axes_size
 from effectlens._plots.text import literal, plain, shorten, text_width, wrap
 
-# A legend: the sample drawn beside each label. Merge those of several panels with `|`.
-Entries: TypeAlias = Mapping[str, Artist | tuple[Artist, ...]]
+# A legend: the artist, or tuple of artists, drawn beside each label. Merge those of several panels with `|`.
+Entries: TypeAlias = dict[str, Any]
 
 # In inches.
 PANEL_SIZE = (3.9, 2.9)
@@ -37,7 +36,7 @@ class EffectFigure(Figure):
         """Open the figure in a window, as `pyplot.show` does."""
         from matplotlib import pyplot
 
-        if self.canvas.manager is None or not pyplot.fignum_exists(self.canvas.manager.num):  # type: ignore[attr-defined]
+        if self.canvas.manager is None or not pyplot.fignum_exists(self.canvas.manager.num):
             pyplot.figure(FigureClass=lambda *args, **kwargs: self)  # type: ignore[arg-type]
         pyplot.show()
 
@@ -73,24 +72,25 @@ def figure_of(ax: Axes) -> Figure:
         raise InputError(
             f"Expected ax as one matplotlib Axes, got {type(ax).__name__}. Pass one, as axes[0]."
         )
-    return ax.figure.figure  # type: ignore[return-value]
+    return ax.figure.figure
 
 
 def add_legend(owner: Figure | Axes, entries: Entries) -> Legend | None:
-    """A legend inside an Axes, or along the bottom of a figure, where `add_footer` makes room for it."""
+    """A legend at the top of an Axes, or at the bottom of a figure, where `add_footer` makes room."""
     if not entries:
         return None
     room = axes_size(owner)[0] if isinstance(owner, Axes) else owner.get_figwidth() * 72 - 2 * _MARGIN
     labels = [shorten(plain(label), min(room - _SAMPLE_WIDTH, 260), SMALL) for label in entries]
-    place: dict[str, Any] = {"loc": "best", "framealpha": 0.8, "edgecolor": "none", "labelspacing": 0.3}
-    if not isinstance(owner, Axes):
-        place = {"loc": "lower center", "frameon": False, "ncols": _legend_columns(labels, room)}
+    place: dict[str, Any] = {"loc": "lower center", "frameon": False}
+    if isinstance(owner, Axes):
+        place = {"loc": "upper left", "framealpha": 0.8, "edgecolor": "none", "labelspacing": 0.3}
     style = literal(SMALL)
     # The labels go in afterwards: older matplotlib drops those that start with an underscore.
     legend = owner.legend(
         list(entries.values()),
         ["-"] * len(labels),
         prop=style["fontproperties"],
+        ncols=_legend_columns(labels, room),
         handlelength=2.6,
         columnspacing=1.6,
         **place,

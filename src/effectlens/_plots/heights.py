@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from matplotlib.axes import Axes
 
 from effectlens._messages import text
 from effectlens._plots.backdrop import STRIP
-from effectlens._plots.figure import Entries
-from effectlens._plots.style import MUTED, SMALL
+from effectlens._plots.figure import Entries, add_legend
+from effectlens._plots.style import MUTED, SMALL, axes_size
 from effectlens._plots.text import label_text, literal
+from effectlens._plots.ticks import number_ticks
 from effectlens._plots.traces import LEVEL_FREE, View
 from effectlens._results.curve import Curve
 from effectlens._types import Label
@@ -63,15 +65,27 @@ def height_label(curves: Sequence[Curve], view: View, language: str, target: Lab
     )
 
 
-def set_heights(ax: Axes, heights: tuple[float, float], *, strip: float = STRIP) -> None:
-    """Show these heights above the distribution."""
+def set_heights(
+    ax: Axes, heights: tuple[float, float], *, strip: float = STRIP, headroom: float = 0.0
+) -> None:
+    """Show these heights, keeping shares of the panel clear below and above them."""
     low, high = heights
     size = max(abs(low), abs(high))
     # Rounding noise is no effect, and must not be magnified into one.
     flat = high - low <= max(size * 1e-11, 1e-14 if low <= 0 <= high else 0)
     margin = (size * 0.1 if size > 1e-14 else 1.0) if flat else (high - low) * 0.06
     low, high = low - margin, high + margin
-    ax.set_ylim(low - (high - low) * strip / (1 - strip), high)
+    whole = (high - low) / (1 - strip - headroom)
+    ax.set_ylim(low - whole * strip, high + whole * headroom)
+    number_ticks(ax.yaxis, min(max(int(axes_size(ax)[1] / 16), 4), 9), part=(strip, 1 - headroom))
+
+
+def add_legend_above(panel: Panel, entries: Entries) -> None:
+    """A legend inside the panel, with the curves moved down from under it."""
+    legend = add_legend(panel.ax, entries)
+    if legend is not None and panel.heights is not None:
+        share = legend.get_window_extent().height / panel.ax.bbox.height
+        set_heights(panel.ax, panel.heights, headroom=min(share, 0.45))
 
 
 def share_heights(panels: Sequence[Panel], language: str = "en") -> None:
@@ -88,7 +102,7 @@ def share_heights(panels: Sequence[Panel], language: str = "en") -> None:
         for panel in flat if magnify else ():
             set_heights(panel.ax, _union(flat))
             note = text("plots.magnified", language, factor=round(whole / _span(flat)))
-            place = {"transform": panel.ax.transAxes, "ha": "right", "va": "top"}
+            place: dict[str, Any] = {"transform": panel.ax.transAxes, "ha": "right", "va": "top"}
             panel.ax.text(0.99, 0.99, note, color=MUTED, **place, **literal(SMALL))
 
 

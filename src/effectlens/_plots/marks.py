@@ -13,8 +13,8 @@ from effectlens._plots.traces import Trace
 from effectlens._types import Bools, Floats
 
 BAND_ALPHA = 0.16
-UNSUPPORTED_LINE: dict[str, Any] = {"linestyle": (0, (1, 2)), "linewidth": 1.0, "alpha": 0.7}
-UNSUPPORTED_POINT: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 0.8, "alpha": 0.6}
+UNSUPPORTED_LINE: dict[str, Any] = {"linestyle": (0, (1, 1.6)), "linewidth": 1.3, "alpha": 0.85}
+UNSUPPORTED_POINT: dict[str, Any] = {"fillstyle": "none", "markeredgewidth": 0.8, "alpha": 0.6}
 _MARKERS_PER_LINE = 6
 
 
@@ -29,13 +29,16 @@ def line_style(look: Look, *, line: bool = True, marker: bool = True, size: floa
         "linewidth": look.linewidth,
         "linestyle": look.linestyle if line else "none",
         "marker": look.marker if marker else "none",
-        "markersize": size * (0.8 if look.marker == "D" else 1),
-        "markeredgewidth": 0.4,
+        "markersize": size * (0.8 if look.marker == "D" else 1) * (1 if look.fill == "full" else 1.15),
+        "markeredgewidth": 0.5,
+        "fillstyle": look.fill,
+        "markerfacecoloralt": "white",
     }
 
 
 def draw_points(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, shift: float, *, bars: bool) -> None:
     x, y, backed = trace.x + shift, trace.y, trace.supported
+    style: dict[str, Any]
     size = 4.5 if len(x) <= 2 * FEW_POINTS else 3.0
     if axis.kind == "category" and axis.ordered and look.linestyle != "none":
         joined = backed & np.array([axis.levels[int(place)] is not None for place in trace.x], dtype=bool)
@@ -43,10 +46,11 @@ def draw_points(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, shift: fl
         ax.add_line(Line2D(x, np.where(joined, y, np.nan), **style))
     if bars and np.isfinite(trace.reach).any():
         ends = np.stack([y - trace.reach, y + trace.reach, np.full(len(x), np.nan)], axis=1)[backed]
-        width, alpha = (1.1, 0.7) if len(x) <= 2 * FEW_POINTS else (0.7, 0.4)
+        width, alpha = (1.1, 0.7) if len(x) <= 2 * FEW_POINTS else (0.7, 0.3)
         style = {"color": look.color, "linewidth": width, "alpha": alpha, "marker": "none", "linestyle": "-"}
         ax.add_line(Line2D(x[backed].repeat(3), ends.ravel(), label="_interval", **style))
-    style = line_style(look, line=False, size=size) | {"zorder": 3}
+    # Along a number line, the many observed points lie under the model's curves.
+    style = line_style(look, line=False, size=size) | {"zorder": 3 if axis.kind == "category" else 2}
     ax.add_line(Line2D(x, np.where(backed, y, np.nan), label=f"_{trace.curve.method}", **style))
     if has_unsupported(trace):
         ax.add_line(Line2D(x[~backed], y[~backed], label="_unsupported", **style | UNSUPPORTED_POINT))
@@ -99,7 +103,7 @@ def draw_individuals(ax: Axes, trace: Trace, color: str, most: int) -> None:
     add(trace.supported, colors=color, alpha=alpha, label="_individual")
     if not trace.supported.all():
         loose = ~trace.supported | _beside(~trace.supported)
-        add(loose, colors=FAINT, alpha=alpha * 1.5, linestyles=[(0, (2, 3))], label="_unsupported_individual")
+        add(loose, colors=FAINT, alpha=alpha * 1.2, linestyles=[(0, (2, 3))], label="_unsupported_individual")
 
 
 def draw_refit(ax: Axes, trace: Trace, axis: FeatureAxis, color: str, shift: float) -> None:

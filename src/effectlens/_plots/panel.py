@@ -1,6 +1,6 @@
 """One feature's panel, in full or as a small overview curve."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from effectlens._errors import unknown
 from effectlens._messages import text
 from effectlens._plots import marks
-from effectlens._plots.axis import FeatureAxis, feature_axis
+from effectlens._plots.axis import FEW_POINTS, FeatureAxis, feature_axis
 from effectlens._plots.backdrop import STRIP, bars_of, draw_distribution, draw_off_data
 from effectlens._plots.heights import Panel, height_label, set_heights
 from effectlens._plots.style import (
     FAINT,
+    FILLS,
     LABEL,
     METHOD_ORDER,
     MUTED,
@@ -31,10 +32,10 @@ from effectlens._plots.style import (
     style_axes,
 )
 from effectlens._plots.text import label_text, literal
-from effectlens._plots.ticks import number_ticks
 from effectlens._plots.traces import Trace, View, choose_view, height_range, trace_curves
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
+from effectlens._results.together import Together
 from effectlens._types import Floats, Label
 
 _ICE_VIEWS = ("centered", "centred", "raw", "derivative")
@@ -63,6 +64,7 @@ def draw_panel(
     ice: str = "centered",
     most_ice: int = 60,
     view: View | None = None,
+    among: Collection[str] = (),
 ) -> Panel:
     """Draw one feature's curves. The legend is returned, for `add_footer` or `add_legend`.
 
@@ -80,23 +82,28 @@ def draw_panel(
         Drawn faintly, in the colour of their method.
     view
         What the y axis shows. By default it follows from the methods.
+    among
+        The methods in the panels that share the legend. A method that is alone gets a solid line.
     """
     curves = sorted(curves, key=lambda curve: METHOD_ORDER.index(curve.method))
     view = view or choose_view(curves, ice)
-    width, height = axes_size(ax)
+    width = axes_size(ax)[0]
     axis = feature_axis(curves, distribution)
     bars = bars_of(curves, distribution, axis)
     n_missing = sum({curve.group: curve.n_missing for curve in curves}.values())
     if axis.kind != "category":
         share = min(_MISSING_WIDTH / width, 0.3) if n_missing else 0.0
-        axis = replace(axis, missing_share=share, overhang=float(np.max(bars[1] - bars[0], initial=0)) / 2)
+        apart = len(bars[0]) <= FEW_POINTS
+        overhang = float(np.max(bars[1] - bars[0], initial=0)) / 2 if apart else 0.0
+        axis = replace(axis, missing_share=share, overhang=overhang)
     traces, faint = trace_curves(curves, refits, axis, view, ice)
-    heights = height_range([*traces, *faint], axis)
+    is_probability = curves[0].quantity == "probability" and view in ("level", "aligned")
+    heights = height_range([*traces, *faint], axis, (0, 1) if is_probability else (-np.inf, np.inf))
 
     style_axes(ax)
     ax.set_xlim(axis.limits)
     set_heights(ax, heights or (0, 0))
-    painter = _Painter(ax, axis, traces, language, recommended)
+    painter = _Painter(ax, axis, traces, language, recommended, among)
     painter.paint(faint, most_ice, pinned=ice != "raw" and view not in ("slope", "change"))
     legend = painter.legend(by) | draw_distribution(ax, bars, n_missing, axis, language)
     if off_data is not None:
@@ -105,18 +112,19 @@ def draw_panel(
         ax.axhline(0, color=FAINT, linewidth=0.7, zorder=1, label="_zero")
 
     axis.set_ticks(ax.xaxis, width, language)
-    number_ticks(ax.yaxis, int(np.clip(height / 22, 3, 8)), part=(STRIP, 1))
     if not any(len(curve.x) for curve in curves):
         ax.set_xticks([])
     if heights is None or not any(len(curve.x) for curve in curves):
-        place = {"transform": ax.transAxes, "ha": "center", "color": MUTED}
+        place: dict[str, Any] = {"transform": ax.transAxes, "ha": "center", "color": MUTED}
         ax.text(
             (1 - axis.missing_share) / 2, 0.7, text("plots.no_values", language), **place, **literal(LABEL)
         )
-    name = label_text(curves[0].feature, language)
+    feature = curves[0].feature
+    title = label_text(feature, language) if title is None else title
+    name = label_text(feature.members[0] if isinstance(feature, Together) else feature, language)
     quantity = height_label(curves, view, language, target)
-    set_titles(ax, name if title is None else title, subtitle)
-    named_above = title in (None, name) and axis.kind != "duration"
+    set_titles(ax, title, subtitle)
+    named_above = title == name and axis.kind != "duration"
     set_labels(ax, x="" if named_above else axis.label(name, language), y=quantity)
     return Panel(ax, legend, quantity, view, heights)
 
@@ -127,16 +135,22 @@ def draw_compact(ax: Axes, curves: Sequence[Curve], *, span: float | None = None
     traces, _ = trace_curves(curves, (), axis, choose_view(curves, "raw"), "raw")
     traces = [replace(trace, individual=None, missing=None, reach=trace.reach * np.nan) for trace in traces]
     low, high = height_range(traces, axis) or (0, 0)
-    extra = max((span or 0) - (high - low), 0) / 2
+    # Wider than the curves, or the markers at their extremes would be cut.
+    half = max(span or 0, high - low) * 0.58
     ax.set_axis_off()
     ax.set_xlim(axis.limits)
-    set_heights(ax, (low - extra - (high - low) * 0.08, high + extra + (high - low) * 0.08), strip=0)
+    set_heights(ax, ((low + high) / 2 - half, (low + high) / 2 + half), strip=0)
     series = list(dict.fromkeys(trace.series for trace in traces))
     for trace in traces:
         look = method_look(trace.curve.method)
         look = series_look(series.index(trace.series), trace.curve.method) if len(series) > 1 else look
         if marks.is_points(trace, axis):
             marks.draw_points(ax, trace, axis, look, 0, bars=False)
+            if axis.kind == "category" and np.isfinite(trace.y).any():
+                # Bare points in a small space show no shape.
+                middle = np.nanmean(trace.y)
+                ax.hlines(middle, *axis.edges, color=FAINT, linewidth=0.6)
+                ax.vlines(trace.x, middle, trace.y, color=look.color, linewidth=1.2)
         else:
             look = replace(look, linestyle="-") if len(traces) == 1 else look
             marks.draw_line(ax, trace, axis, look, band=False, phase=None)
@@ -153,6 +167,7 @@ class _Painter:
     traces: list[Trace]
     language: str
     recommended: str | None
+    among: Collection[str]
     explained: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -222,8 +237,10 @@ class _Painter:
 
     def _method_look(self, method: str) -> Look:
         look = method_look(method)
-        if len(self.methods) == 1 and look.linestyle != "none":
+        if len({*self.methods, *self.among}) == 1 and look.linestyle != "none":
             look = replace(look, linestyle="-")
+        if len(self.series) > 1 and method in self.methods:
+            look = replace(look, fill=FILLS[self.methods.index(method) % len(FILLS)])
         if self.recommended in self.methods:
             look = replace(look, linewidth=2.6 if method == self.recommended else 1.1)
         return look

@@ -26,6 +26,7 @@ class Look:
     linestyle: Any
     marker: str
     linewidth: float = 1.7
+    fill: str = "full"
 
 
 _METHODS = {
@@ -37,6 +38,8 @@ _METHODS = {
     "additive": Look(PALETTE[3], (0, (1.5, 1)), "v"),
     "reference": Look(PALETTE[7], (0, (9, 2)), "P", 1.2),
 }
+# Where colour and marker stand for the group, a half-filled marker tells the methods apart.
+FILLS = ("full", "left", "bottom", "right", "top")
 METHOD_ORDER = tuple(_METHODS)
 
 

@@ -12,6 +12,7 @@ from matplotlib.font_manager import FontProperties, fontManager
 
 from effectlens._errors import unknown
 from effectlens._messages import LANGUAGES, text
+from effectlens._results.together import Together
 from effectlens._types import Label
 
 _JAPANESE_FAMILY = "IPAexGothic"
@@ -78,6 +79,8 @@ def label_text(label: Label, language: str) -> str:
     """A name, level, group or class as a reader sees it."""
     if label is None or (isinstance(label, str) and label == text("plots.missing")):
         return text("plots.missing", language)
+    if isinstance(label, Together):
+        return plain(text("pairs.together", language, leader=label.members[0], followers=label.members[1:]))
     return plain(label) or text("plots.blank", language)
 
 

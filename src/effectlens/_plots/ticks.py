@@ -35,7 +35,7 @@ class NumberFormatter(Formatter):
                 places for places in range(16) if np.abs(values.round(places) - values).max() < step / 100
             )
             # Years take no separator.
-            pattern = f"{',' if largest >= 1e4 else ''}.{next(exact, 16)}f"
+            pattern = f"{'' if values.min() >= 1500 and largest <= 2200 else ','}.{next(exact, 16)}f"
         return [self.fix_minus(format(value, pattern)) for value in values]
 
 
@@ -60,7 +60,9 @@ class _PartOfAxis(Locator):
 def number_ticks(
     axis: Axis, most: int = 6, *, integer: bool = False, part: tuple[float, float] = (0, 1)
 ) -> None:
-    inner = MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=min(most, 3))
+    inner = MaxNLocator(
+        most, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=2 if integer else min(most + 1, 4)
+    )
     axis.set_major_locator(_PartOfAxis(inner, part))
     axis.set_major_formatter(NumberFormatter())
 

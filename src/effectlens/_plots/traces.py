@@ -124,7 +124,9 @@ def _mean(trace: Trace, x: Floats, weight: Floats) -> float:
     return float(np.average(np.interp(x, trace.x[known], trace.y[known]), weights=weight))
 
 
-def height_range(traces: Sequence[Trace], axis: FeatureAxis) -> tuple[float, float] | None:
+def height_range(
+    traces: Sequence[Trace], axis: FeatureAxis, possible: tuple[float, float] = (-np.inf, np.inf)
+) -> tuple[float, float] | None:
     """The heights to show: all of each curve in view, and its bands and ICE lines within reason."""
     lines, around = [np.empty(0)], [np.empty(0)]
     for trace in traces:
@@ -132,8 +134,8 @@ def height_range(traces: Sequence[Trace], axis: FeatureAxis) -> tuple[float, flo
         lines += [trace.y[inside], trace.at(np.array([axis.low, axis.high]))]
         lines.append(np.array([trace.missing], dtype=float))
         if trace.individual is not None and trace.individual[:, inside].size:
-            lines.append(np.percentile(trace.individual[:, inside], [2, 98], axis=0).ravel())
-        around += [(trace.y - trace.reach)[inside], (trace.y + trace.reach)[inside]]
+            lines.append(np.percentile(trace.individual[:, inside], [2, 98], axis=0).ravel().clip(*possible))
+        around += [(trace.y + side * trace.reach)[inside].clip(*possible) for side in (-1, 1)]
     heights, bands = (values[np.isfinite(values)] for values in map(np.concatenate, (lines, around)))
     if not len(heights):
         return None
