@@ -90,7 +90,7 @@ def add_legend(owner: Figure | Axes, entries: Entries) -> Legend | None:
         list(entries.values()),
         ["-"] * len(labels),
         prop=style["fontproperties"],
-        ncols=_legend_columns(labels, room),
+        ncols=_legend_columns(labels, room + 1.6 * SMALL),
         handlelength=2.6,
         columnspacing=1.6,
         **place,

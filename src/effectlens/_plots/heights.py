@@ -77,7 +77,11 @@ def set_heights(
     low, high = low - margin, high + margin
     whole = (high - low) / (1 - strip - headroom)
     ax.set_ylim(low - whole * strip, high + whole * headroom)
-    number_ticks(ax.yaxis, min(max(int(axes_size(ax)[1] / 16), 4), 9), part=(strip, 1 - headroom))
+    number_ticks(
+        ax.yaxis,
+        min(max(int(axes_size(ax)[1] * (1 - strip - headroom) / 17), 4), 8),
+        part=(strip, 1 - headroom),
+    )
 
 
 def add_legend_above(panel: Panel, entries: Entries) -> None:
@@ -100,7 +104,7 @@ def share_heights(panels: Sequence[Panel], language: str = "en") -> None:
         for panel in alike:
             set_heights(panel.ax, _union(alike))
         for panel in flat if magnify else ():
-            set_heights(panel.ax, _union(flat))
+            set_heights(panel.ax, _union(flat), headroom=0.05)
             note = text("plots.magnified", language, factor=round(whole / _span(flat)))
             place: dict[str, Any] = {"transform": panel.ax.transAxes, "ha": "right", "va": "top"}
             panel.ax.text(0.99, 0.99, note, color=MUTED, **place, **literal(SMALL))

@@ -52,7 +52,9 @@ class _PartOfAxis(Locator):
     def __call__(self) -> Any:
         assert self.axis is not None
         low, high = self.axis.get_view_interval()
-        ticks = np.asarray(self.inner())
+        ends = low + (high - low) * np.array(self.part)
+        is_dates = isinstance(self.inner, dates.DateLocator)
+        ticks = np.asarray(self.inner() if is_dates else self.inner.tick_values(*ends))
         share = (ticks - low) / (high - low)
         return ticks[(share >= self.part[0] - 1e-9) & (share <= self.part[1] + 1e-9)]
 
