@@ -1,1 +1,1 @@
-"""One reader per tree library, and the flat ensemble that they fill."""
+"""One reader per library, and the one flat ensemble that they all produce."""

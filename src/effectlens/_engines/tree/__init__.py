@@ -1,0 +1,1 @@
+"""The tree engine. Importing any of its modules loads numba."""

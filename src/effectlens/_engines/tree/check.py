@@ -1,0 +1,108 @@
+"""Comparing the trees as they were read with the model's own predictions, before any curve relies on them."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.block import Block
+from effectlens._data.intake import as_table
+from effectlens._data.table import Fill, Table
+from effectlens._engines.tree.engine import predict_ranked
+from effectlens._engines.tree.ranking import rank_rows, rank_table
+from effectlens._errors import ModelError
+from effectlens._models.adapt import adapt
+from effectlens._models.genuine import Unsupported
+from effectlens._models.pipelines import Preparation
+from effectlens._models.predictor import Predictor
+from effectlens._models.trees.model import TreeModel
+from effectlens._types import Floats
+
+_GIVEN_ROWS = 64
+_MADE_UP_ROWS = 128
+# Filling a column costs a call into the table's library, and one kind of fault shows in any column.
+_MADE_UP_COLUMNS = 50
+_MISSING_SHARE = 0.1
+
+
+def check_against_model(model: TreeModel, predictor: Predictor, block: Block) -> None:
+    """Raises Unsupported on any difference."""
+    random = np.random.default_rng(0)
+    table = block.table.take(np.linspace(0, block.n_rows - 1, min(block.n_rows, _GIVEN_ROWS)).astype(np.intp))
+    rows = np.arange(table.n_rows)
+    try:
+        _compare(model, predictor, table.build(rows, {}), len(rows))
+        if model.prepare.steps:
+            _check_sources(model, table, random)
+        # Thresholds are known only in the units that reach the trees, after the steps.
+        bare = replace(model, prepare=Preparation((), {}))
+        estimator = replace(predictor, adapter=adapt(model.estimator, predictor.scale))
+        prepared = as_table(model.prepare(table.build(rows, {})))
+        _compare(bare, estimator, _made_up_rows(bare, prepared, random), len(rows) + _MADE_UP_ROWS)
+    except ModelError as error:
+        raise Unsupported(f"while its trees were being checked, {error}") from error
+
+
+def _compare(model: TreeModel, predictor: Predictor, table: Any, n_rows: int) -> None:
+    read = predict_ranked(model, rank_rows(model, as_table(table).build(np.arange(n_rows), {}), n_rows))
+    own = predictor(table, n_rows)
+    gap = np.abs(read - own)
+    if not (gap <= _tolerance(model, own)).all():
+        raise Unsupported(f"its trees, as read, differ from its own predictions by up to {gap.max():.2g}")
+
+
+def _tolerance(model: TreeModel, predictions: Floats) -> Floats:
+    """What rounding explains, when the library adds up the trees in its own order and precision."""
+    ensemble, size = model.ensemble, np.abs(predictions)
+    largest = np.abs(ensemble.base).max() + np.abs(ensemble.values).max(initial=0)
+    rounding = max(1e-12, 4 * float(np.finfo(model.precision).eps) * np.sqrt(len(ensemble.roots) + 1))
+    if model.link.function is None:
+        return np.full(size.shape, rounding * (largest + size.max()))
+    # Links are steep in places: log-odds next to a probability of 1, the exponential far out.
+    return max(1e-9, rounding * (1 + largest)) * np.maximum(size, 1)
+
+
+def _check_sources(model: TreeModel, table: Table, random: np.random.Generator) -> None:
+    """Shuffling each of the user's columns apart must shuffle just the model's columns that it feeds."""
+    orders = [random.permutation(table.n_rows) for _ in table.names]
+    fills = {position: Fill(table.series(position), order) for position, order in enumerate(orders)}
+    shuffled = rank_rows(model, table.build(np.arange(table.n_rows), fills), table.n_rows)
+    for before, after, source in zip(rank_table(model, table), shuffled, model.ensemble.sources, strict=True):
+        if not np.array_equal(before[orders[source]], after):
+            raise Unsupported("its steps do not treat each column on its own")
+
+
+def _made_up_rows(model: TreeModel, table: Table, random: np.random.Generator) -> Any:
+    """Rows with values on and next to thresholds, and missing ones if the model takes those."""
+    rows = np.arange(table.n_rows + _MADE_UP_ROWS) % table.n_rows
+    complete, with_missing = {}, {}
+    for place in random.permutation(len(model.inputs))[:_MADE_UP_COLUMNS]:
+        position, cuts = int(model.inputs[place]), model.ensemble.cuts_of(place)
+        series = table.series(position)
+        cuts = cuts[np.abs(cuts) < 1e30]
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf" and len(cuts):
+            values = _near(random.choice(cuts, len(rows)), series.to_numpy()[rows], random)
+            complete[position] = Fill(pd.Series(values), np.arange(len(rows)))
+            if series.dtype.kind == "f":
+                values = np.where(random.random(len(rows)) < _MISSING_SHARE, np.nan, values)
+            with_missing[position] = Fill(pd.Series(values), np.arange(len(rows)))
+    built = table.build(rows, with_missing)
+    try:
+        rank_rows(model, built, len(rows))
+    except Unsupported:
+        return table.build(rows, complete)
+    return built
+
+
+def _near(cuts: Floats, given: Any, random: np.random.Generator) -> Any:
+    """Each cut, or a neighbour of it, in the type of the `given` values, some of which stay."""
+    side = random.integers(-1, 3, len(cuts))
+    if given.dtype.kind == "f":
+        limit = float(np.finfo(given.dtype).max) / 2
+        values = np.clip(cuts, -limit, limit).astype(given.dtype)
+        values = np.nextafter(values, values + side.astype(given.dtype) * np.abs(values) / 2)
+    else:
+        limits = np.iinfo(given.dtype)
+        values = np.clip(np.floor(cuts) + side, limits.min / 2, limits.max / 2).astype(given.dtype)
+    return np.where(side == 2, given, values)

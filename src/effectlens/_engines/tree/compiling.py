@@ -1,0 +1,59 @@
+"""Compiling kernels once: cached on disk where a folder can be written, and announced when it happens."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+# Kernels allocate nothing, so they can do without numba's reference counts, which cost an atomic
+# operation for each array in each call.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _Notice(event.Listener):  # type: ignore[misc]
+    shown = False
+    cached = True
+
+    def on_start(self, started: Any) -> None:
+        if not self.shown and sys.stderr is not None:
+            when = "once" if self.cached else "in every process until NUMBA_CACHE_DIR names a writable folder"
+            print(
+                f"effectlens: compiling the tree kernels. This takes a few seconds, {when}.", file=sys.stderr
+            )
+        self.shown = True
+
+    def on_end(self, ended: Any) -> None:
+        """There is nothing to add."""
+
+
+_NOTICE = _Notice()
+
+
+def reads(element: Any, dimensions: int = 1) -> Any:
+    """The type of an array that a kernel only reads. Arrays that came over the network may be read-only."""
+    return numba.types.Array(element, dimensions, "C", readonly=True)
+
+
+def writes(element: Any, dimensions: int = 1) -> Any:
+    return numba.types.Array(element, dimensions, "C")
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Compile for exactly these argument types, so that no call can start another compilation."""
+
+    def compiled(function: Callable[..., Any]) -> Any:
+        with event.install_listener("numba:compile", _NOTICE):
+            try:
+                return numba.njit([arguments], cache=True, **_OPTIONS)(function)
+            except (RuntimeError, OSError, EOFError):
+                # No folder can be written, or the cache is damaged.
+                _NOTICE.cached = False
+                return numba.njit([arguments], **_OPTIONS)(function)
+
+    return compiled

@@ -1,0 +1,147 @@
+"""The engine that reads a model's trees and never calls the model."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.plan import Axis
+from effectlens._data.table import Fill
+from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
+from effectlens._engines.predict import PredictEngine
+from effectlens._engines.tree.passes import Pass, Probe, Ranks
+from effectlens._engines.tree.ranking import MODEL_LOCK, rank_axes, rank_rows, rank_table
+from effectlens._engines.tree.rowsets import TILE
+from effectlens._engines.tree.sweeping import MOST_PER_PASS, batches, sweep_batch
+from effectlens._models.genuine import Unsupported
+from effectlens._models.predictor import Predictor
+from effectlens._models.trees.model import TreeModel
+from effectlens._types import Floats, Ints
+
+Result = TypeVar("Result")
+
+_MOST_BLOCK_ROWS = 16 * TILE
+# Rows x columns, or rows x outputs, of one block.
+_BLOCK_CELLS = 4_000_000
+# Rows x nodes. After Ctrl-C a thread finishes its block, so a block must be quick.
+_BLOCK_WORK = 3_000_000_000
+
+
+class TreeEngine:
+    """Rows or values that the trees cannot vouch for go to the model itself, which answers or raises."""
+
+    name: EngineName = "tree"
+    thread_safe = True
+
+    def __init__(self, model: TreeModel, predictor: Predictor, reason: str) -> None:
+        self.model = model
+        self.reason = reason
+        self._plain = PredictEngine(predictor, reason)
+        ensemble = model.ensemble
+        by_time = max(2 * TILE, _BLOCK_WORK // max(1, len(ensemble.nodes)))
+        by_memory = max(256, _BLOCK_CELLS // max(model.n_inputs, ensemble.n_outputs))
+        self.block_rows = min(_MOST_BLOCK_ROWS, by_time, by_memory)
+
+    def sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
+        done = 0
+        try:
+            for swept in self._sweeps(block, sweeps, keep):
+                _require_finite(swept.sums)
+                yield swept
+                done += 1
+        except Unsupported:
+            pass
+        yield from _one_thread_at_a_time(self._plain.sweeps(block, sweeps[done:], keep), len(sweeps) - done)
+
+    def steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
+        done = 0
+        try:
+            for change in self._steps(block, steps):
+                yield _require_finite(change)
+                done += 1
+        except Unsupported:
+            pass
+        yield from _one_thread_at_a_time(self._plain.steps(block, steps[done:]), len(steps) - done)
+
+    def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
+        values = np.empty((block.n_rows, len(self.model.selection.outputs)))
+        try:
+            for start in range(0, block.n_rows, self.block_rows):
+                rows = np.arange(start, min(start + self.block_rows, block.n_rows))
+                fills = {m.axis.column.position: Fill(m.axis.values, m.index[rows]) for m in moves}
+                ranks = rank_rows(self.model, block.table.build(rows, fills), len(rows))
+                values[rows] = predict_ranked(self.model, ranks)
+            return _require_finite(values)
+        except Unsupported:
+            pass
+        with MODEL_LOCK:
+            return self._plain.predict(block, moves)
+
+    def _ranks(self, block: Block, axes: Sequence[Axis]) -> tuple[Ranks, dict[int, Ranks]]:
+        if not block.n_rows:
+            raise Unsupported("there are no rows")
+        return rank_table(self.model, block.table), rank_axes(self.model, block.table, axes)
+
+    def _sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
+        wanted = [sweep for sweep in sweeps if all(map(len, sweep))]
+        if any(not 1 <= len({axis.column.position for axis in sweep}) == len(sweep) <= 2 for sweep in wanted):
+            raise Unsupported("a sweep is not over one or two columns")
+        ranks, of_axis = self._ranks(block, [axis for sweep in wanted for axis in sweep])
+        probes = [tuple(Probe(axis.column.position, of_axis[id(axis)]) for axis in sweep) for sweep in wanted]
+        results = (
+            swept
+            for batch in batches(probes, self.model.ensemble.n_outputs, len(keep) + block.n_groups)
+            for swept in sweep_batch(self.model, block, ranks, probes[batch], keep)
+        )
+        width = len(self.model.selection.outputs)
+        nothing = Swept(np.zeros((block.n_groups, 0, width)), np.zeros((len(keep), 0, width)))
+        for sweep in sweeps:
+            yield next(results) if all(map(len, sweep)) else nothing
+
+    def _steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
+        wanted = [step for step in steps if len(step.axis) > 1]
+        ranks, of_axis = self._ranks(block, [step.axis for step in wanted])
+        size = min(MOST_PER_PASS, max(1, _BLOCK_CELLS // (block.n_rows * self.model.ensemble.n_outputs)))
+        results = (
+            change
+            for first in range(0, len(wanted), size)
+            for change in self._step_batch(ranks, wanted[first : first + size], of_axis)
+        )
+        for step in steps:
+            shape = (block.n_rows, len(self.model.selection.outputs))
+            yield next(results) if len(step.axis) > 1 else np.zeros(shape)
+
+    def _step_batch(self, ranks: Ranks, steps: Sequence[Step], of_axis: dict[int, Ranks]) -> Floats:
+        """Steps x rows x outputs."""
+        model = self.model
+        probes = [
+            Probe(step.axis.column.position, of_axis[id(step.axis)], index)
+            for step in steps
+            # Both ends of a row that is left out are point 0.
+            for index in (np.maximum(step.start, 0), step.start + 1)
+        ]
+        result = np.empty((len(steps), ranks.shape[1], len(model.selection.outputs)))
+        for rows, changes in Pass(model.ensemble, probes).tiles(ranks):
+            leaves = changes[:, 0, :, : rows.stop - rows.start].swapaxes(1, 2)
+            ends = model.outputs(leaves[1:] + leaves[0])
+            np.subtract(ends[1::2], ends[::2], out=result[:, rows])
+        return result
+
+
+def predict_ranked(model: TreeModel, ranks: Ranks) -> Floats:
+    tiles = Pass(model.ensemble).tiles(ranks)
+    return np.concatenate([model.outputs(sums[0, 0, :, : rows.stop - rows.start].T) for rows, sums in tiles])
+
+
+def _require_finite(values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        raise Unsupported("a prediction is not finite")
+    return values
+
+
+def _one_thread_at_a_time(results: Iterator[Result], count: int) -> Iterator[Result]:
+    for _ in range(count):
+        with MODEL_LOCK:
+            result = next(results)
+        yield result

@@ -1,0 +1,60 @@
+"""From raw scores to predictions. Outputs are on the last axis."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from effectlens._models.predictor import Predictor
+from effectlens._types import Floats
+
+
+def logistic(raw: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        odds_against = np.exp(-raw)
+    odds_against += 1
+    return np.reciprocal(odds_against, out=odds_against)
+
+
+def softmax(raw: Floats) -> Floats:
+    odds = np.exp(raw - raw.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
+def exponential(raw: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.exp(raw)
+
+
+def softplus(raw: Floats) -> Floats:
+    return np.log1p(exponential(raw))
+
+
+def signed_square(raw: Floats) -> Floats:
+    return raw * np.abs(raw)
+
+
+@dataclass(frozen=True)
+class Link:
+    # None is the identity.
+    function: Callable[[Floats], Floats] | None = None
+    # Multiplies the raw scores first.
+    steepness: float = 1.0
+
+    @property
+    def mixes_outputs(self) -> bool:
+        return self.function is softmax
+
+    def __call__(self, raw: Floats) -> Floats:
+        if self.function is None:
+            return raw
+        return self.function(raw if self.steepness == 1 else raw * self.steepness)
+
+
+def chosen_outputs(predictor: Predictor, values: Any) -> Floats:
+    """`predictor.select`, also where `values` has only the positive class of the adapter's two."""
+    if (values.shape[-1], predictor.n_raw_outputs) == (1, 2):
+        return values if predictor.columns == (1,) else 1 - values
+    return predictor.select(values)

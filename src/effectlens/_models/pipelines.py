@@ -1,0 +1,120 @@
+"""Pipelines whose steps treat each column on its own.
+
+The steps are never imitated: they run as they are. All that is worked out here is which of the user's
+columns each column that comes out depends on.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from effectlens._models.adapt import acting_steps, is_pipeline, unwrap
+from effectlens._models.genuine import Unsupported, library_class, require_unaltered
+from effectlens._types import Ints
+
+_ONE_TO_ONE = (
+    "Binarizer",
+    "MaxAbsScaler",
+    "MinMaxScaler",
+    "OrdinalEncoder",
+    "PowerTransformer",
+    "QuantileTransformer",
+    "RobustScaler",
+    "StandardScaler",
+)
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """The steps before the final estimator; there may be none."""
+
+    steps: tuple[Any, ...]
+    # scikit-learn's settings are per thread, and one of them decides what a step returns.
+    settings: dict[str, Any]
+
+    def __call__(self, table: Any) -> Any:
+        if not self.steps:
+            return table
+        import sklearn
+
+        with sklearn.config_context(**self.settings):
+            for step in self.steps:
+                table = step.transform(table)
+        return table
+
+    def sources(self, n_columns: int) -> Ints:
+        """For each column that comes out, the one that went in."""
+        return _chained(self.steps, n_columns)
+
+
+def split_pipeline(model: Any) -> tuple[Preparation, Any]:
+    """The steps, and the final estimator."""
+    steps: list[Any] = []
+    while is_pipeline(model := unwrap(model)):
+        steps += acting_steps(model.steps[:-1])
+        model = model.steps[-1][1]
+    if not steps:
+        return Preparation((), {}), model
+    import sklearn
+
+    return Preparation(tuple(steps), sklearn.get_config()), model
+
+
+def _chained(steps: Any, n_columns: int) -> Ints:
+    sources = np.arange(n_columns)
+    for step in steps:
+        sources = sources[_sources(step, len(sources))]
+    return sources
+
+
+def _sources(step: Any, n_columns: int) -> Ints:
+    step, each = unwrap(step), np.arange(n_columns)
+    if isinstance(step, str):
+        return each if step == "passthrough" else each[:0]
+    require_unaltered(step, "sklearn")
+    name = library_class(step, "sklearn")
+    if name in _ONE_TO_ONE or (name == "FunctionTransformer" and _is_elementwise(step)):
+        return each
+    if name == "Pipeline":
+        return _chained(acting_steps(step.steps), n_columns)
+    if name == "ColumnTransformer":
+        return _by_branch(step)
+    if name == "FeatureUnion":
+        return np.concatenate([_sources(branch, n_columns) for _, branch in step.transformer_list])
+    if name == "SimpleImputer":
+        return _imputed(step, each)
+    if name == "MissingIndicator":
+        return step.features_
+    if name == "OneHotEncoder":
+        return np.repeat(each, step._n_features_outs)
+    if name == "KBinsDiscretizer":
+        return each if step.encode == "ordinal" else np.repeat(each, step.n_bins_)
+    if name in ("SplineTransformer", "TargetEncoder"):
+        return np.repeat(each, len(step.get_feature_names_out()) // n_columns)
+    if type(step).__module__.startswith("sklearn.feature_selection"):
+        return step.get_support(indices=True)
+    raise Unsupported(f"the step {type(step).__name__} is not known to treat each column on its own")
+
+
+def _is_elementwise(step: Any) -> bool:
+    function = step.func
+    return function is None or (isinstance(function, np.ufunc) and function.nin == function.nout == 1)
+
+
+def _by_branch(step: Any) -> Ints:
+    parts = [np.zeros(0, np.intp)]
+    for name, branch, _ in step.transformers_:
+        inputs = np.array(step._transformer_to_input_indices[name], np.intp)
+        if len(inputs):
+            parts.append(inputs[_sources(branch, len(inputs))])
+    return np.concatenate(parts)
+
+
+def _imputed(step: Any, each: Ints) -> Ints:
+    """Columns that were empty in training may be dropped, and indicators follow the rest."""
+    names = getattr(step, "feature_names_in_", [f"x{position}" for position in each])
+    position = {name: index for index, name in enumerate(names)}
+    marked = step.indicator_.features_ if step.add_indicator else each[:0]
+    out = step.get_feature_names_out()
+    return np.array([*(position[name] for name in out[: len(out) - len(marked)]), *marked], np.intp)

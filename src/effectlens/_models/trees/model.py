@@ -1,0 +1,75 @@
+"""A tree model with everything around it: from the user's table to the ensemble, and on to the outputs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from effectlens._models.adapter import libraries_of
+from effectlens._models.links import Link, chosen_outputs
+from effectlens._models.pipelines import Preparation, split_pipeline
+from effectlens._models.predictor import Predictor
+from effectlens._models.trees.ensemble import Ensemble, flatten, require
+from effectlens._models.trees.from_lightgbm import read_lightgbm
+from effectlens._models.trees.from_sklearn import read_sklearn
+from effectlens._models.trees.reading import Encoder
+from effectlens._types import Floats, Ints
+
+_READERS = {
+    "lightgbm": read_lightgbm,
+    "sklearn": read_sklearn,
+}
+
+
+@dataclass(frozen=True)
+class TreeModel:
+    library: str
+    estimator: Any
+    prepare: Preparation
+    encode: Encoder
+    ensemble: Ensemble
+    # For each of the ensemble's columns, its place in the estimator's input.
+    inputs: Ints
+    n_inputs: int
+    link: Link
+    # Picks the outputs that were asked for from the ensemble's.
+    selection: Predictor
+    precision: type[np.floating[Any]]
+
+    def outputs(self, sums: Floats) -> Floats:
+        """From sums of leaves, with the ensemble's outputs on the last axis, to the predictions."""
+        values = self.link(sums + self.ensemble.base if self.ensemble.base.any() else sums)
+        if self.link.function is None and self.selection.adapter.quantity == "probability":
+            # Adding and taking away leaves can leave a forest's exact 0 at -1e-17.
+            values = np.clip(values, 0, 1)
+        return chosen_outputs(self.selection, values)
+
+
+def read_tree_model(predictor: Predictor, n_columns: int) -> TreeModel | None:
+    """None if the model is no tree ensemble. Raises Unsupported for one that cannot be read exactly."""
+    prepare, estimator = split_pipeline(predictor.model)
+    libraries = libraries_of(estimator)
+    reader = next((reader for library, reader in _READERS.items() if library in libraries), None)
+    reading = None if reader is None else reader(estimator, predictor.scale)
+    if reading is None:
+        return None
+    sources = prepare.sources(n_columns)
+    inputs = np.arange(len(sources)) if reading.inputs is None else reading.inputs
+    ensemble, selection = flatten(reading.trees, sources[inputs]), predictor
+    widths = (ensemble.n_outputs, predictor.n_raw_outputs)
+    require(widths[0] == widths[1] or widths == (1, 2), "another number of outputs")
+    if len(predictor.columns) == 1 < ensemble.n_outputs and not reading.link.mixes_outputs:
+        ensemble = ensemble.only_output(predictor.columns[0])
+        selection = replace(predictor, n_raw_outputs=1, columns=(0,))
+    return TreeModel(
+        reading.library,
+        estimator,
+        prepare,
+        reading.encode,
+        ensemble,
+        inputs[ensemble.columns],
+        len(inputs),
+        reading.link,
+        selection,
+        reading.precision,
+    )
