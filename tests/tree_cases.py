@@ -70,7 +70,7 @@ def assert_engines_agree(model, X, *, seed=0, tolerance=1e-9, engine="tree", **o
     by = rng.integers(0, 2, n) if seed % 3 else None
     study = prepare(model, X, None, Options(engine=engine, sample_weight=weights, **options), by=by)
     fast, plain, block = study.engine, PredictEngine(study.predictor, ""), study.rows
-    if engine == "tree":
+    if study.engine.name == "tree":
         # Handing the work to the model would pass any comparison.
         fast._plain.predictor = None
 

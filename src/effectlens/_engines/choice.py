@@ -1,19 +1,30 @@
 """Choosing the fastest engine that gives the model's own answers."""
 
+import warnings
+
+import numpy as np
+
 from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
+from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
-from effectlens._errors import InputError
+from effectlens._errors import InputError, listing
 from effectlens._models.genuine import Unsupported
+from effectlens._models.linear import is_linear
+from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor
+from effectlens._models.trees.from_xgboost import may_misread_labels, non_ascii_columns
 from effectlens._models.trees.model import read_tree_model
 
 
 def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
     """`block` holds all the rows, or for a distributed table a sample of them."""
+    fault = _warn_of_known_fault(predictor, block)
     if requested == "predict":
         return PredictEngine(predictor, 'engine="predict" was requested')
     try:
+        if fault:
+            raise Unsupported(fault)
         return _tree_engine(predictor, block)
     except Unsupported as refusal:
         reason = str(refusal)
@@ -22,7 +33,26 @@ def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
         reason = f"reading its trees raised {type(error).__name__}: {error}"
     if requested == "tree":
         raise InputError(f'engine="tree" cannot serve this model: {reason}. Use engine="auto".')
-    return PredictEngine(predictor, reason)
+    linear = linear_engine(predictor, block) if is_linear(predictor.model, len(block.table.names)) else None
+    return linear or PredictEngine(predictor, reason)
+
+
+def _warn_of_known_fault(predictor: Predictor, block: Block) -> str:
+    prepare, estimator = split_pipeline(predictor.model)
+    if not may_misread_labels(estimator):
+        return ""
+    names = non_ascii_columns(prepare(block.table.build(np.zeros(1, np.intp), {})))
+    if not names:
+        return ""
+    fault = (
+        f"this version of XGBoost misreads pandas categories with non-ASCII labels, as in {listing(names)}"
+    )
+    warnings.warn(
+        f"The model's own predictions, and so these curves, may be wrong: {fault}. "
+        "Train again with XGBoost 3.4.1 or later, or with ASCII labels.",
+        stacklevel=4,
+    )
+    return fault
 
 
 def _tree_engine(predictor: Predictor, block: Block) -> Engine:

@@ -36,6 +36,11 @@ def signed_square(raw: Floats) -> Floats:
     return raw * np.abs(raw)
 
 
+def mean_and_variance(raw: Floats) -> Floats:
+    """From a mean and the log of a standard deviation."""
+    return np.stack([raw[..., 0], exponential(2 * raw[..., 1])], axis=-1)
+
+
 @dataclass(frozen=True)
 class Link:
     # None is the identity.
@@ -45,7 +50,7 @@ class Link:
 
     @property
     def mixes_outputs(self) -> bool:
-        return self.function is softmax
+        return self.function in (softmax, mean_and_variance)
 
     def __call__(self, raw: Floats) -> Floats:
         if self.function is None:

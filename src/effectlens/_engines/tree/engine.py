@@ -1,7 +1,8 @@
 """The engine that reads a model's trees and never calls the model."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from effectlens._engines.tree.passes import Pass, Probe, Ranks
 from effectlens._engines.tree.ranking import MODEL_LOCK, rank_axes, rank_rows, rank_table
 from effectlens._engines.tree.rowsets import TILE
 from effectlens._engines.tree.sweeping import MOST_PER_PASS, batches, sweep_batch
+from effectlens._models.adapt import adapt
 from effectlens._models.genuine import Unsupported
 from effectlens._models.predictor import Predictor
-from effectlens._models.trees.model import TreeModel
+from effectlens._models.trees.model import TreeModel, without_call
 from effectlens._types import Floats, Ints
 
 Result = TypeVar("Result")
@@ -42,6 +44,10 @@ class TreeEngine:
         by_time = max(2 * TILE, _BLOCK_WORK // max(1, len(ensemble.nodes)))
         by_memory = max(256, _BLOCK_CELLS // max(model.n_inputs, ensemble.n_outputs))
         self.block_rows = min(_MOST_BLOCK_ROWS, by_time, by_memory)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An adapter's function is a closure, which plain pickle refuses. It is made anew on arrival."""
+        return _unpickled, (self.model, without_call(self._plain.predictor), self.reason)
 
     def sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
         done = 0
@@ -127,6 +133,11 @@ class TreeEngine:
             ends = model.outputs(leaves[1:] + leaves[0])
             np.subtract(ends[1::2], ends[::2], out=result[:, rows])
         return result
+
+
+def _unpickled(model: TreeModel, predictor: Predictor, reason: str) -> TreeEngine:
+    adapter = replace(predictor.adapter, call=adapt(predictor.model, predictor.scale).call)
+    return TreeEngine(model, replace(predictor, adapter=adapter), reason)
 
 
 def predict_ranked(model: TreeModel, ranks: Ranks) -> Floats:

@@ -23,7 +23,7 @@ from effectlens._models.trees.reading import (
 )
 from effectlens._types import Floats, Ints, Scale
 
-# LightGBM reads anything this close to 0 as 0.
+# LightGBM reads anything this close to 0 as 0, except in a sparse matrix.
 _ZERO = float(np.float32(1e-35))
 _BELOW_ZERO = float(np.nextafter(-_ZERO, -1))
 _MISSING_IS_NONE, _MISSING_IS_ZERO = 0, 1
@@ -104,8 +104,10 @@ def _trees(body: str, settings: dict[str, str]) -> Trees:
     categorical, default_left, missing = flags & 1 > 0, flags & 2 > 0, flags >> 2 & 3
     by_level = np.flatnonzero(categorical)
     level_nodes, level_cuts = _level_cuts(body, by_level, tree[by_level], threshold[by_level], len(trees))
-    threshold = np.where(np.abs(threshold) <= _ZERO, np.where(threshold < 0, _BELOW_ZERO, _ZERO), threshold)
-    zero_left = threshold > 0
+    zero_left = threshold >= 0
+    # Where zero stands for missing, so does all that is near it, and no threshold divides that.
+    near_zero = (missing == _MISSING_IS_ZERO) & (np.abs(threshold) <= _ZERO)
+    threshold = np.where(near_zero, np.where(zero_left, _ZERO, _BELOW_ZERO), threshold)
     zero_moved = np.flatnonzero(~categorical & (missing == _MISSING_IS_ZERO) & (zero_left != default_left))
     rounds = max(1, len(trees) // n_outputs)
     return Trees(
@@ -156,6 +158,11 @@ class _Encoder:
     is_wrapper: bool
 
     def __call__(self, table: Any, columns: Ints) -> Iterator[Floats]:
+        for values in self._columns(table, columns):
+            tiny = (values >= -_ZERO) & (values <= _ZERO)
+            yield np.where(tiny, 0.0, values) if tiny.any() and not hasattr(table, "tocsc") else values
+
+    def _columns(self, table: Any, columns: Ints) -> Iterator[Floats]:
         if is_matrix(table):
             # The wrapper converts objects to float64 first.
             exact = table.dtype == np.float64 or (self.is_wrapper and table.dtype == object)

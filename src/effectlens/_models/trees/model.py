@@ -10,13 +10,17 @@ from effectlens._models.links import Link, chosen_outputs
 from effectlens._models.pipelines import Preparation, split_pipeline
 from effectlens._models.predictor import Predictor
 from effectlens._models.trees.ensemble import Ensemble, flatten, require
+from effectlens._models.trees.from_catboost import read_catboost
 from effectlens._models.trees.from_lightgbm import read_lightgbm
 from effectlens._models.trees.from_sklearn import read_sklearn
+from effectlens._models.trees.from_xgboost import read_xgboost
 from effectlens._models.trees.reading import Encoder
 from effectlens._types import Floats, Ints
 
 _READERS = {
     "lightgbm": read_lightgbm,
+    "xgboost": read_xgboost,
+    "catboost": read_catboost,
     "sklearn": read_sklearn,
 }
 
@@ -45,6 +49,15 @@ class TreeModel:
         return chosen_outputs(self.selection, values)
 
 
+def without_call(predictor: Predictor) -> Predictor:
+    """A predictor that can only select outputs, and can be pickled."""
+    return replace(predictor, adapter=replace(predictor.adapter, call=_never_called))
+
+
+def _never_called(table: Any) -> None:
+    raise AssertionError("this predictor only selects outputs")
+
+
 def read_tree_model(predictor: Predictor, n_columns: int) -> TreeModel | None:
     """None if the model is no tree ensemble. Raises Unsupported for one that cannot be read exactly."""
     prepare, estimator = split_pipeline(predictor.model)
@@ -70,6 +83,6 @@ def read_tree_model(predictor: Predictor, n_columns: int) -> TreeModel | None:
         inputs[ensemble.columns],
         len(inputs),
         reading.link,
-        selection,
+        without_call(selection),
         reading.precision,
     )

@@ -1,0 +1,31 @@
+"""Recognising models that are a sum of one term per column, followed by a link."""
+
+from typing import Any
+
+from effectlens._models.genuine import Unsupported, library_class, require_unaltered
+from effectlens._models.pipelines import split_pipeline
+
+# Not RANSAC, which shares their module but wraps any estimator.
+_SKLEARN_BASES = ("LinearModel", "LinearClassifierMixin", "BaseSGDRegressor", "_GeneralizedLinearRegressor")
+# Only those without a link: the others give their margin back through it, which loses digits.
+_STATSMODELS = ("OLS", "WLS", "GLS", "QuantReg", "RLM")
+
+
+def is_linear(model: Any, n_columns: int) -> bool:
+    prepare, estimator = split_pipeline(model)
+    try:
+        if library_class(estimator, "statsmodels"):
+            # A formula may multiply columns.
+            fitted = estimator.model
+            own = type(fitted).__module__.startswith("statsmodels.") and type(fitted).__name__ in _STATSMODELS
+            require_unaltered(estimator, "statsmodels")
+            return own and getattr(fitted, "formula", None) is None and not prepare.steps
+        bases = (kind for kind in type(estimator).__mro__ if kind.__module__.startswith("sklearn."))
+        if not any(kind.__name__ in _SKLEARN_BASES for kind in bases):
+            return False
+        require_unaltered(estimator, "sklearn")
+        prepare.sources(n_columns)
+    except (Unsupported, AttributeError, LookupError):
+        # The last two, where a new version has changed a step's insides.
+        return False
+    return True

@@ -1,0 +1,191 @@
+"""Reading CatBoost's JSON format."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.intake import as_table
+from effectlens._models import links
+from effectlens._models.genuine import Unsupported, library_class, require_unaltered
+from effectlens._models.links import Link
+from effectlens._models.trees.ensemble import Trees, bounds_of
+from effectlens._models.trees.reading import (
+    Reading,
+    as_numbers,
+    is_categorical,
+    is_matrix,
+    matrix_columns,
+    rounded,
+)
+from effectlens._types import Floats, Ints, Scale
+
+_LOGISTIC = ("Logloss", "CrossEntropy", "Focal", "MultiClassOneVsAll", "MultiLogloss", "MultiCrossEntropy")
+_LINKS = {
+    **dict.fromkeys(_LOGISTIC, links.logistic),
+    **dict.fromkeys(("Poisson", "Tweedie"), links.exponential),
+    "MultiClass": links.softmax,
+}
+# CatBoost's own cost grows with the depth of a symmetric tree, and the walk's with its leaves.
+_MOST_LEAVES = 4_000_000
+
+
+def _export(model: Any, pool: Any = None) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model.json"
+        model.save_model(str(path), format="json", pool=pool)
+        return json.loads(path.read_bytes())
+
+
+def read_catboost(model: Any, scale: Scale) -> Reading:
+    require_unaltered(model, "catboost")
+    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
+        raise Unsupported("it has text or embedding features")
+    if model.get_tree_leaf_counts().sum() > _MOST_LEAVES:
+        raise Unsupported(f"it has more than {_MOST_LEAVES:,} leaves")
+    exported = _export(model)
+    features = exported["features_info"]
+    if features.get("ctrs"):
+        raise Unsupported("it splits on target statistics of categories (CTRs), which can combine columns")
+    factor, bias = exported["scale_and_bias"]
+    n_outputs = len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
+    unfold = _symmetric if "oblivious_trees" in exported else _nested
+    roots, left, right, splits, split_of, values = unfold(
+        exported.get("oblivious_trees") or exported["trees"]
+    )
+    column, cut, by_label, missing_left = (part[split_of] for part in _conditions(splits, features))
+    leaves, matches = np.flatnonzero(left < 0), np.flatnonzero(by_label & (left >= 0))
+    trees = Trees(
+        n_columns=len(model.feature_names_),
+        base=np.broadcast_to(np.array(bias or 0, float), n_outputs),
+        roots=roots,
+        # A true condition goes right, and two cuts around a label's hash send it left.
+        left=np.where(by_label, right, left),
+        right=np.where(by_label, left, right),
+        column=column,
+        threshold=cut,
+        missing_left=missing_left,
+        leaf=np.repeat(leaves, n_outputs),
+        output=np.tile(np.arange(n_outputs), len(leaves)),
+        value=factor * values,
+        extra_node=matches,
+        extra_cut=cut[matches] - 1,
+    )
+    encode = _Encoder(model, tuple(model.get_cat_feature_indices()))
+    return Reading("CatBoost", trees, encode, Link() if scale == "link" else _link(model))
+
+
+def _link(model: Any) -> Link:
+    loss = str(model.get_all_params().get("loss_function", "")).partition(":")[0]
+    if loss == "RMSEWithUncertainty" and library_class(model, "catboost") == "CatBoostRegressor":
+        return Link(links.mean_and_variance)
+    return Link(_LINKS.get(loss))
+
+
+def _conditions(splits: list[Any], features: Any) -> tuple[Any, ...]:
+    """Per split: its column, its cut, whether that is a label's hash, and whether missing goes left.
+
+    One more entry, at -1, is for leaves.
+    """
+    numbers = {entry["feature_index"]: entry for entry in features.get("float_features", ())}
+    labels = {entry["feature_index"]: entry for entry in features.get("categorical_features", ())}
+    rows = []
+    for split in splits:
+        if split["split_type"] == "FloatFeature":
+            feature = numbers[split["float_feature_index"]]
+            missing_left = feature["nan_value_treatment"] != "AsTrue"
+            rows.append((feature["flat_feature_index"], split["border"], False, missing_left))
+        elif split["split_type"] == "OneHotFeature":
+            column = labels[split["cat_feature_index"]]["flat_feature_index"]
+            rows.append((column, split["value"] % 2**32, True, False))
+        else:
+            raise Unsupported(f"it has splits of the kind {split['split_type']}")
+    column, cut, by_label, left = map(np.array, zip(*rows, (0, 0.0, False, False), strict=True))
+    return column, np.where(by_label, cut, rounded(cut, np.float32)), by_label, left
+
+
+def _symmetric(members: list[Any]) -> tuple[Any, ...]:
+    """Roots, left and right children, the splits, each node's split, and the leaves' values.
+
+    Split d gives bit d of the leaf's index, so with the last split at the root the leaves are in order.
+    """
+    own_splits = [member["splits"] or [] for member in members]
+    depths = np.array([len(splits) for splits in own_splits])
+    sizes = 2 ** (depths + 1) - 1
+    roots, tree = bounds_of(sizes)[:-1], np.repeat(np.arange(len(members)), sizes)
+    place = np.arange(len(tree)) - roots[tree]
+    level = np.frexp(place + 1)[1] - 1
+    is_leaf = level == depths[tree]
+    left = roots[tree] + 2 * place + 1
+    split_of = np.where(is_leaf, -1, bounds_of(depths)[tree + 1] - 1 - level)
+    values = np.fromiter(chain.from_iterable(member["leaf_values"] for member in members), float)
+    return roots, np.where(is_leaf, -1, left), left + 1, list(chain(*own_splits)), split_of, values
+
+
+def _nested(members: list[Any]) -> tuple[Any, ...]:
+    """The same, for trees grown by depth or by loss."""
+    roots, left, splits, split_of, values = [], [], [], [], []
+    for member in members:
+        roots.append(len(left))
+        queue = [member]
+        for node in queue:
+            if "split" in node:
+                left.append(roots[-1] + len(queue))
+                split_of.append(len(splits))
+                splits.append(node["split"])
+                queue += [node["left"], node["right"]]
+            else:
+                left.append(-1)
+                split_of.append(-1)
+                values.append(node["value"])
+    children = np.array(left)
+    return np.array(roots), children, children + 1, splits, np.array(split_of), np.ravel(values)
+
+
+@dataclass(frozen=True)
+class _Encoder:
+    model: Any
+    label_columns: tuple[int, ...]
+    # CatBoost compares hashes of the labels' text, and tells them only for labels that it is shown.
+    hashes: dict[str, int] = field(default_factory=dict)
+
+    def __call__(self, table: Any, columns: Ints) -> Iterator[Floats]:
+        if is_matrix(table) and not self.label_columns:
+            yield from matrix_columns(table, columns, np.float32)
+            return
+        frame = as_table(table)
+        # CatBoost refuses a missing label also in a column that no tree uses.
+        texts = {position: _label_texts(frame.series(position)) for position in self.label_columns}
+        self._learn({text for column in columns if column in texts for text in texts[column][1]})
+        for column in columns:
+            if column in texts:
+                codes, labels = texts[column]
+                yield np.array([self.hashes[label] for label in labels], float)[codes]
+            else:
+                yield as_numbers(frame.series(column).infer_objects(), np.float32)
+
+    def _learn(self, labels: set[str]) -> None:
+        from catboost import Pool
+
+        if new := sorted(labels.difference(self.hashes)):
+            rows = np.zeros((len(new), len(self.model.feature_names_)), object)
+            rows[:, self.label_columns] = np.array(new, object)[:, None]
+            pool = Pool(rows, cat_features=list(self.label_columns), thread_count=1)
+            shown = _export(self.model, pool)["features_info"]["cat_features_hash"]
+            self.hashes.update({entry["value"]: entry["hash"] % 2**32 for entry in shown})
+
+
+def _label_texts(series: pd.Series) -> tuple[Ints, list[str]]:
+    codes, labels = (
+        (series.cat.codes, series.cat.categories) if is_categorical(series) else series.factorize()
+    )
+    kind = pd.api.types.infer_dtype(series if series.dtype == object else labels)
+    if (codes < 0).any() or kind not in ("string", "integer", "boolean"):
+        raise Unsupported("CatBoost takes only text and whole numbers as labels")
+    return np.asarray(codes), [str(int(label) if kind == "boolean" else label) for label in labels.tolist()]
