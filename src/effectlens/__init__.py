@@ -1,22 +1,40 @@
 """Exact, fast feature-effect curves for tabular models, and which curve to trust."""
 
+from effectlens._api.diagnose import diagnose
 from effectlens._api.effects import effects
+from effectlens._api.interactions import interactions
+from effectlens._api.regions import regions
 from effectlens._api.together import together
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._results.curve import Curve
+from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
 from effectlens._results.effects import Distribution, Effects
+from effectlens._results.interactions import Interaction, Interactions
+from effectlens._results.regions import Region, Regions
 from effectlens._results.result import load
 from effectlens._version import __version__
 
 __all__ = [
     "Curve",
+    "Diagnosis",
     "Distribution",
     "EffectLensError",
     "Effects",
+    "FeatureDiagnosis",
+    "Finding",
     "InputError",
+    "Interaction",
+    "Interactions",
+    "LossChange",
     "ModelError",
+    "Refits",
+    "Region",
+    "Regions",
     "__version__",
+    "diagnose",
     "effects",
+    "interactions",
     "load",
+    "regions",
     "together",
 ]

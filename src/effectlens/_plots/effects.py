@@ -20,8 +20,8 @@ from effectlens._results.effects import Distribution, Effects, choose, column_na
 from effectlens._results.together import Together
 from effectlens._types import Label
 
-_MOST_PANELS = 24
-_MOST_NAMED_PANELS = 96
+MOST_PANELS = 24
+MOST_NAMED_PANELS = 96
 _MOST_GROUPS = 12
 _MOST_ICE = 150
 # With more levels than this, a panel takes a whole row.
@@ -39,7 +39,7 @@ def plot_effects(
     language: str = "en",
 ) -> Figure:
     check_language(language)
-    by_feature = _select(effects, features, methods, output)
+    by_feature = select_curves(effects, features, methods, output)
     notes = []
     if len(effects.groups) > _MOST_GROUPS:
         sizes = {curve.group: curve.n_rows for curve in effects.curves}
@@ -47,7 +47,7 @@ def plot_effects(
         by_feature = [[curve for curve in curves if curve.group in kept] for curves in by_feature]
         notes.append(text("plots.some_groups", language, shown=len(kept), total=len(sizes)))
     split = [_split(curves, overlay=ax is not None) for curves in by_feature]
-    most = _MOST_PANELS if features is None else _MOST_NAMED_PANELS
+    most = MOST_PANELS if features is None else MOST_NAMED_PANELS
     room = max(most // max(map(len, split)), 1)
     if ax is None and len(split) > room:
         largest = np.argsort([-_size(curves) for curves in by_feature], kind="stable")[:room]
@@ -74,7 +74,7 @@ def plot_curve(
     return _draw([[curve]], {}, ax, [], language, ice=ice, view=view)
 
 
-def _select(effects: Effects, features: Any, methods: Any, output: Label) -> list[list[Curve]]:
+def select_curves(effects: Effects, features: Any, methods: Any, output: Label) -> list[list[Curve]]:
     """The curves asked for, feature by feature."""
     if features is None:
         features = effects.features
@@ -134,7 +134,7 @@ def _draw(
     **options: Any,
 ) -> Figure:
     check_ice(options["ice"])
-    figure, axes = _grid(panels) if ax is None else (figure_of(ax), [ax])
+    figure, axes = grid_for(panels) if ax is None else (figure_of(ax), [ax])
     if len(panels) > len(axes):
         raise InputError(
             f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
@@ -158,6 +158,15 @@ def _draw(
         drawn.append(
             draw_panel(own, curves, distributions.get(first.feature), most_ice=_MOST_ICE, **words, **options)
         )
+    if ax is None and any(_ice_rows(curves) > _MOST_ICE for curves in panels):
+        notes = [*notes, text("plots.some_ice", language, shown=_MOST_ICE)]
+    return finish_figure(figure, drawn, ax, notes, language)
+
+
+def finish_figure(
+    figure: Figure, drawn: list[Panel], ax: Axes | None, notes: list[str], language: str
+) -> Figure:
+    """Add the legend and notes, inside the user's `ax` if there is one, and share the y scales."""
     legend = {label: sample for panel in drawn for label, sample in panel.legend.items()}
     if ax is not None:
         # Inside the panel, room is short, and the bars explain themselves.
@@ -170,12 +179,10 @@ def _draw(
             ax.annotate("\n".join(notes), (0.5, -0.3), color=MUTED, **place, **literal(SMALL))
         return figure
     share_heights(drawn, language)
-    if len({panel.quantity for panel in drawn}) == 1 and len(drawn) == len(panels):
+    if len({panel.quantity for panel in drawn}) == 1 and len(drawn) == len(figure.axes):
         for panel in drawn:
             cell = panel.ax.get_subplotspec()
             panel.ax.yaxis.label.set_visible(cell is None or cell.is_first_col())
-    if any(_ice_rows(curves) > _MOST_ICE for curves in panels):
-        notes = [*notes, text("plots.some_ice", language, shown=_MOST_ICE)]
     add_footer(figure, legend, notes)
     return figure
 
@@ -184,7 +191,7 @@ def _ice_rows(curves: list[Curve]) -> int:
     return sum(len(curve.individual) for curve in curves if curve.individual is not None)
 
 
-def _grid(panels: list[list[Curve]]) -> tuple[Figure, list[Axes]]:
+def grid_for(panels: list[list[Curve]]) -> tuple[Figure, list[Axes]]:
     firsts = [curves[0] for curves in panels]
     wide = [i for i, curve in enumerate(firsts) if curve.kind == "category" and len(curve.x) > _WIDE_LEVELS]
     # With a panel per output, each row is one feature.

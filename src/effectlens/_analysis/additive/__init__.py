@@ -1,0 +1,1 @@
+"""One penalised additive fit, and the `additive` and `reference` curves that come from it."""

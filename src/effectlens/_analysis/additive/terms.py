@@ -1,0 +1,91 @@
+"""One column's term in an additive model: a broken line, or a value per level."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
+from effectlens._data.plan import place_among
+from effectlens._types import Floats
+
+_MOST_LEVELS = 100
+# Extra knots, because one straight piece over a whole tail bends the fit next to it.
+_TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
+_FEWEST_TAIL_ROWS = 5
+
+
+@dataclass(frozen=True)
+class Term:
+    """The term is `basis(points) @ transform @ coefficients`.
+
+    The basis has a function per knot or level, and a last one for rows that are missing or of another level.
+    The last `n_bends` coefficients are changes of slope, which smoothing shrinks toward zero.
+    """
+
+    column: Column
+    knots: Floats
+    transform: Floats
+    n_bends: int
+
+    @property
+    def size(self) -> int:
+        return self.transform.shape[1]
+
+    def basis(self, points: Floats) -> sparse.csr_array:
+        other = len(self.knots)
+        if isinstance(self.column, CategoryColumn):
+            below, toward_next = place_among(points, self.knots) % (other + 1), np.zeros(len(points))
+        else:
+            place = np.interp(points, self.knots, np.arange(other)) if other else points * np.nan
+            place[np.isnan(points)] = other
+            below = place.astype(np.intp)
+            toward_next = place - below
+        values = np.column_stack([1 - toward_next, toward_next]).ravel()
+        columns = np.column_stack([below, np.minimum(below + 1, other)]).ravel()
+        return sparse.csr_array((values, columns, np.arange(0, len(values) + 1, 2)), (len(points), other + 1))
+
+    def design(self, points: Floats) -> Floats:
+        return self.basis(points) @ self.transform
+
+
+def make_term(column: Column, points: Floats, pieces: int, most_levels: int = _MOST_LEVELS) -> Term:
+    """`pieces` is the number of straight pieces between quantiles; 1 gives a straight line."""
+    if isinstance(column, CategoryColumn):
+        counts = np.bincount(points.astype(np.intp), minlength=len(column.levels))
+        frequent = np.argsort(-counts, kind="stable")[: min(most_levels, np.count_nonzero(counts))]
+        # The most frequent level is the baseline.
+        transform = np.eye(len(frequent) + 1)[:, 1 : len(frequent) + (counts[frequent].sum() < len(points))]
+        return Term(column, frequent.astype(float), transform, 0)
+    ordered = without_far_outliers(sorted_finite(points))
+    knots = _knots(ordered, pieces)
+    parts = [np.eye(len(knots) + 1)[:, -1:]] if np.isnan(points).any() and len(knots) else []
+    if len(knots) > 1:
+        shape = np.column_stack([(knots - ordered.mean()) / ordered.std(), np.linalg.pinv(_bends(knots))])
+        parts.append(np.pad(shape, ((0, 1), (0, 0))))
+    return Term(column, knots, np.hstack([np.empty((len(knots) + 1, 0)), *parts]), max(len(knots) - 2, 0))
+
+
+def _knots(ordered: Floats, pieces: int) -> Floats:
+    values = distinct(ordered)
+    if len(values) <= pieces + 1:
+        return values
+    quantiles = np.linspace(0, 1, pieces + 1)
+    tails = [q for q in _TAIL_QUANTILES if pieces > 4 and min(q, 1 - q) * len(ordered) >= _FEWEST_TAIL_ROWS]
+    knots = np.unique(np.quantile(ordered, [*quantiles, *tails], method="nearest"))
+    lost = pieces + 1 - len(knots)
+    if lost > pieces / 2:
+        # One value holds most rows; spend its knots on the others.
+        knots = np.union1d(knots, np.quantile(values, np.linspace(0, 1, lost + 1), method="nearest"))
+    return knots
+
+
+def _bends(knots: Floats) -> Floats:
+    """From values at the knots to changes of slope, each times the local knot spacing.
+
+    The spacing lets a curve bend more quickly where rows are dense, which skewed columns need.
+    """
+    widths = np.diff(knots)
+    slopes = np.diff(np.eye(len(knots)), axis=0) / widths[:, None]
+    return np.diff(slopes, axis=0) * np.minimum(widths[:-1], widths[1:])[:, None]

@@ -1,0 +1,1 @@
+"""From curves and dependence to findings and a verdict per feature."""

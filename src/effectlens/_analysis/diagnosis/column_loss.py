@@ -1,0 +1,81 @@
+"""Held-out loss without a column, or with a group of columns merged into one.
+
+The table keeps its columns and types, so any Pipeline or `fit` still accepts it: a dropped column is held
+constant, and merged columns all follow their first principal component.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.table import Fill
+from effectlens._models.adapter import PROBABILITY_FLOOR
+from effectlens._moments import ratio
+from effectlens._study.study import Study
+from effectlens._types import Floats, Ints
+
+# Column positions, ascending: one to drop, or several to merge.
+Variant = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class LossMeter:
+    study: Study
+
+    @property
+    def metric(self) -> str | None:
+        """None on a raw margin, which cannot be held against y."""
+        metrics = {"probability": "log_loss", "log-odds": "log_loss", "margin": None}
+        return metrics.get(self.study.predictor.adapter.quantity, "squared_error")
+
+    def fills(self, variant: Variant | None, rows: Ints) -> dict[int, Fill]:
+        columns = [self.study.columns.at(position) for position in variant or ()]
+        points = [self.study.rows.points(column) for column in columns]
+        if len(columns) == 1:
+            return {
+                columns[0].position: Fill(
+                    columns[0].decode(_typical(columns[0], points[0])), np.zeros_like(rows)
+                )
+            }
+        merged = _first_component(np.array(points)) if columns else ()
+        return {
+            column.position: Fill(column.decode(column.snap(values[rows])), np.arange(len(rows)))
+            for column, values in zip(columns, merged, strict=True)
+            if not isinstance(column, CategoryColumn)
+        }
+
+    def loss(self, refit: Study, variant: Variant | None, rows: Ints) -> float:
+        block, predictor = refit.rows, refit.predictor
+        assert block.y is not None
+        predicted = predictor(block.table.build(rows, self.fills(variant, rows)), len(rows))
+        to_mean = {"log-odds": expit, "log": np.exp}.get(predictor.adapter.quantity, np.asarray)
+        predicted, y = to_mean(predicted), block.y[rows]
+        if self.metric == "squared_error":
+            losses = (y - predicted) ** 2
+        else:
+            predicted = np.clip(predicted, PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
+            exclusive = len(predictor.outputs) > 1 and predictor.adapter.classes is not None
+            losses = -xlogy(y, predicted) - (0 if exclusive else xlogy(1 - y, 1 - predicted))
+        return float(
+            np.average(losses.sum(axis=1), weights=None if block.weights is None else block.weights[rows])
+        )
+
+
+def _typical(column: Column, points: Floats) -> Floats:
+    if isinstance(column, CategoryColumn):
+        return np.array([np.bincount(points.astype(np.intp)).argmax()], dtype=float)
+    return np.quantile(points[np.isfinite(points)], [0.5], method="nearest")
+
+
+def _first_component(points: Floats) -> Floats:
+    """Columns x rows, each rebuilt from one shared score and kept within its own range."""
+    points = np.where(np.isfinite(points), points, np.nan)
+    # A few wild values should not steer the component.
+    low, high = np.nanquantile(points, [0.001, 0.999], axis=1, keepdims=True)
+    points = np.clip(points, low, high)
+    mean, deviation = np.nanmean(points, axis=1, keepdims=True), np.nanstd(points, axis=1, keepdims=True)
+    standard = np.nan_to_num(ratio(points - mean, deviation))
+    loadings = np.linalg.eigh(standard @ standard.T)[1][:, -1:]
+    return np.clip(mean + deviation * (loadings @ (loadings.T @ standard)), low, high)

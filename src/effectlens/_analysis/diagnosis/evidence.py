@@ -1,0 +1,189 @@
+"""Everything that was measured for one feature and output, and the quantities that follow from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from effectlens._analysis.additive.curves import TermCurve
+from effectlens._analysis.dependence import Dependence
+from effectlens._analysis.diagnosis import limits
+from effectlens._analysis.diagnosis.yardstick import Yardstick, at_points_of, central_yardstick
+from effectlens._messages import Message
+from effectlens._moments import ratio
+from effectlens._results.curve import Curve
+from effectlens._types import Floats
+
+_DRAWS = 1000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Arrays are at ALE's points."""
+
+    # By method, as the user gets them.
+    curves: Mapping[str, Curve]
+    # PD and ICE computed at ALE's points, since interpolating would blur steps.
+    ice_at_edges: Curve
+    # ALE with half and with twice the bins.
+    other_bins: tuple[Curve, ...]
+    # Weights for all the rows.
+    everywhere: Yardstick
+    # The standard deviation of the predictions, against which an effect is large or small.
+    scale: float
+    dependence: Dependence | None
+    additive: TermCurve | None
+    reference: TermCurve | None
+    # Why there is no reference.
+    obstacle: Message | None
+    seed: int
+    # By method, a curve per refit.
+    refits: Mapping[str, tuple[Curve, ...]] | None = None
+
+    @property
+    def ale(self) -> Curve:
+        return self.curves["ale"]
+
+    @property
+    def varies(self) -> bool:
+        return len(self.ale.x) > 1
+
+    @cached_property
+    def yardstick(self) -> Yardstick:
+        return central_yardstick(self.ale, self.everywhere)
+
+    def values(self, method: str) -> Floats:
+        if method == "pd":
+            return self.ice_at_edges.estimate
+        return at_points_of(self.ale, self.curves[method])
+
+    @cached_property
+    def _amplitudes(self) -> dict[str, float]:
+        return {method: self.yardstick.amplitude(self.values(method)) for method in ("pd", "ale")}
+
+    def amplitude(self, method: str) -> float:
+        return self._amplitudes[method]
+
+    def sampling_error(self, method: str) -> float:
+        curve = self.curves[method]
+        error = curve.std_error if curve.centered_error is None else curve.centered_error
+        return self.yardstick.rms(at_points_of(self.ale, curve, error))
+
+    def share_of_scale(self, amount: float) -> float:
+        return float(ratio(amount, self.scale))
+
+    @property
+    def strength(self) -> float:
+        return 0.0 if self.dependence is None else self.dependence.strength
+
+    @cached_property
+    def extrapolation(self) -> float | None:
+        central = self.curves["pd"]._central()
+        return (
+            None
+            if self.dependence is None or not central.any()
+            else float(self.dependence.off_data[central].mean())
+        )
+
+    @cached_property
+    def pd_ale_distance(self) -> float:
+        """As a share of the larger of the two."""
+        gap = self.yardstick.amplitude(self.values("pd") - self.values("ale"))
+        return float(ratio(gap, max(self.amplitude("pd"), self.amplitude("ale"))))
+
+    @cached_property
+    def recommended(self) -> str:
+        """PD is the less noisy, and is what ALE estimates when the feature is independent."""
+        off_data = (self.extrapolation or 0) > limits.EXTRAPOLATION
+        differs = self.strength > limits.DEPENDENCE and self.pd_ale_distance > limits.SLIGHT_DIFFERENCE
+        # PD's grid stops short of the tails.
+        in_tails = self.yardstick is self.everywhere and self.amplitude("ale") > 2 * self.yardstick.amplitude(
+            at_points_of(self.ale, self.curves["pd"])
+        )
+        return "ale" if off_data or differs or in_tails else "pd"
+
+    @property
+    def curve(self) -> Floats:
+        return self.values(self.recommended)
+
+    @cached_property
+    def missing_effect(self) -> float:
+        """The part of the importance that comes from whether the number is missing."""
+        curve = self.curves["pd"]
+        if curve.missing is None or curve.kind == "category" or not len(curve.x):
+            return 0.0
+        share = curve.n_missing / curve.n_rows
+        level = self.everywhere.weights @ at_points_of(self.ale, curve)
+        return float(abs(curve.missing - level) * np.sqrt(share * (1 - share)))
+
+    @cached_property
+    def curve_importance(self) -> float:
+        present = 1.0 if self.ale.kind == "category" else 1 - self.ale.n_missing / self.ale.n_rows
+        return self.everywhere.amplitude(self.curve) * float(np.sqrt(present))
+
+    @property
+    def importance(self) -> float:
+        return float(np.hypot(self.curve_importance, self.missing_effect))
+
+    @cached_property
+    def row_spread(self) -> float:
+        individual = self.ice_at_edges.individual
+        assert individual is not None
+        return self.yardstick.amplitude(individual - individual.mean(axis=0))
+
+    @cached_property
+    def refit_values(self) -> Floats:
+        """Refits x points: the recommended curve."""
+        assert self.refits is not None
+        return np.array([at_points_of(self.ale, curve) for curve in self.refits[self.recommended]])
+
+    @cached_property
+    def refit_variation(self) -> float | None:
+        if self.refits is None:
+            return None
+        return self.yardstick.rms(self.yardstick.centred(self.refit_values).std(axis=0, ddof=1))
+
+    @cached_property
+    def reference_noise(self) -> float:
+        assert self.reference is not None and self.reference.covariance is not None
+        return self.yardstick.noise(self.reference.covariance)
+
+    @cached_property
+    def data_show_effect(self) -> bool:
+        """Whether the reference is clear of its band: beyond doubt if it is small, or well beyond chance."""
+        if self.reference is None or self.reference.covariance is None:
+            return False
+        estimate, covariance = self.reference.estimate, self.reference.covariance
+        score = max(
+            stick.standard_errors(estimate, covariance) for stick in (self.yardstick, self.everywhere)
+        )
+        small = self.share_of_scale(self.everywhere.amplitude(estimate)) < limits.NOTICEABLE
+        return score > (limits.BEYOND_DOUBT if small else limits.CLEAR_OF_NOISE)
+
+    @cached_property
+    def flat_below(self) -> float:
+        """Below this amplitude a curve is too small to matter, or only a model's fit to noise."""
+        if self.reference is None:
+            # A curve that noise has shaped is smaller than the scatter of the rows around it.
+            return float(np.clip(self.row_spread, limits.SMALL * self.scale, limits.NOTICEABLE * self.scale))
+        if self.data_show_effect:
+            return limits.NEGLIGIBLE * self.scale
+        noise = limits.FITTED_NOISE * self.reference_noise
+        return float(np.clip(noise, limits.SMALL * self.scale, limits.MATERIAL * self.scale))
+
+    @cached_property
+    def plausible_sizes(self) -> Floats:
+        """The recommended curve's size against many curves that the data support."""
+        assert self.reference is not None and self.reference.covariance is not None
+        variances, directions = np.linalg.eigh(self.reference.covariance)
+        # The symmetric root does not depend on the signs that the solver gives its vectors.
+        root = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
+        draws = np.random.default_rng(self.seed).standard_normal((_DRAWS, len(variances))) @ root
+        return self.yardstick.size(self.curve, self.reference.estimate + draws)
+
+    def size(self, values: Floats) -> float | None:
+        """As a share of the reference, if that is clear of zero."""
+        if self.reference is None or not self.data_show_effect:
+            return None
+        return float(self.yardstick.size(values, self.reference.estimate))

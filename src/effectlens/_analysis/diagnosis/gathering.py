@@ -1,0 +1,162 @@
+"""Running the curves, fits and searches that the checks read."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from effectlens._analysis.additive.curves import TermCurve, row_shares
+from effectlens._analysis.dependence import Dependence, DependenceSearch
+from effectlens._analysis.diagnosis.evidence import Evidence
+from effectlens._analysis.diagnosis.references import (
+    AdditiveDesign,
+    OutputFits,
+    as_curve,
+    fit_output,
+    plan_design,
+    widened,
+)
+from effectlens._analysis.diagnosis.yardstick import Yardstick
+from effectlens._data.columns import Column
+from effectlens._data.plan import FeaturePlan, GridOptions
+from effectlens._messages import message
+from effectlens._progress import progress_bar
+from effectlens._results.effects import Effects
+from effectlens._sampling import sample_rows
+from effectlens._study.curves import compute_effects, plan_features
+from effectlens._study.study import Study
+from effectlens._types import Floats, Label
+
+GRID = GridOptions(resolution=40, bins=40)
+_OTHER_BINS = (20, 80)
+_EDGE_SWEEP_ROWS = 2000
+_ICE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Gathered:
+    # The rows in memory, without a progress bar of their own.
+    local: Study
+    plans: tuple[FeaturePlan, ...]
+    effects: Effects
+    fits: dict[Label, OutputFits]
+    # By output, in the order of `plans`.
+    evidence: dict[Label, list[Evidence]]
+
+
+def gather(study: Study) -> Gathered:
+    plans, seed = plan_features(study, GRID), study.options.random_state
+    quantity, outputs = study.predictor.adapter.quantity, study.predictor.outputs
+    with_observed = study.rows.y is not None and quantity != "margin"
+    methods = ("pd", "ice", "ale", "marginal", *(["observed"] if with_observed else []))
+    effects = compute_effects(study, plans, methods, _ICE_ROWS)
+
+    local = replace(study, options=replace(study.options, progress=False)).on_rows(
+        np.arange(study.rows.n_rows)
+    )
+    block = local.rows
+    with progress_bar("Checking the curves", 4 + len(outputs), study.options.progress) as advance:
+        at_edges, other_bins = _at_edges(local, plans), _with_other_bins(local, plans)
+        advance(2)
+        sticks = [Yardstick(row_shares(plan, block.points(plan.column), block.weights)) for plan in plans]
+        columns = _by_importance(local, effects, plans, sticks)
+        search, dependences = DependenceSearch(block, columns, seed), []
+        for plan in plans:
+            dependences.append(search.measure(plan))
+            advance(2 / len(plans))
+        design, predictions = plan_design(columns, block), local.engine.predict(block)
+        fits, evidence = {}, {}
+        for index, output in enumerate(outputs):
+            y = None if block.y is None else block.y[:, index]
+            fits[output] = fit_output(design, predictions[:, index], y, quantity, seed)
+            source = _Source(effects, at_edges, other_bins, design, fits[output], output, seed)
+            scale = _scale(predictions[:, index], fits[output], block.weights)
+            evidence[output] = [
+                source.evidence(*own, scale) for own in zip(plans, sticks, dependences, strict=True)
+            ]
+            advance(1)
+    return Gathered(local, plans, effects, fits, evidence)
+
+
+def _at_edges(local: Study, plans: tuple[FeaturePlan, ...]) -> Effects:
+    sample = local.on_rows(sample_rows(local.rows.ids, _EDGE_SWEEP_ROWS, local.options.random_state))
+    on_edges = tuple(plan if plan.is_category else replace(plan, grid=plan.edges) for plan in plans)
+    return compute_effects(sample, on_edges, ("ice",))
+
+
+def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> tuple[Effects, ...]:
+    numeric = replace(local, features=tuple(plan.column for plan in plans if not plan.is_category))
+    counts = _OTHER_BINS if numeric.features else ()
+    return tuple(
+        compute_effects(numeric, plan_features(numeric, GridOptions(bins=n)), ("ale",)) for n in counts
+    )
+
+
+def _by_importance(
+    local: Study, effects: Effects, plans: tuple[FeaturePlan, ...], sticks: list[Yardstick]
+) -> list[Column]:
+    """The features, the largest effect first, then the model's other columns."""
+    importance = [
+        max(
+            stick.amplitude(effects.curve(plan.name, "ale", output=output).estimate)
+            for output in effects.outputs
+        )
+        for plan, stick in zip(plans, sticks, strict=True)
+    ]
+    ranked = [plans[index].column for index in np.argsort(-np.array(importance), kind="stable")]
+    return list({column.position: column for column in (*ranked, *local.columns.usable()[0])}.values())
+
+
+def _scale(predictions: Floats, fits: OutputFits, weights: Floats | None) -> float:
+    """How much the predictions vary or, if the model explains less than the reference, how much that does."""
+    candidates = [predictions]
+    if fits.reference is not None:
+        on_mean = fits.through_link or fits.reference.link == "identity"
+        candidates.append(fits.reference.fitted if on_mean else fits.reference.margin)
+    centred = (values - np.average(values, weights=weights) for values in candidates)
+    deviation = max(np.sqrt(np.average(values**2, weights=weights)) for values in centred)
+    # Rounding must not look like an effect of a constant model.
+    return float(max(deviation, 1e-12 * np.abs(predictions).max()))
+
+
+@dataclass(frozen=True)
+class _Source:
+    effects: Effects
+    at_edges: Effects
+    other_bins: tuple[Effects, ...]
+    design: AdditiveDesign
+    fits: OutputFits
+    output: Label
+    seed: int
+
+    def evidence(
+        self, plan: FeaturePlan, stick: Yardstick, dependence: Dependence | None, scale: float
+    ) -> Evidence:
+        curves = {
+            method: self.effects.curve(plan.name, method, output=self.output)
+            for method in self.effects.methods
+        }
+        additive: TermCurve | None = None
+        reference: TermCurve | None = None
+        obstacle = self.fits.obstacle or message("findings.straight_line_only")
+        if plan.column.position not in self.design.stiff:
+            additive, reference = self.fits.additive_curve(plan), self.fits.reference_curve(plan)
+        if additive is not None:
+            curves["additive"] = as_curve(additive, "additive", curves["ale"])
+        if reference is not None:
+            gap = (curves["ale"] if additive is None else additive).estimate - curves["ale"].estimate
+            strength = 0.0 if dependence is None else dependence.strength
+            reference = widened(reference, gap - stick.weights @ gap, self.fits.interaction_share, strength)
+            curves["reference"] = as_curve(reference, "reference", curves["ale"])
+        others = () if plan.is_category else self.other_bins
+        return Evidence(
+            curves=curves,
+            ice_at_edges=self.at_edges.curve(plan.name, "ice", output=self.output),
+            other_bins=tuple(effects.curve(plan.name, "ale", output=self.output) for effects in others),
+            everywhere=stick,
+            scale=scale,
+            dependence=dependence,
+            additive=additive,
+            reference=reference,
+            obstacle=obstacle if reference is None else None,
+            seed=self.seed,
+        )

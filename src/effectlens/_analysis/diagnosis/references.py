@@ -1,0 +1,154 @@
+"""The `additive` and `reference` curves of one output, or the reason that there are none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from effectlens._analysis.additive.curves import TermCurve, term_curve
+from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive
+from effectlens._analysis.additive.terms import make_term
+from effectlens._analysis.dependence import tree_columns
+from effectlens._analysis.residual_trees import search_residuals
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.plan import FeaturePlan
+from effectlens._messages import Message, message
+from effectlens._results.curve import Curve
+from effectlens._types import Floats, Quantity
+
+_PIECES = 20
+# In a wide table, only this many columns may bend; the rest enter as straight lines.
+_FLEXIBLE_COLUMNS = 50
+_MOST_COEFFICIENTS = 3000
+_ROWS_PER_COLUMN = 5
+_FEWEST_ROWS = 30
+_FEWEST_EVENTS = 10
+
+
+@dataclass(frozen=True)
+class AdditiveDesign:
+    """`design` is None when `obstacle` says why."""
+
+    design: Design | None
+    obstacle: Message | None
+    # The positions of the columns that enter as straight lines only.
+    stiff: frozenset[int] = frozenset()
+
+
+def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
+    """`columns` come most important first."""
+    if block.n_rows < max(_FEWEST_ROWS, _ROWS_PER_COLUMN * len(columns)):
+        return AdditiveDesign(
+            None, message("findings.few_rows_for_fit", rows=block.n_rows, columns=len(columns))
+        )
+    pieces = int(np.clip(block.n_rows // (2 * min(len(columns), _FLEXIBLE_COLUMNS)), 4, _PIECES))
+    terms = [
+        make_term(column, block.points(column), pieces if rank < _FLEXIBLE_COLUMNS else 1)
+        for rank, column in enumerate(columns)
+    ]
+    if sum(term.size for term in terms) > _MOST_COEFFICIENTS:
+        return AdditiveDesign(None, message("findings.too_wide_for_fit", most=_MOST_COEFFICIENTS))
+    stiff = frozenset(column.position for column in columns[_FLEXIBLE_COLUMNS:] if column.kind != "category")
+    return AdditiveDesign(Design(terms, block), None, stiff)
+
+
+@dataclass(frozen=True)
+class OutputFits:
+    additive: AdditiveFit | None = None
+    reference: AdditiveFit | None = None
+    # Why there is no reference.
+    obstacle: Message | None = None
+    # Whether curves are on the scale of the fits' mean rather than of their link.
+    through_link: bool = False
+    # The share of the target's explainable variance that only interactions explain.
+    interaction_share: float = 0.0
+
+    def additive_curve(self, plan: FeaturePlan) -> TermCurve | None:
+        return self._curve(self.additive, plan, with_errors=False)
+
+    def reference_curve(self, plan: FeaturePlan) -> TermCurve | None:
+        return self._curve(self.reference, plan, with_errors=True)
+
+    def _curve(self, fit: AdditiveFit | None, plan: FeaturePlan, *, with_errors: bool) -> TermCurve | None:
+        if fit is None or len(plan.edges) < 2:
+            return None
+        return term_curve(fit, plan, through_link=self.through_link, with_errors=with_errors)
+
+
+def fit_output(
+    planned: AdditiveDesign, predictions: Floats, y: Floats | None, quantity: Quantity, seed: int
+) -> OutputFits:
+    design = planned.design
+    if design is None:
+        return OutputFits(obstacle=message("findings.needs_y") if y is None else planned.obstacle)
+    known = np.empty(0) if y is None else y[~np.isnan(y)]
+    is_binary = bool(len(known)) and bool(np.isin(known, (0, 1)).all())
+    # A plain function can return probabilities too.
+    of_probabilities = quantity == "probability" or (
+        quantity == "prediction" and is_binary and predictions.min() >= 0 and predictions.max() <= 1
+    )
+    links: dict[Quantity, Link] = {"log-odds": "logit", "log": "log"}
+    link = "logit" if of_probabilities else links.get(quantity, "identity")
+    additive = None
+    if np.ptp(predictions) > 1e-12 * np.abs(predictions).max():
+        additive = fit_additive(design, predictions, "logit" if of_probabilities else "identity")
+    fits = OutputFits(additive, through_link=of_probabilities)
+    obstacle = message("findings.needs_y") if y is None else _obstacle(known, quantity, link)
+    if y is None or obstacle is not None:
+        return replace(fits, obstacle=obstacle)
+    reference = fit_additive(design, y, link)
+    return replace(fits, reference=reference, interaction_share=_interaction_share(reference, seed))
+
+
+def _obstacle(y: Floats, quantity: Quantity, link: Link) -> Message | None:
+    if quantity == "margin" or (link != "identity" and (y < 0).any()) or (link == "logit" and (y > 1).any()):
+        return message("findings.no_common_scale")
+    rare = link == "logit" and min(y.sum(), (1 - y).sum()) < _FEWEST_EVENTS
+    if len(y) < _FEWEST_ROWS or np.ptp(y) == 0 or rare:
+        return message("findings.target_too_thin")
+    return None
+
+
+def _interaction_share(fit: AdditiveFit, seed: int) -> float:
+    rows = fit.weights > 0
+    columns = [term.column for term in fit.design.terms[:_FLEXIBLE_COLUMNS]]
+    codes, weights = tree_columns(columns, fit.design.block)[rows], fit.weights[rows]
+    trees = search_residuals(codes, fit.residuals[rows], weights, seed)
+    if trees is None:
+        return 0.0
+    beyond = trees.share * np.average(fit.residuals[rows] ** 2, weights=weights)
+    return float(beyond / (beyond + np.cov(fit.fitted[rows], aweights=weights)))
+
+
+def widened(
+    reference: TermCurve, additive_less_ale: Floats, interaction_share: float, dependence: float
+) -> TermCurve:
+    """Allow for the bias that interactions give an additive fit when the feature has partners.
+
+    The same fit to the model's predictions meets the same interactions, so its distance from ALE shows that
+    bias. A model that missed them shows nothing, hence a further part that grows as the feature's own
+    variation shrinks.
+    """
+    assert reference.covariance is not None
+    shown = additive_less_ale * np.sqrt(min(1.0, dependence / 0.1) * min(1.0, interaction_share / 0.05))
+    unseen = reference.estimate * 0.05 * np.sqrt(interaction_share * dependence / max(1 - dependence, 1e-4))
+    return replace(
+        reference, covariance=reference.covariance + np.outer(shown, shown) + np.outer(unseen, unseen)
+    )
+
+
+def as_curve(term: TermCurve, method: str, ale: Curve) -> Curve:
+    error = None if term.covariance is None else np.sqrt(np.maximum(np.diag(term.covariance), 0))
+    missing = term.missing
+    if ale.kind == "category" and None in ale.x.tolist():
+        missing = float(term.estimate[ale.x.tolist().index(None)])
+    return replace(
+        ale,
+        method=method,
+        estimate=term.estimate,
+        std_error=error,
+        centered_error=error,
+        spread=None,
+        missing=missing,
+    )

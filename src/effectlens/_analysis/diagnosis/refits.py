@@ -1,0 +1,113 @@
+"""The same curves from models refitted on resampled rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from effectlens._analysis.diagnosis.column_loss import LossMeter, Variant
+from effectlens._analysis.refitting import Refitter, split_rows
+from effectlens._data.plan import FeaturePlan
+from effectlens._executors.executor import LocalExecutor
+from effectlens._moments import ratio
+from effectlens._progress import Progress, progress_bar
+from effectlens._results.curve import Curve
+from effectlens._results.diagnosis import LossChange, Refits
+from effectlens._results.effects import Effects
+from effectlens._study.curves import compute_effects
+from effectlens._types import Floats
+
+# Rows are drawn without replacement: a tree takes a repeated row for a second witness.
+SAMPLE_SHARE = 0.632
+REFIT_METHODS = ("pd", "ale")
+# Each dropped or merged column costs this many more fits.
+_LOSS_SPLITS = 3
+
+
+@dataclass(frozen=True)
+class Refitted:
+    effects: tuple[Effects, ...]
+    losses: Mapping[Variant, LossChange]
+
+
+def run_refits(
+    refitter: Refitter,
+    plans: tuple[FeaturePlan, ...],
+    count: int,
+    variants: Sequence[Variant],
+    progress: Progress,
+) -> Refitted:
+    """Every refit is explained on the same rows, so that only the model varies."""
+    study, seed = refitter.study, refitter.study.options.random_state
+    meter = LossMeter(study)
+    variants = variants if meter.metric is not None else ()
+    splits = min(count, _LOSS_SPLITS)
+
+    def work(task: tuple[int, Variant | None]) -> tuple[Effects | None, float]:
+        index, variant = task
+        training, held_out = split_rows(study, SAMPLE_SHARE, seed, index)
+        model_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0] >> 1)
+        refit = refitter.refit(training, model_seed, meter.fills(variant, training))
+        loss = meter.loss(refit, variant, held_out) if variants else np.nan
+        if variant is not None:
+            return None, loss
+        return compute_effects(
+            replace(refit, executor=LocalExecutor(refit.rows, 1)), plans, REFIT_METHODS
+        ), loss
+
+    tasks: list[tuple[int, Variant | None]] = [(index, None) for index in range(count)]
+    tasks += [(index, variant) for variant in variants for index in range(splits)]
+    outcomes = {}
+    with progress_bar("Refitting", len(tasks), progress) as advance:
+        for task, outcome in zip(tasks, refitter.map(work, tasks), strict=True):
+            outcomes[task] = outcome
+            advance(1)
+
+    def change(variant: Variant) -> LossChange:
+        before, after = (
+            np.array([outcomes[index, v][1] for index in range(splits)]) for v in (None, variant)
+        )
+        # Nadeau and Bengio's correction for losses on overlapping splits.
+        error = (after - before).std(ddof=1) * np.sqrt(1 / splits + (1 - SAMPLE_SHARE) / SAMPLE_SHARE)
+        mean = float((after - before).mean())
+        return LossChange(
+            metric=str(meter.metric), baseline=float(before.mean()), change=mean, std_error=float(error)
+        )
+
+    effects = tuple(result for result, _ in outcomes.values() if result is not None)
+    return Refitted(effects, {variant: change(variant) for variant in variants})
+
+
+def _interval(values: Floats) -> tuple[Floats, Floats]:
+    """95% limits from refits x ..., by the delete-d jackknife.
+
+    Samples that share most of their rows agree more than fresh data would, and more refits do not cure that.
+    """
+    count = len(values)
+    error = values.std(axis=0, ddof=1) * np.sqrt(1 / count + SAMPLE_SHARE / (1 - SAMPLE_SHARE))
+    reach = stdtrit(count - 1, 0.975) * error
+    return values.mean(axis=0) - reach, values.mean(axis=0) + reach
+
+
+def summarise(curves: Mapping[str, tuple[Curve, ...]]) -> Refits:
+    slopes = {
+        method: np.array([curve.slope() for curve in own])
+        for method, own in curves.items()
+        if own[0].kind != "category"
+    }
+    bands = {}
+    for method, own in curves.items():
+        estimates = np.array([curve.estimate for curve in own])
+        # ALE is centred already.
+        level = estimates @ ratio(own[0].count, own[0].count.sum()) * (method == "pd")
+        bands[method] = _interval(estimates - level[:, None])
+    intervals = {method: _interval(values) for method, values in slopes.items()}
+    return Refits(
+        curves=dict(curves),
+        slopes=slopes,
+        slope_range={method: (float(values.min()), float(values.max())) for method, values in slopes.items()},
+        slope_interval={method: (float(low), float(high)) for method, (low, high) in intervals.items()},
+        lower={method: band[0] for method, band in bands.items()},
+        upper={method: band[1] for method, band in bands.items()},
+    )

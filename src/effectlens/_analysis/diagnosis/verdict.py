@@ -1,0 +1,96 @@
+"""From the evidence on a feature to one word, and the sentence behind it."""
+
+from typing import Any
+
+import numpy as np
+
+from effectlens._analysis.diagnosis import limits
+from effectlens._analysis.diagnosis.checks import bin_change, cannot_separate, heterogeneity, method_name
+from effectlens._analysis.diagnosis.evidence import Evidence
+from effectlens._messages import Message, message
+from effectlens._results.diagnosis import Verdict
+
+
+def decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, Message]:
+    verdict, key = _decide(evidence, warnings)
+    details: dict[str, Any] = {"method": method_name(evidence.recommended)}
+    if evidence.varies and evidence.reference is not None:
+        low, middle, high = np.quantile(evidence.plausible_sizes, [0.025, 0.5, 0.975]).tolist()
+        details |= {"size": evidence.size(evidence.curve) or middle, "low": low, "high": high}
+    reason = message(f"verdicts.{key}", **details)
+    if evidence.varies and evidence.reference is None:
+        reason = message("verdicts.model_only", reason=reason, obstacle=evidence.obstacle)
+    return verdict, reason
+
+
+def _decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, str]:
+    if "heterogeneous" in warnings and heterogeneity(evidence)[0] > limits.FLAT_MEAN:
+        return "unreliable", "cancels_out"
+    if not evidence.varies or _is_flat(evidence):
+        if evidence.share_of_scale(evidence.missing_effect) > limits.SMALL:
+            return "direction_only", "only_missing"
+        if "heterogeneous" in warnings:
+            return "unreliable", "cancels_out"
+        if evidence.reference is not None and cannot_separate(evidence):
+            return "unreliable", "inseparable"
+        return "no_effect", "flat" if evidence.varies else "constant"
+    verdict, key = _by_model_alone(evidence) if evidence.reference is None else _against_data(evidence)
+    if verdict == "unreliable":
+        return verdict, key
+    if "unstable" in warnings and not _refits_agree_on_direction(evidence):
+        return "unreliable", "refits_disagree"
+    if verdict == "reliable" and "unstable" in warnings:
+        return "direction_only", "refits_vary"
+    if verdict == "reliable" and "model_data_disagree" in warnings:
+        return "direction_only", "rough"
+    change, allowed = bin_change(evidence)
+    if verdict == "reliable" and evidence.recommended == "ale" and change > allowed:
+        return "direction_only", "bins_matter"
+    return verdict, key
+
+
+def _is_flat(evidence: Evidence) -> bool:
+    in_data = 0.0
+    if evidence.reference is not None and evidence.data_show_effect:
+        in_data = evidence.everywhere.amplitude(evidence.reference.estimate)
+    return max(evidence.curve_importance, in_data) <= evidence.flat_below
+
+
+def _against_data(evidence: Evidence) -> tuple[Verdict, str]:
+    assert evidence.reference is not None
+    if not evidence.data_show_effect:
+        return "unreliable", "inseparable" if cannot_separate(evidence) else "not_in_data"
+    sizes = evidence.plausible_sizes
+    likeness = evidence.yardstick.correlation(evidence.curve, evidence.reference.estimate)
+    if np.mean(np.abs(sizes - 1) <= limits.SIZE_TOLERANCE) >= limits.SIZE_CONFIDENCE:
+        if likeness >= limits.SAME_SHAPE:
+            return "reliable", "size_confirmed"
+        return (
+            ("direction_only", "rough")
+            if likeness >= limits.SAME_DIRECTION
+            else ("unreliable", "other_shape")
+        )
+    if np.median(np.abs(sizes)) < limits.SIZE_TOLERANCE / 2:
+        return "unreliable", "missed"
+    if np.mean(sizes > 0) >= limits.DIRECTION_CONFIDENCE and likeness >= limits.SAME_DIRECTION:
+        return "direction_only", "size_unconfirmed"
+    return "unreliable", "other_shape"
+
+
+def _by_model_alone(evidence: Evidence) -> tuple[Verdict, str]:
+    """Without a reference, PD and ALE are each other's only witness."""
+    stick = evidence.yardstick
+    amplitude, error = stick.amplitude(evidence.curve), evidence.sampling_error(evidence.recommended)
+    if amplitude < limits.BEYOND_NOISE * error:
+        return "unreliable", "few_rows"
+    independent = evidence.dependence is not None and evidence.strength <= limits.DEPENDENCE
+    if evidence.pd_ale_distance <= limits.DIFFERENCE or (independent and evidence.recommended == "pd"):
+        precise = limits.BEYOND_NOISE * error <= limits.SIZE_TOLERANCE * amplitude
+        return ("reliable", "methods_agree") if precise else ("direction_only", "imprecise")
+    if stick.correlation(evidence.values("pd"), evidence.values("ale")) >= limits.SAME_DIRECTION:
+        return "direction_only", "methods_differ"
+    return "unreliable", "methods_conflict"
+
+
+def _refits_agree_on_direction(evidence: Evidence) -> bool:
+    return bool((evidence.yardstick.size(evidence.refit_values, evidence.curve) > 0).all())

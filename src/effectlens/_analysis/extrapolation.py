@@ -1,0 +1,52 @@
+"""Which (row, grid value) pairs lie off the data, given held-out predictions of the feature."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from effectlens._types import Bools, Floats
+
+# As for three standard deviations of a normal.
+_OUTSIDE = 0.0027
+_ROWS_PER_SLICE = 500
+# A slice with no row where the others would put this many really ends there.
+_MOST_EXPECTED_BEYOND = 7
+
+
+def off_data_by_value(actual: Floats, centre: Floats, spread: Floats, grid: Floats) -> Bools:
+    """Rows x points: whether a grid value's scaled residual is one that real rows do not have."""
+    residuals = (actual - centre) / spread
+    low, high = (np.full(len(actual), bound) for bound in _bounds(residuals))
+    ordered = np.sort(residuals)
+    # A bounded support can end much sooner for some rows than the pooled tails suggest.
+    for prediction in (centre, spread):
+        if np.ptp(prediction):
+            for rows in np.array_split(np.argsort(prediction), max(1, len(actual) // _ROWS_PER_SLICE)):
+                least, most = residuals[rows].min(), residuals[rows].max()
+                by_chance = _MOST_EXPECTED_BEYOND * len(actual) / len(rows)
+                if ordered.searchsorted(least) > by_chance:
+                    low[rows] = np.maximum(low[rows], least)
+                if len(actual) - ordered.searchsorted(most, "right") > by_chance:
+                    high[rows] = np.minimum(high[rows], most)
+    tried = (grid - centre[:, None]) / spread[:, None]
+    return (tried < low[:, None]) | (tried > high[:, None])
+
+
+def _bounds(residuals: Floats) -> Floats:
+    """The central 99.73% of the residuals. Few rows set its ends, so a normal's are used if they fit."""
+    quantiles = np.array([_OUTSIDE / 2, 0.02, 0.98, 1 - _OUTSIDE / 2])
+    seen, scores = np.quantile(residuals, quantiles), ndtri(quantiles)
+    normal = residuals.mean() + scores * residuals.std()
+    density = np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
+    error = residuals.std() * np.sqrt(quantiles * (1 - quantiles) / len(residuals)) / density
+    return (normal if (np.abs(seen - normal) <= 3.5 * error).all() else seen)[[0, -1]]
+
+
+def off_data_by_level(has_level: Bools, scores: Floats) -> Bools:
+    """Rows x levels: whether a row looks less like a level than nearly all the rows that have it."""
+    off = np.zeros(scores.shape, dtype=bool)
+    for level, members in enumerate(has_level.T):
+        if members.any():
+            # The margin keeps equal scores together, which leaving one row out moves slightly apart.
+            margin = 0.1 * members.mean()
+            off[:, level] = scores[:, level] < np.quantile(scores[members, level], _OUTSIDE) - margin
+    return off

@@ -1,0 +1,75 @@
+"""`effectlens.diagnose`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from effectlens._errors import InputError
+from effectlens._progress import Progress
+from effectlens._results.diagnosis import Diagnosis
+from effectlens._study.options import MaxRows, Options, whole_number
+from effectlens._study.study import prepare
+from effectlens._types import Label, Scale
+
+
+def diagnose(
+    model: Any,
+    X: Any,
+    features: Any = None,
+    *,
+    y: Any = None,
+    refits: int = 0,
+    fit: Callable[[Any, Any], Any] | None = None,
+    sample_weight: Any = None,
+    categorical_features: Any = None,
+    output: Label = None,
+    scale: Scale = "response",
+    max_rows: MaxRows = "auto",
+    engine: str = "auto",
+    n_jobs: int | None = None,
+    random_state: int = 0,
+    progress: Progress = "auto",
+) -> Diagnosis:
+    """Say for each feature which curve to read, and whether its size or only its direction can be reported.
+
+    Parameters
+    ----------
+    model, X, features
+        As for `effects`, single features only. Dependence is always measured against all of the model's
+        columns.
+    y : array-like of shape (rows,) or (rows, targets)
+        The target. Without it there is no reference curve, and the verdicts speak of the model only.
+    refits : int
+        Fit this many models again, on resampled rows and with other seeds, to see how much the curves move.
+        Needs `y`. A dependent feature costs up to six more fits, for the loss without it.
+    fit : callable
+        `fit(X, y)` returns a new fitted model. By default `sklearn.base.clone(model).fit`.
+    max_rows : int, "auto" or None
+        "auto" is a seeded sample of at most 20,000 rows.
+    sample_weight, categorical_features, output, scale, engine, n_jobs, random_state, progress
+        As for `effects`. Refits run on `n_jobs` threads.
+
+    Returns
+    -------
+    Diagnosis
+    """
+    # Here, so that importing effectlens does not load SciPy's solvers.
+    from effectlens._analysis.diagnosis.assembly import diagnose_study
+
+    check_refits(refits)
+    options = Options(
+        sample_weight=sample_weight,
+        categorical_features=categorical_features,
+        output=output,
+        scale=scale,
+        max_rows=max_rows,
+        engine=engine,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        progress=progress,
+    )
+    return diagnose_study(prepare(model, X, features, options, y=y), int(refits), fit)
+
+
+def check_refits(refits: Any) -> None:
+    if whole_number("refits", refits, 0) == 1:
+        raise InputError("One refit cannot show how much a curve moves. Use refits=5 or more, or 0 for none.")

@@ -1,0 +1,297 @@
+"""Which curve to read for each feature, how far to trust it, and why."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import pandas as pd
+
+from effectlens._results.curve import Curve
+from effectlens._results.effects import Effects, choose, find_feature
+from effectlens._results.frozen import Frozen
+from effectlens._results.result import Result
+from effectlens._types import Floats, Label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Verdict: TypeAlias = Literal["reliable", "direction_only", "unreliable", "no_effect"]
+Status: TypeAlias = Literal["ok", "warning", "skipped"]
+
+# From the least to the most cause for concern.
+VERDICTS: tuple[Verdict, ...] = ("no_effect", "reliable", "direction_only", "unreliable")
+CODES = (
+    "dependent",
+    "extrapolation",
+    "pd_ale_disagree",
+    "model_data_disagree",
+    "association_reversed",
+    "heterogeneous",
+    "bin_sensitive",
+    "unstable",
+    "rank_swap",
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Finding(Frozen):
+    """One check's outcome. A skipped check has no value, and its message says why."""
+
+    code: str
+    status: Status
+    value: float | None
+    threshold: float | None
+    message: str
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LossChange(Frozen):
+    """How much the held-out loss of a refit rises when a feature is taken away."""
+
+    # "squared_error" or "log_loss".
+    metric: str
+    baseline: float
+    change: float
+    std_error: float
+
+    @property
+    def relative(self) -> float:
+        return self.change / self.baseline if self.baseline > 0 else float("nan")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Refits(Frozen):
+    """One feature's curves from models refitted on resampled rows. Each mapping is by method, "pd" and "ale".
+
+    Attributes
+    ----------
+    curves : mapping of tuples of Curve
+        One per refit, all on the same rows and points.
+    slopes, slope_range, slope_interval : mappings
+        Each refit's slope, their lowest and highest, and a 95% interval corrected for the overlap between
+        the samples. Empty for categories.
+    lower, upper : mappings of ndarray of shape (points,)
+        That interval for the centred curve.
+    """
+
+    curves: Mapping[str, tuple[Curve, ...]]
+    slopes: Mapping[str, Floats]
+    slope_range: Mapping[str, tuple[float, float]]
+    slope_interval: Mapping[str, tuple[float, float]]
+    lower: Mapping[str, Floats]
+    upper: Mapping[str, Floats]
+
+    def __repr__(self) -> str:
+        return f"Refits({len(self.curves['ale'])} models, slope_range={dict(self.slope_range)})"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FeatureDiagnosis(Frozen):
+    """The diagnosis of one feature, for one output.
+
+    Attributes
+    ----------
+    verdict : {"reliable", "direction_only", "unreliable", "no_effect"}
+    reason : str
+        Why, and what can be reported.
+    model_only : bool
+        True when the verdict could not be checked against the target, and so speaks of the model only.
+    recommended : {"pd", "ale"}
+    importance : float
+        The standard deviation of the feature's effect over the rows, in the units of the curves.
+    dependence : float or None
+        The held-out share of the feature's variance that the other columns explain; `partners` names them.
+    extrapolation : float or None
+        The share of PD's evaluations that lie off the data; `extrapolation_by_point` has it per grid point.
+    slopes : mapping
+        `Curve.slope()` by method; None for categories and for curves that were not computed.
+    size, size_interval : float and (float, float), or None
+        The recommended curve's size as a share of the reference's, and its 95% interval.
+    gap_off_data, gap_allocation : float or None
+        The shares of the reference's size that PD loses off the data, and that the model gave to partners.
+    row_spread, sampling_error, refit_variation : float or None
+        In the units of the curves: how much rows differ from the mean curve, how much the curve of this
+        fixed model would move on other rows, and how much it moves when the model is fitted again.
+    group_by : column or None
+        The column that explains most of the spread between rows, when that spread is large.
+    joint : Curve or None
+        For a dependent feature that is not reliable, the curve of its group moving together.
+    loss_dropped, loss_merged : LossChange or None
+        With refits, for a dependent feature: the cost of dropping it, and of merging it with its partners.
+    """
+
+    feature: Label
+    output: Label
+    verdict: Verdict
+    reason: str
+    model_only: bool
+    recommended: str
+    importance: float
+    dependence: float | None
+    partners: tuple[Label, ...]
+    extrapolation: float | None
+    extrapolation_by_point: Floats | None
+    slopes: Mapping[str, float | None]
+    size: float | None
+    size_interval: tuple[float, float] | None
+    gap_off_data: float | None
+    gap_allocation: float | None
+    row_spread: float | None
+    sampling_error: float | None
+    refit_variation: float | None
+    findings: tuple[Finding, ...]
+    group_by: Label = None
+    joint: Curve | None = None
+    refits: Refits | None = None
+    loss_dropped: LossChange | None = None
+    loss_merged: LossChange | None = None
+
+    @property
+    def warnings(self) -> frozenset[str]:
+        """The codes of the checks that fired."""
+        return frozenset(finding.code for finding in self.findings if finding.status == "warning")
+
+    def finding(self, code: str) -> Finding:
+        by_code = {finding.code: finding for finding in self.findings}
+        return by_code[str(choose("code", code, tuple(by_code)))]
+
+    def __repr__(self) -> str:
+        fired = [f"- {f.code}: {f.message}" for f in self.findings if f.status == "warning"]
+        return "\n".join([f"{self.feature}: {self.verdict}. {self.reason}", *fired])
+
+
+_PLAIN_COLUMNS = ("feature", "output", "verdict", "recommended", "model_only", "importance", "dependence")
+_NUMBER_COLUMNS = ("extrapolation", "size", "gap_off_data", "gap_allocation")
+_VARIATION_COLUMNS = ("row_spread", "sampling_error", "refit_variation")
+_SLOPE_METHODS = ("pd", "ale", "additive", "reference", "marginal", "observed")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Diagnosis(Result):
+    """A verdict per feature, the most important first. `diagnosis[feature]` gives one.
+
+    With several outputs, `diagnosis[feature]` is the output that gives most cause for concern, and
+    `diagnosis.feature(feature, output=...)` chooses.
+
+    Attributes
+    ----------
+    effects : Effects
+        The curves: pd, ice, ale, marginal and additive, and with y, observed and reference.
+    entries : tuple of FeatureDiagnosis
+        One per feature and output.
+    additive_explained, reference_explained : mappings by output
+        The share of the variance of the predictions, and of the target, that the additive fit explains
+        (of the deviance, for probabilities). None where there is no such fit.
+    n_refits : int
+    """
+
+    effects: Effects
+    entries: tuple[FeatureDiagnosis, ...]
+    additive_explained: Mapping[Label, float | None]
+    reference_explained: Mapping[Label, float | None]
+    n_refits: int = 0
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def features(self) -> tuple[Label, ...]:
+        return tuple(dict.fromkeys(entry.feature for entry in self.entries))
+
+    @property
+    def rows_used(self) -> int:
+        return self.effects.rows_used
+
+    def feature(self, feature: Label, *, output: Label = None) -> FeatureDiagnosis:
+        feature = find_feature(feature, self.features, self.effects.columns)
+        own = {entry.output: entry for entry in self.entries if entry.feature == feature}
+        if output is None:
+            return max(own.values(), key=lambda entry: (VERDICTS.index(entry.verdict), entry.importance))
+        return own[choose("output", output, tuple(own))]
+
+    def __getitem__(self, feature: Label) -> FeatureDiagnosis:
+        return self.feature(feature)
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self.features)
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def plot(
+        self,
+        features: Label | Sequence[Label] = None,
+        *,
+        methods: str | Sequence[str] | None = None,
+        output: Label = None,
+        ax: "Axes | None" = None,
+        language: str = "en",
+    ) -> "Figure":
+        """Draw each feature's PD, ALE and reference together, under its verdict.
+
+        `methods` chooses other curves. The other options are those of `Effects.plot`.
+        """
+        from effectlens._plots.diagnosis import plot_diagnosis
+
+        return plot_diagnosis(self, features, methods=methods, output=output, ax=ax, language=language)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per feature and output. `partners` and `warnings` are names joined by commas."""
+        frame = pd.DataFrame([_row(entry) for entry in self.entries])
+        labels = (
+            "feature",
+            "output",
+            "verdict",
+            "recommended",
+            "model_only",
+            "partners",
+            "warnings",
+            "reason",
+        )
+        return frame.astype({name: float for name in frame if name not in labels})
+
+    def findings_frame(self) -> pd.DataFrame:
+        """A row per feature, output and check."""
+        rows = [
+            {
+                "feature": entry.feature,
+                "output": entry.output,
+                **vars(finding),
+                "message": str(finding.message),
+            }
+            for entry in self.entries
+            for finding in entry.findings
+        ]
+        return pd.DataFrame(rows).astype({"value": float, "threshold": float})
+
+    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+        several = ["output"] if len(self.effects.outputs) > 1 else []
+        shown = [
+            "feature",
+            *several,
+            "verdict",
+            "recommended",
+            "importance",
+            "size",
+            "dependence",
+            "extrapolation",
+        ]
+        table = self.to_frame()[[*shown, "warnings"]].round(dict.fromkeys(shown[-3:], 2))
+        refits = f", {self.n_refits} refits" if self.n_refits else ""
+        headline = f"Diagnosis of the {self.effects.quantity}: {self.rows_used:,} rows{refits}"
+        return headline, table.dropna(axis=1, how="all"), self.notes
+
+
+def _row(entry: FeatureDiagnosis) -> dict[str, Any]:
+    row = {name: getattr(entry, name) for name in _PLAIN_COLUMNS}
+    row["partners"] = ", ".join(map(str, entry.partners))
+    row |= {name: getattr(entry, name) for name in _NUMBER_COLUMNS}
+    row |= {f"{method}_slope": entry.slopes.get(method) for method in _SLOPE_METHODS}
+    row |= {name: getattr(entry, name) for name in _VARIATION_COLUMNS}
+    for name in ("slope_range", "slope_interval"):
+        ends = getattr(entry.refits, name, {}).get(entry.recommended, (None, None))
+        row[f"refit_{name}_low"], row[f"refit_{name}_high"] = ends
+    for name in ("loss_dropped", "loss_merged"):
+        row[name] = getattr(getattr(entry, name), "relative", None)
+    row["warnings"] = ", ".join(code for code in CODES if code in entry.warnings)
+    return row | {"reason": str.__str__(entry.reason)}
