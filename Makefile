@@ -3,7 +3,7 @@ EXTRAS ?= dev
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench test-oldest
 
 demo: $(VENV)/.installed
 	$(BIN)/effectlens demo
@@ -16,6 +16,20 @@ lint: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The peers' requirements are loose, so they fit beside the development packages.
+bench: $(VENV)/.installed-bench
+	@status=0; for script in $$(grep -l __main__ benchmarks/*.py); do \
+		echo "== $$script"; $(BIN)/python $$script || status=1; \
+	done; exit $$status
+
+# The tree tests on the lowest versions that pyproject.toml allows for these packages.
+OLDEST := lightgbm|xgboost-cpu|catboost|scikit-learn|numba
+test-oldest:
+	$(PYTHON) -m venv $(VENV)/oldest
+	$(VENV)/oldest/bin/python -m pip install --quiet -e . pytest hypothesis polars pyarrow statsmodels \
+		$$(grep -oE '"($(OLDEST))>=[0-9.]+' pyproject.toml | tr -d '"' | sed 's/>=/==/' | sort -u)
+	$(VENV)/oldest/bin/python -m pytest -q tests/trees
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

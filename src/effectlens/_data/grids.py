@@ -86,9 +86,19 @@ def ale_edges(ordered: Floats, bins: int) -> Floats:
     return np.union1d(edges, _ranked(remaining, lost + 1)[:-1])
 
 
+def _count_below(values: Floats, edges: Floats) -> Ints:
+    """A binary search mispredicts its branches, so on many values and few edges comparing all is quicker."""
+    if len(edges) > 100 or len(values) < 2000:
+        return edges.searchsorted(values)
+    counts = np.zeros(len(values), np.uint8)
+    for edge in edges:
+        counts += (values > edge).view(np.uint8)
+    return counts.astype(np.intp)
+
+
 def bin_of(values: Floats, edges: Floats) -> Ints:
     """For any values: the 0-based bin (e[k], e[k+1]], the first closed below; -1 outside or missing."""
-    bins = edges[1:-1].searchsorted(values)
+    bins = _count_below(values, edges[1:-1])
     if len(edges):
         bins[~((values >= edges[0]) & (values <= edges[-1]))] = -1
     return bins if len(edges) else bins - 1

@@ -90,6 +90,9 @@ def linear_engine(predictor: Predictor, block: Block) -> LinearEngine | None:
     )
     if len(outputs) != predictor.n_raw_outputs and (len(outputs), predictor.n_raw_outputs) != (1, 2):
         return None
+    # At 0 and 1 all links to a probability look alike.
+    if predictor.adapter.quantity == "probability" and not (np.abs(own - 0.5) < 0.4999).any():
+        return None
     for link in _LINKS:
         if np.allclose(chosen_outputs(predictor, link(margins)), own, rtol=1e-12, atol=1e-14):
             return LinearEngine(predictor, margin, link)

@@ -1,10 +1,13 @@
 """Running tasks on this machine's threads, with results in a fixed order."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
+
+from effectlens._engines.cancelling import cancel_on
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -21,7 +24,8 @@ def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], threads: 
     if threads <= 1:
         yield from map(work, tasks)
         return
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="effectlens")
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, "effectlens", initializer=cancel_on, initargs=(abandoned,))
     running: deque[Future[Result]] = deque()
     try:
         for task in tasks:
@@ -31,4 +35,5 @@ def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], threads: 
         while running:
             yield running.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -10,19 +10,23 @@ class Unsupported(Exception):
     as an error: the model is asked instead."""
 
 
+def _package(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
 def library_class(model: Any, library: str) -> str:
     """The name of the nearest of the model's classes that `library` defines, or "" if there is none."""
-    own = (kind for kind in type(model).__mro__ if kind.__module__.partition(".")[0] == library)
+    own = (kind for kind in type(model).__mro__ if _package(kind) == library)
     return next((kind.__name__ for kind in own), "")
 
 
 def require_unaltered(model: Any, library: str) -> None:
     """Comparing predictions on some rows would miss an override that changes only others."""
-    kinds = type(model).__mro__
-    official = [kind for kind in kinds if kind.__module__.partition(".")[0] in (library, "sklearn")]
-    methods = {name for kind in official for name in vars(kind) if any(word in name for word in _ANSWERING)}
-    for name in sorted(methods):
-        holder = next(kind for kind in kinds if name in vars(kind))
-        # scikit-learn wraps `transform` anew in every subclass, which therefore counts as altered.
-        if holder not in official or callable(vars(model).get(name)):
-            raise Unsupported(f"{type(model).__name__} replaces the library's own {name}")
+    official = [kind for kind in type(model).__mro__ if _package(kind) in (library, "sklearn")]
+    for holder in (model, *(kind for kind in type(model).__mro__ if kind not in official)):
+        for name, value in vars(holder).items():
+            replaces = (holder is not model or callable(value)) and any(
+                name in vars(kind) for kind in official
+            )
+            if replaces and any(word in name for word in _ANSWERING):
+                raise Unsupported(f"{type(model).__name__} replaces the library's own {name}")

@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 _MOST_BLOCK_ROWS = 16 * TILE
 # Rows x columns, or rows x outputs, of one block.
 _BLOCK_CELLS = 4_000_000
-# Rows x nodes. After Ctrl-C a thread finishes its block, so a block must be quick.
+# Rows x nodes. A large model gets small blocks, so that threads share the work and progress shows.
 _BLOCK_WORK = 3_000_000_000
 
 

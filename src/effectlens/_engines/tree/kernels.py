@@ -132,13 +132,12 @@ def _add_move(out: Any, start: Any, reach: Any, here: Any, moved: Any, spare: An
     words = occupied_words(changed)
     while words:
         word = lowest_bit(words)
-        words &= words - 1
         bits = reach[spare, word]
-        while bits:
-            bit = lowest_bit(bits)
-            bits &= bits - 1
-            sign = 1 - 2 * (reach[here, word] >> bit & 1)
-            out[(start + word * WORD + bit) & _POSITIVE] += sign * value
+        bit, rest = lowest_bit(bits), bits & (bits - 1)
+        reach[spare, word] = rest
+        words &= words - (rest == 0)
+        sign = 1 - 2 * (reach[here, word] >> bit & 1)
+        out[(start + word * WORD + bit) & _POSITIVE] += sign * value
 
 
 @inlined

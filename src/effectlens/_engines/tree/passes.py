@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from effectlens._engines.cancelling import stop_if_cancelled
 from effectlens._engines.tree import kernels
 from effectlens._engines.tree.rowsets import TILE, WORD, WORDS
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
@@ -148,6 +149,7 @@ class Pass:
                 tile_weights[: rows.stop - start] = weights[rows]
             out = _zeros(math.prod(self._shape) * stride)
             for first in range(0, len(ensemble.roots), trees_per_call):
+                stop_if_cancelled()
                 kernels.walk(
                     ensemble.roots[first : first + trees_per_call],
                     *(ensemble.nodes, ensemble.split_cuts, ensemble.outputs, ensemble.values),

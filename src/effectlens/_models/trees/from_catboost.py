@@ -23,6 +23,7 @@ from effectlens._models.trees.reading import (
     is_matrix,
     matrix_columns,
     rounded,
+    without_frame,
 )
 from effectlens._types import Floats, Ints, Scale
 
@@ -36,11 +37,11 @@ _LINKS = {
 _MOST_LEAVES = 4_000_000
 
 
-def _export(model: Any, pool: Any = None) -> Any:
+def _saved(model: Any, form: str, pool: Any = None) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "model.json"
-        model.save_model(str(path), format="json", pool=pool)
-        return json.loads(path.read_bytes())
+        path = Path(folder) / "model"
+        model.save_model(str(path), format=form, pool=pool)
+        return path.read_bytes()
 
 
 def read_catboost(model: Any, scale: Scale) -> Reading:
@@ -49,10 +50,11 @@ def read_catboost(model: Any, scale: Scale) -> Reading:
         raise Unsupported("it has text or embedding features")
     if model.get_tree_leaf_counts().sum() > _MOST_LEAVES:
         raise Unsupported(f"it has more than {_MOST_LEAVES:,} leaves")
-    exported = _export(model)
-    features = exported["features_info"]
-    if features.get("ctrs"):
+    # The binary format names the part that holds the statistics, which as JSON can be enormous.
+    if model.get_cat_feature_indices() and b"static_provider_v1" in _saved(model, "cbm"):
         raise Unsupported("it splits on target statistics of categories (CTRs), which can combine columns")
+    exported = json.loads(_saved(model, "json"))
+    features = exported["features_info"]
     factor, bias = exported["scale_and_bias"]
     n_outputs = len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
     unfold = _symmetric if "oblivious_trees" in exported else _nested
@@ -130,7 +132,9 @@ def _symmetric(members: list[Any]) -> tuple[Any, ...]:
 
 def _nested(members: list[Any]) -> tuple[Any, ...]:
     """The same, for trees grown by depth or by loss."""
-    roots, left, splits, split_of, values = [], [], [], [], []
+    left: list[int] = []
+    splits: list[Any] = []
+    roots, split_of, values = [], [], []
     for member in members:
         roots.append(len(left))
         queue = [member]
@@ -156,6 +160,7 @@ class _Encoder:
     hashes: dict[str, int] = field(default_factory=dict)
 
     def __call__(self, table: Any, columns: Ints) -> Iterator[Floats]:
+        table = without_frame(table)
         if is_matrix(table) and not self.label_columns:
             yield from matrix_columns(table, columns, np.float32)
             return
@@ -177,7 +182,7 @@ class _Encoder:
             rows = np.zeros((len(new), len(self.model.feature_names_)), object)
             rows[:, self.label_columns] = np.array(new, object)[:, None]
             pool = Pool(rows, cat_features=list(self.label_columns), thread_count=1)
-            shown = _export(self.model, pool)["features_info"]["cat_features_hash"]
+            shown = json.loads(_saved(self.model, "json", pool))["features_info"]["cat_features_hash"]
             self.hashes.update({entry["value"]: entry["hash"] % 2**32 for entry in shown})
 
 

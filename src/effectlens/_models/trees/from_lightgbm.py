@@ -20,6 +20,7 @@ from effectlens._models.trees.reading import (
     is_matrix,
     label_codes,
     matrix_columns,
+    without_frame,
 )
 from effectlens._types import Floats, Ints, Scale
 
@@ -158,7 +159,7 @@ class _Encoder:
     is_wrapper: bool
 
     def __call__(self, table: Any, columns: Ints) -> Iterator[Floats]:
-        for values in self._columns(table, columns):
+        for values in self._columns(table if self.labels else without_frame(table), columns):
             tiny = (values >= -_ZERO) & (values <= _ZERO)
             yield np.where(tiny, 0.0, values) if tiny.any() and not hasattr(table, "tocsc") else values
 

@@ -25,6 +25,7 @@ from effectlens._models.trees.reading import (
     label_codes,
     matrix_columns,
     rounded,
+    without_frame,
 )
 from effectlens._types import Floats, Ints, Scale
 
@@ -170,6 +171,7 @@ class _Encoder:
     is_wrapper: bool
 
     def __call__(self, table: Any, columns: Ints) -> Iterator[Floats]:
+        table = without_frame(table)
         # XGBoost refuses a value also in a column that no tree uses.
         if hasattr(table, "tocsc"):
             self._checked(rounded(table.tocsr().data, np.float32), takes_infinity=False)

@@ -68,5 +68,11 @@ def matrix_columns(matrix: Any, columns: Ints, dtype: Any, absent: float = 0.0) 
         yield values
 
 
+def without_frame(table: Any) -> Any:
+    """A pandas frame of float64 as an array, whose columns are much quicker to reach. Others stay."""
+    plain = isinstance(table, pd.DataFrame) and all(dtype == np.float64 for dtype in table.dtypes)
+    return table.to_numpy() if plain else table
+
+
 def is_matrix(table: Any) -> bool:
     return isinstance(table, np.ndarray) or hasattr(table, "tocsc")

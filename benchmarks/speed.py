@@ -1,0 +1,148 @@
+"""The engines on the standard workload, beside peers and brute force. Everything runs on one thread."""
+
+import logging
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from speed_figures import curves, run
+from workload import BINS, GRID_POINTS, N_FEATURES, TREES, standard_data, standard_model
+
+# A slow peer is timed on these and scaled.
+FEW = ["x0", "x10"]
+TO_ALL = N_FEATURES / len(FEW)
+PD_PASSES, ALE_PASSES = N_FEATURES * GRID_POINTS, N_FEATURES * 2
+
+
+@cache
+def workload(n_rows, classifier=False):
+    X, y = standard_data(n_rows)
+    model = standard_model(X, y, classifier=classifier)
+    # Compiling and loading the kernels is measured apart.
+    curves(model, X[:100], "pd")
+    return model, X
+
+
+def pd_small(figures):
+    from sklearn.inspection import partial_dependence
+
+    model, X = workload(10_000)
+    theirs = figures.seconds(
+        lambda: [partial_dependence(model, X, [name], grid_resolution=GRID_POINTS) for name in FEW], 1
+    )
+    ours = figures.seconds(lambda: curves(model, X, "pd"))
+    figures.speedup("PD, 10,000 rows / scikit-learn", theirs * TO_ALL, ours, 1500, 10_000, "2 features")
+
+
+def pd_large(figures):
+    from woodelf.pdp import woodelf_pdp
+
+    model, X = workload(100_000)
+    ours = figures.seconds(lambda: curves(model, X, "pd"))
+    theirs = figures.seconds(lambda: woodelf_pdp(model, X, k=GRID_POINTS, verbose=False), 2)
+    figures.speedup("PD, 100,000 rows / woodelf", theirs, ours, 25, 100)
+    figures.speedup("PD, 100,000 rows / one predict", figures.seconds(lambda: model.predict(X), 2), ours, 1)
+
+
+def ale(figures):
+    import effector
+    from PyALE import ale as pyale
+
+    logging.getLogger("PyALE._ALE_generic").setLevel(logging.WARNING)
+    model, X = workload(100_000)
+
+    def with_pyale():
+        for name in FEW:
+            pyale(X, model, [name], feature_type="continuous", grid_size=BINS, include_CI=False, plot=False)
+
+    def with_effector():
+        peer = effector.ALE(X.to_numpy(), model.booster_.predict, nof_instances="all")
+        bins = effector.axis_partitioning.Fixed(nof_bins=BINS)
+        peer.fit([X.columns.get_loc(name) for name in FEW], binning_method=bins)
+
+    times = {"PyALE": figures.seconds(with_pyale, 1), "effector": figures.seconds(with_effector, 1)}
+    peer, ours = min(times, key=times.get), figures.seconds(lambda: curves(model, X, "ale"))
+    figures.speedup(f"ALE, 100,000 rows / {peer}", times[peer] * TO_ALL, ours, 120, 500, "2 features")
+    figures.speedup("ALE, 100,000 rows / one predict", figures.seconds(lambda: model.predict(X), 2), ours, 1)
+
+
+def against_brute_force(figures, name, predict, passes, work, least, aim=None):
+    theirs, ours = figures.seconds(predict) * passes, figures.seconds(work)
+    figures.speedup(f"{name} / {passes:,} predicts", theirs, ours, least, aim, "one")
+
+
+def per_row(figures):
+    model, X = workload(10_000)
+    classifier, _ = workload(10_000, classifier=True)
+    for name, predict, work in [
+        ("PD of probabilities", classifier.predict_proba, lambda: curves(classifier, X, "pd")),
+        ("Full ICE", model.predict, lambda: curves(model, X, "ice", ice_rows=None)),
+    ]:
+        against_brute_force(
+            figures, f"{name}, 10,000 rows", lambda p=predict: p(X), PD_PASSES, work, 200, 1000
+        )
+
+
+def pair(figures):
+    model, X = workload(10_000)
+
+    def work():
+        curves(model, X, "pd", [tuple(FEW)], grid={name: np.linspace(-2, 2, 20) for name in FEW})
+
+    against_brute_force(figures, "PD of a pair, 10,000 rows", lambda: model.predict(X), 400, work, 100)
+
+
+def forest(figures):
+    from sklearn.ensemble import RandomForestRegressor
+
+    X, y = standard_data(5000)
+    model = RandomForestRegressor(random_state=0).fit(X, y)
+    name = "PD, random forest, 5,000 rows"
+    against_brute_force(
+        figures, name, lambda: model.predict(X), PD_PASSES, lambda: curves(model, X, "pd"), 20, 100
+    )
+
+
+def _booster(figures, library, model, pd_targets, ale_targets):
+    X, y = standard_data(100_000)
+    model.fit(X, y)
+    # CatBoost predicts on all cores, whatever it was trained with.
+    options = {"thread_count": 1} if library == "CatBoost" else {}
+    for method, passes, targets in [("pd", PD_PASSES, pd_targets), ("ale", ALE_PASSES, ale_targets)]:
+        name = f"{method.upper()}, {library}, 100,000 rows"
+        against_brute_force(
+            figures,
+            name,
+            lambda: model.predict(X, **options),
+            passes,
+            lambda m=method: curves(model, X, m),
+            *targets,
+        )
+
+
+def xgboost(figures):
+    from xgboost import XGBRegressor
+
+    model = XGBRegressor(n_estimators=TREES, max_depth=6, learning_rate=0.05, n_jobs=1)
+    _booster(figures, "XGBoost", model, (500, 2000), (10, 40))
+
+
+def catboost(figures):
+    from catboost import CatBoostRegressor
+
+    model = CatBoostRegressor(iterations=TREES, depth=6, thread_count=1, verbose=0, allow_writing_files=False)
+    _booster(figures, "CatBoost", model, (100, 500), (2, 10))
+
+
+def predict_engine(figures):
+    model, X = workload(10_000)
+    grid = curves(model, X, "pd", "x0").curve("x0", "pd").x
+    frames = [pd.DataFrame(X.assign(x0=value).to_numpy(), columns=X.columns) for value in grid]
+    bare = figures.seconds(lambda: [model.predict(frame) for frame in frames], 1)
+    ours = figures.seconds(lambda: curves(model, X, "pd", "x0", engine="predict"), 1)
+    detail = f"{ours:.3g} s against {bare:.3g} s, one feature"
+    figures.show("Predict engine / its bare predict calls", ours / bare, "x", most=1.15, detail=detail)
+
+
+if __name__ == "__main__":
+    run(__doc__, [pd_small, pd_large, ale, per_row, pair, forest, xgboost, catboost, predict_engine])

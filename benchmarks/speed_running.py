@@ -1,0 +1,149 @@
+"""How the tree engine behaves in use: threads, growth, memory, start-up and Ctrl-C."""
+
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+from speed_figures import Figures, curves, run
+from workload import standard_data, standard_model
+
+import effectlens
+
+BOTH = ("pd", "ale")
+MILLION = 1_000_000
+PREAMBLE = """
+import os, pickle, signal, sys
+from speed_figures import curves
+from workload import standard_data
+model = pickle.load(open(sys.argv[1], "rb"))
+"""
+FIRST_RESULT = "curves(model, standard_data(1000)[0], ('pd', 'ale'))"
+
+
+@cache
+def fitted(classifier=False):
+    return standard_model(*standard_data(100_000), classifier=classifier)
+
+
+def start(code, folder, *, classifier=False, package=None, **environment):
+    """A new Python process that has the standard model."""
+    saved = Path(folder) / "model.pickle"
+    saved.write_bytes(pickle.dumps(fitted(classifier)))
+    path = os.pathsep.join(str(part) for part in (package, Path(__file__).parent) if part)
+    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    command = [sys.executable, "-c", PREAMBLE + code, saved]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, env=inherited | {"PYTHONPATH": path} | environment, **pipes)
+
+
+def finish(process):
+    """Its seconds, output and notices."""
+    began = time.perf_counter()
+    output, notices = process.communicate()
+    if process.returncode:
+        raise RuntimeError(notices)
+    return time.perf_counter() - began, output, notices
+
+
+def threads(figures):
+    model, (X, _) = fitted(), standard_data(MILLION)
+    wall, results = Figures(time.perf_counter), {}
+    one, two = (
+        wall.seconds(lambda n=n: results.update({n: curves(model, X, BOTH, n_jobs=n)})) for n in (1, 2)
+    )
+    if not results[1].to_frame().equals(results[2].to_frame()):
+        raise RuntimeError("One thread and two gave different numbers.")
+    figures.speedup("Two threads / one, 1,000,000 rows, same numbers", one, two, 1.6)
+
+
+def growth(figures):
+    model, tables = fitted(), [standard_data(n_rows)[0] for n_rows in (100_000, MILLION)]
+    small, large = (figures.seconds(lambda X=X: curves(model, X, BOTH), 2) for X in tables)
+    detail = f"{large:.3g} s against {small:.3g} s"
+    figures.show("Time at 1,000,000 rows / at 100,000", large / small, "x", most=11, detail=detail)
+
+
+def memory(figures):
+    code = """
+import psutil, threading
+X, process, done = standard_data(1_000_000)[0], psutil.Process(), threading.Event()
+sizes = [process.memory_info().rss]
+def watch():
+    while not done.wait(0.002):
+        sizes.append(process.memory_info().rss)
+threading.Thread(target=watch, daemon=True).start()
+curves(model, X, ("pd", "ale"), n_jobs=2)
+done.set()
+print((max(sizes) - sizes[0]) / 1e6)
+"""
+    with tempfile.TemporaryDirectory() as folder:
+        peak = float(finish(start(code, folder))[1])
+    figures.show("Memory beyond the table, 1,000,000 rows", peak, " MB", most=500, detail="two threads")
+
+
+def startup(figures):
+    with tempfile.TemporaryDirectory() as folder:
+        runs = [finish(start(FIRST_RESULT, folder, NUMBA_CACHE_DIR=folder)) for _ in range(3)]
+    if ["compiling" in notices for _, _, notices in runs] != [True, False, False]:
+        raise RuntimeError("Only the first process should say that it compiles.")
+    figures.show("First result ever, compiling included", runs[0][0], " s", most=15)
+    figures.show("First result of a later process", min(runs[1][0], runs[2][0]), " s", most=3)
+
+
+def read_only(figures):
+    """Files stand where the cache folders would go, which stops a superuser too."""
+    with tempfile.TemporaryDirectory() as folder:
+        package, blocked = Path(folder) / "site", Path(folder) / "file"
+        source = Path(effectlens.__file__).parent
+        shutil.copytree(source, package / "effectlens", ignore=shutil.ignore_patterns("__pycache__"))
+        for path in (blocked, *(part.parent / "__pycache__" for part in package.rglob("__init__.py"))):
+            path.touch()
+
+        def seconds(home):
+            homes = {"HOME": str(home), "XDG_CACHE_HOME": str(home)}
+            return finish(start(FIRST_RESULT, folder, package=package, **homes))[0]
+
+        later = [seconds(folder) for _ in range(2)][1]
+        figures.show("Read-only install, a later process", later, " s", most=3)
+        figures.show("Read-only install and home, every process", seconds(blocked), " s", most=15)
+
+
+def interrupt(figures):
+    code = f"""
+X = standard_data(1_000_000)[0]
+{FIRST_RESULT}
+# A process started in the background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+print("ready", flush=True)
+while True:
+    curves(model, X, "pd", n_jobs=int(os.environ["THREADS"]))
+"""
+    waits = []
+    for count in ("1", "2"):
+        with tempfile.TemporaryDirectory() as folder:
+            process = start(code, folder, classifier=True, THREADS=count)
+            try:
+                process.stdout.readline()
+                time.sleep(1.5)
+                process.send_signal(signal.SIGINT)
+                began = time.perf_counter()
+                notices = process.communicate(timeout=60)[1]
+                waits.append(time.perf_counter() - began)
+            finally:
+                process.kill()
+        if "KeyboardInterrupt" not in notices:
+            raise RuntimeError(notices)
+    figures.show(
+        "From Ctrl-C to the end of the process", max(waits), " s", most=1, detail="one and two threads"
+    )
+
+
+if __name__ == "__main__":
+    run(__doc__, [threads, growth, memory, startup, read_only, interrupt])

@@ -1,0 +1,152 @@
+"""The tree engine through the public call, at the edges of its tiles and passes, and on threads."""
+
+import itertools
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeRegressor
+from tree_cases import assert_engines_agree, awkward_table, target
+
+import effectlens as el
+from effectlens._data.block import Block
+from effectlens._data.plan import Axis
+from effectlens._data.table import PandasTable
+from effectlens._engines.cancelling import cancel_on
+from effectlens._engines.predict import PredictEngine
+from effectlens._engines.tree import passes, sweeping
+from effectlens._study.options import Options
+from effectlens._study.study import prepare
+
+X, SCORE = awkward_table(0, n=600)
+SMALL = {"n_estimators": 5, "min_child_samples": 3, "min_data_per_group": 3, "n_jobs": 1, "verbose": -1}
+MODELS = {
+    "real": LGBMRegressor(**SMALL).fit(X, SCORE),
+    "classes": LGBMClassifier(**SMALL).fit(X, target(SCORE, "classes")),
+}
+
+
+def assert_same_sweeps(study, sweeps, keep):
+    plain = PredictEngine(study.predictor, "").sweeps(study.rows, sweeps, keep)
+    for ours, theirs in zip(study.engine.sweeps(study.rows, sweeps, keep), plain, strict=True):
+        np.testing.assert_allclose(ours.sums, theirs.sums, rtol=1e-9, atol=1e-9)
+        np.testing.assert_allclose(ours.kept, theirs.kept, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_all_curves_equal_those_of_the_predict_engine(kind):
+    options = {"methods": ("pd", "ice", "ale", "marginal"), "by": "flag", "grid_resolution": 8, "ice_rows": 5}
+    tree, plain = (
+        el.effects(MODELS[kind], X, sample_weight=1 + X["single"], engine=engine, **options)
+        for engine in ("auto", "predict")
+    )
+    assert (tree.engine, plain.engine) == ("tree", "predict")
+    pd.testing.assert_frame_equal(tree.to_frame(), plain.to_frame(), rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("n_rows", [1, 63, 64, 65, 4096, 4097])
+def test_row_counts_at_the_edges_of_words_and_tiles(n_rows):
+    table = awkward_table(1, n=4097)[0][:n_rows]
+    assert_engines_agree(MODELS["real"], table, seed=n_rows)
+
+
+@pytest.mark.parametrize("n_points", [0, 1, 63, 64, 65, 129, 4096, 4097])
+def test_axes_at_the_edges_of_words_and_tiles(n_points):
+    study = prepare(MODELS["real"], X[:8], ["smooth", "tied"], Options(engine="tree"))
+    long, short = (Axis(c, np.linspace(-2, 2, n)) for c, n in zip(study.features, (n_points, 2), strict=True))
+    assert_same_sweeps(study, [(short,), (long,), (long, short), (short, long)], np.array([1, 5]))
+
+
+def test_all_pairs_in_one_call():
+    study = prepare(MODELS["classes"], X[:70], None, Options(engine="tree"), by=np.arange(70) % 3)
+    axes = [Axis(column, np.unique(study.rows.points(column))[-3:]) for column in study.features]
+    assert_same_sweeps(study, list(itertools.combinations(axes, 2)), np.arange(0, 70, 4))
+
+
+@pytest.mark.parametrize(("seed", "kind"), [(1, "real"), (2, "classes")])
+def test_little_memory_changes_nothing(monkeypatch, seed, kind):
+    monkeypatch.setattr(passes, "_MOST_SETS", 10)
+    monkeypatch.setattr(passes, "_NODES_PER_CALL", 100)
+    monkeypatch.setattr(sweeping, "_SWEEP_CELLS", 12)
+    monkeypatch.setattr(sweeping, "_PASS_CELLS", 20)
+    assert_engines_agree(MODELS[kind], X, seed=seed)
+
+
+def test_more_columns_than_one_pass_holds():
+    rng = np.random.default_rng(0)
+    table = rng.integers(0, 3, (250, 150)).astype(float)
+    assert_engines_agree(ExtraTreesRegressor(2, random_state=0).fit(table, rng.random(250)), table, seed=3)
+
+
+def test_a_tree_that_is_one_long_chain():
+    table = np.eye(200)
+    model = DecisionTreeRegressor(random_state=0).fit(table, 1.05 ** np.arange(200) * (-1) ** np.arange(200))
+    assert model.get_depth() > 150
+    assert_engines_agree(model, table, tolerance=1e-8)
+
+
+def test_a_forests_probabilities_stay_between_0_and_1():
+    table = X.drop(columns=["level", "grade"])
+    model = RandomForestClassifier(7, random_state=0).fit(table, target(SCORE, "classes"))
+    curves = el.effects(model, table, methods="ice", engine="tree").curves
+    assert min(curve.individual.min() for curve in curves) == 0
+    assert max(curve.individual.max() for curve in curves) <= 1
+
+
+def test_threads_change_no_digit():
+    table = pd.concat([X] * 120)
+
+    def frame(n_jobs):
+        return el.effects(MODELS["real"], table, ["smooth", "level"], n_jobs=n_jobs, engine="tree").to_frame()
+
+    with ThreadPoolExecutor(3) as callers:
+        first, *others = callers.map(frame, [1, 2, 3])
+    for other in others:
+        pd.testing.assert_frame_equal(first, other, check_exact=True)
+
+
+def test_an_abandoned_thread_stops():
+    study, abandoned = prepare(MODELS["real"], X, None, Options(engine="tree")), threading.Event()
+    abandoned.set()
+    with (
+        ThreadPoolExecutor(1, initializer=cancel_on, initargs=(abandoned,)) as pool,
+        pytest.raises(CancelledError),
+    ):
+        pool.submit(study.engine.predict, study.rows).result()
+
+
+def test_a_pickled_engine_serves_a_partition_that_lacks_levels():
+    study = prepare(MODELS["classes"], X, "level", Options(engine="tree", scale="link"))
+    part = X[X["level"].isin(["a", "b"])]
+    block, axis = Block(PandasTable(part), np.arange(len(part))), Axis(study.features[0], np.arange(7.0))
+    copy = pickle.loads(pickle.dumps(study.engine))
+    ours, theirs = (
+        next(engine.sweeps(block, [(axis,)], np.arange(3)))
+        for engine in (copy, PredictEngine(study.predictor, ""))
+    )
+    np.testing.assert_allclose(ours.sums, theirs.sums)
+    np.testing.assert_allclose(ours.kept, theirs.kept)
+
+
+def test_steps_that_work_in_place_leave_the_table_alone():
+    table = X.drop(columns=["level", "grade"]).to_numpy(float)
+    model = make_pipeline(SimpleImputer(copy=False), DecisionTreeRegressor(max_depth=3)).fit(
+        table.copy(), SCORE
+    )
+    before = table.copy()
+    el.effects(model, table, engine="tree")
+    np.testing.assert_array_equal(table, before)
+
+
+def test_numba_is_loaded_only_for_trees():
+    code = "import sys, effectlens as el; el.effects(lambda X: X, [[1], [2]]); print('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
