@@ -119,6 +119,13 @@ def test_ale_of_levels_times_a_number_on_a_balanced_design():
     )
 
 
+def test_a_zero_one_column_acts_like_a_boolean():
+    X = datasets.unit_square().assign(z=lambda X: X["x"] + X["z"] > 1.4)
+    numbers, booleans = (pair(datasets.product, table, "ale") for table in (X.astype({"z": int}), X))
+    np.testing.assert_allclose(numbers.estimate, booleans.estimate, atol=1e-12)
+    assert np.array_equal(numbers.count, booleans.count) and not numbers.supported[1, 1]
+
+
 def test_weights_act_like_repeated_rows():
     X, repeats = mixed(), np.random.default_rng(1).integers(1, 4, 300)
     options = {"features": ("x", "flag"), "bins": {"x": np.linspace(0, 1, 6)}}
@@ -148,6 +155,19 @@ def test_empty_cells_are_not_supported(method):
 def test_a_grid_outside_the_data_is_not_supported():
     curve = pair(datasets.product, datasets.unit_square(), "pd", grid={"x": [5, 6], "z": [0.2, 0.5, 0.8]})
     assert curve.estimate.shape == (2, 3) and not curve.supported.any()
+
+
+def test_engines_agree():
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    X = mixed(200)[["x", "z", "whole"]]
+    model = HistGradientBoostingRegressor(max_iter=10).fit(X, X["x"] * X["z"].fillna(2) * X["whole"])
+    for compute in (
+        lambda **options: el.effects(model, X, [PAIR, el.together("x", "z", "whole")], **options),
+        lambda **options: el.interactions(model, X, **options),
+        lambda **options: el.regions(model, X, **options),
+    ):
+        pd.testing.assert_frame_equal(*(compute(engine=engine).to_frame() for engine in ("tree", "predict")))
 
 
 def test_every_bin_count_works():

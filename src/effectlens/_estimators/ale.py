@@ -31,6 +31,13 @@ def local_effects(
         yield own_bins, [next(changes) for _ in own_starts]
 
 
+def local_moments(plan: FeaturePlan, block: Block, bins: Ints, changes: list[Floats]) -> Moments:
+    """One feature's `local_effects`, summed by group and bin."""
+    # A level's two changes come from the same rows; the variance of their sum gives the covariance.
+    values = np.hstack([*changes, changes[0] + changes[1]]) if plan.is_category else changes[0]
+    return Moments.of(values, block.cells(bins, plan.n_bins), (block.n_groups, plan.n_bins), block.weights)
+
+
 def _starts(plan: FeaturePlan, bins: Ints) -> list[Ints]:
     if plan.is_category:
         return [np.maximum(bins - 1, -1), np.where(bins < plan.n_bins - 1, bins, -1)]
@@ -47,11 +54,7 @@ class Ale:
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
         for plan, (bins, changes) in zip(self.plans, local_effects(self.plans, block, engine), strict=True):
-            # A level's two changes come from the same rows; the variance of their sum gives the covariance.
-            values = np.hstack([*changes, changes[0] + changes[1]]) if plan.is_category else changes[0]
-            yield Moments.of(
-                values, block.cells(bins, plan.n_bins), (block.n_groups, plan.n_bins), block.weights
-            )
+            yield local_moments(plan, block, bins, changes)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
         for plan, moments in zip(self.plans, partials, strict=True):

@@ -24,13 +24,27 @@ class _Walk:
     plan: FeaturePlan
 
     @property
+    def on_edges(self) -> bool:
+        """A number with two values counts as a category, since one bin would hide which a row has."""
+        plan = self.plan
+        return plan.is_category or (len(plan.edges) == 2 and np.array_equal(plan.edges, plan.bars))
+
+    def bins(self, block: Block) -> Ints:
+        plan = self.plan
+        return place_among(block.points(plan.column), plan.edges) if self.on_edges else plan.bins(block)
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.plan.edges) if self.on_edges else self.plan.n_bins
+
+    @property
     def n_steps(self) -> int:
         return len(self.plan.edges) - 1
 
     @property
     def offsets(self) -> tuple[int, ...]:
         """The edges that a row visits, counted from its bin."""
-        return (-1, 0, 1) if self.plan.is_category else (0, 1)
+        return (-1, 0, 1) if self.on_edges else (0, 1)
 
     @property
     def widths(self) -> Floats:
@@ -40,10 +54,10 @@ class _Walk:
 
     def step_weights(self, of_bins: Floats) -> Floats:
         """Along the first axis: the weight of the rows that take each step."""
-        return of_bins[:-1] + of_bins[1:] if self.plan.is_category else of_bins
+        return of_bins[:-1] + of_bins[1:] if self.on_edges else of_bins
 
     def at_bins(self, at_edges: Floats, axis: int) -> Floats:
-        if self.plan.is_category:
+        if self.on_edges:
             return at_edges
         return (np.delete(at_edges, 0, axis) + np.delete(at_edges, -1, axis)) / 2
 
@@ -55,11 +69,11 @@ class _Walk:
     @property
     def shown_bins(self) -> Ints:
         """For each point shown, the bin that ends at it; for the lowest edge, the first."""
-        return self.shown_edges if self.plan.is_category else np.maximum(self.shown_edges - 1, 0)
+        return self.shown_edges if self.on_edges else np.maximum(self.shown_edges - 1, 0)
 
     @property
     def ends_a_bin(self) -> Bools:
-        return (self.shown_edges > 0) | self.plan.is_category | (self.n_steps == 0)
+        return (self.shown_edges > 0) | self.on_edges | (self.n_steps == 0)
 
 
 @dataclass(frozen=True)
@@ -104,7 +118,7 @@ class PairAle:
 
 def pair_sums(pair: PairPlan, block: Block, engine: Engine) -> PairSums:
     first, second = walks = _Walk(pair.first), _Walk(pair.second)
-    bins = pair.first.bins(block), pair.second.bins(block)
+    bins = first.bins(block), second.bins(block)
 
     def corner(offsets: tuple[int, ...]) -> Floats:
         # Rows without a bin go along to the nearest edge and are left out below.
@@ -127,7 +141,7 @@ def pair_sums(pair: PairPlan, block: Block, engine: Engine) -> PairSums:
     shape = (block.n_groups, first.n_steps, second.n_steps)
     return PairSums(
         Moments.of(np.concatenate(differences), np.concatenate(cells), shape, weights),
-        PairCoverage.of(pair, block, bins, (pair.first.n_bins, pair.second.n_bins)),
+        PairCoverage.of(pair, block, bins, (first.n_bins, second.n_bins)),
     )
 
 

@@ -160,16 +160,8 @@ def compute_effects(
             replace(coverage[plan.column.position].distribution(plan), feature=name)
             for name, plan in along.items()
         ),
-        columns=study.columns.given_names,
         by=None if grouping is None else grouping.column.name,
         groups=groups,
-        outputs=predictor.outputs,
-        target=study.target,
-        scale=predictor.scale,
-        quantity=predictor.adapter.quantity,
-        engine=study.engine.name,
-        engine_reason=study.engine.reason,
-        rows_used=int(study.group_sizes.sum()),
-        random_state=int(study.options.random_state),
         notes=tuple(dict.fromkeys(notes)),
+        **study.facts,
     )

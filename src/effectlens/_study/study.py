@@ -55,6 +55,21 @@ class Study:
         names = target_names(self.y)
         return names[0] if len(names) == 1 else None
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """The fields in which a result states what it was computed from."""
+        return {
+            "columns": self.columns.given_names,
+            "outputs": self.predictor.outputs,
+            "target": self.target,
+            "scale": self.predictor.scale,
+            "quantity": self.predictor.adapter.quantity,
+            "engine": self.engine.name,
+            "engine_reason": self.engine.reason,
+            "rows_used": int(self.group_sizes.sum()),
+            "random_state": int(self.options.random_state),
+        }
+
     def on_rows(self, rows: Ints) -> "Study":
         """The same model on some of the rows in memory, without groups."""
         block = replace(self.rows.take(rows), groups=None, n_groups=1)

@@ -1,0 +1,89 @@
+"""Friedman's H, at a cost that is linear in the rows.
+
+Exact H takes each row's values into every other row. Here each row meets a few random partners, and the
+variance that this adds is estimated and removed. In a small table the partners are all the other rows, and
+the result is exact.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._engines.engine import Engine, Move
+from effectlens._estimators.joint_ale import move_to
+from effectlens._executors.executor import block_slices
+from effectlens._types import Floats
+
+_EXACT_ROWS = 200
+_FEWEST_PARTNERS = 6
+# Smaller tables afford more partners.
+_PREDICTIONS = 12_000
+_STACKED_CELLS = 2_000_000
+
+
+class Swaps:
+    """Predictions for rows that take some columns from a partner. Arrays are partners x rows x outputs."""
+
+    def __init__(self, rows: Block, engine: Engine, seed: int) -> None:
+        n = rows.n_rows
+        self._engine = engine
+        self._block = rows.take(np.random.default_rng(seed).permutation(n))
+        self._shares = np.ones(n) if self._block.weights is None else self._block.weights
+        self._shares = self._shares / self._shares.sum()
+        # Partners are neighbours on both sides of a shuffled ring, so each row is its partners' partner.
+        reach = np.arange(1, max(_FEWEST_PARTNERS, _PREDICTIONS // n) // 2 + 1)
+        offsets = np.arange(1, n) if n <= _EXACT_ROWS else np.concatenate([reach, -reach[::-1]])
+        self._partner = (np.arange(n) + offsets[:, None]) % n
+        # Several copies of the rows go to the model in one call.
+        copies = max(1, min(len(offsets), _STACKED_CELLS // (n * len(rows.table.names))))
+        stacked = self._block.take(np.tile(np.arange(n), copies))
+        self._pieces = [(part, stacked.take(part)) for part in block_slices(stacked, engine)]
+        own = np.concatenate([engine.predict(self._block.take(part)) for part in block_slices(rows, engine)])
+        self._own = own
+        self.variance: Floats = self._shares @ (own - self._shares @ own) ** 2
+        # Anything smaller is the rounding of the predictions.
+        self._rounding = (8 * np.finfo(float).eps * np.abs(own).max(axis=0)) ** 2
+
+    @property
+    def size(self) -> int:
+        """The numbers in one array."""
+        return self._partner.size * self._own.shape[1]
+
+    def changes(self, columns: Sequence[Column]) -> Floats:
+        """How each row's prediction changes when it takes these columns from each partner."""
+        moves = [move_to(column, self._block.points(column)) for column in columns]
+        donors, stacked = self._partner.ravel(), self._pieces[-1][0].stop
+        values = np.empty((len(donors), self._own.shape[1]))
+        for first in range(0, len(donors), stacked):
+            for part, block in self._pieces:
+                span = slice(first + part.start, first + part.stop)
+                if size := len(donors[span]):
+                    own: list[Move] = [replace(move, index=move.index[donors[span]]) for move in moves]
+                    values[span] = self._engine.predict(
+                        block if size == block.n_rows else block.take(slice(size)), own
+                    )
+        return values.reshape(*self._partner.shape, self._own.shape[1]) - self._own
+
+    def returned(self, changes: Floats) -> Floats:
+        """The same changes, listed under the row that gave its values."""
+        return np.take_along_axis(changes[::-1], self._partner[..., None], axis=1)
+
+    def with_the_rest(self, changes: Floats) -> Floats:
+        """From one feature's changes: what is left when two rows exchange it. Zero unless it interacts."""
+        return changes + self.returned(changes)
+
+    def variance_of_mean(self, terms: Floats) -> Floats:
+        """For each output: the variance between rows of the terms' mean over all possible partners."""
+        n_partners, n = self._partner.shape
+        if not n_partners:
+            return np.zeros(terms.shape[2])
+        # A row's term with itself is always zero.
+        terms = terms * (self._shares[self._partner] * (n - 1))[..., None]
+        mean = terms.mean(axis=0)
+        variance = self._shares @ (mean - self._shares @ mean) ** 2
+        if n_partners < n - 1:
+            variance -= self._shares @ terms.var(axis=0, ddof=1) * (1 / n_partners - 1 / (n - 1))
+        return np.where(variance > self._rounding, variance, 0)
