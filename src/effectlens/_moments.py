@@ -95,13 +95,23 @@ class Moments:
         freedom = np.where(self.count > 1, self.weight - ratio(self.squared_weight, self.weight), 0.0)
         return ratio(self.sum_of_squares, freedom, np.nan)
 
-    def borrowed_variance(self) -> Floats:
-        """For cells x outputs: the variance, with thin cells given the average of the others."""
+    def borrowed_variance(self, widths: Floats | None = None) -> Floats:
+        """For cells x outputs: the variance, with thin cells given that of the others.
+
+        With the `widths` of bins in a row, a thin bin takes its neighbours' variance per squared width.
+        """
         variance = self.variance()
         known = ~np.isnan(variance)
-        weight = self.weight * known
-        average = ratio((np.nan_to_num(variance) * weight).sum(axis=0), weight.sum(axis=0), np.nan)
-        return np.where(known, variance, average)
+        if widths is None or known.all() or not known.any():
+            weight = self.weight * known
+            borrowed = ratio((np.nan_to_num(variance) * weight).sum(axis=0), weight.sum(axis=0), np.nan)
+        else:
+            sources, scale = np.flatnonzero(known[:, 0]), (widths / widths.max())[:, None] ** 2
+            per_width = ratio(variance, scale)[sources].T
+            borrowed = (
+                np.array([np.interp(np.arange(len(widths)), sources, own) for own in per_width]).T * scale
+            )
+        return np.where(known, variance, borrowed)
 
 
 @dataclass(frozen=True)

@@ -154,3 +154,20 @@ def test_ice_centred_and_as_a_derivative():
     assert_allclose(ice.centered().individual, slopes * (ice.x - ice.x[0]), atol=1e-12)
     assert_allclose(ice.derivative().individual, slopes * np.ones(100))
     assert_allclose(ice.estimate, ice.x * (1 + X["z"].mean()))
+
+
+def test_observed_is_not_certain_where_a_few_rows_agree():
+    X = pd.DataFrame({"x": ["rare"] * 2 + ["common"] * 100})
+    curve = el.effects(lambda X: np.zeros(len(X)), X, methods="observed", y=[1, 1] + [0, 1] * 50).curves[0]
+    assert curve.std_error[1] > 0.25
+
+
+def test_a_narrow_bin_with_one_row_does_not_borrow_a_wide_bins_error():
+    X = pd.DataFrame(
+        {"x": [*np.linspace(0, 1, 50), 1.005, *np.linspace(2, 1000, 50)], "z": np.arange(101) % 2}
+    )
+    edges = {"x": [0, 1, 1.01, 1000]}
+    with_thin, without = (
+        el.effects(product, X, "x", methods="ale", bins=b) for b in (edges, {"x": [0, 1, 1000]})
+    )
+    assert with_thin.curves[0].std_error[0] == pytest.approx(without.curves[0].std_error[0], rel=0.1)

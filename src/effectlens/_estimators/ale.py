@@ -93,11 +93,11 @@ def accumulate(edges: Floats, bins: Moments) -> tuple[Floats, Floats]:
     influence = np.tri(len(edges), len(share), -1) - (1 - share.cumsum() + share / 2)
     if not share.all():
         influence = influence @ _filling(edges, share > 0)
-    return influence @ bins.mean, np.sqrt(influence**2 @ _variance_of_mean(bins))
+    return influence @ bins.mean, np.sqrt(influence**2 @ _variance_of_mean(bins, np.diff(edges)))
 
 
-def _variance_of_mean(bins: Moments) -> Floats:
-    return ratio(bins.borrowed_variance(), bins.effective_count)
+def _variance_of_mean(bins: Moments, widths: Floats | None = None) -> Floats:
+    return ratio(bins.borrowed_variance(widths), bins.effective_count)
 
 
 def _filling(edges: Floats, occupied: Any) -> Floats:

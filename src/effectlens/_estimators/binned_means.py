@@ -49,7 +49,7 @@ class BinnedMeans:
         estimate, spread = mean[:, :-1], np.sqrt(bins.variance()[:, :-1])
         error = ratio(spread, np.sqrt(bins.effective_count), np.nan)
         if self.method == "observed":
-            estimate, error = _on_scale(estimate, error, maker.quantity)
+            estimate, error = _on_scale(estimate, _never_certain(error, bins), maker.quantity)
         if plan.is_category:
             x, missing = plan.grid, missing_level(plan, estimate)
         else:
@@ -84,6 +84,12 @@ def _bins(plan: FeaturePlan, block: Block) -> tuple[Ints, int]:
 def _middles(plan: FeaturePlan) -> Floats:
     edges = np.append(plan.edges[:1], plan.edges) if plan.tied_minimum or len(plan.edges) == 1 else plan.edges
     return edges[:-1] / 2 + edges[1:] / 2
+
+
+def _never_certain(error: Floats, bins: Moments) -> Floats:
+    """Rows that happen to agree do not make a mean certain: add two rows' worth of the usual spread."""
+    usual = ratio(bins.sum_of_squares[:, :-1].sum(axis=0), bins.weight.sum())
+    return np.where(error == 0, ratio(np.sqrt(2 * usual), bins.effective_count), error)
 
 
 def _on_scale(mean: Floats, error: Floats, quantity: Quantity) -> tuple[Floats, Floats]:

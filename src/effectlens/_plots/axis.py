@@ -108,8 +108,13 @@ class FeatureAxis:
             axis.set_ticks([self.missing_position], missing, minor=True, **literal(SMALL))
 
 
-def feature_axis(curves: Sequence[Curve], distribution: Distribution | None = None) -> FeatureAxis:
-    """The axis for one feature's curves: every level, or the bulk of the numbers."""
+def feature_axis(
+    curves: Sequence[Curve], distribution: Distribution | None = None, tails: float = 1.0
+) -> FeatureAxis:
+    """The axis for one feature's curves: every level, or the bulk of the numbers.
+
+    A tail is cut when it is longer than `tails` times the central range.
+    """
     kind = curves[0].kind
     assert not isinstance(kind, tuple)
     if kind == "category":
@@ -119,7 +124,7 @@ def feature_axis(curves: Sequence[Curve], distribution: Distribution | None = No
     drawn = [curve for curve in curves if len(curve.x)]
     if not drawn:
         return axis
-    low, high = _bulk(axis, drawn, distribution)
+    low, high = _bulk(axis, drawn, distribution, tails)
     for curve in drawn:
         if _is_chosen_grid(axis, curve, curves, high - low):
             ends = axis.positions(curve.x[[0, -1]])
@@ -139,7 +144,9 @@ def _level_axis(curves: Sequence[Curve], distribution: Distribution | None) -> F
     return FeatureAxis("category", 0, max(len(levels) - 1, 0), tuple(levels), ordered)
 
 
-def _bulk(axis: FeatureAxis, curves: list[Curve], distribution: Distribution | None) -> tuple[float, float]:
+def _bulk(
+    axis: FeatureAxis, curves: list[Curve], distribution: Distribution | None, tails: float
+) -> tuple[float, float]:
     """The central 90% of the rows, and each tail unless it would squeeze them."""
     central = [axis.from_days(np.array(curve.central_range)) for curve in curves if curve.central_range]
     finest = min(curves, key=lambda curve: curve.count.max() / max(curve.count.sum(), 1))
@@ -155,7 +162,7 @@ def _bulk(axis: FeatureAxis, curves: list[Curve], distribution: Distribution | N
             central.append(_central(axis.positions(curve.x), others))
         usual = 0.0
     start, stop = float(np.min(central)), float(np.max(central))
-    span = usual or stop - start
+    span = (usual or stop - start) * tails
     if span == 0 or start > axis.high or stop < axis.low:
         return axis.low, axis.high
     first, last = -np.inf, np.inf

@@ -25,7 +25,7 @@ _TALLEST = STRIP * 0.9
 # So that a few rows still show beside a spike.
 _SHORTEST = 0.006
 # Shading starts at each share of off-data evaluations, with this opacity.
-_SHADES = ((0.1, 0.09), (0.3, 0.19), (0.6, 0.32))
+_SHADES = ((0.1, 0.07), (0.3, 0.14), (0.6, 0.22))
 
 
 def bars_of(

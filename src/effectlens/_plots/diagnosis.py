@@ -74,6 +74,9 @@ def draw_diagnosis(
         subtitle = text("verdicts.of_output", language, output=label_text(output, language), note=subtitle)
     shown = {curve.method for curve in curves}
     usual: dict[str, Any] = {"subtitle": subtitle, "target": effects.target}
+    # The verdict is about the central range, unless the effect lies in the tails.
+    if effects.curve(feature, "ale", output=output)._span() >= entry.importance:
+        usual["tails"] = 0.25
     if entry.verdict in ("reliable", "direction_only"):
         usual["recommended"] = entry.recommended
     if entry.extrapolation_by_point is not None and shown & {"pd", "ice"}:

@@ -41,6 +41,7 @@ from effectlens._types import Floats, Label
 _ICE_VIEWS = ("centered", "centred", "raw", "derivative")
 # The width, in points, of the part of the axis for the missing value.
 _MISSING_WIDTH = 40
+_EMPHASIS = 2.6
 
 
 def check_ice(ice: str) -> None:
@@ -64,6 +65,7 @@ def draw_panel(
     ice: str = "centered",
     most_ice: int = 60,
     view: View | None = None,
+    tails: float = 1.0,
     among: Collection[str] = (),
 ) -> Panel:
     """Draw one feature's curves. The legend is returned, for `add_footer` or `add_legend`.
@@ -88,7 +90,7 @@ def draw_panel(
     curves = sorted(curves, key=lambda curve: METHOD_ORDER.index(curve.method))
     view = view or choose_view(curves, ice)
     width = axes_size(ax)[0]
-    axis = feature_axis(curves, distribution)
+    axis = feature_axis(curves, distribution, tails)
     bars = bars_of(curves, distribution, axis)
     n_missing = sum({curve.group: curve.n_missing for curve in curves}.values())
     if axis.kind != "category":
@@ -242,7 +244,7 @@ class _Painter:
         if len(self.series) > 1 and method in self.methods:
             look = replace(look, fill=FILLS[self.methods.index(method) % len(FILLS)])
         if self.recommended in self.methods:
-            look = replace(look, linewidth=2.6 if method == self.recommended else 1.1)
+            look = replace(look, linewidth=_EMPHASIS if method == self.recommended else 1.1)
         return look
 
     def _shift(self, trace: Trace) -> float:
@@ -264,13 +266,15 @@ class _Painter:
             entries[self._series_name(series, by)] = Line2D([], [], **marks.line_style(series_look(index)))
         for method in self.methods:
             name = text(f"plots.method_{method}", self.language)
-            if method == self.recommended:
-                name = text("plots.recommended", self.language, method=name)
-            look = self._method_look(method)
+            look = replace(self._method_look(method), linewidth=method_look(method).linewidth)
             look = replace(look, color=MUTED, marker="o") if several else look
             sample = Line2D([], [], **marks.line_style(look))
             band = Patch(facecolor=look.color, alpha=marks.BAND_ALPHA * 1.3, linewidth=0)
             entries[name] = (band, sample) if method == "reference" else sample
+        if self.recommended in self.methods:
+            entries[text("plots.recommended", self.language)] = Line2D(
+                [], [], color=MUTED, linewidth=_EMPHASIS
+            )
         if not several and self.series[0][0] is not None:
             entries[self._series_name(self.series[0], by)] = Patch(visible=False)
         return entries | self.explained

@@ -183,7 +183,7 @@ class _LeastSquares:
                 break
             settled, penalty = freedom, np.full(len(penalty), noise / prior_sd**2)
             for bends in self.design.bends:
-                wiggle = coefficients[bends] @ coefficients[bends]
+                wiggle = float(coefficients[bends] @ coefficients[bends])
                 weight = noise * max(freedom[bends].sum(), 1e-9) / max(wiggle, 1e-30)
                 penalty[bends] = np.clip(weight, penalty[0], 1e12)
         return coefficients, penalty, float(noise), float(freedom.sum())

@@ -1,0 +1,180 @@
+"""Each check fires on the data that it is for, and stays quiet otherwise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import correlated, product, unit_square
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+import effectlens as el
+
+N = 3000
+
+
+def columns_of(**columns):
+    X = pd.DataFrame(columns).assign(other=np.random.default_rng(99).normal(size=N))
+    return el.diagnose(lambda X: X["other"], X)
+
+
+def test_independent_columns_of_any_shape_do_not_extrapolate():
+    rng = np.random.default_rng(0)
+    diagnosis = columns_of(
+        skewed=rng.lognormal(0, 2, N),
+        counts=rng.poisson(2, N),
+        rare=rng.random(N) < 0.03,
+        level=rng.choice(list("abcdef"), N),
+        zeros=rng.normal(size=N) * (rng.random(N) < 0.1),
+        heavy=rng.standard_cauchy(N),
+        two_humps=rng.normal(size=N) + 20 * rng.integers(0, 2, N),
+    )
+    assert all(
+        diagnosis[feature].extrapolation < 0.02 and diagnosis[feature].partners == () for feature in diagnosis
+    )
+
+
+def dependent_tables():
+    rng = np.random.default_rng(1)
+    a, b, c, noise = rng.normal(size=(4, N))
+    level = rng.integers(0, 4, N)
+    return {
+        "parabola": {"a": a, "b": a**2 + 0.2 * noise},
+        "circle": {"a": np.cos(9 * a) + 0.05 * b, "b": np.sin(9 * a) + 0.05 * c},
+        "sum": {"a": a, "b": b, "c": c, "total": a + b + c + 0.2 * noise},
+        "product": {"a": a, "b": b, "both": a * b + 0.1 * noise},
+        "nested levels": {"fine": level.astype(str), "coarse": (level // 2).astype(str)},
+        "level and number": {"level": level.astype(str), "a": level + 0.2 * noise},
+    }
+
+
+@pytest.mark.parametrize("name", dependent_tables())
+def test_dependence_without_correlation_names_its_partners(name):
+    table = dependent_tables()[name]
+    diagnosis = columns_of(**table)
+    for feature in table:
+        assert {"dependent", "extrapolation"} <= diagnosis[feature].warnings
+        assert set(diagnosis[feature].partners) == set(table) - {feature}
+    assert diagnosis["other"].partners == ()
+
+
+def test_extrapolation_with_unequal_spread_and_bounded_supports():
+    rng = np.random.default_rng(2)
+    u, group = rng.random(N) + 0.05, rng.integers(0, 2, N)
+    cases = [
+        (u * rng.normal(size=N), u, lambda grid: np.abs(grid) > 3 * u[:, None]),
+        (rng.random(N) + group / 2, group, lambda grid: np.abs(grid - group[:, None] / 2 - 0.5) > 0.5),
+    ]
+    for x, partner, off_data in cases:
+        diagnosis = columns_of(x=x, partner=partner)
+        exact = off_data(diagnosis.effects.curve("x", "pd").x).mean()
+        assert diagnosis["x"].extrapolation == pytest.approx(exact, abs=0.04)
+
+
+def test_a_model_that_misses_an_effect_is_not_called_no_effect():
+    X, y = correlated(0, seed=0, n=N, term=np.square)
+    entry = el.diagnose(LinearRegression().fit(X, y), X, y=y)["x1"]
+    assert (entry.verdict, "model_data_disagree" in entry.warnings) == ("unreliable", True)
+
+
+@pytest.mark.parametrize(
+    ("factor", "verdict"),
+    [(1, "reliable"), (0.6, "direction_only"), (2, "direction_only"), (-1, "unreliable")],
+)
+def test_the_verdict_follows_the_size(factor, verdict):
+    X, y = correlated(0, seed=0, n=N)
+    entry = el.diagnose(lambda X: factor * X["x1"] - 2 * X["x2"], X, y=y)["x1"]
+    assert (entry.verdict, entry.size) == (verdict, pytest.approx(factor, rel=0.06))
+
+
+def test_an_effect_that_the_data_lack_is_unreliable():
+    X, y = correlated(0, seed=0, n=N)
+    assert el.diagnose(lambda X: X["x1"] - 2 * X["x2"] + X["z2"], X, y=y)["z2"].verdict == "unreliable"
+
+
+def test_effects_in_the_tail_or_in_being_missing_are_not_overlooked():
+    X, y = correlated(0, seed=0, n=N, term=lambda x: 8.0 * (x > 2))
+    X.loc[:299, "z1"] = np.nan
+
+    def model(X):
+        return 8.0 * (X["x1"] > 2) - 2 * X["x2"] + 3 * X["z1"].isna()
+
+    diagnosis = el.diagnose(model, X, y=y + 3 * X["z1"].isna())
+    assert diagnosis["x1"].recommended == "ale"
+    assert "no_effect" not in (diagnosis["x1"].verdict, diagnosis["z1"].verdict)
+
+
+def test_ranks_swap_when_pd_is_shrunk_off_the_data():
+    X, _ = correlated(0.99, seed=0, n=N)
+    diagnosis = el.diagnose(lambda X: np.clip(X["x1"] - X["x2"], -0.4, 0.4) + 0.5 * X["z1"], X)
+    assert [feature for feature in ("x1", "z1", "z2") if "rank_swap" in diagnosis[feature].warnings] == [
+        "x1",
+        "z1",
+    ]
+    assert diagnosis["x1"].verdict == "direction_only"
+
+
+def test_ale_that_depends_on_the_bins_is_flagged():
+    X, _ = correlated(0.999, seed=0, n=N)
+    entry = el.diagnose(lambda X: np.tanh(30 * (X["x1"] - X["x2"])), X)["x1"]
+    assert "bin_sensitive" in entry.warnings
+    assert "5 rows per bin" in el.diagnose(product, unit_square())["x"].finding("bin_sensitive").message
+
+
+def test_several_classes_get_a_verdict_each():
+    X, y = correlated(0, seed=0, n=1500)
+    y = pd.qcut(y, 3, labels=["low", "mid", "top"])
+    diagnosis = el.diagnose(LogisticRegression().fit(X, y), X, y=y)
+    assert len(diagnosis.to_frame()) == 15
+    assert (
+        diagnosis.feature("x2", output="top").slopes["reference"]
+        < 0
+        < diagnosis.feature("x2", output="low").slopes["pd"]
+    )
+    assert diagnosis["z1"].verdict == "no_effect"
+
+
+def test_the_result_ranks_prints_plots_and_survives_a_file(tmp_path):
+    X, y = correlated(0.9, seed=0, n=600)
+    diagnosis = el.diagnose(LinearRegression().fit(X, y), X, y=y, refits=2)
+    assert diagnosis.features[:2] == ("x2", "x1")
+    assert diagnosis[0] is diagnosis["x1"]
+    assert "verdict" in repr(diagnosis)
+    assert "<table" in diagnosis._repr_html_()
+    assert len(diagnosis.findings_frame()) == 5 * 9
+    assert [ax.get_title() for ax in diagnosis.plot().axes][:2] == ["x2", "x1"]
+    diagnosis.save(tmp_path / "d.json")
+    assert el.load(tmp_path / "d.json") == diagnosis
+    with pytest.raises(el.InputError, match="Did you mean 'x1'"):
+        diagnosis["X1"]
+
+
+@pytest.mark.filterwarnings("error")
+@settings(max_examples=30)
+@given(st.integers(0, 10**6), st.sampled_from([1, 2, 10, 45, 300]), st.booleans())
+def test_any_table_gets_a_whole_diagnosis(seed, n, constant_model):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "x": np.where(rng.random(n) < 0.2, rng.choice([np.nan, np.inf], n), rng.normal(size=n)),
+            "k": rng.poisson(0.3, n),
+            "level": rng.choice(np.array(["a", "b", "c", None]), n, p=[0.9, 0.05, 0.01, 0.04]),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 99, n), unit="D"),
+            "same": 1.0,
+            "empty": np.nan,
+        }
+    )
+
+    def model(X):
+        return 3 + (not constant_model) * (np.tanh(X["x"].fillna(0)) + X["k"] * (X["level"] == "a"))
+
+    y = model(X) + rng.normal(size=n) * rng.integers(0, 2)
+    diagnosis = el.diagnose(model, X, list(X), y=y, sample_weight=rng.random(n) + 0.01)
+    assert diagnosis["same"].verdict == diagnosis["empty"].verdict == "no_effect"
+    for entry in diagnosis.entries:
+        assert np.isfinite(entry.importance)
+        for finding in entry.findings:
+            assert (finding.value is None) == (finding.status == "skipped")
+            assert "nan" not in finding.message
+            assert finding.message.in_language("ja") != finding.message
+        assert entry.reason.in_language("ja") != entry.reason
