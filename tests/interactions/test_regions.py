@@ -23,6 +23,7 @@ def table(n=1500, seed=0):
         flag=rng.random(n) < 0.5,
         count=rng.integers(0, 10, n),
         gappy=np.where(rng.random(n) < 0.3, np.nan, rng.random(n)),
+        tenth=(rng.integers(0, 10, n) / 10).astype("float32"),
         day=pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 40, n), "D"),
     )
 
@@ -79,6 +80,7 @@ def test_an_additive_function_has_the_plain_ale(seed, n, offset):
     [
         (lambda X: X["z"] > 0.3, "z > 0.3", "z <= 0.3"),
         (lambda X: X["count"] > 6, "count > 6", "count <= 6"),
+        (lambda X: X["tenth"] > 0.35, "tenth > 0.3", "tenth <= 0.3"),
         (lambda X: X["flag"], "flag = True", "flag = False"),
         (lambda X: X["size"] == "L", "size = L", "size in {S, M}"),
         (lambda X: X["kind"].isin(["a", "c"]), "kind in {a, c}", "kind in {b, d} or missing"),

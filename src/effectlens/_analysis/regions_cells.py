@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
+from effectlens._data.columns import CategoryColumn, Column, NumberColumn, ScalarColumn, TimeColumn
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.groups import describe_points
 from effectlens._messages import Message, message
@@ -59,9 +60,14 @@ class Cells:
 
 def _texts(column: ScalarColumn, points: Floats) -> list[str]:
     """In full, so that a rule as printed selects exactly its rows."""
-    if column.kind != "number":
+    if isinstance(column, TimeColumn):
         return describe_points(column, points)
-    return [repr(point + 0.0).removesuffix(".0") for point in points.tolist()]
+    return [str(point).removesuffix(".0") for point in (points + 0.0).astype(_precision(column))]
+
+
+def _precision(column: NumberColumn) -> Any:
+    """In a float32 column, 0.4 has to mean that column's 0.4."""
+    return column.storage.type if column.storage.kind == "f" else float
 
 
 def _level_rule(column: CategoryColumn, chosen: Bools, has_missing: bool) -> Message:
@@ -98,10 +104,11 @@ def cut_column(column: Column, points: Floats) -> Cells:
 
 def _plain_cut(column: ScalarColumn, low: float, high: float) -> float:
     """The number in [low, high) with the fewest digits."""
-    if column.kind == "number":
+    if isinstance(column, NumberColumn):
+        stored = _precision(column)
         coarsest = -math.floor(math.log10(max(abs(low), abs(high)))) - 1
         for digits in range(coarsest, coarsest + 17):
             for near in (low, low / 2 + high / 2):
-                if low <= (cut := round(near, digits)) < high:
+                if low <= (cut := float(stored(round(near, digits)))) < high:
                     return cut
     return low
