@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from effectlens._models.adapt import acting_steps, is_pipeline, unwrap
 from effectlens._models.genuine import Unsupported, library_class, require_unaltered
@@ -97,9 +98,21 @@ def _sources(step: Any, n_columns: int) -> Ints:
     raise Unsupported(f"the step {type(step).__name__} is not known to treat each column on its own")
 
 
+def times_as_days(table: pd.DataFrame) -> pd.DataFrame:
+    """A step that lets trees take dates and durations, and is known to treat each column on its own."""
+    numbers = table.copy(deep=False)
+    for name, dtype in table.dtypes.items():
+        if dtype.kind in "Mm":
+            start = pd.Timestamp("1970-01-01", tz=table[name].dt.tz) if dtype.kind == "M" else pd.Timedelta(0)
+            numbers[name] = (table[name] - start.as_unit("s")) / np.timedelta64(1, "D")
+    return numbers
+
+
 def _is_elementwise(step: Any) -> bool:
     function = step.func
-    return function is None or (isinstance(function, np.ufunc) and function.nin == function.nout == 1)
+    return function in (None, times_as_days) or (
+        isinstance(function, np.ufunc) and function.nin == function.nout == 1
+    )
 
 
 def _by_branch(step: Any) -> Ints:
