@@ -76,7 +76,7 @@ def test_a_few_whole_numbers_need_the_task():
     assert "rmse" in prepare_dataset(frame, target="y", task="regression").score.metrics
 
 
-def test_awkward_columns_fit_a_bare_estimator():
+def test_awkward_columns_are_fitted():
     frame = table(
         600,
         town=pd.Categorical([f"t{n % 300}" for n in range(599)] + [None]),
@@ -94,7 +94,7 @@ def test_awkward_columns_fit_a_bare_estimator():
     X = dataset.X
     assert set(frame.columns) - set(X.columns) == {"y", "empty"}
     assert (X["town"].nunique(), X["town"].isna().sum()) == (255, 1)
-    assert (X["day"][10], X["founded"][12], X["wait"][2]) == (10, 1991, 120)
+    assert X[["day", "founded", "wait"]].equals(frame[["day", "founded", "wait"]])
     assert dataset.score.metrics["r2"] > 0.95
 
 

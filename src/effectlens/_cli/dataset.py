@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from effectlens._cli.model_files import labelled_columns, match_model, match_target, model_columns, model_task
-from effectlens._cli.model_files.default_model import HeldOutScore, fit_default, prepare_features
+from effectlens._cli.model_files.default_model import fit_default, prepare_features
 from effectlens._cli.model_files.inputs import trained_names
 from effectlens._cli.model_files.targets import Task
+from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading import ReadOptions, read_table
 from effectlens._cli.reading.labels import find_column, find_columns, narrow
 from effectlens._errors import InputError, listing, unknown
+from effectlens._report.score import Score
 
 TASKS: tuple[Task, ...] = ("regression", "classification")
 
@@ -36,9 +38,10 @@ class Dataset:
     y: pd.Series | None
     model: Any
     task: Task | None  # None only for a model that does not say, without a target.
-    score: HeldOutScore | None  # Only for a model fitted here.
+    score: Score | None  # Only for a model fitted here.
     table: pd.DataFrame  # The same rows with every column as read, to group by one that is no feature.
     notes: tuple[str, ...]
+    weights: pd.Series | None = None
 
 
 def load_dataset(
@@ -50,12 +53,23 @@ def load_dataset(
     model: Any = None,
     keep: Sequence[str] = (),
     seed: int = 0,
+    weights: str | None = None,
+    by: str | None = None,
+    features: Sequence[str] = (),
 ) -> Dataset:
-    """Read a table and prepare it. The columns that `model` knows by their labels are read as written."""
+    """Read a table and prepare it. The columns that `model` knows by their labels are read as written.
+
+    `by` and `features` are checked before a model is fitted. A dropped column can still weight or group.
+    """
     if model is not None:
         options = replace(options, verbatim=labelled_columns(model))
-    frame, notes = read_table(source, options)
-    dataset = prepare_dataset(frame, target=target, task=task, model=model, keep=keep, seed=seed)
+    aside = [name for name in options.drop if find_column(name, list(filter(None, (weights, by))))]
+    frame, notes = read_table(source, replace(options, drop=tuple(n for n in options.drop if n not in aside)))
+    find_columns(features, list(frame.columns), "--feature")
+    find_columns([] if by is None else [by], list(frame.columns), "--by")
+    dataset = prepare_dataset(
+        frame, target=target, task=task, model=model, keep=keep, seed=seed, weights=weights, aside=aside
+    )
     return replace(dataset, notes=(*notes, *dataset.notes))
 
 
@@ -67,8 +81,14 @@ def prepare_dataset(
     model: Any = None,
     keep: Sequence[str] = (),
     seed: int = 0,
+    weights: str | None = None,
+    aside: Sequence[str] = (),
 ) -> Dataset:
-    """Split a table into X and y, and fit a model unless one is given. `keep` exempts id-like columns."""
+    """Split a table into X and y, and fit a model unless one is given.
+
+    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights` unless the given
+    model was trained on them.
+    """
     if task not in (None, *TASKS):
         raise unknown("--task", task, TASKS)
     names = list(frame.columns)
@@ -79,11 +99,16 @@ def prepare_dataset(
         (target,) = find_columns([target], names, "--target")
         frame = _rows_with_target(frame, target, notes)
         y = frame[target]
-    features = frame if target is None else frame.drop(columns=target)
+    row_weights = None if weights is None else _weights(frame, weights, target, notes)
+    left_out = {target, *find_columns(aside, names, "--drop")}
+    inputs = {find_column(name, names) for name in (model is not None and trained_names(model)[0]) or ()}
+    if row_weights is not None and row_weights.name not in inputs:
+        left_out.add(row_weights.name)
+    features = frame.drop(columns=list(left_out - {None}))
     asked = next((known for known in TASKS if known == task), None)
 
     if model is not None:
-        if target and any(find_column(name, names) == target for name in trained_names(model)[0] or ()):
+        if target is not None and target in inputs:
             raise InputError(
                 f"--target {target!r} is one of the model's inputs. Name the column it predicts."
             )
@@ -96,7 +121,7 @@ def prepare_dataset(
             settled = settled or _guess_task(y, notes)
             y, target_notes = match_target(y, model) if settled == "classification" else (_numeric(y), [])
             notes += target_notes
-        return Dataset(X, y, model, settled, None, frame, tuple(notes))
+        return Dataset(X, y, model, settled, None, frame, tuple(notes), row_weights)
 
     if y is None:
         raise InputError(
@@ -106,12 +131,10 @@ def prepare_dataset(
     settled = asked or _guess_task(y, notes)
     y = _numeric(y) if settled == "regression" else _classes(y, notes)
     X = prepare_features(_without_empty(_without_ids(features, kept, notes), notes), notes)
-    model, score = fit_default(X, y, settled, seed)
-    outcome = score.sentence if score else "There are too few rows for a held-out score."
-    notes.append(
-        f"Fitted histogram gradient boosting on {len(X):,} rows and {X.shape[1]} column(s). {outcome}"
-    )
-    return Dataset(X, y, model, settled, score, frame, tuple(notes))
+    model, score = fit_default(X, y, settled, seed, row_weights)
+    outcome = score.sentence if score else note("no_score")
+    notes.append(note("fitted", rows=len(X), columns=X.shape[1], score=outcome))
+    return Dataset(X, y, model, settled, score, frame, tuple(notes), row_weights)
 
 
 def _rows_with_target(frame: pd.DataFrame, target: str, notes: list[str]) -> pd.DataFrame:
@@ -119,9 +142,26 @@ def _rows_with_target(frame: pd.DataFrame, target: str, notes: list[str]) -> pd.
     if missing.all():
         raise InputError(f"The target {target!r} has no values. Check --target.")
     if missing.any():
-        notes.append(f"Left out {missing.sum():,} of {len(frame):,} rows, which have no {target!r}.")
+        notes.append(note("no_target", rows=int(missing.sum()), total=len(frame), target=target))
         return frame[~missing].reset_index(drop=True)
     return frame
+
+
+def _weights(frame: pd.DataFrame, wanted: str, target: str | None, notes: list[str]) -> pd.Series:
+    (name,) = find_columns([wanted], list(frame.columns), "--weights")
+    if name == target or frame[name].dtype.kind not in "biuf":
+        fault = "is the target" if name == target else "does not hold numbers"
+        raise InputError(f"--weights {name!r} {fault}. Name a column of row weights.")
+    weights = pd.Series(frame[name].to_numpy(float, na_value=np.nan), index=frame.index, name=name)
+    if (faulty := ~np.isfinite(weights) | (weights < 0)).any():
+        raise InputError(
+            f"--weights {name!r} is missing, infinite or negative in {faulty.sum():,} row(s). "
+            "Give every row a weight of 0 or more."
+        )
+    if not weights.any():
+        raise InputError(f"--weights {name!r} is 0 in every row, so there is nothing to average over.")
+    notes.append(note("weights", name=name))
+    return weights
 
 
 def _columns_for(model: Any, features: pd.DataFrame, kept: list[str], notes: list[str]) -> pd.DataFrame:
@@ -132,14 +172,14 @@ def _columns_for(model: Any, features: pd.DataFrame, kept: list[str], notes: lis
             features if trained_names(model)[1] == features.shape[1] else _without_ids(features, kept, notes)
         )
     if unused := [name for name in features.columns if name not in needed]:
-        notes.append(f"Left out {listing(unused)}, which the model does not use.")
+        notes.append(note("unused", names=quoted(unused)))
     return features.drop(columns=unused)
 
 
 def _without_ids(features: pd.DataFrame, kept: list[str], notes: list[str]) -> pd.DataFrame:
     ids = [name for name in features.columns if name not in kept and _is_id(str(name), features[name])]
     if ids:
-        notes.append(f"Left out {listing(ids)} as ids or row numbers (--keep COLUMN keeps one).")
+        notes.append(note("ids", names=quoted(ids)))
     return features.drop(columns=ids)
 
 
@@ -170,7 +210,7 @@ def _without_empty(features: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
             "that is no id, or --sep if the columns were not split."
         )
     if empty:
-        notes.append(f"Left out {listing(empty)}, which have no values.")
+        notes.append(note("empty", names=quoted(empty)))
     return features.drop(columns=empty)
 
 
@@ -196,7 +236,7 @@ def _guess_task(y: pd.Series, notes: list[str]) -> Task:
             "--task regression if they are amounts or ratings, or --task classification if they are codes."
         )
     task: Task = "regression" if is_number and distinct > 2 else "classification"
-    notes.append(f"Took the task as {task}, since {y.name!r} has {distinct:,} values (--task changes that).")
+    notes.append(note("task", task=note(task), target=y.name, values=int(distinct)))
     return task
 
 
@@ -225,9 +265,7 @@ def _classes(y: pd.Series, notes: list[str]) -> pd.Series:
             f"classes (at most {_MOST_CLASSES}, and half the rows). Check --target, or use --task regression."
         )
     if rare := counts.index[counts < _FEWEST_ROWS].tolist():
-        notes.append(
-            f"The class(es) {listing(rare)} have under {_FEWEST_ROWS} rows, so their curves say little."
-        )
+        notes.append(note("rare_classes", classes=quoted(rare), rows=_FEWEST_ROWS))
     if y.dtype.kind == "f":  # scikit-learn refuses fractions as classes.
         return y.astype(np.int64) if _is_whole(y) and np.isfinite(y).all() else y.astype(str)
     return y

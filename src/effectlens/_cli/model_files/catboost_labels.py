@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from effectlens._cli.model_files.levels import is_blank, present_values, recode
+from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading.labels import BOOLEAN_WORDS, tidy
-from effectlens._errors import listing
 
 _PROBE_ROWS = 24
 _MOST_PROBED_LEVELS = 200
@@ -41,13 +41,13 @@ def respell(model: Any, X: pd.DataFrame, name: str, notes: list[str]) -> pd.Seri
         bool(known) or model.get_feature_importance(type="PredictionValuesChange")[list(X).index(name)] > 0
     )
     if is_used and len(unseen) > (len(values) == 2):
-        notes.append(f"The model treats {listing(unseen, 5)} in {name!r} like a level that it never saw.")
+        notes.append(note("like_unseen", values=quoted(unseen, 5), name=name))
     levels = list(dict.fromkeys(labels[value] for value in column.cat.categories if value in labels))
     result = recode(column, labels, levels)
     if result.isna().any():
         free = [filler for filler in _FILLERS if filler not in levels or is_blank(filler)]
         filler = next((filler for filler in free if filler in known), _FILLERS[0])
-        notes.append(f"CatBoost takes no missing categories, so those of {name!r} became {filler!r}.")
+        notes.append(note("filler", name=name, filler=filler))
         result = result.cat.set_categories(list(dict.fromkeys([*levels, filler]))).fillna(filler)
     return result
 

@@ -17,6 +17,7 @@ from effectlens._cli.model_files.inputs import (
 )
 from effectlens._cli.model_files.levels import is_blank, match_levels, meaning, present_values, recode
 from effectlens._cli.model_files.lightgbm_inputs import lightgbm_inputs
+from effectlens._cli.notes import note, quoted
 from effectlens._errors import InputError, listing
 
 
@@ -33,9 +34,7 @@ def match_model(frame: pd.DataFrame, model: Any) -> tuple[pd.DataFrame, list[str
             f"The model has no column names and takes {count} column(s), but the table has {len(used)}: "
             f"{listing(used)}. Name the target with --target, and leave out other extras with --drop."
         )
-    notes = (
-        [] if names or count is None else ["The model has no column names, so it takes them in file order."]
-    )
+    notes: list[str] = [] if names or count is None else [note("by_position")]
     library, core = unwrap(model)
     columns = [frame[name] for name in used]
     if library == "lightgbm":
@@ -43,9 +42,7 @@ def match_model(frame: pd.DataFrame, model: Any) -> tuple[pd.DataFrame, list[str
     elif library == "xgboost":
         inputs = xgboost_inputs(core, columns)
         if model is core and core.attr("best_iteration") is not None:
-            notes.append(
-                "The model stopped early, but was saved as a Booster, which predicts with all its trees."
-            )
+            notes.append(note("all_trees"))
     else:
         inputs = catboost_inputs(core) if library == "catboost" else sklearn_inputs(core, names or used)
     matched = frame.copy(deep=False)
@@ -67,17 +64,14 @@ def _converted(column: pd.Series, expected: Input, notes: list[str]) -> pd.Serie
     if expected.kind == "number":
         numbers = _as_numbers(column)
         if expected.levels and (unseen := present_values(numbers[~numbers.isin(expected.levels)])):
-            notes.append(f"The model never saw, or saw too rarely, {listing(unseen, 5)} in {column.name!r}.")
+            notes.append(note("rare_codes", values=quoted(unseen, 5), name=column.name))
         return numbers
     if expected.kind == "hashed":
         return as_strings(column)
     if expected.kind == "unknown":
         return _as_numbers(column) if column.dtype == "boolean" else column
     if expected.levels is None:
-        notes.append(
-            f"The model does not record the levels of {column.name!r}. Its curves are right only if this "
-            "table has the same levels as the training data, and they were in sorted order."
-        )
+        notes.append(note("no_levels", name=column.name))
         values = sorted(value for value in present_values(column) if not is_blank(value))
         whole = [int(value) if isinstance(value, float) else value for value in values]
         return recode(column, dict(zip(values, whole, strict=True)), whole)
@@ -112,11 +106,9 @@ def _as_levels(column: pd.Series, expected: Input, levels: list[Any], notes: lis
             f"{listing(levels, 4)}. Spell the levels as they were for training."
         )
     if unseen:
-        outcome = "" if is_encoded else ", which count as missing"
+        key = "unseen" if is_encoded else "unseen_missing"
         rows = int(column.isin(unseen).sum())
-        notes.append(
-            f"The model never saw {listing(unseen, 5)} in {column.name!r} ({rows:,} row(s){outcome})."
-        )
+        notes.append(note(key, values=quoted(unseen, 5), name=column.name, rows=rows))
     if not is_encoded:
         return recode(column, labels, levels, expected.ordered)
     if not any(isinstance(level, str) for level in levels):

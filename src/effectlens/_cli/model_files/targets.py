@@ -8,6 +8,7 @@ import pandas as pd
 
 from effectlens._cli.model_files.inputs import unwrap
 from effectlens._cli.model_files.levels import match_levels, present_values
+from effectlens._cli.notes import note
 from effectlens._errors import InputError, listing
 
 Task: TypeAlias = Literal["regression", "classification"]
@@ -15,7 +16,7 @@ Task: TypeAlias = Literal["regression", "classification"]
 
 def model_task(model: Any) -> Task | None:
     """None for a model that does not say, such as a plain function."""
-    if _classes(model):
+    if model_classes(model):
         return "classification"
     is_known = unwrap(model)[0] != "other" or hasattr(model, "n_features_in_")
     return "regression" if is_known else None
@@ -23,10 +24,11 @@ def model_task(model: Any) -> Task | None:
 
 def match_target(y: pd.Series, model: Any) -> tuple[pd.Series, list[str]]:
     """A classifier's target, which has no missing values, in the labels that the classifier uses."""
-    classes, values = _classes(model), present_values(y)
+    classes, values = model_classes(model), present_values(y)
     if not classes:
         return y, []
-    labels, notes = match_levels(values, classes), []
+    labels = match_levels(values, classes)
+    notes: list[str] = []
     if len(labels) < len(values):
         if classes != list(range(len(values))):
             raise InputError(
@@ -35,16 +37,13 @@ def match_target(y: pd.Series, model: Any) -> tuple[pd.Series, list[str]]:
             )
         labels = {value: position for position, value in enumerate(sorted(values))}
         pairs = ", ".join(f"{position} = {value!r}" for value, position in list(labels.items())[:10])
-        notes.append(
-            f"The model numbers its classes, so those of {y.name!r} were taken in sorted order: {pairs}. "
-            "If training numbered them otherwise, give the target as those numbers."
-        )
+        notes.append(note("numbered_classes", target=y.name, pairs=pairs))
     codes, distinct = pd.factorize(y)
     recoded = pd.Series([labels[value] for value in distinct.tolist()], name=y.name).take(codes)
     return recoded.set_axis(y.index), notes
 
 
-def _classes(model: Any) -> list[Any]:
+def model_classes(model: Any) -> list[Any]:
     """Empty for a regressor. A booster has lost its labels, and numbers its classes."""
     if (classes := getattr(model, "classes_", None)) is not None:
         return classes.tolist() if hasattr(classes, "tolist") else list(classes)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from effectlens._cli.notes import note
 from effectlens._cli.reading.labels import tidy
 from effectlens._cli.reading.layout import Layout
 from effectlens._errors import InputError
@@ -62,7 +63,7 @@ class Column:
     def example(self, position: int) -> str:
         """A label and where it first stands, for a message."""
         number = self.layout.row_numbers[int(np.argmax(self.codes == position))]
-        return f"{self.labels[position][:60]!r} in {self.layout.unit} {number}"
+        return note("example", label=self.labels[position][:60], unit=note(self.layout.unit), number=number)
 
     def stray_error(self, holds: str, strays: Bools) -> InputError:
         first, rows = int(np.argmax(strays)), int(self.counts()[strays].sum())

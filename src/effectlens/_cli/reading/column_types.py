@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading.column import Column
 from effectlens._cli.reading.date_column import DateColumn, as_dates
 from effectlens._cli.reading.labels import find_column, find_columns, means_missing, parse_booleans, tidy
@@ -15,7 +16,7 @@ from effectlens._cli.reading.number_column import NumberColumn, as_numbers
 from effectlens._cli.reading.numbers import parse_plain
 from effectlens._cli.reading.options import ReadOptions
 from effectlens._cli.reading.text_column import as_text
-from effectlens._errors import InputError, listing
+from effectlens._errors import InputError
 
 _MOST_PROBLEMS = 5
 
@@ -44,7 +45,8 @@ def type_columns(
         more = [f"{rest} more column(s) have such values."] if rest > 0 else []
         raise InputError("\n".join(problems[:_MOST_PROBLEMS] + more))
     frame = pd.DataFrame({name: reader.finish(draft) for name, draft in drafts.items()})
-    notes.extend(guess.format(listing(columns, 5)) for guess, columns in reader.guesses.items())
+    notes.extend(note("gaps", labels=quoted(gaps), names=quoted(own, 5)) for gaps, own in reader.gaps.items())
+    notes.extend(note(guess, names=quoted(columns, 5)) for guess, columns in reader.guesses.items())
     return frame
 
 
@@ -61,6 +63,7 @@ class _ColumnReader:
         self.orders_shown: set[str] = set()
         # One sentence for all the columns that it applies to.
         self.guesses: dict[str, list[str]] = defaultdict(list)
+        self.gaps: dict[tuple[str, ...], list[str]] = defaultdict(list)
 
     def read(self, name: str) -> Draft:
         if not self.options.missing and (plain := self._plain(self.layout.cells(name))) is not None:
@@ -74,7 +77,7 @@ class _ColumnReader:
         if draft is None:
             return as_text(text, self.not_missing, self.notes)
         if gaps:
-            self.guesses[f"Took {listing(sorted(gaps))} as missing in {{}}."].append(name)
+            self.gaps[tuple(sorted(gaps))].append(name)
         return draft
 
     def read_labels(self, name: str) -> pd.Series:
@@ -119,10 +122,10 @@ class _ColumnReader:
             return column.spread(plain)
         if (booleans := parse_booleans(column.labels)) is not None:
             if any(label.lower() not in ("true", "false") for label in column.labels):
-                self.guesses["Read {} as true or false (--categorical keeps the words)."].append(column.name)
+                self.guesses["booleans"].append(column.name)
             return column.spread(np.array(booleans))
         if all(map(str.isdigit, column.labels)) and any(re.match("0.", label) for label in column.labels):
-            self.guesses["Read {} as labels, since leading zeros mark codes."].append(column.name)
+            self.guesses["leading_zeros"].append(column.name)
             return column.as_categories()
         if dates := as_dates(column, self.options.date_order):
             self.orders_shown.update(filter(None, [dates.proven_order]))
@@ -136,21 +139,21 @@ class _ColumnReader:
         decimal = draft.settle_decimal(self.options.decimal, self.decimals_shown, self.separator)
         values = draft.values(decimal)
         if values is None:
-            self.guesses["Read {} as labels, since the numbers are too long to hold exactly."].append(name)
+            self.guesses["long_numbers"].append(name)
             return draft.column.as_categories()
         thousands = "," if decimal == "." else "."
-        hint = "" if draft.decimal else " (--decimal changes that)"
+        guessed = "" if draft.decimal else "_guessed"
         if decimal != self.options.decimal:
             if draft.uses(thousands):
-                self.guesses[f"Read {thousands!r} as a thousands separator in {{}}{hint}."].append(name)
+                self.guesses[f"thousands_{'comma' if decimal == '.' else 'point'}{guessed}"].append(name)
             if decimal == "," and draft.uses(","):
-                self.guesses[f"Read ',' as the decimal mark in {{}}{hint}."].append(name)
+                self.guesses[f"decimal_comma{guessed}"].append(name)
         if any(label[0] in "(（" for label in draft.column.labels):
-            self.guesses["Read numbers in brackets as negative in {}."].append(name)
+            self.guesses["brackets"].append(name)
         if draft.unit == "%":
-            self.guesses["Read the percentages in {} as fractions, so 5% is 0.05."].append(name)
+            self.guesses["percentages"].append(name)
         elif draft.unit:
-            self.notes.append(f"Read {name!r} as numbers, without their unit {draft.unit!r}.")
+            self.notes.append(note("unit", name=name, unit=draft.unit))
         return values
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from effectlens._cli.notes import note
 from effectlens._cli.reading.column import Column
 from effectlens._cli.reading.dates import order_is_open, parse_date
 from effectlens._cli.reading.options import DATE_ORDERS
@@ -29,12 +30,17 @@ class DateColumn:
         moments = self.readings[order]
         if self.open_position is not None:
             notes.append(
-                f"Read the dates of {column.name!r} as {order}, so {column.labels[self.open_position]!r} is "
-                f"{moments[self.open_position].date()} (--date-order changes that)."
+                note(
+                    "date_order",
+                    name=column.name,
+                    order=order,
+                    label=column.labels[self.open_position],
+                    date=moments[self.open_position].date(),
+                )
             )
         has_offset = np.array([moment.tzinfo is not None for moment in moments])
         if has_offset.all():
-            notes.append(f"Converted the times of {column.name!r} to UTC.")
+            notes.append(note("utc", name=column.name))
             moments = [moment.replace(tzinfo=None) for moment in moments]
         elif has_offset.any():
             holds = f"times {'with' if has_offset[0] else 'without'} a time zone"

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from effectlens._cli.notes import note
 from effectlens._cli.reading.rows import Row, Rows
 from effectlens._errors import InputError
 
@@ -25,7 +26,7 @@ def split_text(text: str, separator: str | None, notes: list[str]) -> Rows:
     if separator is None:
         separator = _guess_separator([line for line in lines[:_SAMPLE_LINES] if line.strip()])
         if separator in _SEPARATORS and separator != ",":
-            notes.append(f"Read the columns as separated by {_SEPARATORS[separator]} (--sep changes that).")
+            notes.append(note("separator", separator=note(_SEPARATORS[separator])))
     return Rows(_records(lines, separator, notes), separator)
 
 
@@ -69,9 +70,7 @@ def _records(lines: list[str], separator: str, notes: list[str]) -> Iterator[Row
             f"{lines[start - 1][:60]!r}. Close or remove the quote."
         ) from error
     if spanning:
-        notes.append(
-            f"Quoted text runs over several lines in {len(spanning)} row(s), from line {spanning[0]}."
-        )
+        notes.append(note("spanning", rows=len(spanning), line=spanning[0]))
 
 
 def _check_quotes(record: list[str], separator: str) -> None:

@@ -9,6 +9,7 @@ import re
 
 import charset_normalizer
 
+from effectlens._cli.notes import note
 from effectlens._errors import InputError
 
 # The little-endian mark of UTF-32 starts with that of UTF-16, so it comes first.
@@ -41,7 +42,7 @@ def decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
     if len(_CONTROL.findall(text, 0, 4096)) > 2 + min(len(text), 4096) // 100:
         raise _not_a_table()
     if encoding is None and chosen != "utf-8":
-        notes.append(f"Read the text as {chosen} (--encoding changes that).")
+        notes.append(note("encoding", encoding=chosen))
     text = text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

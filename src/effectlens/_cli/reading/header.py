@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from effectlens._cli.notes import note
 from effectlens._cli.reading.dates import parse_date
 from effectlens._cli.reading.labels import means_missing, tidy
 from effectlens._cli.reading.numbers import parse_number
@@ -44,8 +45,9 @@ def find_header(head: Sequence[Row], unit: str, notes: list[str]) -> int:
             f"{unit} of the names with --header-row N, or --header-row 0 if there are none."
         )
     if chosen or _holds_values(rows[chosen], body):
-        above = f", and left out {chosen} {unit}(s) above it" if chosen else ""
-        notes.append(f"Took {unit} {number} as the header{above} (--header-row changes that).")
+        notes.append(
+            note("header_below" if chosen else "header", unit=note(unit), number=number, above=chosen)
+        )
     return chosen
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading.header import find_header, starts_with_units
 from effectlens._cli.reading.labels import narrow, tidy
 from effectlens._cli.reading.numbers import parse_number
@@ -38,8 +39,8 @@ def lay_out(source: Rows, options: ReadOptions, notes: list[str]) -> Layout:
     header, head = _header_and_head(rows, options.header_row, unit, notes)
     if starts_with_units(head):
         number, cells = head.pop(0)
-        units = listing([cell for cell in cells if cell], 4)
-        notes.append(f"Left out {unit} {number}, which holds units or a second header: {units}.")
+        units = quoted([cell for cell in cells if cell], 4)
+        notes.append(note("units_row", unit=note(unit), number=number, cells=units))
     names = ["", *header] if _has_row_names(header, head) else header
     blocks: list[list[str]] = [[] for _ in names]
     row_numbers: list[int] = []
@@ -69,12 +70,9 @@ def lay_out(source: Rows, options: ReadOptions, notes: list[str]) -> Layout:
     if not row_numbers:
         raise InputError(f"The table has a header ({listing(header, 4)}) but no rows of data.")
     if repeats:
-        notes.append(f"Left out the header where it repeats, in {unit} {listing(repeats, 3)}.")
+        notes.append(note("repeated_header", unit=note(unit), numbers=quoted(repeats, 3)))
     if short:
-        notes.append(
-            f"Fewer cells than the header has, in {unit} {listing(short, 3)}: took the last ones as missing. "
-            "Check that the file is whole."
-        )
+        notes.append(note("short_rows", unit=note(unit), numbers=quoted(short, 3)))
     return Layout(_named(names, ["\0".join(column) for column in blocks], notes), row_numbers, unit)
 
 
@@ -122,7 +120,7 @@ def _without_footer(rows: list[Row], unit: str, notes: list[str]) -> list[Row]:
         end -= 1
     for number, cells in rows[end:]:
         label = next(cell for cell in cells if cell.strip())
-        notes.append(f"Left out {unit} {number}, a total or remark below the table: {label[:40]!r}.")
+        notes.append(note("remark", unit=note(unit), number=number, label=label[:40]))
     return rows[:end]
 
 
@@ -151,6 +149,6 @@ def _named(header: list[str], columns: list[str], notes: list[str]) -> dict[str,
             copies[base] += 1
             unique = f"{base}.{copies[base]}"
         if name and unique != name:
-            notes.append(f"The name {name!r} repeats, so a later column is called {unique!r}.")
+            notes.append(note("repeated_name", name=name, unique=unique))
         named[unique] = cells
     return named

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from effectlens._cli.notes import note
 from effectlens._cli.reading.column import Column
 from effectlens._cli.reading.numbers import Number, infer_decimal, parse_number, to_array
 from effectlens._errors import InputError
@@ -79,7 +80,7 @@ def as_numbers(column: Column, notes: list[str]) -> NumberColumn | None:
             raise column.stray_error("numbers", ~parsed)
         if counts[parsed].sum() >= 0.2 * counts.sum():
             word = column.example(int(np.argmin(parsed)))
-            notes.append(f"Column {column.name!r} mixes numbers with text ({word}); read it as labels.")
+            notes.append(note("mixed", name=column.name, example=word))
         return None
     if with_point.all() or with_comma.all():
         decimal = None if with_point.all() and with_comma.all() else "." if with_point.all() else ","

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading.column_types import type_columns
 from effectlens._cli.reading.delimited import split_text
 from effectlens._cli.reading.encoding import decode
@@ -14,7 +15,7 @@ from effectlens._cli.reading.options import ReadOptions
 from effectlens._cli.reading.parquet import is_parquet, read_parquet
 from effectlens._cli.reading.source import read_bytes
 from effectlens._cli.reading.workbook import is_workbook, read_sheet
-from effectlens._errors import InputError, listing
+from effectlens._errors import InputError
 
 
 def read_table(
@@ -41,15 +42,9 @@ def read_table(
         frame = type_columns(layout, rows.separator, options, notes)
         if summed := _columns_ending_in_their_sum(frame):
             last = layout.row_numbers[-1]
-            notes.append(
-                f"The last {layout.unit} equals the sum of the others in {listing(summed, 3)}. "
-                f"If it is a total, leave it out with --skip-row {last}."
-            )
+            notes.append(note("total", unit=note(layout.unit), names=quoted(summed, 3), last=last))
         if serials := [name for name in frame.columns if _holds_day_numbers(name, frame[name])]:
-            notes.append(
-                f"Kept {listing(serials)} as numbers, though they look like a spreadsheet's day numbers. "
-                "If they are dates, format the cells as dates and save again."
-            )
+            notes.append(note("day_numbers", names=quoted(serials)))
     if frame.columns.empty:
         raise InputError("--drop leaves no columns.")
     return frame, notes

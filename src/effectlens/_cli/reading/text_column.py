@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import pandas as pd
 
+from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading.column import Column
 from effectlens._cli.reading.labels import MISSING_MARKERS, means_missing, narrow
-from effectlens._errors import listing
 
 
 def as_text(column: Column, not_missing: set[str], notes: list[str]) -> pd.Series:
@@ -18,20 +18,15 @@ def as_text(column: Column, not_missing: set[str], notes: list[str]) -> pd.Serie
         markers -= {"NA"}
     column = _with_one_width(column.without(set(markers)), notes)
     if markers:
-        notes.append(
-            f"Took {listing(sorted(markers))} in {column.name!r} as missing (--not-missing keeps a level)."
-        )
+        notes.append(note("took_missing", labels=quoted(sorted(markers)), name=column.name))
     if kept := [label for label in column.labels if means_missing(label) and label not in not_missing]:
-        notes.append(f"Kept {listing(kept)} in {column.name!r} as a level (--missing changes that).")
+        notes.append(note("kept_level", labels=quoted(kept), name=column.name))
     # Not merged, since Aa and aa can be two genotypes.
     alike = defaultdict(list)
     for label in column.labels:
         alike[label.casefold().rstrip(".。")].append(label)
     if twins := next((labels for labels in alike.values() if len(labels) > 1), None):
-        notes.append(
-            f"Column {column.name!r} has levels that differ only in letter case or a period, such as "
-            f"{listing(twins)}. They stay apart; correct the file if they are one."
-        )
+        notes.append(note("twins", name=column.name, labels=quoted(twins)))
     return column.as_categories()
 
 
@@ -42,5 +37,5 @@ def _with_one_width(column: Column, notes: list[str]) -> Column:
         return column
     commonest = {keys[at]: column.labels[at] for at in column.counts().argsort(kind="stable")}
     merged = [label for label, key in zip(column.labels, keys, strict=True) if commonest[key] != label]
-    notes.append(f"Merged {listing(merged, 3)} in {column.name!r} with the same level in another width.")
+    notes.append(note("merged_width", labels=quoted(merged, 3), name=column.name))
     return column.relabelled([commonest[key] for key in keys])

@@ -8,6 +8,7 @@ from typing import Any
 
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
+from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading.options import ReadOptions
 from effectlens._cli.reading.rows import Rows
 from effectlens._errors import InputError, listing, unknown
@@ -61,7 +62,7 @@ def _chosen_sheet(workbook: CalamineWorkbook, wanted: str | None, notes: list[st
     if len(tables) > 1:
         raise InputError(f"The workbook has several tables: {listing(tables)}. Choose one with --sheet NAME.")
     if others := [name for name in names if name != tables[0] and sizes.get(name) != 0]:
-        notes.append(f"Read the sheet {tables[0]!r}, not {listing(others)} (--sheet changes that).")
+        notes.append(note("sheet", sheet=tables[0], others=quoted(others)))
     return sheets[tables[0]]
 
 

@@ -1,0 +1,187 @@
+"""The commands that mirror `effects`, `diagnose`, `interactions` and `regions`.
+
+Each imports what loads scikit-learn only once it runs, which keeps --help quick.
+"""
+
+from itertools import chain
+from typing import Any
+
+import click
+
+import effectlens as el
+from effectlens._cli import options
+from effectlens._cli.console import tell, with_flags
+from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
+from effectlens._cli.options import DataOptions, StudyOptions
+from effectlens._cli.reading.labels import find_column
+from effectlens._errors import listing
+from effectlens._study.curves import METHODS
+
+# --fail-on takes a verdict and those after it.
+_FAILING_ORDER = ("reliable", "no_effect", "direction_only", "unreliable")
+_also_saved = options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
+
+
+@click.command()
+@options.feature_option
+@options.pair_option
+@click.option(
+    "--together",
+    "joints",
+    type=options.comma_list,
+    multiple=True,
+    metavar="COL,COL,...",
+    help="Features that move as one, led by the first. Repeatable.",
+)
+@click.option(
+    "--method",
+    "methods",
+    type=click.Choice(METHODS, case_sensitive=False),
+    multiple=True,
+    default=("pd", "ale"),
+    help="A curve to compute (pd and ale). Repeatable.",
+)
+@options.by_options
+@options.destination_option("A .csv, .json, .png, .svg or .pdf file.", STANDARD_OUTPUT)
+@options.text_option(
+    "--grid",
+    "grids",
+    nargs=2,
+    multiple=True,
+    metavar="COL A,B,...",
+    help="A feature's PD points. Repeatable.",
+)
+@click.option(
+    "--grid-resolution", type=click.IntRange(2), default=100, metavar="N", help="PD points otherwise (100)."
+)
+@click.option(
+    "--percentiles",
+    type=click.FloatRange(0, 1),
+    nargs=2,
+    default=(0.05, 0.95),
+    metavar="LOW HIGH",
+    help="The ends of that grid (0.05 0.95).",
+)
+@click.option("--bins", type=click.IntRange(1), default=40, metavar="N", help="Bins for ALE (40).")
+@click.option("--ice-rows", type=click.IntRange(1), default=500, metavar="N", help="ICE curves kept (500).")
+@options.data_options()
+@options.study_options
+def effects(
+    data: DataOptions,
+    study: StudyOptions,
+    features: tuple[str, ...],
+    pairs: tuple[tuple[str, str], ...],
+    joints: tuple[tuple[str, ...], ...],
+    by: str | None,
+    by_edges: tuple[str, ...] | None,
+    grids: tuple[tuple[str, str], ...],
+    destination: str,
+    **settings: Any,
+) -> None:
+    """Compute effect curves, and print them as CSV."""
+    check_destination(destination, data.files)
+    from effectlens._cli.job import load_job, typed_like
+
+    job = load_job(data, study, features=[*features, *chain(*pairs, *joints)], by=by, by_edges=by_edges)
+    model, X, y = job.dataset.model, job.dataset.X, job.dataset.y
+    entries: list[Any] = [
+        *job.features(features),
+        *(tuple(job.features(pair, "--pair")) for pair in pairs),
+        *(el.together(job.features(members, "--together")) for members in joints),
+    ]
+    if not entries and by is not None and (own := find_column(by, list(X.columns))) is not None:
+        entries = [name for name in X.columns if name != own]
+    grid = {
+        name: typed_like(X[name], options.comma_list(points), "--grid")
+        for given, points in grids
+        for name in job.features([given], "--grid")
+    }
+    arguments = {"y": y, "by": job.groups(by, by_edges), "grid": grid, **settings, **job.arguments}
+    result = el.effects(model, X, entries or None, **arguments)
+    tell([*job.dataset.notes, *result.notes])
+    deliver(result, destination)
+
+
+@click.command()
+@options.feature_option
+@options.refits_option
+@click.option(
+    "--fail-on",
+    type=click.Choice(_FAILING_ORDER),
+    help="Exit with 1 if a feature has this verdict, or one later in this list.",
+)
+@click.option("--explain", is_flag=True, help="Print every verdict's reason, and the checks that fired.")
+@_also_saved
+@options.data_options()
+@options.study_options
+def diagnose(
+    data: DataOptions,
+    study: StudyOptions,
+    features: tuple[str, ...],
+    refits: int,
+    fail_on: str | None,
+    explain: bool,
+    destination: str | None,
+) -> int:
+    """Say which curve to trust for each feature."""
+    check_destination(destination, data.files)
+    from effectlens._cli.job import load_job
+
+    job = load_job(data, study, features=features)
+    job.check_refits(refits)
+    model, X, y = job.dataset.model, job.dataset.X, job.dataset.y
+    result = el.diagnose(model, X, job.features(features) or None, y=y, refits=refits, **job.arguments)
+    tell([*job.dataset.notes, *result.notes])
+    several = len(result.effects.outputs) > 1
+    reasons = [f"[{entry.output}] " * several + with_flags(repr(entry)) for entry in result.entries]
+    deliver(result, destination, "\n\n".join([as_table(result), *(reasons if explain else ())]))
+    failing = () if fail_on is None else _FAILING_ORDER[_FAILING_ORDER.index(fail_on) :]
+    if failed := dict.fromkeys(entry.feature for entry in result.entries if entry.verdict in failing):
+        tell(f"--fail-on {fail_on} is met by {listing(failed)}.")
+    return 1 if failed else 0
+
+
+@click.command()
+@options.feature_option
+@options.pair_option
+@_also_saved
+@options.data_options()
+@options.study_options
+def interactions(
+    data: DataOptions,
+    study: StudyOptions,
+    features: tuple[str, ...],
+    pairs: tuple[tuple[str, str], ...],
+    destination: str | None,
+) -> None:
+    """Rank features and pairs by how much they interact."""
+    check_destination(destination, data.files)
+    from effectlens._cli.job import load_job
+
+    job = load_job(data, study, features=[*features, *chain(*pairs)])
+    entries = [*job.features(features), *(tuple(job.features(pair, "--pair")) for pair in pairs)]
+    result = el.interactions(job.dataset.model, job.dataset.X, entries or None, **job.arguments)
+    tell([*job.dataset.notes, *result.notes])
+    deliver(result, destination, as_table(result))
+
+
+@click.command()
+@options.feature_option
+@click.option(
+    "--max-depth", type=click.IntRange(0), default=2, metavar="N", help="The most splits in a rule (2)."
+)
+@_also_saved
+@options.data_options()
+@options.study_options
+def regions(
+    data: DataOptions, study: StudyOptions, features: tuple[str, ...], max_depth: int, destination: str | None
+) -> None:
+    """Find groups of rows in which a feature acts differently."""
+    check_destination(destination, data.files)
+    from effectlens._cli.job import load_job
+
+    job = load_job(data, study, features=features)
+    model, X = job.dataset.model, job.dataset.X
+    result = el.regions(model, X, job.features(features) or None, max_depth=max_depth, **job.arguments)
+    tell([*job.dataset.notes, *result.notes])
+    deliver(result, destination, as_table(result))

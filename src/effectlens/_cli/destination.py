@@ -1,0 +1,61 @@
+"""Where a command's result goes: checked before the work, and written after it."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from effectlens._cli.console import emit, tell
+from effectlens._errors import InputError
+from effectlens._results.csv_export import to_csv
+from effectlens._results.result import _TABLE_STYLE, SUFFIXES, Result
+
+STANDARD_OUTPUT = "-"
+
+
+def check_destination(
+    path: str | None, inputs: Iterable[str | None] = (), suffixes: Sequence[str] = SUFFIXES
+) -> None:
+    """Refuse a path that could not be written, or that is one of the command's `inputs`."""
+    if path is None or path == STANDARD_OUTPUT:
+        return
+    try:
+        target = Path(path).expanduser().resolve()
+        if target.is_dir() or path.endswith(("/", os.sep)):
+            raise InputError(f"-o {path} is a folder. Name a file, such as result{suffixes[0]}.")
+        if Path(path).suffix.lower() not in suffixes:
+            raise InputError(f"Cannot tell the format of -o {path}. End it in {', '.join(suffixes)}.")
+        if not target.parent.is_dir():
+            raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+        if target.exists():
+            sources = [Path(source).expanduser() for source in inputs if source]
+            if any(source.exists() and source.samefile(target) for source in sources):
+                raise InputError(f"-o {path} would overwrite the command's own input. Choose another name.")
+            if not os.access(target, os.W_OK):
+                raise InputError(f"Cannot write {path}: the file is read-only.")
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def as_table(result: Result) -> str:
+    """The result as it prints in Python, but with every row, and without its notes."""
+    headline, table, _ = result._summary()
+    with pd.option_context("display.unicode.east_asian_width", True):
+        lines = table.to_string(**_TABLE_STYLE | {"max_rows": None}).splitlines() if len(table) else []
+    return "\n".join([headline, *(line.rstrip() for line in lines)])
+
+
+def deliver(result: Result, path: str | None, shown: str | None = None) -> None:
+    """Save to `path`, and print `shown`. With the path "-", print CSV instead."""
+    if path == STANDARD_OUTPUT:
+        emit(to_csv(result.to_frame()))
+        return
+    if path is not None:
+        result.save(path)
+    if shown is not None:
+        emit(shown)
+    if path is not None:
+        tell(f"Wrote {path}")

@@ -1,0 +1,142 @@
+"""From a command's flags to the arguments of a public function. Every command loads its inputs here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from effectlens._cli.dataset import Dataset, load_dataset
+from effectlens._cli.model_files import load_model
+from effectlens._cli.model_files.levels import match_levels
+from effectlens._cli.model_files.targets import model_classes
+from effectlens._cli.options import DataOptions, StudyOptions
+from effectlens._cli.reading.labels import find_column, find_columns
+from effectlens._data.groups import plan_groups
+from effectlens._errors import InputError, listing, unknown
+
+
+@dataclass(frozen=True)
+class Job:
+    dataset: Dataset
+    study: StudyOptions
+    categorical: tuple[str, ...] = ()
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The keywords that the public functions share."""
+        study, columns = self.study, list(self.dataset.X.columns)
+        named = (find_column(name, columns) for name in self.categorical)
+        arguments = {
+            "sample_weight": self.dataset.weights,
+            "categorical_features": [name for name in named if name is not None] or None,
+            "output": self._output(),
+            "scale": study.scale,
+            "engine": study.engine,
+            "n_jobs": study.jobs,
+            "random_state": study.seed,
+            "progress": "auto" if study.progress else False,
+        }
+        if study.max_rows is not None:
+            arguments["max_rows"] = None if study.max_rows == "all" else study.max_rows
+        return arguments
+
+    def features(self, names: Sequence[str], flag: str = "--feature") -> list[str]:
+        """The model's columns that the user named."""
+        columns = list(self.dataset.X.columns)
+        for name in names:
+            in_table = find_column(name, list(self.dataset.table.columns))
+            if in_table is not None and find_column(name, columns) is None:
+                is_target = self.dataset.y is not None and self.dataset.y.name == in_table
+                raise InputError(
+                    f"{flag} {name!r} is {'the target' if is_target else 'not used by the model'}. The "
+                    f"features are {listing(columns)}; --keep COLUMN keeps one that looks like an id."
+                )
+        return find_columns(names, columns, flag)
+
+    def groups(self, by: str | None, edges: Sequence[str] | None) -> pd.Series | None:
+        """`by=`, from the table as it was read: the model may see that column recoded, or not at all."""
+        if by is None:
+            return None
+        table = self.dataset.table
+        (name,) = find_columns([by], list(table.columns), "--by")
+        if edges is None:
+            return table[name]
+        if table[name].dtype.kind not in "iufMm":
+            raise InputError(f"--by-edges cuts numbers or dates, but {name!r} holds labels. Leave it out.")
+        grouping = plan_groups(table[name], name, typed_like(table[name], edges, "--by-edges"))
+        labels = pd.Categorical.from_codes(grouping.codes(table[name]), list(grouping.labels), ordered=True)
+        return pd.Series(labels, index=table.index, name=name)
+
+    def check_refits(self, refits: int) -> None:
+        if refits and self.dataset.y is None:
+            raise InputError("--refits needs the column that the model predicts. Name it with --target.")
+        if refits and not hasattr(self.dataset.model, "get_params"):
+            raise InputError(
+                f"--refits cannot train a {type(self.dataset.model).__name__} again. Save the scikit-learn "
+                "wrapper with skops or pickle, or leave --model out to fit a model here."
+            )
+
+    def _output(self) -> Any:
+        wanted, dataset = self.study.output, self.dataset
+        if wanted is None:
+            return None
+        classes = model_classes(dataset.model)
+        if not classes:
+            return int(wanted) if wanted.isdecimal() else wanted
+        # The table's own spelling comes first: the model may know its classes only as numbers.
+        labels = dict(zip(classes, classes, strict=True))
+        if dataset.y is not None:
+            labels = dict(zip(dataset.table[dataset.y.name].tolist(), dataset.y.tolist(), strict=True))
+        if not (matched := match_levels([wanted], list(labels))):
+            raise unknown("--class", wanted, labels)
+        return labels[matched[wanted]]
+
+
+def typed_like(column: pd.Series, texts: Sequence[str], flag: str) -> list[Any]:
+    """Values typed on the command line, as the column's numbers, times or levels."""
+    readers = {"M": pd.Timestamp, "m": pd.Timedelta} | dict.fromkeys("iuf", float)
+    if column.dtype.kind not in readers:
+        levels = match_levels(list(texts), column.dropna().unique().tolist())
+        return [levels.get(text, text) for text in texts]
+    try:
+        return [readers[column.dtype.kind](text) for text in texts]
+    except ValueError as error:
+        raise InputError(
+            f"{flag} expects values like those of {column.name!r}, between commas; got {listing(texts)}."
+        ) from error
+
+
+def load_job(
+    data: DataOptions,
+    study: StudyOptions,
+    *,
+    features: Sequence[str] = (),
+    by: str | None = None,
+    by_edges: Sequence[str] | None = None,
+) -> Job:
+    """Load the model, read the table, and fit a model if there is none.
+
+    The other arguments are only checked, so that a misspelt name does not wait for the fit.
+    """
+    assert data.source is not None
+    if by_edges is not None and by is None:
+        raise InputError("--by-edges needs --by, the column to cut.")
+    model = None
+    if data.model is not None:
+        model = load_model(data.model, allow_pickle=data.allow_pickle, trust=data.trust)
+    with threadpool_limits(study.jobs):
+        dataset = load_dataset(
+            data.source,
+            data.reading,
+            target=data.target,
+            task=data.task,
+            model=model,
+            keep=data.keep,
+            seed=study.seed,
+            weights=study.weights,
+            by=by,
+            features=features,
+        )
+    return Job(dataset, study, data.reading.categorical)

@@ -1,0 +1,84 @@
+"""The entry point: the list of commands, and every failure as one message and an exit code."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import click
+
+from effectlens._cli import commands
+from effectlens._cli.console import emit, tell, use_unicode
+from effectlens._errors import EffectLensError
+from effectlens._version import __version__
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+@click.group(
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog="Exit codes: 0 done, 1 --fail-on met, 2 bad input.",
+)
+@click.version_option(__version__, message="effectlens %(version)s")
+@click.pass_context
+def cli(context: click.Context) -> None:
+    """Feature-effect curves for tabular models, and which curve to trust.
+
+    DATA is a CSV, TSV, Excel or Parquet file, or - for standard input. Start with: effectlens demo
+    """
+    if context.invoked_subcommand is None:
+        emit(context.get_help())
+
+
+cli.add_command(commands.effects)
+cli.add_command(commands.diagnose)
+cli.add_command(commands.interactions)
+cli.add_command(commands.regions)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit code. A command may return a code of its own."""
+    try:
+        with warnings.catch_warnings(), cli.make_context("effectlens", list(arguments)) as context:
+            warnings.showwarning = _show_warning
+            return cli.invoke(context) or 0
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except BrokenPipeError:
+        # From click's own --help. Writing again quiets the stream.
+        emit("")
+        return 0
+    except KeyboardInterrupt:
+        tell("Interrupted.")
+        return _INTERRUPTED
+    except click.UsageError as error:
+        command = "effectlens" if error.ctx is None else error.ctx.command_path
+        tell(f"Error: {error.format_message()} See {command} --help.")
+    except EffectLensError as error:
+        tell(f"Error: {error}")
+    except MemoryError:
+        tell("Error: Out of memory. Use fewer rows with --max-rows, or fewer columns with --drop.")
+    except Exception as error:
+        if os.environ.get("EFFECTLENS_DEBUG"):
+            raise
+        # Python's own exit code, 1, would read as "--fail-on met".
+        tell(
+            f"Error: effectlens failed unexpectedly ({type(error).__name__}: {error}). "
+            "Set EFFECTLENS_DEBUG=1 to see where."
+        )
+    return _BAD_INPUT
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tell(f"Warning: {message}")
+
+
+def main() -> NoReturn:
+    use_unicode()
+    code = run(sys.argv[1:])
+    if code == _INTERRUPTED:
+        # An ordinary exit would wait for threads that are in the middle of a fit.
+        os._exit(code)
+    sys.exit(code)

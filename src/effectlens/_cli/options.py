@@ -1,0 +1,197 @@
+"""The flags that commands share. Each decorator hands its flags to the command as one value."""
+
+import csv
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, TypeAlias
+
+import click
+
+from effectlens._cli.console import repaired
+from effectlens._cli.reading.options import DATE_ORDERS, ReadOptions
+from effectlens._messages import LANGUAGES
+from effectlens._study.options import MaxRows
+
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def comma_list(argument: str) -> tuple[str, ...]:
+    """Items between commas; one that holds a comma goes in double quotes."""
+    line = " ".join(repaired(argument).splitlines())
+    return tuple(item.strip() for item in next(csv.reader([line], skipinitialspace=True), []))
+
+
+def _row_limit(argument: str) -> int | str:
+    if argument in ("all", "auto"):
+        return argument
+    if not argument.isdecimal() or int(argument) < 1:
+        raise click.BadParameter(f"expected a number of rows, 'all' or 'auto', got {argument!r}.")
+    return int(argument)
+
+
+def text_option(*names: str, metavar: str, help: str, **settings: Any) -> Decorator:
+    """A flag whose value is a name or other text, as opposed to a path."""
+    return click.option(*names, type=repaired, metavar=metavar, help=help, **settings)
+
+
+def _repeated(*names: str, metavar: str, help: str) -> Decorator:
+    return text_option(*names, metavar=metavar, help=f"{help} Repeatable.", multiple=True)
+
+
+def _bundle(kind: type, name: str, *parameters: Decorator) -> Decorator:
+    """Add the parameters to a command, which receives them as one `kind` under `name`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def bundled(**given: Any) -> Any:
+            own = {field.name: given.pop(field.name) for field in fields(kind) if field.name in given}
+            return command(**given, **{name: kind(**own)})
+
+        decorated: Callable[..., Any] = bundled
+        for parameter in reversed(parameters):
+            decorated = parameter(decorated)
+        return decorated
+
+    return decorate
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    """The table, its target and the model."""
+
+    source: str | None
+    reading: ReadOptions
+    target: str | None = None
+    task: str | None = None
+    model: str | None = None
+    allow_pickle: bool = False
+    trust: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+
+    @property
+    def files(self) -> tuple[str | None, ...]:
+        return self.source, self.model
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyOptions:
+    """The options that the public functions share."""
+
+    weights: str | None = None
+    output: str | None = None
+    scale: str = "response"
+    # None leaves it to the function.
+    max_rows: MaxRows | str = None
+    engine: str = "auto"
+    seed: int = 0
+    jobs: int | None = None
+    progress: bool = True
+
+
+_reading_options = _bundle(
+    ReadOptions,
+    "reading",
+    _repeated("--categorical", metavar="COL", help="Read a column as labels."),
+    _repeated("--drop", metavar="COL", help="Leave a column out."),
+    text_option("--encoding", metavar="NAME", help="The text's encoding, if the guess is wrong."),
+    text_option("--sep", metavar="CHAR", help="The separator: one character, tab or space."),
+    text_option("--decimal", metavar="[.|,]", help="The decimal mark."),
+    click.option("--header-row", type=int, metavar="N", help="The row of names, from 1; 0 for none."),
+    click.option(
+        "--skip-row", "skip_rows", type=int, multiple=True, metavar="N", help="Leave a row out. Repeatable."
+    ),
+    text_option("--sheet", metavar="NAME", help="A workbook's sheet, by name or position."),
+    click.option("--date-order", type=click.Choice(DATE_ORDERS), help="For dates like 01/02/2024."),
+    _repeated("--missing", metavar="TEXT", help="Another spelling of missing."),
+    _repeated("--not-missing", metavar="TEXT", help="Keep NA or null as a level."),
+)
+
+
+def data_options(source: Decorator | None = None) -> Decorator:
+    """Gives the command `data: DataOptions`. `source` replaces the DATA argument, under the name "source"."""
+    bundle = _bundle(
+        DataOptions,
+        "data",
+        source or click.argument("source", metavar="DATA"),
+        text_option("--target", metavar="COL", help="The column to predict. Optional with --model."),
+        click.option("--model", metavar="FILE", help="A saved model. Without one, a model is fitted."),
+        click.option(
+            "--task",
+            type=click.Choice(["regression", "classification"]),
+            help="If the target leaves it open.",
+        ),
+        click.option("--allow-pickle", is_flag=True, help="Load a pickle or joblib model, running its code."),
+        _repeated("--trust", metavar="TYPE", help="Trust a type in a skops model."),
+        _repeated("--keep", metavar="COL", help="Keep a column that looks like an id."),
+    )
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        earlier = len(getattr(command, "__click_params__", ()))
+        decorated: Any = _reading_options(bundle(command))
+        # Click lists them last to first, and --target should come before the rarer flags.
+        flags = decorated.__click_params__
+        reading = {field.name for field in fields(ReadOptions)}
+        flags[earlier:] = sorted(flags[earlier:], key=lambda flag: flag.name not in reading)
+        return decorated
+
+    return decorate
+
+
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="For samples and fits (0)."
+)
+jobs_option = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Threads (all cores).")
+
+# Gives the command `study: StudyOptions`.
+study_options = _bundle(
+    StudyOptions,
+    "study",
+    text_option("--weights", metavar="COL", help="A column of row weights."),
+    text_option("--class", "output", metavar="LABEL", help="Explain only this class, or this output."),
+    click.option(
+        "--scale",
+        type=click.Choice(["response", "link"]),
+        default="response",
+        help="Probabilities and predictions (the default), or log-odds and raw margins.",
+    ),
+    click.option("--max-rows", type=_row_limit, metavar="N|all|auto", help="Use a seeded sample of rows."),
+    click.option(
+        "--engine",
+        type=click.Choice(["auto", "tree", "predict"]),
+        default="auto",
+        help="Changes the speed, never the answer.",
+    ),
+    seed_option,
+    jobs_option,
+    click.option("--progress/--no-progress", default=True, help="A bar on stderr during long work."),
+)
+
+feature_option = _repeated("--feature", "features", metavar="COL", help="A feature to explain (all).")
+pair_option = text_option(
+    "--pair", "pairs", nargs=2, multiple=True, metavar="COL COL", help="Two features at once. Repeatable."
+)
+refits_option = click.option(
+    "--refits",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Fit the model N more times, to see how much the curves move.",
+)
+language_option = click.option(
+    "--language", type=click.Choice(LANGUAGES), default="en", help="English (the default) or Japanese."
+)
+
+
+def by_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives the command `by` and `by_edges`."""
+    by = text_option("--by", metavar="COL", help="Draw the curves within each group of this column.")
+    edges = click.option(
+        "--by-edges", type=comma_list, metavar="A,B,...", help="Where to cut that column (its quartiles)."
+    )
+    return by(edges(command))
+
+
+def destination_option(help: str, default: str | None = None) -> Decorator:
+    """Gives the command `destination`."""
+    return click.option("-o", "--output", "destination", metavar="FILE", default=default, help=help)
