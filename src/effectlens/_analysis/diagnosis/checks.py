@@ -114,10 +114,12 @@ def association_reversed(evidence: Evidence) -> Finding:
     return _judged("association_reversed", value, threshold, fired=fired)
 
 
-def heterogeneity(evidence: Evidence) -> tuple[float, float]:
+def heterogeneity(evidence: Evidence, *, explained: bool = True) -> tuple[float, float]:
     """The share of the rows' effects that the mean leaves unexplained, and where that matters."""
     mean = max(evidence.amplitude("pd"), evidence.amplitude("ale")) ** 2
-    spread, least = evidence.row_spread**2, (limits.MATERIAL * evidence.scale) ** 2
+    # A model's fit to noise scatters ICE too, so a spread that no column explains has to be larger.
+    floor = limits.MATERIAL if explained else limits.LARGE
+    spread, least = evidence.row_spread**2, (floor * evidence.scale) ** 2
     return float(ratio(spread, spread + mean)), max(
         limits.HETEROGENEITY, float(ratio(least, least + mean, 1.0))
     )
@@ -125,7 +127,12 @@ def heterogeneity(evidence: Evidence) -> tuple[float, float]:
 
 def heterogeneous(evidence: Evidence, group_by: Label) -> Finding:
     wording = "heterogeneous" if group_by is None else "heterogeneous_by"
-    return _judged("heterogeneous", *heterogeneity(evidence), wording=wording, column=group_by)
+    return _judged(
+        "heterogeneous",
+        *heterogeneity(evidence, explained=group_by is not None),
+        wording=wording,
+        column=group_by,
+    )
 
 
 def bin_change(evidence: Evidence) -> tuple[float, float]:

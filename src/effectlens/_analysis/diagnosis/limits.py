@@ -20,6 +20,7 @@ NEGLIGIBLE = 0.01
 SMALL = 0.05
 NOTICEABLE = 0.10
 MATERIAL = 0.15
+LARGE = 0.30
 
 # The share of the variance of centred ICE that the mean leaves unexplained.
 HETEROGENEITY = 0.4
