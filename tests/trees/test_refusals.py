@@ -132,6 +132,13 @@ def test_what_cannot_be_served_says_why(reason):
         el.effects(model, table, "tied", engine="tree")
 
 
+def test_a_forest_with_splits_on_categories():
+    if "categorical_features" not in RandomForestRegressor().get_params():
+        pytest.skip("this version of scikit-learn has none")
+    model = RandomForestRegressor(2, categorical_features=["level"]).fit(LABELLED, SCORE)
+    assert "split on categories" in el.effects(model, LABELLED, "tied").engine_reason
+
+
 def test_a_subclass_that_only_trains_differently_is_served():
     class Logged(RandomForestRegressor):
         def fit(self, X, y):

@@ -49,7 +49,7 @@ def _warn_of_known_fault(predictor: Predictor, block: Block) -> str:
     )
     warnings.warn(
         f"The model's own predictions, and so these curves, may be wrong: {fault}. "
-        "Train again with XGBoost 3.4.1 or later, or with ASCII labels.",
+        "Train again with XGBoost 3.4 or later, or with ASCII labels.",
         stacklevel=4,
     )
     return fault

@@ -19,8 +19,8 @@ from effectlens._models.predictor import Predictor
 from effectlens._models.trees.model import TreeModel
 from effectlens._types import Floats
 
-_GIVEN_ROWS = 64
-_MADE_UP_ROWS = 128
+_GIVEN_ROWS = 100
+_MADE_UP_ROWS = 100
 # Filling a column costs a call into the table's library, and one kind of fault shows in any column.
 _MADE_UP_COLUMNS = 50
 _MISSING_SHARE = 0.1
@@ -32,8 +32,8 @@ def check_against_model(model: TreeModel, predictor: Predictor, block: Block) ->
     table = block.table.take(np.linspace(0, block.n_rows - 1, min(block.n_rows, _GIVEN_ROWS)).astype(np.intp))
     rows = np.arange(table.n_rows)
     try:
-        _compare(model, predictor, table.build(rows, {}), len(rows))
         if model.prepare.steps:
+            _compare(model, predictor, table.build(rows, {}), len(rows))
             _check_sources(model, table, random)
         # Thresholds are known only in the units that reach the trees, after the steps.
         bare = replace(model, prepare=Preparation((), {}))
@@ -74,24 +74,30 @@ def _check_sources(model: TreeModel, table: Table, random: np.random.Generator) 
 
 
 def _made_up_rows(model: TreeModel, table: Table, random: np.random.Generator) -> Any:
-    """Rows with values on and next to thresholds, and missing ones if the model takes those."""
+    """The rows, then some with values on and next to thresholds, and missing ones if the model takes those."""
     rows = np.arange(table.n_rows + _MADE_UP_ROWS) % table.n_rows
-    complete, with_missing = {}, {}
+    each, complete, with_missing = np.arange(len(rows)), {}, {}
+    made_up = each >= table.n_rows
     for place in random.permutation(len(model.inputs))[:_MADE_UP_COLUMNS]:
         position, cuts = int(model.inputs[place]), model.ensemble.cuts_of(place)
         series = table.series(position)
         cuts = cuts[np.abs(cuts) < 1e30]
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "iuf" and len(cuts):
-            values = _near(random.choice(cuts, len(rows)), series.to_numpy()[rows], random)
-            complete[position] = Fill(pd.Series(values), np.arange(len(rows)))
+            given = series.to_numpy()[rows]
+            values = np.where(made_up, _near(random.choice(cuts, len(rows)), given, random), given)
+            complete[position] = values
             if series.dtype.kind == "f":
-                values = np.where(random.random(len(rows)) < _MISSING_SHARE, np.nan, values)
-            with_missing[position] = Fill(pd.Series(values), np.arange(len(rows)))
-    built = table.build(rows, with_missing)
+                values = np.where(made_up & (random.random(len(rows)) < _MISSING_SHARE), np.nan, values)
+            with_missing[position] = values
+
+    def build(columns: dict[int, Any]) -> Any:
+        return table.build(rows, {position: Fill(pd.Series(own), each) for position, own in columns.items()})
+
+    built = build(with_missing)
     try:
         rank_rows(model, built, len(rows))
     except Unsupported:
-        return table.build(rows, complete)
+        return build(complete)
     return built
 
 

@@ -10,6 +10,8 @@ from numba.core import event
 # Kernels allocate nothing, so they can do without numba's reference counts, which cost an atomic
 # operation for each array in each call.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Masking an index with this spares numba's test for negative ones.
+POSITIVE = 2**31 - 1
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

@@ -128,10 +128,14 @@ class TreeEngine:
             for index in (np.maximum(step.start, 0), step.start + 1)
         ]
         result = np.empty((len(steps), ranks.shape[1], len(model.selection.outputs)))
-        for rows, changes in Pass(model.ensemble, probes).tiles(ranks):
+        linked = model.link.function is not None
+        for rows, changes in Pass(model.ensemble, probes, whole=linked).tiles(ranks):
             leaves = changes[:, 0, :, : rows.stop - rows.start].swapaxes(1, 2)
-            ends = model.outputs(leaves[1:] + leaves[0])
-            np.subtract(ends[1::2], ends[::2], out=result[:, rows])
+            if linked:
+                before = leaves[0] + leaves[1::2]
+                result[:, rows] = model.outputs(before + leaves[2::2]) - model.outputs(before)
+            else:
+                result[:, rows] = model.selection.select(leaves[2::2])
         return result
 
 

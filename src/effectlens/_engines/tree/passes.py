@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from effectlens._engines.cancelling import stop_if_cancelled
-from effectlens._engines.tree import kernels
+from effectlens._engines.tree import kernels, walk
 from effectlens._engines.tree.rowsets import TILE, WORD, WORDS
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._types import Floats, Ints
@@ -66,10 +66,18 @@ class _Index:
 
 
 class Pass:
-    """The probes are all per row or all axes of at most TILE points. `shared` is one more such axis."""
+    """The probes are either axes of at most TILE points, with `shared` as one more, or they are per row and
+    come in twos, the start and the end of a step. Unless `whole`, only the change over a step is found."""
 
-    def __init__(self, ensemble: Ensemble, probes: Sequence[Probe] = (), shared: Probe | None = None) -> None:
-        self._ensemble, self._shared = ensemble, shared
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        probes: Sequence[Probe] = (),
+        shared: Probe | None = None,
+        *,
+        whole: bool = True,
+    ) -> None:
+        self._ensemble, self._shared, self._whole = ensemble, shared, whole
         self._cells = 1 + bounds_of([probe.n_cells for probe in probes])
         self._shape = (int(self._cells[-1]), 1 if shared is None else shared.n_cells, ensemble.n_outputs)
         order = sorted(range(len(probes)), key=lambda index: probes[index].source)
@@ -86,11 +94,11 @@ class Pass:
         self._first_column = bounds_of([len(places) for places in fed])
         first_cut = bounds_of(self._probe_cut_counts)[self._first_column]
         self._fields = np.zeros((len(self._probes), 3), np.int64)
-        self._fields[: len(order), kernels.CELL] = self._cells[order]
+        self._fields[: len(order), walk.CELL] = self._cells[order]
         for index, (probe, places) in enumerate(zip(self._probes, fed, strict=True)):
             assert probe.n_cells <= TILE
-            self._fields[index, kernels.SHIFT] = first_cut[index] - ensemble.cut_bounds[places.start]
-            self._fields[index, kernels.POINTS] = probe.n_cells if probe.index is None else kernels.PER_ROW
+            self._fields[index, walk.SHIFT] = first_cut[index] - ensemble.cut_bounds[places.start]
+            self._fields[index, walk.POINTS] = probe.n_cells if probe.index is None else walk.PER_ROW
         self._moves_rows = any(probe.index is not None for probe in probes)
 
     def totals(self, ranks: Ranks, weights: Floats | None) -> Floats:
@@ -134,9 +142,9 @@ class Pass:
         stride = tile_rows if per_row else 1
         own, probed = _Index(self._cut_counts, tile_rows), _Index(self._probe_cut_counts, TILE)
         levels = ensemble.depth + 2
-        frames = np.empty((levels, kernels.FRAME_HEAD + 2 * self._most_slots), np.int64)
-        reach = _sets(kernels.SPARE_SETS + levels * (self._most_slots + 1))
-        narrowed = _sets(len(self._probes) + 1 + 2 * levels * self._most_probes)
+        frames = np.empty((levels, walk.FRAME_HEAD + 2 * self._most_slots), np.int64)
+        reach = _sets(walk.SPARE_SETS + levels * (self._most_slots + 1))
+        narrowed = _sets(len(self._probes) + 2 * levels * self._most_probes)
         trees_per_call = max(1, _NODES_PER_CALL * len(ensemble.roots) // max(1, len(ensemble.nodes)))
         tile_weights = _NO_WEIGHTS if weights is None else _zeros(TILE)
         for start in range(0, n_rows, tile_rows):
@@ -150,13 +158,13 @@ class Pass:
             out = _zeros(math.prod(self._shape) * stride)
             for first in range(0, len(ensemble.roots), trees_per_call):
                 stop_if_cancelled()
-                kernels.walk(
+                walk.walk(
                     ensemble.roots[first : first + trees_per_call],
                     *(ensemble.nodes, ensemble.split_cuts, ensemble.outputs, ensemble.values),
                     *(own.set_of, own.sets, probed.set_of, probed.sets),
                     *(self._probe_bounds, self._fields),
-                    *(-1 if self._shared is None else self._shared.source, len(self._probes) - 1),
+                    -1 if self._shared is None else self._shared.source,
                     *(rows.stop - start, frames, reach, narrowed, self._most_slots, self._most_probes),
-                    *(per_row, tile_weights, out, ensemble.n_outputs, stride),
+                    *(per_row, self._whole, tile_weights, out, ensemble.n_outputs, stride),
                 )
             yield rows, out.reshape(*self._shape, stride)

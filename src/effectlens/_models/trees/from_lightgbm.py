@@ -73,7 +73,8 @@ def parse(text: str) -> tuple[Trees, str]:
 
 
 def _field(body: str, name: str, dtype: Any = np.intp) -> Any:
-    return np.array(" ".join(re.findall(f"\n{name}=(.*)", body)).split(), dtype)
+    text = " ".join(re.findall(f"\n{name}=(.*)", body)).strip()
+    return np.loadtxt([text], dtype, comments=None, ndmin=1) if text else np.zeros(0, dtype)
 
 
 def _trees(body: str, settings: dict[str, str]) -> Trees:

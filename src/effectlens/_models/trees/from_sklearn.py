@@ -55,6 +55,8 @@ def _read_forest(model: Any, scale: Scale) -> Reading:
 
 
 def _averaged(model: Any, members: Sequence[Any], convert: Any, scale: Scale) -> Reading:
+    if getattr(model, "is_categorical_", None) is not None:
+        raise Unsupported("its trees split on categories in a way that is not read")
     is_classifier = hasattr(model, "classes_")
     # The (target, class) of each output, as the adapter lays them out.
     if not is_classifier:

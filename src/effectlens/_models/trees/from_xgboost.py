@@ -55,7 +55,7 @@ def _booster(model: Any) -> Any:
 
 def may_misread_labels(model: Any) -> bool:
     """These versions count a pandas label's characters where they need its bytes."""
-    if "xgboost" not in libraries_of(model) or not (3, 1) <= _version() < (3, 4, 1):
+    if "xgboost" not in libraries_of(model) or not (3, 1) <= _version() < (3, 4):
         return False
     return "c" in (_booster(model).feature_types or ())
 
@@ -95,7 +95,7 @@ def read_xgboost(model: Any, scale: Scale) -> Reading:
         forest["trees"][:count], forest["tree_info"][:count], weights, base, booster.num_features()
     )
     missing = math.nan if booster is model or model.missing is None else float(np.float32(model.missing))
-    encode = _Encoder(_stored_labels(forest), missing, booster is not model)
+    encode = _Encoder(_stored_labels(forest), missing)
     return Reading("XGBoost", trees, encode, Link(None if scale == "link" else _LINKS[objective]), np.float32)
 
 
@@ -164,35 +164,35 @@ def _stored_labels(forest: Any) -> list[list[Any]]:
     return labels
 
 
+def _require_no_infinity(values: Any) -> Any:
+    """Whether XGBoost takes it depends on its version, its interface and the kind of table."""
+    with np.errstate(over="ignore"):
+        if np.isinf(values.astype(np.float32)).any():
+            raise Unsupported("XGBoost may refuse infinite values")
+    return values
+
+
 @dataclass(frozen=True)
 class _Encoder:
     labels: list[list[Any]]
     missing: float
-    is_wrapper: bool
 
     def __call__(self, table: Any, columns: Ints) -> Iterator[Floats]:
         table = without_frame(table)
         # XGBoost refuses a value also in a column that no tree uses.
-        if hasattr(table, "tocsc"):
-            self._checked(rounded(table.tocsr().data, np.float32), takes_infinity=False)
-            yield from map(self._checked, matrix_columns(table, columns, np.float32, absent=np.nan))
-        elif is_matrix(table):
-            if not self.is_wrapper:
-                self._checked(rounded(table, np.float32))
-            yield from map(self._checked, matrix_columns(table, columns, np.float32))
+        if is_matrix(table):
+            _require_no_infinity(table.tocsr().data if hasattr(table, "tocsc") else table)
+            chosen = matrix_columns(table, columns, np.float32, absent=np.nan)
         else:
             frame, is_pandas = as_table(table), isinstance(table, pd.DataFrame)
             every = [self._column(frame.series(p), p, is_pandas) for p in range(len(frame.names))]
-            yield from (every[column] for column in columns)
-
-    def _checked(self, values: Floats, takes_infinity: bool = True) -> Floats:
-        if not (takes_infinity and self.is_wrapper) and np.isinf(values).any():
-            raise Unsupported("XGBoost may refuse infinite values")
-        return values if math.isnan(self.missing) else np.where(values == self.missing, np.nan, values)
+            chosen = (every[column] for column in columns)
+        for values in chosen:
+            yield values if math.isnan(self.missing) else np.where(values == self.missing, np.nan, values)
 
     def _column(self, series: pd.Series, position: int, is_pandas: bool) -> Floats:
         if not is_categorical(series):
-            return self._checked(as_numbers(series, np.float32), takes_infinity=is_pandas)
+            return _require_no_infinity(as_numbers(series, np.float32))
         if self.missing >= -1:
             raise Unsupported("its missing= value could be taken for a category")
         if not self.labels and not is_pandas:

@@ -1,0 +1,312 @@
+"""The kernel that sends a tile of rows down the trees as bitsets.
+
+At a node it holds the rows that reach it, and for each varied column on the path a *slot*: the rows that
+would reach it if that column allowed. A split on the slot's own column leaves those rows alone and narrows
+the slot's *probes* instead, the sets of new values that lead here. At a leaf, the slot's rows get the leaf's
+value at those values. So one walk serves all columns. No index is checked: `flatten` and `Pass` answer for it.
+"""
+
+from typing import Any, NamedTuple
+
+from numba import boolean, float64, int32, int64
+
+from effectlens._engines.tree.compiling import POSITIVE, inlined, kernel, reads, writes
+from effectlens._engines.tree.rowsets import (
+    WORD,
+    WORDS,
+    add_where,
+    bit_count,
+    load,
+    lowest_bit,
+    no_rows,
+    occupied_words,
+    size,
+    store,
+    sum_where,
+)
+from effectlens._models.trees.ensemble import FIRST, LEAF, LEFT, RIGHT, SOURCE, STOP
+
+# The fields of a probe: what to add to a cut's index to find its set, the first cell that it writes, and
+# the number of points on its axis. With PER_ROW points it holds one new value for each row.
+SHIFT, CELL, POINTS = range(3)
+PER_ROW = 0
+# The fields of a frame: a node still to visit, its level, its number of slots, and where the set of the
+# shared axis is. Then come each slot's column and where its probes' sets are.
+_NODE, _LEVEL, _SLOTS, _SHARED = range(4)
+FRAME_HEAD = 4
+# `reach` starts with two sets of scratch space. Then each frame has its node's rows, and its slots'.
+SPARE_SETS = 2
+
+
+class _Cuts(NamedTuple):
+    nodes: Any
+    split_cuts: Any
+    set_of: Any
+    sets: Any
+
+
+class _Probes(NamedTuple):
+    # The probes of the user's column c are fields[bounds[c]:bounds[c + 1]].
+    bounds: Any
+    fields: Any
+    # Each probe's full set; then, for each level and side, the sets of the probes that a split narrowed.
+    narrowed: Any
+    most_per_column: int
+    shared_source: int
+
+
+class _Out(NamedTuple):
+    numbers: Any
+    cell_size: int
+    per_row: bool
+    weights: Any
+
+
+@inlined
+def _going_left(cuts: _Cuts, node: int, shift: int) -> Any:
+    rows = no_rows()
+    for cut in range(cuts.nodes[node, FIRST], cuts.nodes[node, STOP]):
+        rows = rows ^ load(cuts.sets, cuts.set_of[shift + cuts.split_cuts[cut]])
+    return rows
+
+
+@inlined
+def _fill(sets: Any, index: int, count: int) -> None:
+    for word in range(WORDS):
+        left = count - word * WORD
+        sets[index, word] = -1 if left >= WORD else (1 << left) - 1 if left > 0 else 0
+
+
+@inlined
+def _edges(sets: Any, index: int, word: int, n_points: int) -> int:
+    """One word of the points at which membership of a set changes. Before point 0 nothing is a member."""
+    bits = sets[index, word]
+    carried = (sets[index, word - 1] >> 63) & 1 if word else 0
+    edges, left = bits ^ (bits << 1 | carried), n_points - word * WORD
+    return edges if left >= WORD else edges & ((1 << left) - 1)
+
+
+@inlined
+def _weight(out: _Out, sets: Any, index: int) -> float:
+    if not len(out.weights):
+        return float(size(load(sets, index)))
+    total, words = 0.0, occupied_words(load(sets, index))
+    while words:
+        word = lowest_bit(words)
+        words &= words - 1
+        total += sum_where(out.weights, word * WORD, sets[index, word])
+    return total
+
+
+@inlined
+def _add(out: _Out, start: int, sets: Any, index: int, value: float) -> None:
+    """Add `value` at `start + row` for the rows of a set."""
+    rows = load(sets, index)
+    words = occupied_words(rows)
+    crowded = 2 * size(rows) > 3 * bit_count(words)
+    while words:
+        word = lowest_bit(words)
+        words &= words - 1
+        bits = sets[index, word]
+        if crowded:
+            add_where(out.numbers, start + word * WORD, bits, value)
+        else:
+            while bits:
+                out.numbers[(start + word * WORD + lowest_bit(bits)) & POSITIVE] += value
+                bits &= bits - 1
+
+
+@inlined
+def _add_change(out: _Out, start: int, before: Any, after: Any, spare: Any, value: float) -> None:
+    """Add `value` for the rows that arrive, and take it from those that leave."""
+    words = occupied_words(before ^ after)
+    store(spare, 0, before ^ after)
+    store(spare, 1, before)
+    while words:
+        word = lowest_bit(words)
+        bits = spare[0, word]
+        bit, rest = lowest_bit(bits), bits & (bits - 1)
+        spare[0, word] = rest
+        words &= words - (rest == 0)
+        out.numbers[(start + word * WORD + bit) & POSITIVE] += (1 - 2 * (spare[1, word] >> bit & 1)) * value
+
+
+@inlined
+def _add_steps(
+    out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, value: float, at: int, whole: bool
+) -> None:
+    """One leaf's value, for probes that come in twos: where each row's step starts, and where it ends."""
+    if whole:
+        _add(out, at, reach, here, value)
+    for slot in range(frame[_SLOTS]):
+        source, rows = frame[FRAME_HEAD + 2 * slot], load(reach, here + 1 + slot)
+        first = probes.bounds[source]
+        for probe in range(first, probes.bounds[source + 1], 2):
+            narrowed = frame[FRAME_HEAD + 2 * slot + 1] + probe - first
+            start = at + probes.fields[probe, CELL] * out.cell_size
+            before = rows & load(probes.narrowed, narrowed)
+            if whole:
+                _add_change(out, start, load(reach, here), before, reach, value)
+            after = rows & load(probes.narrowed, narrowed + 1)
+            _add_change(out, start + out.cell_size, before, after, reach, value)
+
+
+@inlined
+def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, value: float, at: int) -> None:
+    """One leaf's value, for probes that are axes."""
+    weight = own_weight = 0.0
+    if out.per_row:
+        _add(out, at, reach, here, value)
+    else:
+        weight = _weight(out, reach, here)
+        out.numbers[at] += value * weight
+    for slot in range(frame[_SLOTS]):
+        source, own = frame[FRAME_HEAD + 2 * slot], here + 1 + slot
+        if not out.per_row:
+            own_weight = _weight(out, reach, own)
+        first = probes.bounds[source]
+        for probe in range(first, probes.bounds[source + 1]):
+            narrowed = frame[FRAME_HEAD + 2 * slot + 1] + probe - first
+            start, n_points = at + probes.fields[probe, CELL] * out.cell_size, probes.fields[probe, POINTS]
+            inside = probes.narrowed[narrowed, 0] & 1
+            change = (1 - 2 * inside) * value
+            # At point 0 either the slot's other rows arrive, or the leaf's own leave.
+            if out.per_row:
+                store(reach, 0, load(reach, here) ^ load(reach, own))
+                _add(out, start, reach, here * (1 - inside), -change)
+            else:
+                out.numbers[start] += value * (inside * own_weight - weight)
+            for word in range((n_points + WORD - 1) >> 6):
+                edges = _edges(probes.narrowed, narrowed, word, n_points) & (-1 if word else -2)
+                while edges:
+                    cell = start + (word * WORD + lowest_bit(edges)) * out.cell_size
+                    edges &= edges - 1
+                    if out.per_row:
+                        _add(out, cell, reach, own, change)
+                    else:
+                        out.numbers[cell & POSITIVE] += change * own_weight
+                    change = -change
+
+
+@inlined
+def _split(
+    rows: _Cuts, points: _Cuts, probes: _Probes, right: Any, left: Any, reach: Any, here: int, there: int
+) -> None:
+    """Turn a node's frame into that of its right child, and fill the next frame for its left child."""
+    node, level, n_slots = right[_NODE], right[_LEVEL], right[_SLOTS]
+    source, own_slot = rows.nodes[node, SOURCE], -1
+    for slot in range(n_slots):
+        field = FRAME_HEAD + 2 * slot
+        left[field], left[field + 1] = right[field], right[field + 1]
+        own_slot = slot if right[field] == source else own_slot
+    left[_SHARED] = right[_SHARED]
+    if source == probes.shared_source:
+        first, stop, field = len(probes.fields) - 1, len(probes.fields), _SHARED
+        for index in range(n_slots + 1):
+            store(reach, there + index, load(reach, here + index))
+    else:
+        first, stop = probes.bounds[source], probes.bounds[source + 1]
+        if own_slot < 0 and first < stop:
+            own_slot, field, n_slots = n_slots, FRAME_HEAD + 2 * n_slots, n_slots + 1
+            left[field], right[field], right[field + 1] = source, source, first
+            store(reach, here + n_slots, load(reach, here))
+        field = FRAME_HEAD + 2 * own_slot + 1
+        going, unsplit = _going_left(rows, node, 0), load(reach, here + 1 + own_slot)
+        # Splitting all and restoring one is quicker than a branch that the processor cannot foresee.
+        for index in range(n_slots + 1):
+            members = load(reach, here + index)
+            store(reach, there + index, members & going)
+            store(reach, here + index, members ^ (members & going))
+        if first < stop:
+            store(reach, here + 1 + own_slot, unsplit)
+            store(reach, there + 1 + own_slot, unsplit)
+    if first < stop:
+        to_left = len(probes.fields) + 2 * level * probes.most_per_column
+        to_right = to_left + probes.most_per_column
+        for index in range(stop - first):
+            members = load(probes.narrowed, right[field] + index)
+            going = members & _going_left(points, node, probes.fields[first + index, SHIFT])
+            store(probes.narrowed, to_left + index, going)
+            store(probes.narrowed, to_right + index, members ^ going)
+        left[field], right[field] = to_left, to_right
+    left[_NODE], left[_LEVEL], left[_SLOTS] = rows.nodes[node, LEFT], level + 1, n_slots
+    right[_NODE], right[_LEVEL], right[_SLOTS] = rows.nodes[node, RIGHT], level + 1, n_slots
+
+
+@kernel(
+    *(reads(int32), reads(int32, 2), reads(int32), reads(int32), reads(float64)),
+    *(reads(int32), reads(int64, 2), reads(int32), reads(int64, 2), reads(int64), reads(int64, 2)),
+    *(int64, int64, writes(int64, 2), writes(int64, 2), writes(int64, 2), int64, int64),
+    *(boolean, boolean, reads(float64), writes(float64), int64, int64),
+)
+def walk(
+    roots: Any,
+    nodes: Any,
+    split_cuts: Any,
+    outputs: Any,
+    values: Any,
+    row_set_of: Any,
+    row_sets: Any,
+    probe_set_of: Any,
+    probe_sets: Any,
+    probe_bounds: Any,
+    fields: Any,
+    shared_source: int,
+    n_rows: int,
+    frames: Any,
+    reach: Any,
+    narrowed: Any,
+    most_slots: int,
+    most_probes: int,
+    per_row: bool,
+    whole: bool,
+    weights: Any,
+    numbers: Any,
+    n_outputs: int,
+    stride: int,
+) -> None:
+    """Add these trees to `numbers`, which is cells x shared points x outputs x `stride`, flattened.
+
+    The last axis holds each row, or else their weighted total. Cell 0 is the rows as they are. The first
+    cell of an axis or a step is the change from that to its first point (steps leave both out unless
+    `whole`), and each further cell the change to the next point. The shared axis of pairs is the last
+    probe; it applies to all cells, and is also held as changes.
+    """
+    rows, points = (
+        _Cuts(nodes, split_cuts, row_set_of, row_sets),
+        _Cuts(nodes, split_cuts, probe_set_of, probe_sets),
+    )
+    probes = _Probes(probe_bounds, fields, narrowed, most_probes, shared_source)
+    n_shared = fields[len(fields) - 1, POINTS] if shared_source >= 0 else 1
+    out = _Out(numbers, n_shared * n_outputs * stride, per_row, weights)
+    stepping = len(fields) > 0 and fields[0, POINTS] == PER_ROW
+    for probe in range(len(fields)):
+        _fill(narrowed, probe, n_rows if stepping else fields[probe, POINTS])
+    for tree in range(len(roots)):
+        top = 0
+        frames[0, _NODE], frames[0, _LEVEL], frames[0, _SLOTS] = roots[tree], 0, 0
+        frames[0, _SHARED] = len(fields) - 1
+        _fill(reach, SPARE_SETS, n_rows)
+        while top >= 0:
+            frame, here, empty = frames[top], SPARE_SETS + top * (most_slots + 1), 0
+            while empty <= frame[_SLOTS] and not occupied_words(load(reach, here + empty)):
+                empty += 1
+            node = frame[_NODE]
+            if empty > frame[_SLOTS]:
+                top -= 1
+            elif nodes[node, SOURCE] != LEAF:
+                top += 1
+                _split(rows, points, probes, frame, frames[top], reach, here, here + most_slots + 1)
+            else:
+                top -= 1
+                for entry in range(nodes[node, FIRST], nodes[node, STOP]):
+                    value = values[entry]
+                    if stepping:
+                        _add_steps(out, probes, frame, reach, here, value, outputs[entry] * stride, whole)
+                        continue
+                    for word in range((n_shared + WORD - 1) >> 6):
+                        edges = _edges(narrowed, frame[_SHARED], word, n_shared) if shared_source >= 0 else 1
+                        while edges:
+                            at = ((word * WORD + lowest_bit(edges)) * n_outputs + outputs[entry]) * stride
+                            _add_curves(out, probes, frame, reach, here, value, at)
+                            edges, value = edges & (edges - 1), -value
