@@ -1,5 +1,6 @@
 """Exact, fast feature-effect curves for tabular models, and which curve to trust."""
 
+from effectlens import benchmark
 from effectlens._api.diagnose import diagnose
 from effectlens._api.effects import effects
 from effectlens._api.interactions import interactions
@@ -31,6 +32,7 @@ __all__ = [
     "Region",
     "Regions",
     "__version__",
+    "benchmark",
     "diagnose",
     "effects",
     "interactions",

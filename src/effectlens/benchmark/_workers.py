@@ -1,0 +1,25 @@
+"""Where trials run."""
+
+from collections.abc import Generator, Sequence
+
+from threadpoolctl import threadpool_limits
+
+from effectlens._executors.local import ordered_map
+from effectlens._results.benchmark import Run
+from effectlens.benchmark._trial import Trial, run_trial
+
+
+def map_trials(trials: Sequence[Trial], threads: int) -> Generator[tuple[Run, ...], None, None]:
+    """Each trial's runs, in order. Every trial has one core, so the count of workers changes no digit."""
+    # These load the thread pools that the limits must find.
+    import scipy.linalg  # noqa: F401
+    import sklearn  # noqa: F401
+
+    with threadpool_limits(1, "blas"):
+        yield from ordered_map(_on_one_core, trials, min(threads, len(trials)))
+
+
+def _on_one_core(trial: Trial) -> tuple[Run, ...]:
+    # OpenMP's limit belongs to the calling thread.
+    with threadpool_limits(1, "openmp"):
+        return run_trial(trial)
