@@ -130,7 +130,7 @@ def test_centred_ice_leaves_pd_at_its_level(square):
 def test_a_transformed_curve_is_not_called_a_prediction(square):
     curve = square.curve("x", "pd")
     assert "change from" in panel(curve.centered()).get_ylabel()
-    assert "Derived" in panel(curve.derivative()).get_ylabel()
+    assert "slope per unit" in panel(curve.derivative()).get_ylabel()
 
 
 def test_groups_keep_their_gap_and_mark_where_they_have_no_data():

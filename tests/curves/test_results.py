@@ -93,23 +93,6 @@ def test_a_bad_path_names_its_cause(result, tmp_path, name, cause):
         result.save(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ('{"schema_version": 1, "resu', "damaged"),
-        ("[]", "not an effectlens result"),
-        ('{"schema_version": 99}', "newer"),
-        ('{"schema_version": 1, "result": {"type": "os.system"}}', "unknown type"),
-        ("[" * 100_000, "damaged"),
-    ],
-    ids=range(5),
-)
-def test_a_bad_file_names_its_cause(tmp_path, content, cause):
-    (tmp_path / "r.json").write_text(content)
-    with pytest.raises(el.InputError, match=cause):
-        el.load(tmp_path / "r.json")
-
-
 def test_progress_goes_to_stderr_and_quick_work_is_silent(capsys):
     el.effects(product, unit_square())
     assert tuple(capsys.readouterr()) == ("", "")

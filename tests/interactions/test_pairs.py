@@ -251,7 +251,7 @@ def test_methods_that_a_pair_lacks():
         (("x", "zz"), {}, "Did you mean 'z'"),
         (("x", "empty"), {}, "no finite values"),
         (PAIR, {"methods": "ice"}, "only 'pd', 'ale'"),
-        (PAIR, {"grid": dict.fromkeys(PAIR, np.arange(600))}, "600 x 600 cells"),
+        (PAIR, {"grid": dict.fromkeys(PAIR, np.arange(600))}, "600 x 600 = 360,000 cells"),
     ],
 )
 def test_bad_pairs(features, options, complaint):

@@ -119,7 +119,7 @@ def _grow(search: SplitSearch, plan: FeaturePlan, changes: Changes, leaf: _Leaf,
 def _curves(study: Study, plan: FeaturePlan, bins: Ints, changes: list[Floats]) -> tuple[Curve, ...]:
     """The ALE of the study's rows, for each output."""
     coverage = {plan.column.position: Coverage.of(plan, study.rows)}
-    maker = CurveMaker((), study.predictor.outputs, study.predictor.adapter.quantity, coverage)
+    maker = CurveMaker((), study.predictor.outputs, study.predictor.adapter.quantity, coverage, study.target)
     return tuple(Ale((plan,)).finish([local_moments(plan, study.rows, bins, changes)], maker))
 
 

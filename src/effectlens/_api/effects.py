@@ -5,6 +5,7 @@ from typing import Any
 
 from effectlens._data.plan import GridOptions
 from effectlens._errors import InputError
+from effectlens._limits import BINS, GRID_POINTS, require_within
 from effectlens._progress import Progress
 from effectlens._results.effects import Effects
 from effectlens._study.curves import METHODS, compute_effects, plan_combined, plan_features
@@ -45,7 +46,8 @@ def effects(
         A scikit-learn estimator or Pipeline, LightGBM, XGBoost or CatBoost, a statsmodels result, a PyTorch
         module, or a function of X. It receives the table type and dtypes of `X`.
     X : table of shape (rows, columns)
-        pandas, polars, pyarrow, NumPy or SciPy sparse. Columns are matched to the model's by name.
+        pandas, polars, pyarrow, NumPy, SciPy sparse or Dask. Columns are matched to the model's by name. With
+        a Dask frame, `y`, `by` and `sample_weight` may be Dask series with the same partitions.
     features : name, position or list of them
         By default every column, except ids and the `by` column. A tuple inside the list is a pair, which
         has "pd" and second-order "ale"; an entry `effectlens.together(...)` has "ale".
@@ -109,11 +111,15 @@ def effects(
         random_state=random_state,
         progress=progress,
     )
-    study = prepare(model, X, features, options, y=y, by=by, combined=True)
+    resolution = whole_number("grid_resolution", grid_resolution, 2)
+    count = GridOptions.bins if isinstance(bins, Mapping) else whole_number("bins", bins, 1)
+    require_within(GRID_POINTS, resolution, "grid_resolution asks for {} points", "Lower it.")
+    require_within(BINS, count, "bins asks for {} bins", "Lower it.")
+    study = prepare(model, X, features, options, y=y, by=by, combined=True, reach="curves")
     grids = GridOptions(
-        resolution=whole_number("grid_resolution", grid_resolution, 2),
+        resolution=resolution,
         percentiles=_percentiles(percentiles),
-        bins=GridOptions.bins if isinstance(bins, Mapping) else whole_number("bins", bins, 1),
+        bins=count,
         grids=_by_position(study, grid, "grid"),
         edges=_by_position(study, bins if isinstance(bins, Mapping) else None, "bins"),
     )

@@ -50,18 +50,27 @@ def pd_grid(
 def without_far_outliers(ordered: Floats) -> Floats:
     """Leave out the few values so remote that one bin's step to them would swamp the whole curve."""
     most = int(len(ordered) * _OUTLIER_SHARE)
+    return ordered[_up_to_gaps(ordered, most, len(ordered) - most - 1)] if most else ordered
+
+
+def inliers(ordered: Floats, rows: Floats) -> slice:
+    """What `without_far_outliers` keeps, when each value stands for a number of rows."""
+    most = int(rows.sum() * _OUTLIER_SHARE)
     if most == 0:
-        return ordered
-    span = ordered[-most - 1] - ordered[most]
-    if span == 0:
-        return ordered
+        return slice(None)
+    return _up_to_gaps(ordered, *rows.cumsum().searchsorted([most + 0.5, rows.sum() - most - 0.5]))
+
+
+def _up_to_gaps(ordered: Floats, first: int, last: int) -> slice:
+    if ordered[first] == ordered[last]:
+        return slice(None)
     # Measured against everything nearer the middle, so that a long smooth tail stays.
-    upper, lower = ordered[-most - 1 :], ordered[most::-1]
-    high_gaps = np.flatnonzero(np.diff(upper) > _OUTLIER_GAP * (upper[:-1] - ordered[most]))
-    low_gaps = np.flatnonzero(-np.diff(lower) > _OUTLIER_GAP * (ordered[-most - 1] - lower[:-1]))
-    start = most - low_gaps[0] if len(low_gaps) else 0
-    stop = len(ordered) - most + high_gaps[0] if len(high_gaps) else len(ordered)
-    return ordered[start:stop]
+    upper, lower = ordered[last:], ordered[first::-1]
+    high_gaps = np.flatnonzero(np.diff(upper) > _OUTLIER_GAP * (upper[:-1] - ordered[first]))
+    low_gaps = np.flatnonzero(-np.diff(lower) > _OUTLIER_GAP * (ordered[last] - lower[:-1]))
+    start = first - low_gaps[0] if len(low_gaps) else 0
+    stop = last + 1 + high_gaps[0] if len(high_gaps) else len(ordered)
+    return slice(start, stop)
 
 
 def _ranked(ordered: Floats, bins: int) -> Floats:
@@ -114,6 +123,12 @@ def histogram_bars(ordered: Floats, column: ScalarColumn) -> Floats:
     reach = (high - low) / 2 or np.inf
     low, high = max(ordered[0], low - reach), min(ordered[-1], high + reach)
     values = distinct(ordered[ordered.searchsorted(low) : ordered.searchsorted(high, "right")])
-    if len(values) <= _HISTOGRAM_BINS:
+    if len(values) <= 1.5 * _HISTOGRAM_BINS:
         return values
+    unit = np.diff(values).min()
+    places = (values - values[0]) / unit
+    if places[-1] < 50 * _HISTOGRAM_BINS and np.allclose(places, places.round(), atol=0.01):
+        # Rounded data: every bar takes the same odd number of values, or some would show false spikes.
+        stride = int(places[-1] // _HISTOGRAM_BINS) // 2 * 2 + 1
+        return column.snap(values[0] + unit * np.arange(stride // 2, places[-1] + stride / 2, stride))
     return distinct(column.snap(np.linspace(low, high, _HISTOGRAM_BINS + 1)))

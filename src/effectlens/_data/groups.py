@@ -1,5 +1,6 @@
 """Splitting rows into the groups of `by=`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,6 +12,7 @@ from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.profile import profile_column
 from effectlens._errors import InputError
+from effectlens._limits import GROUPS, require_within
 from effectlens._types import Floats, Ints, Label
 
 MISSING_GROUP = "(missing)"
@@ -38,7 +40,15 @@ def _slots(column: Column, cuts: Floats | None, series: pd.Series) -> Ints:
     return np.where(np.isnan(points), len(cuts) + 1, cuts.searchsorted(points))
 
 
-def plan_groups(series: pd.Series, name: Label, edges: Any = None, *, categorical: bool = False) -> Grouping:
+def plan_groups(
+    series: pd.Series,
+    name: Label,
+    edges: Any = None,
+    *,
+    categorical: bool = False,
+    count: Callable[[Grouping], Ints] | None = None,
+) -> Grouping:
+    """When `series` is only a sample, `count` gives the whole table's rows in each possible group."""
     column = profile_column(series, name, -1, categorical=categorical and edges is None)
     cuts = None
     if isinstance(column, CategoryColumn):
@@ -52,12 +62,17 @@ def plan_groups(series: pd.Series, name: Label, edges: Any = None, *, categorica
         cuts = _quartile_cuts(column.encode(series), column)
     if cuts is None:
         column = profile_column(series, name, -1, categorical=True)
+    size = len(column.levels) if isinstance(column, CategoryColumn) else np.size(cuts) + 1
+    require_within(
+        GROUPS, size, "by makes {} groups", "Group by a coarser column, or pass by={column: edges}."
+    )
     if isinstance(column, CategoryColumn):
         labels = [MISSING_GROUP if level is None else level for level in column.levels]
     else:
         assert cuts is not None
         labels = [*_interval_labels(column, cuts), MISSING_GROUP]
-    present = np.bincount(_slots(column, cuts, series), minlength=len(labels)) > 0
+    every = Grouping(column, cuts, tuple(labels), np.arange(len(labels)))
+    present = (count(every) if count else np.bincount(every.codes(series), minlength=len(labels))) > 0
     kept = tuple(label for label, occurs in zip(labels, present, strict=True) if occurs)
     return Grouping(column, cuts, kept, np.where(present, np.cumsum(present) - 1, -1))
 

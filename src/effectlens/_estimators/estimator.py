@@ -36,6 +36,7 @@ class CurveMaker:
     quantity: Quantity
     # By column position.
     coverage: Mapping[int, Coverage]
+    target: Label = None
 
     def curves(
         self, plan: FeaturePlan, method: str, group: int, per_output: Mapping[str, Any], **shared: Any
@@ -53,6 +54,7 @@ class CurveMaker:
                 output=output,
                 kind=plan.column.kind,
                 quantity=self.quantity,
+                target=self.target,
                 n_rows=int(coverage.n_rows[group]),
                 n_missing=int(coverage.n_missing[group]),
                 central_range=_central_range(plan, group),

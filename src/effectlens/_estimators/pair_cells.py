@@ -90,6 +90,7 @@ def pair_curves(
             output=output,
             kind=(pair.first.column.kind, pair.second.column.kind),
             quantity=maker.quantity,
+            target=maker.target,
             n_rows=int(coverage.first.n_rows[group]),
             n_missing=int(coverage.n_missing[group]),
             **shared,

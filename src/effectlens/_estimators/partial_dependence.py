@@ -17,7 +17,7 @@ from effectlens._types import Bools, Floats, Ints
 
 # The tree engine sums PD without forming each row's curve, so the spread between rows comes from a
 # sample of about this many rows per group, the same rows in every engine.
-_SPREAD_ROWS = 500
+SPREAD_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class PartialDependence:
 
     def _samples(self, block: Block) -> tuple[Bools, Bools]:
         keys, sizes = row_keys(block.ids, self.seed), self.group_sizes[block.group_codes()]
-        for_spread = keys * sizes < _SPREAD_ROWS
+        for_spread = keys * sizes < SPREAD_ROWS
         if "ice" not in self.methods or self.ice_rows is None:
             return for_spread, np.full(block.n_rows, "ice" in self.methods)
         return for_spread, keys < key_limit(self.ice_rows, sizes)

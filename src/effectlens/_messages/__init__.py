@@ -13,6 +13,9 @@ LANGUAGES = ("en", "ja")
 
 @cache
 def catalogue(language: str, topic: str) -> dict[str, str]:
+    # A saved result names the topic.
+    if language not in LANGUAGES or not topic.isidentifier():
+        raise KeyError(topic)
     source = resources.files(__name__) / language / f"{topic}.toml"
     return tomllib.loads(source.read_text(encoding="utf-8"))
 

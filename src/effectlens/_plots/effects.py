@@ -66,12 +66,11 @@ def plot_curve(
 ) -> Figure:
     check_language(language)
     view: View | None = None
-    if curve.std_error is None and not curve.is_pair and curve.method not in ("additive", "reference"):
-        # From `centered()` or `derivative()`: the heights are no longer predictions.
-        view = "change" if curve.spread is not None and not curve.estimate[:1].any() else "derived"
+    if curve.transform is not None and not curve.is_pair:
+        view = "change" if curve.transform == "centered" else "slope"
         check_ice(ice)
         ice = "raw"
-    return _draw([[curve]], {}, ax, [], language, ice=ice, view=view)
+    return _draw([[curve]], {}, ax, [], language, ice=ice, view=view, target=curve.target)
 
 
 def select_curves(effects: Effects, features: Any, methods: Any, output: Label) -> list[list[Curve]]:
@@ -149,7 +148,7 @@ def _draw(
         if first.is_pair:
             from effectlens._plots.pairs import draw_pair
 
-            draw_pair(own, first, language)
+            draw_pair(own, first, language, target=options["target"])
             continue
         # A panel by itself names its feature under the axis, as a figure in a paper does.
         title = "" if len(panels) == 1 and not isinstance(first.feature, Together) else None

@@ -11,7 +11,7 @@ from effectlens._results.curve import Curve
 from effectlens._types import Bools, Floats, Label
 
 # What the y axis shows. "aligned" is the real level, with the curves that have none shifted to it.
-View: TypeAlias = Literal["level", "centered", "aligned", "change", "slope", "derived"]
+View: TypeAlias = Literal["level", "centered", "aligned", "change", "slope"]
 
 LEVEL_FREE = ("ale", "additive", "reference")
 _Z_95 = 1.959964
@@ -89,7 +89,7 @@ def trace_curves(
 
 
 def _trace(curve: Curve, axis: FeatureAxis, view: View, ice: str) -> Trace:
-    shown = curve.derivative() if view == "slope" else curve
+    shown = curve.derivative() if view == "slope" and curve.transform != "derivative" else curve
     error = shown.std_error
     if view == "centered" and curve.method != "reference" and shown.centered_error is not None:
         error = shown.centered_error

@@ -1,7 +1,7 @@
 """The curve of one feature or pair, by one method."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -66,6 +66,8 @@ class Curve(Result):
         ICE curves, of the rows of X at the positions `rows`.
     missing : float or None
         The value with the feature missing, if any row has it missing. ALE of numbers has none.
+    transform : {"centered", "derivative"} or None
+        Set on the curves that those methods return.
     n_rows, n_missing : int
         The rows of the group, and how many of them have the feature missing.
     central_range : (float, float) or None
@@ -78,6 +80,8 @@ class Curve(Result):
     output: Label = None
     kind: Kind | tuple[Kind, Kind]
     quantity: Quantity = "prediction"
+    target: Label = None
+    transform: Literal["centered", "derivative"] | None = None
     # An array, or for a pair a tuple of two.
     x: Any
     estimate: Floats
@@ -135,6 +139,7 @@ class Curve(Result):
             if self.missing is None or not len(self.x)
             else self.missing - float(self.estimate[0]),
             std_error=None,
+            transform=self.transform or "centered",
         )
 
     def derivative(self) -> "Curve":
@@ -150,6 +155,7 @@ class Curve(Result):
             std_error=None,
             centered_error=None,
             spread=None,
+            transform="derivative",
         )
 
     def plot(self, *, ax: "Axes | None" = None, ice: str = "centered", language: str = "en") -> "Figure":

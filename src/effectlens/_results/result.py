@@ -1,7 +1,6 @@
 """What every result can do: plot, tabulate, display and save itself."""
 
 import io
-import json
 import os
 from dataclasses import dataclass
 from html import escape
@@ -12,15 +11,13 @@ import pandas as pd
 
 from effectlens._errors import InputError
 from effectlens._files import write_atomically
-from effectlens._results.codec import decode, encode
 from effectlens._results.csv_export import to_csv
+from effectlens._results.document import read_document, to_document
 from effectlens._results.frozen import Frozen
-from effectlens._version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-SCHEMA_VERSION = 1
 PICTURE_SUFFIXES = (".png", ".svg", ".pdf")
 SUFFIXES = (".json", ".csv", *PICTURE_SUFFIXES)
 _DISPLAYED_ROWS = 60
@@ -48,8 +45,7 @@ class Result(Frozen):
         """
         suffix = Path(path).suffix.lower()
         if suffix == ".json":
-            document = {"schema_version": SCHEMA_VERSION, "effectlens": __version__, "result": encode(self)}
-            write_atomically(path, json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n")
+            write_atomically(path, to_document(self))
         elif suffix == ".csv":
             write_atomically(path, to_csv(self.to_frame()))
         elif suffix in PICTURE_SUFFIXES:
@@ -84,25 +80,7 @@ _TABLE_STYLE: dict[str, Any] = {
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Open a result that `save` wrote as JSON. Loading never runs code from the file."""
-    name = os.fspath(path)
-    try:
-        document = json.loads(Path(path).expanduser().read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is damaged, or is not a result saved as .json ({error}).") from error
-    version = document.get("schema_version") if isinstance(document, dict) else None
-    if type(version) is not int or version < 1:
-        raise InputError(f"{name} is not an effectlens result: it has no valid schema_version.")
-    if version > SCHEMA_VERSION:
-        raise InputError(
-            f"{name} has schema_version {version}, from a newer effectlens; this one reads up to "
-            f"{SCHEMA_VERSION}. Upgrade effectlens."
-        )
-    try:
-        result = decode(document["result"])
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise InputError(f"{name} is damaged ({type(error).__name__}: {error}).") from error
+    result = read_document(path)
     if not isinstance(result, Result):
-        raise InputError(f"{name} is damaged: it holds no result.")
+        raise InputError(f"{os.fspath(path)} is damaged: it holds no result.")
     return result

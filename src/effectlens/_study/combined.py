@@ -11,6 +11,7 @@ from effectlens._estimators.joint_ale import JointAle, JointPlan
 from effectlens._estimators.pair_ale import PairAle
 from effectlens._estimators.pair_cells import PairPlan
 from effectlens._estimators.pair_dependence import PairDependence
+from effectlens._limits import PAIR_CELLS, require_within
 from effectlens._messages import Message, message
 from effectlens._study.study import Study
 
@@ -18,7 +19,6 @@ _PAIR_METHODS = ("pd", "ale")
 _JOINT_METHODS = ("ale",)
 _PAIR_SIDE = (4, 20)
 _ROWS_PER_CELL = 4
-_MOST_PAIR_CELLS = 250_000
 
 
 def pair_side(n_rows: float) -> int:
@@ -77,8 +77,5 @@ class CombinedPlans:
     def _require_few_cells(self, points: str, option: str) -> None:
         for pair in self.pairs:
             rows, columns = (len(getattr(plan, points)) for plan in pair.sides)
-            if rows * columns > _MOST_PAIR_CELLS:
-                raise InputError(
-                    f"The pair {pair.name!r} would have {rows:,} x {columns:,} cells, and the limit is "
-                    f"{_MOST_PAIR_CELLS:,}. Lower {option}."
-                )
+            what = f"The pair {pair.name!r} would have {rows:,} x {columns:,} = {{}} cells"
+            require_within(PAIR_CELLS, rows * columns, what, f"Lower {option}.")

@@ -25,6 +25,7 @@ from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution, Effects
 from effectlens._study.combined import CombinedPlans, pair_options, require_values
 from effectlens._study.selection import joint_members
+from effectlens._study.sizes import require_modest
 from effectlens._study.study import Study
 
 METHODS = ("pd", "ice", "ale", "marginal", "observed")
@@ -91,6 +92,7 @@ def joint_curves(
 def choose_estimators(
     study: Study, plans: tuple[FeaturePlan, ...], methods: Sequence[str], ice_rows: int | None
 ) -> list[Estimator]:
+    require_modest(study, plans, methods, ice_rows)
     estimators: list[Estimator] = []
     if swept := tuple(method for method in methods if method in ("pd", "ice")):
         estimators.append(
@@ -144,7 +146,7 @@ def compute_effects(
     coverage = {plan.column.position: next(partials) for plan in along.values()}
     predictor, grouping = study.predictor, study.grouping
     groups = () if grouping is None else grouping.labels
-    maker = CurveMaker(groups, predictor.outputs, predictor.adapter.quantity, coverage)
+    maker = CurveMaker(groups, predictor.outputs, predictor.adapter.quantity, coverage, study.target)
     curves = [
         curve
         for estimator in estimators

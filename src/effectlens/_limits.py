@@ -1,0 +1,20 @@
+"""Sizes past which a call is refused at once, rather than left to exhaust memory."""
+
+from effectlens._errors import InputError
+
+GRID_POINTS = 10_000
+BINS = 2_000
+PAIR_CELLS = 250_000
+GROUPS = 1_000
+# Numbers held in memory, at 8 bytes each.
+ICE_VALUES = 250_000_000
+CURVE_POINTS = 20_000_000
+# Numbers in one saved result, and the size of a file that `load` opens, which holds that many.
+SAVED_VALUES = 50_000_000
+SAVED_BYTES = 2_000_000_000
+
+
+def require_within(limit: int, size: int, what: str, fix: str) -> None:
+    """`what` has a {} for the size."""
+    if size > limit:
+        raise InputError(f"{what.replace('{}', f'{size:,}', 1)}, and the limit is {limit:,}. {fix}")

@@ -1,0 +1,41 @@
+"""Refusing, before any work, a call whose result would not fit in memory."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from effectlens._data.plan import FeaturePlan
+from effectlens._estimators.partial_dependence import SPREAD_ROWS
+from effectlens._limits import BINS, CURVE_POINTS, GRID_POINTS, ICE_VALUES, require_within
+from effectlens._study.study import Study
+
+_FEWER = "features, outputs (output=) or groups (by=)"
+
+
+def require_modest(
+    study: Study, plans: Sequence[FeaturePlan], methods: Sequence[str], ice_rows: int | None
+) -> None:
+    swept = [method for method in methods if method in ("pd", "ice")]
+    binned = [method for method in methods if method not in swept]
+    grids = [len(plan.grid) * bool(swept) for plan in plans]
+    bins = [plan.n_bins * bool(binned) for plan in plans]
+    for plan, points, count in zip(plans, grids, bins, strict=True):
+        require_within(GRID_POINTS, points, f"{{}} grid points were asked for {plan.name!r}", "Shorten grid.")
+        option = "grid or lower grid_resolution" if plan.is_category else "bins"
+        require_within(BINS, count, f"{{}} bins were asked for {plan.name!r}", f"Shorten {option}.")
+
+    outputs, sizes = len(study.predictor.outputs), study.group_sizes
+    total = (sum(grids) * len(swept) + sum(bins) * len(binned)) * outputs * len(sizes)
+    fix = f"Lower grid_resolution or bins, or ask for fewer {_FEWER}."
+    require_within(CURVE_POINTS, total, "The curves would have {} points", fix)
+    spread = int(np.minimum(sizes, SPREAD_ROWS).sum()) * max(grids) * outputs
+    require_within(
+        ICE_VALUES, spread, "The standard errors of one feature's PD would need {} ICE values", fix
+    )
+    if "ice" in methods:
+        rows = int(
+            sizes.sum() if ice_rows is None else np.minimum(sizes, min(ice_rows, int(sizes.max()))).sum()
+        )
+        what = f"ICE would hold {{}} values ({rows:,} rows x {sum(grids):,} points x {outputs:,} outputs)"
+        fix = f"Lower ice_rows or grid_resolution, or ask for fewer {_FEWER}."
+        require_within(ICE_VALUES, rows * sum(grids) * outputs, what, fix)
