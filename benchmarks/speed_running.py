@@ -19,12 +19,15 @@ import effectlens
 BOTH = ("pd", "ale")
 MILLION = 1_000_000
 PREAMBLE = """
-import os, pickle, signal, sys
+import os, pickle, signal, sys, threading, time
 from speed_figures import curves
 from workload import standard_data
 model = pickle.load(open(sys.argv[1], "rb"))
 """
-FIRST_RESULT = "curves(model, standard_data(1000)[0], ('pd', 'ale'))"
+FIRST_RESULT = """
+curves(model, standard_data(1000)[0], ("pd", "ale"))
+print(time.process_time(), flush=True)
+"""
 
 
 @cache
@@ -44,12 +47,19 @@ def start(code, folder, *, classifier=False, package=None, **environment):
 
 
 def finish(process):
-    """Its seconds, output and notices."""
+    """The seconds until its first line of output, that line, and its notices."""
     began = time.perf_counter()
-    output, notices = process.communicate()
+    line = process.stdout.readline()
+    seconds, notices = time.perf_counter() - began, process.communicate()[1]
     if process.returncode:
         raise RuntimeError(notices)
-    return time.perf_counter() - began, output, notices
+    return seconds, line, notices
+
+
+def first_result(figures, folder, **options):
+    """The seconds from the start of a process to a small result, and its notices."""
+    seconds, line, notices = finish(start(FIRST_RESULT, folder, **options))
+    return float(line) if figures.clock is time.process_time else seconds, notices
 
 
 def threads(figures):
@@ -65,14 +75,16 @@ def threads(figures):
 
 def growth(figures):
     model, tables = fitted(), [standard_data(n_rows)[0] for n_rows in (100_000, MILLION)]
-    small, large = (figures.seconds(lambda X=X: curves(model, X, BOTH), 2) for X in tables)
+    # Ten calls on the small table, so that both runs are long enough to meet the same disturbances.
+    small = figures.seconds(lambda: [curves(model, tables[0], BOTH) for _ in range(10)], 2) / 10
+    large = figures.seconds(lambda: curves(model, tables[1], BOTH), 2)
     detail = f"{large:.3g} s against {small:.3g} s"
     figures.show("Time at 1,000,000 rows / at 100,000", large / small, "x", most=11, detail=detail)
 
 
 def memory(figures):
     code = """
-import psutil, threading
+import psutil
 X, process, done = standard_data(1_000_000)[0], psutil.Process(), threading.Event()
 sizes = [process.memory_info().rss]
 def watch():
@@ -90,8 +102,8 @@ print((max(sizes) - sizes[0]) / 1e6)
 
 def startup(figures):
     with tempfile.TemporaryDirectory() as folder:
-        runs = [finish(start(FIRST_RESULT, folder, NUMBA_CACHE_DIR=folder)) for _ in range(3)]
-    if ["compiling" in notices for _, _, notices in runs] != [True, False, False]:
+        runs = [first_result(figures, folder, NUMBA_CACHE_DIR=folder) for _ in range(3)]
+    if ["compiling" in notices for _, notices in runs] != [True, False, False]:
         raise RuntimeError("Only the first process should say that it compiles.")
     figures.show("First result ever, compiling included", runs[0][0], " s", most=15)
     figures.show("First result of a later process", min(runs[1][0], runs[2][0]), " s", most=3)
@@ -108,7 +120,7 @@ def read_only(figures):
 
         def seconds(home):
             homes = {"HOME": str(home), "XDG_CACHE_HOME": str(home)}
-            return finish(start(FIRST_RESULT, folder, package=package, **homes))[0]
+            return first_result(figures, folder, package=package, **homes)[0]
 
         later = [seconds(folder) for _ in range(2)][1]
         figures.show("Read-only install, a later process", later, " s", most=3)
@@ -118,12 +130,17 @@ def read_only(figures):
 def interrupt(figures):
     code = f"""
 X = standard_data(1_000_000)[0]
-{FIRST_RESULT}
 # A process started in the background inherits an ignored SIGINT.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-print("ready", flush=True)
-while True:
-    curves(model, X, "pd", n_jobs=int(os.environ["THREADS"]))
+{FIRST_RESULT}
+try:
+    while True:
+        curves(model, X, "pd", n_jobs=int(os.environ["THREADS"]))
+except KeyboardInterrupt:
+    for worker in threading.enumerate():
+        if worker.name.startswith("effectlens"):
+            worker.join()
+    print("stopped", flush=True)
 """
     waits = []
     for count in ("1", "2"):
@@ -131,18 +148,12 @@ while True:
             process = start(code, folder, classifier=True, THREADS=count)
             try:
                 process.stdout.readline()
-                time.sleep(1.5)
+                time.sleep(2)
                 process.send_signal(signal.SIGINT)
-                began = time.perf_counter()
-                notices = process.communicate(timeout=60)[1]
-                waits.append(time.perf_counter() - began)
+                waits.append(finish(process)[0])
             finally:
                 process.kill()
-        if "KeyboardInterrupt" not in notices:
-            raise RuntimeError(notices)
-    figures.show(
-        "From Ctrl-C to the end of the process", max(waits), " s", most=1, detail="one and two threads"
-    )
+    figures.show("From Ctrl-C until all threads stop", max(waits), " s", most=1, detail="one and two threads")
 
 
 if __name__ == "__main__":

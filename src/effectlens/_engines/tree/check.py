@@ -74,7 +74,7 @@ def _check_sources(model: TreeModel, table: Table, random: np.random.Generator) 
 
 
 def _made_up_rows(model: TreeModel, table: Table, random: np.random.Generator) -> Any:
-    """The rows, then some with values on and next to thresholds, and missing ones if the model takes those."""
+    """The rows, then some with values on and next to thresholds, or missing if the model takes that."""
     rows = np.arange(table.n_rows + _MADE_UP_ROWS) % table.n_rows
     each, complete, with_missing = np.arange(len(rows)), {}, {}
     made_up = each >= table.n_rows

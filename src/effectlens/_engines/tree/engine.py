@@ -40,6 +40,7 @@ class TreeEngine:
         self.model = model
         self.reason = reason
         self._plain = PredictEngine(predictor, reason)
+        self._axis_ranks: dict[int, Ranks] = {}
         ensemble = model.ensemble
         by_time = max(2 * TILE, _BLOCK_WORK // max(1, len(ensemble.nodes)))
         by_memory = max(256, _BLOCK_CELLS // max(model.n_inputs, ensemble.n_outputs))
@@ -84,17 +85,21 @@ class TreeEngine:
         with MODEL_LOCK:
             return self._plain.predict(block, moves)
 
-    def _ranks(self, block: Block, axes: Sequence[Axis]) -> tuple[Ranks, dict[int, Ranks]]:
+    def _ranks(self, block: Block, axes: Sequence[Axis]) -> Ranks:
         if not block.n_rows:
             raise Unsupported("there are no rows")
-        return rank_table(self.model, block.table), rank_axes(self.model, block.table, axes)
+        rank_axes(self.model, block.table, axes, self._axis_ranks)
+        return rank_table(self.model, block.table)
+
+    def _probe(self, axis: Axis, index: Ints | None = None) -> Probe:
+        return Probe(axis.column.position, self._axis_ranks[id(axis)], index)
 
     def _sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
         wanted = [sweep for sweep in sweeps if all(map(len, sweep))]
         if any(not 1 <= len({axis.column.position for axis in sweep}) == len(sweep) <= 2 for sweep in wanted):
             raise Unsupported("a sweep is not over one or two columns")
-        ranks, of_axis = self._ranks(block, [axis for sweep in wanted for axis in sweep])
-        probes = [tuple(Probe(axis.column.position, of_axis[id(axis)]) for axis in sweep) for sweep in wanted]
+        ranks = self._ranks(block, [axis for sweep in wanted for axis in sweep])
+        probes = [tuple(map(self._probe, sweep)) for sweep in wanted]
         results = (
             swept
             for batch in batches(probes, self.model.ensemble.n_outputs, len(keep) + block.n_groups)
@@ -107,22 +112,22 @@ class TreeEngine:
 
     def _steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
         wanted = [step for step in steps if len(step.axis) > 1]
-        ranks, of_axis = self._ranks(block, [step.axis for step in wanted])
+        ranks = self._ranks(block, [step.axis for step in wanted])
         size = min(MOST_PER_PASS, max(1, _BLOCK_CELLS // (block.n_rows * self.model.ensemble.n_outputs)))
         results = (
             change
             for first in range(0, len(wanted), size)
-            for change in self._step_batch(ranks, wanted[first : first + size], of_axis)
+            for change in self._step_batch(ranks, wanted[first : first + size])
         )
         for step in steps:
             shape = (block.n_rows, len(self.model.selection.outputs))
             yield next(results) if len(step.axis) > 1 else np.zeros(shape)
 
-    def _step_batch(self, ranks: Ranks, steps: Sequence[Step], of_axis: dict[int, Ranks]) -> Floats:
+    def _step_batch(self, ranks: Ranks, steps: Sequence[Step]) -> Floats:
         """Steps x rows x outputs."""
         model = self.model
         probes = [
-            Probe(step.axis.column.position, of_axis[id(step.axis)], index)
+            self._probe(step.axis, index)
             for step in steps
             # Both ends of a row that is left out are point 0.
             for index in (np.maximum(step.start, 0), step.start + 1)

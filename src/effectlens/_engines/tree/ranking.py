@@ -1,6 +1,7 @@
 """Rows and axes of the user's table as ranks among the ensemble's cuts."""
 
 import threading
+import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -47,20 +48,22 @@ def rank_table(model: TreeModel, table: Table) -> Ranks:
     return rank_rows(model, native, table.n_rows)
 
 
-def rank_axes(model: TreeModel, table: Table, axes: Sequence[Axis]) -> dict[int, Ranks]:
-    """By `id` of the axis. Columns are converted each on its own, so one table can carry an axis of each."""
+def rank_axes(model: TreeModel, table: Table, axes: Sequence[Axis], known: dict[int, Ranks]) -> None:
+    """Enter the axes in `known`, by `id` and for as long as they live: every block asks for the same ones.
+
+    Columns are converted each on its own, so one table can carry an axis of each.
+    """
     layers: list[dict[int, Axis]] = []
-    for axis in {id(axis): axis for axis in axes if len(axis)}.values():
+    for axis in {id(axis): axis for axis in axes if id(axis) not in known}.values():
         free = next((layer for layer in layers if axis.column.position not in layer), None)
         if free is None:
             layers.append(free := {})
         free[axis.column.position] = axis
-    found = {}
     for layer in layers:
         points = np.arange(max(map(len, layer.values())))
         fills = {position: Fill(axis.values, points % len(axis)) for position, axis in layer.items()}
         ranks = rank_rows(model, table.build(np.zeros_like(points), fills), len(points))
         for position, axis in layer.items():
             places = model.ensemble.fed_by(position)
-            found[id(axis)] = ranks[places.start : places.stop, : len(axis)]
-    return found
+            known[id(axis)] = ranks[places.start : places.stop, : len(axis)].copy()
+            weakref.finalize(axis, known.pop, id(axis), None)

@@ -3,7 +3,7 @@
 At a node it holds the rows that reach it, and for each varied column on the path a *slot*: the rows that
 would reach it if that column allowed. A split on the slot's own column leaves those rows alone and narrows
 the slot's *probes* instead, the sets of new values that lead here. At a leaf, the slot's rows get the leaf's
-value at those values. So one walk serves all columns. No index is checked: `flatten` and `Pass` answer for it.
+value at those values. So one walk serves all columns. It checks no index: `flatten` and `Pass` do.
 """
 
 from typing import Any, NamedTuple
