@@ -7,6 +7,9 @@ from effectlens._api.interactions import interactions
 from effectlens._api.regions import regions
 from effectlens._api.together import together
 from effectlens._errors import EffectLensError, InputError, ModelError
+from effectlens._report.api import report
+from effectlens._report.result import Report
+from effectlens._report.score import Score
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
 from effectlens._results.effects import Distribution, Effects
@@ -31,6 +34,8 @@ __all__ = [
     "Refits",
     "Region",
     "Regions",
+    "Report",
+    "Score",
     "__version__",
     "benchmark",
     "diagnose",
@@ -38,5 +43,6 @@ __all__ = [
     "interactions",
     "load",
     "regions",
+    "report",
     "together",
 ]

@@ -1,0 +1,102 @@
+"""The commands that write the HTML report."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import effectlens as el
+from effectlens._cli import options
+from effectlens._cli.console import emit, repaired, tell
+from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
+from effectlens._cli.options import DataOptions, StudyOptions
+from effectlens._report.result import REPORT_SUFFIXES
+
+if TYPE_CHECKING:
+    from effectlens._cli.job import Job
+
+# In place of scikit-learn's s1 to s6.
+_DIABETES_NAMES = {
+    "bp": "blood_pressure",
+    "s1": "cholesterol",
+    "s2": "ldl",
+    "s3": "hdl",
+    "s4": "cholesterol_to_hdl",
+    "s5": "log_triglycerides",
+    "s6": "blood_sugar",
+    "target": "progression",
+}
+
+
+@click.command()
+@options.destination_option(
+    "The page (report.html); - prints it. Or .json, to load in Python.", "report.html"
+)
+@options.language_option
+@options.refits_option
+@options.feature_option
+@options.by_options
+@options.data_options()
+@options.study_options
+def report(
+    data: DataOptions,
+    study: StudyOptions,
+    destination: str,
+    language: str,
+    refits: int,
+    features: tuple[str, ...],
+    by: str | None,
+    by_edges: tuple[str, ...] | None,
+) -> None:
+    """Write a report as one HTML file that works offline."""
+    check_destination(destination, data.files, REPORT_SUFFIXES)
+    from effectlens._cli.job import load_job
+
+    job = load_job(data, study, features=features, by=by, by_edges=by_edges)
+    job.check_refits(refits)
+    _publish(
+        job,
+        destination,
+        data_name=None if data.source in (None, "-") else repaired(Path(str(data.source)).name),
+        own_model=data.model is None,
+        features=job.features(features) or None,
+        by=job.groups(by, by_edges),
+        refits=refits,
+        language=language,
+    )
+
+
+@click.command()
+@options.destination_option("The page (effectlens-demo.html).", "effectlens-demo.html")
+@options.language_option
+def demo(destination: str, language: str) -> None:
+    """Write a report on scikit-learn's diabetes data, offline."""
+    check_destination(destination, suffixes=REPORT_SUFFIXES)
+    from sklearn.datasets import load_diabetes
+
+    from effectlens._cli.dataset import prepare_dataset
+    from effectlens._cli.job import Job
+
+    frame = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=_DIABETES_NAMES)
+    frame["sex"] = frame["sex"].astype(int).astype("category")
+    job = Job(prepare_dataset(frame, target="progression", task="regression"), StudyOptions())
+    _publish(job, destination, data_name="diabetes (scikit-learn)", own_model=True, language=language)
+
+
+def _publish(
+    job: "Job", destination: str, *, data_name: str | None, own_model: bool, **arguments: Any
+) -> None:
+    dataset = job.dataset
+    result = el.report(dataset.model, dataset.X, y=dataset.y, **arguments, **job.arguments)
+    score = result.score
+    if own_model and dataset.score is not None:
+        score = dataset.score
+    elif own_model and score is not None and not score.held_out:
+        score = replace(score, held_out=False)
+    result = replace(result, score=score, data_name=data_name, notes=(*dataset.notes, *result.notes))
+    tell(result.notes, result.language)
+    if destination == STANDARD_OUTPUT:
+        emit(result.to_html())
+    else:
+        deliver(result, destination, as_table(result))

@@ -1,0 +1,80 @@
+"""A report's pictures, as inline SVG from the code that draws `.plot()`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from effectlens._messages import Message
+from effectlens._plots.diagnosis import draw_diagnosis
+from effectlens._plots.figure import Entries, add_footer, new_figure, panel_grid
+from effectlens._plots.heights import set_heights
+from effectlens._plots.pairs import draw_pair
+from effectlens._plots.panel import draw_compact, draw_panel
+from effectlens._plots.regions import draw_regions
+from effectlens._plots.svg import to_svg
+from effectlens._plots.text import plain
+from effectlens._results.curve import Curve
+from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.effects import Effects
+from effectlens._results.regions import Regions
+from effectlens._types import Label
+
+# In inches: narrow enough that the text stays legible when a phone shrinks it.
+_WIDTH, _HEIGHT = 5.3, 3.0
+_SMALL = (1.25, 0.3)
+
+
+@dataclass
+class Pictures:
+    """Each method takes the `label` that a screen reader says."""
+
+    language: str
+    numbers: "count[int]" = field(default_factory=count)
+
+    def small(self, curve: Curve, least_span: float) -> Markup:
+        figure = new_figure(*_SMALL)
+        figure.set_layout_engine("none")
+        draw_compact(figure.add_axes((0.02, 0.04, 0.96, 0.92)), [curve], span=least_span)
+        return self._svg(figure, None)
+
+    def feature(
+        self, diagnosis: Diagnosis, curves: Sequence[Curve], label: Message, least_span: float = 0.0
+    ) -> Markup:
+        """`least_span` keeps a flat curve from being magnified until it looks like an effect."""
+        figure, ax = _panel()
+        panel = draw_diagnosis(ax, diagnosis, curves, self.language, title="", subtitle="")
+        if panel.heights is not None and (lacking := least_span - (panel.heights[1] - panel.heights[0])) > 0:
+            set_heights(ax, (panel.heights[0] - lacking / 2, panel.heights[1] + lacking / 2))
+        return self._svg(figure, label, panel.legend)
+
+    def curves(self, effects: Effects, curves: Sequence[Curve], label: Message) -> Markup:
+        figure, ax = _panel()
+        distribution = effects.distribution(curves[0].feature)
+        panel = draw_panel(
+            ax, curves, distribution, language=self.language, target=effects.target, by=effects.by, title=""
+        )
+        return self._svg(figure, label, panel.legend)
+
+    def regions(self, regions: Regions, feature: Label, output: Label, label: Message) -> Markup:
+        figure, ax = _panel(_HEIGHT + 0.4 + 0.17 * len(regions[feature]))
+        return self._svg(figure, label, draw_regions(ax, regions, feature, output, language=self.language))
+
+    def pair(self, effects: Effects, curve: Curve, label: Message) -> Markup:
+        figure, ax = _panel(3.7)
+        draw_pair(ax, curve, self.language, target=effects.target)
+        return self._svg(figure, label)
+
+    def _svg(self, figure: Figure, label: Message | None, legend: Entries | None = None) -> Markup:
+        if legend:
+            add_footer(figure, legend)
+        spoken = None if label is None else plain(label.in_language(self.language))
+        return Markup(to_svg(figure, f"p{next(self.numbers)}", label=spoken))
+
+
+def _panel(height: float = _HEIGHT) -> tuple[Figure, Axes]:
+    figure, (ax,) = panel_grid(1, size=(_WIDTH, height))
+    return figure, ax

@@ -1,0 +1,75 @@
+"""The few things that a reader must know."""
+
+from dataclasses import dataclass
+
+from effectlens._messages import Message
+from effectlens._report import choice
+from effectlens._report.result import Report
+from effectlens._report.score import Score
+from effectlens._report.sentences import Narrator, cancels_out
+from effectlens._report.wording import listed, say
+from effectlens._results.curve import Curve
+from effectlens._results.diagnosis import FeatureDiagnosis
+from effectlens._types import Label
+
+_MOST_EFFECTS, _MOST_CANCELLING = 3, 2
+# Below these, a model is little better than a guess.
+_WEAK = {"r2": 0.1, "auc": 0.6}
+
+
+@dataclass(frozen=True)
+class KeyPoint:
+    # A verdict, "together" or "caution".
+    tag: str
+    sentences: tuple[Message, ...]
+    # What the point links to.
+    entry: FeatureDiagnosis | None = None
+
+
+def joint_curve(report: Report, group: tuple[Label, ...]) -> Curve | None:
+    """Of the output on which the group's leader has most effect."""
+    output = next(entry.output for entry, _ in choice.ranked(report.diagnosis) if entry.feature == group[0])
+    for curve in report.joints.curves if report.joints else ():
+        if getattr(curve.feature, "members", ())[:1] == group[:1] and curve.output == output:
+            return curve
+    return None
+
+
+def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
+    """Cautions on the whole model, then the largest effects in their order, then what not to report."""
+    diagnosis, language = report.diagnosis, report.language
+    leading: dict[Label, FeatureDiagnosis] = {}
+    for entry in choice.detailed(diagnosis):
+        if entry.verdict != "no_effect":
+            leading.setdefault(entry.feature, entry)
+    unreliable = [entry.feature for entry in diagnosis.entries if entry.verdict == "unreliable"]
+    points = [KeyPoint("caution", (say("weak_model"),))] if _is_weak(report.score) else []
+    if all(entry.model_only for entry in diagnosis.entries):
+        points.append(KeyPoint("caution", (say("model_only"),)))
+    if not leading:
+        return [*points, KeyPoint("no_effect", (say("nothing"),))]
+
+    told = [entry for entry in leading.values() if entry.verdict != "unreliable"]
+    # A size is the most useful thing to know, so the largest reliable effect always gets a line.
+    told = [*told[:_MOST_EFFECTS], *[entry for entry in told if entry.verdict == "reliable"][:1]]
+    told += [entry for entry in leading.values() if cancels_out(entry)][:_MOST_CANCELLING]
+    by_feature = {entry.feature: KeyPoint(entry.verdict, (narrator.effect(entry),), entry) for entry in told}
+    explained = {entry.feature for entry in told if entry.verdict == "unreliable"}
+    # The first group in which an unreliable feature has a joint curve to turn to.
+    for group in report.correlated:
+        curve = joint_curve(report, group)
+        if curve is not None and (tangled := [name for name in group if name in unreliable]):
+            caution = say("not_alone", features=listed(tangled, language))
+            by_feature[group[0]] = KeyPoint("together", (narrator.joint(curve), caution))
+            explained.update(tangled)
+            break
+    order = list(leading)
+    points += [by_feature[name] for name in sorted(by_feature, key=order.index)]
+    if rest := [name for name in unreliable if name not in explained]:
+        key = "do_not_report_some" if len(diagnosis.effects.outputs) > 1 else "do_not_report"
+        points.append(KeyPoint("unreliable", (say(key, features=listed(rest, language)),)))
+    return points
+
+
+def _is_weak(score: Score | None) -> bool:
+    return score is not None and any(score.metrics.get(name, 1) < least for name, least in _WEAK.items())
