@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from effectlens._data.table import Fill
 from effectlens._errors import EffectLensError, InputError, ModelError
+from effectlens._executors.dask_tasks import cluster_map, current_client
 from effectlens._executors.local import ordered_map
 from effectlens._models.adapt import is_pipeline, unwrap
 from effectlens._models.adapter import libraries_of
@@ -66,6 +67,10 @@ class Refitter:
 
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         """Run tasks that each call `refit` and finish with its model, in parallel where that is safe."""
+        if self.study.on_cluster:
+            # Tasks on one worker share `fit`, which may reuse one object.
+            yield from cluster_map(current_client(), work, tasks, thread_safe=self.fit is None)
+            return
         pending = list(tasks)
         while self.fit is not None and pending and len(self._first) < 2:
             yield work(pending.pop(0))

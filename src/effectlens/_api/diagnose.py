@@ -44,7 +44,8 @@ def diagnose(
     fit : callable
         `fit(X, y)` returns a new fitted model. By default `sklearn.base.clone(model).fit`.
     max_rows : int, "auto" or None
-        "auto" is a seeded sample of at most 20,000 rows.
+        "auto" is a seeded sample of at most 20,000 rows. Of a Dask frame, PD, ALE and the binned means
+        still use all rows.
     sample_weight, categorical_features, output, scale, engine, n_jobs, random_state, progress
         As for `effects`. Refits run on `n_jobs` threads.
 

@@ -81,7 +81,9 @@ def interactions(
         random_state=random_state,
         progress=progress,
     )
-    study = prepare(model, X, features, options, automatic_rows=_AUTOMATIC_ROWS, combined=True)
+    study = prepare(
+        model, X, features, options, automatic_rows=_AUTOMATIC_ROWS, combined=True, reach="sample"
+    )
     if study.selection.joints:
         raise InputError("together(...) is for effectlens.effects. List its columns in features instead.")
     return measure_interactions(study)

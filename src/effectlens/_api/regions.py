@@ -83,4 +83,5 @@ def regions(
         random_state=random_state,
         progress=progress,
     )
-    return find_regions(prepare(model, X, features, options, automatic_rows=_AUTOMATIC_ROWS), depth)
+    study = prepare(model, X, features, options, automatic_rows=_AUTOMATIC_ROWS, reach="sample")
+    return find_regions(study, depth)

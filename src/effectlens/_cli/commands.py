@@ -92,7 +92,7 @@ def effects(
     if not entries and by is not None and (own := find_column(by, list(X.columns))) is not None:
         entries = [name for name in X.columns if name != own]
     grid = {
-        name: typed_like(X[name], options.comma_list(points), "--grid")
+        name: typed_like(job.dataset.in_memory.X[name], options.comma_list(points), "--grid")
         for given, points in grids
         for name in job.features([given], "--grid")
     }

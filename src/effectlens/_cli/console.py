@@ -14,6 +14,7 @@ from effectlens._messages import Message
 # The library names its keyword arguments; here the reader has flags.
 _FLAGS = (
     (r"max_rows=None", "--max-rows all"),
+    (r"max_rows(?= )", "--max-rows"),
     (r"random_state=(\d+)", r"--seed \1"),
     (r'(engine|scale)="(\w+)"', r"--\1 \2"),
     (r"refits=(\d+)", r"--refits \1"),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -42,6 +42,12 @@ class Dataset:
     table: pd.DataFrame  # The same rows with every column as read, to group by one that is no feature.
     notes: tuple[str, ...]
     weights: pd.Series | None = None
+    # Set when X, and perhaps y, table and weights, are Dask collections: the same for some or all rows.
+    sample: "Dataset | None" = None
+
+    @property
+    def in_memory(self) -> "Dataset":
+        return self.sample or self
 
 
 def load_dataset(
@@ -56,6 +62,7 @@ def load_dataset(
     weights: str | None = None,
     by: str | None = None,
     features: Sequence[str] = (),
+    read: Callable[[ReadOptions], tuple[pd.DataFrame, list[str]]] | None = None,
 ) -> Dataset:
     """Read a table and prepare it. The columns that `model` knows by their labels are read as written.
 
@@ -64,7 +71,8 @@ def load_dataset(
     if model is not None:
         options = replace(options, verbatim=labelled_columns(model))
     aside = [name for name in options.drop if find_column(name, list(filter(None, (weights, by))))]
-    frame, notes = read_table(source, replace(options, drop=tuple(n for n in options.drop if n not in aside)))
+    options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
+    frame, notes = read(options) if read else read_table(source, options)
     find_columns(features, list(frame.columns), "--feature")
     find_columns([] if by is None else [by], list(frame.columns), "--by")
     dataset = prepare_dataset(

@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import click
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from effectlens._cli.cluster import connected
+from effectlens._cli.dask_dataset import Folder, mapped, spread
 from effectlens._cli.dataset import Dataset, load_dataset
 from effectlens._cli.model_files import load_model
 from effectlens._cli.model_files.levels import match_levels
 from effectlens._cli.model_files.targets import model_classes
 from effectlens._cli.options import DataOptions, StudyOptions
+from effectlens._cli.reading.folder import is_folder
 from effectlens._cli.reading.labels import find_column, find_columns
-from effectlens._data.groups import plan_groups
+from effectlens._data.groups import Grouping, plan_groups
+from effectlens._data.intake import is_dask
 from effectlens._errors import InputError, listing, unknown
+from effectlens._study.options import Options
 
 
 @dataclass(frozen=True)
@@ -63,11 +71,14 @@ class Job:
         (name,) = find_columns([by], list(table.columns), "--by")
         if edges is None:
             return table[name]
-        if table[name].dtype.kind not in "iufMm":
+        seen = self.dataset.in_memory.table[name]
+        if seen.dtype.kind not in "iufMm":
             raise InputError(f"--by-edges cuts numbers or dates, but {name!r} holds labels. Leave it out.")
-        grouping = plan_groups(table[name], name, typed_like(table[name], edges, "--by-edges"))
-        labels = pd.Categorical.from_codes(grouping.codes(table[name]), list(grouping.labels), ordered=True)
-        return pd.Series(labels, index=table.index, name=name)
+        cuts = typed_like(seen, edges, "--by-edges")
+        # Every interval is kept, as rows outside a sample may fall into any.
+        grouping = plan_groups(seen, name, cuts, count=lambda every: np.ones(len(every.labels), np.intp))
+        cut = partial(_group_labels, grouping)
+        return mapped(table[name], cut, cut(seen.iloc[:0])) if is_dask(table) else cut(seen)
 
     def check_refits(self, refits: int) -> None:
         if refits and self.dataset.y is None:
@@ -79,7 +90,7 @@ class Job:
             )
 
     def _output(self) -> Any:
-        wanted, dataset = self.study.output, self.dataset
+        wanted, dataset = self.study.output, self.dataset.in_memory
         if wanted is None:
             return None
         classes = model_classes(dataset.model)
@@ -92,6 +103,11 @@ class Job:
         if not (matched := match_levels([wanted], list(labels))):
             raise unknown("--class", wanted, labels)
         return labels[matched[wanted]]
+
+
+def _group_labels(grouping: Grouping, column: pd.Series) -> pd.Series:
+    labels = pd.Categorical.from_codes(grouping.codes(column), list(grouping.labels), ordered=True)
+    return pd.Series(labels, index=column.index, name=column.name)
 
 
 def typed_like(column: pd.Series, texts: Sequence[str], flag: str) -> list[Any]:
@@ -126,6 +142,12 @@ def load_job(
     model = None
     if data.model is not None:
         model = load_model(data.model, allow_pickle=data.allow_pickle, trust=data.trust)
+    client = folder = None
+    if is_folder(data.source):
+        progress: Any = study.progress and "auto"
+        folder = Folder(data.source, data.target, Options(random_state=study.seed, progress=progress))
+    if folder or data.scheduler:
+        client = click.get_current_context().with_resource(connected(data.scheduler, study.jobs))
     with threadpool_limits(study.jobs):
         dataset = load_dataset(
             data.source,
@@ -138,5 +160,8 @@ def load_job(
             weights=study.weights,
             by=by,
             features=features,
+            read=folder.read_sample if folder else None,
         )
+    if client is not None:
+        dataset = folder.widened(dataset, model is not None) if folder else spread(dataset, client)
     return Job(dataset, study, data.reading.categorical)

@@ -68,6 +68,7 @@ class DataOptions:
     allow_pickle: bool = False
     trust: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    scheduler: str | None = None
 
     @property
     def files(self) -> tuple[str | None, ...]:
@@ -108,6 +109,15 @@ _reading_options = _bundle(
 )
 
 
+scheduler_option = click.option(
+    "--scheduler",
+    is_flag=False,
+    flag_value="local",
+    metavar="ADDRESS",
+    help="Run on this Dask cluster. With no address, or for a folder of Parquet files: on local workers.",
+)
+
+
 def data_options(source: Decorator | None = None) -> Decorator:
     """Gives the command `data: DataOptions`. `source` replaces the DATA argument, under the name "source"."""
     bundle = _bundle(
@@ -124,6 +134,7 @@ def data_options(source: Decorator | None = None) -> Decorator:
         click.option("--allow-pickle", is_flag=True, help="Load a pickle or joblib model, running its code."),
         _repeated("--trust", metavar="TYPE", help="Trust a type in a skops model."),
         _repeated("--keep", metavar="COL", help="Keep a column that looks like an id."),
+        scheduler_option,
     )
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,11 +1,13 @@
 """Rows of the table, with everything else that is known per row."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from effectlens._data.columns import Column
 from effectlens._data.table import Table
+from effectlens._data.tally import Tally
 from effectlens._types import Floats, Ints
 
 
@@ -21,6 +23,8 @@ class Block:
     y: Floats | None = None
     groups: Ints | None = None
     n_groups: int = 1
+    # By column position, when these rows are a sample that stands for a table too large for memory.
+    tallies: Mapping[int, Tally] = field(default_factory=dict)
     _points: dict[int, tuple[Column, Floats]] = field(default_factory=dict, init=False, repr=False)
 
     @property

@@ -16,6 +16,10 @@ def library_of(value: object) -> str:
     return type(value).__module__.partition(".")[0]
 
 
+def is_dask(value: object) -> bool:
+    return library_of(value) == "dask"
+
+
 def as_table(X: Any) -> Table:
     table = _wrap(X)
     if table.n_rows == 0:
@@ -76,6 +80,8 @@ def _two_dimensional(X: Any) -> Any:
 
 def per_row(values: Any, n_rows: int, argument: str) -> pd.DataFrame:
     """`values` as a frame with one row for each row of X, matched by position."""
+    if is_dask(values):
+        raise InputError(f"{argument} is a Dask collection, but X is in memory. Pass {argument}.compute().")
     if library_of(values) in ("polars", "pyarrow"):
         frame = _from_arrow_like(values)
     elif isinstance(values, pd.DataFrame | pd.Series):
@@ -90,9 +96,7 @@ def per_row(values: Any, n_rows: int, argument: str) -> pd.DataFrame:
         except (TypeError, ValueError) as error:
             raise InputError(f"Expected {argument} as one value per row of X, got {values!r:.60}.") from error
     if len(frame) != n_rows:
-        raise InputError(
-            f"{argument} has length {len(frame)} but X has {n_rows} rows. Pass one per row."
-        )
+        raise InputError(f"{argument} has length {len(frame)} but X has {n_rows} rows. Pass one per row.")
     return frame.reset_index(drop=True)
 
 

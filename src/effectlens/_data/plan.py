@@ -12,6 +12,7 @@ from effectlens._data import grids
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.level_order import LevelSimilarity
+from effectlens._data.tally import Numbers, level_counts
 from effectlens._errors import InputError
 from effectlens._messages import Message, message
 from effectlens._types import Floats, Ints, Label
@@ -105,8 +106,8 @@ def plan_feature(
 
 
 def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: GridOptions) -> FeaturePlan:
-    ordered = grids.sorted_finite(points)
-    bulk = grids.without_far_outliers(ordered)
+    numbers = Numbers.of(column, points, block.tallies.get(column.position))
+    ordered, bulk = numbers.ordered, numbers.bulk
     if column.position in options.grids:
         grid = _given_points(column, options.grids[column.position], "grid", 1)
     else:
@@ -114,22 +115,21 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
     notes = []
     if column.position in options.edges:
         edges = _given_points(column, options.edges[column.position], "bins", 2)
-        outside = int(((ordered < edges[0]) | (ordered > edges[-1])).sum())
-        if outside:
-            notes.append(message("notes.outside_edges", feature=column.name, rows=outside))
+        exact_note, rough_note = "notes.outside_edges", "dask.outside_edges"
     else:
         edges = grids.ale_edges(bulk, options.bins)
-        if len(bulk) < len(ordered):
-            notes.append(message("notes.far_outliers", feature=column.name, rows=len(ordered) - len(bulk)))
-    infinite = int(np.isinf(points).sum()) if len(ordered) < len(points) else 0
-    if infinite:
-        notes.append(message("notes.infinite", feature=column.name, rows=infinite))
+        exact_note, rough_note = "notes.far_outliers", "dask.far_outliers"
+    if len(ordered) and (ordered[0] < edges[0] or ordered[-1] > edges[-1]):
+        outside, exact = numbers.outside(edges[0], edges[-1])
+        notes.append(message(exact_note if exact else rough_note, feature=column.name, rows=outside))
+    if numbers.n_infinite:
+        notes.append(message("notes.infinite", feature=column.name, rows=numbers.n_infinite))
     per_group = [ordered] if block.groups is None else map(grids.sorted_finite, block.by_group(points))
     return FeaturePlan(
         column,
         grid,
         edges,
-        has_missing=len(ordered) + infinite < len(points),
+        has_missing=numbers.has_missing,
         central=np.array([grids.central_range(values) for values in per_group]),
         bars=grids.histogram_bars(bulk, column),
         notes=tuple(notes),
@@ -168,11 +168,11 @@ def _plan_levels(
             raise InputError(f"grid for {column.name!r} must be a list of levels, got {given!r:.80}.")
         levels = pd.unique(column.parse(given, "grid"))
     elif len(levels) > most:
-        counts = np.bincount(points.astype(np.intp), minlength=len(levels))
+        tally = block.tallies.get(column.position)
+        counts = level_counts(column, points, tally)
         levels = np.sort(levels[np.argsort(-counts, kind="stable")[:most]])
-        notes = (
-            message("notes.frequent_levels", feature=column.name, shown=most, levels=len(column.levels)),
-        )
+        key = "notes.frequent_levels" if tally is None or tally.complete else "dask.frequent_levels"
+        notes = (message(key, feature=column.name, shown=most, levels=len(column.levels)),)
     walk = np.sort(levels)
     if similarity is not None and not column.ordered and len(levels) > 2:
         walk = similarity().order(column, walk)

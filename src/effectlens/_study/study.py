@@ -1,7 +1,7 @@
 """From the user's arguments to checked rows, a predictor and an engine."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.groups import Grouping, plan_groups
-from effectlens._data.intake import as_table, as_weights, per_row
+from effectlens._data.intake import as_table, as_weights, is_dask, per_row
 from effectlens._data.plan import Axis
 from effectlens._data.table import Fill, Table
 from effectlens._engines.choice import choose_engine
@@ -23,12 +23,22 @@ from effectlens._models.columns import model_positions
 from effectlens._models.predictor import Predictor, choose_output, probe
 from effectlens._sampling import sample_rows
 from effectlens._study.options import Options
-from effectlens._study.selection import Columns, Selection, categorical_names, choose_features, group_source
+from effectlens._study.selection import (
+    Columns,
+    GroupSource,
+    Selection,
+    categorical_names,
+    choose_features,
+    group_source,
+)
 from effectlens._study.target import encode_target, target_names
 from effectlens._types import Floats, Ints, Label
 
 AUTOMATIC_ROWS = 20_000
 _PROBE_ROWS = 7
+
+# What a call needs of a Dask frame: curves over all its rows, a sample in memory, or both.
+Reach: TypeAlias = Literal["curves", "sample", "curves and sample"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +59,10 @@ class Study:
     notes: tuple[Message, ...]
     # All that `features` named, pairs and joint features included.
     selection: Selection = field(default_factory=Selection)
+    # How many of the rows in memory the checks use; None for all.
+    checked_rows: int | None = None
+    # Whether X is a Dask frame and there is a `distributed` client.
+    on_cluster: bool = False
 
     @property
     def target(self) -> Label:
@@ -103,8 +117,13 @@ def prepare(
     by: Any = None,
     automatic_rows: int = AUTOMATIC_ROWS,
     combined: bool = False,
+    reach: Reach = "curves and sample",
 ) -> Study:
     """`combined` lets `features` hold pairs and features that move together."""
+    if is_dask(X):
+        from effectlens._study.dask_study import prepare_dask
+
+        return prepare_dask(model, X, features, options, y, by, automatic_rows, combined, reach)
     given = as_table(X)
     weights = None if options.sample_weight is None else as_weights(options.sample_weight, given.n_rows)
     targets = None if y is None else per_row(y, given.n_rows, "y")
@@ -115,7 +134,7 @@ def prepare(
     chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
     table = _model_table(model, given)
     table = table if isinstance(chosen, slice) else table.take(chosen)
-    rows = Block(table, ids, None if weights is None else _rescaled(weights[chosen]))
+    rows = Block(table, ids, None if weights is None else rescaled(weights[chosen]))
     grouping = None
     if source is not None:
         labels = source.values.iloc[chosen]
@@ -123,12 +142,28 @@ def prepare(
         rows = replace(rows, groups=grouping.codes(labels), n_groups=len(grouping.labels))
 
     columns = Columns(given, table, categorical)
+    targets = None if targets is None else targets.iloc[chosen]
+    return study_of(model, rows, columns, features, options, targets, source, grouping, notes, combined)
+
+
+def study_of(
+    model: Any,
+    rows: Block,
+    columns: Columns,
+    features: Any,
+    options: Options,
+    targets: pd.DataFrame | None,
+    source: GroupSource | None,
+    grouping: Grouping | None,
+    notes: list[Message],
+    combined: bool,
+) -> Study:
+    """The study of rows that are chosen, weighted and grouped already."""
     selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
     predictor = _probe(model, rows, selected.columns[0], options, target_names(targets))
     if predictor.adapter.clipped:
         notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
     if targets is not None:
-        targets = targets.iloc[chosen]
         rows = replace(rows, y=encode_target(targets, predictor))
     return Study(
         options,
@@ -159,9 +194,9 @@ def _choose_rows(
     return ids, notes
 
 
-def _rescaled(weights: Floats) -> Floats:
+def rescaled(weights: Floats, largest: float | None = None) -> Floats:
     """Extreme weights would overflow or vanish when squared. Their scale changes no result."""
-    largest = weights.max()
+    largest = largest or weights.max()
     return weights if 1e-50 < largest < 1e50 else weights / largest
 
 

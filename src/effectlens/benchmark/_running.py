@@ -28,6 +28,7 @@ def run(
     features: Any = None,
     resume: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
+    client: Any = None,
     progress: Progress = "auto",
 ) -> Benchmark:
     """Fit models where the truth is known, and score every curve and verdict against it.
@@ -47,6 +48,8 @@ def run(
         Keep finished runs there, and reuse those that were made with the same data, models and code.
     n_jobs : int or None
         Threads; by default all cores. The result does not depend on it.
+    client : distributed.Client
+        Run on its workers instead of this machine's threads. The result does not depend on it.
     progress : bool or "auto"
 
     Returns
@@ -67,7 +70,7 @@ def run(
     pending = [index for index in range(len(trials)) if index not in done]
     with (
         progress_bar(f"Running {chosen.name}", len(pending), options.progress) as advance,
-        closing(map_trials([trials[index] for index in pending], options.threads)) as finished,
+        closing(map_trials([trials[index] for index in pending], options.threads, client)) as finished,
     ):
         for index, runs in zip(pending, finished, strict=True):
             done[index] = runs

@@ -1,22 +1,36 @@
 """Where trials run."""
 
 from collections.abc import Generator, Sequence
+from functools import partial
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from effectlens._executors.dask_tasks import cluster_map
 from effectlens._executors.local import ordered_map
 from effectlens._results.benchmark import Run
 from effectlens.benchmark._trial import Trial, run_trial
 
 
-def map_trials(trials: Sequence[Trial], threads: int) -> Generator[tuple[Run, ...], None, None]:
+def map_trials(
+    trials: Sequence[Trial], threads: int, client: Any = None
+) -> Generator[tuple[Run, ...], None, None]:
     """Each trial's runs, in order. Every trial has one core, so the count of workers changes no digit."""
+    if client is not None:
+        yield from cluster_map(client, partial(_on_a_worker, trials), range(len(trials)), thread_safe=False)
+        return
     # These load the thread pools that the limits must find.
     import scipy.linalg  # noqa: F401
     import sklearn  # noqa: F401
 
     with threadpool_limits(1, "blas"):
         yield from ordered_map(_on_one_core, trials, min(threads, len(trials)))
+
+
+def _on_a_worker(trials: Sequence[Trial], index: int) -> tuple[Run, ...]:
+    """One at a time in each process, as the limit on BLAS threads is shared by all of its threads."""
+    (runs,) = map_trials([trials[index]], 1)
+    return runs
 
 
 def _on_one_core(trial: Trial) -> tuple[Run, ...]:

@@ -38,7 +38,7 @@ class Term:
         if isinstance(self.column, CategoryColumn):
             below, toward_next = place_among(points, self.knots) % (other + 1), np.zeros(len(points))
         else:
-            place = np.interp(points, self.knots, np.arange(other)) if other else points * np.nan
+            place = np.interp(points, self.knots, np.arange(other)) if other else np.zeros(len(points))
             place[np.isnan(points)] = other
             below = place.astype(np.intp)
             toward_next = place - below

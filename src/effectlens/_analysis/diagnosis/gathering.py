@@ -51,7 +51,7 @@ def gather(study: Study) -> Gathered:
     effects = compute_effects(study, plans, methods, _ICE_ROWS)
 
     local = replace(study, options=replace(study.options, progress=False)).on_rows(
-        np.arange(study.rows.n_rows)
+        sample_rows(study.rows.ids, study.checked_rows, seed)
     )
     block = local.rows
     with progress_bar("Checking the curves", 4 + len(outputs), study.options.progress) as advance:

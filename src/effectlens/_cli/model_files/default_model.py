@@ -15,7 +15,7 @@ from effectlens._report.score import HELD_OUT_SHARE, Score, measure
 from effectlens._types import Bools
 
 _MOST_LEVELS = 255  # The estimator's own limit.
-_OTHER_LEVEL = "(other)"
+OTHER_LEVEL = "(other)"
 _FEWEST_ROWS_TO_SCORE = 20
 
 
@@ -37,13 +37,11 @@ def _prepared(column: pd.Series, notes: list[str]) -> pd.Series:
     column = column.cat.rename_categories([str(level) for level in levels])
     if len(levels) <= _MOST_LEVELS:
         return column
-    frequent = set(column.value_counts(sort=False).nlargest(_MOST_LEVELS - 1).index) - {_OTHER_LEVEL}
+    frequent = set(column.value_counts(sort=False).nlargest(_MOST_LEVELS - 1).index) - {OTHER_LEVEL}
     kept = [level for level in column.cat.categories if level in frequent]
-    notes.append(
-        note("many_levels", name=column.name, levels=len(levels), kept=len(kept), other=_OTHER_LEVEL)
-    )
-    merged = column.cat.set_categories([*kept, _OTHER_LEVEL], ordered=False)
-    return merged.mask(merged.isna() & column.notna(), _OTHER_LEVEL)
+    notes.append(note("many_levels", name=column.name, levels=len(levels), kept=len(kept), other=OTHER_LEVEL))
+    merged = column.cat.set_categories([*kept, OTHER_LEVEL], ordered=False)
+    return merged.mask(merged.isna() & column.notna(), OTHER_LEVEL)
 
 
 def fit_default(

@@ -8,6 +8,8 @@ from effectlens._cli.reading.labels import find_columns
 from effectlens._cli.reading.options import ReadOptions
 from effectlens._errors import InputError, import_optional
 
+_NEEDS = "The Parquet file needs at least one row, and a different name for each column."
+
 
 def is_parquet(content: bytes) -> bool:
     return content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:200])
@@ -20,24 +22,32 @@ def read_parquet(content: bytes, options: ReadOptions) -> pd.DataFrame:
         table = parquet.ParquetFile(arrow.BufferReader(content)).read()
         table.validate(full=True)
         frame = table.to_pandas(date_as_object=False)
-        saved = (table.schema.pandas_metadata or {}).get("columns", [])
-        # Parquet restores only categories of text; pandas' own record names the others.
-        is_ordered = {
-            str(column["name"]): bool(column["metadata"]["ordered"])
-            for column in saved
-            if column["pandas_type"] == "categorical"
-        }
-        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
+        is_ordered = saved_categories(table.schema)
     except Exception as error:  # Arrow and the pandas metadata each fail in many ways.
         raise InputError(f"The Parquet file is damaged or cut short ({error}). Copy it again.") from error
+    if not len(frame):
+        raise InputError(_NEEDS)
+    return typed_frame(frame, is_ordered, options)
+
+
+def saved_categories(schema: Any) -> dict[str, bool]:
+    """Whether each is ordered. Parquet restores only categories of text; pandas' record names the others."""
+    return {
+        str(column["name"]): bool(column["metadata"]["ordered"])
+        for column in (schema.pandas_metadata or {}).get("columns", [])
+        if column["pandas_type"] == "categorical"
+    }
+
+
+def typed_frame(frame: pd.DataFrame, is_ordered: dict[str, bool], options: ReadOptions) -> pd.DataFrame:
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     names = [str(name) for name in frame.columns]
-    if len(set(names)) < len(names) or frame.empty:
-        raise InputError("The Parquet file needs at least one row, and a different name for each column.")
+    if len(set(names)) < len(names) or not names:
+        raise InputError(_NEEDS)
     frame.columns = pd.Index(names)
     frame = frame.drop(columns=find_columns(options.drop, names, "--drop"))
-    for name in find_columns(options.categorical, names, "--categorical"):
-        is_ordered.setdefault(name, False)
+    is_ordered = dict.fromkeys(find_columns(options.categorical, names, "--categorical"), False) | is_ordered
     return pd.DataFrame({name: _typed(name, frame[name], is_ordered.get(name), options) for name in frame})
 
 

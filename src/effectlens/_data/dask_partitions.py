@@ -1,0 +1,158 @@
+"""A Dask frame and the values that go with its rows, as one graph of pandas frames.
+
+In those frames column i of a role ("X", "y", "by" or "sample_weight") is labelled "role:i".
+"""
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data import dask_lineage
+from effectlens._data.intake import library_of, per_row
+from effectlens._data.partition_types import plain_text
+from effectlens._errors import InputError
+from effectlens._types import Ints, Label
+
+WEIGHT = "sample_weight:0"
+_ONE_FRAME = "Take both from one Dask frame, as in X, y = frame[columns], frame[name]."
+
+
+def labels(role: str, count: int) -> list[str]:
+    return [f"{role}:{index}" for index in range(count)]
+
+
+def columns_of(frame: pd.DataFrame, role: str, names: Sequence[Label] | pd.Index) -> pd.DataFrame:
+    return frame[labels(role, len(names))].set_axis(names, axis=1)
+
+
+@dataclass(frozen=True)
+class Partitions:
+    graph: dict[Any, Any]
+    keys: list[Any]
+    # By role: the columns' own names. By label: the dtypes that Dask claims.
+    names: dict[str, pd.Index]
+    declared: dict[str, Any] = field(default_factory=dict)
+
+
+def require_paired(X: Any, values: Any, role: str) -> None:
+    """Refuse what can be seen before any row is read."""
+    if not hasattr(values, "dtypes") and not hasattr(values, "index"):
+        raise InputError(
+            f"Expected {role} as a Dask series, got a Dask {type(values).__name__}. {_ONE_FRAME}"
+        )
+    if values.npartitions != X.npartitions:
+        raise InputError(
+            f"{role} is not aligned with X: it has {values.npartitions} partitions and X has "
+            f"{X.npartitions}. {_ONE_FRAME}"
+        )
+    kept_its_order = dask_lineage.pandas_sources(values) and not dask_lineage.was_sorted_on_entry(values)
+    if kept_its_order and dask_lineage.was_sorted_on_entry(X):
+        raise InputError(
+            f"{role} is not aligned with X: from_pandas sorted the rows of X by their index, but not those "
+            f"of {role}. {_ONE_FRAME}"
+        )
+
+
+def bundled(collections: Mapping[str, Any], none_is_missing: frozenset[Label] = frozenset()) -> Partitions:
+    """Dask frames or series by role, X first. In `none_is_missing`, missing text is None instead of NaN."""
+    import dask
+
+    frames, converted = {}, set()
+    for role, given in collections.items():
+        original = dask_lineage.with_own_dtypes(given)
+        if original is None and dask.config.get("dataframe.convert-string", None) is not False:
+            converted.add(role)
+        given = given if original is None else original
+        frames[role] = given.to_frame() if given.ndim == 1 else given
+    names = {role: frame.columns for role, frame in frames.items()}
+    declared = {
+        label: dtype
+        for role, frame in frames.items()
+        for label, dtype in zip(labels(role, len(frame.columns)), frame.dtypes, strict=True)
+    }
+    first, *others = frames.values()
+    bundle = first.map_partitions(
+        partial(_bundle, names, sorted(converted), none_is_missing),
+        *others,
+        meta=pd.DataFrame(columns=list(declared), dtype=float),
+        enforce_metadata=False,
+        clear_divisions=True,
+    )
+    # Not optimize(), which joins small files differently for each set of columns.
+    bundle = bundle.simplify()
+    return Partitions(dict(bundle.__dask_graph__()), list(bundle.__dask_keys__()), names, declared)
+
+
+def _bundle(
+    names: dict[str, pd.Index], converted: list[str], none_is_missing: frozenset[Label], *parts: pd.DataFrame
+) -> pd.DataFrame:
+    columns = {}
+    for (role, own), part in zip(names.items(), parts, strict=True):
+        if not _same_index(part.index, parts[0].index):
+            raise InputError(
+                f"{role} is not aligned with X: in one partition, its {len(part):,} rows and the "
+                f"{len(parts[0]):,} rows of X have different indexes. {_ONE_FRAME}"
+            )
+        for label, name in zip(labels(role, len(own)), own, strict=True):
+            # A series need not have the name that Dask expects.
+            series = (part.iloc[:, 0] if part.shape[1] == 1 else part[name]).reset_index(drop=True)
+            missing = None if role == "X" and name in none_is_missing else np.nan
+            columns[label] = plain_text(series, missing) if role in converted else series
+    return pd.DataFrame(columns, copy=False).set_axis(parts[0].index)
+
+
+def _same_index(left: pd.Index, right: pd.Index) -> bool:
+    return left.equals(right) or (len(left) == len(right) and left.tolist() == right.tolist())
+
+
+def with_arrays(partitions: Partitions, X: Any, arrays: Mapping[str, Any], starts: Ints) -> Partitions:
+    """Add values that are in memory, by position. `starts` ends with the number of rows."""
+    for role, values in arrays.items():
+        frame = per_row(values, int(starts[-1]), role)
+        index = values.index if library_of(values) == "pandas" and hasattr(values, "iloc") else None
+        index = None if index is None or index.equals(frame.index) else index
+        if index is None:
+            _require_known_order(X, role)
+        relabelled = frame.set_axis(labels(role, frame.shape[1]), axis=1)
+        graph, name = dict(partitions.graph), f"effectlens-join-{uuid.uuid4().hex}"
+        for number, key in enumerate(partitions.keys):
+            rows = slice(starts[number], starts[number + 1])
+            own = partial(_join, role, relabelled.iloc[rows], None if index is None else index[rows])
+            graph[name, number] = (own, key)
+        keys = [(name, number) for number in range(len(partitions.keys))]
+        partitions = Partitions(graph, keys, partitions.names | {role: frame.columns}, partitions.declared)
+    return partitions
+
+
+def _require_known_order(X: Any, role: str) -> None:
+    if dask_lineage.has_no_fixed_order(X):
+        cause = "the rows of X come from a shuffle, join or sort and have no fixed order"
+    elif dask_lineage.was_sorted_on_entry(X):
+        cause = "from_pandas sorted the rows of X by their index (sort=False keeps their order)"
+    else:
+        return
+    raise InputError(f"{role} cannot be aligned with X by position: {cause}. {_ONE_FRAME}")
+
+
+def _join(role: str, values: pd.DataFrame, index: pd.Index | None, part: pd.DataFrame) -> pd.DataFrame:
+    require_length(part, len(values))
+    if index is not None and not _same_index(index, part.index):
+        raise InputError(
+            f"{role} is not aligned with X: their indexes differ. If its rows are in the order of X, pass "
+            f"{role}.to_numpy(). Otherwise: {_ONE_FRAME}"
+        )
+    joined = pd.concat([part.reset_index(drop=True), values.reset_index(drop=True)], axis=1)
+    return joined.set_axis(part.index)
+
+
+def require_length(part: pd.DataFrame, expected: int) -> None:
+    if len(part) != expected:
+        raise InputError(
+            f"A partition of X had {expected:,} rows when it was counted, and has {len(part):,} now. X is "
+            "read more than once, so it must not change: pass X.persist(), or save it as Parquet first."
+        )
