@@ -23,6 +23,8 @@ from effectlens._types import Bools, Floats
 
 FEWEST_ROWS = 20
 _ROWS = 6000
+# Among many columns, a correlation of this many standard errors is still chance.
+_CHANCE = 4.5
 _MOST_PREDICTORS = 30
 _MOST_PIECES = 8
 _MOST_LEVELS = 30
@@ -122,7 +124,7 @@ class DependenceSearch:
         terms = [make_term(column, block.points(column), pieces, _MOST_LEVELS) for column in columns]
         self._terms = [term for term in terms if term.size]
         self._codes = tree_columns([term.column for term in self._terms], block)
-        self._association = _association(self._codes) if len(self._terms) > self._most else None
+        self._association = _association(self._codes) if len(self._terms) > self._most + 1 else None
 
     def measure(self, plan: FeaturePlan) -> Dependence | None:
         """None when too few rows have a value."""
@@ -152,8 +154,11 @@ class DependenceSearch:
         if column.position not in positions:
             return []
         own = positions.index(column.position)
-        order = range(len(positions)) if self._association is None else np.argsort(-self._association[own])
-        return [int(index) for index in order if index != own][: self._most]
+        if self._association is None:
+            return [index for index in range(len(positions)) if index != own]
+        order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
+        # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
+        return order if self._association[own, order[0]] > _CHANCE / np.sqrt(len(self._codes)) else []
 
 
 def _association(codes: Floats) -> Floats:

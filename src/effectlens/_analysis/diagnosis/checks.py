@@ -172,15 +172,18 @@ def rank_swap(evidence: Evidence, peers: Sequence[Evidence]) -> Finding:
 
     def clearly_above(upper: Evidence, lower: Evidence, method: str) -> bool:
         high, low = upper.amplitude(method), lower.amplitude(method)
-        if high <= max(limits.RANK_MARGIN * low, low + limits.SMALL * evidence.scale):
+        if high <= max(limits.RANK_MARGIN * low, low + least):
             return False
         return high - low > limits.BEYOND_NOISE * np.hypot(
             upper.sampling_error(method), lower.sampling_error(method)
         )
 
+    # Only a feature with an effect worth ranking can be clearly above another.
+    least = limits.SMALL * evidence.scale
+    ranked = max(evidence.amplitude("pd"), evidence.amplitude("ale")) > least
     swapped = tuple(
         peer.ale.feature
-        for peer in peers
+        for peer in (peers if ranked else ())
         for first, second in ((evidence, peer), (peer, evidence))
         if clearly_above(first, second, "pd") and clearly_above(second, first, "ale")
     )
