@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 import click
 
-from effectlens._cli import commands
+from effectlens._cli import commands, report
+from effectlens._cli.benchmark import benchmark
 from effectlens._cli.console import emit, tell, use_unicode
 from effectlens._errors import EffectLensError
 from effectlens._version import __version__
@@ -26,16 +27,20 @@ _BAD_INPUT, _INTERRUPTED = 2, 130
 def cli(context: click.Context) -> None:
     """Feature-effect curves for tabular models, and which curve to trust.
 
-    DATA is a CSV, TSV, Excel or Parquet file, or - for standard input. Start with: effectlens demo
+    DATA is a CSV, TSV, Excel or Parquet file, a folder of Parquet files, or - for standard input.
+    Start with: effectlens demo
     """
     if context.invoked_subcommand is None:
         emit(context.get_help())
 
 
+cli.add_command(report.demo)
+cli.add_command(report.report)
 cli.add_command(commands.effects)
 cli.add_command(commands.diagnose)
 cli.add_command(commands.interactions)
 cli.add_command(commands.regions)
+cli.add_command(benchmark)
 
 
 def run(arguments: Sequence[str]) -> int:

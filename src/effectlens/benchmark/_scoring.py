@@ -27,7 +27,7 @@ def score(curve: Curve, true: Floats, column: pd.Series, scale: float) -> Score:
     of_levels = curve.kind == "category"
     known = np.isfinite(curve.estimate) & np.isfinite(true)
     used = known if of_levels else _central(curve, known)
-    rows = curve.count[used] if of_levels else _row_shares(curve.x[used], column, clip=False)
+    rows = curve.count[used].astype(float) if of_levels else _row_shares(curve.x[used], column, clip=False)
     weights = rows if of_levels else np.ones(used.sum())
     estimate, true = (values - np.average(values[used], weights=weights) for values in (curve.estimate, true))
     own, right = estimate[used], true[used]
@@ -65,7 +65,8 @@ def _row_shares(x: Floats, column: pd.Series, *, clip: bool) -> Floats:
     place = np.interp(values if clip or not inside.any() else values[inside], x, np.arange(len(x)))
     below = place.astype(np.intp)
     upward, size = place - below, len(x) + 1
-    return (np.bincount(below, 1 - upward, size) + np.bincount(below + 1, upward, size))[:-1]
+    shares = np.bincount(below, 1 - upward, size) + np.bincount(below + 1, upward, size)
+    return shares[:-1].astype(float)
 
 
 def _deviation(values: Floats, weights: Floats) -> float:

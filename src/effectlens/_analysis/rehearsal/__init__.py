@@ -1,0 +1,1 @@
+"""A rehearsal on the user's own rows, with the reference fit as the truth."""

@@ -1,0 +1,127 @@
+"""Refitting on simulated targets, and measuring each curve against the truth that made them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from effectlens._analysis.additive.curves import row_shares, term_curve
+from effectlens._analysis.diagnosis import limits
+from effectlens._analysis.diagnosis.gathering import GRID
+from effectlens._analysis.diagnosis.references import plan_design
+from effectlens._analysis.diagnosis.yardstick import Yardstick, central_yardstick
+from effectlens._analysis.refitting import Fit, Refitter
+from effectlens._analysis.rehearsal.stand_in import StandIn, StandInEngine, stand_in
+from effectlens._data.plan import FeaturePlan
+from effectlens._errors import InputError, ModelError
+from effectlens._executors.executor import LocalExecutor
+from effectlens._messages import Message, message
+from effectlens._progress import Progress, progress_bar
+from effectlens._results.effects import Effects
+from effectlens._results.rehearsal import METHODS, Recovery, Rehearsal
+from effectlens._study.curves import compute_effects, plan_features
+from effectlens._study.study import Study
+
+# Above this, a large term is worth rehearsing even if the data cannot tell it from a partner's.
+_WELL_EXPLAINED = 0.1
+
+
+def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
+    progress, sampled = study.options.progress, any(note.key == "notes.sampled" for note in study.notes)
+    study = replace(study, options=replace(study.options, progress=False)).on_rows(
+        np.arange(study.rows.n_rows)
+    )
+    refitter = Refitter(study, fit)
+    columns = {column.position: column for column in (*study.features, *study.columns.usable()[0])}
+    planned = plan_design(list(columns.values()), study.rows)
+    if planned.design is None:
+        raise InputError(f"A rehearsal takes the reference fit as its truth, but {planned.obstacle}.")
+    # PD at ALE's points too, as in a diagnosis, so that the sizes mean the same there and here.
+    plans = tuple(p if p.is_category else replace(p, grid=p.edges) for p in plan_features(study, GRID))
+    notes: list[Message] = [message("benchmark.fewer_rows")] if sampled else []
+    truth = stand_in(study, planned.design)
+    try:
+        refitted = _refit(refitter, truth, plans, refits, progress)
+    except ModelError:
+        if truth.targets.min() < 0 or any(own.link != "identity" for own in truth.fits):
+            raise
+        # A model of counts or prices may refuse the negative values that added noise can make.
+        truth = stand_in(study, planned.design, multiplicative=True)
+        refitted = _refit(refitter, truth, plans, refits, progress)
+        notes.append(message("benchmark.multiplicative"))
+    true = compute_effects(replace(study, engine=StandInEngine(truth)), plans, METHODS)
+    entries = [
+        entry
+        for plan in plans
+        for index in range(len(true.outputs))
+        for entry in _recoveries(plan, index, truth, true, refitted)
+    ]
+    if flat := tuple(dict.fromkeys(entry.feature for entry in entries if np.isnan(entry.sizes).all())):
+        notes.append(message("benchmark.nothing_to_recover", features=flat))
+    explained = {output: truth.fit_of(index).explained for index, output in enumerate(true.outputs)}
+    return Rehearsal(
+        entries=tuple(entries),
+        columns=true.columns,
+        quantity=true.quantity,
+        rows_used=true.rows_used,
+        reference_explained=explained,
+        notes=(*true.notes, *notes, message("benchmark.no_interactions", share=min(explained.values()))),
+    )
+
+
+def _refit(
+    refitter: Refitter, truth: StandIn, plans: tuple[FeaturePlan, ...], count: int, progress: Progress
+) -> list[Effects]:
+    def work(index: int) -> Effects:
+        # Not the seed alone: the user's own data may have been drawn from it.
+        rng = np.random.default_rng([truth.study.options.random_state, index // 2, 1])
+        luck, seed = rng.random(truth.targets.shape), int(rng.integers(2**31, size=2)[index % 2])
+        # Refits come in pairs with opposite noise, which steadies their mean.
+        refit = refitter.refit(truth.rows, seed, y=truth.simulate(1 - luck if index % 2 else luck))
+        return compute_effects(replace(refit, executor=LocalExecutor(refit.rows, 1)), plans, METHODS)
+
+    refitted = []
+    with progress_bar("Rehearsing", count, progress) as advance:
+        for effects in refitter.map(work, range(count)):
+            refitted.append(effects)
+            advance(1)
+    return refitted
+
+
+def _recoveries(
+    plan: FeaturePlan, index: int, truth: StandIn, true: Effects, refitted: list[Effects]
+) -> list[Recovery]:
+    block, output = truth.study.rows, true.outputs[index]
+    everywhere = Yardstick(row_shares(plan, block.points(plan.column), block.weights))
+    ale = true.curve(plan.name, "ale", output=output)
+    real = len(ale.x) > 1 and _is_real(plan, index, truth, everywhere, everywhere.amplitude(ale.estimate))
+    stick, entries = central_yardstick(ale, everywhere), []
+    for method in METHODS:
+        right = true.curve(plan.name, method, output=output)
+        curves = tuple(effects.curve(plan.name, method, output=output) for effects in refitted)
+        sizes = np.array([stick.size(own.estimate, right.estimate) if real else np.nan for own in curves])
+        entries.append(
+            Recovery(
+                feature=plan.name,
+                output=output,
+                method=method,
+                sizes=sizes,
+                importance=everywhere.amplitude(right.estimate) if len(ale.x) else 0.0,
+                truth=right,
+                curves=curves,
+            )
+        )
+    return entries
+
+
+def _is_real(plan: FeaturePlan, index: int, truth: StandIn, stick: Yardstick, amplitude: float) -> bool:
+    """A share of a term that is only the reference's fit to noise would mean nothing."""
+    scale = truth.outputs(truth.margins)[:, index].std()
+    if amplitude <= limits.NEGLIGIBLE * scale:
+        return False
+    small = amplitude < limits.NOTICEABLE * scale
+    if not small and truth.fit_of(index).explained > _WELL_EXPLAINED:
+        return True
+    term = term_curve(truth.fit_of(index), plan, through_link=False, with_errors=True)
+    assert term.covariance is not None
+    needed = limits.BEYOND_DOUBT if small else limits.CLEAR_OF_NOISE
+    return stick.standard_errors(term.estimate, term.covariance) > needed
