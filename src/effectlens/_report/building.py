@@ -13,7 +13,6 @@ from effectlens._analysis.diagnosis.gathering import GRID
 from effectlens._analysis.interactions import measure_interactions
 from effectlens._analysis.refitting import Fit, Refitter, split_rows
 from effectlens._analysis.regions import find_regions
-from effectlens._data.intake import as_table
 from effectlens._data.plan import GridOptions
 from effectlens._errors import EffectLensError
 from effectlens._messages import Message, message
@@ -21,7 +20,7 @@ from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
 from effectlens._report import choice
 from effectlens._report.result import Report
-from effectlens._report.score import HELD_OUT_SHARE, Score, measure
+from effectlens._report.score import HELD_OUT_SHARE, ModelScore, measure
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
@@ -55,20 +54,20 @@ def build_report(
     fit: Fit | None,
     language: str,
 ) -> Report:
-    study = with_groups = prepare(model, X, features, options, y=y, by=by)
-    if by is not None:
-        # The verdicts are for all rows, and the `by` column gets one too.
-        study = _only(with_groups.on_rows(np.arange(with_groups.rows.n_rows)), features)
-    refitter = Refitter(study, fit) if refits else None
+    study = prepare(model, X, features, options, y=y)
+    # Apart, since the verdicts are for all rows, and the `by` column gets one too.
+    with_groups = None if by is None else prepare(model, X, features, options, by=by)
+    checked = _sampled(study, study.checked_rows)
+    refitter = Refitter(checked, fit) if refits else None
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
     diagnosis = diagnose_study(study, refits if fit is None else 0, None)
     parts = _Parts(study, diagnosis)
-    computed = parts.compute(None if by is None else with_groups)
+    computed = parts.compute(with_groups)
     if refitter is None:
-        score = _score(study, np.arange(study.rows.n_rows), held_out=None)
+        score = _score(checked, np.arange(checked.rows.n_rows), held_out=None)
     else:
         diagnosis = diagnosis if fit is None else diagnose_study(study, refits, fit)
-        training, held_out = split_rows(study, 1 - HELD_OUT_SHARE, options.random_state, refits)
+        training, held_out = split_rows(checked, 1 - HELD_OUT_SHARE, options.random_state, refits)
         score = _score(refitter.refit(training, options.random_state), held_out, held_out=True)
     estimator = split_pipeline(model)[1]
     return Report(
@@ -76,12 +75,23 @@ def build_report(
         score=score,
         language=language,
         model_name=str(getattr(estimator, "__name__", type(estimator).__name__)),
-        rows_given=as_table(X).n_rows,
+        rows_given=_rows_given(study),
         weighted=options.sample_weight is not None,
         versions=_versions(estimator),
         notes=(*diagnosis.notes, *parts.notes),
         **computed,
     )
+
+
+def _rows_given(study: Study) -> int:
+    """From the notes, since counting a distributed table again would read it again."""
+    values = {note.key.partition(".")[2]: note.values for note in study.notes}
+    weighted = values.get("sampled", {}).get("total", study.facts["rows_used"])
+    return int(weighted + values.get("zero_weight", {}).get("rows", 0))
+
+
+def _sampled(study: Study, rows: int | None) -> Study:
+    return study.on_rows(sample_rows(study.rows.ids, rows, study.options.random_state))
 
 
 def _only(study: Study, features: Any) -> Study:
@@ -134,8 +144,7 @@ class _Parts:
             return None
 
     def _sample(self, features: list[Any], rows: int) -> Study:
-        study = self.study
-        return _only(study.on_rows(sample_rows(study.rows.ids, rows, study.options.random_state)), features)
+        return _only(_sampled(self.study, rows), features)
 
     def _joints(self, groups: Sequence[tuple[Label, ...]]) -> list[Together]:
         """The numbers and dates of each group that one of them leads."""
@@ -160,7 +169,7 @@ def _by_group(study: Study, features: list[Any]) -> Effects:
     return compute_effects(study, plan_features(study, replace(GRID, bins=20)), ("pd", "ale"))
 
 
-def _score(study: Study, rows: Ints, *, held_out: bool | None) -> Score | None:
+def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | None:
     """Of all the model's outputs on the response scale, whichever the curves are for."""
     if study.y is None:
         return None
@@ -168,9 +177,12 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> Score | None:
     if not len(rows):
         return None
     table, few = study.rows.table, rows[:10]
-    predictor = probe(
-        study.predictor.model, "response", table.build(few, {}), len(few), target_names(study.y)
-    )
+    names = target_names(study.y)
+    try:
+        predictor = probe(study.predictor.model, "response", table.build(few, {}), len(few), names)
+    except EffectLensError:
+        # A classifier that has a margin only.
+        return None
     if predictor.adapter.quantity not in ("prediction", "probability"):
         return None
     y = encode_target(study.y.iloc[rows], predictor)
@@ -183,7 +195,7 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> Score | None:
     )
     weights = None if study.rows.weights is None else study.rows.weights[rows]
     metrics = measure(y, predictor(table.build(rows, {}), len(rows)), weights, classes=bool(classes))
-    return Score(metrics=metrics, rows=len(rows), held_out=held_out) if metrics else None
+    return ModelScore(metrics=metrics, rows=len(rows), held_out=held_out) if metrics else None
 
 
 def _versions(estimator: Any) -> dict[str, str]:

@@ -10,16 +10,17 @@ from effectlens._messages import Message, message
 from effectlens._plots.text import label_text
 from effectlens._report.pictures import Pictures
 from effectlens._report.result import Report
-from effectlens._report.sentences import Narrator
+from effectlens._report.sentences import Narrator, cancels_out
 from effectlens._report.shapes import told_points
 from effectlens._report.wording import listed, name_of, number_texts, point_texts, say
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import FeatureDiagnosis
 
-MOST_GROUPS = 8
+_MOST_GROUPS = 8
 _MOST_TABLE_ROWS = 100
 # A flat curve is drawn on at least this share of the largest curve's span.
 _LEAST_SPAN = 0.25
+_PER_POINT = ("x", "estimate", "std_error", "centered_error", "spread", "count", "supported")
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,12 @@ class Detailer:
     def detail(self, entry: FeatureDiagnosis) -> Detail:
         curves = self._curves(entry, entry.recommended, "pd", "ale", "reference")
         sentence, largest = self.narrator.effect(entry), self.spans[entry.output]
-        least = largest * _LEAST_SPAN if entry.verdict == "no_effect" else 0.0
+        least = largest * _LEAST_SPAN if entry.verdict == "no_effect" or cancels_out(entry) else 0.0
         exhibits = [self._by_group(entry), self._uneven(entry), self._association(entry)]
         return Detail(
             entry,
             sentence,
-            self.pictures.small(_central_part(curves[0], entry), least * 2),
+            self.pictures.small(self._small_curve(entry), least * 2),
             self.pictures.feature(self.report.diagnosis, curves, sentence, least),
             [exhibit for exhibit in exhibits if exhibit is not None],
             self._tables(curves),
@@ -80,6 +81,16 @@ class Detailer:
         keys = [(entry.feature, method, None, entry.output) for method in dict.fromkeys(methods)]
         return [known[key] for key in keys if key in known]
 
+    def _small_curve(self, entry: FeatureDiagnosis) -> Curve:
+        """The points that the sentence tells of. Levels without an order of their own go from low to high."""
+        curve = self.narrator.curve(entry)
+        if len(points := told_points(curve, entry.importance)) < 2:
+            return curve
+        if curve.kind == "category" and not self.report.diagnosis.effects.distribution(entry.feature).ordered:
+            points = points[np.argsort(curve.estimate[points], kind="stable")]
+        arrays = {name: getattr(curve, name) for name in _PER_POINT if getattr(curve, name) is not None}
+        return replace(curve, **{name: values[points] for name, values in arrays.items()})
+
     def _by_group(self, entry: FeatureDiagnosis) -> Exhibit | None:
         grouped, language = self.report.grouped, self.report.language
         if grouped is None or entry.feature not in grouped.features or entry.verdict == "no_effect":
@@ -88,7 +99,7 @@ class Detailer:
             grouped.curve(entry.feature, entry.recommended, group=group, output=entry.output)
             for group in grouped.groups
         ]
-        kept = sorted(sorted(range(len(curves)), key=lambda index: -curves[index].n_rows)[:MOST_GROUPS])
+        kept = sorted(sorted(range(len(curves)), key=lambda index: -curves[index].n_rows)[:_MOST_GROUPS])
         caption = say("by_caption", by=name_of(grouped.by, language))
         if len(kept) < len(curves):
             some = message("plots.some_groups", shown=len(kept), total=len(curves))
@@ -96,7 +107,7 @@ class Detailer:
         curves = [curves[index] for index in kept]
         lead, moves = self.narrator.groups(entry, curves) or (None, [])
         named = [(label_text(curve.group, language), move) for curve, move in moves]
-        return Exhibit("by", self.pictures.curves(grouped, curves, caption), caption, lead, named)
+        return Exhibit("by", self.pictures.curves(grouped, curves, caption), caption, lead, _merged(named))
 
     def _uneven(self, entry: FeatureDiagnosis) -> Exhibit | None:
         """Regions if a split holds, and otherwise single rows."""
@@ -115,7 +126,7 @@ class Detailer:
         lead, moves = self.narrator.groups(entry, curves) or (None, [])
         named = [(region.rule, move) for region, (_, move) in zip(own, moves, strict=False)]
         picture = self.pictures.regions(regions, entry.feature, entry.output, caption)
-        return Exhibit("regions", picture, caption, lead, named)
+        return Exhibit("regions", picture, caption, lead, _merged(named))
 
     def _association(self, entry: FeatureDiagnosis) -> Exhibit | None:
         if "association_reversed" not in entry.warnings:
@@ -153,11 +164,7 @@ class Detailer:
         return NumberTable([*headings, say("column_rows")], list(zip(*cells, strict=True)))
 
 
-def _central_part(curve: Curve, entry: FeatureDiagnosis) -> Curve:
-    """The points that the sentence tells of, so that the small curve shows the same."""
-    points = told_points(curve, entry.importance)
-    if curve.kind == "category" or len(points) < 2:
-        return curve
-    arrays = ("x", "estimate", "std_error", "centered_error", "spread", "count", "supported")
-    own = {name: getattr(curve, name) for name in arrays}
-    return replace(curve, **{name: values[points] for name, values in own.items() if values is not None})
+def _merged(moves: Sequence[tuple[str, Message]]) -> Sequence[tuple[str, Message]]:
+    """One line, if it is the same for all groups."""
+    alike = len(moves) > 1 and len({move for _, move in moves}) == 1
+    return [(say("every_group"), moves[0][1])] if alike else moves

@@ -131,7 +131,10 @@ def _pairs(report: Report, narrator: Narrator, pictures: Pictures) -> list[dict[
         first, second = (name_of(name, report.language) for name in pair.features)
         own = {"pair": pair, "share": choice.pair_strength(pair) / strongest, "picture": None}
         if report.pairs is not None and pair.features in report.pairs.features:
-            method = "ale" if pair.disagree else "pd"
+            advised = {
+                report.diagnosis.feature(name, output=pair.output).recommended for name in pair.features
+            }
+            method = "ale" if pair.disagree or "ale" in advised else "pd"
             curve = report.pairs.curve(pair.features, method, output=pair.output)
             caption = say(
                 f"pair_caption_{method}", first=first, second=second, quantity=narrator.quantity(curve)

@@ -1,14 +1,14 @@
 """A report's pictures, as inline SVG from the code that draws `.plot()`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from effectlens._messages import Message
+from effectlens._messages import Message, text
 from effectlens._plots.diagnosis import draw_diagnosis
 from effectlens._plots.figure import Entries, add_footer, new_figure, panel_grid
 from effectlens._plots.heights import set_heights
@@ -24,7 +24,7 @@ from effectlens._results.regions import Regions
 from effectlens._types import Label
 
 # In inches: narrow enough that the text stays legible when a phone shrinks it.
-_WIDTH, _HEIGHT = 5.3, 3.0
+_WIDTH, _HEIGHT = 5.0, 2.9
 _SMALL = (1.25, 0.3)
 
 
@@ -38,7 +38,10 @@ class Pictures:
     def small(self, curve: Curve, least_span: float) -> Markup:
         figure = new_figure(*_SMALL)
         figure.set_layout_engine("none")
-        draw_compact(figure.add_axes((0.02, 0.04, 0.96, 0.92)), [curve], span=least_span)
+        # As PD, so that all have one colour.
+        draw_compact(
+            figure.add_axes((0.02, 0.04, 0.96, 0.92)), [replace(curve, method="pd")], span=least_span
+        )
         return self._svg(figure, None)
 
     def feature(
@@ -49,6 +52,9 @@ class Pictures:
         panel = draw_diagnosis(ax, diagnosis, curves, self.language, title="", subtitle="")
         if panel.heights is not None and (lacking := least_span - (panel.heights[1] - panel.heights[0])) > 0:
             set_heights(ax, (panel.heights[0] - lacking / 2, panel.heights[1] + lacking / 2))
+        if curves[0].kind == "category":
+            # Levels have points, and no line to be thick.
+            panel.legend.pop(text("plots.recommended", self.language), None)
         return self._svg(figure, label, panel.legend)
 
     def curves(self, effects: Effects, curves: Sequence[Curve], label: Message) -> Markup:

@@ -12,7 +12,7 @@ import pandas as pd
 from effectlens._errors import InputError
 from effectlens._files import write_atomically
 from effectlens._messages import LANGUAGES, text
-from effectlens._report.score import Score
+from effectlens._report.score import ModelScore
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
 from effectlens._results.interactions import Interactions
@@ -35,7 +35,7 @@ class Report(Result):
     Attributes
     ----------
     diagnosis : Diagnosis
-    score : Score or None
+    score : ModelScore or None
         None without a target.
     correlated : tuple of tuples
         Groups of features that predict each other, each with its leader first.
@@ -53,7 +53,7 @@ class Report(Result):
     """
 
     diagnosis: Diagnosis
-    score: Score | None = None
+    score: ModelScore | None = None
     correlated: tuple[tuple[Label, ...], ...] = ()
     joints: Effects | None = None
     pairs: Effects | None = None

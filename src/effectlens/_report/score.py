@@ -13,7 +13,7 @@ HELD_OUT_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Score(Frozen):
+class ModelScore(Frozen):
     """A model's score on `rows` rows.
 
     Attributes

@@ -1,5 +1,6 @@
 """Curves as sentences. Only a reliable curve gets a size, and an unreliable one not even a direction."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,7 +33,9 @@ class Narrator:
     def quantity(self, curve: Curve) -> Message:
         """Such as "the predicted price"."""
         label = quantity_label([curve], self.language, self.diagnosis.effects.target)
-        return say("quantity", label=label[0].lower() + label[1:] if self.language == "en" else label)
+        if self.language == "ja":
+            return say("quantity", label=re.sub(r"(?<=[!-~])の", " の", label))
+        return say("quantity", label=label[0].lower() + label[1:])
 
     def curve(self, entry: FeatureDiagnosis, method: str | None = None) -> Curve:
         return self.diagnosis.effects.curve(entry.feature, method or entry.recommended, output=entry.output)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from effectlens._messages import Message
 from effectlens._report import choice
 from effectlens._report.result import Report
-from effectlens._report.score import Score
+from effectlens._report.score import ModelScore
 from effectlens._report.sentences import Narrator, cancels_out
 from effectlens._report.wording import listed, say
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import FeatureDiagnosis
 from effectlens._types import Label
 
-_MOST_EFFECTS, _MOST_CANCELLING = 3, 2
+_MOST_EFFECTS, _MOST_CANCELLING, _MOST_POINTS = 3, 2, 5
 # Below these, a model is little better than a guess.
 _WEAK = {"r2": 0.1, "auc": 0.6}
 
@@ -52,9 +52,11 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     told = [entry for entry in leading.values() if entry.verdict != "unreliable"]
     # A size is the most useful thing to know, so the largest reliable effect always gets a line.
     told = [*told[:_MOST_EFFECTS], *[entry for entry in told if entry.verdict == "reliable"][:1]]
-    told += [entry for entry in leading.values() if cancels_out(entry)][:_MOST_CANCELLING]
+    # Two features that depend on each other need one line between them.
+    cancelling = {frozenset((e.feature, e.group_by)): e for e in reversed(leading.values()) if cancels_out(e)}
+    told += list(reversed(cancelling.values()))[:_MOST_CANCELLING]
     by_feature = {entry.feature: KeyPoint(entry.verdict, (narrator.effect(entry),), entry) for entry in told}
-    explained = {entry.feature for entry in told if entry.verdict == "unreliable"}
+    explained = {name for entry in told if cancels_out(entry) for name in (entry.feature, entry.group_by)}
     # The first group in which an unreliable feature has a joint curve to turn to.
     for group in report.correlated:
         curve = joint_curve(report, group)
@@ -68,8 +70,11 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     if rest := [name for name in unreliable if name not in explained]:
         key = "do_not_report_some" if len(diagnosis.effects.outputs) > 1 else "do_not_report"
         points.append(KeyPoint("unreliable", (say(key, features=listed(rest, language)),)))
+    effective = {entry.feature for entry in diagnosis.entries if entry.verdict != "no_effect"}
+    if len(points) < _MOST_POINTS and (flat := [name for name in diagnosis if name not in effective]):
+        points.append(KeyPoint("no_effect", (say("without_effect", features=listed(flat, language)),)))
     return points
 
 
-def _is_weak(score: Score | None) -> bool:
+def _is_weak(score: ModelScore | None) -> bool:
     return score is not None and any(score.metrics.get(name, 1) < least for name, least in _WEAK.items())

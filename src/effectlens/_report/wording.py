@@ -1,6 +1,7 @@
 """Names, numbers and messages as a report's reader sees them."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,6 +16,9 @@ from effectlens._results.curve import Curve, as_positions
 from effectlens._types import Floats, Label
 
 _MOST_LISTED = 6
+# Japanese sets a space around Latin names and numbers, and none between its own characters.
+_GAP = "\0"
+_NEEDLESS_GAP = re.compile(r"(?<=[\u2e80-\uffff])(</b>)?\0(?=(<b[^>]*>)?[\u2e80-\uffff])")
 
 
 class Name(str):
@@ -45,7 +49,7 @@ def keys_in(sentence: object) -> set[str]:
 
 
 def for_readers(value: Any) -> Any:
-    """Where a message names a Python call, report.toml has another, keyed `<topic>_<entry>`."""
+    """Where a message is worded for a programmer, report.toml has another, keyed `<topic>_<entry>`."""
     if not isinstance(value, Message):
         return value
     entry = value.key.replace(".", "_")
@@ -68,7 +72,10 @@ def as_markup(value: Any, language: str) -> Any:
     if topic != "report" or entry not in catalogue(language, topic):
         return escape(plain(value.in_language(language)))
     values = {name: as_markup(item, language) for name, item in value.values.items()}
-    return escape(catalogue(language, topic)[entry]).format(**values)
+    if language != "ja":
+        return escape(catalogue(language, topic)[entry]).format(**values)
+    filled = escape(catalogue(language, topic)[entry].replace(" ", _GAP)).format(**values)
+    return Markup(_NEEDLESS_GAP.sub(r"\1", filled).replace(_GAP, " "))
 
 
 def size_text(size: float) -> str:
