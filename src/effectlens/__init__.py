@@ -9,7 +9,7 @@ from effectlens._api.together import together
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._report.api import report
 from effectlens._report.result import Report
-from effectlens._report.score import Score
+from effectlens._report.score import ModelScore
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
 from effectlens._results.effects import Distribution, Effects
@@ -31,11 +31,11 @@ __all__ = [
     "Interactions",
     "LossChange",
     "ModelError",
+    "ModelScore",
     "Refits",
     "Region",
     "Regions",
     "Report",
-    "Score",
     "__version__",
     "benchmark",
     "diagnose",

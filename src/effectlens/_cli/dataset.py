@@ -17,7 +17,7 @@ from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading import ReadOptions, read_table
 from effectlens._cli.reading.labels import find_column, find_columns, narrow
 from effectlens._errors import InputError, listing, unknown
-from effectlens._report.score import Score
+from effectlens._report.score import ModelScore
 
 TASKS: tuple[Task, ...] = ("regression", "classification")
 
@@ -38,7 +38,7 @@ class Dataset:
     y: pd.Series | None
     model: Any
     task: Task | None  # None only for a model that does not say, without a target.
-    score: Score | None  # Only for a model fitted here.
+    score: ModelScore | None  # Only for a model fitted here.
     table: pd.DataFrame  # The same rows with every column as read, to group by one that is no feature.
     notes: tuple[str, ...]
     weights: pd.Series | None = None

@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer
 from effectlens._cli.model_files.targets import Task
 from effectlens._cli.notes import note
 from effectlens._models.pipelines import times_as_days
-from effectlens._report.score import HELD_OUT_SHARE, Score, measure
+from effectlens._report.score import HELD_OUT_SHARE, ModelScore, measure
 from effectlens._types import Bools
 
 _MOST_LEVELS = 255  # The estimator's own limit.
@@ -46,7 +46,7 @@ def _prepared(column: pd.Series, notes: list[str]) -> pd.Series:
 
 def fit_default(
     X: pd.DataFrame, y: pd.Series, task: Task, seed: int, weights: pd.Series | None = None
-) -> tuple[Any, Score | None]:
+) -> tuple[Any, ModelScore | None]:
     """The model fitted on all rows, and the score of its twin on rows that the twin did not see."""
     # With a mean of 1, so that the penalty does not depend on the weights' unit.
     scaled = None if weights is None else (weights / weights.mean()).to_numpy()
@@ -65,7 +65,7 @@ def fit_default(
     if len(y) >= _FEWEST_ROWS_TO_SCORE and usable.size and (scaled is None or scaled[~held_out].any()):
         twin, own_weights = fit(usable, ~held_out), None if scaled is None else scaled[held_out]
         if metrics := _metrics(twin, usable[held_out], y[held_out], own_weights, task):
-            score = Score(metrics=metrics, rows=int(held_out.sum()), held_out=True)
+            score = ModelScore(metrics=metrics, rows=int(held_out.sum()), held_out=True)
     return fit(X, slice(None)), score
 
 
