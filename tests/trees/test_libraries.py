@@ -230,3 +230,38 @@ def test_categories_in_another_order_or_fewer(library):
     labels = list("abcd") if library == "xgboost" else [*"abcd", "unseen"]
     X["level"] = pd.Categorical(np.random.default_rng(0).choice(labels, len(X)))
     assert_engines_agree(model, X, tolerance=FLOAT32 if library == "xgboost" else 1e-9)
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost", "histogram"])
+def test_categories_as_codes_in_an_array(library):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(0, 20, 400), rng.integers(0, 40, 400)])
+    y = rng.standard_normal(40)[X[:, 1]] + X[:, 0] / 10
+    if library == "lightgbm":
+        model = lightgbm_model("real").fit(X, y, categorical_feature=[1])
+    elif library == "xgboost":
+        model = xgboost_model("real", feature_types=["q", "c"]).fit(X, y)
+    elif library == "catboost":
+        model = catboost_model("real", cat_features=[1], one_hot_max_size=50).fit(X, y)
+    else:
+        model = ensemble.HistGradientBoostingRegressor(max_iter=5, categorical_features=[1]).fit(X, y)
+    for table in (X,) if library == "catboost" else (X, X - 1.5):
+        assert_engines_agree(model, table, tolerance=FLOAT32 if library == "xgboost" else 1e-9)
+
+
+@pytest.mark.parametrize("library", ["xgboost", "catboost", "histogram"])
+def test_categories_in_polars(library):
+    frame, score = awkward_table(6, missing=False)
+    X = pl.from_pandas(frame[["smooth", "level"]].astype({"level": str})).cast(
+        {"level": pl.Enum(list("fedcba"))}
+    )
+    model = {
+        "xgboost": xgboost_model("real"),
+        "catboost": catboost_model("real", cat_features=["level"]),
+        "histogram": ensemble.HistGradientBoostingRegressor(max_iter=5),
+    }[library]
+    try:
+        model.fit(X, score)
+    except Exception:
+        pytest.skip(f"this version of {library} does not take such a table")
+    assert_engines_agree(model, X, tolerance=FLOAT32 if library == "xgboost" else 1e-9)
