@@ -70,4 +70,4 @@ def on_data(
         random_state=random_state,
         progress=progress,
     )
-    return rehearse(prepare(model, X, features, options, y=y), count, fit)
+    return rehearse(prepare(model, X, features, options, y=y, reach="sample"), count, fit)

@@ -7,6 +7,7 @@ from click.core import ParameterSource
 
 import effectlens as el
 from effectlens._cli import options
+from effectlens._cli.cluster import connected
 from effectlens._cli.console import emit, tell
 from effectlens._cli.destination import as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
@@ -14,7 +15,7 @@ from effectlens._errors import InputError
 
 _DEFAULT_SCENARIO = "correlated-linear"
 _FOR_SCENARIOS = ("scenario", "seeds", "models", "strengths", "resume")
-_FOR_BOTH = ("features", "destination", "jobs", "progress")
+_FOR_BOTH = ("features", "destination", "jobs", "progress", "scheduler")
 
 
 def _numbers(argument: str) -> tuple[float, ...]:
@@ -36,9 +37,7 @@ def _numbers(argument: str) -> tuple[float, ...]:
 @click.option("--resume", metavar="FOLDER", help="Keep finished runs there, and reuse them.")
 @options.feature_option
 @options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
-@options.data_options(
-    click.option("--data", "source", metavar="DATA", help="Rehearse on this table. The flags below need it.")
-)
+@options.data_options(click.option("--data", "source", metavar="DATA", help="Rehearse on this table."))
 @click.option("--refits", type=click.IntRange(1), default=5, metavar="N", help="Simulated targets (5).")
 @options.study_options
 def benchmark(
@@ -57,7 +56,7 @@ def benchmark(
     """Score the curves where the truth is known.
 
     SCENARIO is correlated-linear unless named. With --data and --target, measure instead how much the curves
-    would shrink on your own columns. --jobs and --no-progress apply to both.
+    would shrink on your own columns. --jobs, --scheduler and --no-progress apply to both.
     """
     if listed:
         _refuse(_given().keys() - {"listed"}, "does not go with --list")
@@ -70,6 +69,7 @@ def benchmark(
         return
     hint = "needs --data. A scenario takes --models and --seeds"
     _refuse(_given().keys() - {*_FOR_SCENARIOS, *_FOR_BOTH}, hint)
+    context = click.get_current_context()
     result = el.benchmark.run(
         scenario or _DEFAULT_SCENARIO,
         models=[name for names in models for name in names] if models else None,
@@ -78,6 +78,7 @@ def benchmark(
         features=list(features) or None,
         resume=resume,
         n_jobs=study.jobs,
+        client=context.with_resource(connected(data.scheduler, study.jobs)) if data.scheduler else None,
         progress="auto" if study.progress else False,
     )
     deliver(result, destination, repr(result))

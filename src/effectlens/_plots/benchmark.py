@@ -128,7 +128,7 @@ def _draw_sweep(ax: Axes, runs: Sequence[Run], against: str, language: str) -> E
             style: dict[str, Any] = line_style(look) | {"markeredgewidth": 1.0}
             (legend[label],) = ax.plot(x, values.mean(axis=1), **style)
     legend[text("benchmark.truth", language)] = ax.axhline(slopes[0] if by_slope else 1, **_TRUTH_STYLE)
-    ax.update_datalim([(0, 0)], updatex=False)
+    ax.update_datalim([(0, 0), (0.2, 0)], updatex=against == "extrapolation")
     ax.autoscale_view()
     style_axes(ax)
     set_titles(ax, label_text(runs[0].feature, language))

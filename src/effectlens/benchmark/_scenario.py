@@ -34,7 +34,7 @@ class Scenario:
     binary : bool
     rows : int
     rho : sequence of float
-        Strengths of dependence. Each is run with every seed and model.
+        Strengths of dependence, between -1 and 1. Each is run with every seed and model.
     held_out : float
         The share of rows kept from training, on which the curves are then drawn. With 0, models are fitted
         and explained on all rows.
@@ -75,8 +75,8 @@ class Scenario:
         if not (_is_finite(self.held_out) and 0 <= self.held_out < 1):
             raise InputError(f"Expected held_out as a share from 0 to below 1, got {self.held_out!r:.60}.")
         strengths = list(self.rho) if np.ndim(self.rho) else [self.rho]
-        if not all(map(_is_finite, strengths)):
-            raise InputError(f"Expected rho as a list of numbers, got {self.rho!r:.60}.")
+        if not all(_is_finite(own) and -1 < own < 1 for own in strengths):
+            raise InputError(f"Expected rho as a list of numbers between -1 and 1, got {self.rho!r:.60}.")
         object.__setattr__(self, "rho", tuple(dict.fromkeys(map(float, strengths))))  # type: ignore[arg-type]
         for key in self.closed_forms:
             one_of("truth in closed_forms", key[-1], TRUTHS)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
+from effectlens._errors import InputError
 from effectlens._types import Floats
 
 LEVELS = ("a", "b", "c", "d", "e")
@@ -24,6 +25,8 @@ def _numbered(block: Floats) -> dict[str, Any]:
 
 def _correlated(rng: Generator, rows: int, rho: float, count: int = 2) -> Floats:
     """Standard normal columns, each two with the correlation `rho`."""
+    if rho <= -1 / (count - 1):
+        raise InputError(f"{count} columns cannot all have the correlation {rho}. Use a higher rho.")
     factor = np.linalg.cholesky(rho + (1 - rho) * np.eye(count))
     return rng.standard_normal((rows, count)) @ factor.T
 

@@ -68,7 +68,7 @@ class StandIn:
         return np.hstack([1 - means, means]) if len(self.fits) == 1 else means / means.sum(axis=1)[:, None]
 
     def simulate(self, luck: Floats) -> pd.DataFrame:
-        """A new target for `rows`, with the user's names and labels, from a uniform number per row and fit."""
+        """A new target for `rows`, with the user's names and labels. `luck` is uniform, rows x fits."""
         assert self.study.y is not None
         given = self.study.y.iloc[self.rows].reset_index(drop=True)
         if self.classes is not None:
