@@ -94,9 +94,9 @@ def decode(value: Any) -> Any:
         return dict(decode(value["items"]))
     if kind in _SCALARS:
         return _SCALARS[kind](decode(value["value"]))
-    if kind not in Frozen.kinds:
+    if kind not in Frozen._kinds:
         raise ValueError(f"unknown type {kind!r:.40}")
-    return Frozen.kinds[kind](**{name: decode(item) for name, item in value.items() if name != "type"})
+    return Frozen._kinds[kind](**{name: decode(item) for name, item in value.items() if name != "type"})
 
 
 def _decode_array(dtype: Any, values: list[Any]) -> Any:

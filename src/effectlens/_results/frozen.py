@@ -15,13 +15,13 @@ class Frozen:
     that older files still open.
     """
 
-    kinds: ClassVar[dict[str, type["Frozen"]]] = {}
+    _kinds: ClassVar[dict[str, type["Frozen"]]] = {}
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("effectlens."):
-            if Frozen.kinds.get(cls.__name__, cls).__module__ != cls.__module__:
+            if Frozen._kinds.get(cls.__name__, cls).__module__ != cls.__module__:
                 raise TypeError(f"A saved result could not tell two classes called {cls.__name__} apart.")
-            Frozen.kinds[cls.__name__] = cls
+            Frozen._kinds[cls.__name__] = cls
 
     def __post_init__(self) -> None:
         for field in fields(self):
