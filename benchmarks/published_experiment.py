@@ -8,6 +8,7 @@ python benchmarks/published_experiment.py [--seeds 5] [--jobs N]
 
 import argparse
 import logging
+import os
 import sys
 import time
 
@@ -69,19 +70,24 @@ def with_effectlens(seeds, jobs):
     return result.to_frame().set_index(["model", "rho"])
 
 
+def cpu_seconds():
+    """Of this process and of the workers that it has ended."""
+    return sum(os.times()[:4])
+
+
 def timed(work):
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), cpu_seconds()
     result = work()
-    return result, time.perf_counter() - wall, time.process_time() - cpu
+    return result, time.perf_counter() - wall, cpu_seconds() - cpu
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--jobs", type=int, help="effectlens' threads; all cores by default")
+    parser.add_argument("--jobs", type=int, help="cores for effectlens; all by default")
     args = parser.parse_args()
     logging.disable(logging.INFO)
-    # Imports and compiled kernels are loaded on both sides before the clock starts.
+    # Imports and compiled kernels are loaded on both sides before the clock starts; workers load on it.
     el.benchmark.run("correlated-linear", seeds=[1000], rho=0.5, progress=False)
     list(peer_runs(0.5, 1000))
 

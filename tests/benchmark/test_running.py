@@ -1,5 +1,6 @@
 """`benchmark.run` with the user's own scenarios and models: seeds, workers, resuming and results."""
 
+import multiprocessing
 import subprocess
 import sys
 from dataclasses import replace
@@ -78,6 +79,14 @@ def test_estimators_and_factories_get_the_seed_and_workers_change_nothing():
     assert alone.to_frame().pd_slope.nunique() == 1
     assert [own.seed for own in alone.runs] == [4, 7] * 3
     assert not hasattr(forest, "estimators_") and forest.random_state is None
+
+
+def test_processes_share_built_in_work_and_change_nothing(monkeypatch, trials):
+    monkeypatch.setattr(_workers, "_FITS_PER_PROCESS", 1)
+    small = replace(el.benchmark.SCENARIOS["correlated-linear"], rows=90)
+    shared = run(small, features="x1", seeds=3, n_jobs=2)
+    assert 0 < len(trials) < 3 and not multiprocessing.active_children()
+    assert shared == run(small, features="x1", seeds=3, n_jobs=1)
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(tmp_path, monkeypatch, trials):

@@ -47,9 +47,10 @@ def run(
     resume : folder
         Keep finished runs there, and reuse those that were made with the same data, models and code.
     n_jobs : int or None
-        Threads; by default all cores. The result does not depend on it.
+        Cores; by default all. Long runs of named scenarios and models use processes, the rest threads.
+        The result does not depend on it.
     client : distributed.Client
-        Run on its workers instead of this machine's threads. The result does not depend on it.
+        Run on its workers instead of this machine's cores. The result does not depend on it.
     progress : bool or "auto"
 
     Returns

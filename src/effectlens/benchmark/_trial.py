@@ -26,6 +26,15 @@ class Trial:
     seed: int
     contenders: tuple[Contender, ...]
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it runs none of the user's code, which may depend on the state of their process."""
+        own = self.scenario
+        parts = (own.draw, own.function, own.noise, *own.closed_forms.values(), *own.off_data.values())
+        modules = (str(getattr(part, "__module__", "")) for part in parts if callable(part))
+        named = all(isinstance(contender.source, str) for contender in self.contenders)
+        return named and all(module.startswith("effectlens.") for module in modules)
+
 
 def run_trial(trial: Trial) -> tuple[Run, ...]:
     scenario = trial.scenario
