@@ -89,16 +89,20 @@ def model_data_disagree(evidence: Evidence) -> Finding:
     stick, reference = evidence.yardstick, evidence.reference.estimate
     larger = max(stick.amplitude(evidence.curve), stick.amplitude(reference))
     noise = np.hypot(evidence.reference_noise, evidence.sampling_error(evidence.recommended))
-    value, threshold = _difference(evidence, stick.amplitude(evidence.curve - reference), larger, noise)
+    gap = evidence.curve - reference
+    # Every tree model's curve has bumps that a smooth reference lacks. They are not a disagreement.
+    gap = gap if evidence.ale.kind == "category" else stick.trend(gap)
+    value, threshold = _difference(evidence, stick.amplitude(gap), larger, noise)
     return _judged("model_data_disagree", value, threshold, method=method_name(evidence.recommended))
 
 
 def cannot_separate(evidence: Evidence) -> bool:
     """Whether the feature's partners leave its reference too uncertain to say anything."""
+    if evidence.reference is None or evidence.strength <= limits.NEAR_DUPLICATE or evidence.data_show_effect:
+        return False
+    possible = evidence.yardstick.amplitude(evidence.reference.estimate)
     return (
-        evidence.strength > limits.DEPENDENCE
-        and not evidence.data_show_effect
-        and evidence.share_of_scale(limits.BEYOND_NOISE * evidence.reference_noise) > limits.MATERIAL
+        evidence.share_of_scale(possible + limits.BEYOND_NOISE * evidence.reference_noise) > limits.MATERIAL
     )
 
 

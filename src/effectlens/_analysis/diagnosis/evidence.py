@@ -37,6 +37,8 @@ class Evidence:
     reference: TermCurve | None
     # Why there is no reference.
     obstacle: Message | None
+    # Whether the target shows interactions, between any of the columns.
+    data_interact: bool
     seed: int
     # By method, a curve per refit.
     refits: Mapping[str, tuple[Curve, ...]] | None = None

@@ -158,5 +158,6 @@ class _Source:
             additive=additive,
             reference=reference,
             obstacle=obstacle if reference is None else None,
+            data_interact=self.fits.interaction_share > 0,
             seed=self.seed,
         )

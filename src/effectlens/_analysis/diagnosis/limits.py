@@ -3,6 +3,8 @@
 # Shares of the feature's variance, and of PD's evaluations.
 DEPENDENCE = 0.25
 EXTRAPOLATION = 0.10
+# From here on, the partners at least double the error of a feature's reference.
+NEAR_DUPLICATE = 0.75
 
 # Distances between two curves, as a share of the larger one's amplitude.
 SLIGHT_DIFFERENCE = 0.03
@@ -32,8 +34,9 @@ RANK_MARGIN = 1.2
 
 # A curve is reliable when its size is this close to the truth, with this probability.
 SIZE_TOLERANCE = 0.20
-SIZE_CONFIDENCE = 0.85
+SIZE_CONFIDENCE = 0.8
 DIRECTION_CONFIDENCE = 0.975
 # Correlations between the curve and what it is held against.
-SAME_SHAPE = 0.9
+SMOOTH_MATCH = 0.97
+SAME_SHAPE = 0.85
 SAME_DIRECTION = 0.6

@@ -24,14 +24,17 @@ def decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, Messa
 
 
 def _decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, str]:
+    # Where the data show neither an effect nor interactions, the rows differ because the model fitted noise.
+    in_data = evidence.reference is None or evidence.data_interact or evidence.data_show_effect
+    cancelling = "cancels_out" if in_data else "not_in_data"
     if "heterogeneous" in warnings and heterogeneity(evidence)[0] > limits.FLAT_MEAN:
-        return "unreliable", "cancels_out"
+        return "unreliable", cancelling
     if not evidence.varies or _is_flat(evidence):
         if evidence.share_of_scale(evidence.missing_effect) > limits.SMALL:
             return "direction_only", "only_missing"
         if "heterogeneous" in warnings:
-            return "unreliable", "cancels_out"
-        if evidence.reference is not None and cannot_separate(evidence):
+            return "unreliable", cancelling
+        if cannot_separate(evidence):
             return "unreliable", "inseparable"
         return "no_effect", "flat" if evidence.varies else "constant"
     verdict, key = _by_model_alone(evidence) if evidence.reference is None else _against_data(evidence)
@@ -64,7 +67,7 @@ def _against_data(evidence: Evidence) -> tuple[Verdict, str]:
     likeness = evidence.yardstick.correlation(evidence.curve, evidence.reference.estimate)
     if np.mean(np.abs(sizes - 1) <= limits.SIZE_TOLERANCE) >= limits.SIZE_CONFIDENCE:
         if likeness >= limits.SAME_SHAPE:
-            return "reliable", "size_confirmed"
+            return "reliable", "size_confirmed" if likeness >= limits.SMOOTH_MATCH else "trend_confirmed"
         return (
             ("direction_only", "rough")
             if likeness >= limits.SAME_DIRECTION

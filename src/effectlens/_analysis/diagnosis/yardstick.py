@@ -11,6 +11,7 @@ from effectlens._types import Floats
 
 # When the middle of the range holds less of the effect than this, the tails are compared too.
 _CENTRAL_SHARE = 0.3
+_TREND_DEGREE = 4
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,15 @@ class Yardstick:
 
     def amplitude(self, values: Floats) -> float:
         return self.rms(self.centred(values))
+
+    def trend(self, values: Floats) -> Floats:
+        """A curve without its small bumps: a low-degree polynomial in the points' ranks."""
+        if np.count_nonzero(self.weights) <= 2 * _TREND_DEGREE:
+            return values
+        ranks = self.weights.cumsum() - self.weights / 2
+        return np.polynomial.Legendre.fit(
+            ranks, self.centred(values), _TREND_DEGREE, w=np.sqrt(self.weights)
+        )(ranks)
 
     def size(self, values: Floats, against: Floats) -> Floats:
         """The coefficient of one centred curve regressed on another."""
