@@ -56,7 +56,7 @@ def build_report(
 ) -> Report:
     study = prepare(model, X, features, options, y=y)
     # Apart, since the verdicts are for all rows, and the `by` column gets one too.
-    with_groups = None if by is None else prepare(model, X, features, options, by=by)
+    with_groups = None if by is None else prepare(model, X, features, options, y=y, by=by)
     checked = _sampled(study, study.checked_rows)
     refitter = Refitter(checked, fit) if refits else None
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.

@@ -82,12 +82,10 @@ class Detailer:
         return [known[key] for key in keys if key in known]
 
     def _small_curve(self, entry: FeatureDiagnosis) -> Curve:
-        """The points that the sentence tells of. Levels without an order of their own go from low to high."""
+        """Only the points that the sentence tells of, so that the two agree."""
         curve = self.narrator.curve(entry)
         if len(points := told_points(curve, entry.importance)) < 2:
             return curve
-        if curve.kind == "category" and not self.report.diagnosis.effects.distribution(entry.feature).ordered:
-            points = points[np.argsort(curve.estimate[points], kind="stable")]
         arrays = {name: getattr(curve, name) for name in _PER_POINT if getattr(curve, name) is not None}
         return replace(curve, **{name: values[points] for name, values in arrays.items()})
 
@@ -107,7 +105,7 @@ class Detailer:
         curves = [curves[index] for index in kept]
         lead, moves = self.narrator.groups(entry, curves) or (None, [])
         named = [(label_text(curve.group, language), move) for curve, move in moves]
-        return Exhibit("by", self.pictures.curves(grouped, curves, caption), caption, lead, _merged(named))
+        return Exhibit("by", self.pictures.curves(grouped, curves, caption), caption, lead, named)
 
     def _uneven(self, entry: FeatureDiagnosis) -> Exhibit | None:
         """Regions if a split holds, and otherwise single rows."""
@@ -126,7 +124,7 @@ class Detailer:
         lead, moves = self.narrator.groups(entry, curves) or (None, [])
         named = [(region.rule, move) for region, (_, move) in zip(own, moves, strict=False)]
         picture = self.pictures.regions(regions, entry.feature, entry.output, caption)
-        return Exhibit("regions", picture, caption, lead, _merged(named))
+        return Exhibit("regions", picture, caption, lead, named)
 
     def _association(self, entry: FeatureDiagnosis) -> Exhibit | None:
         if "association_reversed" not in entry.warnings:
@@ -162,9 +160,3 @@ class Detailer:
                 cells.append(number_texts(column(curve.std_error, None), 3, spread))
         cells.append([f"{rows:,.0f}" for rows in column(first.count, first.n_missing)])
         return NumberTable([*headings, say("column_rows")], list(zip(*cells, strict=True)))
-
-
-def _merged(moves: Sequence[tuple[str, Message]]) -> Sequence[tuple[str, Message]]:
-    """One line, if it is the same for all groups."""
-    alike = len(moves) > 1 and len({move for _, move in moves}) == 1
-    return [(say("every_group"), moves[0][1])] if alike else moves

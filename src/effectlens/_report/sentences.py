@@ -106,11 +106,14 @@ class Narrator:
     ) -> tuple[Message, list[tuple[Curve, Message]]] | None:
         """The start of a sentence, and its end for each group. No group has a verdict, so none has a size.
 
-        None where the feature's own verdict allows no direction.
+        One whole sentence if the groups agree, and None where the feature's own verdict allows no direction.
         """
         if entry.verdict not in ("reliable", "direction_only") and not cancels_out(entry):
             return None
-        words = {"feature": name_of(entry.feature, self.language), "quantity": self.quantity(curves[0])}
+        words: dict[str, Any] = {
+            "feature": name_of(entry.feature, self.language),
+            "quantity": self.quantity(curves[0]),
+        }
         told = [told_points(curve) if curve.n_rows >= _FEWEST_ROWS else np.empty(0, int) for curve in curves]
         spans = [np.ptp(c.estimate[own]) if len(own) else 0.0 for c, own in zip(curves, told, strict=True)]
         if not max(spans) > 0:
@@ -118,14 +121,14 @@ class Narrator:
         least = [max(_FLAT * max(spans), _noise(curve, own)) for curve, own in zip(curves, told, strict=True)]
         if curves[0].kind != "category":
             moves = [self._move(*own) for own in zip(curves, told, least, strict=True)]
-            return say("groups_along", **words), list(zip(curves, moves, strict=True))
+            return _by_group("groups_along", curves, moves, words)
         widest = int(np.argmax(spans))
         contrast = contrast_of(curves[widest], told[widest])
         assert contrast is not None
         levels = list(curves[widest].x[list(contrast)])
         low, high = point_texts(curves[widest], contrast, self.language)
         moves = [_level_move(*own, levels) for own in zip(curves, told, least, strict=True)]
-        return say("groups_levels", low=low, high=high, **words), list(zip(curves, moves, strict=True))
+        return _by_group("groups_levels", curves, moves, words | {"low": low, "high": high})
 
     def _move(self, curve: Curve, points: Any, least: float) -> Message:
         if len(points) < 2:
@@ -134,6 +137,14 @@ class Narrator:
             return say("flat")
         shape = shape_of(curve, points, _COARSE_SLACK)
         return say(shape.kind, turn=point_texts(curve, shape.points, self.language)[1])
+
+
+def _by_group(
+    key: str, curves: Sequence[Curve], moves: list[Message], words: dict[str, Any]
+) -> tuple[Message, list[tuple[Curve, Message]]]:
+    if len(set(moves)) == 1:
+        return say(f"{key}_alike", move=moves[0], **words), []
+    return say(key, **words), list(zip(curves, moves, strict=True))
 
 
 def _noise(curve: Curve, points: Any) -> float:

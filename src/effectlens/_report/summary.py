@@ -49,9 +49,7 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     if not leading:
         return [*points, KeyPoint("no_effect", (say("nothing"),))]
 
-    told = [entry for entry in leading.values() if entry.verdict != "unreliable"]
-    # A size is the most useful thing to know, so the largest reliable effect always gets a line.
-    told = [*told[:_MOST_EFFECTS], *[entry for entry in told if entry.verdict == "reliable"][:1]]
+    told = [entry for entry in leading.values() if entry.verdict != "unreliable"][:_MOST_EFFECTS]
     # Two features that depend on each other need one line between them.
     cancelling = {frozenset((e.feature, e.group_by)): e for e in reversed(leading.values()) if cancels_out(e)}
     told += list(reversed(cancelling.values()))[:_MOST_CANCELLING]
@@ -67,6 +65,10 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
             break
     order = list(leading)
     points += [by_feature[name] for name in sorted(by_feature, key=order.index)]
+    # A size is the most useful thing to know, so the largest reliable effect always gets a line.
+    sized = next((entry for entry in choice.detailed(diagnosis) if entry.verdict == "reliable"), None)
+    if sized is not None and all(point.tag != "reliable" for point in points):
+        points.append(KeyPoint("reliable", (narrator.effect(sized),), sized))
     if rest := [name for name in unreliable if name not in explained]:
         key = "do_not_report_some" if len(diagnosis.effects.outputs) > 1 else "do_not_report"
         points.append(KeyPoint("unreliable", (say(key, features=listed(rest, language)),)))
