@@ -163,7 +163,6 @@ def _draw_curves(ax: Axes, run: Run, language: str) -> Entries:
         if method != "reference":
             style = _TRUTH_STYLE if method == "ale" else {"color": MUTED, "linewidth": 1.0, "linestyle": ":"}
             (legend[text(f"benchmark.true_{method}", language)],) = ax.plot(x, score.true, **style)
-        (legend[text(f"plots.method_{method}", language)],) = ax.plot(
-            x, score.estimate, **line_style(method_look(method), marker=of_levels)
-        )
+        label = text("plots.method_reference", language) if method == "reference" else method.upper()
+        (legend[label],) = ax.plot(x, score.estimate, **line_style(method_look(method), marker=of_levels))
     return legend

@@ -74,10 +74,10 @@ class Scenario:
         whole_number("rows", self.rows, 10)
         if not (_is_finite(self.held_out) and 0 <= self.held_out < 1):
             raise InputError(f"Expected held_out as a share from 0 to below 1, got {self.held_out!r:.60}.")
-        strengths = list(self.rho) if np.ndim(self.rho) else [self.rho]
+        strengths: list[Any] = list(self.rho) if np.ndim(self.rho) else [self.rho]
         if not all(_is_finite(own) and -1 < own < 1 for own in strengths):
             raise InputError(f"Expected rho as a list of numbers between -1 and 1, got {self.rho!r:.60}.")
-        object.__setattr__(self, "rho", tuple(dict.fromkeys(map(float, strengths))))  # type: ignore[arg-type]
+        object.__setattr__(self, "rho", tuple(dict.fromkeys(map(float, strengths))))
         for key in self.closed_forms:
             one_of("truth in closed_forms", key[-1], TRUTHS)
 
