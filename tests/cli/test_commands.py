@@ -212,3 +212,8 @@ def test_help_loads_no_heavy_library():
     )
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "--language" in printed and printed.endswith(f"effectlens {el.__version__}\n[]\n")
+
+
+def test_a_spreadsheets_day_numbers_are_pointed_out(command, table):
+    table.assign(sold=45_000 + table.index, salary=30_000 + 99 * table.index).to_csv("data.csv", index=False)
+    assert "Kept 'sold' as numbers" in command(f"effects {OWN} --feature a").err

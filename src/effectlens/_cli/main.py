@@ -63,6 +63,8 @@ def run(arguments: Sequence[str]) -> int:
         tell(f"Error: {error.format_message()} See {command} --help.")
     except EffectLensError as error:
         tell(f"Error: {error}")
+    except OSError as error:
+        tell(f"Error: {error}.")
     except MemoryError:
         tell("Error: Out of memory. Use fewer rows with --max-rows, or fewer columns with --drop.")
     except Exception as error:

@@ -77,6 +77,8 @@ def _estimator(task: Task, rows: int, seed: int) -> Any:
         early_stopping=False,
         # The default of 20 allows a small table no split at all.
         min_samples_leaf=int(np.clip(rows // 10, 1, 20)),
+        # Trees of the default 31 leaves learn the noise of a small table.
+        max_leaf_nodes=int(np.clip(rows // 100, 4, 31)),
         # Without a penalty, the leaves of a rare class diverge.
         l2_regularization=1.0,
         random_state=seed,

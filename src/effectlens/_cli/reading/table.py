@@ -63,5 +63,11 @@ def _columns_ending_in_their_sum(frame: pd.DataFrame) -> list[str]:
 
 def _holds_day_numbers(name: str, column: pd.Series) -> bool:
     is_named_so = re.search(r"date|day$|datum|time|_at$|日", name, re.IGNORECASE) is not None
-    # From 1982 to 2050.
-    return is_named_so and column.dtype.kind in "if" and column.min() > 30_000 and column.max() < 55_000
+    if column.dtype.kind not in "if":
+        return False
+    if is_named_so:
+        # From 1982 to 2050.
+        return column.min() > 30_000 and column.max() < 55_000
+    # Whole days from 2009 to 2031: few other quantities keep to so narrow a range.
+    days = column.dropna()
+    return days.nunique() >= 10 and days.between(40_000, 48_000).all() and not (days % 1).any()
