@@ -36,6 +36,7 @@ from effectlens._study import dask_study
 
 FRAME = mixed()
 CUTS = [0, 50, 300, 300, *range(400, 1500, 200), 1500]
+FEW_CUTS = [500, 1000]
 SMALL = {"n_estimators": 15, "n_jobs": 1, "verbose": -1}
 
 
@@ -77,7 +78,9 @@ def test_every_curve_equals_the_local_one(client, engine, capsys):
 def test_a_table_beyond_the_sample_equals_the_local_result_on_its_edges(client, monkeypatch):
     monkeypatch.setattr(dask_study, "SAMPLE_ROWS", (200, 200))
     options = {"methods": ("pd", "ice", "ale"), "by": {"z": [0]}}
-    found = el.effects(formula, partitioned(FRAME, CUTS).persist(), ["x", "z"], grid_resolution=9, **options)
+    found = el.effects(
+        formula, partitioned(FRAME, FEW_CUTS).persist(), ["x", "z"], grid_resolution=9, **options
+    )
     expected = el.effects(formula, FRAME, ["x", "z"], **edges_of(found), **options)
     assert_same_curves(found, expected, ignore=["central_range"])
 
@@ -91,7 +94,7 @@ def test_the_model_is_loaded_once_per_worker_and_called_by_one_thread(client, tm
 
 
 def test_errors_come_back_as_themselves(client):
-    lazy = partitioned(FRAME, CUTS)
+    lazy = partitioned(FRAME[[*FEATURES, "y"]], FEW_CUTS)
     with pytest.raises(el.ModelError, match="'k' = 5: the model returned NaN") as caught:
         el.effects(lambda X: np.where(X["k"].eq(5) & X["x"].gt(2), np.nan, 1), lazy, "k", engine="predict")
     assert type(caught.value) is el.ModelError
@@ -132,7 +135,7 @@ def test_ctrl_c_cancels_the_work(client, tmp_path):
 
 def test_diagnosis_has_full_curves_and_refits_on_the_workers(client, monkeypatch, tmp_path):
     X, y = FRAME[["x", "k"]], FRAME["y"]
-    model, lazy = LinearRegression().fit(X, y), partitioned(FRAME, CUTS)
+    model, lazy = LinearRegression().fit(X, y), partitioned(FRAME, FEW_CUTS)
 
     def fit(X, y):
         (tmp_path / f"{os.getpid()}-{uuid.uuid4()}").touch()
@@ -201,8 +204,18 @@ def test_a_folder_gives_the_curves_of_one_file(client, files, capsys, monkeypatc
     monkeypatch.chdir(files)
     flags = [*flags.split(), "--method", "pd", "--method", "observed", "--grid-resolution", "8"]
     found, notes = command(capsys, "effects", "parts", "--scheduler", client.scheduler.address, *flags)
-    pd.testing.assert_frame_equal(found, command(capsys, "effects", "whole.parquet", *flags)[0], atol=1e-9)
     assert "rare" in found["x"].tolist()
+    pd.testing.assert_frame_equal(
+        *(
+            # The column holds numbers and levels, as text.
+            table.assign(
+                x=pd.to_numeric(table["x"], errors="coerce"), level=table["x"].str.extract("(^[a-z]+)")
+            )
+            for table in (found, command(capsys, "effects", "whole.parquet", *flags)[0])
+        ),
+        rtol=0,
+        atol=1e-9,
+    )
     assert "Left out 1 of 1,500 rows" in notes
 
 
@@ -239,7 +252,7 @@ def test_bad_folders_and_addresses_get_one_message(client, files, tmp_path, caps
 
 
 def test_a_folder_without_an_address_starts_local_workers(files, capsys):
-    flags = ["--target", "y", "--model", files / "model.txt", "--engine", "predict", "--feature", "g"]
+    flags = ["--target", "y", "--model", files / "model.txt", "--engine", "predict", "--feature", "k"]
     found, _ = command(capsys, "effects", files / "parts", "--jobs", "1", *flags)
     pd.testing.assert_frame_equal(found, command(capsys, "effects", files / "whole.parquet", *flags)[0])
 

@@ -30,7 +30,7 @@ from effectlens._study.target import encode_target
 from effectlens._types import Ints
 
 # The sample that grids are planned on. A table that fits gets exactly the plan of a local one.
-SAMPLE_CELLS = 8_000_000
+SAMPLE_CELLS = 5_000_000
 SAMPLE_ROWS = (20_000, 1_000_000)
 
 
