@@ -130,3 +130,13 @@ def test_too_few_rows_skip_the_reference_with_the_reason():
     entry = el.diagnose(lambda X: X["x1"], X, y=y)["x1"]
     assert entry.model_only
     assert "12 rows are too few" in entry.finding("model_data_disagree").message
+
+
+@pytest.mark.parametrize("term", [lambda x: 2 * x, np.square], ids=["line", "square"])
+def test_rows_where_the_feature_is_missing_do_not_bias_it_through_its_partner(term):
+    X, y = correlated(0.97, seed=0, n=6000, term=term)
+    X.loc[:1999, "x1"] = np.nan
+    curve = el.diagnose(lambda X: X["x2"], X, "x1", y=y).effects.curve("x1", "reference")
+    truth = term(curve.x) - term(X["x1"]).mean()
+    assert np.polyfit(truth[2:-2], curve.estimate[2:-2], 1)[0] == pytest.approx(1, abs=0.15)
+    assert curve.missing == pytest.approx(0, abs=0.2)

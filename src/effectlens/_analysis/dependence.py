@@ -124,7 +124,7 @@ class DependenceSearch:
         terms = [make_term(column, block.points(column), pieces, _MOST_LEVELS) for column in columns]
         self._terms = [term for term in terms if term.size]
         self._codes = tree_columns([term.column for term in self._terms], block)
-        self._association = _association(self._codes) if len(self._terms) > self._most + 1 else None
+        self._association = association(self._codes) if len(self._terms) > self._most + 1 else None
 
     def measure(self, plan: FeaturePlan) -> Dependence | None:
         """None when too few rows have a value."""
@@ -161,7 +161,7 @@ class DependenceSearch:
         return order if self._association[own, order[0]] > _CHANCE / np.sqrt(len(self._codes)) else []
 
 
-def _association(codes: Floats) -> Floats:
+def association(codes: Floats) -> Floats:
     """Columns x columns: the largest correlation between ranks or their distances from the middle."""
     both = np.hstack([codes, np.abs(codes - np.median(codes, axis=0))])
     both = ratio(both - both.mean(axis=0), both.std(axis=0))

@@ -52,7 +52,7 @@ def term_curve(fit: AdditiveFit, plan: FeaturePlan, *, through_link: bool, with_
         gradient = at_edges * (fit.unit if fit.link == "identity" else 1.0)
         estimate = gradient @ fit.coefficients[span]
         if plan.has_missing and not plan.is_category and fit.link == "identity":
-            missing = float(term.design(np.array([np.nan]))[0] @ fit.coefficients[span]) * fit.unit
+            missing = _when_missing(fit, index) * fit.unit
     if plan.is_category:
         shown = place_among(plan.grid, plan.edges)
         estimate, gradient = estimate[shown], gradient[shown]
@@ -67,6 +67,17 @@ def term_curve(fit: AdditiveFit, plan: FeaturePlan, *, through_link: bool, with_
         stretch = np.sqrt(np.maximum(ratio(plain, robust, 1.0), 1))
         covariance = candidates[1] * np.outer(stretch, stretch)
     return TermCurve(estimate - level, covariance, None if missing is None else missing - level)
+
+
+def _when_missing(fit: AdditiveFit, index: int) -> float:
+    """The term's value for a missing number, with the mean of what its stand-ins then add."""
+    design, own = fit.design, fit.design.terms[index]
+    value = float(own.design(np.array([np.nan]))[0] @ fit.coefficients[design.spans[index]])
+    for term, span in zip(design.terms, design.spans, strict=True):
+        if term.where_missing is own.column:
+            added = term.design(design.block.points(term.column)) @ fit.coefficients[span]
+            value += float(np.average(added, weights=design.block.weights))
+    return value
 
 
 def _accumulated(fit: AdditiveFit, plan: FeaturePlan, index: int) -> tuple[Floats, Floats]:

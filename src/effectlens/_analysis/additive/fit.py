@@ -41,7 +41,7 @@ class Design:
     def __init__(self, terms: Sequence[Term], block: Block) -> None:
         self.terms = tuple(terms)
         self.block = block
-        bases = [term.basis(block.points(term.column)) for term in terms]
+        bases = [term.basis_on(block) for term in terms]
         self.basis = sparse.hstack([sparse.csr_array(np.ones((block.n_rows, 1))), *bases], format="csr")
         self.transform = sparse.csr_array(sparse.block_diag([np.ones((1, 1)), *(t.transform for t in terms)]))
         ends = np.cumsum([1, *(term.size for term in terms)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
 from effectlens._data.plan import place_among
@@ -28,6 +29,8 @@ class Term:
     knots: Floats
     transform: Floats
     n_bends: int
+    # For a term that says how the column's effect differs in the rows where this other column is missing.
+    where_missing: Column | None = None
 
     @property
     def size(self) -> int:
@@ -45,6 +48,14 @@ class Term:
         values = np.column_stack([1 - toward_next, toward_next]).ravel()
         columns = np.column_stack([below, np.minimum(below + 1, other)]).ravel()
         return sparse.csr_array((values, columns, np.arange(0, len(values) + 1, 2)), (len(points), other + 1))
+
+    def basis_on(self, block: Block) -> sparse.csr_array:
+        basis = self.basis(block.points(self.column))
+        if self.where_missing is not None:
+            # Centred, so that the column's own term stays its mean effect over all the rows.
+            missing = np.isnan(block.points(self.where_missing))
+            basis.data *= np.repeat(missing - np.average(missing, weights=block.weights), 2)
+        return basis
 
     def design(self, points: Floats) -> Floats:
         return self.basis(points) @ self.transform

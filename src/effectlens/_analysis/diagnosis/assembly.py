@@ -11,7 +11,7 @@ from effectlens._analysis.diagnosis.checks import heterogeneity, run_checks
 from effectlens._analysis.diagnosis.column_loss import Variant
 from effectlens._analysis.diagnosis.evidence import Evidence
 from effectlens._analysis.diagnosis.gathering import Gathered, gather
-from effectlens._analysis.diagnosis.refits import REFIT_METHODS, SAMPLE_SHARE, Refitted, run_refits, summarise
+from effectlens._analysis.diagnosis.refits import REFIT_METHODS, Refitted, run_refits, summarise
 from effectlens._analysis.diagnosis.verdict import decide
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.regions import region_bins
@@ -236,6 +236,8 @@ def _notes(gathered: Gathered, refits: int) -> list[Message]:
         ]
     if refits:
         notes.append(
-            message("verdicts.refitted", refits=refits, share=SAMPLE_SHARE, rows=gathered.local.rows.n_rows)
+            message(
+                "verdicts.refitted", refits=refits, share=limits.REFIT_SHARE, rows=gathered.local.rows.n_rows
+            )
         )
     return notes

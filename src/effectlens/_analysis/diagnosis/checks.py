@@ -163,11 +163,9 @@ def bin_sensitive(evidence: Evidence) -> Finding:
 def unstable(evidence: Evidence) -> Finding:
     if evidence.refit_variation is None:
         return _skipped("unstable", message("findings.needs_refits"))
-    larger = max(evidence.yardstick.amplitude(evidence.curve), evidence.refit_variation)
-    # A feature without an effect wanders too, and that is no news.
-    least = max(limits.DIFFERENCE * larger, evidence.flat_below)
-    value, threshold = ratio(evidence.refit_variation, larger), ratio(least, larger, limits.DIFFERENCE)
-    return _judged("unstable", float(value), float(threshold))
+    variation = evidence.refit_variation * limits.FRESH_SAMPLES
+    larger = max(evidence.yardstick.amplitude(evidence.curve), variation)
+    return _judged("unstable", *_difference(evidence, variation, larger, 0.0))
 
 
 def rank_swap(evidence: Evidence, peers: Sequence[Evidence]) -> Finding:

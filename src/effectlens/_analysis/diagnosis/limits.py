@@ -1,5 +1,10 @@
 """The thresholds of the checks and of the verdict. docs/checks.md explains each."""
 
+# Refits draw this share of the rows, without replacement: a tree takes a repeated row for a second witness.
+REFIT_SHARE = 0.632
+# Fresh samples would differ this many times as much as those overlapping ones (the delete-d jackknife).
+FRESH_SAMPLES = (REFIT_SHARE / (1 - REFIT_SHARE)) ** 0.5
+
 # Shares of the feature's variance, and of PD's evaluations.
 DEPENDENCE = 0.25
 EXTRAPOLATION = 0.10

@@ -7,8 +7,8 @@ import numpy as np
 
 from effectlens._analysis.additive.curves import TermCurve, term_curve
 from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive
-from effectlens._analysis.additive.terms import make_term
-from effectlens._analysis.dependence import tree_columns
+from effectlens._analysis.additive.terms import Term, make_term
+from effectlens._analysis.dependence import association, tree_columns
 from effectlens._analysis.residual_trees import search_residuals
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
@@ -24,6 +24,8 @@ _MOST_COEFFICIENTS = 3000
 _ROWS_PER_COLUMN = 5
 _FEWEST_ROWS = 30
 _FEWEST_EVENTS = 10
+_STAND_INS, _MOST_STAND_INS, _STAND_IN_PIECES = 3, 30, 8
+_STAND_IN_CORRELATION = 0.4
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,36 @@ def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
         make_term(column, block.points(column), pieces if rank < _FLEXIBLE_COLUMNS else 1)
         for rank, column in enumerate(columns)
     ]
+    terms += _stand_ins(columns[:_FLEXIBLE_COLUMNS], block)
     if sum(term.size for term in terms) > _MOST_COEFFICIENTS:
         return AdditiveDesign(None, message("findings.too_wide_for_fit", most=_MOST_COEFFICIENTS))
     stiff = frozenset(column.position for column in columns[_FLEXIBLE_COLUMNS:] if column.kind != "category")
     return AdditiveDesign(Design(terms, block), None, stiff)
+
+
+def _stand_ins(columns: Sequence[Column], block: Block) -> list[Term]:
+    """Where a number is missing, its partners carry its effect. Those rows would bias all their terms."""
+    gappy = [c for c in columns if c.kind != "category" and np.isnan(block.points(c)).sum() >= _FEWEST_ROWS]
+    codes = tree_columns(columns, block) if gappy else np.empty((0, 0))
+    found = []
+    for column in gappy:
+        seen = codes[~np.isnan(block.points(column))]
+        related = (
+            association(seen)[columns.index(column)] if len(seen) >= _FEWEST_ROWS else np.zeros(len(columns))
+        )
+        found += [
+            (related[index], column, columns[index])
+            for index in np.argsort(-related)[: _STAND_INS + 1]
+            if related[index] > _STAND_IN_CORRELATION and columns[index] is not column
+        ]
+    found.sort(key=lambda pair: -pair[0])
+    return [
+        replace(
+            make_term(partner, block.points(partner), _STAND_IN_PIECES, _STAND_IN_PIECES),
+            where_missing=column,
+        )
+        for _, column, partner in found[:_MOST_STAND_INS]
+    ]
 
 
 @dataclass(frozen=True)
@@ -112,7 +140,7 @@ def _obstacle(y: Floats, quantity: Quantity, link: Link) -> Message | None:
 
 def _interaction_share(fit: AdditiveFit, seed: int) -> float:
     rows = fit.weights > 0
-    columns = [term.column for term in fit.design.terms[:_FLEXIBLE_COLUMNS]]
+    columns = [term.column for term in fit.design.terms[:_FLEXIBLE_COLUMNS] if term.where_missing is None]
     codes, weights = tree_columns(columns, fit.design.block)[rows], fit.weights[rows]
     trees = search_residuals(codes, fit.residuals[rows], weights, seed)
     if trees is None:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from effectlens._analysis.diagnosis.column_loss import LossMeter, Variant
+from effectlens._analysis.diagnosis.limits import FRESH_SAMPLES, REFIT_SHARE
 from effectlens._analysis.refitting import Refitter, split_rows
 from effectlens._data.plan import FeaturePlan
 from effectlens._executors.executor import LocalExecutor
@@ -18,8 +19,6 @@ from effectlens._results.effects import Effects
 from effectlens._study.curves import compute_effects
 from effectlens._types import Floats
 
-# Rows are drawn without replacement: a tree takes a repeated row for a second witness.
-SAMPLE_SHARE = 0.632
 REFIT_METHODS = ("pd", "ale")
 # Each dropped or merged column costs this many more fits.
 _LOSS_SPLITS = 3
@@ -46,7 +45,7 @@ def run_refits(
 
     def work(task: tuple[int, Variant | None]) -> tuple[Effects | None, float]:
         index, variant = task
-        training, held_out = split_rows(study, SAMPLE_SHARE, seed, index)
+        training, held_out = split_rows(study, REFIT_SHARE, seed, index)
         model_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0] >> 1)
         refit = refitter.refit(training, model_seed, meter.fills(variant, training))
         loss = meter.loss(refit, variant, held_out) if variants else np.nan
@@ -69,7 +68,7 @@ def run_refits(
             np.array([outcomes[index, v][1] for index in range(splits)]) for v in (None, variant)
         )
         # Nadeau and Bengio's correction for losses on overlapping splits.
-        error = (after - before).std(ddof=1) * np.sqrt(1 / splits + (1 - SAMPLE_SHARE) / SAMPLE_SHARE)
+        error = (after - before).std(ddof=1) * np.sqrt(1 / splits + (1 - REFIT_SHARE) / REFIT_SHARE)
         mean = float((after - before).mean())
         return LossChange(
             metric=str(meter.metric), baseline=float(before.mean()), change=mean, std_error=float(error)
@@ -85,7 +84,7 @@ def _interval(values: Floats) -> tuple[Floats, Floats]:
     Samples that share most of their rows agree more than fresh data would, and more refits do not cure that.
     """
     count = len(values)
-    error = values.std(axis=0, ddof=1) * np.sqrt(1 / count + SAMPLE_SHARE / (1 - SAMPLE_SHARE))
+    error = values.std(axis=0, ddof=1) * np.sqrt(1 / count + FRESH_SAMPLES**2)
     reach = stdtrit(count - 1, 0.975) * error
     return values.mean(axis=0) - reach, values.mean(axis=0) + reach
 

@@ -40,10 +40,15 @@ def _decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, str]
     verdict, key = _by_model_alone(evidence) if evidence.reference is None else _against_data(evidence)
     if verdict == "unreliable":
         return verdict, key
-    if "unstable" in warnings and not _refits_agree_on_direction(evidence):
-        return "unreliable", "refits_disagree"
-    if verdict == "reliable" and "unstable" in warnings:
-        return "direction_only", "refits_vary"
+    if "unstable" in warnings:
+        # Bumps that come and go leave the size alone.
+        sizes = evidence.yardstick.size(evidence.refit_values, evidence.refit_values.mean(axis=0))
+        if (sizes <= 0).any() or evidence.yardstick.size(
+            evidence.refit_values.mean(axis=0), evidence.curve
+        ) <= 0:
+            return "unreliable", "refits_disagree"
+        if verdict == "reliable" and sizes.std(ddof=1) * limits.FRESH_SAMPLES > limits.SIZE_TOLERANCE / 2:
+            return "direction_only", "refits_vary"
     if verdict == "reliable" and "model_data_disagree" in warnings:
         return "direction_only", "rough"
     change, allowed = bin_change(evidence)
@@ -93,7 +98,3 @@ def _by_model_alone(evidence: Evidence) -> tuple[Verdict, str]:
     if stick.correlation(evidence.values("pd"), evidence.values("ale")) >= limits.SAME_DIRECTION:
         return "direction_only", "methods_differ"
     return "unreliable", "methods_conflict"
-
-
-def _refits_agree_on_direction(evidence: Evidence) -> bool:
-    return bool((evidence.yardstick.size(evidence.refit_values, evidence.curve) > 0).all())
