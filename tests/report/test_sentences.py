@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import effectlens as el
 from effectlens._messages import LANGUAGES, message
 from effectlens._report.sentences import Narrator
-from effectlens._report.wording import size_text
+from effectlens._report.wording import Name, as_markup, say, size_text
 
 LINE = np.linspace(0, 10, 401)
 
@@ -135,3 +135,11 @@ def test_groups_get_directions_only(plant_report):
 )
 def test_sizes_have_two_digits(size, text):
     assert size_text(size) == text
+
+
+def test_japanese_has_spaces_around_latin_names_only():
+    def told(name):
+        return as_markup(say("not_alone", features=Name(name)), "ja")
+
+    assert told("<温 度") == '<b class="name">&lt;温 度</b>の効果を単独で報告しないでください。'
+    assert told("heat").startswith('<b class="name">heat</b> の効果')

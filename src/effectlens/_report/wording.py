@@ -75,7 +75,7 @@ def as_markup(value: Any, language: str) -> Any:
     if language != "ja":
         return escape(catalogue(language, topic)[entry]).format(**values)
     filled = escape(catalogue(language, topic)[entry].replace(" ", _GAP)).format(**values)
-    return Markup(_NEEDLESS_GAP.sub(r"\1", filled).replace(_GAP, " "))
+    return Markup(_NEEDLESS_GAP.sub(r"\1", str(filled)).replace(_GAP, " "))
 
 
 def size_text(size: float) -> str:
