@@ -3,7 +3,7 @@ EXTRAS ?= dev
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench test-oldest
+.PHONY: demo test lint bench test-oldest test-install
 
 demo: $(VENV)/.installed
 	$(BIN)/effectlens demo
@@ -30,6 +30,9 @@ test-oldest:
 	$(VENV)/oldest/bin/python -m pip install --quiet -e . pytest hypothesis polars pyarrow statsmodels \
 		$$(grep -oE '"($(OLDEST))>=[0-9.]+' pyproject.toml | tr -d '"' | sed 's/>=/==/' | sort -u)
 	$(VENV)/oldest/bin/python -m pytest -q tests/trees
+
+test-install:
+	PYTHON=$(PYTHON) bash tests/install.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

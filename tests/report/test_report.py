@@ -136,6 +136,13 @@ def test_correlated_features_get_a_joint_curve():
     (group,) = report.correlated
     expected = {"x1": 1 - 2 * 0.95, "x2": 0.95 - 2}[group[0]]
     assert report.joints.curve(el.together(*group), "ale").slope() == pytest.approx(expected, abs=0.15)
+    assert "moving along, the prediction falls by about" in words(report.to_html())
+
+
+@pytest.mark.parametrize("with_y", [True, False])
+def test_a_joint_size_that_the_data_do_not_confirm_is_not_told(with_y):
+    X, y = datasets.correlated(0.95, 0, n=1000)
+    report = el.report(lambda X: (X["x1"] - 2 * X["x2"]) / 2, X, ["x1", "x2"], y=y if with_y else None)
     assert "moving along, the prediction falls." in words(report.to_html())
 
 

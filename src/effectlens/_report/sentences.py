@@ -1,4 +1,4 @@
-"""Curves as sentences. Only a reliable curve gets a size, and an unreliable one not even a direction."""
+"""Curves as sentences. Only a confirmed curve gets a size, and an unreliable one not even a direction."""
 
 import re
 from collections.abc import Sequence
@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from effectlens._analysis.diagnosis.joint_size import joint_size_holds
 from effectlens._messages import Message
 from effectlens._plots.heights import quantity_label
-from effectlens._report.shapes import contrast_of, shape_of, told_points
+from effectlens._report.shapes import Shape, contrast_of, shape_of, told_points
 from effectlens._report.wording import keys_in, listed, name_of, point_texts, say, size_text
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis
@@ -68,13 +69,15 @@ class Narrator:
             move = say("higher_by", size=self._sizes(curve, contrast)[0]) if sized else say("higher")
             return say("between_levels", low=low, high=high, move=move, **words)
         shape = shape_of(curve, points, _FINE_SLACK if sized else _COARSE_SLACK, witness)
-        low, high, *marks = point_texts(curve, [points[0], points[-1], *shape.points], self.language)
-        move = say(shape.kind, turn=marks[1])
-        if sized:
-            sizes = self._sizes(curve, shape.points)
-            places = {"turn": marks[1], "bottom": marks[0], "top": marks[1]}
-            move = say(f"{shape.kind}_by", size=sizes[0], second=sizes[-1], **places)
-        return say("along", low=low, high=high, move=move, **words)
+        low, high = point_texts(curve, [points[0], points[-1]], self.language)
+        return say("along", low=low, high=high, move=self._movement(curve, shape, sized=sized), **words)
+
+    def _movement(self, curve: Curve, shape: Shape, *, sized: bool) -> Message:
+        first, second, *_ = point_texts(curve, shape.points, self.language)
+        if not sized:
+            return say(shape.kind, turn=second)
+        sizes = self._sizes(curve, shape.points)
+        return say(f"{shape.kind}_by", size=sizes[0], second=sizes[-1], turn=second, bottom=first, top=second)
 
     def _sizes(self, curve: Curve, points: Sequence[int]) -> list[str]:
         steps = np.abs(np.diff(curve.estimate[list(points)]))
@@ -90,15 +93,16 @@ class Narrator:
         return say("only_missing", move=say("higher" if curve.missing > usual else "lower"), **words)
 
     def joint(self, curve: Curve) -> Message:
-        """A joint curve has no verdict, so no size."""
+        """A joint curve has no verdict. It gets a size only where the data confirm one."""
         assert isinstance(curve.feature, Together)
         leader, *followers = curve.feature.members
         words = {"feature": name_of(leader, self.language), "quantity": self.quantity(curve)}
         if len(points := told_points(curve)) < 2:
             return say("no_sentence", **words)
         shape = shape_of(curve, points, _COARSE_SLACK)
-        low, high, turn = point_texts(curve, [points[0], points[-1], shape.points[1]], self.language)
-        others, move = listed(followers, self.language), say(shape.kind, turn=turn)
+        low, high = point_texts(curve, [points[0], points[-1]], self.language)
+        others = listed(followers, self.language)
+        move = self._movement(curve, shape, sized=joint_size_holds(curve, self.diagnosis.effects))
         return say("along_together", low=low, high=high, followers=others, move=move, **words)
 
     def groups(
