@@ -80,6 +80,8 @@ def main():
     parser.add_argument("--small", action="store_true", help="up to 2 million rows instead of 20")
     counts = (2, 4, 8) if parser.parse_args().small else (10, 20, 40, 80)
     model = standard_model(*standard_data(TRAINING_ROWS))
+    # Compiles the kernels, which is no part of any run.
+    el.effects(model, standard_data(100)[0], "x0")
     print(f"{platform.platform()}, {available_cores()} cores, load {os.getloadavg()[0]:.1f}")
     print(f"{N_FEATURES} features, PD at {GRID_POINTS} points and ALE with {BINS} bins; 1 thread per worker")
     with tempfile.TemporaryDirectory(prefix="effectlens-scale-") as folder:
