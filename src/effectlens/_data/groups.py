@@ -62,7 +62,7 @@ def plan_groups(
         cuts = _quartile_cuts(column.encode(series), column)
     if cuts is None:
         column = profile_column(series, name, -1, categorical=True)
-    size = len(column.levels) if isinstance(column, CategoryColumn) else np.size(cuts) + 1
+    size = len(column.levels) if isinstance(column, CategoryColumn) else len(() if cuts is None else cuts) + 1
     require_within(
         GROUPS, size, "by makes {} groups", "Group by a coarser column, or pass by={column: edges}."
     )
