@@ -212,6 +212,13 @@ def test_a_missing_file(tmp_path):
         (["7%", "12.3 %"], [0.07, 0.123], "fractions"),
         (["12,34,567", "1'000", "▲5", "5-", "-inf"], [1234567, 1000, -5, -5, -np.inf], ""),
         ([f"{n} kg" for n in range(12)], list(range(12)), "'kg'"),
+        (["$1,234", "$12"], [1234, 12], "thousands"),
+        (["1,234円", "12円", *(f"{n}円" for n in range(9))], [1234, 12, *range(9)], "thousands"),
+        (["east", "Subtotal", "west"], ["east", "Subtotal", "west"], "'Subtotal' in line 3"),
+        (["31/01/55", "13/02/72"], [datetime(2055, 1, 31), datetime(1972, 2, 13)], "as the year 2055"),
+        (["2024/1/31(水)", "Thursday, February 1, 2024"], [datetime(2024, 1, 31), datetime(2024, 2, 1)], ""),
+        (["Wed 01/31/2024", "Thu 02/01/2024"], [datetime(2024, 1, 31), datetime(2024, 2, 1)], "mdy"),
+        (["2024年1月31日（水） 9時5分"], [datetime(2024, 1, 31, 9, 5)], ""),
         (["36 months", "60 months"], ["36 months", "60 months"], ""),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"], ""),
         (["Ａ１", "A1", "A1"], ["A1", "A1", "A1"], "Merged"),
@@ -229,6 +236,12 @@ def test_column_values(read_column, cells, values, note):
     column, notes = read_column(*cells)
     assert [None if pd.isna(value) else value for value in column] == values
     assert note in notes
+
+
+@pytest.mark.parametrize("unit", ["k", "万", "万円"])
+def test_a_bare_number_among_scaled_ones_is_reported(read_column, unit):
+    with pytest.raises(InputError, match="'800' in line 14"):
+        read_column(*(f"{n}{unit}" for n in range(1, 13)), "800")
 
 
 def test_flags_for_missing_values_and_codes(read_column):
@@ -323,6 +336,23 @@ def test_parquet_keeps_its_types(read):
         read(saved.to_parquet()[:-20])
     with pytest.raises(InputError, match="--drop 'tags'"):
         read(pd.DataFrame({"tags": [[1], [2]]}).to_parquet())
+
+
+def test_parquet_takes_other_spellings_of_missing(read):
+    pytest.importorskip("pyarrow")
+    saved = pd.DataFrame(
+        {
+            "whole": [-999, 1],
+            "nullable": pd.array([-999, 1], "Int64"),
+            "small": np.array([-99.9, 1], "float32"),
+            "text": ["ND", "a"],
+            "level": pd.Categorical(["ND", "a"]),
+        }
+    ).to_parquet()
+    frame, _ = read(saved, missing=("-999", "-99.9", "ND"))
+    assert frame.isna().to_numpy().tolist() == [[True] * 5, [False] * 5]
+    with pytest.raises(InputError, match="--skip-row"):
+        read(saved, skip_rows=(2,))
 
 
 def test_parquet_without_its_library(read, monkeypatch):

@@ -26,6 +26,10 @@ _FLAGS = (
     (r"el\.regions", "effectlens regions"),
     (r"Put a tuple in features", "Use --pair"),
     (r"Name it in features", "Name it with --feature"),
+    (r"The edges of by=", "--by-edges"),
+    (r"A tuple in features is a pair of", "--pair takes"),
+    (r"(?:effectlens\.)?together\(\.\.\.\)", "--together"),
+    (r'together\("a", "b"\)', "--together a,b"),
     (r"grid_resolution", "--grid-resolution"),
 )
 

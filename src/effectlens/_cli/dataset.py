@@ -72,7 +72,14 @@ def load_dataset(
         options = replace(options, verbatim=labelled_columns(model))
     aside = [name for name in options.drop if find_column(name, list(filter(None, (weights, by))))]
     options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
+    if target is not None and find_column(target, options.drop):
+        raise InputError(f"--drop leaves out the target {target!r}. A target is never a feature; keep it.")
     frame, notes = read(options) if read else read_table(source, options)
+    if target is not None and find_column(target, list(frame.columns)) is None:
+        raise InputError(
+            f"{unknown('--target column', target, list(frame.columns))} If these are not the table's names, "
+            "use --header-row, --sep, --encoding or --sheet."
+        )
     find_columns(features, list(frame.columns), "--feature")
     find_columns([] if by is None else [by], list(frame.columns), "--by")
     dataset = prepare_dataset(

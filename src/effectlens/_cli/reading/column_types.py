@@ -14,7 +14,7 @@ from effectlens._cli.reading.labels import find_column, find_columns, means_miss
 from effectlens._cli.reading.layout import Layout
 from effectlens._cli.reading.number_column import NumberColumn, as_numbers
 from effectlens._cli.reading.numbers import parse_plain
-from effectlens._cli.reading.options import ReadOptions
+from effectlens._cli.reading.options import ReadOptions, float_or_none
 from effectlens._cli.reading.text_column import as_text
 from effectlens._errors import InputError
 
@@ -58,7 +58,6 @@ class _ColumnReader:
         self.layout, self.separator, self.options, self.notes = layout, separator, options, notes
         self.not_missing = {tidy(label) for label in options.not_missing}
         self.missing = {"", *map(tidy, options.missing)}
-        self.missing_numbers = {_float_or_none(label) for label in self.missing} - {None}
         self.decimals_shown: set[str] = set()
         self.orders_shown: set[str] = set()
         # One sentence for all the columns that it applies to.
@@ -103,8 +102,8 @@ class _ColumnReader:
     def _text(self, name: str) -> Column:
         column = Column.of(name, self.layout).tidied()
         missing = self.missing.intersection(column.labels)
-        if self.missing_numbers:  # -999 also means -999.0.
-            missing |= {label for label in column.labels if _float_or_none(label) in self.missing_numbers}
+        if numbers := self.options.missing_numbers:
+            missing |= {label for label in column.labels if float_or_none(label) in numbers}
         return column.without(missing)
 
     def _plain(self, labels: list[str]) -> np.ndarray | None:
@@ -155,10 +154,3 @@ class _ColumnReader:
         elif draft.unit:
             self.notes.append(note("unit", name=name, unit=draft.unit))
         return values
-
-
-def _float_or_none(label: str) -> float | None:
-    try:
-        return float(label)
-    except ValueError:
-        return None

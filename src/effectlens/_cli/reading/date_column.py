@@ -9,8 +9,12 @@ import pandas as pd
 from effectlens._cli.notes import note
 from effectlens._cli.reading.column import Column
 from effectlens._cli.reading.dates import order_is_open, parse_date
+from effectlens._cli.reading.labels import narrow
 from effectlens._cli.reading.options import DATE_ORDERS
 from effectlens._errors import InputError
+
+# A later date with a two-digit year is as likely a birthday in the century before.
+_LAST_LIKELY_YEAR = 2039
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,11 @@ class DateColumn:
                     date=moments[self.open_position].date(),
                 )
             )
+        latest = int(np.argmax([moment.year for moment in moments]))
+        if (year := moments[latest].year) > _LAST_LIKELY_YEAR and str(year) not in narrow(
+            column.labels[latest]
+        ):
+            notes.append(note("century", name=column.name, example=column.example(latest), year=year))
         has_offset = np.array([moment.tzinfo is not None for moment in moments])
         if has_offset.all():
             notes.append(note("utc", name=column.name))

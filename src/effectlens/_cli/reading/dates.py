@@ -13,6 +13,11 @@ _MONTHS = {
     for spelling in (name, name[:3], name[:4])
 }
 _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925}
+_WEEKDAY = re.compile(
+    r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,? | ?\([月火水木金土日]\)",
+    re.IGNORECASE,
+)
+_JAPANESE_CLOCK = re.compile(r" ?(\d\d?)時(\d\d?)分(?:(\d\d?)秒)?$")
 _CLOCK = re.compile(
     r"(?:T|,? +)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$",
@@ -35,7 +40,7 @@ _ORDER_OPEN = re.compile(r"\d\d?([-/])\d\d?\1(?:\d{4}|\d\d)|\d\d?\.\d\d?\.\d{4}|
 
 
 def order_is_open(label: str) -> bool:
-    return _ORDER_OPEN.match(narrow(label)) is not None
+    return _ORDER_OPEN.match(_WEEKDAY.sub("", narrow(label))) is not None
 
 
 def parse_date(label: str, order: str) -> datetime | None:
@@ -54,6 +59,8 @@ def parse_date(label: str, order: str) -> datetime | None:
 def _as_iso(text: str, order: str) -> str | None:
     if len(text) > 60:
         return None
+    text = _WEEKDAY.sub("", text)
+    text = _JAPANESE_CLOCK.sub(lambda time: f" {time[1]}:{time[2]:0>2}:{time[3] or '':0>2}", text)
     clock = _CLOCK.search(text)
     fields = _date_fields(text[: clock.start()] if clock else text, order)
     if fields is None:

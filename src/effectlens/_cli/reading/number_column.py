@@ -1,5 +1,6 @@
 """Whether a column holds numbers, and with which decimal mark."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,6 +14,10 @@ from effectlens._errors import InputError
 
 # With this few values, "36 months" and "60 months" serve as well as labels.
 _FEWEST_VALUES_WITH_UNIT = 10
+# A bare 12 among 5% or 5k is on another scale, or may be.
+_SCALING_UNIT = re.compile(r"[%kKMB]|bn|mn|MM|[百千万億兆].*")
+# Amounts in these are not written with three decimals after a comma, as a price in euros can be.
+_POINT_CURRENCIES = ("$", "£", "¥", "\\", "円")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,8 @@ class NumberColumn:
         number = self.numbers[position]
         mark = "." if "." in str(number.with_point) else ","
         decimal = given or infer_decimal(mark, shown, separator)
+        if decimal is None and mark == "," and self.unit in _POINT_CURRENCIES:
+            return "."
         if decimal is None:
             raise InputError(
                 f"Column {self.column.name!r} has {self.column.example(position)}, which is "
@@ -69,8 +76,7 @@ def as_numbers(column: Column, notes: list[str]) -> NumberColumn | None:
             unit = ""
     elif unit == "%" and units[unit] < units[""]:
         unit = ""
-    # A bare 12 among percentages could mean either scale.
-    allowed = {unit} if unit == "%" else {unit, ""}
+    allowed = {unit} if _SCALING_UNIT.fullmatch(unit) else {unit, ""}
     numbers = [number if number and number.unit in allowed else Number(None, None) for number in found]
     with_point = np.array([number.with_point is not None for number in numbers])
     with_comma = np.array([number.with_comma is not None for number in numbers])

@@ -40,3 +40,15 @@ class ReadOptions:
     @property
     def separator(self) -> str | None:
         return None if self.sep is None else _SEPARATOR_NAMES.get(self.sep.lower(), self.sep)
+
+    @property
+    def missing_numbers(self) -> set[float]:
+        """-999 also means -999.0."""
+        return {number for number in map(float_or_none, self.missing) if number is not None}
+
+
+def float_or_none(label: str) -> float | None:
+    try:
+        return float(label)
+    except ValueError:
+        return None

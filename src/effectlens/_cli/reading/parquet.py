@@ -40,6 +40,8 @@ def saved_categories(schema: Any) -> dict[str, bool]:
 
 
 def typed_frame(frame: pd.DataFrame, is_ordered: dict[str, bool], options: ReadOptions) -> pd.DataFrame:
+    if options.skip_rows:
+        raise InputError("--skip-row applies to text files and workbooks, not Parquet. Leave the flag out.")
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     names = [str(name) for name in frame.columns]
@@ -54,7 +56,8 @@ def typed_frame(frame: pd.DataFrame, is_ordered: dict[str, bool], options: ReadO
 def _typed(name: Any, column: pd.Series, is_ordered: bool | None, options: ReadOptions) -> pd.Series:
     holds = pd.api.types.infer_dtype(column)
     if holds == "categorical":
-        return column
+        levels = column.cat.categories
+        return column.cat.remove_categories(levels[levels.isin([*options.missing, *options.missing_numbers])])
     if column.dtype == object:
         if holds in ("decimal", "empty"):
             column = column.astype(float)
@@ -62,9 +65,18 @@ def _typed(name: Any, column: pd.Series, is_ordered: bool | None, options: ReadO
             column = column.astype("boolean")
         elif holds not in ("string", "time"):
             raise InputError(f"Column {name!r} holds lists, records or bytes. Use --drop {name!r}.")
+    if column.dtype.kind in "iuf" and options.missing_numbers:
+        column = _without_numbers(column, options.missing_numbers)
     if holds in ("string", "time"):
         text = column.astype(object).map(str, na_action="ignore")
         column = text.mask(text.isin(options.missing))
     elif is_ordered is None:
         return column
     return column.astype(pd.CategoricalDtype(ordered=bool(is_ordered)))
+
+
+def _without_numbers(column: pd.Series, missing: set[float]) -> pd.Series:
+    # Compared one by one, since a float32 column holds -99.9 only at its own precision.
+    for number in missing:
+        column = column.mask((column == number).fillna(False))
+    return column

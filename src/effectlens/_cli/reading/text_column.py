@@ -9,6 +9,10 @@ from effectlens._cli.notes import note, quoted
 from effectlens._cli.reading.column import Column
 from effectlens._cli.reading.labels import MISSING_MARKERS, means_missing, narrow
 
+_SUM = re.compile(
+    r"((grand |sub-? ?)?totals?|(zwischen)?summe|gesamt)( ?\(.*\))?:?|.*[合小総] ?計", re.IGNORECASE
+)
+
 
 def as_text(column: Column, not_missing: set[str], notes: list[str]) -> pd.Series:
     markers = MISSING_MARKERS.intersection(column.labels) - not_missing
@@ -21,6 +25,9 @@ def as_text(column: Column, not_missing: set[str], notes: list[str]) -> pd.Serie
         notes.append(note("took_missing", labels=quoted(sorted(markers)), name=column.name))
     if kept := [label for label in column.labels if means_missing(label) and label not in not_missing]:
         notes.append(note("kept_level", labels=quoted(kept), name=column.name))
+    # Not left out, since Total can be a level like any other.
+    if sums := [at for at, label in enumerate(column.labels) if _SUM.fullmatch(narrow(label))]:
+        notes.append(note("inner_total", name=column.name, example=column.example(sums[0])))
     # Not merged, since Aa and aa can be two genotypes.
     alike = defaultdict(list)
     for label in column.labels:
