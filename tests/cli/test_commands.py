@@ -52,6 +52,20 @@ def process(line, **options):
     return subprocess.Popen([sys.executable, "-m", "effectlens", *line.split()], **pipes | options)
 
 
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("--target y --sep ;", "use --header-row, --sep"),
+        ("--target y --drop y", "--drop leaves out the target"),
+        ("--pair a a", "--pair takes two different columns"),
+        ("--together a", "as in --together a,b"),
+        ("--by w --by-edges 5,2", "--by-edges must be"),
+    ],
+)
+def test_errors_name_the_flag(command, flags, advice):
+    assert advice in command(f"effects {OWN} {flags}", 2).err
+
+
 def test_effects_prints_only_csv(command):
     printed = command(f"effects {OWN} --feature a --method pd --grid a -0.5,0,0.5")
     frame = pd.read_csv(io.StringIO(printed.out))
@@ -140,7 +154,9 @@ def test_a_report_says_where_its_score_comes_from(command, table):
 def test_the_demo_is_in_real_units(command, tmp_path):
     printed = command("demo")
     assert "bmi" in printed.out and "verdict" in printed.out
-    assert "What predicted progression depends on" in (tmp_path / "effectlens-demo.html").read_text("utf-8")
+    assert "What the predicted progression depends on" in (tmp_path / "effectlens-demo.html").read_text(
+        "utf-8"
+    )
 
 
 @pytest.mark.parametrize(

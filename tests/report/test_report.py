@@ -43,7 +43,7 @@ def test_the_first_screen_tells_sizes_and_cautions(plant_report, plant_page):
     assert size == pytest.approx(3 * (high - low), abs=0.6)
     assert "When grade is high rather than low, the predicted output is about 2.0 higher." in summary
     assert len(re.findall("The effect of (tilt|line) on the predicted output depends on", summary)) == 1
-    assert "little or no effect for dust." in summary
+    assert "No clear effect was found for dust." in summary
     assert set(plant_report.interactions.top_pairs(1)[0]) == {"line", "tilt"}
     assert [region.split_features for region in plant_report.regions["tilt"]] == [("line",)] * 2
     assert not re.search(r"\bel\.|\w=\)|by=|max_rows", words(page))

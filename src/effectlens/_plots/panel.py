@@ -271,7 +271,8 @@ class _Painter:
             sample = Line2D([], [], **marks.line_style(look))
             band = Patch(facecolor=look.color, alpha=marks.BAND_ALPHA * 1.3, linewidth=0)
             entries[name] = (band, sample) if method == "reference" else sample
-        if self.recommended in self.methods:
+        lines = [trace.curve.method for trace in self.means if not marks.is_points(trace, self.axis)]
+        if self.recommended in lines:
             entries[text("plots.recommended", self.language)] = Line2D(
                 [], [], color=MUTED, linewidth=_EMPHASIS
             )

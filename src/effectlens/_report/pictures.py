@@ -8,7 +8,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from effectlens._messages import Message, text
+from effectlens._messages import Message
 from effectlens._plots.diagnosis import draw_diagnosis
 from effectlens._plots.figure import Entries, add_footer, new_figure, panel_grid
 from effectlens._plots.heights import set_heights
@@ -52,9 +52,6 @@ class Pictures:
         panel = draw_diagnosis(ax, diagnosis, curves, self.language, title="", subtitle="")
         if panel.heights is not None and (lacking := least_span - (panel.heights[1] - panel.heights[0])) > 0:
             set_heights(ax, (panel.heights[0] - lacking / 2, panel.heights[1] + lacking / 2))
-        if curves[0].kind == "category":
-            # Levels have points, and no line to be thick.
-            panel.legend.pop(text("plots.recommended", self.language), None)
         return self._svg(figure, label, panel.legend)
 
     def curves(self, effects: Effects, curves: Sequence[Curve], label: Message) -> Markup:
