@@ -2,13 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn
+from effectlens._data.intake import as_table
 from effectlens._data.table import Fill
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._executors.dask_tasks import cluster_map, current_client
@@ -45,7 +48,10 @@ class Refitter:
         self._first: list[Any] = []
 
     def refit(self, rows: Ints, seed: int, fills: Mapping[int, Fill] | None = None, y: Any = None) -> Study:
-        """The study under a model fitted on `rows`. `fills` and `y` replace those rows' own values."""
+        """The study under a model fitted on `rows`. `fills` and `y` replace those rows' own values.
+
+        With `fills` it is a study of the changed rows, since the model may refuse values that it never saw.
+        """
         assert self.study.y is not None
         table = self.study.rows.table
         target: Any = self.study.y.iloc[rows].reset_index(drop=True) if y is None else pd.DataFrame(y)
@@ -58,12 +64,15 @@ class Refitter:
             raise
         except Exception as error:
             advice = f" {_FIX}" if self.fit is None else ""
-            raise ModelError(f"A refit raised {type(error).__name__}: {error}.{advice}") from error
+            raise ModelError(
+                f"A refit raised {type(error).__name__}: {str(error).rstrip('.')}.{advice}"
+            ) from error
         if model is None:
             raise InputError("fit returned None. It must return the fitted model.")
         if len(self._first) < 2:
             self._first.append(model)
-        return self.study.with_model(model)
+        changed = replace(self.study, rows=Block(as_table(X), self.study.rows.ids[rows])) if fills else None
+        return (changed or self.study).with_model(model)
 
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         """Run tasks that each call `refit` and finish with its model, in parallel where that is safe."""
@@ -88,27 +97,38 @@ class Refitter:
         from sklearn.base import clone
 
         # A search is refitted with the parameters that it found.
-        model = clone(unwrap(self.study.predictor.model))
+        original = unwrap(self.study.predictor.model)
+        model = clone(original)
         parameters = model.get_params()
         changes: dict[str, Any] = {name: seed for name in parameters if name.endswith("random_state")}
         if self.study.options.threads > 1:
             changes |= {n: 1 for n in parameters if n.endswith("n_jobs") and _has_own_threads(model, n)}
         model.set_params(**changes)
         last, prefix = (model.steps[-1][1], f"{model.steps[-1][0]}__") if is_pipeline(model) else (model, "")
+        fitted = original.steps[-1][1] if prefix else original
         options: dict[str, Any] = {}
         if "catboost" in libraries_of(last):
             name = "random_state" if "random_state" in last.get_params() else "random_seed"
             last.set_params(**{name: seed}, allow_writing_files=False)
-            fitted = self.study.predictor.model
-            fitted = unwrap(fitted).steps[-1][1] if prefix else unwrap(fitted)
             if "cat_features" not in last.get_params():
                 options[f"{prefix}cat_features"] = fitted.get_cat_feature_indices()
             options[f"{prefix}verbose"] = False
+        # Columns that were declared categories in the call to `fit` are not among the cloned parameters.
+        if "lightgbm" in libraries_of(last) and (
+            declared := fitted.booster_.params.get("categorical_column")
+        ):
+            options[f"{prefix}categorical_feature"] = declared
         if self.study.rows.weights is not None:
-            if "sample_weight" not in inspect.signature(last.fit).parameters:
+            if not _takes_weights(last):
                 raise InputError(f"A {type(last).__name__} cannot be refitted with sample_weight. {_FIX}")
             options[f"{prefix}sample_weight"] = self.study.rows.weights[rows]
         return model.fit(X, y, **options)
+
+
+def _takes_weights(model: Any) -> bool:
+    """By name, or among the keywords that a wrapper passes on."""
+    parameters = inspect.signature(model.fit).parameters.values()
+    return any(own.name == "sample_weight" or own.kind is own.VAR_KEYWORD for own in parameters)
 
 
 def _has_own_threads(model: Any, parameter: str) -> bool:
@@ -118,7 +138,7 @@ def _has_own_threads(model: Any, parameter: str) -> bool:
 
 
 def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints, Ints]:
-    """Rows with a known target, for training and held out. Each class keeps its share, so none is lost."""
+    """Rows with a known target, for training and held out. No class or level is lost to training."""
     assert study.y is not None
     known = np.flatnonzero(study.y.notna().all(axis=1))
     known = np.random.default_rng([seed, index]).permutation(known)
@@ -127,4 +147,9 @@ def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints,
         strata = pd.factorize(study.y.iloc[known, 0])[0]
     place = pd.Series(strata).groupby(strata).cumcount().to_numpy()
     training = place < np.ceil(share * np.bincount(strata))[strata]
+    for column in study.columns.usable()[0]:
+        if isinstance(column, CategoryColumn):
+            levels = study.rows.points(column)[known]
+            first = np.unique(levels, return_index=True)[1]
+            training[first[~np.isin(levels[first], levels[training])]] = True
     return np.sort(known[training]), np.sort(known[~training])

@@ -47,7 +47,7 @@ class LossMeter:
         }
 
     def loss(self, refit: Study, variant: Variant | None, rows: Ints) -> float:
-        block, predictor = refit.rows, refit.predictor
+        block, predictor = self.study.rows, refit.predictor
         assert block.y is not None
         predicted = predictor(block.table.build(rows, self.fills(variant, rows)), len(rows))
         to_mean = {"log-odds": expit, "log": np.exp}.get(predictor.adapter.quantity, np.asarray)
