@@ -24,7 +24,7 @@ from effectlens._types import Bools, Floats
 FEWEST_ROWS = 20
 _ROWS = 6000
 # Among many columns, a correlation of this many standard errors is still chance.
-_CHANCE = 4.5
+CHANCE = 4.5
 _MOST_PREDICTORS = 30
 _MOST_PIECES = 8
 _MOST_LEVELS = 30
@@ -158,7 +158,7 @@ class DependenceSearch:
             return [index for index in range(len(positions)) if index != own]
         order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
         # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
-        return order if self._association[own, order[0]] > _CHANCE / np.sqrt(len(self._codes)) else []
+        return order if self._association[own, order[0]] > CHANCE / np.sqrt(len(self._codes)) else []
 
 
 def association(codes: Floats) -> Floats:
@@ -166,7 +166,7 @@ def association(codes: Floats) -> Floats:
     both = np.hstack([codes, np.abs(codes - np.median(codes, axis=0))])
     both = ratio(both - both.mean(axis=0), both.std(axis=0))
     size = codes.shape[1]
-    return np.abs(both.T @ both).reshape(2, size, 2, size).max(axis=(0, 2))
+    return np.abs(both.T @ both / len(codes)).reshape(2, size, 2, size).max(axis=(0, 2))
 
 
 @dataclass(frozen=True)

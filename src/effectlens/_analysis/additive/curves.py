@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from effectlens._analysis.additive.fit import AdditiveFit, inverse_link
+from effectlens._analysis.additive.fit import AdditiveFit, Design, inverse_link
+from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._moments import ratio
 from effectlens._types import Floats
@@ -41,7 +42,7 @@ def row_shares(plan: FeaturePlan, points: Floats, weights: Floats | None) -> Flo
 def term_curve(fit: AdditiveFit, plan: FeaturePlan, *, through_link: bool, with_errors: bool) -> TermCurve:
     """With `through_link` the curve is on the scale of the mean, accumulated over the real rows like ALE."""
     design, block = fit.design, fit.design.block
-    index = [term.column.position for term in design.terms].index(plan.column.position)
+    index = design.index_of(plan.column)
     term, span = design.terms[index], design.spans[index]
     at_edges = term.design(plan.edges)
     missing = None
@@ -52,7 +53,7 @@ def term_curve(fit: AdditiveFit, plan: FeaturePlan, *, through_link: bool, with_
         gradient = at_edges * (fit.unit if fit.link == "identity" else 1.0)
         estimate = gradient @ fit.coefficients[span]
         if plan.has_missing and not plan.is_category and fit.link == "identity":
-            missing = _when_missing(fit, index) * fit.unit
+            missing = float(_when_missing(fit.design, index) @ fit.coefficients) * fit.unit
     if plan.is_category:
         shown = place_among(plan.grid, plan.edges)
         estimate, gradient = estimate[shown], gradient[shown]
@@ -69,15 +70,28 @@ def term_curve(fit: AdditiveFit, plan: FeaturePlan, *, through_link: bool, with_
     return TermCurve(estimate - level, covariance, None if missing is None else missing - level)
 
 
-def _when_missing(fit: AdditiveFit, index: int) -> float:
-    """The term's value for a missing number, with the mean of what its stand-ins then add."""
-    design, own = fit.design, fit.design.terms[index]
-    value = float(own.design(np.array([np.nan]))[0] @ fit.coefficients[design.spans[index]])
+def missing_shift(fit: AdditiveFit, column: Column, *, through_link: bool) -> tuple[float, float]:
+    """How much higher the fit is when a number is missing than for the mean known one, and its error."""
+    design, index = fit.design, fit.design.index_of(column)
+    points = design.block.points(column)
+    present = ~np.isnan(points)
+    weights = None if design.block.weights is None else design.block.weights[present]
+    gradient = _when_missing(design, index)
+    gradient[design.spans[index]] -= np.average(design.terms[index].design(points[present]), 0, weights)
+    if through_link or fit.link == "identity":
+        gradient *= fit.unit * np.average(inverse_link(fit.link, fit.margin)[1], weights=fit.weights)
+    variance = max(float(gradient @ matrix @ gradient) for matrix in fit.covariances)
+    return float(gradient @ fit.coefficients), max(variance, 0.0) ** 0.5
+
+
+def _when_missing(design: Design, index: int) -> Floats:
+    """Times the coefficients: the term's value for a missing number, with the mean of its stand-ins."""
+    own, row = design.terms[index], np.zeros(design.size)
+    row[design.spans[index]] = own.design(np.array([np.nan]))[0]
     for term, span in zip(design.terms, design.spans, strict=True):
         if term.where_missing is own.column:
-            added = term.design(design.block.points(term.column)) @ fit.coefficients[span]
-            value += float(np.average(added, weights=design.block.weights))
-    return value
+            row[span] = np.average(term.design(design.block.points(term.column)), 0, design.block.weights)
+    return row
 
 
 def _accumulated(fit: AdditiveFit, plan: FeaturePlan, index: int) -> tuple[Floats, Floats]:

@@ -12,7 +12,8 @@ from scipy.special import expit, logit, xlogy
 
 from effectlens._analysis.additive.terms import Term
 from effectlens._data.block import Block
-from effectlens._types import Floats
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._types import Bools, Floats
 
 Link: TypeAlias = Literal["identity", "logit", "log"]
 
@@ -50,6 +51,18 @@ class Design:
             slice(s.stop - t.n_bends, s.stop) for s, t in zip(self.spans, terms, strict=True) if t.n_bends
         ]
         self.size = int(ends[-1])
+
+    @cached_property
+    def bulk(self) -> Bools:
+        """The rows without a far outlier, unless they are the minority."""
+        numbers = (term for term in self.terms if not isinstance(term.column, CategoryColumn))
+        bulk = np.ones(self.block.n_rows, dtype=bool)
+        for term in numbers:
+            bulk &= ~term.beyond(self.block.points(term.column))
+        return bulk if bulk.mean() > 0.5 else np.ones_like(bulk)
+
+    def index_of(self, column: Column) -> int:
+        return [term.column.position for term in self.terms].index(column.position)
 
     def times(self, coefficients: Floats) -> Floats:
         return self.basis @ (self.transform @ coefficients)
@@ -111,8 +124,11 @@ def _invert(gram: Floats, penalty: Floats) -> Floats:
 
 
 def fit_additive(design: Design, target: Floats, link: Link) -> AdditiveFit:
-    """Rows whose target is NaN get no weight. The target must vary."""
+    """Rows with a NaN target or a far outlier get no weight. The target must vary."""
     known = ~np.isnan(target)
+    # A term is level beyond its knots, so an outlier's effect would be a residual that swamps all the rest.
+    in_bulk = known & design.bulk
+    known = in_bulk if in_bulk.any() and np.ptp(target[in_bulk]) else known
     weights = known * (1.0 if design.block.weights is None else design.block.weights)
     weights = weights * weights.sum() / (weights**2).sum()
     target = np.where(known, target, np.average(target[known], weights=weights[known]))

@@ -9,9 +9,8 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
 from effectlens._data.plan import place_among
-from effectlens._types import Floats
+from effectlens._types import Bools, Floats
 
-_MOST_LEVELS = 100
 # Extra knots, because one straight piece over a whole tail bends the fit next to it.
 _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
 _FEWEST_TAIL_ROWS = 5
@@ -57,11 +56,19 @@ class Term:
             basis.data *= np.repeat(missing - np.average(missing, weights=block.weights), 2)
         return basis
 
+    def beyond(self, points: Floats) -> Bools:
+        """The rows without a value of their own: far outliers, or the levels that are pooled."""
+        if isinstance(self.column, CategoryColumn):
+            return place_among(points, self.knots) < 0
+        return np.isfinite(points) & (
+            (points < self.knots.min(initial=np.inf)) | (points > self.knots.max(initial=-np.inf))
+        )
+
     def design(self, points: Floats) -> Floats:
         return self.basis(points) @ self.transform
 
 
-def make_term(column: Column, points: Floats, pieces: int, most_levels: int = _MOST_LEVELS) -> Term:
+def make_term(column: Column, points: Floats, pieces: int, most_levels: int) -> Term:
     """`pieces` is the number of straight pieces between quantiles; 1 gives a straight line."""
     if isinstance(column, CategoryColumn):
         counts = np.bincount(points.astype(np.intp), minlength=len(column.levels))

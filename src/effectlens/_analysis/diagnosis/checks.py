@@ -92,7 +92,10 @@ def model_data_disagree(evidence: Evidence) -> Finding:
     gap = evidence.curve - reference
     # Every tree model's curve has bumps that a smooth reference lacks. They are not a disagreement.
     gap = gap if evidence.ale.kind == "category" else stick.trend(gap)
-    value, threshold = _difference(evidence, stick.amplitude(gap), larger, noise)
+    # Nor may smoothing hide a real effect with many turns, of which the model has too little or too much.
+    size = evidence.size(evidence.curve)
+    in_size = 0.0 if size is None else abs(1 - size) * stick.amplitude(reference)
+    value, threshold = _difference(evidence, max(stick.amplitude(gap), in_size), larger, noise)
     return _judged("model_data_disagree", value, threshold, method=method_name(evidence.recommended))
 
 

@@ -37,6 +37,8 @@ class Evidence:
     reference: TermCurve | None
     # Why there is no reference.
     obstacle: Message | None
+    # How much higher the target is when the number is missing, and the standard error of that.
+    missing_in_data: tuple[float, float] | None
     # Whether the target shows interactions, between any of the columns.
     data_interact: bool
     seed: int
@@ -110,14 +112,17 @@ class Evidence:
         return self.values(self.recommended)
 
     @cached_property
-    def missing_effect(self) -> float:
-        """The part of the importance that comes from whether the number is missing."""
+    def missing_shift(self) -> float:
+        """How much higher the predictions are when the number is missing."""
         curve = self.curves["pd"]
         if curve.missing is None or curve.kind == "category" or not len(curve.x):
             return 0.0
-        share = curve.n_missing / curve.n_rows
-        level = self.everywhere.weights @ at_points_of(self.ale, curve)
-        return float(abs(curve.missing - level) * np.sqrt(share * (1 - share)))
+        return float(curve.missing - self.everywhere.weights @ at_points_of(self.ale, curve))
+
+    def missing_importance(self, shift: float) -> float:
+        """The standard deviation over the rows of a shift in those that lack the number."""
+        share = self.curves["pd"].n_missing / self.curves["pd"].n_rows
+        return float(abs(shift) * np.sqrt(share * (1 - share)))
 
     @cached_property
     def curve_importance(self) -> float:
@@ -126,7 +131,7 @@ class Evidence:
 
     @property
     def importance(self) -> float:
-        return float(np.hypot(self.curve_importance, self.missing_effect))
+        return float(np.hypot(self.curve_importance, self.missing_importance(self.missing_shift)))
 
     @cached_property
     def row_spread(self) -> float:

@@ -17,8 +17,9 @@ from effectlens._analysis.diagnosis.references import (
 )
 from effectlens._analysis.diagnosis.yardstick import Yardstick
 from effectlens._data.columns import Column
+from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.plan import FeaturePlan, GridOptions
-from effectlens._messages import message
+from effectlens._messages import Message, message
 from effectlens._progress import progress_bar
 from effectlens._results.effects import Effects
 from effectlens._sampling import sample_rows
@@ -64,12 +65,15 @@ def gather(study: Study) -> Gathered:
             dependences.append(search.measure(plan))
             advance(2 / len(plans))
         design, predictions = plan_design(columns, block), local.engine.predict(block)
+        bulk = np.ones(block.n_rows, dtype=bool) if design.design is None else design.design.bulk
+        in_bulk = np.where(bulk, 1.0 if block.weights is None else block.weights, 0.0)
+        unfit = _unfit_features(design, plans, dependences)
         fits, evidence = {}, {}
         for index, output in enumerate(outputs):
             y = None if block.y is None else block.y[:, index]
             fits[output] = fit_output(design, predictions[:, index], y, quantity, seed)
-            source = _Source(effects, at_edges, other_bins, design, fits[output], output, seed)
-            scale = _scale(predictions[:, index], fits[output], block.weights)
+            source = _Source(effects, at_edges, other_bins, unfit, fits[output], output, seed)
+            scale = _scale(predictions[:, index], y, fits[output], in_bulk)
             evidence[output] = [
                 source.evidence(*own, scale) for own in zip(plans, sticks, dependences, strict=True)
             ]
@@ -106,14 +110,34 @@ def _by_importance(
     return list({column.position: column for column in (*ranked, *local.columns.usable()[0])}.values())
 
 
-def _scale(predictions: Floats, fits: OutputFits, weights: Floats | None) -> float:
+def _unfit_features(
+    design: AdditiveDesign, plans: tuple[FeaturePlan, ...], dependences: list[Dependence | None]
+) -> dict[int, Message]:
+    """By position, the features whose terms in the additive fits would mislead, and why."""
+    unfit = dict.fromkeys(design.stiff, message("findings.straight_line_only"))
+    for plan, dependence in zip(plans, dependences, strict=True):
+        for partner in dependence.partners if dependence else ():
+            if partner.position in design.pooled:
+                # The feature takes the credit for the pooled levels, which also distorts the other levels.
+                reason = message("findings.too_many_levels", column=partner.name)
+                unfit |= dict.fromkeys((plan.column.position, partner.position), reason)
+    return unfit
+
+
+def _scale(predictions: Floats, y: Floats | None, fits: OutputFits, weights: Floats) -> float:
     """How much the predictions vary or, if the model explains less than the reference, how much that does."""
-    candidates = [predictions]
-    if fits.reference is not None:
-        on_mean = fits.through_link or fits.reference.link == "identity"
-        candidates.append(fits.reference.fitted if on_mean else fits.reference.margin)
-    centred = (values - np.average(values, weights=weights) for values in candidates)
-    deviation = max(np.sqrt(np.average(values**2, weights=weights)) for values in centred)
+
+    def spread(values: Floats) -> float:
+        return float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
+
+    deviation, reference = spread(predictions), fits.reference
+    if reference is not None and y is not None:
+        is_plain = reference.link == "identity"
+        in_data = spread(reference.fitted if fits.through_link or is_plain else reference.margin)
+        if is_plain and in_data > 2 * deviation:
+            # One wild target can bend the reference so far that every real effect looks tiny.
+            in_data = min(in_data, float(without_far_outliers(sorted_finite(y)).std()))
+        deviation = max(deviation, in_data)
     # Rounding must not look like an effect of a constant model.
     return float(max(deviation, 1e-12 * np.abs(predictions).max()))
 
@@ -123,7 +147,7 @@ class _Source:
     effects: Effects
     at_edges: Effects
     other_bins: tuple[Effects, ...]
-    design: AdditiveDesign
+    unfit: dict[int, Message]
     fits: OutputFits
     output: Label
     seed: int
@@ -137,8 +161,8 @@ class _Source:
         }
         additive: TermCurve | None = None
         reference: TermCurve | None = None
-        obstacle = self.fits.obstacle or message("findings.straight_line_only")
-        if plan.column.position not in self.design.stiff:
+        obstacle = self.fits.obstacle or self.unfit.get(plan.column.position)
+        if plan.column.position not in self.unfit:
             additive, reference = self.fits.additive_curve(plan), self.fits.reference_curve(plan)
         if additive is not None:
             curves["additive"] = as_curve(additive, "additive", curves["ale"])
@@ -158,6 +182,7 @@ class _Source:
             additive=additive,
             reference=reference,
             obstacle=obstacle if reference is None else None,
+            missing_in_data=self.fits.missing_shift(plan),
             data_interact=self.fits.interaction_share > 0,
             seed=self.seed,
         )

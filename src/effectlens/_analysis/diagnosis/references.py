@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from effectlens._analysis.additive.curves import TermCurve, term_curve
+from effectlens._analysis.additive.curves import TermCurve, missing_shift, term_curve
 from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive
 from effectlens._analysis.additive.terms import Term, make_term
-from effectlens._analysis.dependence import association, tree_columns
+from effectlens._analysis.dependence import CHANCE, association, tree_columns
 from effectlens._analysis.residual_trees import search_residuals
 from effectlens._data.block import Block
-from effectlens._data.columns import Column
+from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import FeaturePlan
 from effectlens._messages import Message, message
 from effectlens._results.curve import Curve
@@ -21,11 +21,16 @@ _PIECES = 20
 # In a wide table, only this many columns may bend; the rest enter as straight lines.
 _FLEXIBLE_COLUMNS = 50
 _MOST_COEFFICIENTS = 3000
+# Each category has a value of its own for this many levels; large ones share more, as the rows allow.
+_LEVELS, _SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 400, 10
+# With more of the rows in its pooled levels, a category cannot be held fixed.
+_MOST_POOLED = 0.05
+# A fit that explains more of a binary target has separated the classes, and its log-odds are the prior's.
+_SEPARATED = 0.95
 _ROWS_PER_COLUMN = 5
 _FEWEST_ROWS = 30
 _FEWEST_EVENTS = 10
 _STAND_INS, _MOST_STAND_INS, _STAND_IN_PIECES = 3, 30, 8
-_STAND_IN_CORRELATION = 0.4
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,8 @@ class AdditiveDesign:
     obstacle: Message | None
     # The positions of the columns that enter as straight lines only.
     stiff: frozenset[int] = frozenset()
+    # The positions of the categories that have too many levels for the fit.
+    pooled: frozenset[int] = frozenset()
 
 
 def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
@@ -45,15 +52,23 @@ def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
             None, message("findings.few_rows_for_fit", rows=block.n_rows, columns=len(columns))
         )
     pieces = int(np.clip(block.n_rows // (2 * min(len(columns), _FLEXIBLE_COLUMNS)), 4, _PIECES))
+    large = [c for c in columns if isinstance(c, CategoryColumn) and len(c.levels) > _LEVELS]
+    levels = max(_LEVELS, min(_SHARED_LEVELS, block.n_rows // _ROWS_PER_LEVEL) // max(len(large), 1))
     terms = [
-        make_term(column, block.points(column), pieces if rank < _FLEXIBLE_COLUMNS else 1)
+        make_term(column, block.points(column), pieces if rank < _FLEXIBLE_COLUMNS else 1, levels)
         for rank, column in enumerate(columns)
     ]
     terms += _stand_ins(columns[:_FLEXIBLE_COLUMNS], block)
     if sum(term.size for term in terms) > _MOST_COEFFICIENTS:
         return AdditiveDesign(None, message("findings.too_wide_for_fit", most=_MOST_COEFFICIENTS))
     stiff = frozenset(column.position for column in columns[_FLEXIBLE_COLUMNS:] if column.kind != "category")
-    return AdditiveDesign(Design(terms, block), None, stiff)
+    design = Design(terms, block)
+    pooled = frozenset(
+        column.position
+        for column in large
+        if terms[design.index_of(column)].beyond(block.points(column)).mean() > _MOST_POOLED
+    )
+    return AdditiveDesign(design, None, stiff, pooled)
 
 
 def _stand_ins(columns: Sequence[Column], block: Block) -> list[Term]:
@@ -69,7 +84,7 @@ def _stand_ins(columns: Sequence[Column], block: Block) -> list[Term]:
         found += [
             (related[index], column, columns[index])
             for index in np.argsort(-related)[: _STAND_INS + 1]
-            if related[index] > _STAND_IN_CORRELATION and columns[index] is not column
+            if related[index] * np.sqrt(len(seen)) > CHANCE and columns[index] is not column
         ]
     found.sort(key=lambda pair: -pair[0])
     return [
@@ -97,6 +112,15 @@ class OutputFits:
 
     def reference_curve(self, plan: FeaturePlan) -> TermCurve | None:
         return self._curve(self.reference, plan, with_errors=True)
+
+    def missing_shift(self, plan: FeaturePlan) -> tuple[float, float] | None:
+        """What the data say of a number's being missing, and the standard error."""
+        if self.reference is None or plan.is_category:
+            return None
+        missing = np.isnan(self.reference.design.block.points(plan.column))
+        if missing.all() or not missing.any():
+            return None
+        return missing_shift(self.reference, plan.column, through_link=self.through_link)
 
     def _curve(self, fit: AdditiveFit | None, plan: FeaturePlan, *, with_errors: bool) -> TermCurve | None:
         if fit is None or len(plan.edges) < 2:
@@ -126,6 +150,8 @@ def fit_output(
     if y is None or obstacle is not None:
         return replace(fits, obstacle=obstacle)
     reference = fit_additive(design, y, link)
+    if quantity == "log-odds" and is_binary and reference.explained > _SEPARATED:
+        return replace(fits, obstacle=message("findings.separated"))
     return replace(fits, reference=reference, interaction_share=_interaction_share(reference, seed))
 
 

@@ -10,6 +10,9 @@ from effectlens._analysis.diagnosis.evidence import Evidence
 from effectlens._messages import Message, message
 from effectlens._results.diagnosis import Verdict
 
+# With so few values, each is read on its own, however rare it is.
+_FEW_VALUES = 6
+
 
 def decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, Message]:
     verdict, key = _decide(evidence, warnings)
@@ -30,8 +33,8 @@ def _decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, str]
     if "heterogeneous" in warnings and heterogeneity(evidence)[0] > limits.FLAT_MEAN:
         return "unreliable", cancelling
     if not evidence.varies or _is_flat(evidence):
-        if evidence.share_of_scale(evidence.missing_effect) > limits.SMALL:
-            return "direction_only", "only_missing"
+        if (of_missing := _by_missingness(evidence)) is not None:
+            return of_missing
         if "heterogeneous" in warnings:
             return "unreliable", cancelling
         if cannot_separate(evidence):
@@ -57,7 +60,25 @@ def _decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, str]
     return verdict, key
 
 
+def _by_missingness(evidence: Evidence) -> tuple[Verdict, str] | None:
+    """For a number whose value does not matter. None if being missing does not either."""
+    in_model = evidence.share_of_scale(evidence.missing_importance(evidence.missing_shift))
+    if evidence.missing_in_data is None:
+        return ("direction_only", "only_missing") if in_model > limits.SMALL else None
+    shift, error = evidence.missing_in_data
+    if abs(shift) <= limits.CLEAR_OF_NOISE * error:
+        return ("unreliable", "not_in_data") if in_model > limits.NOTICEABLE else None
+    if in_model > limits.SMALL and shift * evidence.missing_shift > 0:
+        return "direction_only", "only_missing"
+    in_data = evidence.share_of_scale(evidence.missing_importance(shift))
+    return ("unreliable", "missing_mislearned") if max(in_model, in_data) > limits.NOTICEABLE else None
+
+
 def _is_flat(evidence: Evidence) -> bool:
+    # A rare flag adds little to the variance, however far it moves its own rows.
+    steep = len(evidence.curve) <= _FEW_VALUES and np.ptp(evidence.curve) > limits.LARGE * evidence.scale
+    if steep and (evidence.reference is None or evidence.data_show_effect):
+        return False
     in_data = 0.0
     if evidence.reference is not None and evidence.data_show_effect:
         in_data = evidence.everywhere.amplitude(evidence.reference.estimate)

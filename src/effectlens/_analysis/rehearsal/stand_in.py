@@ -171,7 +171,7 @@ class StandInEngine(PredictEngine):
         design, margins = truth.fits[0].design, truth.margins[truth.study.rows.ids.searchsorted(block.ids)]
         margins = margins[rows]
         for move in moves:
-            index = [term.column.position for term in design.terms].index(move.axis.column.position)
+            index = design.index_of(move.axis.column)
             term, span = design.terms[index], design.spans[index]
             values = term.transform @ np.column_stack([fit.coefficients[span] for fit in truth.fits])
             own, moved = (term.basis(at) @ values for at in (block.points(term.column), move.axis.points))

@@ -1,0 +1,137 @@
+"""Data on which a verdict could be confident and wrong."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from lightgbm import LGBMRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import effectlens as el
+
+N = 3000
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(5)
+
+
+@pytest.fixture
+def X(rng):
+    return pd.DataFrame(rng.normal(size=(N, 2)), columns=["a", "b"])
+
+
+def total(X):
+    return X["a"] + X["b"]
+
+
+def test_far_outliers_do_not_dwarf_the_effects_in_the_bulk(X, rng):
+    X.loc[:1, "a"] = 1e4
+    y = total(X) + rng.normal(size=N)
+    model = LinearRegression().fit(X, y)
+    for diagnosis in (el.diagnose(model, X), el.diagnose(model, X, y=y)):
+        assert [diagnosis[name].verdict for name in "ab"] == ["reliable", "reliable"]
+    assert diagnosis["b"].slopes["reference"] == pytest.approx(1, abs=0.06)
+    assert el.benchmark.on_data(model, X, y, refits=2).recovery("b", "pd") == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize(
+    ("in_model", "in_data", "verdict"),
+    [
+        (2, 2, "direction_only"),
+        (0, 0, "no_effect"),
+        (0, 2, "unreliable"),
+        (2, 0, "unreliable"),
+        (-2, 2, "unreliable"),
+    ],
+)
+def test_the_effect_of_being_missing_is_held_against_the_data(X, rng, binary, in_model, in_data, verdict):
+    X["a"] = X["a"].mask(rng.random(N) < 0.3)
+
+    def mean(X, shift):
+        margin = X["b"] + shift * X["a"].isna()
+        return 1 / (1 + np.exp(-margin)) if binary else margin
+
+    y = (rng.random(N) < mean(X, in_data)) * 1 if binary else mean(X, in_data) + rng.normal(size=N)
+    assert el.diagnose(lambda X: mean(X, in_model), X, "a", y=y)["a"].verdict == verdict
+
+
+def test_a_rare_flag_with_a_large_effect_is_not_flat(X):
+    X["flag"] = np.arange(N) < 8
+    assert el.diagnose(lambda X: 3 * X["a"] + 2 * X["flag"], X)["flag"].verdict == "reliable"
+
+
+def test_a_missed_effect_with_many_turns_disagrees_with_the_data(X, rng):
+    X["a"] = rng.uniform(-1, 1, N)
+    y = np.cos(16 * X["a"]) + X["b"] + 0.3 * rng.normal(size=N)
+    finding = el.diagnose(lambda X: X["b"], X, y=y)["a"].finding("model_data_disagree")
+    assert (finding.status, finding.value) == ("warning", pytest.approx(1))
+
+
+@pytest.mark.parametrize("levels", [250, 600])
+def test_a_proxy_gets_no_credit_for_a_category_with_many_levels(X, rng, levels):
+    codes, effects = rng.integers(0, levels, N), rng.normal(size=levels)
+    X = X.assign(a=effects[codes] + 0.5 * X["a"], shop=pd.Categorical(codes))
+
+    def truth(X):
+        return 2 * effects[X["shop"].astype(int)] + X["b"]
+
+    diagnosis = el.diagnose(truth, X, y=truth(X) + 0.5 * rng.normal(size=N))
+    assert diagnosis["b"].verdict == "reliable"
+    if levels == 250:
+        assert diagnosis["a"].slopes["reference"] == pytest.approx(0, abs=0.1)
+        assert diagnosis["shop"].size == pytest.approx(1, abs=0.1)
+    else:
+        assert diagnosis["a"].model_only
+        assert "shop has too many levels" in diagnosis["a"].reason
+
+
+def test_separated_classes_have_no_reference_on_the_log_odds(X):
+    y = total(X) > 0
+    entry = el.diagnose(LogisticRegression().fit(X, y), X, y=y, scale="link")["a"]
+    assert (entry.model_only, entry.size) == (True, None)
+    assert "separate the classes" in entry.reason
+
+
+def test_refits_suit_an_encoder_that_refuses_new_levels(X, rng):
+    X["kind"] = np.where(X["a"] + 0.5 * rng.normal(size=N) > 0, "p", "q")
+    X.loc[:5, "kind"] = list("stuvwx")
+    y = total(X) + 2 * (X["kind"] == "p") + rng.normal(size=N)
+    encoder = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    entry = el.diagnose(make_pipeline(encoder, LinearRegression()).fit(X, y), X, y=y, refits=3)["kind"]
+    assert entry.loss_dropped.relative > 0.2
+
+
+def test_lightgbm_refits_keep_the_categories_declared_in_fit(X, rng):
+    X["code"] = rng.integers(0, 20, N)
+    y = X["code"] % 2 + 0.1 * rng.normal(size=N)
+    # One split can part odd from even only if the codes are categories.
+    model = LGBMRegressor(n_estimators=1, num_leaves=2, learning_rate=1, verbose=-1)
+    model.fit(X, y, categorical_feature=["code"])
+    for curve in el.diagnose(model, X, "code", y=y, refits=2)["code"].refits.curves["pd"]:
+        assert curve.estimate[1::2].mean() - curve.estimate[::2].mean() > 0.7
+
+
+def test_refits_pass_weights_through_a_wrapper(X):
+    y, weights = X["a"] * np.sign(X["b"]), np.where(X["b"] > 0, 99, 1)
+    model = TransformedTargetRegressor(LinearRegression()).fit(X, y, sample_weight=weights)
+    entry = el.diagnose(model, X, "a", y=y, sample_weight=weights, refits=2)["a"]
+    np.testing.assert_allclose(entry.refits.slopes["pd"], 0.98, atol=0.02)
+
+
+def test_one_wild_target_does_not_make_real_effects_vanish(X, rng):
+    y = total(X) + rng.normal(size=N)
+    y[0] = 1e6
+    assert set(el.diagnose(total, X, y=y).to_frame()["verdict"]) == {"unreliable"}
+
+
+def test_screening_a_wide_table_finds_real_partners_only(rng):
+    X = pd.DataFrame(rng.normal(size=(400, 100))).add_prefix("v")
+    X["v1"] += X["v0"]
+    diagnosis = el.diagnose(lambda X: X["v0"], X, list(X)[:10])
+    assert diagnosis["v0"].partners == ("v1",)
+    assert [diagnosis[name].dependence for name in list(X)[2:10]] == [0] * 8
