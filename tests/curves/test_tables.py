@@ -3,6 +3,7 @@
 import datetime
 import subprocess
 import sys
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -214,3 +215,54 @@ def test_max_rows_is_a_seeded_sample_that_the_result_states():
 def test_bad_input_names_its_cause(arguments, cause):
     with pytest.raises(el.InputError, match=cause):
         el.effects(**{"model": product, "X": unit_square(), **arguments})
+
+
+@pytest.mark.parametrize(("holes", "expected"), [([np.nan], 5), ([None], -7), ([np.nan, None], -7)])
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table])
+def test_a_missing_number_is_spelled_as_in_the_column(make, holes, expected):
+    X = make({"x": [1.0, 2.0, 3.0, *holes]})
+    result = el.effects(lambda X: pl.DataFrame(X)["x"].fill_nan(5).fill_null(-7), X)
+    assert result.curve("x", "pd").missing == expected
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda X: X, pl.DataFrame, lambda X: X.to_pandas(types_mapper=pd.ArrowDtype)]
+)
+def test_decimals_of_a_fixed_scale_get_points_that_they_can_hold(convert):
+    X = convert(pa.table({"x": pa.array([Decimal(7 * k) / 100 for k in range(200)], pa.decimal128(6, 2))}))
+
+    def doubled(X):
+        return 2 * np.asarray(X["x"]).astype(float)
+
+    curve = el.effects(doubled, X).curve("x", "pd")
+    assert len(curve.x) == 100
+    assert_allclose(curve.estimate, 2 * curve.x, rtol=1e-14)
+    with pytest.raises(el.InputError, match="decimals with 2 places"):
+        el.effects(doubled, X, grid={"x": [0.125]})
+
+
+def test_a_level_named_like_the_missing_group_stays_apart():
+    X = pd.DataFrame({"x": [1.0, 1.0], "z": [2.0, 5.0]})
+    result = el.effects(product, X, "x", by=["(missing)", None])
+    heights = {group: result.curve("x", "pd", group=group).estimate[0] for group in result.groups}
+    assert heights == {"(missing)": 3, "((missing))": 6}
+
+
+def test_a_models_predict_method_gets_its_columns_by_name():
+    X = unit_square()
+    model = LGBMRegressor(n_estimators=5, verbose=-1).fit(X, product(X))
+    curve = el.effects(model.predict, X[["z", "x"]], "x", grid={"x": [0.9]}).curve("x", "pd")
+    assert_allclose(curve.estimate, model.predict(X.assign(x=0.9)).mean())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"by": ["k", "z"]}, "by as one column, got 2"),
+        ({"grid": {"k": [["a", "b"]]}}, "Unknown level of 'k'"),
+        ({"y": pd.date_range("2024-01-01", periods=200)}, "numbers in y, got dates"),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_named(options, cause):
+    with pytest.raises(el.InputError, match=cause):
+        el.effects(product, unit_square().assign(k=["a", "b"] * 100), **options)

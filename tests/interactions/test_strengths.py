@@ -1,6 +1,7 @@
 import datasets
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import effectlens as el
@@ -150,3 +151,18 @@ def test_bad_arguments():
     ):
         with pytest.raises(el.InputError, match=complaint):
             call()
+
+
+@pytest.mark.parametrize(
+    ("column", "term"),
+    [
+        (pd.Series(["a", None, np.nan] * 20, dtype=object), lambda c: [value is None for value in c]),
+        (pd.Series(2**60 + np.arange(60) * 1001), lambda c: c % 2),
+        (pl.Series([0.5, None, np.nan, 2.0] * 15), lambda c: c.fill_nan(5).fill_null(-7)),
+    ],
+)
+def test_h_is_zero_for_values_that_floats_cannot_tell_apart(column, term):
+    library = pl if isinstance(column, pl.Series) else pd
+    X = library.DataFrame({"c": column, "z": np.linspace(0, 1, 60)})
+    result = el.interactions(lambda X: np.asarray(term(X["c"]), float) + X["z"].to_numpy(), X)
+    assert result.to_frame()["h_raw"].tolist() == pytest.approx([0, 0, 0], abs=1e-9)

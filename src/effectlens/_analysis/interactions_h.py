@@ -12,8 +12,8 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.plan import Axis
 from effectlens._engines.engine import Engine, Move
-from effectlens._estimators.joint_ale import move_to
 from effectlens._executors.executor import block_slices
 from effectlens._types import Floats
 
@@ -30,6 +30,8 @@ class Swaps:
     def __init__(self, rows: Block, engine: Engine, seed: int) -> None:
         n = rows.n_rows
         self._engine = engine
+        # Kept, since an engine prepares each axis once.
+        self._moves: dict[int, Move] = {}
         self._block = rows.take(np.random.default_rng(seed).permutation(n))
         self._shares = np.ones(n) if self._block.weights is None else self._block.weights
         self._shares = self._shares / self._shares.sum()
@@ -52,9 +54,18 @@ class Swaps:
         """The numbers in one array."""
         return self._partner.size * self._own.shape[1]
 
+    def _move(self, column: Column) -> Move:
+        """Each row to its own value, exactly: any change in passing would count as an interaction."""
+        if column.position not in self._moves:
+            points = self._block.points(column)
+            order = points.argsort(kind="stable")
+            axis = Axis(column, points[order], self._block.table.verbatim(column.position).take(order))
+            self._moves[column.position] = Move(axis, order.argsort())
+        return self._moves[column.position]
+
     def changes(self, columns: Sequence[Column]) -> Floats:
         """How each row's prediction changes when it takes these columns from each partner."""
-        moves = [move_to(column, self._block.points(column)) for column in columns]
+        moves = [self._move(column) for column in columns]
         donors, stacked = self._partner.ravel(), self._pieces[-1][0].stop
         values = np.empty((len(donors), self._own.shape[1]))
         for first in range(0, len(donors), stacked):

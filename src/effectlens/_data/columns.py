@@ -25,6 +25,8 @@ class NumberColumn:
     # The NumPy type that bounds the values, also when `dtype` is nullable or object.
     storage: np.dtype[Any]
     holds_decimals: bool = False
+    # For decimals of a fixed scale, the digits after the point.
+    places: int | None = None
 
     @property
     def kind(self) -> Kind:
@@ -37,6 +39,8 @@ class NumberColumn:
 
     def snap(self, points: Floats) -> Floats:
         """The nearest values that the column can hold."""
+        if self.places is not None:
+            return np.array([round(point, self.places) for point in points.tolist()], dtype=float)
         return (
             np.rint(points) + 0.0 if self.storage.kind in "iu" else points.astype(self.storage).astype(float)
         )
@@ -72,10 +76,13 @@ class NumberColumn:
         unfit = (points < float(limits.min)) | (points > float(limits.max))
         if self.storage.kind != "f":
             unfit |= points != np.rint(points)
+        if self.places is not None:
+            unfit |= ~np.isclose(points, self.snap(points), rtol=1e-14, atol=0)
+        held = self.storage if self.places is None else f"decimals with {self.places} places"
         if unfit.any():
             raise InputError(
                 f"{argument} for {self.name!r} has {points[unfit][0]:g}, which a column of "
-                f"{self.storage} cannot hold. Use values of that type, or convert the column to float64."
+                f"{held} cannot hold. Use values of that type, or convert the column to float64."
             )
 
 
@@ -179,9 +186,9 @@ class CategoryColumn:
 
     def parse(self, values: Any, argument: str) -> Floats:
         point_of = {level: point for point, level in enumerate(self.levels)}
-        labels = [None if pd.isna(value) else value for value in values]
+        labels = [None if pd.isna(value) is True else value for value in values]
         for label in labels:
-            if label not in point_of:
+            if not pd.api.types.is_hashable(label) or label not in point_of:
                 raise unknown(f"level of {self.name!r} in {argument}:", label, self.levels)
         return np.array([point_of[label] for label in labels], dtype=float)
 

@@ -67,7 +67,10 @@ def plan_groups(
         GROUPS, size, "by makes {} groups", "Group by a coarser column, or pass by={column: edges}."
     )
     if isinstance(column, CategoryColumn):
-        labels = [MISSING_GROUP if level is None else level for level in column.levels]
+        missing = MISSING_GROUP
+        while missing in column.levels:
+            missing = f"({missing})"
+        labels = [missing if level is None else level for level in column.levels]
     else:
         assert cuts is not None
         labels = [*_interval_labels(column, cuts), MISSING_GROUP]

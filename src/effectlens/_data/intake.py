@@ -121,6 +121,8 @@ def one_per_row(values: Any, n_rows: int, argument: str) -> pd.Series:
 
 
 def as_numbers(values: pd.Series | pd.DataFrame, argument: str) -> Floats:
+    if any(dtype.kind in "Mm" for dtype in pd.DataFrame(values).dtypes):
+        raise InputError(f"Expected numbers in {argument}, got dates or durations. Convert them to numbers.")
     try:
         return values.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
@@ -133,7 +135,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
         if rows.any():
             first = int(rows.argmax())
             raise InputError(
-                f"sample_weight has {rows.sum()} {fault} values, the first at row {first} ({weights[first]}). "
-                "Weights must be finite and at least 0."
+                f"sample_weight has {rows.sum()} {fault} values, the first at row {first} "
+                f"({weights[first]}). Weights must be finite and at least 0."
             )
     return weights

@@ -47,6 +47,11 @@ class NarwhalsTable(Table):
     def series(self, position: int) -> pd.Series:
         return to_pandas_series(self._frame[self.names[position]])
 
+    def verbatim(self, position: int) -> pd.Series:
+        column = self._frame[self.names[position]]
+        # An array of floats would not tell NaN from null.
+        return pd.Series(column.to_list(), dtype=object) if column.dtype.is_float() else self.series(position)
+
     def take(self, rows: Ints | slice) -> Table:
         return NarwhalsTable(self._frame[rows], self._whole or self)
 
@@ -67,6 +72,9 @@ class NarwhalsTable(Table):
             # Only the column's own values carry its exact dictionary or string type.
             return (self._whole or self)._gather(name, labels)
         if dtype.is_float():
+            # A missing number is null, unless the column spells it NaN throughout.
+            if values.dtype == object or not (self._whole or self)._frame[name].null_count():
+                labels = values.tolist()
             numbers = nw.new_series(name, labels, nw.Float64, backend=self._frame.implementation)
             return numbers.cast(dtype)
         return nw.new_series(name, labels, dtype, backend=self._frame.implementation)

@@ -26,10 +26,12 @@ class Axis:
 
     column: Column
     points: Floats
+    # The values as the table holds them, where the points would lose how a missing one is spelled, or digits.
+    verbatim: pd.Series | None = None
 
     @cached_property
     def values(self) -> pd.Series:
-        return self.column.decode(self.points)
+        return self.column.decode(self.points) if self.verbatim is None else self.verbatim
 
     def __len__(self) -> int:
         return len(self.points)

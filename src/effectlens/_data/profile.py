@@ -10,7 +10,7 @@ from effectlens._data.columns import CategoryColumn, Column, NumberColumn, TimeC
 from effectlens._errors import InputError
 from effectlens._types import Kind, Label
 
-_OBJECT_NUMBERS = {"integer": "i8", "floating": "f8", "mixed-integer-float": "f8", "decimal": "f8"}
+_OBJECT_NUMBERS = {"integer": "i8", "floating": "f8", "mixed-integer-float": "f8"}
 _OBJECT_TIMES: dict[str, Kind] = {"date": "date", "datetime": "date", "timedelta": "duration"}
 
 
@@ -24,8 +24,12 @@ def profile_column(series: pd.Series, name: Label, position: int, *, categorical
     if dtype.kind in "Mm":
         return _time_column(series, name, position, "date" if dtype.kind == "M" else "duration")
     content = pd.api.types.infer_dtype(series, skipna=True)
+    if content == "decimal":
+        scales = {-value.as_tuple().exponent for value in series.dropna() if value.is_finite()}
+        places = scales.pop() if len(scales) == 1 else None
+        return NumberColumn(name, position, dtype, np.dtype(float), holds_decimals=True, places=places)
     if content in _OBJECT_NUMBERS:
-        return NumberColumn(name, position, dtype, np.dtype(_OBJECT_NUMBERS[content]), content == "decimal")
+        return NumberColumn(name, position, dtype, np.dtype(_OBJECT_NUMBERS[content]))
     if content in _OBJECT_TIMES:
         return _time_column(series, name, position, _OBJECT_TIMES[content])
     return _category_column(series, name, position)

@@ -38,6 +38,10 @@ class Table(ABC):
     def series(self, position: int) -> pd.Series:
         """One column, for reading only. Its index means nothing."""
 
+    def verbatim(self, position: int) -> pd.Series:
+        """One column as values for a `Fill`, which `build` gives back unchanged."""
+        return self.series(position)
+
     @abstractmethod
     def take(self, rows: Ints | slice) -> "Table": ...
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from effectlens._data.block import Block
-from effectlens._data.columns import Column, ScalarColumn, TimeColumn
+from effectlens._data.columns import ScalarColumn, TimeColumn
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.plan import Axis, FeaturePlan
 from effectlens._engines.engine import Engine, Move
@@ -109,16 +109,11 @@ def _follower_ends(
 
     def move(points: Floats) -> Move:
         points = column.snap(np.clip(points, follower.lowest, follower.highest))
-        return move_to(column, np.where(np.isfinite(own), points, own))
+        values, index = np.unique(np.where(np.isfinite(own), points, own), return_inverse=True)
+        return Move(Axis(column, values), index)
 
     return move(before), move(before + step)
 
 
 def _granularity(column: ScalarColumn) -> float:
     return column.step if isinstance(column, TimeColumn) else float(column.storage.kind in "iu")
-
-
-def move_to(column: Column, points: Floats) -> Move:
-    """The move that gives each row its own point."""
-    values, index = np.unique(points, return_inverse=True)
-    return Move(Axis(column, values), index)

@@ -1,5 +1,6 @@
 """Matching the table's columns to those that the model was trained on."""
 
+import inspect
 from typing import Any
 
 from effectlens._data.table import Table
@@ -40,7 +41,9 @@ def _training_columns(model: Any) -> tuple[list[str] | None, int | None]:
 
 def model_positions(model: Any, table: Table) -> list[int]:
     """Where the model's columns are in `table`, in the model's order."""
-    estimator = first_estimator(model)
+    # A model's own predict method needs the same columns as the model.
+    is_predict = inspect.ismethod(model) and model.__name__.startswith(("predict", "decision_function"))
+    estimator = first_estimator(model.__self__ if is_predict else model)
     try:
         names, count = _training_columns(estimator)
     except (AttributeError, TypeError, ValueError):

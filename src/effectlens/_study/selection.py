@@ -181,6 +181,9 @@ def group_source(table: Table, by: Any) -> GroupSource | None:
         ((by, edges),) = by.items()
     if isinstance(by, list) and len(by) == 1 < table.n_rows:
         by = by[0]
+    several = isinstance(by, list | tuple) and 1 < len(by) != table.n_rows
+    if several and all(isinstance(name, str) and name in table.names for name in by):
+        raise InputError(f"Expected by as one column, got {len(by)}. Combine them into one label per row.")
     if pd.api.types.is_scalar(by):
         position = table.position(by, "by column")
         return GroupSource(table.names[position], table.series(position), edges, table.names[position])
