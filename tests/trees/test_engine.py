@@ -23,6 +23,7 @@ from effectlens._data.plan import Axis
 from effectlens._data.table import PandasTable
 from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
+from effectlens._engines.tree import engine as tree_engine
 from effectlens._engines.tree import passes, sweeping
 from effectlens._study.options import Options
 from effectlens._study.study import prepare
@@ -150,3 +151,13 @@ def test_steps_that_work_in_place_leave_the_table_alone():
 def test_numba_is_loaded_only_for_trees():
     code = "import sys, effectlens as el; el.effects(lambda X: X, [[1], [2]]); print('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_many_moves_rank_the_rows_only_once(monkeypatch):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 12))).add_prefix("x")
+    model = LGBMRegressor(n_estimators=10, verbose=-1).fit(X, X["x0"] * X["x1"] + X.sum(axis=1))
+    ranked, rank_table = [], tree_engine.rank_table
+    monkeypatch.setattr(tree_engine, "rank_table", lambda *given: ranked.append(1) or rank_table(*given))
+    fast, plain = (el.interactions(model, X, engine=engine, n_jobs=1) for engine in ("tree", "predict"))
+    assert len(ranked) <= 3
+    assert fast.to_frame()["h_raw"].tolist() == pytest.approx(plain.to_frame()["h_raw"].tolist(), abs=1e-9)

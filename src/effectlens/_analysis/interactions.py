@@ -10,6 +10,7 @@ from effectlens._analysis.interactions_ale import Dependence, ale_strength
 from effectlens._analysis.interactions_h import Swaps
 from effectlens._data.columns import Column
 from effectlens._data.plan import GridOptions
+from effectlens._executors.executor import block_slices
 from effectlens._executors.local import ordered_map
 from effectlens._messages import message
 from effectlens._moments import ratio
@@ -95,13 +96,14 @@ def _pair_measure(
     """A function from a pair's index to its entries."""
     plans = plan_pairs(study, pairs, GridOptions(bins=min(pair_side(study.rows.n_rows), _MOST_BINS)))
     dependence = Dependence(study.rows, study.columns.usable()[0])
+    blocks = [study.rows.take(part) for part in block_slices(study.rows, study.engine)]
 
     def measure(index: int) -> list[Interaction]:
         first, second = pair = pairs[index]
         both = swaps.changes(pair)
         interaction = swaps.variance_of_mean(swaps.returned(both - changes(first) - changes(second)))
         whole = swaps.variance_of_mean(swaps.returned(both))
-        ale = ale_strength(plans[index], study.rows, study.engine)
+        ale = ale_strength(plans[index], study.rows, blocks, study.engine)
         low, high = np.sort([np.sqrt(interaction), ale], axis=0)
         disagree = (high > _DISAGREEING_RATIO * low) & (high > _NOTABLE * np.sqrt(swaps.variance))
         disagree &= swaps.variance > 0

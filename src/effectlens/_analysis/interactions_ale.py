@@ -12,7 +12,6 @@ from effectlens._data.plan import FeaturePlan
 from effectlens._engines.engine import Engine
 from effectlens._estimators.pair_ale import PairSums, pair_sums, surface
 from effectlens._estimators.pair_cells import PairPlan
-from effectlens._executors.executor import block_slices
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
 
@@ -21,9 +20,8 @@ _CELLS = 8
 _DEPENDENT = 0.2
 
 
-def ale_strength(pair: PairPlan, rows: Block, engine: Engine) -> Floats:
-    """For each output: the standard deviation over the rows of the pair's second-order ALE."""
-    blocks = (rows.take(part) for part in block_slices(rows, engine))
+def ale_strength(pair: PairPlan, rows: Block, blocks: Sequence[Block], engine: Engine) -> Floats:
+    """For each output: the standard deviation of the second-order ALE over `rows`, which `blocks` hold."""
     heights = surface(pair, reduce(PairSums.merge, (pair_sums(pair, block, engine) for block in blocks)), 0)
     kept = (pair.first.bins(rows) >= 0) & (pair.second.bins(rows) >= 0)
     if not kept.any():

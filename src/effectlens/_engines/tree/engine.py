@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis
-from effectlens._data.table import Fill
+from effectlens._data.table import Table
 from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree.passes import Pass, Probe, Ranks
-from effectlens._engines.tree.ranking import MODEL_LOCK, rank_axes, rank_rows, rank_table
+from effectlens._engines.tree.ranking import MODEL_LOCK, rank_axes, rank_table
 from effectlens._engines.tree.rowsets import TILE
 from effectlens._engines.tree.sweeping import MOST_PER_PASS, batches, sweep_batch
 from effectlens._models.adapt import adapt
@@ -41,6 +42,8 @@ class TreeEngine:
         self.reason = reason
         self._plain = PredictEngine(predictor, reason)
         self._axis_ranks: dict[int, Ranks] = {}
+        # The same rows come back with many different moves, and only the moved columns need ranking again.
+        self._table_ranks: WeakKeyDictionary[Table, Ranks] = WeakKeyDictionary()
         ensemble = model.ensemble
         by_time = max(2 * TILE, _BLOCK_WORK // max(1, len(ensemble.nodes)))
         by_memory = max(256, _BLOCK_CELLS // max(model.n_inputs, ensemble.n_outputs))
@@ -75,15 +78,27 @@ class TreeEngine:
         values = np.empty((block.n_rows, len(self.model.selection.outputs)))
         try:
             for start in range(0, block.n_rows, self.block_rows):
-                rows = np.arange(start, min(start + self.block_rows, block.n_rows))
-                fills = {m.axis.column.position: Fill(m.axis.values, m.index[rows]) for m in moves}
-                ranks = rank_rows(self.model, block.table.build(rows, fills), len(rows))
+                rows = slice(start, start + self.block_rows)
+                table = block.table if block.n_rows <= self.block_rows else block.table.take(rows)
+                ranks = self._moved_ranks(table, [Move(move.axis, move.index[rows]) for move in moves])
                 values[rows] = predict_ranked(self.model, ranks)
             return _require_finite(values)
         except Unsupported:
             pass
         with MODEL_LOCK:
             return self._plain.predict(block, moves)
+
+    def _moved_ranks(self, table: Table, moves: Sequence[Move]) -> Ranks:
+        if not moves:
+            return rank_table(self.model, table)
+        if table not in self._table_ranks:
+            self._table_ranks[table] = rank_table(self.model, table)
+        rank_axes(self.model, table, [move.axis for move in moves], self._axis_ranks)
+        ranks = self._table_ranks[table].copy()
+        for move in moves:
+            places = self.model.ensemble.fed_by(move.axis.column.position)
+            ranks[places.start : places.stop] = self._axis_ranks[id(move.axis)][:, move.index]
+        return ranks
 
     def _ranks(self, block: Block, axes: Sequence[Axis]) -> Ranks:
         if not block.n_rows:

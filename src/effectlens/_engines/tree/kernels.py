@@ -8,6 +8,8 @@ from effectlens._engines.tree.compiling import POSITIVE, inlined, kernel, reads,
 from effectlens._engines.tree.rowsets import load, no_rows, store
 
 _RANK_CHUNK = 256
+# Up to this many cuts, comparing every row with each beats sorting the rows in, whose branches mispredict.
+_FEW_CUTS = 6
 
 
 @kernel(reads(float64), reads(float64), writes(int32))
@@ -26,16 +28,31 @@ def rank(values: Any, cuts: Any, ranks: Any) -> None:
             remaining -= half
 
 
+@inlined
+def _mark_rows_up_to(cut: int, ranks: Any, words: Any) -> None:
+    for word in range((len(ranks) + 63) >> 6):
+        own, bits = ranks[word << 6 : (word + 1) << 6], 0
+        for row in range(len(own)):
+            bits |= int64(own[row] <= cut) << row
+        words[word] = bits
+
+
 @kernel(reads(int32, 2), int64, int64, reads(int64), writes(int32), writes(int64, 2))
 def index_rows(ranks: Any, start: int, stop: int, cut_bounds: Any, set_of: Any, sets: Any) -> None:
     """Make `sets[set_of[cut]]` the rows of start:stop that are at or below each cut.
 
-    Cuts with no row between them share a set, so a column takes no more sets than there are rows.
+    Of many cuts, those with no row between them share a set: a column takes at most one per row of a tile.
     """
     store(sets, 0, no_rows())
     used = 0
     for column in range(len(ranks)):
         own, places = ranks[column, start:stop], set_of[cut_bounds[column] : cut_bounds[column + 1]]
+        if len(places) <= _FEW_CUTS:
+            for cut in range(len(places)):
+                used = places[cut] = used + 1
+                store(sets, used, no_rows())
+                _mark_rows_up_to(cut, own, sets[used])
+            continue
         for cut in range(len(places)):
             places[cut] = 0
         for row in range(len(own)):

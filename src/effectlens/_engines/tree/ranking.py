@@ -4,6 +4,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from effectlens._data.table import Fill, Table
 from effectlens._engines.tree import kernels
 from effectlens._engines.tree.passes import Ranks
 from effectlens._models.genuine import Unsupported
-from effectlens._models.trees.ensemble import Ensemble
+from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._models.trees.model import TreeModel
 from effectlens._types import Floats
 
@@ -21,21 +22,27 @@ from effectlens._types import Floats
 MODEL_LOCK = threading.RLock()
 
 
-def rank_columns(ensemble: Ensemble, columns: Iterable[Floats], n_rows: int) -> Ranks:
-    ranks = np.empty((len(ensemble.columns), n_rows), np.int32)
-    for place, (own, values) in enumerate(zip(ranks, columns, strict=True)):
+def rank_columns(
+    ensemble: Ensemble, columns: Iterable[Floats], n_rows: int, places: Sequence[int] | None = None
+) -> Ranks:
+    """`places` says which of the ensemble's columns these are, if not all."""
+    places = range(len(ensemble.columns)) if places is None else places
+    ranks = np.empty((len(places), n_rows), np.int32)
+    for place, own, values in zip(places, ranks, columns, strict=True):
         if values.shape != own.shape:
             raise Unsupported("the model's steps change the number of rows")
         kernels.rank(values, ensemble.cuts_of(place), own)
     return ranks
 
 
-def rank_rows(model: TreeModel, table: Any, n_rows: int) -> Ranks:
+def rank_rows(model: TreeModel, table: Any, n_rows: int, places: Sequence[int] | None = None) -> Ranks:
     """Raises Unsupported for rows that the model might refuse, or read in a way of its own."""
+    ensemble = model.ensemble
+    wanted = ensemble.columns if places is None else ensemble.columns[list(places)]
     try:
         with MODEL_LOCK if model.prepare.steps else nullcontext():
             prepared = model.prepare(table)
-        return rank_columns(model.ensemble, model.encode(prepared, model.ensemble.columns), n_rows)
+        return rank_columns(ensemble, model.encode(prepared, wanted), n_rows, places)
     except Unsupported:
         raise
     except Exception as error:
@@ -62,8 +69,8 @@ def rank_axes(model: TreeModel, table: Table, axes: Sequence[Axis], known: dict[
     for layer in layers:
         points = np.arange(max(map(len, layer.values())))
         fills = {position: Fill(axis.values, points % len(axis)) for position, axis in layer.items()}
-        ranks = rank_rows(model, table.build(np.zeros_like(points), fills), len(points))
-        for position, axis in layer.items():
-            places = model.ensemble.fed_by(position)
-            known[id(axis)] = ranks[places.start : places.stop, : len(axis)].copy()
+        fed = [model.ensemble.fed_by(position) for position in layer]
+        ranks = rank_rows(model, table.build(np.zeros_like(points), fills), len(points), list(chain(*fed)))
+        for axis, places, first in zip(layer.values(), fed, bounds_of(list(map(len, fed))), strict=False):
+            known[id(axis)] = ranks[first : first + len(places), : len(axis)].copy()
             weakref.finalize(axis, known.pop, id(axis), None)
