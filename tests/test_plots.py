@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 from xml.etree import ElementTree
 
 import datasets
@@ -386,3 +387,18 @@ def test_compact_curves_compare_on_one_span(square):
         draw_compact(ax, [square.curve(feature, "ale")], span=2)
         assert_allclose(heights(ax, "ale"), square.curve(feature, "ale").estimate)
     assert np.ptp(left.get_ylim()) == pytest.approx(np.ptp(right.get_ylim()))
+
+
+def test_large_offsets_keep_their_ticks_apart_and_their_heights():
+    X = pd.DataFrame({"x": np.linspace(-3, 3, 61), "z": np.arange(61.0) % 7}) + 1e12
+    figure = el.effects(lambda X: X["x"], X, ["x", ("x", "z")], methods="pd").plot()
+    figure.draw_without_rendering()
+    for ax in figure.axes[:2]:
+        labels = ax.get_xticklabels()
+        assert len(labels) > 2
+        assert not any(a.get_window_extent().x1 > b.get_window_extent().x0 for a, b in pairwise(labels[::2]))
+        numbers = [label.get_text().replace("\N{MINUS SIGN}", "-").replace(",", "") for label in labels]
+        (whole,) = (float(number) for number in numbers if number.startswith("\n"))
+        read = [whole if number.startswith("\n") else whole + float(number) for number in numbers]
+        assert read == list(ax.get_xticks())
+        assert np.ptp(ax.get_ylim()) < 20

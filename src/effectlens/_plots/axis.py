@@ -100,7 +100,7 @@ class FeatureAxis:
             date_ticks(axis, room * part[1], part=part)
         elif self.low == self.high or (self.integer and self.high - self.low == 1):
             ends = sorted({self.low, self.high})
-            axis.set_ticks(ends, [f"{end:.12g}" for end in ends])
+            axis.set_ticks(ends, [f"{end:.15g}" for end in ends])
         else:
             number_ticks(axis, numbers_that_fit(*self.limits, room), integer=self.integer, part=part)
         if self.missing_share:

@@ -11,7 +11,7 @@ from effectlens._plots.backdrop import STRIP
 from effectlens._plots.figure import Entries, add_legend
 from effectlens._plots.style import MUTED, SMALL, axes_size
 from effectlens._plots.text import label_text, literal
-from effectlens._plots.ticks import number_ticks
+from effectlens._plots.ticks import ROUNDING, number_ticks
 from effectlens._plots.traces import LEVEL_FREE, View
 from effectlens._results.curve import Curve
 from effectlens._types import Label
@@ -72,7 +72,7 @@ def set_heights(
     low, high = heights
     size = max(abs(low), abs(high))
     # Rounding noise is no effect, and must not be magnified into one.
-    flat = high - low <= max(size * 1e-11, 1e-14 if low <= 0 <= high else 0)
+    flat = high - low <= max(size * ROUNDING, 1e-14 if low <= 0 <= high else 0)
     margin = (size * 0.1 if size > 1e-14 else 1.0) if flat else (high - low) * 0.06
     low, high = low - margin, high + margin
     whole = (high - low) / (1 - strip - headroom)

@@ -12,7 +12,7 @@ from effectlens._plots.axis import FeatureAxis
 from effectlens._plots.heights import quantity_label
 from effectlens._plots.style import FAINT, LABEL, MUTED, SMALL, axes_size, set_labels, set_titles, style_axes
 from effectlens._plots.text import label_text, literal, plain, wrap
-from effectlens._plots.ticks import number_ticks
+from effectlens._plots.ticks import ROUNDING, number_ticks
 from effectlens._results.curve import Curve
 from effectlens._types import Floats, Label
 
@@ -107,7 +107,7 @@ def _colors(low: float, high: float, *, diverging: bool) -> dict[str, Any]:
         # Rounding noise is no interaction, and must not be magnified into one.
         size = size if size > 1e-10 else 1.0
         return {"cmap": "coolwarm", "norm": Normalize(-size, size)}
-    margin = (size * 0.1 or 1.0) if high - low <= size * 1e-11 else 0.0
+    margin = (size * 0.1 or 1.0) if high - low <= size * ROUNDING else 0.0
     return {"cmap": "viridis", "norm": Normalize(low - margin, high + margin)}
 
 

@@ -11,9 +11,12 @@ from matplotlib.ticker import Formatter, Locator, MaxNLocator
 from effectlens._plots.style import SMALL
 from effectlens._plots.text import literal, shorten, text_width, wrap
 
+# Heights that differ by less than this share of their size are drawn as equal.
+ROUNDING = 1e-12
 _SMALLEST = 6.5
 # The longest a level's name may be when it stands at an angle, in points.
 _LEVEL_WIDTH = 85.0
+_MOST_STEPS_FROM_ZERO = 1e6
 
 
 class NumberFormatter(Formatter):
@@ -36,7 +39,14 @@ class NumberFormatter(Formatter):
             )
             # Years take no separator.
             pattern = f"{'' if values.min() >= 1500 and largest <= 2200 else ','}.{next(exact, 16)}f"
-        return [self.fix_minus(format(value, pattern)) for value in values]
+        labels = [format(value, pattern) for value in values]
+        if largest > _MOST_STEPS_FROM_ZERO * step and getattr(self.axis, "axis_name", None) == "x":
+            # Such labels are too long to stand side by side. The middle one stays whole, a line lower.
+            middle = (len(values) - 1) // 2
+            whole, unit = labels[middle], float(f"{step:.1g}")
+            labels = [f"{round((value - values[middle]) / unit) * unit:+,g}" for value in values]
+            labels[middle] = f"\n{whole}"
+        return [self.fix_minus(label) for label in labels]
 
 
 class _PartOfAxis(Locator):
