@@ -207,3 +207,8 @@ def test_batches_stay_capped_whatever_the_grid():
     el.effects(recording, unit_square(3000), "x", methods="pd", grid_resolution=1000)
     assert sum(sizes) < 3000 * 1000 + 10
     assert max(sizes) <= 100_000
+
+
+def test_one_target_for_two_outputs_gets_a_note():
+    result = el.effects(lambda X: X.to_numpy(), X, y=NOISY, methods="observed")
+    assert "serves all 2 outputs" in result.notes[0]

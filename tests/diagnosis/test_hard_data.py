@@ -135,3 +135,15 @@ def test_screening_a_wide_table_finds_real_partners_only(rng):
     diagnosis = el.diagnose(lambda X: X["v0"], X, list(X)[:10])
     assert diagnosis["v0"].partners == ("v1",)
     assert [diagnosis[name].dependence for name in list(X)[2:10]] == [0] * 8
+
+
+@pytest.mark.parametrize("with_y", [True, False])
+def test_a_long_tailed_column_does_not_hide_an_ordinary_effect(X, rng, with_y):
+    X["a"] = np.exp(2 * X["a"])
+    y = X["a"] + 2 * X["b"] + rng.normal(size=N)
+    assert el.diagnose(LinearRegression().fit(X, y), X, y=y if with_y else None)["b"].verdict == "reliable"
+
+
+def test_a_handful_of_rows_makes_nothing_reliable(X, rng):
+    X, y = X[:6], rng.normal(size=6)
+    assert "reliable" not in set(el.diagnose(LinearRegression().fit(X, y), X, y=y).to_frame()["verdict"])

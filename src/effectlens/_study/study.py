@@ -165,6 +165,8 @@ def study_of(
         notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
     if targets is not None:
         rows = replace(rows, y=encode_target(targets, predictor))
+        if targets.shape[1] == 1 < predictor.n_raw_outputs and predictor.adapter.classes is None:
+            notes.append(message("notes.one_target", outputs=predictor.n_raw_outputs))
     return Study(
         options,
         predictor,

@@ -128,7 +128,10 @@ def _scale(predictions: Floats, y: Floats | None, fits: OutputFits, weights: Flo
     """How much the predictions vary or, if the model explains less than the reference, how much that does."""
 
     def spread(values: Floats) -> float:
-        return float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
+        deviation = float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
+        # A long tail would make every ordinary effect look tiny. For a normal, this range is 2.6 SDs.
+        usual = float(np.ptp(np.quantile(values, [0.1, 0.9])))
+        return min(deviation, usual) if usual > 1e-4 * deviation else deviation
 
     deviation, reference = spread(predictions), fits.reference
     if reference is not None and y is not None:

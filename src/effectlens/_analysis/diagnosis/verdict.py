@@ -12,6 +12,8 @@ from effectlens._results.diagnosis import Verdict
 
 # With so few values, each is read on its own, however rare it is.
 _FEW_VALUES = 6
+# With fewer rows, neither dependence nor sampling error can be measured well enough to vouch for a size.
+_FEWEST_ROWS = 30
 
 
 def decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, Message]:
@@ -102,7 +104,8 @@ def _against_data(evidence: Evidence) -> tuple[Verdict, str]:
     if np.median(np.abs(sizes)) < limits.SIZE_TOLERANCE / 2:
         return "unreliable", "missed"
     if np.mean(sizes > 0) >= limits.DIRECTION_CONFIDENCE and likeness >= limits.SAME_DIRECTION:
-        return "direction_only", "size_unconfirmed"
+        low, high = np.quantile(sizes, [0.25, 0.75])
+        return "direction_only", "size_uncertain" if low <= 1 <= high else "size_unconfirmed"
     return "unreliable", "other_shape"
 
 
@@ -112,6 +115,8 @@ def _by_model_alone(evidence: Evidence) -> tuple[Verdict, str]:
     amplitude, error = stick.amplitude(evidence.curve), evidence.sampling_error(evidence.recommended)
     if amplitude < limits.BEYOND_NOISE * error:
         return "unreliable", "few_rows"
+    if evidence.ale.n_rows < _FEWEST_ROWS:
+        return "direction_only", "tiny_table"
     independent = evidence.dependence is not None and evidence.strength <= limits.DEPENDENCE
     if evidence.pd_ale_distance <= limits.DIFFERENCE or (independent and evidence.recommended == "pd"):
         precise = limits.BEYOND_NOISE * error <= limits.SIZE_TOLERANCE * amplitude

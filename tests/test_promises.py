@@ -1,0 +1,47 @@
+"""Programs written against a release, and results saved by one, keep working."""
+
+import gzip
+import json
+
+import promises
+import pytest
+
+import effectlens as el
+from effectlens._results.codec import encode
+from effectlens._results.document import SCHEMA_VERSION
+from effectlens._results.frozen import Frozen
+from effectlens._results.result import Result
+
+SAVED = sorted(promises.FOLDER.glob("*.json.gz"))
+
+
+def test_the_public_surface_is_the_recorded_one():
+    now, promised = promises.surface(), promises.recorded()
+    assert not promised - now, "This breaks programs written against a release."
+    assert not now - promised, "Record what is new with: python tests/promises.py"
+
+
+def test_every_result_type_has_a_saved_file_of_this_format():
+    kinds = {name for name, kind in Frozen._kinds.items() if issubclass(kind, Result) and kind is not Result}
+    assert {f"{name}-v{SCHEMA_VERSION}.json.gz" for name in kinds} <= {path.name for path in SAVED}
+
+
+def holds(loaded, saved):
+    """Whether everything in the file is in the loaded result; later versions may add fields."""
+    if isinstance(saved, dict):
+        return all(key in loaded and holds(loaded[key], value) for key, value in saved.items())
+    if isinstance(saved, list):
+        return len(loaded) == len(saved) and all(map(holds, loaded, saved))
+    return loaded == saved
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.name)
+def test_a_saved_result_opens_whole(path, tmp_path):
+    content = gzip.decompress(path.read_bytes())
+    (tmp_path / "result.json").write_bytes(content)
+    result = el.load(tmp_path / "result.json")
+    assert type(result).__name__ == path.name.partition("-")[0]
+    assert holds(encode(result), json.loads(content)["result"])
+    assert len(result.to_frame())
+    assert result.plot().axes
+    assert result._repr_html_()
