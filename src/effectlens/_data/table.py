@@ -69,9 +69,13 @@ class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.native = frame
         self.names = tuple(frame.columns.tolist())
+        # Views, kept because making one costs more than most of what is done with a small block.
+        self._series: dict[int, pd.Series] = {}
 
     def series(self, position: int) -> pd.Series:
-        return self.native.iloc[:, position]
+        if position not in self._series:
+            self._series[position] = self.native.iloc[:, position]
+        return self._series[position]
 
     def take(self, rows: Ints | slice) -> Table:
         return PandasTable(self.native.iloc[rows])

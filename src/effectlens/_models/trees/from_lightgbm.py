@@ -1,6 +1,6 @@
 """Reading LightGBM's text format."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +29,8 @@ _ZERO = float(np.float32(1e-35))
 _BELOW_ZERO = float(np.nextafter(-_ZERO, -1))
 _MISSING_IS_NONE, _MISSING_IS_ZERO = 0, 1
 _MOST_OUTPUTS = 100_000
+# Each field's text, tree by tree.
+_Fields = defaultdict[str, list[str]]
 _PLAIN = ("", "regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank", "rank_xendcg")
 _LINKS = {
     **dict.fromkeys(_PLAIN),
@@ -63,8 +65,11 @@ def parse(text: str) -> tuple[Trees, str]:
     """The trees and the objective line. Each field is joined across trees and converted once."""
     header, _, rest = text.partition("\nTree=")
     settings = dict(line.partition("=")[::2] for line in header.splitlines())
-    body = rest.partition("\nend of trees")[0]
-    if "\nis_linear=1" in body:
+    body: _Fields = defaultdict(list)
+    for line in rest.partition("\nend of trees")[0].split("\n"):
+        name, _, values = line.partition("=")
+        body[name].append(values)
+    if "1" in body["is_linear"]:
         raise Unsupported("its leaves hold linear models")
     try:
         return _trees(body, settings), settings.get("objective", "")
@@ -72,12 +77,12 @@ def parse(text: str) -> tuple[Trees, str]:
         raise Unsupported(f"the model's text is damaged ({error!r:.80})") from error
 
 
-def _field(body: str, name: str, dtype: Any = np.intp) -> Any:
-    text = " ".join(re.findall(f"\n{name}=(.*)", body)).strip()
+def _field(body: _Fields, name: str, dtype: Any = np.intp) -> Any:
+    text = " ".join(body[name]).strip()
     return np.loadtxt([text], dtype, comments=None, ndmin=1) if text else np.zeros(0, dtype)
 
 
-def _trees(body: str, settings: dict[str, str]) -> Trees:
+def _trees(body: _Fields, settings: dict[str, str]) -> Trees:
     """All splits come first, then all leaves."""
     n_outputs = int(settings["num_tree_per_iteration"])
     leaf_counts, value = _field(body, "num_leaves"), _field(body, "leaf_value", float)
@@ -131,7 +136,7 @@ def _trees(body: str, settings: dict[str, str]) -> Trees:
     )
 
 
-def _level_cuts(body: str, nodes: Ints, tree: Ints, which: Floats, n_trees: int) -> tuple[Ints, Floats]:
+def _level_cuts(body: _Fields, nodes: Ints, tree: Ints, which: Floats, n_trees: int) -> tuple[Ints, Floats]:
     """Split `nodes[i]` sends left the members of the bitset number `which[i]` of its tree."""
     if not len(nodes):
         return nodes, np.zeros(0)
