@@ -135,7 +135,7 @@ def reference():
         ("proxy-dropped", None, "x0"),
     ]
     results = {name: run(name, models="lightgbm", rho=rho, features=feature) for name, rho, feature in cases}
-    drawn = ("missing-at-random", "shifted-groups", "proxy-dropped")
+    drawn = ("interaction-independent", "shifted-groups", "proxy-dropped")
     figure, axes = panel_grid(len(drawn), size=(3.7, 2.9))
     for ax, name in zip(axes, drawn, strict=True):
         results[name].plot(ax=ax)
