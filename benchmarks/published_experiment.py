@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
 from PyALE import ale
+from scipy.stats.mstats import mquantiles
 from sklearn.inspection import partial_dependence
 from sklearn.linear_model import LinearRegression
 
@@ -42,7 +43,9 @@ def peer_runs(rho, seed):
     booster = LGBMRegressor(n_estimators=300, learning_rate=0.05, random_state=seed, n_jobs=1, verbose=-1)
     for name, model in (("lightgbm", booster), ("linear", LinearRegression())):
         model.fit(X, y)
-        dependence = partial_dependence(model, X, ["x1"], grid_resolution=40)
+        # The published grid, which is scikit-learn's own up to 1.9.
+        points = {"x1": np.linspace(*mquantiles(X["x1"], [0.05, 0.95]), 40)}
+        dependence = partial_dependence(model, X, ["x1"], custom_values=points)
         grid, local = (
             dependence["grid_values"][0],
             ale(X, model, ["x1"], grid_size=40, include_CI=False, plot=False),

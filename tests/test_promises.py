@@ -22,7 +22,9 @@ def test_the_public_surface_is_the_recorded_one():
 
 
 def test_every_result_type_has_a_saved_file_of_this_format():
-    kinds = {name for name, kind in Frozen._kinds.items() if issubclass(kind, Result) and kind is not Result}
+    kinds = {
+        name for name, kind in Frozen._kinds.items() if issubclass(kind, Result) and not kind.__subclasses__()
+    }
     assert {f"{name}-v{SCHEMA_VERSION}.json.gz" for name in kinds} <= {path.name for path in SAVED}
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from datasets import correlated, product, unit_square
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats.mstats import mquantiles
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.inspection import partial_dependence
 from sklearn.neighbors import KNeighborsRegressor
@@ -16,7 +17,9 @@ import effectlens as el
 def test_pd_and_ice_equal_scikit_learn(model):
     X, y = correlated(0.6, seed=1, n=300)
     model.fit(X, y)
-    theirs = partial_dependence(model, X, ["x1"], kind="both", method="brute", grid_resolution=25)
+    # scikit-learn's own grid up to 1.9; later versions interpolate the quantiles another way.
+    grid = {"x1": np.linspace(*mquantiles(X["x1"], [0.05, 0.95]), 25)}
+    theirs = partial_dependence(model, X, ["x1"], kind="both", method="brute", custom_values=grid)
     ours = el.effects(model, X, "x1", methods=["pd", "ice"], grid_resolution=25)
     assert_allclose(ours.curve("x1", "pd").x, theirs["grid_values"][0], rtol=0, atol=1e-9)
     assert_allclose(ours.curve("x1", "pd").estimate, theirs["average"][0], rtol=0, atol=1e-9)
@@ -26,8 +29,10 @@ def test_pd_and_ice_equal_scikit_learn(model):
 def test_pd_of_three_classes_equals_scikit_learn():
     X, y = correlated(0.3, seed=2, n=300)
     model = HistGradientBoostingClassifier(max_iter=10).fit(X, pd.qcut(y, 3, labels=list("abc")))
-    theirs = partial_dependence(model, X, ["x2"], method="brute", grid_resolution=10)["average"]
     ours = el.effects(model, X, "x2", methods="pd", grid_resolution=10)
+    theirs = partial_dependence(model, X, ["x2"], method="brute", custom_values={"x2": ours.curves[0].x})[
+        "average"
+    ]
     assert_allclose([ours.curve("x2", "pd", output=c).estimate for c in "abc"], theirs, rtol=0, atol=1e-9)
 
 

@@ -54,12 +54,14 @@ MIXED_PAIRS = [("x", "z"), ("x", "kind"), ("kind", "day"), ("kind", "flag"), ("w
 
 
 def test_pd_equals_scikit_learn():
+    from scipy.stats.mstats import mquantiles
     from sklearn.ensemble import GradientBoostingRegressor
     from sklearn.inspection import partial_dependence
 
     X = datasets.unit_square().assign(other=lambda X: X["x"] ** 2)
     model = GradientBoostingRegressor(n_estimators=20, random_state=0).fit(X, datasets.product(X))
-    expected = partial_dependence(model, X, list(PAIR), grid_resolution=6, method="brute")
+    grid = {name: np.linspace(*mquantiles(X[name], [0.05, 0.95]), 6) for name in PAIR}
+    expected = partial_dependence(model, X, list(PAIR), custom_values=grid, method="brute")
     curve = pair(model, X, "pd", grid_resolution=6)
     np.testing.assert_allclose(curve.x, expected["grid_values"])
     np.testing.assert_allclose(curve.estimate, expected["average"][0], atol=1e-9)

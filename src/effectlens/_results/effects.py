@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from effectlens._errors import InputError, listing, unknown
 from effectlens._results.curve import Curve, curves_to_frame
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import Result
+from effectlens._results.result import StudyResult
 from effectlens._results.together import Together
-from effectlens._types import Ints, Kind, Label, Quantity, Scale
+from effectlens._types import Ints, Kind, Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +34,7 @@ class Distribution(Frozen):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Effects(Result):
+class Effects(StudyResult):
     """Curves by feature, method, group and output.
 
     Attributes
@@ -55,19 +55,8 @@ class Effects(Result):
 
     curves: tuple[Curve, ...]
     distributions: tuple[Distribution, ...]
-    # The names of the columns of X, so that a position finds its feature.
-    columns: tuple[Label, ...]
     by: Label = None
     groups: tuple[Label, ...] = ()
-    outputs: tuple[Label, ...]
-    target: Label = None
-    scale: Scale
-    quantity: Quantity
-    engine: str
-    engine_reason: str
-    rows_used: int
-    random_state: int
-    notes: tuple[str, ...] = ()
 
     @cached_property
     def features(self) -> tuple[Label, ...]:

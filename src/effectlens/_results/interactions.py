@@ -11,8 +11,8 @@ from effectlens._errors import InputError, unknown
 from effectlens._messages import message
 from effectlens._results.effects import choose, find_feature
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import Result
-from effectlens._types import Label, Quantity, Scale
+from effectlens._results.result import StudyResult
+from effectlens._types import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -54,7 +54,7 @@ class Interaction(Frozen):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Interactions(Result):
+class Interactions(StudyResult):
     """Interaction strengths of features, and of the pairs that were measured.
 
     Attributes
@@ -65,16 +65,6 @@ class Interactions(Result):
     """
 
     entries: tuple[Interaction, ...]
-    columns: tuple[Label, ...]
-    outputs: tuple[Label, ...]
-    target: Label = None
-    scale: Scale
-    quantity: Quantity
-    engine: str
-    engine_reason: str
-    rows_used: int
-    random_state: int
-    notes: tuple[str, ...] = ()
 
     @cached_property
     def features(self) -> tuple[Label, ...]:

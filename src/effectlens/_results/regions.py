@@ -12,8 +12,8 @@ from effectlens._errors import InputError, listing
 from effectlens._results.curve import Curve, curves_to_frame
 from effectlens._results.effects import Distribution, find_feature
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import Result
-from effectlens._types import Label, Quantity, Scale
+from effectlens._results.result import StudyResult
+from effectlens._types import Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -74,7 +74,7 @@ class Region(Frozen):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Regions(Result):
+class Regions(StudyResult):
     """`result[feature]` is a list of one or more `Region`s, which between them hold every row once.
 
     Attributes
@@ -89,16 +89,6 @@ class Regions(Result):
     # One per feature, with its regions as the groups.
     distributions: tuple[Distribution, ...]
     max_depth: int
-    columns: tuple[Label, ...]
-    outputs: tuple[Label, ...]
-    target: Label = None
-    scale: Scale
-    quantity: Quantity
-    engine: str
-    engine_reason: str
-    rows_used: int
-    random_state: int
-    notes: tuple[str, ...] = ()
 
     @cached_property
     def features(self) -> tuple[Label, ...]:

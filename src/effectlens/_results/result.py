@@ -14,6 +14,7 @@ from effectlens._files import write_atomically
 from effectlens._results.csv_export import to_csv
 from effectlens._results.document import read_document, to_document
 from effectlens._results.frozen import Frozen
+from effectlens._types import Label, Quantity, Scale
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,6 +69,23 @@ class Result(Frozen):
         items = "".join(f"<li>{escape(note)}</li>" for note in notes)
         body = table.to_html(border=0, **_TABLE_STYLE)
         return f"<div><p><strong>{escape(headline)}</strong></p>{body}<ul>{items}</ul></div>"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StudyResult(Result):
+    """A result that states what it was computed from."""
+
+    # The names of the columns of X, so that a position finds its feature.
+    columns: tuple[Label, ...]
+    outputs: tuple[Label, ...]
+    target: Label = None
+    scale: Scale
+    quantity: Quantity
+    engine: str
+    engine_reason: str
+    rows_used: int
+    random_state: int
+    notes: tuple[str, ...] = ()
 
 
 _TABLE_STYLE: dict[str, Any] = {

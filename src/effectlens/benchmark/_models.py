@@ -155,7 +155,8 @@ def _named(recipe: _Recipe, scenario: Scenario, X: pd.DataFrame, seed: int) -> A
         from sklearn.linear_model import LinearRegression, LogisticRegression
 
         # So weak a penalty changes nothing unless the classes are separable.
-        model = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000) if scenario.binary else LinearRegression()
+        weak = {"alpha": 1e-9} if "alpha" in LogisticRegression().get_params() else {"C": 1e6}
+        model = LogisticRegression(**weak, tol=1e-8, max_iter=1000) if scenario.binary else LinearRegression()
         return _encoded(model, X, impute=True)
     if recipe.family == "network":
         from sklearn import neural_network

@@ -44,7 +44,7 @@ class Design:
         self.block = block
         bases = [term.basis_on(block) for term in terms]
         self.basis = sparse.hstack([sparse.csr_array(np.ones((block.n_rows, 1))), *bases], format="csr")
-        self.transform = sparse.csr_array(sparse.block_diag([np.ones((1, 1)), *(t.transform for t in terms)]))
+        self.transform = sparse.block_diag([sparse.eye_array(1), *(term.transform for term in terms)], "csr")
         ends = np.cumsum([1, *(term.size for term in terms)])
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
         self.bends = [
