@@ -29,7 +29,8 @@ def progress_bar(description: str, total: float, progress: Progress) -> Iterator
         total=total,
         desc=description,
         delay=_QUIET_SECONDS if progress == "auto" else 0,
-        leave=False,
+        # In a log nothing can be erased, so the bar ends its line instead.
+        leave=not sys.stderr.isatty(),
         file=sys.stderr,
         miniters=0,
         # A log file keeps every redraw.
