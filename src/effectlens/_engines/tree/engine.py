@@ -106,8 +106,8 @@ class TreeEngine:
         rank_axes(self.model, block.table, axes, self._axis_ranks)
         return rank_table(self.model, block.table)
 
-    def _probe(self, axis: Axis, index: Ints | None = None) -> Probe:
-        return Probe(axis.column.position, self._axis_ranks[id(axis)], index)
+    def _probe(self, axis: Axis) -> Probe:
+        return Probe(axis.column.position, self._axis_ranks[id(axis)])
 
     def _sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
         wanted = [sweep for sweep in sweeps if all(map(len, sweep))]
@@ -141,12 +141,12 @@ class TreeEngine:
     def _step_batch(self, ranks: Ranks, steps: Sequence[Step]) -> Floats:
         """Steps x rows x outputs."""
         model = self.model
-        probes = [
-            self._probe(step.axis, index)
-            for step in steps
-            # Both ends of a row that is left out are point 0.
-            for index in (np.maximum(step.start, 0), step.start + 1)
-        ]
+        probes = []
+        for step in steps:
+            # Rolled, so that one index finds both ends; -1, a row that is left out, finds point 0 twice.
+            points = self._axis_ranks[id(step.axis)]
+            ends = (np.hstack([points[:, :-1], points[:, :1]]), np.roll(points, -1, axis=1))
+            probes += [Probe(step.axis.column.position, end, step.start) for end in ends]
         result = np.empty((len(steps), ranks.shape[1], len(model.selection.outputs)))
         linked = model.link.function is not None
         for rows, changes in Pass(model.ensemble, probes, whole=linked).tiles(ranks):
