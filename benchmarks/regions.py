@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 import effector
 from speed_figures import run
-from workload import standard_data, standard_model
+from workload import one_thread_predict, standard_data, standard_model
 
 import effectlens as el
 
@@ -15,7 +15,7 @@ def regions(figures):
     model = standard_model(X, y)
 
     def with_effector():
-        peer = effector.ALE(X.to_numpy(), model.booster_.predict, nof_instances="all")
+        peer = effector.ALE(X.to_numpy(), one_thread_predict(model), nof_instances="all")
         peer.find_regions(features="all")
 
     ours = figures.seconds(lambda: el.regions(model, X, max_rows=None, n_jobs=1, progress=False))

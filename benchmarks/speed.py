@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from speed_figures import curves, run
-from workload import BINS, GRID_POINTS, N_FEATURES, TREES, standard_data, standard_model
+from workload import BINS, GRID_POINTS, N_FEATURES, TREES, one_thread_predict, standard_data, standard_model
 
 # A slow peer is timed on these and scaled.
 FEW = ["x0", "x10"]
@@ -56,7 +56,7 @@ def ale(figures):
             pyale(X, model, [name], feature_type="continuous", grid_size=BINS, include_CI=False, plot=False)
 
     def with_effector():
-        peer = effector.ALE(X.to_numpy(), model.booster_.predict, nof_instances="all")
+        peer = effector.ALE(X.to_numpy(), one_thread_predict(model), nof_instances="all")
         bins = effector.axis_partitioning.Fixed(nof_bins=BINS)
         peer.fit([X.columns.get_loc(name) for name in FEW], binning_method=bins)
 

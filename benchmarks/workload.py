@@ -27,3 +27,8 @@ def standard_model(X, y, *, classifier=False):
     kind = LGBMClassifier if classifier else LGBMRegressor
     model = kind(n_estimators=TREES, num_leaves=31, learning_rate=0.05, random_state=0, n_jobs=1, verbose=-1)
     return model.fit(X, y > 0 if classifier else y)
+
+
+def one_thread_predict(model):
+    """For peers that pass arrays. The bare booster ignores n_jobs, and would take every core."""
+    return lambda rows: model.booster_.predict(rows, num_threads=1)
