@@ -65,3 +65,8 @@ class Block:
 
     def group_weights(self) -> Floats:
         return np.bincount(self.group_codes(), self.weights, self.n_groups).astype(float)
+
+    def group_weights_and_squares(self) -> Floats:
+        """2 x groups: what the standard error of a weighted mean needs."""
+        squares = None if self.weights is None else self.weights**2
+        return np.stack([self.group_weights(), np.bincount(self.group_codes(), squares, self.n_groups)])

@@ -51,7 +51,7 @@ class PairDependence:
         groups = block.group_codes()
         keep = np.flatnonzero(row_keys(block.ids, self.seed) * self.group_sizes[groups] < _SPREAD_ROWS)
         weights = np.ones(block.n_rows) if block.weights is None else block.weights
-        totals = Total(np.stack([np.bincount(groups, weights**power, block.n_groups) for power in (1, 2)]))
+        totals = Total(block.group_weights_and_squares())
         sweeps = [tuple(Axis(plan.column, plan.grid) for plan in pair.sides) for pair in self.pairs]
         for pair, swept in zip(self.pairs, engine.sweeps(block, sweeps, keep), strict=True):
             kept = swept.kept.reshape(len(keep), swept.sums[0].size)

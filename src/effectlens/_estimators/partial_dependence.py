@@ -68,10 +68,7 @@ class PartialDependence:
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
         for_spread, for_ice = self._samples(block)
         keep = np.flatnonzero(for_spread | for_ice)
-        squares = None if block.weights is None else block.weights**2
-        weights = Total(
-            np.stack([block.group_weights(), np.bincount(block.group_codes(), squares, block.n_groups)])
-        )
+        weights = Total(block.group_weights_and_squares())
         groups = block.group_codes()
         spread_weights = None if block.weights is None else block.weights[for_spread]
 

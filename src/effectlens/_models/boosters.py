@@ -3,9 +3,8 @@
 import json
 from typing import Any
 
-import numpy as np
-
 from effectlens._errors import ModelError
+from effectlens._models import links
 from effectlens._models.adapter import Adapter, labels_of
 from effectlens._types import Label, Quantity, Scale
 
@@ -24,15 +23,6 @@ def _classes(model: Any, count: int) -> tuple[Label, ...] | None:
     if hasattr(model, "classes_"):
         return labels_of(model.classes_)
     return tuple(range(count)) if count else None
-
-
-def _logistic(margin: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -np.asarray(margin, dtype=float)))
-
-
-def _softmax(margin: Any) -> Any:
-    odds = np.exp(np.asarray(margin, dtype=float) - np.max(margin, axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def lightgbm_adapter(model: Any, scale: Scale) -> Adapter:
@@ -82,9 +72,13 @@ def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
         raise ModelError('an XGBoost model with the hinge loss gives no probabilities. Use scale="link".')
     # These libraries' own outputs would be labels or margins, and float32 at that.
     if objective.startswith("multi:"):
-        return Adapter(lambda table: _softmax(predict(table, True)), "probability", classes)
+        return Adapter(
+            lambda table: links.softmax(predict(table, True).astype(float)), "probability", classes
+        )
     if objective.startswith("binary:"):
-        return Adapter(lambda table: _logistic(predict(table, True)), "probability", classes)
+        return Adapter(
+            lambda table: links.logistic(predict(table, True).astype(float)), "probability", classes
+        )
     if classes is not None:
         return Adapter(model.predict_proba, "probability", classes)
     return Adapter(lambda table: predict(table, False))
