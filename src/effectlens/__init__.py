@@ -1,48 +1,18 @@
 """Exact, fast feature-effect curves for tabular models, and which curve to trust."""
 
-from effectlens import benchmark
-from effectlens._api.diagnose import diagnose
-from effectlens._api.effects import effects
-from effectlens._api.interactions import interactions
-from effectlens._api.regions import regions
-from effectlens._api.together import together
-from effectlens._errors import EffectLensError, InputError, ModelError
-from effectlens._report.api import report
-from effectlens._report.result import Report
-from effectlens._report.score import ModelScore
-from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
-from effectlens._results.effects import Distribution, Effects
-from effectlens._results.interactions import Interaction, Interactions
-from effectlens._results.regions import Region, Regions
-from effectlens._results.result import load
-from effectlens._version import __version__
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Curve",
-    "Diagnosis",
-    "Distribution",
-    "EffectLensError",
-    "Effects",
-    "FeatureDiagnosis",
-    "Finding",
-    "InputError",
-    "Interaction",
-    "Interactions",
-    "LossChange",
-    "ModelError",
-    "ModelScore",
-    "Refits",
-    "Region",
-    "Regions",
-    "Report",
-    "__version__",
-    "benchmark",
-    "diagnose",
-    "effects",
-    "interactions",
-    "load",
-    "regions",
-    "report",
-    "together",
-]
+# The names are imported on first use, so that the command line starts before NumPy and pandas load.
+if TYPE_CHECKING:
+    from effectlens._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        public = importlib.import_module("effectlens._public")
+        if name != "__all__" and name not in public.__all__:
+            raise AttributeError(f"module 'effectlens' has no attribute {name!r}")
+        return getattr(public, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__getattr__("__all__")})

@@ -12,7 +12,9 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import effectlens as el
+from effectlens._cli import commands
 from effectlens._cli.main import run
+from effectlens._study.curves import METHODS
 
 OWN = "data.csv --model model.pkl --allow-pickle"
 
@@ -224,10 +226,20 @@ def test_japanese_under_an_ascii_locale(table):
 def test_help_loads_no_heavy_library():
     code = (
         "import sys; from effectlens._cli.main import run; run(['report', '--help']); run(['--version']); "
-        "print([name for name in ('sklearn', 'matplotlib', 'numba', 'jinja2') if name in sys.modules])"
+        "print([name for name in ('numpy', 'pandas', 'jinja2') if name in sys.modules])"
     )
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "--language" in printed and printed.endswith(f"effectlens {el.__version__}\n[]\n")
+
+
+def test_every_method_has_its_flag():
+    assert commands.METHODS == METHODS
+
+
+def test_load_knows_every_result_in_a_new_process(table):
+    el.diagnose(linear(table), table, "a").save("d.json")
+    code = f"import pickle; print(type(pickle.loads({pickle.dumps(el.load)!r})('d.json')).__name__)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "Diagnosis"
 
 
 def test_a_spreadsheets_day_numbers_are_pointed_out(command, table):

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 from threadpoolctl import threadpool_limits
 
 from effectlens._cli.dataset import load_dataset, prepare_dataset
-from effectlens._cli.reading import ReadOptions
+from effectlens._cli.reading.options import ReadOptions
 from effectlens._errors import InputError
 
 

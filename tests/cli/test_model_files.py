@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from effectlens._cli.dataset import load_dataset, prepare_dataset
 from effectlens._cli.model_files import load_model, match_model
-from effectlens._cli.reading import ReadOptions
+from effectlens._cli.reading.options import ReadOptions
 from effectlens._errors import InputError
 
 lightgbm = pytest.importorskip("lightgbm")

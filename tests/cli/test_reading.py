@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from effectlens._cli.reading import ReadOptions, read_table
+from effectlens._cli.reading.options import ReadOptions
+from effectlens._cli.reading.table import read_table
 from effectlens._errors import InputError
 
 CLEAN = """size,price,cut,sold,day

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from effectlens._cli.reading import ReadOptions, read_table
+from effectlens._cli.reading.options import ReadOptions
+from effectlens._cli.reading.table import read_table
 from effectlens._errors import InputError
 
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, database=None)

@@ -184,5 +184,6 @@ def test_a_wide_table_details_the_top_and_lists_the_rest(monkeypatch):
 
 
 def test_importing_loads_no_heavy_library():
-    code = "import sys, effectlens; print(*{'matplotlib', 'numba', 'jinja2'} & set(sys.modules))"
+    heavy = {"matplotlib", "numba", "jinja2", "dask"}
+    code = f"import sys; from effectlens import *; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.split() == []

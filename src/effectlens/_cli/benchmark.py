@@ -7,7 +7,6 @@ from click.core import ParameterSource
 
 import effectlens as el
 from effectlens._cli import options
-from effectlens._cli.cluster import connected
 from effectlens._cli.console import emit, tell
 from effectlens._cli.destination import as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
@@ -69,6 +68,8 @@ def benchmark(
         return
     hint = "needs --data. A scenario takes --models and --seeds"
     _refuse(_given().keys() - {*_FOR_SCENARIOS, *_FOR_BOTH}, hint)
+    from effectlens._cli.cluster import connected
+
     context = click.get_current_context()
     result = el.benchmark.run(
         scenario or _DEFAULT_SCENARIO,

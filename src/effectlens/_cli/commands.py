@@ -1,6 +1,6 @@
 """The commands that mirror `effects`, `diagnose`, `interactions` and `regions`.
 
-Each imports what loads scikit-learn only once it runs, which keeps --help quick.
+Each imports what loads NumPy and pandas only once it runs, which keeps --help quick.
 """
 
 from itertools import chain
@@ -15,8 +15,8 @@ from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destina
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._cli.reading.labels import find_column
 from effectlens._errors import listing
-from effectlens._study.curves import METHODS
 
+METHODS = ("pd", "ice", "ale", "marginal", "observed")
 # --fail-on takes a verdict and those after it.
 _FAILING_ORDER = ("reliable", "no_effect", "direction_only", "unreliable")
 _also_saved = options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")

@@ -14,8 +14,9 @@ from effectlens._cli.model_files.default_model import fit_default, prepare_featu
 from effectlens._cli.model_files.inputs import trained_names
 from effectlens._cli.model_files.targets import Task
 from effectlens._cli.notes import note, quoted
-from effectlens._cli.reading import ReadOptions, read_table
 from effectlens._cli.reading.labels import find_column, find_columns, narrow
+from effectlens._cli.reading.options import ReadOptions
+from effectlens._cli.reading.table import read_table
 from effectlens._errors import InputError, listing, unknown
 from effectlens._report.score import ModelScore
 

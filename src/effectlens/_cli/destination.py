@@ -2,25 +2,30 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from effectlens._cli.console import emit, tell
 from effectlens._errors import InputError
-from effectlens._results.csv_export import to_csv
-from effectlens._results.result import _TABLE_STYLE, SUFFIXES, Result
+
+# Whatever loads pandas is imported on use, which keeps --help quick.
+if TYPE_CHECKING:
+    from effectlens._results.result import Result
 
 STANDARD_OUTPUT = "-"
 
 
 def check_destination(
-    path: str | None, inputs: Iterable[str | None] = (), suffixes: Sequence[str] = SUFFIXES
+    path: str | None, inputs: Iterable[str | None] = (), *, is_report: bool = False
 ) -> None:
     """Refuse a path that could not be written, or that is one of the command's `inputs`."""
     if path is None or path == STANDARD_OUTPUT:
         return
+    from effectlens._report.result import REPORT_SUFFIXES
+    from effectlens._results.result import SUFFIXES
+
+    suffixes = REPORT_SUFFIXES if is_report else SUFFIXES
     try:
         target = Path(path).expanduser().resolve()
         if target.is_dir() or path.endswith(("/", os.sep)):
@@ -40,17 +45,23 @@ def check_destination(
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def as_table(result: Result) -> str:
+def as_table(result: "Result") -> str:
     """The result as it prints in Python, but with every row, and without its notes."""
+    import pandas as pd
+
+    from effectlens._results.result import _TABLE_STYLE
+
     headline, table, _ = result._summary()
     with pd.option_context("display.unicode.east_asian_width", True):
         lines = table.to_string(**_TABLE_STYLE | {"max_rows": None}).splitlines() if len(table) else []
     return "\n".join([headline, *(line.rstrip() for line in lines)])
 
 
-def deliver(result: Result, path: str | None, shown: str | None = None) -> None:
+def deliver(result: "Result", path: str | None, shown: str | None = None) -> None:
     """Save to `path`, and print `shown`. With the path "-", print CSV instead."""
     if path == STANDARD_OUTPUT:
+        from effectlens._results.csv_export import to_csv
+
         emit(to_csv(result.to_frame()))
         return
     if path is not None:

@@ -11,7 +11,6 @@ import click
 from effectlens._cli.console import repaired
 from effectlens._cli.reading.options import DATE_ORDERS, ReadOptions
 from effectlens._messages import LANGUAGES
-from effectlens._study.options import MaxRows
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -83,7 +82,7 @@ class StudyOptions:
     output: str | None = None
     scale: str = "response"
     # None leaves it to the function.
-    max_rows: MaxRows | str = None
+    max_rows: int | str | None = None
     engine: str = "auto"
     seed: int = 0
     jobs: int | None = None

@@ -11,7 +11,6 @@ from effectlens._cli import options
 from effectlens._cli.console import emit, repaired, tell
 from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
-from effectlens._report.result import REPORT_SUFFIXES
 
 if TYPE_CHECKING:
     from effectlens._cli.job import Job
@@ -50,7 +49,7 @@ def report(
     by_edges: tuple[str, ...] | None,
 ) -> None:
     """Write a report as one HTML file that works offline."""
-    check_destination(destination, data.files, REPORT_SUFFIXES)
+    check_destination(destination, data.files, is_report=True)
     from effectlens._cli.job import load_job
 
     job = load_job(data, study, features=features, by=by, by_edges=by_edges)
@@ -72,7 +71,7 @@ def report(
 @options.language_option
 def demo(destination: str, language: str) -> None:
     """Write a report on scikit-learn's diabetes data, offline."""
-    check_destination(destination, suffixes=REPORT_SUFFIXES)
+    check_destination(destination, is_report=True)
     from sklearn.datasets import load_diabetes
 
     from effectlens._cli.dataset import prepare_dataset
