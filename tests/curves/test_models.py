@@ -6,18 +6,23 @@ import pytest
 from datasets import product, unit_square
 from numpy.testing import assert_allclose
 from scipy.special import logit
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
     GradientBoostingRegressor,
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
     RandomForestClassifier,
+    VotingRegressor,
 )
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import ClassifierChain
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import LinearSVC, OneClassSVM
 from sklearn.tree import DecisionTreeRegressor
 
 import effectlens as el
@@ -144,6 +149,108 @@ def test_statsmodels_results():
         assert pd_of(result, scale="link").slope() == pytest.approx(result.params["x"])
 
 
+def test_statsmodels_needs_no_constant_and_drops_a_formulas_target():
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+
+    for rows, prepend in ((X, True), (X, False), (X.to_numpy(), True)):
+        with_constant = sm.add_constant(rows, prepend=prepend)
+        result = sm.Logit(HIGH, with_constant).fit(disp=0)
+        expected = el.effects(result, with_constant, int(prepend)).to_frame()["estimate"]
+        assert_allclose(el.effects(result, rows, 0).to_frame()["estimate"], expected)
+    data = X.assign(y=NOISY)
+    assert el.effects(smf.ols("np.exp(y) ~ x * z", data).fit(), data).features == ("x", "z")
+
+
+def test_statsmodels_classes_keep_their_labels():
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+    from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+    grade = np.digitize(NOISY, [0.4, 1.0]) + 1
+    for kind, y in ((sm.MNLogit, grade), (OrderedModel, grade), (sm.MNLogit, np.array(list(" abc"))[grade])):
+        result = kind(y, X).fit(disp=0)
+        assert_allclose(pd_of(result, y=y, output=min(y)).estimate, np.array(by_hand(result.predict))[:, 0])
+    for y, predicted in ((np.where(HIGH, "yes", "no"), "no"), (HIGH == 1, False)):
+        result = smf.glm("y ~ x + z", X.assign(y=y), family=sm.families.Binomial()).fit()
+        curve = pd_of(result, y=y)
+        assert curve.output == predicted
+        assert curve.slope() < 0
+
+
+@pytest.mark.parametrize("wrapper", [OneVsRestClassifier, ClassifierChain])
+def test_two_labels_per_row_are_two_outputs(wrapper):
+    labels = np.column_stack([HIGH, X["z"] > 0.5])
+    model = wrapper(LogisticRegression()).fit(X, labels)
+    result = el.effects(model, X, "x", methods="pd", grid=GRID, y=labels)
+    assert_allclose(np.transpose([curve.estimate for curve in result.curves]), by_hand(model.predict_proba))
+
+
+def test_numbers_that_the_model_reads_as_categories_get_only_codes_that_occur():
+    from catboost import CatBoostRegressor
+    from lightgbm import LGBMRegressor
+
+    rows = X.assign(code=np.arange(200) % 25 * 7)
+    encoding = make_column_transformer((make_pipeline(SimpleImputer(), OneHotEncoder()), ["code"]))
+    for model in (
+        make_pipeline(encoding, LinearRegression()).fit(rows, NOISY),
+        HistGradientBoostingRegressor(max_iter=2, categorical_features=["code"]).fit(rows, NOISY),
+        LGBMRegressor(n_estimators=2, verbose=-1).fit(rows, NOISY, categorical_feature=["code"]),
+        CatBoostRegressor(2, cat_features=["code"], verbose=0, allow_writing_files=False).fit(rows, NOISY),
+    ):
+        single, pair = el.effects(
+            model, rows, ["code", ("x", "code")], methods="pd", grid_resolution=9
+        ).curves
+        assert len(single.x) == 9
+        assert {*single.x, *pair.x[1]} <= set(rows["code"])
+
+
+def test_a_wrapper_around_lightgbm_finds_names_with_spaces():
+    from lightgbm import LGBMRegressor
+
+    rows = X.rename(columns={"x": "the x"})
+    model = VotingRegressor([("trees", LGBMRegressor(n_estimators=3, verbose=-1))]).fit(rows, NOISY)
+    reordered, given = (
+        el.effects(model, table, "the x", methods="ale") for table in (rows.iloc[:, ::-1], rows)
+    )
+    assert_allclose(reordered.curves[0].estimate, given.curves[0].estimate)
+
+
+@pytest.mark.parametrize("engine", ["tree", "predict"])
+def test_an_xgboost_booster_with_names_takes_an_array(engine):
+    import xgboost
+
+    model = xgboost.train({"nthread": 1}, xgboost.DMatrix(X, NOISY), 3)
+    frame, array = (el.effects(model, rows, 0, methods="ale", engine=engine) for rows in (X, X.to_numpy()))
+    assert_allclose(array.curves[0].estimate, frame.curves[0].estimate)
+
+
+def test_the_link_scale_of_an_outlier_detector_is_its_score():
+    model = OneClassSVM().fit(X)
+    assert_allclose(pd_of(model, scale="link").estimate, by_hand(model.decision_function))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda rows: StandardScaler().fit_transform(rows[["x"]]),
+        lambda rows: product(rows).sort_values(),
+        lambda rows: product(rows) + np.random.default_rng(len(rows)).normal(0, 0.1, len(rows)),
+        lambda rows: pd.get_dummies(rows["z"] > 0.5, drop_first=True).sum(axis=1),
+    ],
+)
+def test_a_model_whose_answer_depends_on_the_batch_is_reported(model):
+    with pytest.warns(UserWarning, match="changes with the rows beside it"):
+        assert "may be wrong" in el.effects(model, X).engine_reason
+
+
+def test_the_link_scale_undoes_a_modules_last_sigmoid():
+    torch = pytest.importorskip("torch")
+    module = torch.nn.Sequential(torch.nn.Linear(2, 1), torch.nn.Sigmoid()).double()
+    curve = pd_of(module, scale="link")
+    assert (curve.quantity, curve.slope()) == ("log-odds", pytest.approx(module[0].weight[0, 0].item()))
+
+
 def test_a_torch_module_runs_in_evaluation_mode_and_is_restored():
     torch = pytest.importorskip("torch")
     module = torch.nn.Sequential(torch.nn.Dropout(0.5), torch.nn.Linear(2, 1))
@@ -205,7 +312,7 @@ def test_batches_stay_capped_whatever_the_grid():
         return X["x"]
 
     el.effects(recording, unit_square(3000), "x", methods="pd", grid_resolution=1000)
-    assert sum(sizes) < 3000 * 1000 + 10
+    assert sum(sizes) < 3000 * 1000 + 50
     assert max(sizes) <= 100_000
 
 

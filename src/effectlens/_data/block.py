@@ -41,6 +41,10 @@ class Block:
             self.n_groups,
         )
 
+    def spread_out(self, most: int) -> "Block":
+        """Up to `most` rows, at even steps from the first to the last."""
+        return self.take(np.linspace(0, self.n_rows - 1, min(self.n_rows, most)).astype(np.intp))
+
     def points(self, column: Column) -> Floats:
         """The column's values as points, kept for as long as the block lives. Do not write to them."""
         known = self._points.get(column.position)

@@ -45,6 +45,8 @@ class GridOptions:
     # The user's own grids and ALE edges, by column position.
     grids: Mapping[int, Any] = field(default_factory=dict)
     edges: Mapping[int, Any] = field(default_factory=dict)
+    # Positions of numbers that the model reads as categories: between two codes there is nothing.
+    coded: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,8 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
         grid = _given_points(column, options.grids[column.position], "grid", 1)
     else:
         grid = grids.pd_grid(ordered, column, options.resolution, options.percentiles)
+        if column.position in options.coded:
+            grid = grids.distinct(ordered[ordered.searchsorted(grid).clip(max=len(ordered) - 1)])
     notes = []
     if column.position in options.edges:
         edges = _given_points(column, options.edges[column.position], "bins", 2)
@@ -142,10 +146,8 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
 def _given_points(column: ScalarColumn, values: Any, argument: str, fewest: int) -> Floats:
     points = column.parse(values, argument)
     if points.ndim != 1 or not np.isfinite(points).all() or len(np.unique(points)) < fewest:
-        raise InputError(
-            f"{argument} for {column.name!r} must be a list of at least {fewest} distinct finite values, "
-            f"got {values!r:.80}."
-        )
+        wanted = "finite values" if fewest == 1 else f"at least {fewest} distinct finite edges"
+        raise InputError(f"{argument} for {column.name!r} must be a list of {wanted}, got {values!r:.80}.")
     column.require_storable(points, argument)
     return np.unique(column.snap(points) if column.kind == "number" else points)
 

@@ -1,6 +1,7 @@
 """Choosing the fastest engine that gives the model's own answers."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
 from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
-from effectlens._errors import InputError, listing
+from effectlens._errors import InputError, ModelError, listing
 from effectlens._models.genuine import Unsupported
 from effectlens._models.linear import is_linear
 from effectlens._models.pipelines import split_pipeline
@@ -16,12 +17,14 @@ from effectlens._models.predictor import Predictor
 from effectlens._models.trees.from_xgboost import may_misread_labels, non_ascii_columns
 from effectlens._models.trees.model import read_tree_model
 
+_BATCH_CHECK_ROWS = 16
+
 
 def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
     """`block` holds all the rows, or for a distributed table a sample of them."""
     fault = _warn_of_known_fault(predictor, block)
     if requested == "predict":
-        return PredictEngine(predictor, 'engine="predict" was requested')
+        return _predict_engine(predictor, block, 'engine="predict" was requested')
     try:
         if fault:
             raise Unsupported(fault)
@@ -34,7 +37,36 @@ def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
     if requested == "tree":
         raise InputError(f'engine="tree" cannot serve this model: {reason}. Use engine="auto".')
     linear = linear_engine(predictor, block) if is_linear(predictor.model, len(block.table.names)) else None
-    return linear or PredictEngine(predictor, reason)
+    return linear or _predict_engine(predictor, block, reason)
+
+
+def _predict_engine(predictor: Predictor, block: Block, reason: str) -> PredictEngine:
+    engine = PredictEngine(predictor, reason)
+    if _depends_on_batch(engine, block):
+        fault = "a row's prediction changes with the rows beside it, or from call to call"
+        warnings.warn(
+            f"These curves may be wrong: {fault}. The model gets batches of changed rows, so it must not "
+            "fit a scaler or encoder, take a mean, reorder rows or draw random numbers while predicting.",
+            stacklevel=5,
+        )
+        engine.reason += f"; {fault}, so the curves may be wrong"
+    return engine
+
+
+def _depends_on_batch(engine: PredictEngine, block: Block) -> bool:
+    """Whether some rows get other predictions in another order, among fewer others, or alone."""
+    rows = block.spread_out(_BATCH_CHECK_ROWS)
+    each = np.arange(rows.n_rows)
+    # A model that fails here will fail for the curves too, where the error names the value.
+    with suppress(ModelError):
+        together = engine.predict(rows)
+        # A network's float32 rounding does vary with the size of the batch.
+        rounding = 3e-3 * np.ptp(together, axis=0) + 1e-5 * np.abs(together).max() + 1e-12
+        # Alone, but twice: models often squeeze the answer for one row to a scalar.
+        for batch in (each[::-2], *(np.array([row, row]) for row in each[::6])):
+            if (np.abs(engine.predict(rows.take(batch)) - together[batch]) > rounding).any():
+                return True
+    return False
 
 
 def _warn_of_known_fault(predictor: Predictor, block: Block) -> str:
@@ -66,5 +98,6 @@ def _tree_engine(predictor: Predictor, block: Block) -> Engine:
     check_against_model(model, predictor, block)
     count = len(model.ensemble.roots)
     trees = "its one tree was" if count == 1 else f"its {count:,} trees were"
-    reason = f"a {model.library} model; {trees} read and checked against its own predictions"
+    article = "an" if model.library == "XGBoost" else "a"
+    reason = f"{article} {model.library} model; {trees} read and checked against its own predictions"
     return TreeEngine(model, predictor, reason)

@@ -73,7 +73,7 @@ class LinearEngine(PredictEngine):
 
 def linear_engine(predictor: Predictor, block: Block) -> LinearEngine | None:
     """None unless the model's predictions are a known link of a margin in double precision."""
-    rows = block.take(np.linspace(0, block.n_rows - 1, min(block.n_rows, _CHECK_ROWS)).astype(np.intp))
+    rows = block.spread_out(_CHECK_ROWS)
     adapter = adapt(predictor.model, "link")
     try:
         margins = np.asarray(adapter.call(rows.table.build(np.arange(rows.n_rows), {})))

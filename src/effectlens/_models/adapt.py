@@ -4,15 +4,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from effectlens._errors import InputError, ModelError
 from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of, libraries_of
 from effectlens._models.boosters import catboost_adapter, lightgbm_adapter, xgboost_adapter
+from effectlens._models.statsmodels_results import statsmodels_adapter
 from effectlens._types import Quantity, Scale
 
 _BOOSTERS = {"lightgbm": lightgbm_adapter, "xgboost": xgboost_adapter, "catboost": catboost_adapter}
 _LOG_ODDS_SCORES = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
-_BINARY_OUTCOME_MODELS = ("Logit", "Probit")
 
 
 def adapt(model: Any, scale: Scale) -> Adapter:
@@ -32,9 +33,9 @@ def adapt(model: Any, scale: Scale) -> Adapter:
         if library in libraries:
             return adapter(model, scale)
     if "torch" in libraries and hasattr(model, "parameters"):
-        return Adapter(lambda table: _run_module(model, table), "margin" if scale == "link" else "prediction")
+        return _module_adapter(model, scale)
     if "statsmodels" in libraries:
-        return _statsmodels_adapter(model, scale)
+        return statsmodels_adapter(model, scale)
     if hasattr(model, "predict") or hasattr(model, "predict_proba"):
         return _estimator_adapter(model, scale)
     if not callable(model):
@@ -94,21 +95,36 @@ def _estimator_adapter(model: Any, scale: Scale) -> Adapter:
     if classes is None and not hasattr(model, "predict_proba"):
         if scale == "link" and _has_log_link(model):
             return Adapter(lambda table: np.log(model.predict(table)), "log")
+        if scale == "link" and hasattr(model, "decision_function"):
+            # An outlier detector, whose predictions are only -1 and 1.
+            return Adapter(model.decision_function, "margin")
         return Adapter(model.predict)
     if isinstance(classes, list) and classes and np.ndim(classes[0]) == 1:
         return _several_targets_adapter(model, classes, scale)
-    labels = None if classes is None else labels_of(classes)
-    one_against_one = getattr(model, "decision_function_shape", None) == "ovo"
-    if scale == "link" and hasattr(model, "decision_function") and not one_against_one:
+    labels = None if classes is None or _is_multilabel(model) else labels_of(classes)
+    one_against_one = getattr(model, "decision_function_shape", None) == "ovo" and len(labels or ()) > 2
+    has_scores = hasattr(model, "decision_function") and not one_against_one
+    if scale == "link" and has_scores:
         return Adapter(model.decision_function, _score_quantity(model, labels), labels)
     if not hasattr(model, "predict_proba"):
+        if has_scores:
+            fix = 'Use scale="link" for its decision function, or wrap it in CalibratedClassifierCV.'
+        elif one_against_one:
+            fix = 'Set decision_function_shape="ovr" and use scale="link".'
+        else:
+            fix = "Use one that has predict_proba, or pass a function that returns a score."
         raise ModelError(
-            f"this {type(model).__name__} gives no probabilities, and curves of hard labels mislead. Use "
-            'scale="link" for its decision function, or wrap it in CalibratedClassifierCV.'
+            f"this {type(model).__name__} gives no probabilities, and curves of hard labels mislead. {fix}"
         )
     if scale == "link":
         return Adapter(lambda table: clipped_log_odds(model.predict_proba(table)), "log-odds", labels, True)
     return Adapter(model.predict_proba, "probability", labels)
+
+
+def _is_multilabel(model: Any) -> bool:
+    """Such a model's `classes_` numbers its targets, and two of them are no binary classifier."""
+    binarizer = getattr(model, "label_binarizer_", None) or getattr(model, "_label_binarizer", None)
+    return getattr(binarizer, "y_type_", None) == "multilabel-indicator"
 
 
 def _has_log_link(model: Any) -> bool:
@@ -123,43 +139,29 @@ def _score_quantity(model: Any, classes: tuple[Any, ...] | None) -> Quantity:
 
 def _several_targets_adapter(model: Any, classes: list[Any], scale: Scale) -> Adapter:
     """One output per target and class; a binary target has its positive class only."""
-    import pandas as pd
 
     def call(table: Any) -> pd.DataFrame:
+        by_target = model.predict_proba(table)
+        if not isinstance(by_target, list):
+            # A chain of classifiers gives one matrix, of the positive classes.
+            by_target = [np.column_stack([1 - positive, positive]) for positive in by_target.T]
         columns = {}
-        for target, (labels, probabilities) in enumerate(
-            zip(classes, model.predict_proba(table), strict=True)
-        ):
+        for target, (labels, probabilities) in enumerate(zip(classes, by_target, strict=True)):
+            values = clipped_log_odds(probabilities) if scale == "link" else probabilities
             for index in range(len(labels) == 2, len(labels)):
-                column = probabilities[:, index]
-                columns[f"{target}: {labels[index]}"] = (
-                    clipped_log_odds(column) if scale == "link" else column
-                )
+                columns[f"{target}: {labels[index]}"] = values[:, index]
         return pd.DataFrame(columns)
 
     return Adapter(call, "log-odds" if scale == "link" else "probability", clipped=scale == "link")
 
 
-def _statsmodels_adapter(result: Any, scale: Scale) -> Adapter:
-    if not hasattr(result, "params") or not hasattr(result, "model"):
-        raise ModelError(f"this {type(result).__name__} is not fitted. Pass the result of its fit().")
-    model = result.model
-    family = getattr(model, "family", None)
-    link = getattr(family, "link", None) or getattr(model, "link", None)
-    binary = type(model).__name__ in _BINARY_OUTCOME_MODELS or type(family).__name__ == "Binomial"
-    classes = (0, 1) if binary else None
-    several_classes = type(model).__name__ in ("MNLogit", "OrderedModel")
-    if scale == "response":
-        return Adapter(result.predict, "probability" if binary or several_classes else "prediction", classes)
-    if several_classes:
-        return Adapter(lambda table: clipped_log_odds(result.predict(table)), "log-odds", clipped=True)
-    if "CountModel" in {kind.__name__ for kind in type(model).__mro__}:
-        return Adapter(lambda table: np.log(result.predict(table)), "log")
-    if link is None:
-        return Adapter(result.predict)
-    names: dict[str, Quantity] = {"logit": "log-odds", "log": "log", "identity": "prediction"}
-    quantity = names.get(type(link).__name__.lower(), "margin")
-    return Adapter(lambda table: link(np.asarray(result.predict(table))), quantity, classes)
+def _module_adapter(module: Any, scale: Scale) -> Adapter:
+    last = module
+    while type(last).__name__ == "Sequential" and len(last):
+        last = last[-1]
+    if scale == "link" and type(last).__name__ in ("Sigmoid", "Softmax"):
+        return Adapter(lambda table: clipped_log_odds(_run_module(module, table)), "log-odds", clipped=True)
+    return Adapter(lambda table: _run_module(module, table), "margin" if scale == "link" else "prediction")
 
 
 def _run_module(module: Any, table: Any) -> Any:

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+import numpy as np
+
 from effectlens._errors import ModelError
 from effectlens._models import links
 from effectlens._models.adapter import Adapter, labels_of
@@ -61,7 +63,8 @@ def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
 
     def predict(table: Any, margin: bool) -> Any:
         rows = table if is_wrapper else xgboost.DMatrix(table, enable_categorical=True)
-        return model.predict(rows, output_margin=margin)
+        # An array has no names to check; its width has been checked already.
+        return model.predict(rows, output_margin=margin, validate_features=not isinstance(table, np.ndarray))
 
     if scale == "link":
         logistic = objective.endswith(("logistic", "logitraw"))

@@ -7,7 +7,7 @@ from effectlens._data.table import Table
 from effectlens._errors import InputError, listing
 from effectlens._models.adapt import is_pipeline, unwrap
 from effectlens._models.adapter import libraries_of
-from effectlens._types import Label
+from effectlens._models.statsmodels_results import needed_columns
 
 
 def first_estimator(model: Any) -> Any:
@@ -18,7 +18,7 @@ def first_estimator(model: Any) -> Any:
     return model
 
 
-def _training_columns(model: Any) -> tuple[list[str] | None, int | None]:
+def _training_columns(model: Any, table: Table) -> tuple[list[str] | None, int | None]:
     """The names and the number of the model's columns, as far as it knows them."""
     libraries = libraries_of(model)
     if "lightgbm" in libraries:
@@ -31,10 +31,9 @@ def _training_columns(model: Any) -> tuple[list[str] | None, int | None]:
         names = model.feature_names_
         return (None if names == [str(i) for i in range(len(names))] else names), len(names)
     if "statsmodels" in libraries:
-        data = model.model.data
-        if getattr(model.model, "formula", None) is not None or not hasattr(data.orig_exog, "columns"):
-            return None, None
-        return [str(name) for name in data.orig_exog.columns], data.orig_exog.shape[1]
+        names = needed_columns(model, [str(name) for name in table.names])
+        # An array may hold the constant, under a name that is ours.
+        return names, len(names) if names and table.has_names else None
     names = getattr(model, "feature_names_in_", None)
     return None if names is None else [str(name) for name in names], getattr(model, "n_features_in_", None)
 
@@ -45,13 +44,14 @@ def model_positions(model: Any, table: Table) -> list[int]:
     is_predict = inspect.ismethod(model) and model.__name__.startswith(("predict", "decision_function"))
     estimator = first_estimator(model.__self__ if is_predict else model)
     try:
-        names, count = _training_columns(estimator)
+        names, count = _training_columns(estimator, table)
     except (AttributeError, TypeError, ValueError):
         # Not fitted, which the first prediction reports.
         names, count = None, None
     # pandas labels the columns of a bare array 0, 1, ..., which are no names.
     unnamed = not table.has_names or table.names == tuple(range(len(table.names)))
-    position_of = {_spelling(name, estimator): position for position, name in enumerate(table.names)}
+    # LightGBM's spelling, which a calibrated or stacked model takes over from it.
+    position_of = {str(name).replace(" ", "_"): position for position, name in enumerate(table.names)}
     position_of |= {str(name): position for position, name in enumerate(table.names)}
     if names is None or (unnamed and not set(names) <= set(position_of)) or not table.has_names:
         if count is not None and count != len(table.names):
@@ -66,7 +66,3 @@ def model_positions(model: Any, table: Table) -> list[int]:
             f"X lacks columns that the model needs: {listing(absent)}. It has: {listing(table.names)}."
         )
     return [position_of[name] for name in names]
-
-
-def _spelling(name: Label, estimator: Any) -> str:
-    return str(name).replace(" ", "_") if "lightgbm" in libraries_of(estimator) else str(name)

@@ -127,7 +127,7 @@ class Curve(Result):
         if used.sum() < 2:
             return float("nan")
         x, estimate = positions[used] - positions[used].mean(), self.estimate[used]
-        return float(x @ (estimate - estimate.mean()) / (x @ x))
+        return float(x @ (estimate - estimate[0]) / (x @ x))
 
     def centered(self) -> "Curve":
         """The curve, and each ICE curve, less its value at the first point."""

@@ -20,6 +20,7 @@ from effectlens._estimators.pair_cells import PairPlan
 from effectlens._estimators.partial_dependence import PartialDependence
 from effectlens._executors.executor import Partials
 from effectlens._executors.local import ordered_map
+from effectlens._models.coded_columns import coded_positions
 from effectlens._progress import Advance
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution, Effects
@@ -36,6 +37,8 @@ _THREADED_PLAN_ROWS = 50_000
 def plan_features(
     study: Study, options: GridOptions, *, order_levels: bool = True
 ) -> tuple[FeaturePlan, ...]:
+    options = replace(options, coded=coded_positions(study.predictor.model))
+
     @cache
     def similarity() -> LevelSimilarity:
         return LevelSimilarity(
