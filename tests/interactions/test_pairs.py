@@ -259,3 +259,17 @@ def test_methods_that_a_pair_lacks():
 def test_bad_pairs(features, options, complaint):
     with pytest.raises(el.InputError, match=complaint):
         el.effects(datasets.product, datasets.unit_square().assign(empty=np.nan), [features], **options)
+
+
+def test_the_standard_error_of_pair_ale_is_its_spread_over_fresh_rows():
+    def model(X):
+        return np.sin(3 * X["x"]) * X["level"].cat.codes * (1 + 3 * X["z"])
+
+    curves = []
+    for seed in range(40):
+        X = datasets.unit_square(300, seed)
+        X["level"] = pd.cut(np.random.default_rng(seed + 100).random(300), 3, labels=list("abc"))
+        curves.append(pair(model, X, "ale", ("x", "level"), bins={"x": np.linspace(0, 1, 5)}))
+    spread = np.std([curve.estimate for curve in curves], axis=0)
+    assert np.mean([curve.std_error / spread for curve in curves]) == pytest.approx(1, abs=0.2)
+    assert pair(additive, mixed(), "ale").std_error == pytest.approx(0, abs=1e-9)

@@ -87,9 +87,11 @@ def _middles(plan: FeaturePlan) -> Floats:
 
 
 def _never_certain(error: Floats, bins: Moments) -> Floats:
-    """Rows that happen to agree do not make a mean certain: add two rows' worth of the usual spread."""
+    """One row, or rows that happen to agree, leave a mean uncertain: add two rows' usual spread."""
     usual = ratio(bins.sum_of_squares[:, :-1].sum(axis=0), bins.weight.sum())
-    return np.where(error == 0, ratio(np.sqrt(2 * usual), bins.effective_count), error)
+    return np.where(
+        (error > 0) | (usual == 0), error, ratio(np.sqrt(2 * usual), bins.effective_count, np.nan)
+    )
 
 
 def _on_scale(mean: Floats, error: Floats, quantity: Quantity) -> tuple[Floats, Floats]:

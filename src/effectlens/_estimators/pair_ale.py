@@ -1,7 +1,8 @@
 """Second-order ALE (Apley and Zhu): what a pair does beyond its two main effects."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -12,9 +13,17 @@ from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._engines.engine import Engine, Move
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.pair_cells import PairCoverage, PairPlan, flat_cells, pair_curves
-from effectlens._moments import Moments, ratio
+from effectlens._moments import Moments, Total, ratio
 from effectlens._results.curve import Curve
+from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats, Ints
+
+# The standard error is a jackknife that leaves out each of this many random parts of the rows in turn.
+_PARTS = 20
+# No likely random_state: max_rows keeps the rows with the smallest keys of that seed.
+_PARTS_SEED = 2**61 - 1
+# It is left out beyond this many cells in all groups, where a group counts as at least the second number.
+_MOST_JACKKNIFE_CELLS, _GROUP_CELLS = 50_000, 400
 
 
 @dataclass(frozen=True)
@@ -77,13 +86,30 @@ class _Walk:
 
 
 @dataclass(frozen=True)
+class _Parts:
+    """The sums again, with each group's rows split at random: groups x parts x the first x the second."""
+
+    differences: Moments
+    # The weight in each pair of bins.
+    weight: Total
+
+    def merge(self, other: "_Parts") -> "_Parts":
+        return _Parts(self.differences.merge(other.differences), self.weight.merge(other.weight))
+
+
+@dataclass(frozen=True)
 class PairSums:
     # Groups x steps of the first x steps of the second: the rows' second differences.
     differences: Moments
     coverage: PairCoverage
+    parts: _Parts | None
 
     def merge(self, other: "PairSums") -> "PairSums":
-        return PairSums(self.differences.merge(other.differences), self.coverage.merge(other.coverage))
+        return PairSums(
+            self.differences.merge(other.differences),
+            self.coverage.merge(other.coverage),
+            self.parts and other.parts and self.parts.merge(other.parts),
+        )
 
 
 @dataclass(frozen=True)
@@ -95,28 +121,31 @@ class PairAle:
         return [len(_Walk(pair.first).offsets) * len(_Walk(pair.second).offsets) for pair in self.pairs]
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
-        return (pair_sums(pair, block, engine) for pair in self.pairs)
+        return (pair_sums(pair, block, engine, with_parts=True) for pair in self.pairs)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
         for pair, sums in zip(self.pairs, partials, strict=True):
             first, second = map(_Walk, pair.sides)
             for group, in_cells in enumerate(sums.coverage.count):
                 count = in_cells[np.ix_(first.shown_bins, second.shown_bins)]
-                estimate = surface(pair, sums, group)[np.ix_(first.shown_edges, second.shown_edges)]
+                shown = np.ix_(first.shown_edges, second.shown_edges)
+                numbers = {"estimate": surface(pair, sums, group)[shown]}
+                if sums.parts is not None:
+                    numbers["std_error"] = _jackknife(pair, sums.parts, group)[shown]
                 yield from pair_curves(
                     pair,
                     "ale",
                     group,
                     sums.coverage,
                     maker,
-                    {"estimate": estimate},
+                    numbers,
                     x=tuple(p.column.display(p.grid if p.is_category else p.edges) for p in pair.sides),
                     count=count * np.outer(first.ends_a_bin, second.ends_a_bin),
                     supported=count > 0,
                 )
 
 
-def pair_sums(pair: PairPlan, block: Block, engine: Engine) -> PairSums:
+def pair_sums(pair: PairPlan, block: Block, engine: Engine, *, with_parts: bool = False) -> PairSums:
     first, second = walks = _Walk(pair.first), _Walk(pair.second)
     bins = first.bins(block), second.bins(block)
 
@@ -135,44 +164,67 @@ def pair_sums(pair: PairPlan, block: Block, engine: Engine) -> PairSums:
     differences, cells = [], []
     for i, j in product(first.offsets[:-1], second.offsets[:-1]):
         differences.append((at[i + 1, j + 1] - at[i, j + 1]) - (at[i + 1, j] - at[i, j]))
-        own = flat_cells(steps(first, bins[0], i), steps(second, bins[1], j), second.n_steps)
-        cells.append(block.cells(own, first.n_steps * second.n_steps))
+        cells.append(flat_cells(steps(first, bins[0], i), steps(second, bins[1], j), second.n_steps))
+    n_steps, n_bins = (first.n_steps, second.n_steps), (first.n_bins, second.n_bins)
     weights = None if block.weights is None else np.tile(block.weights, len(cells))
-    shape = (block.n_groups, first.n_steps, second.n_steps)
-    return PairSums(
-        Moments.of(np.concatenate(differences), np.concatenate(cells), shape, weights),
-        PairCoverage.of(pair, block, bins, (first.n_bins, second.n_bins)),
-    )
+
+    def moments(rows: Block, *leading: int) -> Moments:
+        flat = np.concatenate([rows.cells(own, math.prod(n_steps)) for own in cells])
+        return Moments.of(np.concatenate(differences), flat, (*leading, *n_steps), weights)
+
+    parts, size = None, math.prod(n_bins)
+    if with_parts and block.n_groups * max(size, _GROUP_CELLS) <= _MOST_JACKKNIFE_CELLS:
+        part = (row_keys(block.ids, _PARTS_SEED) * _PARTS).astype(np.intp)
+        split = replace(block, groups=block.group_codes() * _PARTS + part, n_groups=block.n_groups * _PARTS)
+        flat = split.cells(flat_cells(*bins, second.n_bins), size)
+        weight = np.bincount(flat + 1, block.weights, split.n_groups * size + 1)[1:]
+        parts = _Parts(moments(split, block.n_groups, _PARTS), Total(weight.reshape(-1, _PARTS, *n_bins)))
+    return PairSums(moments(block, block.n_groups), PairCoverage.of(pair, block, bins, n_bins), parts)
 
 
 def surface(pair: PairPlan, sums: PairSums, group: int) -> Floats:
     """Edges x edges x outputs, with levels in the order walked. NaN if no row has both features."""
+    cells = sums.differences[group]
+    return _accumulated(pair, cells.mean, cells.count[..., 0] > 0, sums.coverage.weight[group])
+
+
+def _jackknife(pair: PairPlan, parts: _Parts, group: int) -> Floats:
+    """The standard error of `surface`. A formula would have to follow the filling and both main effects."""
+    cells, weight = parts.differences[group], parts.weight.values[group]
+    totals = cells.weight * cells.mean
+    surfaces = []
+    for others in ~np.eye(_PARTS, dtype=bool):
+        in_cells = cells.weight[others].sum(axis=0)
+        mean = ratio(totals[others].sum(axis=0), in_cells)
+        surfaces.append(_accumulated(pair, mean, in_cells[..., 0] > 0, weight[others].sum(axis=0)))
+    return np.sqrt((_PARTS - 1) * np.var(surfaces, axis=0))
+
+
+def _accumulated(pair: PairPlan, mean: Floats, occupied: Bools, weight: Floats) -> Floats:
     first, second = map(_Walk, pair.sides)
-    cells, weight = sums.differences[group], sums.coverage.weight[group]
-    shape = (first.n_steps + 1, second.n_steps + 1, cells.mean.shape[-1])
-    if not cells.count.any():
+    shape = (first.n_steps + 1, second.n_steps + 1, mean.shape[-1])
+    if not occupied.any():
         return np.full(shape, 0.0 if weight.any() else np.nan)
     total = np.zeros(shape)
-    total[1:, 1:] = _filled(cells, first, second).cumsum(axis=0).cumsum(axis=1)
+    total[1:, 1:] = _filled(mean, occupied, first, second).cumsum(axis=0).cumsum(axis=1)
     along_first = _main_effect(total, weight, first, second)
     along_second = _main_effect(total.swapaxes(0, 1), weight.T, second, first)
     total -= along_first[:, None] + along_second[None]
     return total - np.tensordot(weight / weight.sum(), second.at_bins(first.at_bins(total, 0), 1))
 
 
-def _filled(cells: Moments, first: _Walk, second: _Walk) -> Floats:
+def _filled(mean: Floats, occupied: Bools, first: _Walk, second: _Walk) -> Floats:
     """An empty cell takes its nearest neighbour's difference per unit of area: exact for a product."""
-    occupied = cells.count[..., 0] > 0
     if occupied.all():
-        return cells.mean
+        return mean
     from scipy.spatial import KDTree
 
     middles = (walk.widths.cumsum() - walk.widths / 2 for walk in (first, second))
     centres = np.stack(np.meshgrid(*middles, indexing="ij"), axis=-1)
     area = np.outer(first.widths, second.widths)[..., None]
     _, nearest = KDTree(centres[occupied]).query(centres[~occupied])
-    filled = cells.mean.copy()
-    filled[~occupied] = ratio(cells.mean, area)[occupied][nearest] * area[~occupied]
+    filled = mean.copy()
+    filled[~occupied] = ratio(mean, area)[occupied][nearest] * area[~occupied]
     return filled
 
 
