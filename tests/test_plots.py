@@ -402,3 +402,18 @@ def test_large_offsets_keep_their_ticks_apart_and_their_heights():
         read = [whole if number.startswith("\n") else whole + float(number) for number in numbers]
         assert read == list(ax.get_xticks())
         assert np.ptp(ax.get_ylim()) < 20
+
+
+def test_the_groups_of_a_pair_share_one_colour_scale():
+    X = datasets.unit_square().assign(kind=["a", "b"] * 100)
+    result = el.effects(lambda X: X["x"] + 5 * (X["kind"] == "b"), X, [("x", "z")], methods="pd", by="kind")
+    first, second = result.plot().axes[:2]
+    assert first.collections[0].get_clim() == second.collections[0].get_clim()
+    assert second.get_title().endswith("kind: b")
+
+
+def test_one_observed_row_has_an_interval_that_stays_a_probability():
+    X = pd.DataFrame({"x": np.r_[np.zeros(50), np.ones(50), 2.0]})
+    y = np.arange(101) % 2
+    result = el.effects(LogisticRegression().fit(X, y), X, y=y, methods="observed", categorical_features="x")
+    assert heights(panel(result), "interval")[-3:-1].tolist() == [0, 1]

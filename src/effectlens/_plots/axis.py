@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from effectlens._messages import text
 from effectlens._plots.style import SMALL
 from effectlens._plots.text import label_text, literal
-from effectlens._plots.ticks import date_ticks, level_ticks, number_ticks, numbers_that_fit
+from effectlens._plots.ticks import date_ticks, level_ticks, number_ticks, numbers_that_fit, room_per_number
 from effectlens._results.curve import Curve, as_positions
 from effectlens._results.effects import Distribution
 from effectlens._types import Floats, Kind, Label
@@ -93,7 +93,7 @@ class FeatureAxis:
 
     def set_ticks(self, axis: Axis, room: float, language: str) -> None:
         """Label `ax.xaxis` or `ax.yaxis`, which is `room` points long. The caller sets the limits."""
-        part = (0, 1 - self.missing_share * 1.2)
+        part = (0.0, 1 - self.missing_share * 1.2)
         if self.kind == "category":
             level_ticks(axis, [label_text(level, language) for level in self.levels], room)
         elif self.kind == "date":
@@ -102,7 +102,12 @@ class FeatureAxis:
             ends = sorted({self.low, self.high})
             axis.set_ticks(ends, [f"{end:.15g}" for end in ends])
         else:
-            number_ticks(axis, numbers_that_fit(*self.limits, room), integer=self.integer, part=part)
+            if self.missing_share:
+                # The last number must end before the word for missing starts.
+                part = (0.0, 1 - self.missing_share - (room_per_number(*self.limits) / 2 - 6) / room)
+            number_ticks(
+                axis, numbers_that_fit(*self.limits, room * part[1]), integer=self.integer, part=part
+            )
         if self.missing_share:
             missing = [text("plots.missing", language)]
             axis.set_ticks([self.missing_position], missing, minor=True, **literal(SMALL))

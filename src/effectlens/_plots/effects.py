@@ -11,6 +11,7 @@ from effectlens._errors import InputError, listing
 from effectlens._messages import text
 from effectlens._plots.figure import add_footer, figure_of, panel_grid
 from effectlens._plots.heights import Panel, add_legend_above, share_heights
+from effectlens._plots.pairs import draw_pair
 from effectlens._plots.panel import check_ice, draw_panel
 from effectlens._plots.style import MUTED, PALETTE, SMALL
 from effectlens._plots.text import check_language, label_text, literal
@@ -26,6 +27,8 @@ _MOST_GROUPS = 12
 _MOST_ICE = 150
 # With more levels than this, a panel takes a whole row.
 _WIDE_LEVELS = 24
+# In inches, with room for the colour bar.
+_PAIR_SIZE = (4.7, 3.4)
 
 
 def plot_effects(
@@ -142,13 +145,12 @@ def _draw(
         )
     several_outputs = len({curves[0].output for curves in panels}) > 1
     options["among"] = {curve.method for curves in panels for curve in curves if not curve.is_pair}
+    pairs = [curves[0] for curves in panels if curves[0].is_pair]
     drawn: list[Panel] = []
     for curves, own in zip(panels, axes, strict=True):
         first = curves[0]
         if first.is_pair:
-            from effectlens._plots.pairs import draw_pair
-
-            draw_pair(own, first, language, target=options["target"])
+            draw_pair(own, first, language, target=options["target"], by=options.get("by"), among=pairs)
             continue
         # A panel by itself names its feature under the axis, as a figure in a paper does.
         title = "" if len(panels) == 1 and not isinstance(first.feature, Together) else None
@@ -195,4 +197,10 @@ def grid_for(panels: list[list[Curve]]) -> tuple[Figure, list[Axes]]:
     wide = [i for i, curve in enumerate(firsts) if curve.kind == "category" and len(curve.x) > _WIDE_LEVELS]
     # With a panel per output, each row is one feature.
     outputs = len({curve.output for curve in firsts})
-    return panel_grid(len(panels), wide=wide, columns=outputs if 2 <= outputs <= 4 else None)
+    columns = outputs if 2 <= outputs <= 4 else None
+    pairs = sum(curve.is_pair for curve in firsts)
+    if not pairs or len(panels) == 1:
+        return panel_grid(len(panels), wide=wide, columns=columns)
+    # A pair's PD and ALE stand side by side.
+    paired = pairs == len(panels) <= 8 and len({curve.method for curve in firsts[:2]}) == 2
+    return panel_grid(len(panels), wide=wide, columns=2 if paired else columns, size=_PAIR_SIZE)

@@ -45,7 +45,7 @@ def draw_points(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, shift: fl
         style = line_style(look, marker=False) | {"linewidth": look.linewidth * 0.6, "alpha": 0.7}
         ax.add_line(Line2D(x, np.where(joined, y, np.nan), **style))
     if bars and np.isfinite(trace.reach).any():
-        ends = np.stack([y - trace.reach, y + trace.reach, np.full(len(x), np.nan)], axis=1)[backed]
+        ends = np.stack([*trace.band, np.full(len(x), np.nan)], axis=1)[backed]
         width, alpha = (1.1, 0.7) if len(x) <= 2 * FEW_POINTS else (0.7, 0.3)
         style = {"color": look.color, "linewidth": width, "alpha": alpha, "marker": "none", "linestyle": "-"}
         ax.add_line(Line2D(x[backed].repeat(3), ends.ravel(), label="_interval", **style))
@@ -64,7 +64,7 @@ def draw_line(
     if band and np.isfinite(trace.reach).any():
         alpha = BAND_ALPHA * (1.3 if trace.curve.method == "reference" else 1)
         style: dict[str, Any] = {"facecolor": look.color, "alpha": alpha, "linewidth": 0, "zorder": 1.6}
-        ax.fill_between(x, y - trace.reach, y + trace.reach, backed.tolist(), label="_interval", **style)
+        ax.fill_between(x, *trace.band, backed.tolist(), label="_interval", **style)
     # A point without neighbours has no line to show it.
     marked = backed & (~_beside(backed) | (len(x) <= FEW_POINTS))
     if phase is not None and backed.any():

@@ -1,5 +1,6 @@
 """A pair's heat map."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,37 +12,36 @@ from effectlens._messages import text
 from effectlens._plots.axis import FeatureAxis
 from effectlens._plots.heights import quantity_label
 from effectlens._plots.style import FAINT, LABEL, MUTED, SMALL, axes_size, set_labels, set_titles, style_axes
-from effectlens._plots.text import label_text, literal, plain, wrap
+from effectlens._plots.text import group_label, label_text, literal, plain, wrap
 from effectlens._plots.ticks import ROUNDING, number_ticks
 from effectlens._results.curve import Curve
 from effectlens._types import Floats, Label
 
 
-def draw_pair(ax: Axes, curve: Curve, language: str = "en", *, target: Label = None) -> None:
-    """The first feature runs along x. Cells without rows stay blank, and a dot's area shows a cell's rows."""
+def draw_pair(
+    ax: Axes,
+    curve: Curve,
+    language: str = "en",
+    *,
+    target: Label = None,
+    by: Label = None,
+    among: Sequence[Curve] = (),
+) -> None:
+    """The first feature runs along x. Cells without rows stay blank, and a dot's area shows a cell's rows.
+
+    The curves `among` that differ from this one only in their group share its colour scale.
+    """
     names: Any = curve.feature
-    kinds: Any = curve.kind
-    values, count, supported = curve.estimate, curve.count, curve.supported
-    axes = [FeatureAxis.over(x, kind) for x, kind in zip(curve.x, kinds, strict=True)]
-    borders = []
-    for side, axis in enumerate(axes):
-        positions = axis.positions(curve.x[side])
-        if curve.method == "ale" and axis.kind != "category" and len(positions) > 2:
-            # ALE's points are the corners of its cells.
-            values = (np.delete(values, 0, side) + np.delete(values, -1, side)) / 2
-            count, supported = np.delete(count, 0, side), np.delete(supported, 0, side)
-            borders.append(_without_long_tails(positions, count.sum(axis=1 - side)))
-        else:
-            borders.append(_around(positions))
+    axes, borders, shown, count = _cells(curve)
+    key = curve.feature, curve.method, curve.output
+    alike = [other for other in among if (other.feature, other.method, other.output) == key] or [curve]
+    colors = _colors(*_usual_range(alike), diverging=curve.method == "ale")
 
     style_axes(ax, grid=False)
-    shown = np.ma.masked_array(values, ~supported | ~np.isfinite(values))
-    usual = _usual_range(shown.compressed(), count[~np.ma.getmaskarray(shown)])
-    colors = _colors(*usual, diverging=curve.method == "ale")
     mesh = ax.pcolormesh(*borders, shown.T, shading="flat", **colors)
     width, height = axes_size(ax)
-    _draw_rows(ax, borders, np.where(supported, count, 0), min(width / len(count), height / count.shape[1]))
-    if not supported.any():
+    _draw_rows(ax, borders, count, min(width / len(count), height / count.shape[1]))
+    if not count.any():
         place: dict[str, Any] = {"transform": ax.transAxes, "ha": "center", "color": MUTED}
         ax.text(0.5, 0.5, text("plots.unsupported", language), **place, **literal(LABEL))
 
@@ -59,9 +59,7 @@ def draw_pair(ax: Axes, curve: Curve, language: str = "en", *, target: Label = N
         "pairs.pair", language, first=label_text(names[0], language), second=label_text(names[1], language)
     )
     if curve.group is not None:
-        title += text("notes.separator", language) + text(
-            "plots.some_group", language, group=label_text(curve.group, language)
-        )
+        title += text("notes.separator", language) + group_label(curve.group, by, language)
     set_titles(ax, title, text("pairs.key", language, method=curve.method.upper()))
 
     label = quantity_label([curve], language, target)
@@ -74,6 +72,25 @@ def draw_pair(ax: Axes, curve: Curve, language: str = "en", *, target: Label = N
     bar.ax.tick_params(color=FAINT, labelsize=SMALL, length=2)
     bar.ax.spines["outline"].set_visible(False)
     number_ticks(bar.ax.yaxis, 5)
+
+
+def _cells(curve: Curve) -> tuple[list[FeatureAxis], list[Floats], Any, Any]:
+    """Each side's axis and cell borders, the cells' values masked where blank, and their rows."""
+    kinds: Any = curve.kind
+    values, count, supported = curve.estimate, curve.count, curve.supported
+    axes = [FeatureAxis.over(x, kind) for x, kind in zip(curve.x, kinds, strict=True)]
+    borders = []
+    for side, axis in enumerate(axes):
+        positions = axis.positions(curve.x[side])
+        if curve.method == "ale" and axis.kind != "category" and len(positions) > 2:
+            # ALE's points are the corners of its cells.
+            values = (np.delete(values, 0, side) + np.delete(values, -1, side)) / 2
+            count, supported = np.delete(count, 0, side), np.delete(supported, 0, side)
+            borders.append(_without_long_tails(positions, count.sum(axis=1 - side)))
+        else:
+            borders.append(_around(positions))
+    blank = ~supported | ~np.isfinite(values)
+    return axes, borders, np.ma.masked_array(values, blank), np.where(blank, 0, count)
 
 
 def _around(positions: Floats) -> Floats:
@@ -92,8 +109,10 @@ def _without_long_tails(edges: Floats, count: Any) -> Floats:
     return np.clip(edges, edges[1] - reach, edges[-2] + reach)
 
 
-def _usual_range(values: Floats, count: Any) -> tuple[float, float]:
+def _usual_range(curves: Sequence[Curve]) -> tuple[float, float]:
     """The range of the cells, unless a stray row's cell would wash out all the others."""
+    cells = [(shown.compressed(), rows[~shown.mask]) for _, _, shown, rows in map(_cells, curves)]
+    values, count = map(np.concatenate, zip(*cells, strict=True))
     if not count.any():
         return 0.0, 0.0
     order = np.argsort(values)

@@ -31,7 +31,7 @@ from effectlens._plots.style import (
     set_titles,
     style_axes,
 )
-from effectlens._plots.text import label_text, literal
+from effectlens._plots.text import group_label, label_text, literal
 from effectlens._plots.traces import Trace, View, choose_view, height_range, trace_curves
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
@@ -99,8 +99,7 @@ def draw_panel(
         overhang = float(np.max(bars[1] - bars[0], initial=0)) / 2 if apart else 0.0
         axis = replace(axis, missing_share=share, overhang=overhang)
     traces, faint = trace_curves(curves, refits, axis, view, ice)
-    is_probability = curves[0].quantity == "probability" and view in ("level", "aligned")
-    heights = height_range([*traces, *faint], axis, (0, 1) if is_probability else (-np.inf, np.inf))
+    heights = height_range([*traces, *faint], axis)
 
     style_axes(ax)
     ax.set_xlim(axis.limits)
@@ -281,11 +280,9 @@ class _Painter:
         return entries | self.explained
 
     def _series_name(self, series: tuple[Label, Label], by: Label) -> str:
-        group, output = (label_text(label, self.language) for label in series)
         parts = []
         if series[0] is not None:
-            key = "plots.some_group" if by is None else "plots.group"
-            parts.append(text(key, self.language, by=label_text(by, self.language), group=group))
+            parts.append(group_label(series[0], by, self.language))
         if len({output for _, output in self.series}) > 1:
-            parts.append(text("plots.class", self.language, output=output))
+            parts.append(text("plots.class", self.language, output=label_text(series[1], self.language)))
         return text("notes.separator", self.language).join(parts)

@@ -75,6 +75,11 @@ def plain(value: object) -> str:
     return "".join("\ufffd" if kind[0] == "C" else character for character, kind in kinds if kind != "Cf")
 
 
+def group_label(group: Label, by: Label, language: str) -> str:
+    key = "plots.some_group" if by is None else "plots.group"
+    return text(key, language, by=label_text(by, language), group=label_text(group, language))
+
+
 def label_text(label: Label, language: str) -> str:
     """A name, level, group or class as a reader sees it."""
     if label is None or (isinstance(label, str) and label == text("plots.missing")):

@@ -79,10 +79,15 @@ def number_ticks(
     axis.set_major_formatter(NumberFormatter())
 
 
+def room_per_number(low: float, high: float) -> float:
+    """The points that each label of such an axis needs, with the gap to the next."""
+    labels = NumberFormatter().format_ticks(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+    return text_width("\n".join(labels), SMALL) + 12
+
+
 def numbers_that_fit(low: float, high: float, room: float) -> int:
     """How many steps an axis of `room` points can label side by side."""
-    labels = NumberFormatter().format_ticks(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
-    return int(np.clip(room / (text_width("\n".join(labels), SMALL) + 12), 2, 8))
+    return int(np.clip(room / room_per_number(low, high), 2, 8))
 
 
 class _DateFormatter(Formatter):

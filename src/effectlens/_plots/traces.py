@@ -30,10 +30,16 @@ class Trace:
     count: Floats
     individual: Floats | None
     missing: float | None
+    # The heights that the quantity can take.
+    possible: tuple[float, float]
 
     @property
     def series(self) -> tuple[Label, Label]:
         return self.curve.group, self.curve.output
+
+    @property
+    def band(self) -> tuple[Floats, Floats]:
+        return (self.y - self.reach).clip(*self.possible), (self.y + self.reach).clip(*self.possible)
 
     def lowered(self, by: float) -> "Trace":
         return replace(
@@ -41,6 +47,7 @@ class Trace:
             y=self.y - by,
             individual=None if self.individual is None else self.individual - by,
             missing=None if self.missing is None else self.missing - by,
+            possible=(self.possible[0] - by, self.possible[1] - by),
         )
 
     def at(self, x: Floats) -> Floats:
@@ -103,7 +110,10 @@ def _trace(curve: Curve, axis: FeatureAxis, view: View, ice: str) -> Trace:
         individual = individual - individual[:, :1] + y[:1]
     missing = None if curve.kind == "category" else shown.missing
     count = shown.count[order].astype(float)
-    return Trace(curve, x[order], y, _Z_95 * error[order], shown.supported[order], count, individual, missing)
+    bounded = curve.quantity == "probability" and curve.method not in LEVEL_FREE and not shown.transform
+    possible = (0.0, 1.0) if bounded else (-np.inf, np.inf)
+    reach, supported = _Z_95 * error[order], shown.supported[order]
+    return Trace(curve, x[order], y, reach, supported, count, individual, missing, possible)
 
 
 def _where_rows_are(traces: list[Trace], axis: FeatureAxis) -> tuple[Floats, Floats]:
@@ -124,9 +134,7 @@ def _mean(trace: Trace, x: Floats, weight: Floats) -> float:
     return float(np.average(np.interp(x, trace.x[known], trace.y[known]), weights=weight))
 
 
-def height_range(
-    traces: Sequence[Trace], axis: FeatureAxis, possible: tuple[float, float] = (-np.inf, np.inf)
-) -> tuple[float, float] | None:
+def height_range(traces: Sequence[Trace], axis: FeatureAxis) -> tuple[float, float] | None:
     """The heights to show: all of each curve in view, and its bands and ICE lines within reason."""
     lines, around = [np.empty(0)], [np.empty(0)]
     for trace in traces:
@@ -134,8 +142,9 @@ def height_range(
         lines += [trace.y[inside], trace.at(np.array([axis.low, axis.high]))]
         lines.append(np.array([trace.missing], dtype=float))
         if trace.individual is not None and trace.individual[:, inside].size:
-            lines.append(np.percentile(trace.individual[:, inside], [2, 98], axis=0).ravel().clip(*possible))
-        around += [(trace.y + side * trace.reach)[inside].clip(*possible) for side in (-1, 1)]
+            most_rows = np.percentile(trace.individual[:, inside], [2, 98], axis=0)
+            lines.append(most_rows.ravel().clip(*trace.possible))
+        around += [side[inside] for side in trace.band]
     heights, bands = (values[np.isfinite(values)] for values in map(np.concatenate, (lines, around)))
     if not len(heights):
         return None
