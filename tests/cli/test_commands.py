@@ -122,6 +122,19 @@ def test_a_class_is_named_as_the_file_spells_it(command, table, labels):
     assert result.quantity == "log-odds" and result.curve("a", "pd").slope() < -1
 
 
+def test_yes_and_no_keep_their_words_and_give_the_numbers_of_true_and_false(command, table):
+    def effects(no, yes, flags=""):
+        words = table[["a", "b"]].gt(0).map(lambda value: yes if value else no)
+        words.assign(c=table["y"]).to_csv("c.csv", index=False)
+        command(f"effects c.csv --target b --feature a --method pd --engine tree -o e.json {flags}")
+        return el.load("e.json").curves[0]
+
+    plain, worded = effects("false", "true"), effects("いいえ", "はい")
+    assert (worded.x.tolist(), worded.output) == (["いいえ", "はい"], "はい")
+    assert worded.estimate == pytest.approx(plain.estimate)
+    assert effects("No", "Yes", "--task regression").estimate == pytest.approx(plain.estimate, abs=0.05)
+
+
 def test_fail_on_takes_that_verdict_or_a_worse_one(command, table):
     assert "reliable" in command(f"diagnose {OWN} --target y --feature a --fail-on direction_only").out
     table.assign(y=-table["y"]).to_csv("data.csv", index=False)
@@ -145,9 +158,9 @@ def test_a_report_says_where_its_score_comes_from(command, table):
     table.to_csv("data.csv", sep=";", index=False)
     command("report data.csv --target y --feature a --language ja -o fitted.json")
     fitted = el.load("fitted.json")
-    assert (fitted.score.held_out, fitted.score.rows, fitted.data_name) == (True, 60, "data.csv")
+    assert (fitted.score.held_out, fitted.score.rows, fitted.data_name) == (True, 300, "data.csv")
     page = fitted.to_html()
-    assert "セミコロン" in page and "semicolons" not in page
+    assert "セミコロン" in page and "semicolons" not in page and "--sep" not in page
     assert "Not known to be held out" in command(f"report {OWN} --target y --feature a -o -").out
     table.head(10).to_csv("data.csv", index=False)
     assert "Not held out" in command("report data.csv --target y --feature a -o -").out

@@ -33,7 +33,7 @@ def test_a_file_becomes_a_fitted_regressor(tmp_path):
     assert dataset.table["customer_id"].tolist() == list(range(505, 600))
     assert type(dataset.model) is HistGradientBoostingRegressor
     assert dataset.model.predict(dataset.X).mean() == pytest.approx(dataset.y.mean(), abs=0.01)
-    assert dataset.score.rows == 19
+    assert dataset.score.rows == 95
     assert dataset.score.metrics["r2"] > 0.95
     notes = " ".join(dataset.notes)
     for expected in (
@@ -96,6 +96,16 @@ def test_awkward_columns_are_fitted():
     assert (X["town"].nunique(), X["town"].isna().sum()) == (255, 1)
     assert X[["day", "founded", "wait"]].equals(frame[["day", "founded", "wait"]])
     assert dataset.score.metrics["r2"] > 0.95
+
+
+@pytest.mark.parametrize(("rows", "scored"), [(50, 50), (1000, 200)])
+def test_a_small_table_is_scored_on_every_row(rows, scored):
+    assert prepare_dataset(table(rows), target="y").score.rows == scored
+
+
+def test_a_small_table_learns_its_levels():
+    frame = table(30, level=pd.Categorical(list("abcde") * 6), y=[0, 5.5, 10, 2, 7] * 6)
+    assert prepare_dataset(frame, target="y").score.metrics["r2"] > 0.9
 
 
 def test_a_tiny_table_has_a_model_but_no_score():

@@ -4,7 +4,7 @@ import bz2
 import gzip
 import io
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -124,8 +124,11 @@ def test_standard_input(monkeypatch):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("cp932", word) for word in ("収率", "男", "温度(℃)", "A社の製品", "ﾀﾝｸ温度")]
-    + [("cp1252", word) for word in ("Müller", "Größe", "it’s", "°C", "Montréal", "São João", "5 €")],
+    [("cp932", word) for word in ("収率", "男", "温度(℃)", "A社の製品", "ﾀﾝｸ温度", "pH値", "A社")]
+    + [
+        ("cp1252", word)
+        for word in ("Müller", "Größe", "it’s", "°C", "Montréal", "São João", "5 €", "A–B", "Škoda")
+    ],
 )
 def test_short_legacy_files(read, encoding, word):
     assert list(read(f"{word},y\n1,2\n3,4\n".encode(encoding))[0].columns) == [word, "y"]
@@ -210,6 +213,8 @@ def test_a_missing_file(tmp_path):
         (["007", "010", "123"], ["007", "010", "123"], "leading zeros"),
         (["9007199254740993", "", "1"], [9007199254740993, None, 1], ""),
         (["1" * 25, "2" * 25], ["1" * 25, "2" * 25], "too long"),
+        ([str(2**53), str(2**53 + 1)], [str(2**53), str(2**53 + 1)], "too long"),
+        (["Jan-24", "Sept-23"], [datetime(2024, 1, 1), datetime(2023, 9, 1)], "'Jan-24' is 2024-01"),
         (["7%", "12.3 %"], [0.07, 0.123], "fractions"),
         (["12,34,567", "1'000", "▲5", "5-", "-inf"], [1234567, 1000, -5, -5, -np.inf], ""),
         ([f"{n} kg" for n in range(12)], list(range(12)), "'kg'"),
@@ -237,6 +242,40 @@ def test_column_values(read_column, cells, values, note):
     column, notes = read_column(*cells)
     assert [None if pd.isna(value) else value for value in column] == values
     assert note in notes
+
+
+MONTHS = [datetime(2023 + n // 12, n % 12 + 1, 1) for n in range(8, 16)]
+CLOCK = [f"{hour}:30" for hour in range(10)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["", *(f"{month:%Y%m%d}" for month in MONTHS)], [None, *MONTHS]),
+        ([f"{month:%Y%m}" for month in MONTHS], MONTHS),
+        (
+            [*CLOCK, "12:30 AM", "1:30:00 pm", "1 day, 2:30:00", "-"],
+            [*(timedelta(hours=hour + 0.5) for hour in [*range(10), 0, 13, 26]), None],
+        ),
+        (["Yes", "no", "", "yes", "yes"], ["yes", "no", None, "yes", "yes"]),
+    ],
+)
+def test_forms_that_only_a_model_fitted_here_can_take(read_column, cells, values):
+    column, _ = read_column(*cells, for_fitting=True)
+    assert [None if pd.isna(value) else value for value in column] == values
+    assert read_column(*cells)[0].dtype != column.dtype
+
+
+@pytest.mark.parametrize(
+    "cells", [range(20240125, 20240135), range(200001, 200010), ["1:10", "1:20", "1:50"]]
+)
+def test_codes_and_ratios_are_no_times(read_column, cells):
+    assert read_column(*cells, for_fitting=True)[0].tolist() == list(cells)
+
+
+def test_a_word_among_times_is_reported(read_column):
+    with pytest.raises(InputError, match="'late' in line 12"):
+        read_column(*CLOCK, "late", for_fitting=True)
 
 
 @pytest.mark.parametrize("unit", ["k", "万", "万円"])

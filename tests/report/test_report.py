@@ -20,6 +20,9 @@ from sklearn.tree import DecisionTreeRegressor
 import effectlens as el
 from effectlens._messages import catalogue
 from effectlens._report import choice
+from effectlens._report.score import is_weak, measure
+from effectlens._report.sentences import Narrator
+from effectlens._report.summary import key_points
 
 
 def words(page):
@@ -121,6 +124,33 @@ def test_a_score_is_of_all_classes_on_the_response_scale():
     assert el.report(LinearSVC().fit(X, labels), X, "x0", y=labels, scale="link").score is None
 
 
+def test_many_classes_are_scored_against_a_guess():
+    truth = np.eye(3)[[0] * 8 + [1, 2]]
+    shares = np.tile([0.8, 0.1, 0.1], (10, 1))
+    guessed, learned = (
+        measure(truth, predicted, None, classes=True, held_out=True)
+        for predicted in (shares, (shares + truth) / 2)
+    )
+    assert dict(learned.baseline) == pytest.approx({"accuracy": 0.8, "log_loss": 0.639}, abs=1e-3)
+    assert is_weak(guessed) and not is_weak(learned)
+
+
+def test_the_first_screen_tells_the_class_that_can_be_told():
+    X, y = table(columns=1)
+    labels = np.digitize(y, [-0.5, 0.5])
+    report = el.report(LogisticRegression().fit(X, labels), X, y=labels)
+    first, second, third = report.diagnosis.entries
+    entries = (
+        replace(first, verdict="unreliable", importance=1.0),
+        replace(second, verdict="no_effect", importance=0.0),
+        replace(third, verdict="direction_only", importance=0.5, model_only=True),
+    )
+    diagnosis = replace(report.diagnosis, entries=entries)
+    told = key_points(replace(report, diagnosis=diagnosis), Narrator(diagnosis, "en"))[0]
+    assert told.entry.output == 2 and "could not be checked" in told.sentences[1]
+    assert [entry.output for entry in choice.detailed(diagnosis)] == [0, 2]
+
+
 def test_a_fit_that_reuses_the_model_changes_no_curve():
     X, y = table()
     model = LinearRegression().fit(X, 10 * y)
@@ -177,9 +207,10 @@ def test_the_page_says_when_it_holds_single_rows(plant_report, plant_page):
 
 def test_a_wide_table_details_the_top_and_lists_the_rest(monkeypatch):
     monkeypatch.setattr(choice, "MOST_DETAILED", 2)
-    X, y = table(400, 5)
-    page = el.report(LinearRegression().fit(X, y), X, y=y).to_html()
-    assert page.count("<tr data-verdict") == 5 and "2 of these 5" in page
+    X, _ = table(60, 26)
+    page = el.report(lambda X: X["x3"] + 2 * X["x4"], X).to_html()
+    assert page.count("<tr data-verdict") == 26 and "2 of these 26" in page
+    assert '<div class="scroll long"' in page[page.index('id="ranking"') : page.index('id="features"')]
     assert re.findall(r"<h3>.*</span> (\w+)</h3>", page) == ["x4", "x3"]
 
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 import effectlens as el
 from effectlens._messages import LANGUAGES, message
 from effectlens._report.sentences import Narrator
-from effectlens._report.wording import Name, as_markup, say, size_text
+from effectlens._report.wording import Name, as_markup, number_texts, say, size_text
 
 LINE = np.linspace(0, 10, 401)
 
@@ -46,6 +46,21 @@ def test_a_turn_is_told_with_both_of_its_legs(sign, first, then):
     assert re.search(f"{first} by about .* then {then} by about", text)
     assert turn == pytest.approx(4, abs=0.15)
     assert (before, after) == pytest.approx(((low - 4) ** 2, (high - 4) ** 2), rel=0.05)
+
+
+def test_a_step_is_placed_only_if_the_data_show_it():
+    def step(X):
+        return 5.0 * (X["x"] > 3)
+
+    X = pd.DataFrame({"x": np.tile(np.arange(10), 40)})
+    noise = np.random.default_rng(0).normal(0, 0.1, len(X))
+    assert sentence(el.diagnose(step, X, y=step(X) + noise), "x").endswith("5.0, mostly between 3 and 4.")
+    assert sentence(el.diagnose(step, X, y=X["x"] / 2 + noise), "x").endswith("rises by about 5.0.")
+
+
+def test_thousands_are_separated_except_in_years():
+    assert number_texts(np.array([350, 1800]), 3) == ["350", "1,800"]
+    assert number_texts(np.array([1815, 2007]), 3) == ["1815", "2007"]
 
 
 def test_a_wave_has_no_direction():
@@ -106,7 +121,7 @@ def test_probabilities_move_by_percentage_points_of_a_named_class():
         text = sentence(diagnosis, "x", output=output)
         low, high, size = numbers(text)
         ends = model.predict_proba(pd.DataFrame({"x": [low, high]}))[:, column]
-        assert re.search(f"probability of band = {output} {verb} by about .* percentage points", text)
+        assert re.search(f"probability that band is “{output}” {verb} by about .* percentage points", text)
         assert size == pytest.approx(100 * abs(ends[1] - ends[0]), abs=1)
     assert "ポイント" in sentence(diagnosis, "x", language="ja", output="top")
 

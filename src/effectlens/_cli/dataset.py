@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._cli.model_files import labelled_columns, match_model, match_target, model_columns, model_task
-from effectlens._cli.model_files.default_model import fit_default, prepare_features
+from effectlens._cli.model_files.default_model import fit_default, is_yes_or_no, prepare_features
 from effectlens._cli.model_files.inputs import trained_names
 from effectlens._cli.model_files.targets import Task
 from effectlens._cli.notes import note, quoted
@@ -69,7 +69,9 @@ def load_dataset(
 
     `by` and `features` are checked before a model is fitted. A dropped column can still weight or group.
     """
-    if model is not None:
+    if model is None:
+        options = replace(options, for_fitting=True)
+    else:
         options = replace(options, verbatim=labelled_columns(model))
     aside = [name for name in options.drop if find_column(name, list(filter(None, (weights, by))))]
     options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
@@ -149,7 +151,9 @@ def prepare_dataset(
     X = prepare_features(_without_empty(_without_ids(features, kept, notes), notes), notes)
     model, score = fit_default(X, y, settled, seed, row_weights)
     outcome = score.sentence if score else note("no_score")
-    notes.append(note("fitted", rows=len(X), columns=X.shape[1], score=outcome))
+    notes.append(note("fitted", rows=len(X), score=outcome))
+    if score and 2 * score.rows > len(X):
+        notes.append(note("folds"))
     return Dataset(X, y, model, settled, score, frame, tuple(notes), row_weights)
 
 
@@ -257,6 +261,8 @@ def _guess_task(y: pd.Series, notes: list[str]) -> Task:
 
 
 def _numeric(y: pd.Series) -> pd.Series:
+    if is_yes_or_no(y):
+        y = y.cat.codes
     try:
         values = y.astype(object).astype(float) if y.dtype.kind not in "biuf" else y.astype(float)
     except (TypeError, ValueError) as error:

@@ -20,7 +20,7 @@ from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
 from effectlens._report import choice
 from effectlens._report.result import Report
-from effectlens._report.score import HELD_OUT_SHARE, ModelScore, measure
+from effectlens._report.score import ModelScore, measure
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
@@ -39,6 +39,7 @@ _INTERACTION_ROWS = 2_000
 _REGION_ROWS = 10_000
 _FEWEST_ROWS_FOR_PAIRS = 50
 _DRAWN_PAIRS = 2
+_TRAINING_SHARE = 0.8
 _LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
 
 
@@ -67,7 +68,7 @@ def build_report(
         score = _score(checked, np.arange(checked.rows.n_rows), held_out=None)
     else:
         diagnosis = diagnosis if fit is None else diagnose_study(study, refits, fit)
-        training, held_out = split_rows(checked, 1 - HELD_OUT_SHARE, options.random_state, refits)
+        training, held_out = split_rows(checked, _TRAINING_SHARE, options.random_state, refits)
         score = _score(refitter.refit(training, options.random_state), held_out, held_out=True)
     estimator = split_pipeline(model)[1]
     return Report(
@@ -194,8 +195,8 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
         predictor.adapter.quantity == "probability" and study.y.shape[1] == 1 and np.isin(y, (0, 1)).all()
     )
     weights = None if study.rows.weights is None else study.rows.weights[rows]
-    metrics = measure(y, predictor(table.build(rows, {}), len(rows)), weights, classes=bool(classes))
-    return ModelScore(metrics=metrics, rows=len(rows), held_out=held_out) if metrics else None
+    predicted = predictor(table.build(rows, {}), len(rows))
+    return measure(y, predicted, weights, classes=bool(classes), held_out=held_out)
 
 
 def _versions(estimator: Any) -> dict[str, str]:

@@ -6,7 +6,7 @@ from effectlens._types import Label
 
 MOST_DETAILED = 20
 _MOST_GROUPS = 4
-# An interaction is worth a mention from this share of the largest single effect.
+# An effect or an interaction is worth a mention from this share of the largest single effect.
 _NOTABLE = 0.1
 
 
@@ -27,14 +27,21 @@ def ranked(diagnosis: Diagnosis) -> list[tuple[FeatureDiagnosis, float]]:
 
 
 def detailed(diagnosis: Diagnosis) -> list[FeatureDiagnosis]:
-    """In the order of `ranked`. Every feature with an effect comes before a second output of any."""
-    entries = [entry for entry, _ in ranked(diagnosis)]
+    """In the order of `ranked`. Every feature that is not flat comes before a second output of any.
+
+    A second output that is flat is left out.
+    """
+    ranking = ranked(diagnosis)
+    entries = [entry for entry, _ in ranking]
+    # A long bar beside "no effect" needs its explanation.
+    is_flat = [entry.verdict == "no_effect" and share < _NOTABLE for entry, share in ranking]
     first = {entry.feature: place for place, entry in reversed(list(enumerate(entries)))}
 
     def priority(place: int) -> tuple[bool, bool]:
-        return entries[place].verdict == "no_effect", first[entries[place].feature] != place
+        return is_flat[place], first[entries[place].feature] != place
 
-    return [entries[place] for place in sorted(sorted(range(len(entries)), key=priority)[:MOST_DETAILED])]
+    worthy = [place for place in range(len(entries)) if not all(priority(place))]
+    return [entries[place] for place in sorted(sorted(worthy, key=priority)[:MOST_DETAILED])]
 
 
 def correlated_groups(diagnosis: Diagnosis) -> tuple[tuple[Label, ...], ...]:

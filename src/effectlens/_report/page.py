@@ -18,9 +18,10 @@ from effectlens._report import choice
 from effectlens._report.features import Detailer
 from effectlens._report.pictures import Pictures
 from effectlens._report.result import Report
+from effectlens._report.score import rounded
 from effectlens._report.sentences import Narrator
 from effectlens._report.summary import joint_curve, key_points
-from effectlens._report.wording import as_markup, listed, name_of, number_texts, say
+from effectlens._report.wording import as_markup, breakable, listed, name_of, number_texts, say
 from effectlens._results.diagnosis import FeatureDiagnosis
 
 _LISTED_PAIRS = 5
@@ -44,6 +45,8 @@ def _environment(language: str) -> jinja2.Environment:
         "message": message,
         "label": partial(label_text, language=language),
         "listed": partial(listed, language=language),
+        "breakable": breakable,
+        "rounded": rounded,
         "check_title": _check_title,
         "verdicts": _VERDICTS,
     }

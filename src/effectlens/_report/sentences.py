@@ -10,7 +10,8 @@ import numpy as np
 from effectlens._analysis.diagnosis.joint_size import joint_size_holds
 from effectlens._messages import Message
 from effectlens._plots.heights import quantity_label
-from effectlens._report.shapes import Shape, contrast_of, shape_of, told_points
+from effectlens._plots.text import label_text
+from effectlens._report.shapes import Shape, contrast_of, shape_of, steep_part, told_points
 from effectlens._report.wording import keys_in, listed, name_of, point_texts, say, size_text
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis
@@ -33,7 +34,14 @@ class Narrator:
 
     def quantity(self, curve: Curve) -> Message:
         """Such as "the predicted price"."""
-        label = quantity_label([curve], self.language, self.diagnosis.effects.target)
+        target = self.diagnosis.effects.target
+        if curve.quantity == "probability" and target not in (None, curve.output):
+            return say(
+                "probability_that",
+                target=label_text(target, self.language),
+                output=label_text(curve.output, self.language),
+            )
+        label = quantity_label([curve], self.language, target)
         if self.language == "ja":
             return say("quantity", label=re.sub(r"(?<=[!-~])の", " の", label))
         return say("quantity", label=label[0].lower() + label[1:])
@@ -70,7 +78,12 @@ class Narrator:
             return say("between_levels", low=low, high=high, move=move, **words)
         shape = shape_of(curve, points, _FINE_SLACK if sized else _COARSE_SLACK, witness)
         low, high = point_texts(curve, [points[0], points[-1]], self.language)
-        return say("along", low=low, high=high, move=self._movement(curve, shape, sized=sized), **words)
+        move = self._movement(curve, shape, sized=sized)
+        # Or a reader would spread a step evenly over the range.
+        if sized and shape.kind in ("rises", "falls") and (steep := steep_part(curve, points, witness)):
+            low, high, start, end = point_texts(curve, [points[0], points[-1], *steep], self.language)
+            move = say("mostly", move=move, low=start, high=end)
+        return say("along", low=low, high=high, move=move, **words)
 
     def _movement(self, curve: Curve, shape: Shape, *, sized: bool) -> Message:
         first, second, *_ = point_texts(curve, shape.points, self.language)

@@ -11,6 +11,8 @@ from effectlens._types import Bools, Floats, Ints
 _FEWEST_ROWS, _SMALLEST_SHARE = 10, 0.005
 # The share of its span that an uneven curve must gain from end to end to have a direction.
 _OVERALL = 0.4
+# A step: this share of the change, within that share of the range.
+_MOST, _SHORT = 0.8, 1 / 3
 _BY_SIGN = ((1, "rises", "peak", "rises_overall"), (-1, "falls", "valley", "falls_overall"))
 
 
@@ -41,12 +43,15 @@ def _setback(values: Floats) -> float:
     return float((np.maximum.accumulate(values) - values).max())
 
 
+def _seen(curve: Curve, points: Ints, witness: Curve | None) -> Floats:
+    if witness is None:
+        return curve.estimate[points]
+    return np.interp(as_positions(curve.x[points]), as_positions(witness.x), witness.estimate)
+
+
 def shape_of(curve: Curve, points: Ints, slack: float, witness: Curve | None = None) -> Shape:
     """Movements under `slack` of the span are passed over. A direction must also show in the `witness`."""
-    values = curve.estimate[points]
-    seen = values
-    if witness is not None:
-        seen = np.interp(as_positions(curve.x[points]), as_positions(witness.x), witness.estimate)
+    values, seen = curve.estimate[points], _seen(curve, points, witness)
     span, first, last = np.ptp(values), int(points[0]), int(points[-1])
     candidates: list[tuple[int, Shape]] = []
     for sign, steady, turning, overall in _BY_SIGN:
@@ -65,6 +70,19 @@ def shape_of(curve: Curve, points: Ints, slack: float, witness: Curve | None = N
 
 def _trend(values: Floats) -> float:
     return float(np.corrcoef(np.arange(len(values)), values - values[0])[0, 1])
+
+
+def steep_part(curve: Curve, points: Ints, witness: Curve | None) -> tuple[int, int] | None:
+    """The ends of a short stretch that holds most of the change from end to end, in the `witness` too."""
+
+    def shares(values: Floats) -> Floats:
+        return (values[None, :] - values[:, None]) / ((values[-1] - values[0]) or np.inf)
+
+    widths = shares(as_positions(curve.x[points]))
+    holds = (shares(curve.estimate[points]) >= _MOST) & (shares(_seen(curve, points, witness)) > 0.5)
+    widths = np.where(holds & (widths > 0), widths, np.inf)
+    start, end = np.unravel_index(widths.argmin(), widths.shape)
+    return (int(points[start]), int(points[end])) if widths[start, end] <= _SHORT else None
 
 
 def contrast_of(curve: Curve, points: Ints, witness: Curve | None = None) -> tuple[int, int] | None:

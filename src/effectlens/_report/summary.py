@@ -5,16 +5,14 @@ from dataclasses import dataclass
 from effectlens._messages import Message
 from effectlens._report import choice
 from effectlens._report.result import Report
-from effectlens._report.score import ModelScore
+from effectlens._report.score import is_weak
 from effectlens._report.sentences import Narrator, cancels_out
-from effectlens._report.wording import listed, say
+from effectlens._report.wording import keys_in, listed, say
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import FeatureDiagnosis
 from effectlens._types import Label
 
 _MOST_EFFECTS, _MOST_CANCELLING, _MOST_POINTS = 3, 2, 5
-# Below these, a model is little better than a guess.
-_WEAK = {"r2": 0.1, "auc": 0.6}
 
 
 @dataclass(frozen=True)
@@ -40,35 +38,44 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     diagnosis, language = report.diagnosis, report.language
     leading: dict[Label, FeatureDiagnosis] = {}
     for entry in choice.detailed(diagnosis):
-        if entry.verdict != "no_effect":
-            leading.setdefault(entry.feature, entry)
+        # Among a feature's classes, the largest effect that can be told.
+        first = leading.get(entry.feature)
+        if entry.verdict != "no_effect" and (first is None or first.verdict == "unreliable" != entry.verdict):
+            leading[entry.feature] = entry
     unreliable = [entry.feature for entry in diagnosis.entries if entry.verdict == "unreliable"]
-    points = [KeyPoint("caution", (say("weak_model"),))] if _is_weak(report.score) else []
-    if all(entry.model_only for entry in diagnosis.entries):
+    points = [KeyPoint("caution", (say("weak_model"),))] if report.score and is_weak(report.score) else []
+    if none_checked := all(entry.model_only for entry in diagnosis.entries):
         points.append(KeyPoint("caution", (say("model_only"),)))
     if not leading:
         return [*points, KeyPoint("no_effect", (say("nothing"),))]
+
+    def effect(entry: FeatureDiagnosis) -> KeyPoint:
+        caution = [say("unchecked")] if entry.model_only and not none_checked else []
+        return KeyPoint(entry.verdict, (narrator.effect(entry), *caution), entry)
 
     told = [entry for entry in leading.values() if entry.verdict != "unreliable"][:_MOST_EFFECTS]
     # Two features that depend on each other need one line between them.
     cancelling = {frozenset((e.feature, e.group_by)): e for e in reversed(leading.values()) if cancels_out(e)}
     told += list(reversed(cancelling.values()))[:_MOST_CANCELLING]
-    by_feature = {entry.feature: KeyPoint(entry.verdict, (narrator.effect(entry),), entry) for entry in told}
+    lines = [(entry.feature, effect(entry)) for entry in told]
     explained = {name for entry in told if cancels_out(entry) for name in (entry.feature, entry.group_by)}
-    # The first group in which an unreliable feature has a joint curve to turn to.
+    # The first group in which an unreliable feature has a joint curve with a direction to turn to.
     for group in report.correlated:
         curve = joint_curve(report, group)
-        if curve is not None and (tangled := [name for name in group if name in unreliable]):
+        tangled = [name for name in group if name in unreliable]
+        if tangled and curve is not None and "report.wavy" not in keys_in(joint := narrator.joint(curve)):
             caution = say("not_alone", features=listed(tangled, language))
-            by_feature[group[0]] = KeyPoint("together", (narrator.joint(curve), caution))
+            # The joint curve says more than its leader's direction does.
+            lines = [(name, own) for name, own in lines if (name, own.tag) != (group[0], "direction_only")]
+            lines.append((group[0], KeyPoint("together", (joint, caution))))
             explained.update(tangled)
             break
     order = list(leading)
-    points += [by_feature[name] for name in sorted(by_feature, key=order.index)]
+    points += [point for _, point in sorted(lines, key=lambda line: order.index(line[0]))]
     # A size is the most useful thing to know, so the largest reliable effect always gets a line.
     sized = next((entry for entry in choice.detailed(diagnosis) if entry.verdict == "reliable"), None)
     if sized is not None and all(point.tag != "reliable" for point in points):
-        points.append(KeyPoint("reliable", (narrator.effect(sized),), sized))
+        points.append(effect(sized))
     if rest := [name for name in unreliable if name not in explained]:
         key = "do_not_report_some" if len(diagnosis.effects.outputs) > 1 else "do_not_report"
         points.append(KeyPoint("unreliable", (say(key, features=listed(rest, language)),)))
@@ -76,7 +83,3 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     if len(points) < _MOST_POINTS and (flat := [name for name in diagnosis if name not in effective]):
         points.append(KeyPoint("no_effect", (say("without_effect", features=listed(flat, language)),)))
     return points
-
-
-def _is_weak(score: ModelScore | None) -> bool:
-    return score is not None and any(score.metrics.get(name, 1) < least for name, least in _WEAK.items())

@@ -19,6 +19,8 @@ _MOST_LISTED = 6
 # Japanese sets a space around Latin names and numbers, and none between its own characters.
 _GAP = "\0"
 _NEEDLESS_GAP = re.compile(r"(?<=[\u2e80-\uffff])(</b>)?\0(?=(<b[^>]*>)?[\u2e80-\uffff])")
+# Such as "(--sep changes that)", which is for whoever ran the command.
+_FLAG_HINT = re.compile(r" ?[(（]--[a-z][^()（）]*[)）](?=[.。]$)")
 
 
 class Name(str):
@@ -39,6 +41,11 @@ def listed(labels: Iterable[Label], language: str) -> str:
     if len(names) > _MOST_LISTED:
         return say("and_more", items=names[: _MOST_LISTED - 1], more=len(names) - _MOST_LISTED + 1)
     return names[0] if len(names) == 1 else say("and", items=names[:-1], last=names[-1])
+
+
+def breakable(name: str) -> Markup:
+    """A name that wraps after its underscores sooner than within a word."""
+    return Markup("_<wbr>").join(name.split("_"))
 
 
 def keys_in(sentence: object) -> set[str]:
@@ -70,8 +77,11 @@ def as_markup(value: Any, language: str) -> Any:
         return escape(plain(value))
     topic, _, entry = value.key.partition(".")
     if topic != "report" or entry not in catalogue(language, topic):
-        return escape(plain(value.in_language(language)))
-    values = {name: as_markup(item, language) for name, item in value.values.items()}
+        return escape(plain(_FLAG_HINT.sub("", value.in_language(language))))
+    given = dict(value.values)
+    if isinstance(partners := given.get("partners"), tuple) and partners:
+        given["partners"] = listed(partners, language)
+    values = {name: as_markup(item, language) for name, item in given.items()}
     if language != "ja":
         return escape(catalogue(language, topic)[entry]).format(**values)
     filled = escape(catalogue(language, topic)[entry].replace(" ", _GAP)).format(**values)
@@ -93,7 +103,8 @@ def number_texts(values: Floats, digits: int, spread: float | None = None) -> li
     spread = (float(np.ptp(known)) if len(known) else 0.0) if spread is None else spread
     decimals = max(0, digits - 1 - math.floor(math.log10(max(spread or largest or 1.0, largest * 1e-14))))
     # Years must not get a separator.
-    form = ".6g" if decimals > 12 or largest >= 1e15 else f"z{',' * (largest >= 1e4)}.{decimals}f"
+    separator = "" if ((known >= 1400) & (known <= 2200)).all() else ","
+    form = ".6g" if decimals > 12 or largest >= 1e15 else f"z{separator}.{decimals}f"
     return [f"{value:{form}}" if np.isfinite(value) else "" for value in values]
 
 

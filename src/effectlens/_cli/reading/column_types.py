@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._cli.notes import note, quoted
+from effectlens._cli.reading.clock_column import as_durations
 from effectlens._cli.reading.column import Column
 from effectlens._cli.reading.date_column import DateColumn, as_dates
 from effectlens._cli.reading.labels import find_column, find_columns, means_missing, parse_booleans, tidy
@@ -120,18 +121,29 @@ class _ColumnReader:
         if (plain := self._plain(column.labels)) is not None:
             return column.spread(plain)
         if (booleans := parse_booleans(column.labels)) is not None:
-            if any(label.lower() not in ("true", "false") for label in column.labels):
-                self.guesses["booleans"].append(column.name)
-            return column.spread(np.array(booleans))
+            return self._booleans(column, booleans)
         if all(map(str.isdigit, column.labels)) and any(re.match("0.", label) for label in column.labels):
             self.guesses["leading_zeros"].append(column.name)
             return column.as_categories()
         if dates := as_dates(column, self.options.date_order):
             self.orders_shown.update(filter(None, [dates.proven_order]))
             return dates
+        if self.options.for_fitting and (durations := as_durations(column)) is not None:
+            self.guesses["durations"].append(column.name)
+            return durations
         if numbers := as_numbers(column, self.notes):
             self.decimals_shown.update(filter(None, [numbers.decimal]))
         return numbers
+
+    def _booleans(self, column: Column, values: list[bool]) -> pd.Series:
+        if all(label.lower() in ("true", "false") for label in column.labels):
+            return column.spread(np.array(values))
+        if not self.options.for_fitting or len(set(values)) < 2:
+            self.guesses["booleans"].append(column.name)
+            return column.spread(np.array(values))
+        commonest = {values[at]: column.labels[at] for at in column.counts().argsort(kind="stable")}
+        words = column.relabelled([commonest[value] for value in values]).as_categories()
+        return words.cat.reorder_categories([commonest[False], commonest[True]])
 
     def _numbers(self, draft: NumberColumn) -> pd.Series:
         name = draft.column.name

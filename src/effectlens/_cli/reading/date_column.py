@@ -8,7 +8,7 @@ import pandas as pd
 
 from effectlens._cli.notes import note
 from effectlens._cli.reading.column import Column
-from effectlens._cli.reading.dates import order_is_open, parse_date
+from effectlens._cli.reading.dates import SHORT_MONTH, order_is_open, parse_date
 from effectlens._cli.reading.labels import narrow
 from effectlens._cli.reading.options import DATE_ORDERS
 from effectlens._errors import InputError
@@ -42,6 +42,9 @@ class DateColumn:
                     date=moments[self.open_position].date(),
                 )
             )
+        if SHORT_MONTH.fullmatch(column.labels[0]):
+            month = f"{moments[0]:%Y-%m}"
+            notes.append(note("short_month", name=column.name, label=column.labels[0], month=month))
         latest = int(np.argmax([moment.year for moment in moments]))
         if (year := moments[latest].year) > _LAST_LIKELY_YEAR and str(year) not in narrow(
             column.labels[latest]

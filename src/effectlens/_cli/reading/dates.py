@@ -35,6 +35,8 @@ _UNMISTAKABLE = [
         r"(?P<month>[A-Za-z]{3,9})[- ](?P<year>\d{4})",
     )
 ]
+# Excel's way to show a month, though the number could be a day.
+SHORT_MONTH = re.compile(r"(?P<month>[A-Za-z]{3,4})-(?P<year>\d\d)")
 # With points, short fields such as 1.2.10 are a version number.
 _ORDER_OPEN = re.compile(r"\d\d?([-/])\d\d?\1(?:\d{4}|\d\d)|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d")
 
@@ -80,7 +82,8 @@ def _date_fields(text: str, order: str) -> dict[str, str] | None:
     if _ORDER_OPEN.fullmatch(text):
         fields = dict(zip(order, re.split("[-/.]", text), strict=True))
         return {"year": fields["y"], "month": fields["m"], "day": fields["d"]}
-    return next((found.groupdict() for form in _UNMISTAKABLE if (found := form.fullmatch(text))), None)
+    forms = (*_UNMISTAKABLE, SHORT_MONTH)
+    return next((found.groupdict() for form in forms if (found := form.fullmatch(text))), None)
 
 
 def _iso_time(clock: re.Match[str]) -> str:

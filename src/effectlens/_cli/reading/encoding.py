@@ -22,6 +22,8 @@ _MARKS = {
 }
 _SAMPLE_LINES = 2000
 _NON_ASCII_RUN = re.compile(r"([A-Za-z]?)([^\x00-\x7f]+)(?=([A-Za-z]?))")
+# In cp1252, the ends of it’s, don’t, I’d, I’m, l’a and A–B.
+_WESTERN_ENDING = re.compile(rb"\x92[stdma]|[\x96\x97][A-Za-z]")
 _CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -95,12 +97,16 @@ def _decodes(content: bytes, encoding: str) -> bool:
 
 def _looks_japanese(text: str) -> bool:
     runs = _NON_ASCII_RUN.findall(text)
-    # A lone kanji inside a Latin word is a misread accent or apostrophe.
-    words = "".join(run for before, run, after in runs if len(run) > 1 or not (before or after))
+    words = "".join(run for before, run, after in runs if len(run) > 1 or _is_word(before, run, after))
     # Kana, symbols and the everyday kanji have these first bytes.
     everyday = sum(0x81 <= character.encode("cp932")[0] <= 0x98 for character in words)
     half_width = sum(len(word) for word in re.findall("[ｦ-ﾟ]{2,}", words))
     return everyday > 0 and everyday + half_width >= 0.6 * sum(len(run) for _, run, _ in runs)
+
+
+def _is_word(before: str, character: str, after: str) -> bool:
+    """A lone kanji can end a Latin word, as in pH値. Before or within one, it is a misread accent."""
+    return not after and not (before and _WESTERN_ENDING.fullmatch(character.encode("cp932")))
 
 
 def _looks_western(text: str) -> bool:

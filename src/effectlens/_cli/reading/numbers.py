@@ -90,16 +90,18 @@ def parse_plain(labels: Sequence[str]) -> tuple[NDArray[Any], bool] | None:
 
 
 def to_array(literals: Sequence[str]) -> NDArray[Any] | None:
-    """Integers if all are whole, else floats. None for long whole numbers that neither holds exactly."""
+    """Integers if all are whole, else floats. None for whole numbers too long to tell apart as floats."""
     values = np.fromiter(map(float, literals), np.float64, len(literals))
     if not (np.abs(values) >= _EXACT_INTEGERS).any():
         return values.astype(np.int64) if (values == np.round(values)).all() else values
     if not all(literal.lstrip("+-").isdigit() or literal == "nan" for literal in literals):
         return values
     try:
-        return np.array([int(literal) for literal in literals], np.int64)
+        whole = np.array([int(literal) for literal in literals], np.int64)
     except (OverflowError, ValueError):
         return None
+    # Models and curves compute in floats.
+    return whole if len(np.unique(whole)) == len(np.unique(values)) else None
 
 
 def infer_decimal(mark: str, shown: set[str], separator: str | None) -> str | None:

@@ -26,6 +26,9 @@ class ReadOptions:
     drop: tuple[str, ...] = ()
     # Not a flag: the columns that a model knows by their labels, where "yes" and "01" must stay as written.
     verbatim: tuple[str, ...] = ()
+    # Not a flag: no model's training has fixed the types, so 20240131 can be a date, 7:59 a time, and "yes"
+    # can stay a word.
+    for_fitting: bool = False
 
     def __post_init__(self) -> None:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n\0'):

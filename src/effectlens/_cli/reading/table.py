@@ -1,7 +1,6 @@
 """The steps from a file to a frame, in order."""
 
 import os
-import re
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from effectlens._cli.reading.column_types import type_columns
 from effectlens._cli.reading.delimited import split_text
 from effectlens._cli.reading.encoding import decode
 from effectlens._cli.reading.layout import lay_out
+from effectlens._cli.reading.number_dates import from_digits, holds_day_numbers
 from effectlens._cli.reading.options import ReadOptions
 from effectlens._cli.reading.parquet import is_parquet, read_parquet
 from effectlens._cli.reading.source import read_bytes
@@ -40,10 +40,14 @@ def read_table(
         del content
         layout = lay_out(rows, options, notes)
         frame = type_columns(layout, rows.separator, options, notes)
+        dated = {name: from_digits(frame[name]) for name in frame.columns if options.for_fitting}
+        if names := [name for name, dates in dated.items() if dates is not None]:
+            frame[names] = pd.DataFrame({name: dated[name] for name in names})
+            notes.append(note("digit_dates", names=quoted(names)))
         if summed := _columns_ending_in_their_sum(frame):
             last = layout.row_numbers[-1]
             notes.append(note("total", unit=note(layout.unit), names=quoted(summed, 3), last=last))
-        if serials := [name for name in frame.columns if _holds_day_numbers(name, frame[name])]:
+        if serials := [name for name in frame.columns if holds_day_numbers(name, frame[name])]:
             notes.append(note("day_numbers", names=quoted(serials)))
     if frame.columns.empty:
         raise InputError("--drop leaves no columns.")
@@ -59,15 +63,3 @@ def _columns_ending_in_their_sum(frame: pd.DataFrame) -> list[str]:
         if is_sum and np.count_nonzero(values) > 5 and values[-1] > values[:-1].max():
             summed.append(name)
     return summed
-
-
-def _holds_day_numbers(name: str, column: pd.Series) -> bool:
-    is_named_so = re.search(r"date|day$|datum|time|_at$|日", name, re.IGNORECASE) is not None
-    if column.dtype.kind not in "if":
-        return False
-    if is_named_so:
-        # From 1982 to 2050.
-        return column.min() > 30_000 and column.max() < 55_000
-    # Whole days from 2009 to 2031: few other quantities keep to so narrow a range.
-    days = column.dropna()
-    return days.nunique() >= 10 and days.between(40_000, 48_000).all() and not (days % 1).any()
