@@ -17,12 +17,12 @@ from effectlens._cli.model_files import match_model, match_target
 from effectlens._cli.model_files.default_model import OTHER_LEVEL
 from effectlens._cli.model_files.levels import present_values
 from effectlens._cli.notes import quoted
-from effectlens._cli.reading.folder import read_folder, unreadable
+from effectlens._cli.reading.folder import read_folder
 from effectlens._cli.reading.labels import find_columns
 from effectlens._cli.reading.options import ReadOptions
 from effectlens._data.dask_partitions import columns_of, labels
 from effectlens._data.partition_types import conformed
-from effectlens._errors import EffectLensError, InputError
+from effectlens._errors import InputError
 from effectlens._messages import message
 from effectlens._study.dask_study import planning_rows
 from effectlens._study.dask_table import DaskTable
@@ -57,14 +57,9 @@ class Folder:
             (target,) = find_columns([self.target], list(frame.columns), "--target")
             self._frame = mapped(frame, partial(pd.DataFrame.dropna, subset=[target]), frame._meta)
         size, seed = min(_MOST_SAMPLE_ROWS, planning_rows(len(frame.columns))), self.options.random_state
-        try:
-            total = DaskTable.counted(frame, {}, self.options).n_rows
-            self._table = DaskTable.counted(self._frame, {}, self.options)
-            survey = self._table.survey(size, {})
-        except EffectLensError:
-            raise
-        except Exception as error:
-            raise unreadable(self.source, error) from error
+        total = DaskTable.counted(frame, {}, self.options).n_rows
+        self._table = DaskTable.counted(self._frame, {}, self.options)
+        survey = self._table.survey(size, {})
         if lacking := total - survey.n_rows:
             notes.append(message("files.no_target", rows=lacking, total=total, target=target))
         if size < survey.n_rows:

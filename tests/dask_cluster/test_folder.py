@@ -1,0 +1,59 @@
+"""Which files of a folder are read, and as what."""
+
+import dask.dataframe as dd
+import pandas as pd
+import pytest
+
+import effectlens as el
+from effectlens._cli.reading import folder
+from effectlens._cli.reading.options import ReadOptions
+
+ROWS = pd.DataFrame(
+    {"x": [0.5, 1.5, 2.5, 3.5], "year": [2020, 2020, 2021, 2021], "g": ["a/b", "c", None, "c"]}
+)
+
+
+def partitions(path):
+    frame = folder.read_folder(str(path), ReadOptions())
+    return [part.compute() for part in frame.to_delayed()]
+
+
+def test_every_data_file_is_read_once_and_in_order(tmp_path):
+    (tmp_path / "_temporary").mkdir()
+    for place, name in enumerate(["part2.parquet", "part10.PARQUET", "part11", "_temporary/part3.parquet"]):
+        ROWS.iloc[[place]].to_parquet(tmp_path / name)
+    ROWS.iloc[:0].to_parquet(tmp_path / "empty.parquet")
+    for name in ("._part2.parquet", "_SUCCESS", "notes.txt"):
+        (tmp_path / name).write_text("no table")
+    assert pd.concat(partitions(tmp_path))["x"].tolist() == [0.5, 1.5, 2.5]
+
+
+def test_folder_names_become_numbers_or_levels(tmp_path):
+    for name, x in (("year=2020/g=a%2Fb", 0), ("year=2021/g=__HIVE_DEFAULT_PARTITION__", 1)):
+        (tmp_path / name).mkdir(parents=True)
+        pd.DataFrame({"x": [x]}).to_parquet(tmp_path / name / "0.parquet")
+    first, second = partitions(tmp_path)
+    assert first.to_dict("list") == {"x": [0], "year": [2020], "g": ["a/b"]}
+    assert second["year"].dtype.kind == "i"
+    assert second["g"].isna().all()
+
+
+def test_dasks_own_index_is_no_column(tmp_path):
+    dd.from_pandas(ROWS, npartitions=1).to_parquet(tmp_path)
+    assert list(partitions(tmp_path)[0]) == list(ROWS)
+
+
+def test_a_large_file_is_cut_between_row_groups(tmp_path, monkeypatch):
+    monkeypatch.setattr(folder, "_PIECE_BYTES", 40)
+    ROWS.to_parquet(tmp_path / "0.parquet", row_group_size=2)
+    assert [part["x"].tolist() for part in partitions(tmp_path)] == [[0.5, 1.5], [2.5, 3.5]]
+
+
+def test_folders_that_would_mislead_are_refused(tmp_path):
+    ROWS.drop(columns="g").to_parquet(tmp_path / "0.parquet")
+    ROWS.to_parquet(tmp_path / "1.parquet")
+    with pytest.raises(el.InputError, match=r"1\.parquet has the column\(s\) 'g'"):
+        partitions(tmp_path)
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(el.InputError, match="deleted rows"):
+        partitions(tmp_path)
