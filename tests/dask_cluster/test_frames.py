@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import effectlens as el
+from effectlens._data import dask_lineage
 from effectlens._study import dask_study
 
 
@@ -115,6 +116,13 @@ def test_a_group_of_one_row_is_not_lost(small_sample):
         assert [curve.n_rows for curve in found.curves] == [curve.n_rows for curve in expected.curves]
 
 
+@pytest.mark.parametrize("by", ["tail", "day"])
+def test_quartile_groups_hold_a_quarter_each(small_sample, by):
+    lazy = partitioned(awkward()[["tail", "day", "steps"]], [1000])
+    found = el.effects(lambda X: X["steps"], lazy, "steps", methods="pd", by=by)
+    assert [curve.n_rows for curve in found.curves] == pytest.approx([1500] * 4, rel=0.2)
+
+
 def test_levels_are_bounded_and_rough_counts_say_so(small_sample):
     frame = pd.DataFrame({"id": [f"row{i}" for i in range(12_000)], "x": np.arange(12_000.0)})
     lazy, options = partitioned(frame, [5000]), {"methods": "marginal", "bins": {"x": [3000, 9000]}}
@@ -191,7 +199,10 @@ def test_objects_that_are_not_text_stay_as_they_were():
     def model(X):
         return X["flag"].eq(True) * X["day"].map(lambda day: day.day)
 
-    assert_same_curves(el.effects(model, dd.from_pandas(X, npartitions=3)), el.effects(model, X))
+    lazy = dd.from_pandas(X, npartitions=3)
+    assert_same_curves(el.effects(model, lazy), el.effects(model, X))
+    spoilt = el.effects(lambda X: X["flag"].eq(True), lazy.dropna(), "flag")
+    assert keys(spoilt)["dask.turned_into_text"] == {"names": ("flag", "day")}
 
 
 def test_the_model_sees_one_dtype_per_column():
@@ -241,6 +252,48 @@ def test_series_stay_with_their_rows_through_a_join():
     np.testing.assert_allclose(found.curve("x", "observed").estimate, found.curve("x", "marginal").estimate)
     with pytest.raises(el.InputError, match="no fixed order"):
         el.effects(lambda X: X["x"], joined[["x", "v"]], y=frame["y"].to_numpy())
+
+
+def test_arrays_are_refused_after_any_step_that_shuffles():
+    frame = mixed(60)[["x", "k"]]
+    lazy = dd.from_pandas(frame, npartitions=3)
+    for X in (lazy.shuffle("k"), lazy.drop_duplicates(), lazy.sort_values("k"), lazy.set_index("k")):
+        with pytest.raises(el.InputError, match="no fixed order"):
+            el.effects(lambda X: X["x"], X, "x", y=frame["x"].to_numpy())
+
+
+def test_an_order_that_nothing_vouches_for_gets_a_note(monkeypatch):
+    frame = mixed(60)[["x"]]
+    lazy = dd.from_pandas(frame, npartitions=2)
+
+    def noted(X):
+        return keys(el.effects(lambda X: X["x"], X, y=frame["x"].to_numpy(), methods="observed"))
+
+    assert not noted(lazy)
+    assert noted(lazy.persist()) == {"dask.by_position": {"names": ("y",)}}
+    # As if Dask had changed its private classes.
+    monkeypatch.setattr(type(lazy.expr), "substitute_parameters", None)
+    assert not noted(lazy)
+    monkeypatch.setattr(dask_lineage, "_steps", lambda collection: [object()])
+    assert "dask.by_position" in noted(lazy)
+
+
+def test_series_in_other_partitions_are_matched_by_their_divisions():
+    frame = mixed(300)
+    X, y = dd.from_pandas(frame[FEATURES], npartitions=3), dd.from_pandas(frame["y"], npartitions=5)
+    options = {"features": "k", "methods": "observed"}
+    assert_same_curves(
+        el.effects(formula, X, y=y, **options), el.effects(formula, frame[FEATURES], y=frame["y"], **options)
+    )
+
+
+def test_a_categorized_frame():
+    lazy = dd.from_pandas(mixed(300), npartitions=3).categorize("g")
+    found, expected = (
+        el.effects(formula, data[[*FEATURES, "g"]], "g", methods=("pd", "observed"), y=data["y"])
+        for data in (lazy, lazy.compute())
+    )
+    assert_same_curves(found, expected)
 
 
 def test_values_that_do_not_line_up_are_refused():

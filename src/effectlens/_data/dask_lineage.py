@@ -1,42 +1,57 @@
 """What the making of a Dask frame says about its rows.
 
-Dask's expression classes are not public, so they are known by name only; an unknown one changes nothing.
+Dask has no public record of that, so its steps are read by their private names. If those change, a frame
+merely counts as one of unknown making: its order is not vouched for, and its text stays as Dask made it.
 """
 
 from typing import Any
 
-_MIXING = ("Shuffle", "Merge", "Join", "SetIndex", "SortValues")
-# Steps that cannot depend on a column's dtype.
-_BLIND = {"FromPandas", "Projection", "Drop", "Repartition", "Partitions", "ResetIndex"}
+import pandas as pd
+
+# Steps that keep the order of the rows, and cannot depend on a column's dtype.
+_PLAIN = {"FromPandas", "Projection", "Drop", "Repartition", "Partitions", "ResetIndex"}
+_CHANGED_INTERNALS = (AttributeError, ImportError, LookupError, TypeError, ValueError)
 
 
 def _steps(collection: Any) -> list[Any]:
-    return list(collection.expr.walk())
+    try:
+        return list(collection.expr.walk())
+    except _CHANGED_INTERNALS:
+        return []
 
 
-def pandas_sources(collection: Any) -> list[Any]:
-    return [step for step in _steps(collection) if type(step).__name__ == "FromPandas"]
+def _sources(collection: Any) -> list[tuple[Any, pd.DataFrame, bool]]:
+    """Each `from_pandas` step, with its frame and whether it reordered the rows by their index."""
+    try:
+        steps = [step for step in _steps(collection) if type(step).__name__ == "FromPandas"]
+        frames = [pd.DataFrame(step.operand("frame").iloc[:]) for step in steps]
+        return [
+            (step, frame, step.sort and not frame.index.is_monotonic_increasing)
+            for step, frame in zip(steps, frames, strict=True)
+        ]
+    except _CHANGED_INTERNALS:
+        return []
+
+
+def pandas_frames(collection: Any) -> list[pd.DataFrame]:
+    return [frame for _, frame, _ in _sources(collection)]
 
 
 def was_sorted_on_entry(collection: Any) -> bool:
-    """`from_pandas` sorts the rows by their index unless it is told not to."""
-    return any(
-        source.sort and not source.operand("frame").index.is_monotonic_increasing
-        for source in pandas_sources(collection)
-    )
+    return any(was_sorted for _, _, was_sorted in _sources(collection))
 
 
-def has_no_fixed_order(collection: Any) -> bool:
-    """After a shuffle, the rows of a partition can come in another order each time."""
-    return any(word in type(step).__name__ for step in _steps(collection) for word in _MIXING)
+def is_straight_from_pandas(collection: Any) -> bool:
+    return len(_sources(collection)) == 1 and {type(step).__name__ for step in _steps(collection)} <= _PLAIN
 
 
 def with_own_dtypes(collection: Any) -> Any | None:
     """The collection before Dask turned its object columns into text, or None if that cannot be undone."""
-    from dask.dataframe.dask_expr import new_collection
-
-    if not {type(step).__name__ for step in _steps(collection)} <= _BLIND:
+    if not is_straight_from_pandas(collection):
         return None
-    (source,) = pandas_sources(collection)
-    unconverted = source.substitute_parameters({"pyarrow_strings_enabled": False})
-    return new_collection(collection.expr.substitute(source, unconverted))
+    source = _sources(collection)[0][0]
+    try:
+        unconverted = source.substitute_parameters({"pyarrow_strings_enabled": False})
+        return type(collection)(collection.expr.substitute(source, unconverted))
+    except _CHANGED_INTERNALS:
+        return None

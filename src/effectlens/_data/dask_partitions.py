@@ -20,6 +20,8 @@ from effectlens._types import Ints, Label
 
 WEIGHT = "sample_weight:0"
 _ONE_FRAME = "Take both from one Dask frame, as in X, y = frame[columns], frame[name]."
+_TEXT = ("string", "empty")
+_SORTED = "from_pandas sorted the rows of X by their index (sort=False keeps their order)"
 
 
 def labels(role: str, count: int) -> list[str]:
@@ -39,23 +41,28 @@ class Partitions:
     declared: dict[str, Any] = field(default_factory=dict)
 
 
-def require_paired(X: Any, values: Any, role: str) -> None:
-    """Refuse what can be seen before any row is read."""
+def paired(X: Any, values: Any, role: str) -> Any:
+    """`values` in the partitions of X. Refuses what can be seen before any row is read."""
     if not hasattr(values, "dtypes") and not hasattr(values, "index"):
         raise InputError(
             f"Expected {role} as a Dask series, got a Dask {type(values).__name__}. {_ONE_FRAME}"
         )
-    if values.npartitions != X.npartitions:
-        raise InputError(
-            f"{role} is not aligned with X: it has {values.npartitions} partitions and X has "
-            f"{X.npartitions}. {_ONE_FRAME}"
-        )
-    kept_its_order = dask_lineage.pandas_sources(values) and not dask_lineage.was_sorted_on_entry(values)
+    kept_its_order = dask_lineage.pandas_frames(values) and not dask_lineage.was_sorted_on_entry(values)
     if kept_its_order and dask_lineage.was_sorted_on_entry(X):
         raise InputError(
             f"{role} is not aligned with X: from_pandas sorted the rows of X by their index, but not those "
             f"of {role}. {_ONE_FRAME}"
         )
+    if X.known_divisions and values.known_divisions:
+        mine, theirs = values.divisions, X.divisions
+        if mine != theirs and (mine[0], mine[-1]) == (theirs[0], theirs[-1]):
+            return values.repartition(divisions=list(theirs))
+    if values.npartitions != X.npartitions:
+        raise InputError(
+            f"{role} is not aligned with X: it has {values.npartitions} partitions and X has "
+            f"{X.npartitions}. {_ONE_FRAME}"
+        )
+    return values
 
 
 def bundled(collections: Mapping[str, Any], none_is_missing: frozenset[Label] = frozenset()) -> Partitions:
@@ -83,9 +90,29 @@ def bundled(collections: Mapping[str, Any], none_is_missing: frozenset[Label] = 
         enforce_metadata=False,
         clear_divisions=True,
     )
-    # Not optimize(), which joins small files differently for each set of columns.
-    bundle = bundle.simplify()
-    return Partitions(dict(bundle.__dask_graph__()), list(bundle.__dask_keys__()), names, declared)
+    try:
+        # Not optimize(), which joins small files differently for each set of columns.
+        return Partitions(*_tasks(bundle.simplify()), names, declared)
+    except (AttributeError, LookupError, ValueError):
+        # Simplifying only spares reading some columns, and Dask fails at it after categorize().
+        return Partitions(*_tasks(bundle), names, declared)
+
+
+def _tasks(collection: Any) -> tuple[dict[Any, Any], list[Any]]:
+    return dict(collection.__dask_graph__()), list(collection.__dask_keys__())
+
+
+def turned_into_text(X: Any) -> list[Label]:
+    """The columns that held other objects, such as dates, until Dask made text of them for good."""
+    if dask_lineage.with_own_dtypes(X) is not None:
+        return []
+    text = {name for name, dtype in X.dtypes.items() if isinstance(dtype, pd.StringDtype)}
+    return [
+        name
+        for frame in dask_lineage.pandas_frames(X)
+        for name, column in frame.items()
+        if name in text and column.dtype == object and pd.api.types.infer_dtype(column) not in _TEXT
+    ]
 
 
 def _bundle(
@@ -110,14 +137,21 @@ def _same_index(left: pd.Index, right: pd.Index) -> bool:
     return left.equals(right) or (len(left) == len(right) and left.tolist() == right.tolist())
 
 
-def with_arrays(partitions: Partitions, X: Any, arrays: Mapping[str, Any], starts: Ints) -> Partitions:
-    """Add values that are in memory, by position. `starts` ends with the number of rows."""
+def with_arrays(
+    partitions: Partitions, X: Any, arrays: Mapping[str, Any], starts: Ints
+) -> tuple[Partitions, tuple[str, ...]]:
+    """Add values that are in memory, by position. `starts` ends with the number of rows.
+
+    Also gives the roles for which nothing shows that they are in the order of X.
+    """
+    unproven = []
     for role, values in arrays.items():
         frame = per_row(values, int(starts[-1]), role)
         index = values.index if library_of(values) == "pandas" and hasattr(values, "iloc") else None
         index = None if index is None or index.equals(frame.index) else index
         if index is None:
-            _require_known_order(X, role)
+            _require_fixed_order(partitions, X, role)
+            unproven.append(role)
         relabelled = frame.set_axis(labels(role, frame.shape[1]), axis=1)
         graph, name = dict(partitions.graph), f"effectlens-join-{uuid.uuid4().hex}"
         for number, key in enumerate(partitions.keys):
@@ -126,14 +160,17 @@ def with_arrays(partitions: Partitions, X: Any, arrays: Mapping[str, Any], start
             graph[name, number] = (own, key)
         keys = [(name, number) for number in range(len(partitions.keys))]
         partitions = Partitions(graph, keys, partitions.names | {role: frame.columns}, partitions.declared)
-    return partitions
+    return partitions, () if dask_lineage.is_straight_from_pandas(X) else tuple(unproven)
 
 
-def _require_known_order(X: Any, role: str) -> None:
-    if dask_lineage.has_no_fixed_order(X):
+def _require_fixed_order(partitions: Partitions, X: Any, role: str) -> None:
+    from dask.utils import key_split
+
+    # Many steps shuffle without saying so, drop_duplicates among them, but their tasks do.
+    if any("shuffle" in name or "broadcastjoin" in name for name in set(map(key_split, partitions.graph))):
         cause = "the rows of X come from a shuffle, join or sort and have no fixed order"
     elif dask_lineage.was_sorted_on_entry(X):
-        cause = "from_pandas sorted the rows of X by their index (sort=False keeps their order)"
+        cause = _SORTED
     else:
         return
     raise InputError(f"{role} cannot be aligned with X by position: {cause}. {_ONE_FRAME}")
@@ -143,8 +180,8 @@ def _join(role: str, values: pd.DataFrame, index: pd.Index | None, part: pd.Data
     require_length(part, len(values))
     if index is not None and not _same_index(index, part.index):
         raise InputError(
-            f"{role} is not aligned with X: their indexes differ. If its rows are in the order of X, pass "
-            f"{role}.to_numpy(). Otherwise: {_ONE_FRAME}"
+            f"{role} is not aligned with X: their indexes differ. Perhaps {_SORTED}. If {role} is in the "
+            f"order of X, pass {role}.to_numpy(). Otherwise: {_ONE_FRAME}"
         )
     joined = pd.concat([part.reset_index(drop=True), values.reset_index(drop=True)], axis=1)
     return joined.set_axis(part.index)

@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn
 from effectlens._data.dask_partitions import WEIGHT, columns_of, labels
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import as_numbers, as_table
 from effectlens._data.partition_types import conformed_frame
+from effectlens._data.profile import profile_column
 from effectlens._data.survey import RowChoice, Survey
 from effectlens._data.table import PandasTable, Table
-from effectlens._data.tally import MOST_LEVELS, Tally, stacked
+from effectlens._data.tally import MOST_LEVELS, Numbers, Tally, stacked
 from effectlens._errors import InputError, import_optional
 from effectlens._executors.dask_executor import DaskExecutor
 from effectlens._messages import Message, message
@@ -117,7 +119,7 @@ def _choose_rows(
     options, total = table.options, table.n_rows
     seed, room = int(options.random_state), planning_rows(len(table.partitions.names["X"]))
     weightless = int(table.choice.starts[-1]) - total
-    notes = [message("notes.zero_weight", rows=weightless)] if weightless else []
+    notes = [*table.notes, message("notes.zero_weight", rows=weightless)] if weightless else [*table.notes]
     most = options.row_limit(automatic_rows)
     if reach == "sample":
         size = most or room
@@ -175,6 +177,10 @@ class _Findings:
         tally, counts = self.tally("by:0"), []
         if not tally.complete and len(tally.values) == MOST_LEVELS:
             raise InputError(f"by has more than {MOST_LEVELS:,} levels. Group by a coarser column.")
+        column = profile_column(tally.completing(values), source.name, -1, categorical=by_levels)
+        if not isinstance(column, CategoryColumn):
+            # In their true shares: added to the sample, the tails would pull the quartiles outwards.
+            values = column.decode(Numbers.of(column, column.encode(values), tally).ordered)
 
         def count(every: Grouping) -> Ints:
             if tally.complete:

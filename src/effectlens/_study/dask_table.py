@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._data.dask_partitions import Partitions, bundled, require_paired, with_arrays
+from effectlens._data.dask_partitions import Partitions, bundled, paired, turned_into_text, with_arrays
 from effectlens._data.groups import Grouping
 from effectlens._data.intake import as_weights, is_dask
 from effectlens._data.partition_types import conformed
 from effectlens._data.survey import RowChoice, Survey, Surveyor, weighted_rows
 from effectlens._errors import InputError
 from effectlens._executors.dask_tasks import PartitionRunner, current_client
+from effectlens._messages import Message, message
 from effectlens._sampling import key_limit, row_keys
 from effectlens._study.options import Options
 from effectlens._types import Floats, Ints, Label
@@ -28,6 +29,7 @@ class DaskTable:
     options: Options
     # The rows that `choice` keeps.
     n_rows: int
+    notes: tuple[Message, ...]
 
     @classmethod
     def counted(
@@ -39,10 +41,8 @@ class DaskTable:
     ) -> "DaskTable":
         """A row's key comes from its position, so the partitions are counted first, on a single column."""
         runner = PartitionRunner(current_client(), None if options.n_jobs is None else options.threads)
-        lazy = {role: values for role, values in per_row.items() if is_dask(values)}
+        lazy = {role: paired(X, values, role) for role, values in per_row.items() if is_dask(values)}
         arrays = {role: values for role, values in per_row.items() if role not in lazy}
-        for role, values in lazy.items():
-            require_paired(X, values, role)
         partitions = bundled({"X": X} | lazy, none_is_missing)
         weights = {role: values for role, values in lazy.items() if role == "sample_weight"}
         narrow = bundled({"X": X[list(X.columns[:1])]} | weights)
@@ -51,7 +51,7 @@ class DaskTable:
         starts = np.append(0, counts[:, 0].cumsum())
         if not starts[-1]:
             raise InputError("X has no rows. Pass the rows that the curves should average over.")
-        partitions = with_arrays(partitions, X, arrays, starts)
+        partitions, unproven = with_arrays(partitions, X, arrays, starts)
         for role in ("sample_weight", "by"):
             if len(names := partitions.names.get(role, [role])) != 1:
                 raise InputError(f"Expected {role} as one value per row, got {len(names)} columns.")
@@ -60,7 +60,9 @@ class DaskTable:
             n_rows = int(np.count_nonzero(as_weights(arrays["sample_weight"], int(starts[-1]))))
         if not n_rows:
             raise InputError("Every sample_weight is 0, so there is nothing to average over.")
-        return cls(runner, partitions, RowChoice(starts, options.random_state), options, n_rows)
+        doubts = {"dask.by_position": unproven, "dask.turned_into_text": tuple(turned_into_text(X))}
+        notes = tuple(message(key, names=names) for key, names in doubts.items() if names)
+        return cls(runner, partitions, RowChoice(starts, options.random_state), options, n_rows, notes)
 
     def survey(self, sample_size: int, tallied: dict[str, bool]) -> Survey:
         limit = self.choice.highest_key * float(key_limit(sample_size, np.array(self.n_rows)))
