@@ -166,6 +166,19 @@ def test_a_report_says_where_its_score_comes_from(command, table):
     assert "Not held out" in command("report data.csv --target y --feature a -o -").out
 
 
+def test_a_report_names_a_boosters_classes_in_the_tables_words(command, table):
+    lightgbm = pytest.importorskip("lightgbm")
+    codes = np.digitize(table["a"], [-0.3, 0.3])
+    model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1).fit(table[["a", "b"]], codes)
+    model.booster_.save_model("model.txt")
+    table.assign(y=np.array(["low", "mid", "top"])[codes]).to_csv("data.csv", index=False)
+    command("report data.csv --model model.txt --target y --engine predict -o r.json")
+    report = el.load("r.json")
+    assert report.diagnosis.effects.curve("a", "pd", output="top").slope() > 0
+    assert list(report.diagnosis.reference_explained) == ["low", "mid", "top"]
+    assert (report.interactions.outputs, report.model_name) == (("low", "mid", "top"), "lightgbm.Booster")
+
+
 def test_the_demo_is_in_real_units(command, tmp_path):
     printed = command("demo")
     assert "bmi" in printed.out and "verdict" in printed.out

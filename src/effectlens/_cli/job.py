@@ -89,17 +89,19 @@ class Job:
                 "wrapper with skops or pickle, or leave --model out to fit a model here."
             )
 
-    def _output(self) -> Any:
-        wanted, dataset = self.study.output, self.dataset.in_memory
-        if wanted is None:
-            return None
+    def classes(self) -> dict[Any, Any]:
+        """The model's class for each of the table's labels. Empty for a regressor."""
+        dataset = self.dataset.in_memory
         classes = model_classes(dataset.model)
-        if not classes:
+        if dataset.y is None or not classes:
+            return dict(zip(classes, classes, strict=True))
+        return dict(zip(dataset.table[dataset.y.name].tolist(), dataset.y.tolist(), strict=True))
+
+    def _output(self) -> Any:
+        if (wanted := self.study.output) is None:
+            return None
+        if not (labels := self.classes()):
             return int(wanted) if wanted.isdecimal() else wanted
-        # The table's own spelling comes first: the model may know its classes only as numbers.
-        labels = dict(zip(classes, classes, strict=True))
-        if dataset.y is not None:
-            labels = dict(zip(dataset.table[dataset.y.name].tolist(), dataset.y.tolist(), strict=True))
         if not (matched := match_levels([wanted], list(labels))):
             raise unknown("--class", wanted, labels)
         return labels[matched[wanted]]

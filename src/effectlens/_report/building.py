@@ -75,7 +75,7 @@ def build_report(
         diagnosis=diagnosis,
         score=score,
         language=language,
-        model_name=str(getattr(estimator, "__name__", type(estimator).__name__)),
+        model_name=_model_name(estimator),
         rows_given=_rows_given(study),
         weighted=options.sample_weight is not None,
         versions=_versions(estimator),
@@ -199,8 +199,17 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
     return measure(y, predicted, weights, classes=bool(classes), held_out=held_out)
 
 
+def _library(estimator: Any) -> str:
+    return type(estimator).__module__.partition(".")[0]
+
+
+def _model_name(estimator: Any) -> str:
+    name = str(getattr(estimator, "__name__", type(estimator).__name__))
+    return f"{_library(estimator)}.{name}" if name == "Booster" else name
+
+
 def _versions(estimator: Any) -> dict[str, str]:
-    library = type(estimator).__module__.partition(".")[0]
+    library = _library(estimator)
     versions = {"effectlens": __version__, "Python": platform.python_version()}
     for module, name in ({library: library} | _LIBRARIES).items():
         if isinstance(version := getattr(sys.modules.get(module), "__version__", None), str):

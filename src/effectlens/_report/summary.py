@@ -33,6 +33,21 @@ def joint_curve(report: Report, group: tuple[Label, ...]) -> Curve | None:
     return None
 
 
+def _together(report: Report, narrator: Narrator) -> tuple[Label, list[Label], KeyPoint] | None:
+    """Of the first joint curve with a direction and unreliable members: its leader, those, and its line."""
+    for group in report.correlated:
+        if (curve := joint_curve(report, group)) is None:
+            continue
+        verdicts = {e.feature: e.verdict for e in report.diagnosis.entries if e.output == curve.output}
+        tangled = [
+            name for name in getattr(curve.feature, "members", ()) if verdicts.get(name) == "unreliable"
+        ]
+        if tangled and "report.wavy" not in keys_in(joint := narrator.joint(curve)):
+            caution = say("not_alone", features=listed(tangled, report.language))
+            return group[0], tangled, KeyPoint("together", (joint, caution))
+    return None
+
+
 def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     """Cautions on the whole model, then the largest effects in their order, then what not to report."""
     diagnosis, language = report.diagnosis, report.language
@@ -59,17 +74,12 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     told += list(reversed(cancelling.values()))[:_MOST_CANCELLING]
     lines = [(entry.feature, effect(entry)) for entry in told]
     explained = {name for entry in told if cancels_out(entry) for name in (entry.feature, entry.group_by)}
-    # The first group in which an unreliable feature has a joint curve with a direction to turn to.
-    for group in report.correlated:
-        curve = joint_curve(report, group)
-        tangled = [name for name in group if name in unreliable]
-        if tangled and curve is not None and "report.wavy" not in keys_in(joint := narrator.joint(curve)):
-            caution = say("not_alone", features=listed(tangled, language))
-            # The joint curve says more than its leader's direction does.
-            lines = [(name, own) for name, own in lines if (name, own.tag) != (group[0], "direction_only")]
-            lines.append((group[0], KeyPoint("together", (joint, caution))))
-            explained.update(tangled)
-            break
+    if together := _together(report, narrator):
+        leader, tangled, point = together
+        # The joint curve says more than its leader's direction does.
+        lines = [(name, own) for name, own in lines if (name, own.tag) != (leader, "direction_only")]
+        lines.append((leader, point))
+        explained.update(tangled if len(diagnosis.effects.outputs) == 1 else ())
     order = list(leading)
     points += [point for _, point in sorted(lines, key=lambda line: order.index(line[0]))]
     # A size is the most useful thing to know, so the largest reliable effect always gets a line.
