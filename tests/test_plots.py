@@ -417,3 +417,9 @@ def test_one_observed_row_has_an_interval_that_stays_a_probability():
     y = np.arange(101) % 2
     result = el.effects(LogisticRegression().fit(X, y), X, y=y, methods="observed", categorical_features="x")
     assert heights(panel(result), "interval")[-3:-1].tolist() == [0, 1]
+
+
+def test_long_levels_that_differ_in_the_middle_stay_apart():
+    X = pd.DataFrame({"kind": [f"One_and_Half_Story_{n}_Finished_All_Ages" for n in range(15)] * 3})
+    labels = x_labels(panel(el.effects(lambda X: np.zeros(len(X)), X)))
+    assert len(set(labels)) == 15

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from effectlens._errors import InputError, listing
+from effectlens._errors import InputError
 from effectlens._messages import text
 from effectlens._plots.figure import add_footer, figure_of, panel_grid
 from effectlens._plots.heights import Panel, add_legend_above, share_heights
@@ -85,11 +85,7 @@ def select_curves(effects: Effects, features: Any, methods: Any, output: Label) 
     chosen: dict[Label, list[Curve]] = {effects._feature(feature): [] for feature in features}
     methods = effects.methods if methods is None else [methods] if isinstance(methods, str) else list(methods)
     for method in methods:
-        if method not in effects.methods:
-            raise InputError(
-                f"This result has no {method!r} curves, only {listing(effects.methods)}. "
-                "Compute them with methods=."
-            )
+        effects._require_method(method)
     outputs = effects.outputs if output is None else (choose("output", output, effects.outputs),)
     for curve in effects.curves:
         if curve.feature in chosen and curve.method in methods and curve.output in outputs:
@@ -198,9 +194,14 @@ def grid_for(panels: list[list[Curve]]) -> tuple[Figure, list[Axes]]:
     # With a panel per output, each row is one feature.
     outputs = len({curve.output for curve in firsts})
     columns = outputs if 2 <= outputs <= 4 else None
-    pairs = sum(curve.is_pair for curve in firsts)
+    # Levels along x need room for their names.
+    pairs = {
+        i: 1.7 if curve.kind[0] == "category" else 1.2 for i, curve in enumerate(firsts) if curve.is_pair
+    }
     if not pairs or len(panels) == 1:
         return panel_grid(len(panels), wide=wide, columns=columns)
+    if len(pairs) < len(panels):
+        return panel_grid(len(panels), wide=wide, apart=pairs, columns=columns, size=_PAIR_SIZE)
     # A pair's PD and ALE stand side by side.
-    paired = pairs == len(panels) <= 8 and len({curve.method for curve in firsts[:2]}) == 2
-    return panel_grid(len(panels), wide=wide, columns=2 if paired else columns, size=_PAIR_SIZE)
+    paired = len(panels) <= 8 and firsts[0].method != firsts[1].method
+    return panel_grid(len(panels), columns=2 if paired else columns, size=_PAIR_SIZE)

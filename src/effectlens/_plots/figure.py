@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
@@ -50,19 +50,30 @@ def panel_grid(
     count: int,
     *,
     wide: Sequence[int] = (),
+    apart: Mapping[int, float] | None = None,
     columns: int | None = None,
     size: tuple[float, float] | None = None,
 ) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels, each `size` inches. Those at the positions `wide` get a row each, last."""
+    """A figure of `count` panels, each `size` inches. Those at the positions `wide` get a row each, last.
+
+    Those at `apart` keep their margins to themselves, so that a colour bar does not narrow a whole column.
+    It maps each to the height of its row, relative to the others.
+    """
     narrow = [index for index in range(count) if index not in wide]
     columns = columns or (2 if len(narrow) == 4 else max(min(len(narrow), 3 if count <= 15 else 4), 1))
     width, height = size or (LONE_SIZE if count == 1 else PANEL_SIZE)
     narrow_rows = math.ceil(len(narrow) / columns)
-    rows = narrow_rows + len(wide)
-    figure = new_figure(max(width * columns, _WIDE_FIGURE if wide else 0), height * rows + 0.5 * len(wide))
-    grid = figure.add_gridspec(rows, columns)
+    heights = [1.0] * (narrow_rows + len(wide))
+    for index, share in (apart or {}).items():
+        row = narrow.index(index) // columns
+        heights[row] = max(heights[row], share)
+    figure = new_figure(
+        max(width * columns, _WIDE_FIGURE if wide else 0), height * sum(heights) + 0.5 * len(wide)
+    )
+    grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
     cells = {index: grid[divmod(place, columns)] for place, index in enumerate(narrow)}
     cells |= {index: grid[narrow_rows + place, :] for place, index in enumerate(wide)}
+    cells |= {index: cells[index].subgridspec(1, 1)[0] for index in apart or ()}
     return figure, [figure.add_subplot(cells[index]) for index in range(count)]
 
 

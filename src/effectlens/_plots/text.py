@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -116,6 +119,21 @@ def shorten(line: str, width: float, size: float) -> str:
         return line
     room = width - size
     return f"{_head(line, room * 0.6, size).rstrip()}…{_head(line[::-1], room * 0.4, size)[::-1].lstrip()}"
+
+
+def shorten_apart(lines: Sequence[str], width: float, size: float) -> list[str]:
+    """`shorten` each line. Those that would then read the same show where they start to differ."""
+    alike = defaultdict(list)
+    for line in dict.fromkeys(lines):
+        alike[shorten(line, width, size)].append(line)
+    shown = {own[0]: short for short, own in alike.items()}
+    for own in (own for own in alike.values() if len(own) > 1):
+        shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*own, strict=False))))
+        for line in own:
+            shown[line] = (
+                f"{_head(line, width * 0.3, size)}…{shorten(line[shared:], width * 0.7 - size, size)}"
+            )
+    return [shown[line] for line in lines]
 
 
 def wrap(line: str, width: float, size: float, most_lines: int = 2) -> str:

@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import Formatter, Locator, MaxNLocator
 
 from effectlens._plots.style import SMALL
-from effectlens._plots.text import literal, shorten, text_width, wrap
+from effectlens._plots.text import literal, shorten_apart, text_width, wrap
 
 # Heights that differ by less than this share of their size are drawn as equal.
 ROUNDING = 1e-12
@@ -125,7 +125,7 @@ def level_ticks(axis: Axis, labels: Sequence[str], room: float) -> None:
     each = room / max(len(labels), 1)
     size = float(np.clip(each / 1.15, _SMALLEST, SMALL))
     every = max(int(np.ceil(size * 0.95 / each)), 1)
-    shown = [shorten(label, _LEVEL_WIDTH, size) for label in labels]
+    shown = shorten_apart(labels, _LEVEL_WIDTH, size)
     turn: dict[str, Any] = {}
     if axis.axis_name == "x":  # type: ignore[attr-defined]
         wrapped = [wrap(label, each - 3, size, 3) for label in labels]

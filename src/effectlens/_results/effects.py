@@ -76,10 +76,7 @@ class Effects(StudyResult):
         `feature` is a name, a position, a tuple of two for a pair, or `effectlens.together(...)`.
         """
         feature = self._feature(feature)
-        if method not in self.methods:
-            raise InputError(
-                f"This result has no {method!r} curves, only {listing(self.methods)}. See methods=."
-            )
+        self._require_method(method)
         key = (feature, method, choose("group", group, self.groups), choose("output", output, self.outputs))
         if key not in self._by_key:
             raise InputError(f"{feature!r} has no {method!r} curve. {' '.join(self.notes)}".strip())
@@ -126,6 +123,13 @@ class Effects(StudyResult):
 
     def _feature(self, feature: Label) -> Label:
         return find_feature(feature, self.features, self.columns)
+
+    def _require_method(self, method: str) -> None:
+        if method not in self.methods:
+            raise InputError(
+                f"This result has no {method!r} curves, only {listing(self.methods)}. "
+                "Compute them with methods=."
+            )
 
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         rows: dict[tuple[Label, ...], dict[str, Any]] = {}
