@@ -59,9 +59,10 @@ def _wrap(X: Any) -> Table:
         X = X.detach().cpu().numpy()
     if isinstance(X, np.ndarray | list | tuple):
         return ArrayTable(_two_dimensional(X))
+    hint = " A single column needs .to_frame()." if type(X).__name__ == "Series" else ""
     raise InputError(
         "Expected X as a pandas, polars or Dask frame, a pyarrow table, a 2-D NumPy array or a SciPy "
-        f"sparse matrix; got {library}.{type(X).__name__}. A single column needs .to_frame()."
+        f"sparse matrix; got {library}.{type(X).__name__}.{hint}"
     )
 
 

@@ -41,25 +41,29 @@ class CurveMaker:
     def curves(
         self, plan: FeaturePlan, method: str, group: int, per_output: Mapping[str, Any], **shared: Any
     ) -> Iterator[Curve]:
-        """A curve per output. The arrays in `per_output` have the outputs on their last axis."""
+        """`each_output` for one feature."""
         coverage = self.coverage[plan.column.position]
+        return self.each_output(
+            group,
+            per_output,
+            feature=plan.name,
+            method=method,
+            kind=plan.column.kind,
+            n_rows=int(coverage.n_rows[group]),
+            n_missing=int(coverage.n_missing[group]),
+            central_range=_central_range(plan, group),
+            **shared,
+        )
+
+    def each_output(self, group: int, per_output: Mapping[str, Any], **shared: Any) -> Iterator[Curve]:
+        """A curve per output. The arrays in `per_output` have the outputs on their last axis."""
+        label = self.groups[group] if self.groups else None
         for index, output in enumerate(self.outputs):
             own = {name: values[..., index] for name, values in per_output.items() if values is not None}
             if "missing" in own:
                 own["missing"] = float(own["missing"]) if np.isfinite(own["missing"]) else None
             yield Curve(
-                feature=plan.name,
-                method=method,
-                group=self.groups[group] if self.groups else None,
-                output=output,
-                kind=plan.column.kind,
-                quantity=self.quantity,
-                target=self.target,
-                n_rows=int(coverage.n_rows[group]),
-                n_missing=int(coverage.n_missing[group]),
-                central_range=_central_range(plan, group),
-                **shared,
-                **own,
+                group=label, output=output, quantity=self.quantity, target=self.target, **shared, **own
             )
 
 

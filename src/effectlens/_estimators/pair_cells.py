@@ -80,19 +80,13 @@ def pair_curves(
     per_output: Mapping[str, Floats],
     **shared: Any,
 ) -> Iterator[Curve]:
-    """A curve per output. The arrays in `per_output` have the outputs on their last axis."""
-    for index, output in enumerate(maker.outputs):
-        own: dict[str, Any] = {name: values[..., index] for name, values in per_output.items()}
-        yield Curve(
-            feature=pair.name,
-            method=method,
-            group=maker.groups[group] if maker.groups else None,
-            output=output,
-            kind=(pair.first.column.kind, pair.second.column.kind),
-            quantity=maker.quantity,
-            target=maker.target,
-            n_rows=int(coverage.first.n_rows[group]),
-            n_missing=int(coverage.n_missing[group]),
-            **shared,
-            **own,
-        )
+    return maker.each_output(
+        group,
+        per_output,
+        feature=pair.name,
+        method=method,
+        kind=(pair.first.column.kind, pair.second.column.kind),
+        n_rows=int(coverage.first.n_rows[group]),
+        n_missing=int(coverage.n_missing[group]),
+        **shared,
+    )
