@@ -43,6 +43,23 @@ def assert_same_sweeps(study, sweeps, keep):
         np.testing.assert_allclose(ours.kept, theirs.kept, rtol=1e-9, atol=1e-9)
 
 
+@pytest.fixture(autouse=True)
+def fenced_sets(monkeypatch):
+    """The kernels check no index, so each array of theirs lies between two fences that must stay whole."""
+    fences, pattern, new_sets = [], 0x5A5A5A5A5A5A5A5A, passes.new_sets
+
+    def fenced(count, members):
+        length = new_sets(0, members).shape[1]
+        margin = min(16 * length, 1024)
+        words = np.full(count * length + 2 * margin, pattern)
+        fences.extend([words[:margin], words[-margin:]])
+        return words[margin:-margin].reshape(count, length)
+
+    monkeypatch.setattr(passes, "new_sets", fenced)
+    yield
+    assert all((fence == pattern).all() for fence in fences)
+
+
 @pytest.mark.parametrize("kind", MODELS)
 def test_all_curves_equal_those_of_the_predict_engine(kind):
     options = {"methods": ("pd", "ice", "ale", "marginal"), "by": "flag", "grid_resolution": 8, "ice_rows": 5}
@@ -54,13 +71,13 @@ def test_all_curves_equal_those_of_the_predict_engine(kind):
     pd.testing.assert_frame_equal(tree.to_frame(), plain.to_frame(), rtol=1e-9, atol=1e-9)
 
 
-@pytest.mark.parametrize("n_rows", [1, 63, 64, 65, 4096, 4097])
+@pytest.mark.parametrize("n_rows", [1, 63, 64, 65, 512, 513, 4096, 4097])
 def test_row_counts_at_the_edges_of_words_and_tiles(n_rows):
     table = awkward_table(1, n=4097)[0][:n_rows]
     assert_engines_agree(MODELS["real"], table, seed=n_rows)
 
 
-@pytest.mark.parametrize("n_points", [0, 1, 63, 64, 65, 129, 4096, 4097])
+@pytest.mark.parametrize("n_points", [0, 1, 63, 64, 65, 129, 512, 513, 4096, 4097])
 def test_axes_at_the_edges_of_words_and_tiles(n_points):
     study = prepare(MODELS["real"], X[:8], ["smooth", "tied"], Options(engine="tree"))
     long, short = (Axis(c, np.linspace(-2, 2, n)) for c, n in zip(study.features, (n_points, 2), strict=True))

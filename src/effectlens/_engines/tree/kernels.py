@@ -5,11 +5,11 @@ from typing import Any
 from numba import float64, int32, int64
 
 from effectlens._engines.tree.compiling import POSITIVE, inlined, kernel, reads, writes
-from effectlens._engines.tree.rowsets import load, no_rows, store
+from effectlens._engines.tree.rowsets import clear, differ
 
 _RANK_CHUNK = 256
 # Up to this many cuts, comparing every row with each beats sorting the rows in, whose branches mispredict.
-_FEW_CUTS = 6
+FEW_CUTS = 6
 
 
 @kernel(reads(float64), reads(float64), writes(int32))
@@ -43,14 +43,14 @@ def index_rows(ranks: Any, start: int, stop: int, cut_bounds: Any, set_of: Any, 
 
     Of many cuts, those with no row between them share a set: a column takes at most one per row of a tile.
     """
-    store(sets, 0, no_rows())
+    clear(sets, 0)
     used = 0
     for column in range(len(ranks)):
         own, places = ranks[column, start:stop], set_of[cut_bounds[column] : cut_bounds[column + 1]]
-        if len(places) <= _FEW_CUTS:
+        if len(places) <= FEW_CUTS:
             for cut in range(len(places)):
                 used = places[cut] = used + 1
-                store(sets, used, no_rows())
+                clear(sets, used)
                 _mark_rows_up_to(cut, own, sets[used])
             continue
         for cut in range(len(places)):
@@ -62,15 +62,13 @@ def index_rows(ranks: Any, start: int, stop: int, cut_bounds: Any, set_of: Any, 
         for cut in range(len(places)):
             if places[cut]:
                 used = latest = used + 1
-                store(sets, used, no_rows())
+                clear(sets, used)
             places[cut] = latest
         for row in range(len(own)):
             if own[row] < len(places):
                 sets[places[own[row]], row >> 6] |= 1 << (row & 63)
-        below = no_rows()
-        for place in range(first, used + 1):
-            below = below ^ load(sets, place)
-            store(sets, place, below)
+        for place in range(first, used):
+            differ(sets, place, place + 1, place + 1)
 
 
 @inlined

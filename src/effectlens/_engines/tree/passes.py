@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from effectlens._engines.cancelling import stop_if_cancelled
 from effectlens._engines.tree import kernels, walk
-from effectlens._engines.tree.rowsets import TILE, WORD, WORDS
+from effectlens._engines.tree.rowsets import TILE, new_sets
+from effectlens._engines.tree.vectors import WORD
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._types import Floats, Ints
 
@@ -40,15 +41,8 @@ class Probe:
         return self.ranks.shape[1] if self.index is None else 1
 
 
-def _sets(count: int) -> NDArray[np.int64]:
-    """Room for row sets, starting on a cache line."""
-    words = np.empty(count * WORDS + 8, np.int64)
-    skip = -words.ctypes.data % 64 // 8
-    return words[skip : skip + count * WORDS].reshape(count, WORDS)
-
-
 def _zeros(size: int) -> Floats:
-    numbers = _sets(-(-size // WORDS)).view(float).reshape(-1)[:size]
+    numbers = new_sets(1, size * WORD).view(float)[0, :size]
     numbers.fill(0)
     return numbers
 
@@ -59,7 +53,7 @@ class _Index:
     def __init__(self, cut_counts: Ints, n_rows: int) -> None:
         self.bounds = bounds_of(cut_counts)
         self.set_of = np.empty(self.bounds[-1], np.int32)
-        self.sets = _sets(1 + int(np.minimum(cut_counts, n_rows).sum()))
+        self.sets = new_sets(1 + int(np.minimum(cut_counts, max(n_rows, kernels.FEW_CUTS)).sum()), n_rows)
 
     def fill(self, ranks: Ranks, rows: slice) -> None:
         kernels.index_rows(ranks, rows.start, rows.stop, self.bounds, self.set_of, self.sets)
@@ -140,11 +134,12 @@ class Pass:
         ensemble, n_rows = self._ensemble, ranks.shape[1]
         tile_rows = self._tile_rows(n_rows, per_row)
         stride = tile_rows if per_row else 1
-        own, probed = _Index(self._cut_counts, tile_rows), _Index(self._probe_cut_counts, TILE)
+        n_points = tile_rows if self._moves_rows else max((p.n_cells for p in self._probes), default=0)
+        own, probed = _Index(self._cut_counts, tile_rows), _Index(self._probe_cut_counts, n_points)
         levels = ensemble.depth + 2
-        frames = np.empty((levels, walk.FRAME_HEAD + 2 * self._most_slots), np.int64)
-        reach = _sets(walk.SPARE_SETS + levels * (self._most_slots + 1))
-        narrowed = _sets(len(self._probes) + 2 * levels * self._most_probes)
+        frames = np.empty((levels, walk.FRAME_HEAD + walk.SLOT_FIELDS * self._most_slots), np.int64)
+        reach = new_sets(walk.SPARE_SETS + levels * (self._most_slots + 1), tile_rows)
+        narrowed = new_sets(len(self._probes) + 2 * levels * self._most_probes, n_points)
         trees_per_call = max(1, _NODES_PER_CALL * len(ensemble.roots) // max(1, len(ensemble.nodes)))
         tile_weights = _NO_WEIGHTS if weights is None else _zeros(TILE)
         for start in range(0, n_rows, tile_rows):

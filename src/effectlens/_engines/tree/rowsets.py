@@ -1,143 +1,111 @@
-"""A set of up to 4,096 rows as one value inside a kernel.
+"""Sets of up to 4,096 rows or points, as bits: `sets[index]` is one set, a whole number of chunks long.
 
-The operations are LLVM vector instructions, which become the widest that the processor has. Written as
-loops over words they would each pay for a loop, and adding a number to the members would branch on every bit.
+Sets that meet in one operation have the same length.
 """
 
-import operator
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+import numpy as np
+from numba.core.registry import cpu_target
+from numpy.typing import NDArray
 
-WORD = 64
-WORDS = 64
-TILE = WORD * WORDS
+from effectlens._engines.tree.compiling import inlined
+from effectlens._engines.tree.vectors import (
+    CHUNK_WORDS,
+    WORD,
+    bit_count,
+    byte_counts,
+    byte_sum,
+    load,
+    no_bits,
+    nonzero_words,
+    store,
+)
 
-_INT = ir.IntType(WORD)
-_SET = ir.VectorType(_INT, WORDS)
-_FLAGS = ir.VectorType(ir.IntType(1), WORD)
-_NUMBERS = ir.VectorType(ir.DoubleType(), WORD)
-
-
-class _RowSet(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("effectlens.RowSet")
-
-
-_ROW_SET = _RowSet()
-
-
-@register_model(_RowSet)
-class _RowSetModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _SET)
+# One word has a bit for each word of a set.
+TILE = WORD * WORD
+# From this many members a word, masked arithmetic on all 64 numbers beats visiting each member. Only AVX-512
+# has masks of its own. numba keeps compiled code apart by these same features.
+_CROWDED = 1.5 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 12.0
 
 
-def _define_operator(symbol: Any, instruction: str) -> None:
-    type_callable(symbol)(lambda context: lambda a, b: _ROW_SET if a == b == _ROW_SET else None)
-    lower_builtin(symbol, _ROW_SET, _ROW_SET)(
-        lambda context, builder, signature, arguments: getattr(builder, instruction)(*arguments)
-    )
+def new_sets(count: int, members: int) -> NDArray[np.int64]:
+    """Room for sets of up to this many members, starting on a cache line."""
+    length = max(1, -(-members // (WORD * CHUNK_WORDS))) * CHUNK_WORDS
+    words = np.empty(count * length + CHUNK_WORDS, np.int64)
+    skip = -words.ctypes.data // 8 % CHUNK_WORDS
+    return words[skip : skip + count * length].reshape(count, length)
 
 
-_define_operator(operator.and_, "and_")
-_define_operator(operator.xor, "xor")
+@inlined
+def chunks(sets: Any) -> range:
+    """The word at which each starts."""
+    return range(0, sets.shape[1], CHUNK_WORDS)
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
-    kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **options)
+@inlined
+def fill(sets: Any, index: int, count: int) -> None:
+    """Make a set of the first `count` members."""
+    for word in range(sets.shape[1]):
+        left = count - word * WORD
+        sets[index, word] = -1 if left >= WORD else (1 << left) - 1 if left > 0 else 0
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any, step: int) -> Any:
-    """Of element `step` x arguments[1] of the contiguous array in arguments[0]."""
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [builder.mul(arguments[1], _INT(step))]), vector.as_pointer())
+@inlined
+def clear(sets: Any, index: int) -> None:
+    for word in chunks(sets):
+        store(sets, index, word, no_bits())
 
 
-@intrinsic
-def load(typer: Any, sets: Any, index: Any) -> Any:
-    """`sets[index]`, of an array of sets x WORDS."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, _SET, WORDS), align=8)
-
-    return _ROW_SET(sets, types.int64), emit
+@inlined
+def copy(sets: Any, index: int, target: int) -> None:
+    for word in chunks(sets):
+        store(sets, target, word, load(sets, index, word))
 
 
-@intrinsic
-def store(typer: Any, sets: Any, index: Any, rows: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments, _SET, WORDS), align=8)
-
-    return types.void(sets, types.int64, rows), emit
-
-
-@intrinsic
-def no_rows(typer: Any) -> Any:
-    return _ROW_SET(), lambda context, builder, signature, arguments: _SET(None)
+@inlined
+def differ(sets: Any, one: int, other: int, target: int) -> None:
+    """Make a set of the members that only one of two sets has."""
+    for word in chunks(sets):
+        store(sets, target, word, load(sets, one, word) ^ load(sets, other, word))
 
 
-@intrinsic
-def size(typer: Any, rows: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        counts = _call(builder, f"llvm.ctpop.v{WORDS}i64", _SET, arguments[0])
-        return _call(builder, f"llvm.vector.reduce.add.v{WORDS}i64", _INT, counts)
-
-    return types.int64(rows), emit
-
-
-@intrinsic
-def occupied_words(typer: Any, rows: Any) -> Any:
-    """Bit k is set when word k holds a row."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(builder.icmp_unsigned("!=", arguments[0], _SET(None)), _INT)
-
-    return types.int64(rows), emit
+@inlined
+def divide(sets: Any, index: int, other: int, inside: int, outside: int) -> None:
+    """Make two sets of a set's members: those that the other set has too, and the rest."""
+    for word in chunks(sets):
+        members = load(sets, index, word)
+        shared = members & load(sets, other, word)
+        store(sets, inside, word, shared)
+        store(sets, outside, word, members ^ shared)
 
 
-@intrinsic
-def bit_count(typer: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
+@inlined
+def count_shared(sets: Any, one: int, other: int) -> int:
+    counts = no_bits()
+    for word in chunks(sets):
+        counts = counts + byte_counts(load(sets, one, word) & load(sets, other, word))
+    return byte_sum(counts)
 
 
-@intrinsic
-def lowest_bit(typer: Any, word: Any) -> Any:
-    """Of a word that is not 0."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
-
-    return types.int64(types.int64), emit
-
-
-@intrinsic
-def add_where(typer: Any, numbers: Any, start: Any, word: Any, value: Any) -> Any:
-    """Add `value` to `numbers[start + k]` for each set bit k."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, _NUMBERS, 1)
-        single = builder.insert_element(_NUMBERS(None), arguments[3], _INT(0))
-        repeated = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), WORD)(None))
-        before = builder.load(address, align=8)
-        flags = builder.bitcast(arguments[2], _FLAGS)
-        builder.store(builder.select(flags, builder.fadd(before, repeated), before), address, align=8)
-
-    return types.void(numbers, types.int64, types.int64, types.float64), emit
+@inlined
+def occupied_words(sets: Any, index: int) -> int:
+    """Bit k is set when word k holds a member."""
+    words = 0
+    for word in chunks(sets):
+        words |= nonzero_words(load(sets, index, word)) << word
+    return words
 
 
-@intrinsic
-def sum_where(typer: Any, numbers: Any, start: Any, word: Any) -> Any:
-    """The sum of `numbers[start + k]` over the set bits k."""
+@inlined
+def is_crowded(sets: Any, index: int, occupied: int) -> bool:
+    return count_shared(sets, index, index) > _CROWDED * bit_count(occupied)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        terms = builder.load(_address(context, builder, signature, arguments, _NUMBERS, 1), align=8)
-        chosen = builder.select(builder.bitcast(arguments[2], _FLAGS), terms, _NUMBERS(None))
-        name, double = f"llvm.vector.reduce.fadd.v{WORD}f64", ir.DoubleType()
-        return _call(builder, name, double, double(-0.0), chosen, fastmath=("reassoc",))
 
-    return types.float64(numbers, types.int64, types.int64), emit
+@inlined
+def any_member(sets: Any, first: int, stop: int) -> bool:
+    for index in range(first, stop):
+        for word in chunks(sets):
+            if nonzero_words(load(sets, index, word)):
+                return True
+    return False

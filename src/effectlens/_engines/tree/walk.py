@@ -10,17 +10,14 @@ from typing import Any, NamedTuple
 
 from numba import boolean, float64, int32, int64
 
+from effectlens._engines.tree import rowsets
 from effectlens._engines.tree.compiling import POSITIVE, inlined, kernel, reads, writes
-from effectlens._engines.tree.rowsets import (
+from effectlens._engines.tree.vectors import (
     WORD,
-    WORDS,
     add_where,
-    bit_count,
     load,
     lowest_bit,
-    no_rows,
-    occupied_words,
-    size,
+    nonzero_words,
     store,
     sum_where,
 )
@@ -30,10 +27,11 @@ from effectlens._models.trees.ensemble import FIRST, LEAF, LEFT, RIGHT, SOURCE, 
 # the number of points on its axis. With PER_ROW points it holds one new value for each row.
 SHIFT, CELL, POINTS = range(3)
 PER_ROW = 0
-# The fields of a frame: a node still to visit, its level, its number of slots, and where the set of the
-# shared axis is. Then come each slot's column and where its probes' sets are.
-_NODE, _LEVEL, _SLOTS, _SHARED = range(4)
-FRAME_HEAD = 4
+# The fields of a frame: a node still to visit, its level, its number of slots, where the set of the shared
+# axis is, and its number of rows. Then come each slot's column, where its probes' sets are, and its number.
+_NODE, _LEVEL, _SLOTS, _SHARED, _COUNT = range(5)
+_SOURCE, _SETS, _SLOT_COUNT = range(5, 8)
+FRAME_HEAD, SLOT_FIELDS = 5, 3
 # `reach` starts with two sets of scratch space. Then each frame has its node's rows, and its slots'.
 SPARE_SETS = 2
 
@@ -60,21 +58,20 @@ class _Out(NamedTuple):
     cell_size: int
     per_row: bool
     weights: Any
+    # Whether the frames keep their numbers of rows up to date, which is all that a leaf then needs.
+    counting: bool
 
 
 @inlined
-def _going_left(cuts: _Cuts, node: int, shift: int) -> Any:
-    rows = no_rows()
-    for cut in range(cuts.nodes[node, FIRST], cuts.nodes[node, STOP]):
-        rows = rows ^ load(cuts.sets, cuts.set_of[shift + cuts.split_cuts[cut]])
-    return rows
-
-
-@inlined
-def _fill(sets: Any, index: int, count: int) -> None:
-    for word in range(WORDS):
-        left = count - word * WORD
-        sets[index, word] = -1 if left >= WORD else (1 << left) - 1 if left > 0 else 0
+def _mark_going_left(cuts: _Cuts, node: int, shift: int, sets: Any, target: int) -> None:
+    first, stop = cuts.nodes[node, FIRST], cuts.nodes[node, STOP]
+    if first == stop:
+        rowsets.clear(sets, target)
+    for cut in range(first, stop):
+        below = cuts.set_of[shift + cuts.split_cuts[cut]]
+        for word in rowsets.chunks(sets):
+            members = load(cuts.sets, below, word)
+            store(sets, target, word, members if cut == first else members ^ load(sets, target, word))
 
 
 @inlined
@@ -87,23 +84,29 @@ def _edges(sets: Any, index: int, word: int, n_points: int) -> int:
 
 
 @inlined
-def _weight(out: _Out, sets: Any, index: int) -> float:
-    if not len(out.weights):
-        return float(size(load(sets, index)))
-    total, words = 0.0, occupied_words(load(sets, index))
+def _weight(out: _Out, sets: Any, index: int, count: int) -> float:
+    if out.counting:
+        return float(count)
+    total, words = 0.0, rowsets.occupied_words(sets, index)
+    crowded = rowsets.is_crowded(sets, index, words)
     while words:
         word = lowest_bit(words)
         words &= words - 1
-        total += sum_where(out.weights, word * WORD, sets[index, word])
+        bits = sets[index, word]
+        if crowded:
+            total += sum_where(out.weights, word * WORD, bits)
+        else:
+            while bits:
+                total += out.weights[(word * WORD + lowest_bit(bits)) & POSITIVE]
+                bits &= bits - 1
     return total
 
 
 @inlined
 def _add(out: _Out, start: int, sets: Any, index: int, value: float) -> None:
     """Add `value` at `start + row` for the rows of a set."""
-    rows = load(sets, index)
-    words = occupied_words(rows)
-    crowded = 2 * size(rows) > 3 * bit_count(words)
+    words = rowsets.occupied_words(sets, index)
+    crowded = rowsets.is_crowded(sets, index, words)
     while words:
         word = lowest_bit(words)
         words &= words - 1
@@ -117,18 +120,31 @@ def _add(out: _Out, start: int, sets: Any, index: int, value: float) -> None:
 
 
 @inlined
-def _add_change(out: _Out, start: int, before: Any, after: Any, spare: Any, value: float) -> None:
-    """Add `value` for the rows that arrive, and take it from those that leave."""
-    words = occupied_words(before ^ after)
-    store(spare, 0, before ^ after)
-    store(spare, 1, before)
+def _add_change(
+    out: _Out,
+    start: int,
+    reach: Any,
+    rows: int,
+    before: tuple[Any, int],
+    after: tuple[Any, int],
+    value: float,
+) -> None:
+    """Of the set `reach[rows]`, add `value` for the rows that arrive, and take it from those that leave."""
+    words = 0
+    for word in rowsets.chunks(reach):
+        moving = load(reach, rows, word) & (load(*before, word) ^ load(*after, word))
+        store(reach, 0, word, moving)
+        words |= nonzero_words(moving) << word
+    sets, index = before
     while words:
         word = lowest_bit(words)
-        bits = spare[0, word]
+        bits = reach[0, word]
         bit, rest = lowest_bit(bits), bits & (bits - 1)
-        spare[0, word] = rest
+        reach[0, word] = rest
         words &= words - (rest == 0)
-        out.numbers[(start + word * WORD + bit) & POSITIVE] += (1 - 2 * (spare[1, word] >> bit & 1)) * value
+        out.numbers[(start + word * WORD + bit) & POSITIVE] += (
+            1 - 2 * (sets[index, word] >> bit & 1)
+        ) * value
 
 
 @inlined
@@ -139,16 +155,15 @@ def _add_steps(
     if whole:
         _add(out, at, reach, here, value)
     for slot in range(frame[_SLOTS]):
-        source, rows = frame[FRAME_HEAD + 2 * slot], load(reach, here + 1 + slot)
+        source, rows = frame[_SOURCE + SLOT_FIELDS * slot], here + 1 + slot
         first = probes.bounds[source]
         for probe in range(first, probes.bounds[source + 1], 2):
-            narrowed = frame[FRAME_HEAD + 2 * slot + 1] + probe - first
+            narrowed = frame[_SETS + SLOT_FIELDS * slot] + probe - first
             start = at + probes.fields[probe, CELL] * out.cell_size
-            before = rows & load(probes.narrowed, narrowed)
+            before, after = (probes.narrowed, narrowed), (probes.narrowed, narrowed + 1)
             if whole:
-                _add_change(out, start, load(reach, here), before, reach, value)
-            after = rows & load(probes.narrowed, narrowed + 1)
-            _add_change(out, start + out.cell_size, before, after, reach, value)
+                _add_change(out, start, reach, rows, (reach, here), before, value)
+            _add_change(out, start + out.cell_size, reach, rows, before, after, value)
 
 
 @inlined
@@ -158,21 +173,21 @@ def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, v
     if out.per_row:
         _add(out, at, reach, here, value)
     else:
-        weight = _weight(out, reach, here)
+        weight = _weight(out, reach, here, frame[_COUNT])
         out.numbers[at] += value * weight
     for slot in range(frame[_SLOTS]):
-        source, own = frame[FRAME_HEAD + 2 * slot], here + 1 + slot
+        source, own = frame[_SOURCE + SLOT_FIELDS * slot], here + 1 + slot
         if not out.per_row:
-            own_weight = _weight(out, reach, own)
+            own_weight = _weight(out, reach, own, frame[_SLOT_COUNT + SLOT_FIELDS * slot])
         first = probes.bounds[source]
         for probe in range(first, probes.bounds[source + 1]):
-            narrowed = frame[FRAME_HEAD + 2 * slot + 1] + probe - first
+            narrowed = frame[_SETS + SLOT_FIELDS * slot] + probe - first
             start, n_points = at + probes.fields[probe, CELL] * out.cell_size, probes.fields[probe, POINTS]
             inside = probes.narrowed[narrowed, 0] & 1
             change = (1 - 2 * inside) * value
             # At point 0 either the slot's other rows arrive, or the leaf's own leave.
             if out.per_row:
-                store(reach, 0, load(reach, here) ^ load(reach, own))
+                rowsets.differ(reach, here, own, 0)
                 _add(out, start, reach, here * (1 - inside), -change)
             else:
                 out.numbers[start] += value * (inside * own_weight - weight)
@@ -189,48 +204,73 @@ def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, v
 
 
 @inlined
+def _split_rows(
+    rows: _Cuts, counting: bool, right: Any, left: Any, reach: Any, here: int, there: int, own: int
+) -> None:
+    """Set number `own` of the frame, if there is one, goes whole to both sides."""
+    node, n_sets = right[_NODE], right[_SLOTS] + 1
+    _mark_going_left(rows, node, 0, reach, 0)
+    lower, upper = rows.nodes[node, LEFT], rows.nodes[node, RIGHT]
+    last = counting & (rows.nodes[lower, SOURCE] == LEAF) & (rows.nodes[upper, SOURCE] == LEAF)
+    for other in range(n_sets - (own < n_sets) if counting else 0):
+        index = other + (other >= own)
+        field = _COUNT + SLOT_FIELDS * index
+        left[field] = rowsets.count_shared(reach, here + index, 0)
+        right[field] -= left[field]
+    if last:
+        return
+    if own < n_sets:
+        rowsets.copy(reach, here + own, there + own)
+    for other in range(n_sets - (own < n_sets)):
+        index = other + (other >= own)
+        rowsets.divide(reach, here + index, 0, there + index, here + index)
+
+
+@inlined
 def _split(
-    rows: _Cuts, points: _Cuts, probes: _Probes, right: Any, left: Any, reach: Any, here: int, there: int
+    rows: _Cuts,
+    points: _Cuts,
+    probes: _Probes,
+    counting: bool,
+    right: Any,
+    left: Any,
+    reach: Any,
+    here: int,
+    there: int,
 ) -> None:
     """Turn a node's frame into that of its right child, and fill the next frame for its left child."""
     node, level, n_slots = right[_NODE], right[_LEVEL], right[_SLOTS]
-    source, own_slot = rows.nodes[node, SOURCE], -1
+    source, own_slot = rows.nodes[node, SOURCE], n_slots
     for slot in range(n_slots):
-        field = FRAME_HEAD + 2 * slot
-        left[field], left[field + 1] = right[field], right[field + 1]
-        own_slot = slot if right[field] == source else own_slot
-    left[_SHARED] = right[_SHARED]
+        field = SLOT_FIELDS * slot
+        left[_SOURCE + field], left[_SETS + field] = right[_SOURCE + field], right[_SETS + field]
+        left[_SLOT_COUNT + field] = right[_SLOT_COUNT + field]
+        own_slot = slot if right[_SOURCE + field] == source else own_slot
+    left[_SHARED], left[_COUNT] = right[_SHARED], right[_COUNT]
     if source == probes.shared_source:
         first, stop, field = len(probes.fields) - 1, len(probes.fields), _SHARED
         for index in range(n_slots + 1):
-            store(reach, there + index, load(reach, here + index))
+            rowsets.copy(reach, here + index, there + index)
     else:
-        first, stop = probes.bounds[source], probes.bounds[source + 1]
-        if own_slot < 0 and first < stop:
-            own_slot, field, n_slots = n_slots, FRAME_HEAD + 2 * n_slots, n_slots + 1
-            left[field], right[field], right[field + 1] = source, source, first
-            store(reach, here + n_slots, load(reach, here))
-        field = FRAME_HEAD + 2 * own_slot + 1
-        going, unsplit = _going_left(rows, node, 0), load(reach, here + 1 + own_slot)
-        # Splitting all and restoring one is quicker than a branch that the processor cannot foresee.
-        for index in range(n_slots + 1):
-            members = load(reach, here + index)
-            store(reach, there + index, members & going)
-            store(reach, here + index, members ^ (members & going))
-        if first < stop:
-            store(reach, here + 1 + own_slot, unsplit)
-            store(reach, there + 1 + own_slot, unsplit)
+        first, stop, field = probes.bounds[source], probes.bounds[source + 1], SLOT_FIELDS * own_slot
+        if own_slot == n_slots and first < stop:
+            n_slots = right[_SLOTS] = n_slots + 1
+            left[_SOURCE + field] = right[_SOURCE + field] = source
+            left[_SLOT_COUNT + field] = right[_SLOT_COUNT + field] = right[_COUNT]
+            right[_SETS + field] = first
+            rowsets.copy(reach, here, here + n_slots)
+        field += _SETS
+        _split_rows(rows, counting, right, left, reach, here, there, own_slot + 1)
     if first < stop:
         to_left = len(probes.fields) + 2 * level * probes.most_per_column
         to_right = to_left + probes.most_per_column
         for index in range(stop - first):
-            members = load(probes.narrowed, right[field] + index)
-            going = members & _going_left(points, node, probes.fields[first + index, SHIFT])
-            store(probes.narrowed, to_left + index, going)
-            store(probes.narrowed, to_right + index, members ^ going)
+            going = to_left + index
+            _mark_going_left(points, node, probes.fields[first + index, SHIFT], probes.narrowed, going)
+            rowsets.divide(probes.narrowed, right[field] + index, going, going, to_right + index)
         left[field], right[field] = to_left, to_right
     left[_NODE], left[_LEVEL], left[_SLOTS] = rows.nodes[node, LEFT], level + 1, n_slots
-    right[_NODE], right[_LEVEL], right[_SLOTS] = rows.nodes[node, RIGHT], level + 1, n_slots
+    right[_NODE], right[_LEVEL] = rows.nodes[node, RIGHT], level + 1
 
 
 @kernel(
@@ -278,25 +318,28 @@ def walk(
     )
     probes = _Probes(probe_bounds, fields, narrowed, most_probes, shared_source)
     n_shared = fields[len(fields) - 1, POINTS] if shared_source >= 0 else 1
-    out = _Out(numbers, n_shared * n_outputs * stride, per_row, weights)
+    out = _Out(numbers, n_shared * n_outputs * stride, per_row, weights, not per_row and not len(weights))
     stepping = len(fields) > 0 and fields[0, POINTS] == PER_ROW
     for probe in range(len(fields)):
-        _fill(narrowed, probe, n_rows if stepping else fields[probe, POINTS])
+        rowsets.fill(narrowed, probe, n_rows if stepping else fields[probe, POINTS])
     for tree in range(len(roots)):
         top = 0
         frames[0, _NODE], frames[0, _LEVEL], frames[0, _SLOTS] = roots[tree], 0, 0
-        frames[0, _SHARED] = len(fields) - 1
-        _fill(reach, SPARE_SETS, n_rows)
+        frames[0, _SHARED], frames[0, _COUNT] = len(fields) - 1, n_rows
+        rowsets.fill(reach, SPARE_SETS, n_rows)
         while top >= 0:
-            frame, here, empty = frames[top], SPARE_SETS + top * (most_slots + 1), 0
-            while empty <= frame[_SLOTS] and not occupied_words(load(reach, here + empty)):
-                empty += 1
+            frame, here = frames[top], SPARE_SETS + top * (most_slots + 1)
             node = frame[_NODE]
-            if empty > frame[_SLOTS]:
+            is_leaf = nodes[node, SOURCE] == LEAF
+            if not (is_leaf and out.counting) and not rowsets.any_member(
+                reach, here, here + frame[_SLOTS] + 1
+            ):
                 top -= 1
-            elif nodes[node, SOURCE] != LEAF:
+            elif not is_leaf:
                 top += 1
-                _split(rows, points, probes, frame, frames[top], reach, here, here + most_slots + 1)
+                _split(
+                    rows, points, probes, out.counting, frame, frames[top], reach, here, here + most_slots + 1
+                )
             else:
                 top -= 1
                 for entry in range(nodes[node, FIRST], nodes[node, STOP]):

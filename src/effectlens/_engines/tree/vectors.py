@@ -1,0 +1,162 @@
+"""A chunk of 512 bits as one value inside a kernel, and masked arithmetic on 64 numbers.
+
+The operations are LLVM vector instructions, which become the widest that the processor has. Written as
+loops over words they would each pay for a loop, and adding a number to the members would branch on every bit.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WORD = 64
+CHUNK_WORDS = 8
+
+_INT = ir.IntType(WORD)
+_BITS = ir.VectorType(_INT, CHUNK_WORDS)
+_BYTES = ir.VectorType(ir.IntType(8), 8 * CHUNK_WORDS)
+_FLAGS = ir.VectorType(ir.IntType(1), WORD)
+_NUMBERS = ir.VectorType(ir.DoubleType(), WORD)
+
+
+class _Chunk(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("effectlens.Chunk")
+
+
+_CHUNK = _Chunk()
+
+
+@register_model(_Chunk)
+class _ChunkModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _BITS)
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    type_callable(symbol)(lambda context: lambda a, b: _CHUNK if a == b == _CHUNK else None)
+    lower_builtin(symbol, _CHUNK, _CHUNK)(
+        lambda context, builder, signature, arguments: getattr(builder, instruction)(*arguments)
+    )
+
+
+_define_operator(operator.and_, "and_")
+_define_operator(operator.xor, "xor")
+_define_operator(operator.add, "add")
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **options)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, vector: Any) -> Any:
+    """Of the element of the contiguous array in arguments[0] that the next arguments index."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    place = arguments[1]
+    if signature.args[0].ndim == 2:
+        place = builder.add(builder.mul(place, builder.extract_value(array.shape, 1)), arguments[2])
+    return builder.bitcast(builder.gep(array.data, [place]), vector.as_pointer())
+
+
+@intrinsic
+def load(typer: Any, sets: Any, index: Any, word: Any) -> Any:
+    """The chunk that starts at `sets[index, word]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, _BITS), align=8)
+
+    return _CHUNK(sets, types.int64, types.int64), emit
+
+
+@intrinsic
+def store(typer: Any, sets: Any, index: Any, word: Any, chunk: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[3], _address(context, builder, signature, arguments, _BITS), align=8)
+
+    return types.void(sets, types.int64, types.int64, chunk), emit
+
+
+@intrinsic
+def no_bits(typer: Any) -> Any:
+    return _CHUNK(), lambda context, builder, signature, arguments: _BITS(None)
+
+
+@intrinsic
+def byte_counts(typer: Any, chunk: Any) -> Any:
+    """Each byte's number of set bits. Those of up to 31 chunks can be added with `+`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        as_bytes = builder.bitcast(arguments[0], _BYTES)
+        return builder.bitcast(_call(builder, f"llvm.ctpop.v{_BYTES.count}i8", _BYTES, as_bytes), _BITS)
+
+    return _CHUNK(chunk), emit
+
+
+@intrinsic
+def byte_sum(typer: Any, chunk: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.VectorType(ir.IntType(32), _BYTES.count)
+        terms = builder.zext(builder.bitcast(arguments[0], _BYTES), wide)
+        return builder.zext(
+            _call(builder, f"llvm.vector.reduce.add.v{wide.count}i32", wide.element, terms), _INT
+        )
+
+    return types.int64(chunk), emit
+
+
+@intrinsic
+def nonzero_words(typer: Any, chunk: Any) -> Any:
+    """Bit k is set when word k is not 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = builder.icmp_unsigned("!=", arguments[0], _BITS(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(CHUNK_WORDS)), _INT)
+
+    return types.int64(chunk), emit
+
+
+@intrinsic
+def bit_count(typer: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
+
+
+@intrinsic
+def lowest_bit(typer: Any, word: Any) -> Any:
+    """Of a word that is not 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
+def add_where(typer: Any, numbers: Any, start: Any, word: Any, value: Any) -> Any:
+    """Add `value` to `numbers[start + k]` for each set bit k."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, _NUMBERS)
+        single = builder.insert_element(_NUMBERS(None), arguments[3], _INT(0))
+        repeated = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), WORD)(None))
+        before = builder.load(address, align=8)
+        flags = builder.bitcast(arguments[2], _FLAGS)
+        builder.store(builder.select(flags, builder.fadd(before, repeated), before), address, align=8)
+
+    return types.void(numbers, types.int64, types.int64, types.float64), emit
+
+
+@intrinsic
+def sum_where(typer: Any, numbers: Any, start: Any, word: Any) -> Any:
+    """The sum of `numbers[start + k]` over the set bits k."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        terms = builder.load(_address(context, builder, signature, arguments, _NUMBERS), align=8)
+        chosen = builder.select(builder.bitcast(arguments[2], _FLAGS), terms, _NUMBERS(None))
+        name, double = f"llvm.vector.reduce.fadd.v{WORD}f64", ir.DoubleType()
+        return _call(builder, name, double, double(-0.0), chosen, fastmath=("reassoc",))
+
+    return types.float64(numbers, types.int64, types.int64), emit
