@@ -6,7 +6,6 @@ A sample is prepared like any table. What became of its values is then repeated 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import add
 from typing import Any
 
 import numpy as np
@@ -113,11 +112,9 @@ class Folder:
         label_of = dict(zip(sample.columns, labels("X", sample.shape[1]), strict=True))
         known = {label_of[name]: set(_distinct(sample[name])) for name in names}
         find = partial(_new_values, known)
-        found = self._table.runner.reduce(self._table.partitions, find, "Reading", self.options.progress, add)
-        return {
-            name: list(dict.fromkeys(value for own in found for value in own[label_of[name]]))
-            for name in names
-        }
+        table, progress = self._table, self.options.progress
+        found = table.runner.reduce(table.partitions, find, "Reading", progress, _all_values)
+        return {name: found[label_of[name]] for name in names}
 
 
 def mapped(collection: Any, function: Callable[[Any], Any], meta: Any) -> Any:
@@ -128,8 +125,12 @@ def _distinct(column: pd.Series) -> list[Any]:
     return present_values(column) + [None] * bool(column.isna().any())
 
 
-def _new_values(known: dict[str, set[Any]], part: pd.DataFrame, number: int) -> list[dict[str, list[Any]]]:
-    return [{label: [v for v in _distinct(part[label]) if v not in own] for label, own in known.items()}]
+def _new_values(known: dict[str, set[Any]], part: pd.DataFrame, number: int) -> dict[str, list[Any]]:
+    return {label: [v for v in _distinct(part[label]) if v not in own] for label, own in known.items()}
+
+
+def _all_values(left: dict[str, list[Any]], right: dict[str, list[Any]]) -> dict[str, list[Any]]:
+    return {label: list(dict.fromkeys(own + right[label])) for label, own in left.items()}
 
 
 def _is_plain(before: pd.Series, after: pd.Series) -> bool:

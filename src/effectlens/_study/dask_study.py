@@ -62,10 +62,11 @@ def prepare_dask(
     categorical = categorical_names(given, options.categorical_features)
     source = _named_source(given, by)
     per_row = {"y": y, "sample_weight": options.sample_weight, "by": X[source.column] if source else by}
+    options = replace(options, sample_weight=None)
     table = DaskTable.counted(
         X[list(X.columns[model_positions(model, given)])],
         {role: values for role, values in per_row.items() if values is not None},
-        options := replace(options, sample_weight=None),
+        options,
         columns_trained_on_none(model),
     )
     names = table.partitions.names
