@@ -94,8 +94,7 @@ class SplitSearch:
             np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
         )
         self._candidates = [cut_column(column, block.points(column)) for column in study.columns.usable()[0]]
-        # The next seed, because the rows may be the sample with the smallest keys of this one.
-        self._folds = (row_keys(block.ids, study.options.random_state + 1) * _FOLDS).astype(np.intp)
+        self._folds = (row_keys(block.ids, study.options.second_seed) * _FOLDS).astype(np.intp)
         if predictions is None:
             predictions = study.engine.predict(block)
         variance = np.average((predictions - np.average(predictions, 0, self.weights)) ** 2, 0, self.weights)

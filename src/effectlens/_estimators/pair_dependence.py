@@ -49,8 +49,7 @@ class PairDependence:
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
         groups = block.group_codes()
-        # Not the seed itself: max_rows has left only the rows with its smallest keys.
-        keep = np.flatnonzero(row_keys(block.ids, self.seed + 1) * self.group_sizes[groups] < _SPREAD_ROWS)
+        keep = np.flatnonzero(row_keys(block.ids, self.seed) * self.group_sizes[groups] < _SPREAD_ROWS)
         weights = np.ones(block.n_rows) if block.weights is None else block.weights
         totals = Total(block.group_weights_and_squares())
         sweeps = [tuple(Axis(plan.column, plan.grid) for plan in pair.sides) for pair in self.pairs]

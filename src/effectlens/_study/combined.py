@@ -57,7 +57,7 @@ class CombinedPlans:
         estimators: list[Estimator] = []
         if self.pairs and "pd" in methods:
             self._require_few_cells("grid", "grid_resolution, or shorten grid")
-            estimators.append(PairDependence(self.pairs, study.group_sizes, study.options.random_state))
+            estimators.append(PairDependence(self.pairs, study.group_sizes, study.options.second_seed))
         if self.pairs and "ale" in methods:
             self._require_few_cells("edges", "bins")
             estimators.append(PairAle(self.pairs))

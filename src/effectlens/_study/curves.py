@@ -99,7 +99,7 @@ def choose_estimators(
     estimators: list[Estimator] = []
     if swept := tuple(method for method in methods if method in ("pd", "ice")):
         estimators.append(
-            PartialDependence(plans, swept, ice_rows, study.group_sizes, study.options.random_state)
+            PartialDependence(plans, swept, ice_rows, study.group_sizes, study.options.second_seed)
         )
     if "ale" in methods:
         estimators.append(Ale(plans))

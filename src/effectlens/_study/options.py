@@ -59,5 +59,10 @@ class Options:
         n_jobs = -1 if self.n_jobs is None else int(self.n_jobs)
         return n_jobs if n_jobs > 0 else max(1, available_cores() + 1 + n_jobs)
 
+    @property
+    def second_seed(self) -> int:
+        """For drawing among the rows that `max_rows` left, which all have small keys under the first."""
+        return int(self.random_state) + 1
+
     def row_limit(self, automatic: int) -> int | None:
         return automatic if isinstance(self.max_rows, str) else self.max_rows
