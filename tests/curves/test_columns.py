@@ -222,3 +222,11 @@ def test_an_id_is_skipped_unless_asked_for():
     asked = el.effects(product, X, "id")
     assert len(asked.curve("id", "pd").x) == len(asked.curve("id", "ale").x) == 100
     assert "k2000" in asked.curve("id", "pd").x
+
+
+def test_integers_that_floats_would_merge_are_refused():
+    X = unit_square().assign(code=2**60 + np.arange(200) % 3)
+    assert "Skipped code" in el.effects(product, X).notes[0]
+    with pytest.raises(el.InputError, match="too large to tell apart"):
+        el.effects(product, X, "code")
+    assert len(el.effects(product, X, "code", categorical_features=["code"]).curve("code", "pd").x) == 3

@@ -241,7 +241,7 @@ def test_the_link_scale_of_an_outlier_detector_is_its_score():
 )
 def test_a_model_whose_answer_depends_on_the_batch_is_reported(model):
     with pytest.warns(UserWarning, match="changes with the rows beside it"):
-        assert "may be wrong" in el.effects(model, X).engine_reason
+        assert "may be wrong" in el.effects(model, X).notes[0]
 
 
 def test_the_link_scale_undoes_a_modules_last_sigmoid():

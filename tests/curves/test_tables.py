@@ -1,8 +1,6 @@
 """Table types, groups, weights, and arguments that cannot be used."""
 
 import datetime
-import subprocess
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -119,11 +117,6 @@ def test_nothing_of_the_callers_is_touched():
     assert_same_numbers(el.effects(careless, X, methods=ALL), el.effects(product, before, methods=ALL))
     pd.testing.assert_frame_equal(X, before)
     assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
-
-
-def test_importing_loads_neither_numba_nor_matplotlib():
-    check = "import sys, effectlens; sys.exit('numba' in sys.modules or 'matplotlib' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 
 def test_groups_with_a_missing_one():

@@ -1,8 +1,6 @@
 """Dask frames on the default scheduler: planning, dtypes and pairing."""
 
 import datetime
-import subprocess
-import sys
 
 import dask
 import dask.dataframe as dd
@@ -30,11 +28,6 @@ def small_sample(monkeypatch):
 
 def keys(result):
     return {note.key: note.values for note in result.notes}
-
-
-def test_importing_effectlens_does_not_import_dask():
-    code = "import sys, effectlens; sys.exit(any(name in sys.modules for name in ('dask', 'distributed')))"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 @settings(max_examples=5)

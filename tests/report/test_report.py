@@ -214,7 +214,14 @@ def test_a_wide_table_details_the_top_and_lists_the_rest(monkeypatch):
     assert re.findall(r"<h3>.*</span> (\w+)</h3>", page) == ["x4", "x3"]
 
 
+def test_a_faulty_model_is_a_caution_on_the_first_screen():
+    X = datasets.unit_square()
+    with pytest.warns(UserWarning, match="may be wrong"):
+        page = el.report(lambda rows: rows["x"] - rows["x"].mean(), X, language="ja").to_html()
+    assert page.count("この曲線は誤っている可能性があります") == 2
+
+
 def test_importing_loads_no_heavy_library():
-    heavy = {"matplotlib", "numba", "jinja2", "dask"}
+    heavy = {"matplotlib", "numba", "jinja2", "dask", "distributed"}
     code = f"import sys; from effectlens import *; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.split() == []

@@ -10,6 +10,7 @@ from effectlens._data.columns import CategoryColumn, Column, NumberColumn, TimeC
 from effectlens._errors import InputError
 from effectlens._types import Kind, Label
 
+_FEWEST_FLOATS = 10_000
 _OBJECT_NUMBERS = {"integer": "i8", "floating": "f8", "mixed-integer-float": "f8"}
 _OBJECT_TIMES: dict[str, Kind] = {"date": "date", "datetime": "date", "timedelta": "duration"}
 
@@ -20,6 +21,8 @@ def profile_column(series: pd.Series, name: Label, position: int, *, categorical
         return _category_column(series, name, position)
     if dtype.kind in "iuf":
         storage = getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype))
+        if dtype.kind != "f":
+            _require_distinct_as_floats(series, name)
         return NumberColumn(name, position, dtype, np.dtype(storage))
     if dtype.kind in "Mm":
         return _time_column(series, name, position, "date" if dtype.kind == "M" else "duration")
@@ -33,6 +36,17 @@ def profile_column(series: pd.Series, name: Label, position: int, *, categorical
     if content in _OBJECT_TIMES:
         return _time_column(series, name, position, _OBJECT_TIMES[content])
     return _category_column(series, name, position)
+
+
+def _require_distinct_as_floats(integers: pd.Series, name: Label) -> None:
+    """Past 2^53, floats are more than 1 apart. That matters only if the column spans few of them."""
+    low, high = integers.min(), integers.max()
+    spacing = 0 if pd.isna(low) else np.spacing(float(max(-int(low), int(high))))
+    if spacing > 1 and 0 < int(high) - int(low) < _FEWEST_FLOATS * spacing:
+        raise InputError(
+            f"Column {name!r} holds integers from {low} to {high}, too large to tell apart as floats. "
+            "Subtract an offset, or name it in categorical_features."
+        )
 
 
 def _time_column(series: pd.Series, name: Label, position: int, kind: Kind) -> TimeColumn:

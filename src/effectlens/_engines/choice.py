@@ -1,6 +1,7 @@
 """Choosing the fastest engine that gives the model's own answers."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -9,25 +10,27 @@ from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
 from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
-from effectlens._errors import InputError, ModelError, listing
+from effectlens._errors import InputError, ModelError
+from effectlens._messages import message
 from effectlens._models.genuine import Unsupported
 from effectlens._models.linear import is_linear
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor
 from effectlens._models.trees.from_xgboost import may_misread_labels, non_ascii_columns
 from effectlens._models.trees.model import read_tree_model
+from effectlens._types import Label
 
 _BATCH_CHECK_ROWS = 16
 
 
 def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
     """`block` holds all the rows, or for a distributed table a sample of them."""
-    fault = _warn_of_known_fault(predictor, block)
+    misread = _misread_labels(predictor, block)
     if requested == "predict":
-        return _predict_engine(predictor, block, 'engine="predict" was requested')
+        return _predict_engine(predictor, block, 'engine="predict" was requested', misread)
     try:
-        if fault:
-            raise Unsupported(fault)
+        if misread:
+            raise Unsupported("this version of XGBoost misreads categories with non-ASCII labels")
         return _tree_engine(predictor, block)
     except Unsupported as refusal:
         reason = str(refusal)
@@ -37,19 +40,17 @@ def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
     if requested == "tree":
         raise InputError(f'engine="tree" cannot serve this model: {reason}. Use engine="auto".')
     linear = linear_engine(predictor, block) if is_linear(predictor.model, len(block.table.names)) else None
-    return linear or _predict_engine(predictor, block, reason)
+    return linear or _predict_engine(predictor, block, reason, misread)
 
 
-def _predict_engine(predictor: Predictor, block: Block, reason: str) -> PredictEngine:
+def _predict_engine(predictor: Predictor, block: Block, reason: str, misread: Sequence[Label]) -> Engine:
     engine = PredictEngine(predictor, reason)
-    if _depends_on_batch(engine, block):
-        fault = "a row's prediction changes with the rows beside it, or from call to call"
-        warnings.warn(
-            f"These curves may be wrong: {fault}. The model gets batches of changed rows, so it must not "
-            "fit a scaler or encoder, take a mean, reorder rows or draw random numbers while predicting.",
-            stacklevel=5,
-        )
-        engine.reason += f"; {fault}, so the curves may be wrong"
+    if misread:
+        engine.faults = (message("notes.misread_labels", columns=tuple(misread)),)
+    elif _depends_on_batch(engine, block):
+        engine.faults = (message("notes.depends_on_batch"),)
+    for fault in engine.faults:
+        warnings.warn(str(fault), stacklevel=6)
     return engine
 
 
@@ -69,22 +70,12 @@ def _depends_on_batch(engine: PredictEngine, block: Block) -> bool:
     return False
 
 
-def _warn_of_known_fault(predictor: Predictor, block: Block) -> str:
+def _misread_labels(predictor: Predictor, block: Block) -> Sequence[Label]:
+    """The columns whose labels the model's own `predict` gets wrong."""
     prepare, estimator = split_pipeline(predictor.model)
     if not may_misread_labels(estimator):
-        return ""
-    names = non_ascii_columns(prepare(block.table.build(np.zeros(1, np.intp), {})))
-    if not names:
-        return ""
-    fault = (
-        f"this version of XGBoost misreads pandas categories with non-ASCII labels, as in {listing(names)}"
-    )
-    warnings.warn(
-        f"The model's own predictions, and so these curves, may be wrong: {fault}. "
-        "Train again with XGBoost 3.4 or later, or with ASCII labels.",
-        stacklevel=4,
-    )
-    return fault
+        return ()
+    return non_ascii_columns(prepare(block.table.build(np.zeros(1, np.intp), {})))
 
 
 def _tree_engine(predictor: Predictor, block: Block) -> Engine:

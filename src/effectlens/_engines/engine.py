@@ -6,6 +6,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis
+from effectlens._messages import Message
 from effectlens._types import Floats, Ints
 
 EngineName: TypeAlias = Literal["tree", "predict"]
@@ -43,6 +44,8 @@ class Engine(Protocol):
 
     name: EngineName
     reason: str
+    # Why the model's own predictions may make the curves wrong.
+    faults: tuple[Message, ...]
     # Whether blocks may run on several threads at once.
     thread_safe: bool
     # The most rows that one block should hold.

@@ -9,6 +9,7 @@ from effectlens._data.block import Block
 from effectlens._data.table import Fill
 from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
 from effectlens._errors import ModelError
+from effectlens._messages import Message
 from effectlens._models.predictor import Predictor
 from effectlens._types import Floats, Ints
 
@@ -21,6 +22,7 @@ class PredictEngine:
     name: EngineName = "predict"
     # Not every model may be called from two threads, and many use all cores already.
     thread_safe = False
+    faults: tuple[Message, ...] = ()
 
     def __init__(self, predictor: Predictor, reason: str) -> None:
         self.predictor = predictor

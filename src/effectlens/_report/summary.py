@@ -13,6 +13,7 @@ from effectlens._results.diagnosis import FeatureDiagnosis
 from effectlens._types import Label
 
 _MOST_EFFECTS, _MOST_CANCELLING, _MOST_POINTS = 3, 2, 5
+_MODEL_FAULTS = ("notes.depends_on_batch", "notes.misread_labels")
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
             leading[entry.feature] = entry
     unreliable = [entry.feature for entry in diagnosis.entries if entry.verdict == "unreliable"]
     points = [KeyPoint("caution", (say("weak_model"),))] if report.score and is_weak(report.score) else []
+    faults = [note for note in diagnosis.notes if isinstance(note, Message) and note.key in _MODEL_FAULTS]
+    points += [KeyPoint("caution", (fault,)) for fault in faults]
     if none_checked := all(entry.model_only for entry in diagnosis.entries):
         points.append(KeyPoint("caution", (say("model_only"),)))
     if not leading:

@@ -167,10 +167,11 @@ def study_of(
         rows = replace(rows, y=encode_target(targets, predictor))
         if targets.shape[1] == 1 < predictor.n_raw_outputs and predictor.adapter.classes is None:
             notes.append(message("notes.one_target", outputs=predictor.n_raw_outputs))
+    engine = choose_engine(predictor, rows, options.engine)
     return Study(
         options,
         predictor,
-        choose_engine(predictor, rows, options.engine),
+        engine,
         rows,
         LocalExecutor(rows, options.threads),
         columns,
@@ -178,7 +179,7 @@ def study_of(
         grouping,
         np.bincount(rows.group_codes()),
         targets,
-        (*notes, *skipped),
+        (*engine.faults, *notes, *skipped),
         selected,
     )
 

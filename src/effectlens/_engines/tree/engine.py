@@ -16,6 +16,7 @@ from effectlens._engines.tree.passes import Pass, Probe, Ranks
 from effectlens._engines.tree.ranking import MODEL_LOCK, rank_axes, rank_table
 from effectlens._engines.tree.rowsets import TILE
 from effectlens._engines.tree.sweeping import MOST_PER_PASS, batches, sweep_batch
+from effectlens._messages import Message
 from effectlens._models.adapt import adapt
 from effectlens._models.genuine import Unsupported
 from effectlens._models.predictor import Predictor
@@ -36,6 +37,7 @@ class TreeEngine:
 
     name: EngineName = "tree"
     thread_safe = True
+    faults: tuple[Message, ...] = ()
 
     def __init__(self, model: TreeModel, predictor: Predictor, reason: str) -> None:
         self.model = model
