@@ -1,6 +1,6 @@
 """How often the verdicts of `diagnose` are right, on scenarios with a known truth.
 
-Thresholds may be set on the tuning split only. The held-out split shares no scenario and no seed with it.
+Thresholds may be set on the tuning splits only. The held-out splits share no scenario or seed with them.
 """
 
 import argparse
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import joblib
 import pandas as pd
+import real_tables
 from tqdm import tqdm
 
 import effectlens as el
@@ -35,8 +36,9 @@ SPLITS = {
         *("category-and-number", "counts-and-zeros", "missing-at-random", "binary-rare"),
         *("sine", "shifted-groups"),
     ),
+    **real_tables.SPLITS,
 }
-FIRST_SEED = {"tuning": 100_000, "held-out": 200_000}
+FIRST_SEED = {split: 100_000 * (1 + place) for place, split in enumerate(SPLITS)}
 MODELS = tuple(el.benchmark.MODELS)
 # Every table gets a few of the models in turn: more tables test the reference better than more models do.
 MODELS_PER_TABLE = 4
@@ -54,7 +56,8 @@ class Table:
 
 def plan(split: str, repeats: int) -> list[Table]:
     """Filters and further repeats never change a table's seed or models."""
-    scenarios = [replace(el.benchmark.SCENARIOS[name], features=None) for name in SPLITS[split]]
+    named = real_tables.scenario if split in real_tables.SPLITS else el.benchmark.SCENARIOS.get
+    scenarios = [replace(named(name), features=None) for name in SPLITS[split]]
     cases = [(scenario, rho) for scenario in scenarios for rho in scenario.rho or [None]]
     tables = []
     for repeat in range(repeats):

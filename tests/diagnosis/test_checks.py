@@ -118,7 +118,7 @@ def test_ale_that_depends_on_the_bins_is_flagged():
     X, _ = correlated(0.999, seed=0, n=N)
     entry = el.diagnose(lambda X: np.tanh(30 * (X["x1"] - X["x2"])), X)["x1"]
     assert "bin_sensitive" in entry.warnings
-    assert "5 rows per bin" in el.diagnose(product, unit_square())["x"].finding("bin_sensitive").message
+    assert "about 5 per bin" in el.diagnose(product, unit_square())["x"].finding("bin_sensitive").message
 
 
 def test_several_classes_get_a_verdict_each():

@@ -147,3 +147,51 @@ def test_a_long_tailed_column_does_not_hide_an_ordinary_effect(X, rng, with_y):
 def test_a_handful_of_rows_makes_nothing_reliable(X, rng):
     X, y = X[:6], rng.normal(size=6)
     assert "reliable" not in set(el.diagnose(LinearRegression().fit(X, y), X, y=y).to_frame()["verdict"])
+
+
+def _without_own_trend(noise, column):
+    """Noise that says exactly nothing of the column's slope, so that the test sets the evidence."""
+    centred = column - column.mean()
+    return noise - centred * (centred @ noise) / (centred @ centred)
+
+
+@pytest.mark.parametrize(
+    ("in_model", "standard_errors", "verdict", "reason"),
+    [
+        (0.08, 3.8, "direction_only", "size_uncertain"),
+        (0.13, 1.0, "unreliable", "not_in_data"),
+        (0.03, 1.5, "no_effect", "not_ruled_out"),
+    ],
+)
+def test_a_modest_effect_in_noisy_data_is_not_waved_away(X, rng, in_model, standard_errors, verdict, reason):
+    X, noise_sd = X.assign(b=np.sign(X["b"])), 0.08 / 3.8 * N**0.5 if standard_errors > 3 else 2.0
+    noise = _without_own_trend(rng.normal(0, noise_sd, N), X["b"])
+    y = X["a"] + standard_errors * noise_sd / N**0.5 * X["b"] + noise
+    entry = el.diagnose(lambda rows: rows["a"] + in_model * rows["b"], X, y=y)["b"]
+    assert (entry.verdict, entry.reason.key) == (verdict, f"verdicts.{reason}")
+
+
+def test_the_true_function_agrees_with_data_that_interact(rng):
+    size = rng.lognormal(0, 0.6, N)
+    grade = np.clip(np.round(2 - 0.35 * np.log(size) / 0.6 + rng.normal(0, 1.2, N)), 0, 4)
+    X = pd.DataFrame({"size": size, "grade": grade})
+
+    def price(rows):
+        return rows["size"] ** 1.7 * np.exp(0.15 * rows["grade"])
+
+    entry = el.diagnose(price, X, y=price(X) + rng.normal(0, 0.1, N))["grade"]
+    assert "model_data_disagree" not in entry.warnings
+    assert entry.size_interval[0] < 1 < entry.size_interval[1]
+
+
+@pytest.mark.parametrize("closer", ["pd", "ale"])
+def test_the_data_choose_between_curves_that_both_stay_on_them(X, rng, closer):
+    X = X.assign(b=0.55 * X["a"] + 0.835 * X["b"])
+
+    def model(rows):
+        return total(rows) + 0.2 * (rows["b"] - 0.55 * rows["a"]) ** 3
+
+    y = el.diagnose(model, X)["a"].slopes[closer] * X["a"] + X["b"] + rng.normal(0, 0.1, N)
+    entry = el.diagnose(model, X, y=y)["a"]
+    assert entry.warnings >= {"dependent"} and "extrapolation" not in entry.warnings
+    assert entry.recommended == closer

@@ -199,10 +199,9 @@ def _sizes(evidence: Evidence) -> dict[str, Any]:
         return dict.fromkeys(("size", "size_interval", "gap_off_data", "gap_allocation"))
     # A constant model has no additive fit, and none of the effect.
     learned = 0.0 if evidence.additive is None else evidence.size(evidence.additive.estimate) or 0.0
-    interval = tuple(np.quantile(evidence.plausible_sizes, [0.025, 0.975]).tolist())
     return {
         "size": size,
-        "size_interval": interval,
+        "size_interval": evidence.size_interval,
         "gap_off_data": learned - of_pd,
         "gap_allocation": 1 - learned,
     }

@@ -103,10 +103,7 @@ def cannot_separate(evidence: Evidence) -> bool:
     """Whether the feature's partners leave its reference too uncertain to say anything."""
     if evidence.reference is None or evidence.strength <= limits.NEAR_DUPLICATE or evidence.data_show_effect:
         return False
-    possible = evidence.yardstick.amplitude(evidence.reference.estimate)
-    return (
-        evidence.share_of_scale(possible + limits.BEYOND_NOISE * evidence.reference_noise) > limits.MATERIAL
-    )
+    return evidence.largest_effect > limits.MATERIAL
 
 
 def association_reversed(evidence: Evidence) -> Finding:

@@ -18,6 +18,11 @@ from effectlens._types import Floats
 _DRAWS = 1000
 
 
+def is_clear(score: float, amplitude: float) -> bool:
+    """Whether a fitted effect is real: well beyond chance or, as a tiny share of the scale, beyond doubt."""
+    return score > (limits.BEYOND_DOUBT if amplitude < limits.WORTH_TESTING else limits.CLEAR_OF_NOISE)
+
+
 @dataclass(frozen=True)
 class Evidence:
     """Arrays are at ALE's points."""
@@ -105,7 +110,14 @@ class Evidence:
         in_tails = self.yardstick is self.everywhere and self.amplitude("ale") > 2 * self.yardstick.amplitude(
             at_points_of(self.ale, self.curves["pd"])
         )
-        return "ale" if off_data or differs or in_tails else "pd"
+        if off_data or in_tails:
+            return "ale"
+        if not differs:
+            return "pd"
+        # Both stay on the data, and ALE also sums up the bumps of an overfitted model. The data decide.
+        of_pd, of_ale = (self.size(self.values(method)) for method in ("pd", "ale"))
+        closer = of_pd is not None and of_ale is not None and abs(of_pd - 1) < abs(of_ale - 1)
+        return "pd" if closer else "ale"
 
     @property
     def curve(self) -> Floats:
@@ -157,27 +169,39 @@ class Evidence:
         return self.yardstick.noise(self.reference.covariance)
 
     @cached_property
-    def data_show_effect(self) -> bool:
-        """Whether the reference is clear of its band: beyond doubt if it is small, or well beyond chance."""
+    def reference_score(self) -> float:
+        """How far the reference is from flat, in standard errors."""
         if self.reference is None or self.reference.covariance is None:
-            return False
+            return 0.0
         estimate, covariance = self.reference.estimate, self.reference.covariance
-        score = max(
-            stick.standard_errors(estimate, covariance) for stick in (self.yardstick, self.everywhere)
+        return max(stick.standard_errors(estimate, covariance) for stick in (self.yardstick, self.everywhere))
+
+    @cached_property
+    def data_show_effect(self) -> bool:
+        return self.reference is not None and is_clear(
+            self.reference_score, self.share_of_scale(self.everywhere.amplitude(self.reference.estimate))
         )
-        small = self.share_of_scale(self.everywhere.amplitude(estimate)) < limits.NOTICEABLE
-        return score > (limits.BEYOND_DOUBT if small else limits.CLEAR_OF_NOISE)
+
+    @cached_property
+    def largest_effect(self) -> float:
+        """The largest amplitude that the data allow, as a share of the scale."""
+        assert self.reference is not None
+        amplitude = self.yardstick.amplitude(self.reference.estimate)
+        return self.share_of_scale(amplitude + limits.BEYOND_NOISE * self.reference_noise)
 
     @cached_property
     def flat_below(self) -> float:
         """Below this amplitude a curve is too small to matter, or only a model's fit to noise."""
-        if self.reference is None:
-            # A curve that noise has shaped is smaller than the scatter of the rows around it.
-            return float(np.clip(self.row_spread, limits.SMALL * self.scale, limits.NOTICEABLE * self.scale))
         if self.data_show_effect:
             return limits.NEGLIGIBLE * self.scale
-        noise = limits.FITTED_NOISE * self.reference_noise
-        return float(np.clip(noise, limits.SMALL * self.scale, limits.MATERIAL * self.scale))
+        # A curve that noise has shaped is smaller than the scatter of the rows around it.
+        scatter = self.share_of_scale(self.row_spread)
+        if self.reference is None:
+            return float(np.clip(scatter, limits.SMALL, limits.NOTICEABLE)) * self.scale
+        hinted = self.reference_score > limits.BEYOND_NOISE
+        most = limits.NOTICEABLE if hinted else np.clip(scatter, limits.NOTICEABLE, limits.MATERIAL)
+        noise = limits.FITTED_NOISE * self.share_of_scale(self.reference_noise)
+        return float(np.clip(noise, limits.SMALL, most)) * self.scale
 
     @cached_property
     def plausible_sizes(self) -> Floats:
@@ -188,6 +212,11 @@ class Evidence:
         root = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
         draws = np.random.default_rng(self.seed).standard_normal((_DRAWS, len(variances))) @ root
         return self.yardstick.size(self.curve, self.reference.estimate + draws)
+
+    @cached_property
+    def size_interval(self) -> tuple[float, float]:
+        low, high = np.quantile(self.plausible_sizes, [0.025, 0.975]).tolist()
+        return low, high
 
     def size(self, values: Floats) -> float | None:
         """As a share of the reference, if that is clear of zero."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from effectlens._analysis.additive.curves import TermCurve, row_shares
 from effectlens._analysis.dependence import Dependence, DependenceSearch
+from effectlens._analysis.diagnosis import limits
 from effectlens._analysis.diagnosis.evidence import Evidence
 from effectlens._analysis.diagnosis.references import (
     AdditiveDesign,
@@ -162,6 +163,7 @@ class _Source:
             method: self.effects.curve(plan.name, method, output=self.output)
             for method in self.effects.methods
         }
+        at_edges = self.at_edges.curve(plan.name, "ice", output=self.output)
         additive: TermCurve | None = None
         reference: TermCurve | None = None
         obstacle = self.fits.obstacle or self.unfit.get(plan.column.position)
@@ -170,14 +172,16 @@ class _Source:
         if additive is not None:
             curves["additive"] = as_curve(additive, "additive", curves["ale"])
         if reference is not None:
-            gap = (curves["ale"] if additive is None else additive).estimate - curves["ale"].estimate
             strength = 0.0 if dependence is None else dependence.strength
+            # Of a dependent feature, PD's gap may be the very shrinkage that is to be found.
+            own = (curves["ale"] if strength > limits.DEPENDENCE else at_edges).estimate
+            gap = (own if additive is None else additive.estimate) - own
             reference = widened(reference, gap - stick.weights @ gap, self.fits.interaction_share, strength)
             curves["reference"] = as_curve(reference, "reference", curves["ale"])
         others = () if plan.is_category else self.other_bins
         return Evidence(
             curves=curves,
-            ice_at_edges=self.at_edges.curve(plan.name, "ice", output=self.output),
+            ice_at_edges=at_edges,
             other_bins=tuple(effects.curve(plan.name, "ale", output=self.output) for effects in others),
             everywhere=stick,
             scale=scale,

@@ -25,6 +25,7 @@ FITTED_NOISE = 8.0
 # Amplitudes, as a share of the predictions' standard deviation.
 NEGLIGIBLE = 0.01
 SMALL = 0.05
+WORTH_TESTING = 0.06
 NOTICEABLE = 0.10
 MATERIAL = 0.15
 LARGE = 0.30

@@ -27,6 +27,8 @@ _LEVELS, _SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 400, 10
 _MOST_POOLED = 0.05
 # A fit that explains more of a binary target has separated the classes, and its log-odds are the prior's.
 _SEPARATED = 0.95
+# From this much dependence and interaction, the bias that the model shows counts in full.
+_IN_FULL = 0.02
 _ROWS_PER_COLUMN = 5
 _FEWEST_ROWS = 30
 _FEWEST_EVENTS = 10
@@ -176,16 +178,17 @@ def _interaction_share(fit: AdditiveFit, seed: int) -> float:
 
 
 def widened(
-    reference: TermCurve, additive_less_ale: Floats, interaction_share: float, dependence: float
+    reference: TermCurve, additive_less_curve: Floats, interaction_share: float, dependence: float
 ) -> TermCurve:
     """Allow for the bias that interactions give an additive fit when the feature has partners.
 
-    The same fit to the model's predictions meets the same interactions, so its distance from ALE shows that
-    bias. A model that missed them shows nothing, hence a further part that grows as the feature's own
-    variation shrinks.
+    The same fit to the model's predictions meets the same interactions, so its distance from the model's
+    curve shows that bias. A model that missed them shows nothing, hence a further part that grows as the
+    feature's own variation shrinks.
     """
     assert reference.covariance is not None
-    shown = additive_less_ale * np.sqrt(min(1.0, dependence / 0.1) * min(1.0, interaction_share / 0.05))
+    counted = np.sqrt(min(1.0, dependence / _IN_FULL) * min(1.0, interaction_share / _IN_FULL))
+    shown = additive_less_curve * counted
     unseen = reference.estimate * 0.05 * np.sqrt(interaction_share * dependence / max(1 - dependence, 1e-4))
     return replace(
         reference, covariance=reference.covariance + np.outer(shown, shown) + np.outer(unseen, unseen)

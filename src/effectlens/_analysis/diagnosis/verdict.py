@@ -20,8 +20,9 @@ def decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, Messa
     verdict, key = _decide(evidence, warnings)
     details: dict[str, Any] = {"method": method_name(evidence.recommended)}
     if evidence.varies and evidence.reference is not None:
-        low, middle, high = np.quantile(evidence.plausible_sizes, [0.025, 0.5, 0.975]).tolist()
-        details |= {"size": evidence.size(evidence.curve) or middle, "low": low, "high": high}
+        low, high = evidence.size_interval
+        size = evidence.size(evidence.curve) or float(np.median(evidence.plausible_sizes))
+        details |= {"size": size, "low": low, "high": high, "largest": evidence.largest_effect}
     reason = message(f"verdicts.{key}", **details)
     if evidence.varies and evidence.reference is None:
         reason = message("verdicts.model_only", reason=reason, obstacle=evidence.obstacle)
@@ -41,7 +42,10 @@ def _decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, str]
             return "unreliable", cancelling
         if cannot_separate(evidence):
             return "unreliable", "inseparable"
-        return "no_effect", "flat" if evidence.varies else "constant"
+        if not evidence.varies:
+            return "no_effect", "constant"
+        possible = evidence.reference is not None and evidence.largest_effect > limits.NOTICEABLE
+        return "no_effect", "not_ruled_out" if possible else "flat"
     verdict, key = _by_model_alone(evidence) if evidence.reference is None else _against_data(evidence)
     if verdict == "unreliable":
         return verdict, key

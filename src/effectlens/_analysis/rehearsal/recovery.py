@@ -5,12 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from effectlens._analysis.additive.curves import row_shares, term_curve
+from effectlens._analysis.additive.fit import Design
+from effectlens._analysis.dependence import association, tree_columns
 from effectlens._analysis.diagnosis import limits
+from effectlens._analysis.diagnosis.evidence import is_clear
 from effectlens._analysis.diagnosis.gathering import GRID
 from effectlens._analysis.diagnosis.references import plan_design
 from effectlens._analysis.diagnosis.yardstick import Yardstick, central_yardstick
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.rehearsal.stand_in import StandIn, StandInEngine, stand_in
+from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan
 from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import LocalExecutor
@@ -23,6 +27,8 @@ from effectlens._study.study import Study
 
 # Above this, a large term is worth rehearsing even if the data cannot tell it from a partner's.
 _WELL_EXPLAINED = 0.1
+# A correlation that makes another column a partner.
+_RELATED = 0.3
 
 
 def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
@@ -118,10 +124,16 @@ def _is_real(plan: FeaturePlan, index: int, truth: StandIn, stick: Yardstick, am
     scale = truth.outputs(truth.margins)[:, index].std()
     if amplitude <= limits.NEGLIGIBLE * scale:
         return False
-    small = amplitude < limits.NOTICEABLE * scale
-    if not small and truth.fit_of(index).explained > _WELL_EXPLAINED:
+    fit = truth.fit_of(index)
+    large = amplitude >= limits.NOTICEABLE * scale and fit.explained > _WELL_EXPLAINED
+    if large and _has_partner(fit.design, plan.column):
         return True
-    term = term_curve(truth.fit_of(index), plan, through_link=False, with_errors=True)
+    term = term_curve(fit, plan, through_link=False, with_errors=True)
     assert term.covariance is not None
-    needed = limits.BEYOND_DOUBT if small else limits.CLEAR_OF_NOISE
-    return stick.standard_errors(term.estimate, term.covariance) > needed
+    return is_clear(stick.standard_errors(term.estimate, term.covariance), amplitude / scale)
+
+
+def _has_partner(design: Design, column: Column) -> bool:
+    columns = [term.column for term in design.terms if term.where_missing is None]
+    related = association(tree_columns(columns, design.block))[design.index_of(column)]
+    return bool((related > _RELATED).sum() > 1)
