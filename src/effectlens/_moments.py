@@ -1,7 +1,7 @@
 """Weighted means and variances per cell that merge across blocks of rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,8 +10,11 @@ from effectlens._types import Floats, Ints
 
 def ratio(numerator: Any, denominator: Any, otherwise: float = 0.0) -> Floats:
     """numerator / denominator where the denominator is positive."""
-    shape = np.broadcast_shapes(np.shape(numerator), np.shape(denominator))
-    return np.divide(numerator, denominator, out=np.full(shape, otherwise), where=np.greater(denominator, 0))
+    positive, shape = np.greater(denominator, 0), np.broadcast(numerator, denominator).shape
+    # A mask makes the division several times slower.
+    return np.divide(
+        numerator, denominator, out=np.full(shape, otherwise), where=bool(positive.all()) or positive
+    )
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,10 @@ class Moments:
         # Loop over whichever is shorter, the cells or the outputs.
         if size < values.shape[1]:
             for cell in range(size):
-                rows = cells == cell
-                shares = np.ones(count[cell]) if weights is None else weights[rows]
-                mean[cell] = ratio(np.einsum("r,ro->o", shares, values[rows]), weight[cell])
-                sum_of_squares[cell] = np.einsum("r,ro->o", shares, (values[rows] - mean[cell]) ** 2)
+                rows = slice(None) if size == 1 else cells == cell
+                own, shares = values[rows], np.ones(count[cell]) if weights is None else weights[rows]
+                mean[cell] = ratio(np.einsum("r,ro->o", shares, own), weight[cell])
+                sum_of_squares[cell] = np.einsum("r,ro->o", shares, np.square(own - mean[cell]))
         else:
             for output, column in enumerate(values.T):
                 mean[:, output] = cell_mean = ratio(total(column), weight)
@@ -122,3 +125,11 @@ class Total:
 
     def merge(self, other: "Total") -> "Total":
         return Total(self.values + other.values)
+
+
+class MergedByField:
+    """For a dataclass whose fields each merge. A field that is None on one side is so on the other."""
+
+    def merge(self, other: Self) -> Self:
+        theirs = vars(other)
+        return type(self)(**{name: own and own.merge(theirs[name]) for name, own in vars(self).items()})

@@ -13,7 +13,7 @@ from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._engines.engine import Engine, Move
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.pair_cells import PairCoverage, PairPlan, flat_cells, pair_curves
-from effectlens._moments import Moments, Total, ratio
+from effectlens._moments import MergedByField, Moments, Total, ratio
 from effectlens._results.curve import Curve
 from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats, Ints
@@ -86,30 +86,20 @@ class _Walk:
 
 
 @dataclass(frozen=True)
-class _Parts:
+class _Parts(MergedByField):
     """The sums again, with each group's rows split at random: groups x parts x the first x the second."""
 
     differences: Moments
     # The weight in each pair of bins.
     weight: Total
 
-    def merge(self, other: "_Parts") -> "_Parts":
-        return _Parts(self.differences.merge(other.differences), self.weight.merge(other.weight))
-
 
 @dataclass(frozen=True)
-class PairSums:
+class PairSums(MergedByField):
     # Groups x steps of the first x steps of the second: the rows' second differences.
     differences: Moments
     coverage: PairCoverage
     parts: _Parts | None
-
-    def merge(self, other: "PairSums") -> "PairSums":
-        return PairSums(
-            self.differences.merge(other.differences),
-            self.coverage.merge(other.coverage),
-            self.parts and other.parts and self.parts.merge(other.parts),
-        )
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from effectlens._data.plan import Axis, FeaturePlan, place_among
 from effectlens._engines.engine import Engine
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.pair_cells import PairCoverage, PairPlan, pair_curves
-from effectlens._moments import Moments, Total
+from effectlens._moments import MergedByField, Moments, Total
 from effectlens._results.curve import Curve
 from effectlens._sampling import row_keys
 from effectlens._types import Ints
@@ -21,20 +21,12 @@ _SPREAD_ROWS = 100
 
 
 @dataclass(frozen=True)
-class _Sums:
+class _Sums(MergedByField):
     predictions: Total
     # Per group: the weights, and their squares.
     weights: Total
     sample: Moments
     coverage: PairCoverage
-
-    def merge(self, other: "_Sums") -> "_Sums":
-        return _Sums(
-            self.predictions.merge(other.predictions),
-            self.weights.merge(other.weights),
-            self.sample.merge(other.sample),
-            self.coverage.merge(other.coverage),
-        )
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan
 from effectlens._engines.engine import Engine, Swept
 from effectlens._estimators.estimator import CurveMaker, missing_level
-from effectlens._moments import Moments, Total, ratio
+from effectlens._moments import MergedByField, Moments, Total, ratio
 from effectlens._results.curve import Curve
 from effectlens._sampling import key_limit, row_keys, sample_rows
 from effectlens._types import Bools, Floats, Ints
@@ -34,7 +34,7 @@ class _IceRows:
 
 
 @dataclass(frozen=True)
-class _Sums:
+class _Sums(MergedByField):
     predictions: Total
     # Per group: the weights, and their squares.
     weights: Total
@@ -42,13 +42,9 @@ class _Sums:
     centred: Moments
     ice: _IceRows
 
-    def merge(self, other: "_Sums") -> "_Sums":
-        return _Sums(
-            *(
-                mine.merge(theirs)
-                for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
-            )
-        )
+
+def _chosen(rows: Floats, chosen: Bools) -> Floats:
+    return rows if chosen.all() else rows[chosen]
 
 
 @dataclass(frozen=True)
@@ -70,17 +66,17 @@ class PartialDependence:
         keep = np.flatnonzero(for_spread | for_ice)
         weights = Total(block.group_weights_and_squares())
         groups = block.group_codes()
+        ice_ids, ice_groups, spread_groups = block.ids[for_ice], groups[for_ice], groups[for_spread]
         spread_weights = None if block.weights is None else block.weights[for_spread]
 
         def moments(values: Floats) -> Moments:
             flat = values.reshape(len(values), values.shape[1] * values.shape[2])
-            return Moments.of(flat, groups[for_spread], (block.n_groups,), spread_weights)
+            return Moments.of(flat, spread_groups, (block.n_groups,), spread_weights)
 
         def sums(plan: FeaturePlan, swept: Swept) -> _Sums:
-            sample = swept.kept[for_spread[keep], : len(plan.grid)]
+            sample = _chosen(swept.kept, for_spread[keep])[:, : len(plan.grid)]
             level = ratio(sample.sum(axis=1, keepdims=True), len(plan.grid))
-            rows = swept.kept if for_ice[keep].all() else swept.kept[for_ice[keep]]
-            ice = _IceRows(block.ids[for_ice], groups[for_ice], [rows])
+            ice = _IceRows(ice_ids, ice_groups, [_chosen(swept.kept, for_ice[keep])])
             return _Sums(Total(swept.sums), weights, moments(sample), moments(sample - level), ice)
 
         swept = engine.sweeps(block, [(plan.grid_axis,) for plan in self.plans], keep)
