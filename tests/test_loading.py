@@ -51,6 +51,11 @@ def test_a_bad_file_names_its_cause(tmp_path, content, cause):
         el.load(tmp_path / "r.json")
 
 
+def test_an_open_file_is_no_path(saved):
+    with saved[2].open() as file, pytest.raises(el.InputError, match="Expected the path"):
+        el.load(file)
+
+
 def test_one_changed_digit_is_caught_but_reformatting_is_not(saved):
     result, content, path = saved
     path.write_text(json.dumps(json.loads(content), indent=2, ensure_ascii=False), encoding="utf-8")

@@ -47,6 +47,8 @@ def to_document(result: Frozen) -> str:
 
 
 def read_document(path: str | os.PathLike[str]) -> Any:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a saved result, got {path!r:.60}.")
     name = os.fspath(path)
     document = _read_json(Path(path).expanduser(), name)
     version = document.get("schema_version") if isinstance(document, dict) else None
