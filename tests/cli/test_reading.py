@@ -372,6 +372,7 @@ def test_parquet_keeps_its_types(read):
     saved = typed.assign(cut=typed["cut"].astype(object), price=[Decimal(n) for n in typed["price"]])
     frame, _ = read(saved.set_index("size").to_parquet())
     pd.testing.assert_frame_equal(frame, typed.astype({"price": float}), check_exact=True)
+    assert list(read(saved.rename_axis("__null_dask_index__").to_parquet(index=True))[0]) == list(saved)
     with pytest.raises(InputError, match="cut short"):
         read(saved.to_parquet()[:-20])
     with pytest.raises(InputError, match="--drop 'tags'"):

@@ -24,7 +24,6 @@ from effectlens._errors import InputError, listing
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _PIECE_BYTES = 128_000_000
 _MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
-_UNNAMED_INDEX = "__null_dask_index__"
 
 
 def is_folder(source: str) -> bool:
@@ -116,7 +115,6 @@ class _Piece:
             table = file.read_row_groups(self.row_groups)
             table.validate(full=True)
             frame, is_ordered = table.to_pandas(date_as_object=False), saved_categories(table.schema)
-        frame.index.names = [None if name == _UNNAMED_INDEX else name for name in frame.index.names]
         for name in self.keys.columns.difference(frame.columns, sort=False):
             frame[name] = self.keys[name].to_numpy().repeat(len(frame))
         return typed_frame(frame, is_ordered, options)

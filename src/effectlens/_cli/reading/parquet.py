@@ -9,6 +9,8 @@ from effectlens._cli.reading.options import ReadOptions
 from effectlens._errors import InputError, import_optional
 
 _NEEDS = "The Parquet file needs at least one row, and a different name for each column."
+# Dask writes the second for an index that has no name.
+_UNNAMED = (None, "__null_dask_index__")
 
 
 def is_parquet(content: bytes) -> bool:
@@ -42,7 +44,7 @@ def saved_categories(schema: Any) -> dict[str, bool]:
 def typed_frame(frame: pd.DataFrame, is_ordered: dict[str, bool], options: ReadOptions) -> pd.DataFrame:
     if options.skip_rows:
         raise InputError("--skip-row applies to text files and workbooks, not Parquet. Leave the flag out.")
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    named = [name for name in frame.index.names if name not in (*_UNNAMED, *frame.columns)]
     frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     names = [str(name) for name in frame.columns]
     if len(set(names)) < len(names) or not names:
