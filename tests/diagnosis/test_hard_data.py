@@ -195,3 +195,36 @@ def test_the_data_choose_between_curves_that_both_stay_on_them(X, rng, closer):
     entry = el.diagnose(model, X, y=y)["a"]
     assert entry.warnings >= {"dependent"} and "extrapolation" not in entry.warnings
     assert entry.recommended == closer
+
+
+@pytest.mark.parametrize("scale", [None, "response", "link"])
+def test_an_interaction_that_the_model_missed_is_not_called_no_effect(X, rng, scale):
+    X = X.assign(c=rng.normal(size=N), idle=rng.normal(size=N))
+    y = 2 * X["a"] * X["b"] + 2 * X["c"] + rng.logistic(size=N)
+    model, y = (LinearRegression(), y) if scale is None else (LogisticRegression(), y > 0)
+    diagnosis = el.diagnose(model.fit(X, y), X, y=y, scale=scale or "response")
+    assert [diagnosis[name].verdict for name in X] == ["unreliable", "unreliable", "reliable", "no_effect"]
+    assert all("interaction that the model has missed" in diagnosis[name].reason for name in "ab")
+
+
+def test_a_stand_in_for_an_interaction_that_the_model_has_is_not_blamed(X, rng):
+    X = X.assign(like_a=0.8 * X["a"] + 0.6 * rng.normal(size=N))
+
+    def model(X):
+        return X["a"] * X["b"]
+
+    assert el.diagnose(model, X, y=model(X) + rng.normal(0, 0.1, N))["like_a"].reason.key != (
+        "verdicts.missed_interaction"
+    )
+
+
+def test_a_column_with_few_values_is_not_predicted_again_for_other_bins(rng):
+    X, asked = pd.DataFrame({"flag": rng.integers(0, 2, 1000)}), []
+
+    def model(X):
+        asked.append(len(X))
+        return X["flag"] * 1.0
+
+    assert el.diagnose(model, X)["flag"].finding("bin_sensitive").status == "ok"
+    # Two passes each for PD, ICE at the edges and ALE, and two of the rows as they are.
+    assert sum(asked) // len(X) == 8

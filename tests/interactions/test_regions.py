@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import effectlens as el
+from effectlens._analysis import regions_screen
 from effectlens._analysis.regions_search import SplitSearch
 from effectlens._data.plan import GridOptions
 from effectlens._engines import predict
@@ -191,10 +192,37 @@ def test_frame_and_saved_file(tmp_path):
 
 def test_the_column_to_group_by():
     study = prepare(flipped(lambda X: X["size"] == "S"), table(), ["x", "z"], Options())
-    plans, search = plan_features(study, GridOptions()), SplitSearch(study)
+    plans, search = plan_features(study, GridOptions()), SplitSearch(study, study.engine.predict(study.rows))
     local = local_effects(plans, study.rows, study.engine)
-    (column, share), nothing = (search.strongest(plan, *own) for plan, own in zip(plans, local, strict=True))
-    assert (column.name, nothing) == ("size", None) and share == pytest.approx(1)
+    column, nothing = (search.strongest(plan, *own) for plan, own in zip(plans, local, strict=True))
+    assert (column.name, nothing) == ("size", None)
+
+
+def test_a_wide_table_is_screened_without_losing_its_rules(monkeypatch):
+    rng = np.random.default_rng(3)
+    X = pd.DataFrame(rng.normal(size=(1500, 120))).add_prefix("c")
+    X = X.assign(
+        common=rng.random(1500) < 0.94,
+        gappy=X["c99"].mask(rng.random(1500) < 0.06),
+        kind=pd.Categorical(rng.choice(list("abcdef"), 1500)),
+        constant=1.0,
+    )
+    groups = {
+        "c100": lambda X: X["c100"] > 1.6,
+        "c101": lambda X: X["c101"].abs() < 0.5,
+        "common": lambda X: X["common"],
+        "gappy": lambda X: X["gappy"].isna(),
+        "kind": lambda X: X["kind"].isin(["b", "e"]),
+    }
+
+    def model(X):
+        return sum(X[f"c{index}"] * group(X) for index, group in enumerate(groups.values()))
+
+    features = [f"c{index}" for index in range(len(groups))]
+    screened = el.regions(model, X, features)
+    assert [screened[name][0].split_features[0] for name in features] == list(groups)
+    monkeypatch.setattr(regions_screen, "_SEARCHED_COLUMNS", 1000)
+    assert el.regions(model, X, features) == screened
 
 
 def test_bad_arguments():

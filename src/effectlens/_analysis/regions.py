@@ -61,7 +61,7 @@ def find_regions(study: Study, max_depth: int) -> Regions:
     regions: list[Region] = []
     distributions: list[Distribution] = []
     with progress_bar("Finding regions", len(plans), study.options.progress) as advance:
-        search = SplitSearch(study)
+        search = SplitSearch(study, study.engine.predict(study.rows))
         for plan, (bins, changes) in zip(plans, _local_effects(study, plans), strict=True):
             scaled = search.changes(plan, bins, changes)
             leaves = _grow(search, plan, scaled, _Leaf(np.ones(len(bins), bool), {}), max_depth)
@@ -108,10 +108,9 @@ def _local_effects(study: Study, plans: Sequence[FeaturePlan]) -> Iterator[tuple
 
 
 def _grow(search: SplitSearch, plan: FeaturePlan, changes: Changes, leaf: _Leaf, depth: int) -> list[_Leaf]:
-    found = search.split(plan, changes, leaf.rows) if depth else None
-    if found is None:
+    split = search.split(plan, changes, leaf.rows) if depth else None
+    if split is None:
         return [leaf]
-    split = found[0]
     sides = (leaf.within(split.cells, chosen) for chosen in (split.lower, ~split.lower))
     return [grown for side in sides for grown in _grow(search, plan, changes, side, depth - 1)]
 

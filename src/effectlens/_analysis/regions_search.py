@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from effectlens._analysis.regions_cells import Cells, cut_column
+from effectlens._analysis.regions_screen import Screen
 from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan
 from effectlens._moments import Moments, ratio
@@ -88,25 +89,22 @@ class Split:
 class SplitSearch:
     """The candidate columns of a study's rows. Build it once, and use it for every feature."""
 
-    def __init__(self, study: Study, predictions: Floats | None = None) -> None:
+    def __init__(self, study: Study, predictions: Floats) -> None:
         block = study.rows
         self.weights = (
             np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
         )
-        self._candidates = [cut_column(column, block.points(column)) for column in study.columns.usable()[0]]
+        candidates = [cut_column(column, block.points(column)) for column in study.columns.usable()[0]]
+        self._screen = Screen(candidates, self.weights)
         self._folds = (row_keys(block.ids, study.options.second_seed) * _FOLDS).astype(np.intp)
-        if predictions is None:
-            predictions = study.engine.predict(block)
         variance = np.average((predictions - np.average(predictions, 0, self.weights)) ** 2, 0, self.weights)
         # The floor keeps rounding in a constant prediction from looking like an effect.
         self._unit = np.sqrt(variance) + 1e-14 * np.abs(predictions).max(axis=0)
 
-    def strongest(
-        self, plan: FeaturePlan, bins: Ints, changes: Sequence[Floats]
-    ) -> tuple[Column, float] | None:
-        """From `local_effects` of the study's rows: the column to group by, and the spread removed."""
-        found = self.split(plan, self.changes(plan, bins, changes), np.ones(len(bins), bool))
-        return None if found is None else (found[0].cells.column, found[1])
+    def strongest(self, plan: FeaturePlan, bins: Ints, changes: Sequence[Floats]) -> Column | None:
+        """From `local_effects` of the study's rows: the column to group by."""
+        split = self.split(plan, self.changes(plan, bins, changes), np.ones(len(bins), bool))
+        return None if split is None else split.cells.column
 
     def changes(self, plan: FeaturePlan, bins: Ints, changes: Sequence[Floats]) -> Changes:
         n_steps = max(len(plan.edges) - 1, 0)
@@ -122,16 +120,19 @@ class SplitSearch:
         rows = taken % len(bins)
         return Changes(rows, steps[taken], values, self.weights[rows], n_steps, lengths)
 
-    def split(self, plan: FeaturePlan, changes: Changes, rows: Bools) -> tuple[Split, float] | None:
-        """The best split of the chosen rows if it holds, and the share of held-out spread that it removes."""
+    def split(self, plan: FeaturePlan, changes: Changes, rows: Bools) -> Split | None:
+        """The best split of the chosen rows, if it holds."""
         if not changes.n_steps:
             return None
         own, total = changes.where(rows), float(changes.weights.sum())
         stretches = _stretches(own)
-        others = [cells for cells in self._candidates if cells.column.position != plan.column.position]
 
         def search(among: Changes, least: float) -> Split | None:
-            splits = [_best_split(among, cells, stretches, least) for cells in others]
+            splits = [
+                _best_split(among, cells, stretches, least)
+                for cells in self._screen.promising(among.rows, *_stretch_terms(among, stretches))
+                if cells.column.position != plan.column.position
+            ]
             return max(
                 (split for split in splits if split.gain > 0), key=lambda split: split.gain, default=None
             )
@@ -155,7 +156,7 @@ class SplitSearch:
         confirmed_gap = contrast.gap() * min(recurring - _MARGIN * error, 1)
         if recurring < _LEAST_Z * error or confirmed_gap < needed or removed <= 0:
             return None
-        return split, removed
+        return split
 
 
 def _stretches(changes: Changes) -> Floats:
@@ -164,6 +165,13 @@ def _stretches(changes: Changes) -> Floats:
         return np.eye(changes.n_steps)
     count = min(changes.n_steps, _MOST_STRETCHES, max(1, len(changes.rows) // _ROWS_PER_STRETCH))
     return np.eye(count)[:, np.arange(changes.n_steps) * count // changes.n_steps] * changes.lengths
+
+
+def _stretch_terms(changes: Changes, stretches: Floats) -> tuple[Ints, Floats]:
+    """Each entry's stretch, and its part in that stretch's standardised difference in slope."""
+    stretch, length = stretches.argmax(axis=0)[changes.steps], stretches.sum(axis=0)[changes.steps]
+    size = np.sqrt(np.bincount(stretch, changes.weights * length**2))[stretch]
+    return stretch, changes.values * ratio(changes.weights * length, size)[:, None]
 
 
 def _overlap(lower: Floats, both: Floats) -> Floats:
@@ -185,7 +193,7 @@ def _best_split(changes: Changes, cells: Cells, stretches: Floats, least: float)
         gain[(np.minimum(size, size[-1] - size) < least)] = 0
         gain[np.minimum(n_lower, n_lower[-1] - n_lower) < _FEWEST_ROWS] = 0
         if gain.max() > best:
-            best, side = float(gain.max()), np.isin(np.arange(cells.size), order[: gain.argmax() + 1])
+            best, side = float(gain.max()), order.argsort() <= gain.argmax()
     return Split(cells, side, best)
 
 

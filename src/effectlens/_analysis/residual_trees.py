@@ -1,5 +1,6 @@
 """Small boosted trees that look for what an additive fit left behind."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,13 +46,27 @@ class ResidualTrees:
 
     def losses(self) -> Floats:
         """For each column, how much of `share` goes when its values are shuffled."""
-        rows, losses = ~self.training, []
+        residuals, weights = self.residuals[~self.training], self.weights[~self.training]
+        return self.share - np.array([explained_share(residuals, own, weights) for own in self._shuffled()])
+
+    def columns_behind(self, errors: Floats, least: float) -> list[int]:
+        """The columns through which the trees also predict `errors`, for a variance of over `least`."""
+        errors, weights = errors[~self.training], self.weights[~self.training]
+
+        def explained(prediction: Floats) -> float:
+            return explained_share(errors, prediction, weights) * float(np.cov(errors, aweights=weights))
+
+        if explained(self.held_out) <= least:
+            return []
+        # Half of such a difference is the column's own part, and half is the shuffled values'.
+        return [i for i, own in enumerate(self._shuffled()) if 2 * explained(self.held_out - own) > least]
+
+    def _shuffled(self) -> Iterator[Floats]:
+        """For each column, the held-out predictions with its values shuffled."""
         for index in range(self.columns.shape[1]):
-            shuffled = self.columns[rows]
+            shuffled = self.columns[~self.training]
             shuffled[:, index] = shuffled[np.argsort(row_keys(np.arange(len(shuffled)), index)), index]
-            left = explained_share(self.residuals[rows], self.model.predict(shuffled), self.weights[rows])
-            losses.append(self.share - left)
-        return np.array(losses)
+            yield self.model.predict(shuffled)
 
 
 def search_residuals(columns: Floats, residuals: Floats, weights: Floats, seed: int) -> ResidualTrees | None:

@@ -1,6 +1,6 @@
 """Putting evidence, findings, verdicts and next steps together."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -26,7 +26,7 @@ from effectlens._results.effects import Distribution
 from effectlens._sampling import sample_rows
 from effectlens._study.curves import joint_curves
 from effectlens._study.study import Study
-from effectlens._types import Label
+from effectlens._types import Ints, Label
 
 _METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")
 _SPLIT_ROWS = 5000
@@ -36,53 +36,7 @@ def diagnose_study(study: Study, refits: int, fit: Fit | None) -> Diagnosis:
     if refits:
         # Refuses what cannot be refitted before the long work starts.
         Refitter(study, fit)
-    gathered = gather(study)
-    evidence = next(iter(gathered.evidence.values()))
-    variants = {plan.name: _variants(plan, own) for plan, own in zip(gathered.plans, evidence, strict=True)}
-    builder = _Builder(gathered)
-    refitted = None
-    if refits:
-        # A `fit` may refit the user's own object in place, so all that needs the model comes first.
-        builder.prepare_next_steps()
-        wanted = list(dict.fromkeys(variant for own in variants.values() for variant in own if variant))
-        refitted = run_refits(
-            Refitter(gathered.local, fit), gathered.plans, refits, wanted, study.options.progress
-        )
-    entries = [
-        builder.entry(index, output, refitted, variants[plan.name])
-        for output in gathered.evidence
-        for index, plan in enumerate(gathered.plans)
-    ]
-    largest: dict[Label, float] = {}
-    for entry in entries:
-        largest[entry.feature] = max(largest.get(entry.feature, 0.0), entry.importance)
-    rank = {feature: place for place, feature in enumerate(sorted(largest, key=lambda name: -largest[name]))}
-
-    curves = [
-        gathered.evidence[output][index].curves[method]
-        for index in range(len(gathered.plans))
-        for method in _METHODS
-        for output in gathered.evidence
-        if method in gathered.evidence[output][index].curves
-    ]
-    offered = {entry.joint.feature for entry in entries if entry.joint is not None}
-    distributions = [own for _, own in builder.joints.values() if own.feature in offered]
-    return Diagnosis(
-        effects=replace(
-            gathered.effects,
-            curves=tuple(curves),
-            distributions=(*gathered.effects.distributions, *distributions),
-        ),
-        entries=tuple(sorted(entries, key=lambda entry: rank[entry.feature])),
-        additive_explained={
-            o: fits.additive.explained if fits.additive else None for o, fits in gathered.fits.items()
-        },
-        reference_explained={
-            o: fits.reference.explained if fits.reference else None for o, fits in gathered.fits.items()
-        },
-        n_refits=refits,
-        notes=(*gathered.effects.notes, *_notes(gathered, refits)),
-    )
+    return Examination(study).diagnosis(refits, fit)
 
 
 def _group(plan: FeaturePlan, evidence: Evidence) -> list[Column]:
@@ -99,14 +53,69 @@ def _variants(plan: FeaturePlan, evidence: Evidence) -> tuple[Variant, Variant]:
     return dropped, tuple(sorted(column.position for column in _group(plan, evidence)))
 
 
-@dataclass
-class _Builder:
-    gathered: Gathered
-    # Both by the feature's index.
-    joints: dict[int, tuple[tuple[Curve, ...], Distribution]] = field(default_factory=dict)
-    group_columns: dict[int, Label] = field(default_factory=dict)
+class Examination:
+    """What was measured on the model. A second `diagnosis`, with refits, measures none of it again."""
 
-    def prepare_next_steps(self) -> None:
+    def __init__(self, study: Study) -> None:
+        self.gathered = gather(study)
+        self._progress = study.options.progress
+        # Both by the feature's index.
+        self.joints: dict[int, tuple[tuple[Curve, ...], Distribution]] = {}
+        self.group_columns: dict[int, Label] = {}
+
+    def diagnosis(self, refits: int, fit: Fit | None) -> Diagnosis:
+        gathered = self.gathered
+        evidence = next(iter(gathered.evidence.values()))
+        variants = {
+            plan.name: _variants(plan, own) for plan, own in zip(gathered.plans, evidence, strict=True)
+        }
+        refitted = None
+        if refits:
+            # A `fit` may refit the user's own object in place, so all that needs the model comes first.
+            self._prepare_next_steps()
+            wanted = list(dict.fromkeys(variant for own in variants.values() for variant in own if variant))
+            refitted = run_refits(
+                Refitter(gathered.local, fit), gathered.plans, refits, wanted, self._progress
+            )
+        entries = [
+            self._entry(index, output, refitted, variants[plan.name])
+            for output in gathered.evidence
+            for index, plan in enumerate(gathered.plans)
+        ]
+        largest: dict[Label, float] = {}
+        for entry in entries:
+            largest[entry.feature] = max(largest.get(entry.feature, 0.0), entry.importance)
+        rank = {
+            feature: place for place, feature in enumerate(sorted(largest, key=lambda name: -largest[name]))
+        }
+
+        curves = [
+            gathered.evidence[output][index].curves[method]
+            for index in range(len(gathered.plans))
+            for method in _METHODS
+            for output in gathered.evidence
+            if method in gathered.evidence[output][index].curves
+        ]
+        offered = {entry.joint.feature for entry in entries if entry.joint is not None}
+        distributions = [own for _, own in self.joints.values() if own.feature in offered]
+        return Diagnosis(
+            effects=replace(
+                gathered.effects,
+                curves=tuple(curves),
+                distributions=(*gathered.effects.distributions, *distributions),
+            ),
+            entries=tuple(sorted(entries, key=lambda entry: rank[entry.feature])),
+            additive_explained={
+                o: fits.additive.explained if fits.additive else None for o, fits in gathered.fits.items()
+            },
+            reference_explained={
+                o: fits.reference.explained if fits.reference else None for o, fits in gathered.fits.items()
+            },
+            n_refits=refits,
+            notes=(*gathered.effects.notes, *_notes(gathered, refits)),
+        )
+
+    def _prepare_next_steps(self) -> None:
         for output, evidence in self.gathered.evidence.items():
             for index in range(len(evidence)):
                 self._joint(index, output)
@@ -134,19 +143,23 @@ class _Builder:
                 None,
             )
             found = self._splits.strongest(plan, *next(local_effects([plan], sample.rows, sample.engine)))
-            self.group_columns[index] = found and found[0].name
+            self.group_columns[index] = None if found is None else found.name
         return self.group_columns[index]
 
     @cached_property
-    def _sample(self) -> Study:
+    def _sampled_rows(self) -> Ints:
         local = self.gathered.local
-        return local.on_rows(sample_rows(local.rows.ids, _SPLIT_ROWS, local.options.random_state))
+        return sample_rows(local.rows.ids, _SPLIT_ROWS, local.options.random_state)
+
+    @cached_property
+    def _sample(self) -> Study:
+        return self.gathered.local.on_rows(self._sampled_rows)
 
     @cached_property
     def _splits(self) -> SplitSearch:
-        return SplitSearch(self._sample)
+        return SplitSearch(self._sample, self.gathered.predictions[self._sampled_rows])
 
-    def entry(
+    def _entry(
         self, index: int, output: Label, refitted: Refitted | None, variants: tuple[Variant, Variant]
     ) -> FeatureDiagnosis:
         peers, feature = self.gathered.evidence[output], self.gathered.plans[index].name

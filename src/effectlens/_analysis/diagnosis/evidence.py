@@ -31,7 +31,7 @@ class Evidence:
     curves: Mapping[str, Curve]
     # PD and ICE computed at ALE's points, since interpolating would blur steps.
     ice_at_edges: Curve
-    # ALE with half and with twice the bins.
+    # ALE with half and with twice the bins, where that gives other edges.
     other_bins: tuple[Curve, ...]
     # Weights for all the rows.
     everywhere: Yardstick
@@ -46,6 +46,8 @@ class Evidence:
     missing_in_data: tuple[float, float] | None
     # Whether the target shows interactions, between any of the columns.
     data_interact: bool
+    # Whether this feature is in one that the model has missed.
+    in_missed_interaction: bool
     seed: int
     # By method, a curve per refit.
     refits: Mapping[str, tuple[Curve, ...]] | None = None

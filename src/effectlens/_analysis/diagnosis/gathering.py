@@ -1,5 +1,6 @@
 """Running the curves, fits and searches that the checks read."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,6 +39,8 @@ _ICE_ROWS = 200
 class Gathered:
     # The rows in memory, without a progress bar of their own.
     local: Study
+    # Of those rows: rows x outputs.
+    predictions: Floats
     plans: tuple[FeaturePlan, ...]
     effects: Effects
     fits: dict[Label, OutputFits]
@@ -57,7 +60,7 @@ def gather(study: Study) -> Gathered:
     )
     block = local.rows
     with progress_bar("Checking the curves", 4 + len(outputs), study.options.progress) as advance:
-        at_edges, other_bins = _at_edges(local, plans), _with_other_bins(local, plans)
+        at_edges, other_bins = _at_edges(local, plans), tuple(_with_other_bins(local, plans))
         advance(2)
         sticks = [Yardstick(row_shares(plan, block.points(plan.column), block.weights)) for plan in plans]
         columns = _by_importance(local, effects, plans, sticks)
@@ -79,7 +82,7 @@ def gather(study: Study) -> Gathered:
                 source.evidence(*own, scale) for own in zip(plans, sticks, dependences, strict=True)
             ]
             advance(1)
-    return Gathered(local, plans, effects, fits, evidence)
+    return Gathered(local, predictions, plans, effects, fits, evidence)
 
 
 def _at_edges(local: Study, plans: tuple[FeaturePlan, ...]) -> Effects:
@@ -88,12 +91,14 @@ def _at_edges(local: Study, plans: tuple[FeaturePlan, ...]) -> Effects:
     return compute_effects(sample, on_edges, ("ice",))
 
 
-def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> tuple[Effects, ...]:
-    numeric = replace(local, features=tuple(plan.column for plan in plans if not plan.is_category))
-    counts = _OTHER_BINS if numeric.features else ()
-    return tuple(
-        compute_effects(numeric, plan_features(numeric, GridOptions(bins=n)), ("ale",)) for n in counts
-    )
+def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> Iterator[Effects]:
+    numeric = [plan for plan in plans if not plan.is_category]
+    study = replace(local, features=tuple(plan.column for plan in numeric))
+    for bins in _OTHER_BINS:
+        others = zip(numeric, plan_features(study, GridOptions(bins=bins)), strict=True)
+        # A column with few values has the same edges again.
+        if changed := tuple(other for plan, other in others if not np.array_equal(other.edges, plan.edges)):
+            yield compute_effects(study, changed, ("ale",))
 
 
 def _by_importance(
@@ -178,7 +183,7 @@ class _Source:
             gap = (own if additive is None else additive.estimate) - own
             reference = widened(reference, gap - stick.weights @ gap, self.fits.interaction_share, strength)
             curves["reference"] = as_curve(reference, "reference", curves["ale"])
-        others = () if plan.is_category else self.other_bins
+        others = [effects for effects in self.other_bins if plan.name in effects.features]
         return Evidence(
             curves=curves,
             ice_at_edges=at_edges,
@@ -191,5 +196,6 @@ class _Source:
             obstacle=obstacle if reference is None else None,
             missing_in_data=self.fits.missing_shift(plan),
             data_interact=self.fits.interaction_share > 0,
+            in_missed_interaction=plan.column.position in self.fits.in_missed_interaction,
             seed=self.seed,
         )

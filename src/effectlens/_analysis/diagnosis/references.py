@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from effectlens._analysis.additive.curves import TermCurve, missing_shift, term_curve
-from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive
+from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive, inverse_link
 from effectlens._analysis.additive.terms import Term, make_term
 from effectlens._analysis.dependence import CHANCE, association, tree_columns
+from effectlens._analysis.diagnosis import limits
 from effectlens._analysis.residual_trees import search_residuals
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
@@ -108,6 +109,8 @@ class OutputFits:
     through_link: bool = False
     # The share of the target's explainable variance that only interactions explain.
     interaction_share: float = 0.0
+    # The positions of the columns in those interactions that the model has missed.
+    in_missed_interaction: frozenset[int] = frozenset()
 
     def additive_curve(self, plan: FeaturePlan) -> TermCurve | None:
         return self._curve(self.additive, plan, with_errors=False)
@@ -154,7 +157,9 @@ def fit_output(
     reference = fit_additive(design, y, link)
     if quantity == "log-odds" and is_binary and reference.explained > _SEPARATED:
         return replace(fits, obstacle=message("findings.separated"))
-    return replace(fits, reference=reference, interaction_share=_interaction_share(reference, seed))
+    errors = y - (predictions if of_probabilities else inverse_link(link, predictions)[0])
+    share, missed = _interactions(reference, errors, seed)
+    return replace(fits, reference=reference, interaction_share=share, in_missed_interaction=missed)
 
 
 def _obstacle(y: Floats, quantity: Quantity, link: Link) -> Message | None:
@@ -166,15 +171,18 @@ def _obstacle(y: Floats, quantity: Quantity, link: Link) -> Message | None:
     return None
 
 
-def _interaction_share(fit: AdditiveFit, seed: int) -> float:
+def _interactions(fit: AdditiveFit, errors: Floats, seed: int) -> tuple[float, frozenset[int]]:
+    """Their share of what can be explained, and the columns through which they show in the model's errors."""
     rows = fit.weights > 0
     columns = [term.column for term in fit.design.terms[:_FLEXIBLE_COLUMNS] if term.where_missing is None]
     codes, weights = tree_columns(columns, fit.design.block)[rows], fit.weights[rows]
     trees = search_residuals(codes, fit.residuals[rows], weights, seed)
     if trees is None:
-        return 0.0
+        return 0.0, frozenset()
     beyond = trees.share * np.average(fit.residuals[rows] ** 2, weights=weights)
-    return float(beyond / (beyond + np.cov(fit.fitted[rows], aweights=weights)))
+    explainable = float(beyond + np.cov(fit.fitted[rows], aweights=weights))
+    missed = trees.columns_behind(errors[rows], limits.MATERIAL**2 * explainable)
+    return float(beyond / explainable), frozenset(columns[index].position for index in missed)
 
 
 def widened(

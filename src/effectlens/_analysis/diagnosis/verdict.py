@@ -18,6 +18,9 @@ _FEWEST_ROWS = 30
 
 def decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, Message]:
     verdict, key = _decide(evidence, warnings)
+    # The additive reference cannot see an effect that cancels in the mean.
+    if evidence.in_missed_interaction and key in ("flat", "not_ruled_out", "not_in_data"):
+        verdict, key = "unreliable", "missed_interaction"
     details: dict[str, Any] = {"method": method_name(evidence.recommended)}
     if evidence.varies and evidence.reference is not None:
         low, high = evidence.size_interval
