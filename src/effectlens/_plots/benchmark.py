@@ -160,9 +160,13 @@ def _draw_curves(ax: Axes, run: Run, language: str) -> Entries:
         x = np.arange(len(score.x)) if of_levels else score.x
         if of_levels:
             level_ticks(ax.xaxis, [label_text(level, language) for level in score.x], axes_size(ax)[0])
+        true, estimate = score.true, score.estimate
+        if method == "pd" and not of_levels and "ale" in run.scores:
+            # Each curve is centred on its own points, which would set equal curves apart.
+            true, estimate = (own - np.interp(run.scores["ale"].x, x, own).mean() for own in (true, estimate))
         if method != "reference":
             style = _TRUTH_STYLE if method == "ale" else {"color": MUTED, "linewidth": 1.0, "linestyle": ":"}
-            (legend[text(f"benchmark.true_{method}", language)],) = ax.plot(x, score.true, **style)
+            (legend[text(f"benchmark.true_{method}", language)],) = ax.plot(x, true, **style)
         label = text("plots.method_reference", language) if method == "reference" else method.upper()
-        (legend[label],) = ax.plot(x, score.estimate, **line_style(method_look(method), marker=of_levels))
+        (legend[label],) = ax.plot(x, estimate, **line_style(method_look(method), marker=of_levels))
     return legend
