@@ -157,7 +157,7 @@ def test_bad_arguments():
     ("column", "term"),
     [
         (pd.Series(["a", None, np.nan] * 20, dtype=object), lambda c: [value is None for value in c]),
-        (pd.Series(2**60 + np.arange(60) * 1001), lambda c: c % 2),
+        (pd.Series(2**60 + np.arange(60) * 100_001), lambda c: c % 2),
         (pl.Series([0.5, None, np.nan, 2.0] * 15), lambda c: c.fill_nan(5).fill_null(-7)),
     ],
 )
