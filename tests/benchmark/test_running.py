@@ -192,3 +192,10 @@ def test_bad_input_names_the_cause(settings, words):
 def test_a_failing_model_is_named():
     with pytest.raises(el.ModelError, match="Fitting 'Ridge' on 'own' with seed 0"):
         run(models=Ridge(-1))
+
+
+def test_a_scenario_refuses_settings_that_could_not_apply():
+    with pytest.raises(el.InputError, match=r"closed_forms or off_data 'A'\. Did you mean 'a'"):
+        replace(OWN, closed_forms={("A", "pd"): lambda x, rho: x}).sample(0, 0)
+    with pytest.raises(el.InputError, match="none of the 90 rows for training"):
+        replace(OWN, held_out=0.999)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._errors import InputError
+from effectlens._errors import InputError, unknown
 from effectlens._study.options import one_of, whole_number
 from effectlens._types import Floats, Label
 
@@ -74,6 +74,8 @@ class Scenario:
         whole_number("rows", self.rows, 10)
         if not (_is_finite(self.held_out) and 0 <= self.held_out < 1):
             raise InputError(f"Expected held_out as a share from 0 to below 1, got {self.held_out!r:.60}.")
+        if round(self.held_out * self.rows) >= self.rows:
+            raise InputError(f"held_out={self.held_out} leaves none of the {self.rows} rows for training.")
         strengths: list[Any] = list(self.rho) if np.ndim(self.rho) else [self.rho]
         if not all(_is_finite(own) and -1 < own < 1 for own in strengths):
             raise InputError(f"Expected rho as a list of numbers between -1 and 1, got {self.rho!r:.60}.")
@@ -104,6 +106,9 @@ class Scenario:
                 raise InputError(
                     f"draw of {self.name!r} gave {name!r} the dtype {dtype}. Use numbers or pd.Categorical."
                 )
+        for name in (*(key[0] for key in self.closed_forms), *self.off_data):
+            if name not in X:
+                raise unknown("feature in closed_forms or off_data", name, X.columns)
         return X.reset_index(drop=True)
 
     def _mean(self, X: pd.DataFrame) -> Floats:
