@@ -120,3 +120,14 @@ def test_bad_input_names_the_cause(data):
     for words, call in cases.items():
         with pytest.raises(el.InputError, match=words):
             call()
+
+
+def test_with_several_targets_the_notes_say_which_one_lacks_an_effect(data):
+    X, _ = data
+    result = rehearse(LinearRegression(), X, X[["z1", "z2"]].add_prefix("y_"), ["z1", "z2"], refits=2)
+    flat = [note.partition(", so")[0] for note in result.notes if "no size to recover" in note]
+    assert flat == [
+        "y_z1: The reference shows no clear effect of z2",
+        "y_z2: The reference shows no clear effect of z1",
+    ]
+    assert "e-1" not in repr(result)

@@ -228,3 +228,8 @@ def test_a_column_with_few_values_is_not_predicted_again_for_other_bins(rng):
     assert el.diagnose(model, X)["flag"].finding("bin_sensitive").status == "ok"
     # Two passes each for PD, ICE at the edges and ALE, and two of the rows as they are.
     assert sum(asked) // len(X) == 8
+
+
+def test_rounding_is_not_printed_as_an_effect(X):
+    X = X.assign(idle=X["a"].to_numpy()[::-1])
+    assert "e-1" not in repr(el.diagnose(total, X)) + repr(el.interactions(total, X))

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from effectlens._analysis.interactions_ale import Dependence, ale_strength
+from effectlens._analysis.interactions_ale import PartnerCheck, ale_strength
 from effectlens._analysis.interactions_h import Swaps
 from effectlens._data.columns import Column
 from effectlens._data.plan import GridOptions
@@ -95,7 +95,7 @@ def _pair_measure(
 ) -> Callable[[int], list[Interaction]]:
     """A function from a pair's index to its entries."""
     plans = plan_pairs(study, pairs, GridOptions(bins=min(pair_side(study.rows.n_rows), _MOST_BINS)))
-    dependence = Dependence(study.rows, study.columns.usable()[0])
+    partners = PartnerCheck(study.rows, study.columns.usable()[0])
     blocks = [study.rows.take(part) for part in block_slices(study.rows, study.engine)]
 
     def measure(index: int) -> list[Interaction]:
@@ -104,10 +104,11 @@ def _pair_measure(
         interaction = swaps.variance_of_mean(swaps.returned(both - changes(first) - changes(second)))
         whole = swaps.variance_of_mean(swaps.returned(both))
         ale = ale_strength(plans[index], study.rows, blocks, study.engine)
+        ale = np.where(ale <= swaps.rounding, 0, ale)
         low, high = np.sort([np.sqrt(interaction), ale], axis=0)
         disagree = (high > _DISAGREEING_RATIO * low) & (high > _NOTABLE * np.sqrt(swaps.variance))
         disagree &= swaps.variance > 0
-        disagree &= disagree.any() and any(map(dependence.has_partner, pair))
+        disagree &= disagree.any() and any(map(partners.has_partner, pair))
         return list(_entries(study, pair, interaction, whole, ale, disagree))
 
     return measure

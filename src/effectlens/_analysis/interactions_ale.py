@@ -41,7 +41,7 @@ def _between_edges(plan: FeaturePlan, rows: Block, kept: np.ndarray) -> list[tup
     return [(bins, 1 - along), (bins + 1, along)]
 
 
-class Dependence:
+class PartnerCheck:
     """Whether a column goes with any other, in any shape."""
 
     def __init__(self, rows: Block, columns: Sequence[Column]) -> None:

@@ -47,7 +47,7 @@ class Swaps:
         self._own = own
         self.variance: Floats = self._shares @ (own - self._shares @ own) ** 2
         # Anything smaller is the rounding of the predictions.
-        self._rounding = (8 * np.finfo(float).eps * np.abs(own).max(axis=0)) ** 2
+        self.rounding: Floats = 8 * np.finfo(float).eps * np.abs(own).max(axis=0)
 
     @property
     def size(self) -> int:
@@ -97,4 +97,4 @@ class Swaps:
         variance = self._shares @ (mean - self._shares @ mean) ** 2
         if n_partners < n - 1:
             variance -= self._shares @ terms.var(axis=0, ddof=1) * (1 / n_partners - 1 / (n - 1))
-        return np.where(variance > self._rounding, variance, 0)
+        return np.where(variance > self.rounding**2, variance, 0)

@@ -277,9 +277,15 @@ class Diagnosis(Result):
             "extrapolation",
         ]
         table = self.to_frame()[[*shown, "warnings"]].round(dict.fromkeys(shown[-3:], 2))
+        table["importance"] = without_rounding_error(table["importance"])
         refits = f", {self.n_refits} refits" if self.n_refits else ""
         headline = f"Diagnosis of the {self.effects.quantity}: {self.rows_used:,} rows{refits}"
         return headline, table.dropna(axis=1, how="all"), self.notes
+
+
+def without_rounding_error(importance: "pd.Series[float]") -> "pd.Series[float]":
+    """For display, so that a feature which the model ignores shows 0."""
+    return importance.mask(importance < 1e-12 * importance.max(), 0.0)
 
 
 def _row(entry: FeatureDiagnosis) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """How much of a known effect PD and ALE recover, on the user's own rows and kind of model."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ import pandas as pd
 
 from effectlens._messages import text
 from effectlens._results.curve import Curve
+from effectlens._results.diagnosis import without_rounding_error
 from effectlens._results.effects import choose, find_feature
 from effectlens._results.frozen import Frozen
 from effectlens._results.result import Result
@@ -136,7 +138,8 @@ class Rehearsal(Result):
         for entry in self.entries:
             names = {"feature": entry.feature} | ({"output": entry.output} if len(self.outputs) > 1 else {})
             row = rows.setdefault((entry.feature, entry.output), {**names, "importance": entry.importance})
-            known = entry.recovery == entry.recovery
+            known = not math.isnan(entry.recovery)
             row[entry.method] = f"{entry.recovery:.2f} ({entry.low:.2f} to {entry.high:.2f})" if known else ""
         table = pd.DataFrame(list(rows.values())).sort_values("importance", ascending=False, kind="stable")
+        table["importance"] = without_rounding_error(table["importance"])
         return text("benchmark.rehearsal", rows=self.rows_used, refits=self.n_refits), table, self.notes

@@ -54,10 +54,6 @@ def _difference(evidence: Evidence, gap: float, larger: float, noise: float) -> 
     return float(ratio(gap, larger)), float(ratio(least, larger, limits.DIFFERENCE))
 
 
-def method_name(method: str) -> str:
-    return method.upper()
-
-
 def dependent(evidence: Evidence) -> Finding:
     if evidence.dependence is None:
         return _skipped("dependent", message("findings.few_rows"))
@@ -78,7 +74,7 @@ def pd_ale_disagree(evidence: Evidence) -> Finding:
         evidence.sampling_error("ale"), evidence.yardstick.rms(evidence.ice_at_edges.centered_error)
     )
     value, threshold = _difference(evidence, evidence.pd_ale_distance * larger, larger, noise)
-    return _judged("pd_ale_disagree", value, threshold, method=method_name(evidence.recommended))
+    return _judged("pd_ale_disagree", value, threshold, method=evidence.recommended.upper())
 
 
 def model_data_disagree(evidence: Evidence) -> Finding:
@@ -96,7 +92,7 @@ def model_data_disagree(evidence: Evidence) -> Finding:
     size = evidence.size(evidence.curve)
     in_size = 0.0 if size is None else abs(1 - size) * stick.amplitude(reference)
     value, threshold = _difference(evidence, max(stick.amplitude(gap), in_size), larger, noise)
-    return _judged("model_data_disagree", value, threshold, method=method_name(evidence.recommended))
+    return _judged("model_data_disagree", value, threshold, method=evidence.recommended.upper())
 
 
 def cannot_separate(evidence: Evidence) -> bool:
@@ -189,7 +185,4 @@ def rank_swap(evidence: Evidence, peers: Sequence[Evidence]) -> Finding:
         for first, second in ((evidence, peer), (peer, evidence))
         if clearly_above(first, second, "pd") and clearly_above(second, first, "ale")
     )
-    by_pd, by_ale = (
-        1 + sum(peer.amplitude(m) > evidence.amplitude(m) for peer in peers) for m in ("pd", "ale")
-    )
-    return _judged("rank_swap", len(swapped), 0, by_pd=by_pd, by_ale=by_ale, others=swapped)
+    return _judged("rank_swap", len(swapped), 0, others=swapped)

@@ -5,6 +5,11 @@ REFIT_SHARE = 0.632
 # Fresh samples would differ this many times as much as those overlapping ones (the delete-d jackknife).
 FRESH_SAMPLES = (REFIT_SHARE / (1 - REFIT_SHARE)) ** 0.5
 
+# With fewer rows, or fewer of the rarer class, there is no reference. With fewer rows, neither dependence
+# nor sampling error can be measured well enough to vouch for a size.
+FEWEST_ROWS = 30
+FEWEST_EVENTS = 10
+
 # Shares of the feature's variance, and of PD's evaluations.
 DEPENDENCE = 0.25
 EXTRAPOLATION = 0.10

@@ -31,8 +31,6 @@ _SEPARATED = 0.95
 # From this much dependence and interaction, the bias that the model shows counts in full.
 _IN_FULL = 0.02
 _ROWS_PER_COLUMN = 5
-_FEWEST_ROWS = 30
-_FEWEST_EVENTS = 10
 _STAND_INS, _MOST_STAND_INS, _STAND_IN_PIECES = 3, 30, 8
 
 
@@ -50,7 +48,7 @@ class AdditiveDesign:
 
 def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
     """`columns` come most important first."""
-    if block.n_rows < max(_FEWEST_ROWS, _ROWS_PER_COLUMN * len(columns)):
+    if block.n_rows < max(limits.FEWEST_ROWS, _ROWS_PER_COLUMN * len(columns)):
         return AdditiveDesign(
             None, message("findings.few_rows_for_fit", rows=block.n_rows, columns=len(columns))
         )
@@ -76,13 +74,17 @@ def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
 
 def _stand_ins(columns: Sequence[Column], block: Block) -> list[Term]:
     """Where a number is missing, its partners carry its effect. Those rows would bias all their terms."""
-    gappy = [c for c in columns if c.kind != "category" and np.isnan(block.points(c)).sum() >= _FEWEST_ROWS]
+    gappy = [
+        c for c in columns if c.kind != "category" and np.isnan(block.points(c)).sum() >= limits.FEWEST_ROWS
+    ]
     codes = tree_columns(columns, block) if gappy else np.empty((0, 0))
     found = []
     for column in gappy:
         seen = codes[~np.isnan(block.points(column))]
         related = (
-            association(seen)[columns.index(column)] if len(seen) >= _FEWEST_ROWS else np.zeros(len(columns))
+            association(seen)[columns.index(column)]
+            if len(seen) >= limits.FEWEST_ROWS
+            else np.zeros(len(columns))
         )
         found += [
             (related[index], column, columns[index])
@@ -165,8 +167,8 @@ def fit_output(
 def _obstacle(y: Floats, quantity: Quantity, link: Link) -> Message | None:
     if quantity == "margin" or (link != "identity" and (y < 0).any()) or (link == "logit" and (y > 1).any()):
         return message("findings.no_common_scale")
-    rare = link == "logit" and min(y.sum(), (1 - y).sum()) < _FEWEST_EVENTS
-    if len(y) < _FEWEST_ROWS or np.ptp(y) == 0 or rare:
+    rare = link == "logit" and min(y.sum(), (1 - y).sum()) < limits.FEWEST_EVENTS
+    if len(y) < limits.FEWEST_ROWS or np.ptp(y) == 0 or rare:
         return message("findings.target_too_thin")
     return None
 

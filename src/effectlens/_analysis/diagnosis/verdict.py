@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 
 from effectlens._analysis.diagnosis import limits
-from effectlens._analysis.diagnosis.checks import bin_change, cannot_separate, heterogeneity, method_name
+from effectlens._analysis.diagnosis.checks import bin_change, cannot_separate, heterogeneity
 from effectlens._analysis.diagnosis.evidence import Evidence
 from effectlens._messages import Message, message
 from effectlens._results.diagnosis import Verdict
 
 # With so few values, each is read on its own, however rare it is.
 _FEW_VALUES = 6
-# With fewer rows, neither dependence nor sampling error can be measured well enough to vouch for a size.
-_FEWEST_ROWS = 30
 
 
 def decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, Message]:
@@ -21,7 +19,7 @@ def decide(evidence: Evidence, warnings: frozenset[str]) -> tuple[Verdict, Messa
     # The additive reference cannot see an effect that cancels in the mean.
     if evidence.in_missed_interaction and key in ("flat", "not_ruled_out", "not_in_data"):
         verdict, key = "unreliable", "missed_interaction"
-    details: dict[str, Any] = {"method": method_name(evidence.recommended)}
+    details: dict[str, Any] = {"method": evidence.recommended.upper()}
     if evidence.varies and evidence.reference is not None:
         low, high = evidence.size_interval
         size = evidence.size(evidence.curve) or float(np.median(evidence.plausible_sizes))
@@ -122,7 +120,7 @@ def _by_model_alone(evidence: Evidence) -> tuple[Verdict, str]:
     amplitude, error = stick.amplitude(evidence.curve), evidence.sampling_error(evidence.recommended)
     if amplitude < limits.BEYOND_NOISE * error:
         return "unreliable", "few_rows"
-    if evidence.ale.n_rows < _FEWEST_ROWS:
+    if evidence.ale.n_rows < limits.FEWEST_ROWS:
         return "direction_only", "tiny_table"
     independent = evidence.dependence is not None and evidence.strength <= limits.DEPENDENCE
     if evidence.pd_ale_distance <= limits.DIFFERENCE or (independent and evidence.recommended == "pd"):

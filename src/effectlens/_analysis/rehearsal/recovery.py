@@ -61,16 +61,21 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
         for index in range(len(true.outputs))
         for entry in _recoveries(plan, index, truth, true, refitted)
     ]
-    if flat := tuple(dict.fromkeys(entry.feature for entry in entries if np.isnan(entry.sizes).all())):
-        notes.append(message("benchmark.nothing_to_recover", features=flat))
     explained = {output: truth.fit_of(index).explained for index, output in enumerate(true.outputs)}
+    for output, share in explained.items():
+        flat = tuple(dict.fromkeys(e.feature for e in entries if e.output == output and np.isnan(e.recovery)))
+        own = [message("benchmark.nothing_to_recover", features=flat)] if flat else []
+        own.append(message("benchmark.no_interactions", share=share))
+        notes += (
+            [message("verdicts.of_output", output=output, note=n) for n in own] if len(explained) > 1 else own
+        )
     return Rehearsal(
         entries=tuple(entries),
         columns=true.columns,
         quantity=true.quantity,
         rows_used=true.rows_used,
         reference_explained=explained,
-        notes=(*true.notes, *notes, message("benchmark.no_interactions", share=min(explained.values()))),
+        notes=(*true.notes, *notes),
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive, inverse_link
+from effectlens._analysis.diagnosis import limits
 from effectlens._data.block import Block
 from effectlens._data.intake import as_numbers
 from effectlens._engines.engine import Move
@@ -17,8 +18,6 @@ from effectlens._moments import ratio
 from effectlens._study.study import Study
 from effectlens._types import Floats, Ints, Label
 
-_FEWEST_ROWS = 30
-_FEWEST_EVENTS = 10
 # Rows with a like mean, which trade their relative errors.
 _NEIGHBOURS = 50
 
@@ -140,7 +139,7 @@ def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
     counts = indicators.sum(axis=0)
     if not indicators.any(axis=1).all():
         raise InputError("A rehearsal draws new labels, so y must hold the model's classes, not shares.")
-    if counts.min() < (_FEWEST_EVENTS if len(classes) == 2 else 1):
+    if counts.min() < (limits.FEWEST_EVENTS if len(classes) == 2 else 1):
         raise InputError(
             f"y has {counts.min():.0f} rows of the class {classes[counts.argmin()]!r}, too few to draw new "
             "labels. Pass the rows that the model was trained on."
@@ -148,8 +147,8 @@ def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
 
 
 def _link(target: Floats, quantity: str, multiplicative: bool) -> Link:
-    if len(target) < _FEWEST_ROWS or np.ptp(target) == 0:
-        raise InputError(f"A rehearsal needs a y that varies, known in at least {_FEWEST_ROWS} rows.")
+    if len(target) < limits.FEWEST_ROWS or np.ptp(target) == 0:
+        raise InputError(f"A rehearsal needs a y that varies, known in at least {limits.FEWEST_ROWS} rows.")
     if quantity == "log" and target.min() < 0:
         raise InputError('y has negative values, so it has no logarithm. Use scale="response".')
     if quantity != "log" and np.isin(target, (0, 1)).all():
