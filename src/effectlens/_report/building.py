@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from effectlens._analysis.diagnosis.assembly import diagnose_study
+from effectlens._analysis.diagnosis.assembly import Examination
 from effectlens._analysis.diagnosis.gathering import GRID
 from effectlens._analysis.interactions import measure_interactions
 from effectlens._analysis.refitting import Fit, Refitter, split_rows
@@ -61,13 +61,14 @@ def build_report(
     checked = _sampled(study, study.checked_rows)
     refitter = Refitter(checked, fit) if refits else None
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
-    diagnosis = diagnose_study(study, refits if fit is None else 0, None)
+    examination = Examination(study)
+    diagnosis = examination.diagnosis(refits if fit is None else 0, None)
     parts = _Parts(study, diagnosis)
     computed = parts.compute(with_groups)
     if refitter is None:
         score = _score(checked, np.arange(checked.rows.n_rows), held_out=None)
     else:
-        diagnosis = diagnosis if fit is None else diagnose_study(study, refits, fit)
+        diagnosis = diagnosis if fit is None else examination.diagnosis(refits, fit)
         training, held_out = split_rows(checked, _TRAINING_SHARE, options.random_state, refits)
         score = _score(refitter.refit(training, options.random_state), held_out, held_out=True)
     estimator = split_pipeline(model)[1]
