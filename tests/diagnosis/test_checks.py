@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from datasets import correlated, product, unit_square
+from datasets import correlated, product, small_setup, unit_square
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -69,6 +69,14 @@ def test_extrapolation_with_unequal_spread_and_bounded_supports():
         diagnosis = columns_of(x=x, partner=partner)
         exact = off_data(diagnosis.effects.curve("x", "pd").x).mean()
         assert diagnosis["x"].extrapolation == pytest.approx(exact, abs=0.04)
+
+
+def test_groups_with_their_own_range_and_slope_are_pointed_out_on_few_rows():
+    model, X, y = small_setup("shifted-groups")
+    entry = el.diagnose(model, X, y=y)["x1"]
+    assert entry.warnings >= {"extrapolation", "heterogeneous"}
+    assert (entry.recommended, entry.group_by) == ("ale", "x2")
+    assert entry.verdict != "reliable"
 
 
 def test_a_model_that_misses_an_effect_is_not_called_no_effect():

@@ -38,7 +38,14 @@ def _bounds(residuals: Floats) -> Floats:
     normal = residuals.mean() + scores * residuals.std()
     density = np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi)
     error = residuals.std() * np.sqrt(quantiles * (1 - quantiles) / len(residuals)) / density
-    return (normal if (np.abs(seen - normal) <= 3.5 * error).all() else seen)[[0, -1]]
+    fits = (np.abs(seen - normal) <= 3.5 * error).all() and not _is_bounded(residuals)
+    return (normal if fits else seen)[[0, -1]]
+
+
+def _is_bounded(residuals: Floats) -> bool:
+    """Whether the tails are lighter than a normal's: on few rows kurtosis shows it, and quantiles do not."""
+    squares = (residuals - residuals.mean()) ** 2
+    return bool(np.mean(squares**2) < (3 - 2.5 * np.sqrt(24 / len(squares))) * squares.mean() ** 2)
 
 
 def off_data_by_level(has_level: Bools, scores: Floats) -> Bools:

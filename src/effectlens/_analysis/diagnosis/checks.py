@@ -117,12 +117,17 @@ def association_reversed(evidence: Evidence) -> Finding:
 def heterogeneity(evidence: Evidence, *, explained: bool = True) -> tuple[float, float]:
     """The share of the rows' effects that the mean leaves unexplained, and where that matters."""
     mean = max(evidence.amplitude("pd"), evidence.amplitude("ale")) ** 2
+
+    def share(spread: float, otherwise: float = 1.0) -> float:
+        return float(ratio(spread**2, spread**2 + mean, otherwise))
+
     # A model's fit to noise scatters ICE too, so a spread that no column explains has to be larger.
-    floor = limits.MATERIAL if explained else limits.LARGE
-    spread, least = evidence.row_spread**2, (floor * evidence.scale) ** 2
-    return float(ratio(spread, spread + mean)), max(
-        limits.HETEROGENEITY, float(ratio(least, least + mean, 1.0))
+    # One that is as large and is explained matters beside any mean.
+    material, large = (share(floor * evidence.scale) for floor in (limits.MATERIAL, limits.LARGE))
+    threshold = (
+        np.clip(limits.HETEROGENEITY, material, large) if explained else max(limits.HETEROGENEITY, large)
     )
+    return share(evidence.row_spread, 0.0), float(threshold)
 
 
 def heterogeneous(evidence: Evidence, group_by: Label) -> Finding:
