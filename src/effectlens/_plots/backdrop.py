@@ -25,6 +25,7 @@ _TALLEST = STRIP * 0.9
 # So that a few rows still show beside a spike.
 _SHORTEST = 0.006
 # Shading starts at each share of off-data evaluations, with this opacity.
+_SHADED = "_off_data"
 _SHADES = ((0.1, 0.07), (0.3, 0.14), (0.6, 0.22))
 
 
@@ -133,8 +134,18 @@ def draw_off_data(ax: Axes, x: NDArray[Any], share: Floats, axis: FeatureAxis, l
     for (low, alpha), (high, _) in pairwise((*_SHADES, (np.inf, 0))):
         inside = (share >= low) & (share < high) & (right > left)
         if inside.any():
-            style: dict[str, Any] = {"facecolor": OFF_DATA, "alpha": alpha}
-            _add_boxes(ax, left[inside], right[inside], STRIP, 1, zorder=0.4, label="_off_data", **style)
+            style: dict[str, Any] = {"facecolor": OFF_DATA, "alpha": alpha, "label": _SHADED}
+            _add_boxes(ax, left[inside], right[inside], STRIP, 1, zorder=0.4, **style)
             key = "plots.off_data_between" if high <= 1 else "plots.off_data_over"
             entries[text(key, language, low=low, high=high)] = Patch(linewidth=0, **style)
     return entries
+
+
+def shades_last(entries: Entries) -> Entries:
+    """The entries of several panels, with the off-data shades at the end, lightest first."""
+
+    def shade(label: str) -> float:
+        sample = entries[label]
+        return (sample.get_alpha() or 0) if isinstance(sample, Patch) and sample.get_label() == _SHADED else 0
+
+    return {label: entries[label] for label in sorted(entries, key=shade)}

@@ -279,7 +279,7 @@ class Diagnosis(Result):
         table = self.to_frame()[[*shown, "warnings"]].round(dict.fromkeys(shown[-3:], 2))
         table["importance"] = without_rounding_error(table["importance"])
         refits = f", {self.n_refits} refits" if self.n_refits else ""
-        headline = f"Diagnosis of the {self.effects.quantity}: {self.rows_used:,} rows{refits}"
+        headline = f"Diagnosis of {self.effects._subject}: {self.rows_used:,} rows{refits}"
         return headline, table.dropna(axis=1, how="all"), self.notes
 
 

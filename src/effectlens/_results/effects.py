@@ -145,9 +145,7 @@ class Effects(StudyResult):
             f" of {self.outputs[0]!r}" if len(self.outputs) == 1 and self.outputs[0] != "prediction" else ""
         )
         by = f", by {self.by}" if self.groups else ""
-        headline = (
-            f"Effects on the {self.quantity}{of_output}{by}: {self.rows_used:,} rows, {self.engine} engine"
-        )
+        headline = f"Effects on {self._subject}{of_output}{by}: {self.rows_used:,} rows, {self.engine} engine"
         return headline, pd.DataFrame(list(rows.values())), self.notes
 
 

@@ -157,7 +157,7 @@ class Interactions(StudyResult):
         frame["disagree"] = np.where(frame["disagree"].fillna(False), "yes", "")
         frame = frame.rename(columns={"feature2": "with"}).drop(columns=["output"] * (len(self.outputs) == 1))
         return (
-            f"Interactions in the {self.quantity}: {self.rows_used:,} rows, {self.engine} engine",
+            f"Interactions in {self._subject}: {self.rows_used:,} rows, {self.engine} engine",
             frame,
             self.notes,
         )

@@ -152,7 +152,5 @@ class Regions(StudyResult):
             for region in self.regions
             for curve in region.curves
         ]
-        headline = (
-            f"Regions of the effects on the {self.quantity}: {self.rows_used:,} rows, {self.engine} engine"
-        )
+        headline = f"Regions of the effects on {self._subject}: {self.rows_used:,} rows, {self.engine} engine"
         return headline, pd.DataFrame(rows), self.notes

@@ -87,6 +87,10 @@ class StudyResult(Result):
     random_state: int
     notes: tuple[str, ...] = ()
 
+    @property
+    def _subject(self) -> str:
+        return "the log of the prediction" if self.quantity == "log" else f"the {self.quantity}"
+
 
 _TABLE_STYLE: dict[str, Any] = {
     "index": False,
