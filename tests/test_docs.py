@@ -23,7 +23,7 @@ def blocks(page, language):
 
 COMMANDS = sorted(
     {
-        line
+        line.partition(" # ")[0].strip()
         for page in PAGES
         for block in blocks(page, "sh")
         for line in block.splitlines()

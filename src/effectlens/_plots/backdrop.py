@@ -24,8 +24,8 @@ STRIP = 0.14
 _TALLEST = STRIP * 0.9
 # So that a few rows still show beside a spike.
 _SHORTEST = 0.006
-# Shading starts at each share of off-data evaluations, with this opacity.
 _SHADED = "_off_data"
+# Shading starts at each share of off-data evaluations, with this opacity.
 _SHADES = ((0.1, 0.07), (0.3, 0.14), (0.6, 0.22))
 
 
