@@ -25,6 +25,7 @@ from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree import engine as tree_engine
 from effectlens._engines.tree import passes, sweeping
+from effectlens._engines.tree.rowsets import COUNTED_TILE
 from effectlens._study.options import Options
 from effectlens._study.study import prepare
 
@@ -75,6 +76,14 @@ def test_all_curves_equal_those_of_the_predict_engine(kind):
 def test_row_counts_at_the_edges_of_words_and_tiles(n_rows):
     table = awkward_table(1, n=4097)[0][:n_rows]
     assert_engines_agree(MODELS["real"], table, seed=n_rows)
+
+
+@pytest.mark.parametrize("n_rows", [COUNTED_TILE, COUNTED_TILE + 1])
+def test_full_tiles_of_equal_rows_overflow_no_count(n_rows):
+    few, many = (
+        el.effects(MODELS["real"], X.iloc[[0] * n], methods="pd", engine="tree") for n in (1, n_rows)
+    )
+    np.testing.assert_allclose(many.to_frame()["estimate"], few.to_frame()["estimate"], rtol=1e-9)
 
 
 @pytest.mark.parametrize("n_points", [0, 1, 63, 64, 65, 129, 512, 513, 4096, 4097])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from effectlens._engines.cancelling import stop_if_cancelled
 from effectlens._engines.tree import kernels, walk
-from effectlens._engines.tree.rowsets import TILE, new_sets
+from effectlens._engines.tree.rowsets import COUNTED_TILE, TILE, new_sets
 from effectlens._engines.tree.vectors import WORD
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._types import Floats, Ints
@@ -111,10 +111,12 @@ class Pass:
             kernels.accumulate(flat, first, stop - first)
             yield changes[first:stop].transpose(1, 0, 3, 2)
 
-    def _tile_rows(self, n_rows: int, per_row: bool) -> int:
-        most = min(TILE, TILE_CELLS // math.prod(self._shape)) if per_row else TILE
+    def _tile_rows(self, n_rows: int, per_row: bool, weighted: bool) -> int:
+        most = TILE if weighted else COUNTED_TILE
+        if per_row:
+            most = min(TILE, TILE_CELLS // math.prod(self._shape))
         counts = np.concatenate([self._cut_counts, self._probe_cut_counts[: None if self._moves_rows else 0]])
-        while most > WORD and np.minimum(counts, most).sum() > _MOST_SETS:
+        while most > WORD and np.minimum(counts, most).sum() * max(1, most / TILE) > _MOST_SETS:
             most //= 2
         n_words = -(-n_rows // WORD)
         n_tiles = -(-n_words // max(1, most // WORD))
@@ -132,7 +134,7 @@ class Pass:
 
     def _run(self, ranks: Ranks, per_row: bool, weights: Floats | None) -> Iterator[tuple[slice, Floats]]:
         ensemble, n_rows = self._ensemble, ranks.shape[1]
-        tile_rows = self._tile_rows(n_rows, per_row)
+        tile_rows = self._tile_rows(n_rows, per_row, weights is not None)
         stride = tile_rows if per_row else 1
         n_points = tile_rows if self._moves_rows else max((p.n_cells for p in self._probes), default=0)
         own, probed = _Index(self._cut_counts, tile_rows), _Index(self._probe_cut_counts, n_points)

@@ -1,4 +1,4 @@
-"""Sets of up to 4,096 rows or points, as bits: `sets[index]` is one set, a whole number of chunks long.
+"""Sets of rows or points, as bits: `sets[index]` is one set, a whole number of chunks long.
 
 Sets that meet in one operation have the same length.
 """
@@ -22,8 +22,11 @@ from effectlens._engines.tree.vectors import (
     store,
 )
 
-# One word has a bit for each word of a set.
+# The most members for `occupied_words`, where one word has a bit for each word of a set.
 TILE = WORD * WORD
+# Sets that are only counted may be longer, up to the 31 chunks that `byte_counts` can add. More rows share
+# the work on each node, which outweighs the loss of cache.
+COUNTED_TILE = 3 * TILE
 # From this many members a word, masked arithmetic on all 64 numbers beats visiting each member. Only AVX-512
 # has masks of its own. numba keeps compiled code apart by these same features.
 _CROWDED = 1.5 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 12.0
