@@ -179,8 +179,9 @@ class _Source:
         if reference is not None:
             strength = 0.0 if dependence is None else dependence.strength
             # Of a dependent feature, PD's gap may be the very shrinkage that is to be found.
-            own = (curves["ale"] if strength > limits.DEPENDENCE else at_edges).estimate
-            gap = (own if additive is None else additive.estimate) - own
+            own = [curves["ale"], *([] if strength > limits.DEPENDENCE else [at_edges])]
+            gaps = ((additive or curve).estimate - curve.estimate for curve in own)
+            gap = max(gaps, key=stick.amplitude)
             reference = widened(reference, gap - stick.weights @ gap, self.fits.interaction_share, strength)
             curves["reference"] = as_curve(reference, "reference", curves["ale"])
         others = [effects for effects in self.other_bins if plan.name in effects.features]
