@@ -131,3 +131,12 @@ def test_with_several_targets_the_notes_say_which_one_lacks_an_effect(data):
         "y_z2: The reference shows no clear effect of z1",
     ]
     assert "e-1" not in repr(result)
+
+
+@pytest.mark.parametrize("has_partner", [False, True])
+def test_a_term_within_its_noise_is_rehearsed_only_if_a_partner_may_hide_it(has_partner):
+    a, own, noise = np.linalg.qr(np.random.default_rng(0).normal(size=(100, 3)))[0].T * 10
+    X = pd.DataFrame({"a": a, "b": 0.9 * a + 0.44 * own if has_partner else own})
+    y = X["a"] + 0.17 * X["b"] + noise
+    recovery = el.benchmark.on_data(LinearRegression().fit(X, y), X, y, refits=2).recovery("b", "pd")
+    assert np.isfinite(recovery) == has_partner

@@ -14,7 +14,6 @@ from effectlens._analysis.diagnosis.references import plan_design
 from effectlens._analysis.diagnosis.yardstick import Yardstick, central_yardstick
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.rehearsal.stand_in import StandIn, StandInEngine, stand_in
-from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan
 from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import LocalExecutor
@@ -24,6 +23,7 @@ from effectlens._results.effects import Effects
 from effectlens._results.rehearsal import METHODS, Recovery, Rehearsal
 from effectlens._study.curves import compute_effects, plan_features
 from effectlens._study.study import Study
+from effectlens._types import Floats
 
 # Above this, a large term is worth rehearsing even if the data cannot tell it from a partner's.
 _WELL_EXPLAINED = 0.1
@@ -55,11 +55,12 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
         refitted = _refit(refitter, truth, plans, refits, progress)
         notes.append(message("benchmark.multiplicative"))
     true = compute_effects(replace(study, engine=StandInEngine(truth)), plans, METHODS)
+    partnered = _with_partners(planned.design)
     entries = [
         entry
         for plan in plans
         for index in range(len(true.outputs))
-        for entry in _recoveries(plan, index, truth, true, refitted)
+        for entry in _recoveries(plan, index, truth, true, refitted, plan.column.position in partnered)
     ]
     explained = {output: truth.fit_of(index).explained for index, output in enumerate(true.outputs)}
     for output, share in explained.items():
@@ -99,12 +100,12 @@ def _refit(
 
 
 def _recoveries(
-    plan: FeaturePlan, index: int, truth: StandIn, true: Effects, refitted: list[Effects]
+    plan: FeaturePlan, index: int, truth: StandIn, true: Effects, refitted: list[Effects], has_partner: bool
 ) -> list[Recovery]:
     block, output = truth.study.rows, true.outputs[index]
     everywhere = Yardstick(row_shares(plan, block.points(plan.column), block.weights))
     ale = true.curve(plan.name, "ale", output=output)
-    real = len(ale.x) > 1 and _is_real(plan, index, truth, everywhere, everywhere.amplitude(ale.estimate))
+    real = len(ale.x) > 1 and _is_real(plan, index, truth, everywhere, ale.estimate, has_partner)
     stick, entries = central_yardstick(ale, everywhere), []
     for method in METHODS:
         right = true.curve(plan.name, method, output=output)
@@ -124,21 +125,24 @@ def _recoveries(
     return entries
 
 
-def _is_real(plan: FeaturePlan, index: int, truth: StandIn, stick: Yardstick, amplitude: float) -> bool:
+def _is_real(
+    plan: FeaturePlan, index: int, truth: StandIn, stick: Yardstick, curve: Floats, has_partner: bool
+) -> bool:
     """A share of a term that is only the reference's fit to noise would mean nothing."""
-    scale = truth.outputs(truth.margins)[:, index].std()
+    amplitude, scale = stick.amplitude(curve), truth.outputs(truth.margins)[:, index].std()
     if amplitude <= limits.NEGLIGIBLE * scale:
         return False
     fit = truth.fit_of(index)
     large = amplitude >= limits.NOTICEABLE * scale and fit.explained > _WELL_EXPLAINED
-    if large and _has_partner(fit.design, plan.column):
+    if large and has_partner:
         return True
     term = term_curve(fit, plan, through_link=False, with_errors=True)
     assert term.covariance is not None
     return is_clear(stick.standard_errors(term.estimate, term.covariance), amplitude / scale)
 
 
-def _has_partner(design: Design, column: Column) -> bool:
+def _with_partners(design: Design) -> set[int]:
+    """The positions of the columns that go with another."""
     columns = [term.column for term in design.terms if term.where_missing is None]
-    related = association(tree_columns(columns, design.block))[design.index_of(column)]
-    return bool((related > _RELATED).sum() > 1)
+    related = (association(tree_columns(columns, design.block)) > _RELATED).sum(axis=1)
+    return {column.position for column, count in zip(columns, related, strict=True) if count > 1}

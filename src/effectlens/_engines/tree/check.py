@@ -29,7 +29,7 @@ _MISSING_SHARE = 0.1
 def check_against_model(model: TreeModel, predictor: Predictor, block: Block) -> None:
     """Raises Unsupported on any difference."""
     random = np.random.default_rng(0)
-    table = block.table.take(np.linspace(0, block.n_rows - 1, min(block.n_rows, _GIVEN_ROWS)).astype(np.intp))
+    table = block.spread_out(_GIVEN_ROWS).table
     rows = np.arange(table.n_rows)
     try:
         if model.prepare.steps:
