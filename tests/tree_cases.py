@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from effectlens._api.preparing import prepare
 from effectlens._data.plan import Axis
 from effectlens._engines.engine import Move, Step
 from effectlens._engines.predict import PredictEngine
 from effectlens._study.options import Options
-from effectlens._study.study import prepare
 
 
 def awkward_table(seed, n=300, *, missing=True, categories=True):

@@ -5,17 +5,17 @@ from effectlens._api.diagnose import diagnose
 from effectlens._api.effects import effects
 from effectlens._api.interactions import interactions
 from effectlens._api.regions import regions
+from effectlens._api.report import report
 from effectlens._api.together import together
 from effectlens._errors import EffectLensError, InputError, ModelError
-from effectlens._report.api import report
-from effectlens._report.result import Report
-from effectlens._report.score import ModelScore
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
 from effectlens._results.effects import Distribution, Effects
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._results.regions import Region, Regions
+from effectlens._results.report import Report
 from effectlens._results.result import load
+from effectlens._results.score import ModelScore
 from effectlens._version import __version__
 
 __all__ = [

@@ -7,9 +7,9 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 from threadpoolctl import threadpool_limits
 
-from effectlens._cli.dataset import load_dataset, prepare_dataset
-from effectlens._cli.reading.options import ReadOptions
 from effectlens._errors import InputError
+from effectlens._io.dataset import load_dataset, prepare_dataset
+from effectlens._io.tables.options import ReadOptions
 
 
 @pytest.fixture(autouse=True)

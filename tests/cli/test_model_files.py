@@ -15,10 +15,10 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from effectlens._cli.dataset import load_dataset, prepare_dataset
-from effectlens._cli.model_files import load_model, match_model
-from effectlens._cli.reading.options import ReadOptions
 from effectlens._errors import InputError
+from effectlens._io.dataset import load_dataset, prepare_dataset
+from effectlens._io.models import load_model, match_model
+from effectlens._io.tables.options import ReadOptions
 
 lightgbm = pytest.importorskip("lightgbm")
 xgboost = pytest.importorskip("xgboost")

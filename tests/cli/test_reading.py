@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from effectlens._cli.reading.options import ReadOptions
-from effectlens._cli.reading.table import read_table
 from effectlens._errors import InputError
+from effectlens._io.tables.options import ReadOptions
+from effectlens._io.tables.table import read_table
 
 CLEAN = """size,price,cut,sold,day
 0.25,1326,Very Good,true,2024-01-05

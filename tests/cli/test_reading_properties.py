@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from effectlens._cli.reading.options import ReadOptions
-from effectlens._cli.reading.table import read_table
 from effectlens._errors import InputError
+from effectlens._io.tables.options import ReadOptions
+from effectlens._io.tables.table import read_table
 
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, database=None)
 PIECES = [

@@ -30,8 +30,8 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import LinearRegression
 
 import effectlens as el
-from effectlens._cli import dask_dataset
 from effectlens._cli.main import run
+from effectlens._io import cluster_dataset
 from effectlens._study import dask_study
 
 FRAME = mixed()
@@ -200,7 +200,7 @@ def command(capsys, *arguments, code=0):
     ],
 )
 def test_a_folder_gives_the_curves_of_one_file(client, files, capsys, monkeypatch, flags):
-    monkeypatch.setattr(dask_dataset, "_MOST_SAMPLE_ROWS", 100)
+    monkeypatch.setattr(cluster_dataset, "_MOST_SAMPLE_ROWS", 100)
     monkeypatch.chdir(files)
     flags = [*flags.split(), "--method", "pd", "--method", "observed", "--grid-resolution", "8"]
     found, notes = command(capsys, "effects", "parts", "--scheduler", client.scheduler.address, *flags)
@@ -220,7 +220,7 @@ def test_a_folder_gives_the_curves_of_one_file(client, files, capsys, monkeypatc
 
 
 def test_the_default_model_is_fitted_on_a_sample(client, files, capsys, monkeypatch):
-    monkeypatch.setattr(dask_dataset, "_MOST_SAMPLE_ROWS", 100)
+    monkeypatch.setattr(cluster_dataset, "_MOST_SAMPLE_ROWS", 100)
     flags = ["--scheduler", client.scheduler.address, "--target", "label", "--drop", "y", "--feature", "g"]
     found, notes = command(capsys, "effects", files / "parts", *flags, "--method", "observed")
     assert "on a sample of 100 of the 1,499 rows" in notes

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import effectlens as el
-from effectlens._cli.reading import folder
-from effectlens._cli.reading.options import ReadOptions
+from effectlens._io.tables import folder
+from effectlens._io.tables.options import ReadOptions
 
 ROWS = pd.DataFrame(
     {"x": [0.5, 1.5, 2.5, 3.5], "year": [2020, 2020, 2021, 2021], "g": ["a/b", "c", None, "c"]}

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import effectlens as el
-from effectlens._data import dask_lineage
+from effectlens._dask import lineage
 from effectlens._study import dask_study
 
 
@@ -267,7 +267,7 @@ def test_an_order_that_nothing_vouches_for_gets_a_note(monkeypatch):
     # As if Dask had changed its private classes.
     monkeypatch.setattr(type(lazy.expr), "substitute_parameters", None)
     assert not noted(lazy)
-    monkeypatch.setattr(dask_lineage, "_steps", lambda collection: [object()])
+    monkeypatch.setattr(lineage, "_steps", lambda collection: [object()])
     assert "dask.by_position" in noted(lazy)
 
 

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 import effectlens as el
 from effectlens._analysis import regions_screen
-from effectlens._analysis.regions_search import SplitSearch
+from effectlens._analysis.regions.search import SplitSearch
+from effectlens._api.preparing import prepare
 from effectlens._data.plan import GridOptions
 from effectlens._engines import predict
 from effectlens._estimators.ale import local_effects
 from effectlens._study.curves import plan_features
 from effectlens._study.options import Options
-from effectlens._study.study import prepare
 
 
 def table(n=1500, seed=0):

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 import effectlens as el
+from effectlens._api.preparing import prepare
 from effectlens._study.curves import joint_curves
 from effectlens._study.options import Options
-from effectlens._study.study import prepare
 
 BOTH = el.together("x", "z")
 

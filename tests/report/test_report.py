@@ -18,11 +18,12 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import effectlens as el
+from effectlens._analysis.score import measure
 from effectlens._messages import catalogue
-from effectlens._report import choice
-from effectlens._report.score import is_weak, measure
 from effectlens._report.sentences import Narrator
 from effectlens._report.summary import key_points
+from effectlens._results import highlights
+from effectlens._results.score import is_weak
 
 
 def words(page):
@@ -148,7 +149,7 @@ def test_the_first_screen_tells_the_class_that_can_be_told():
     diagnosis = replace(report.diagnosis, entries=entries)
     told = key_points(replace(report, diagnosis=diagnosis), Narrator(diagnosis, "en"))[0]
     assert told.entry.output == 2 and "could not be checked" in told.sentences[1]
-    assert [entry.output for entry in choice.detailed(diagnosis)] == [0, 2]
+    assert [entry.output for entry in highlights.detailed(diagnosis)] == [0, 2]
 
 
 def test_a_fit_that_reuses_the_model_changes_no_curve():
@@ -206,7 +207,7 @@ def test_the_page_says_when_it_holds_single_rows(plant_report, plant_page):
 
 
 def test_a_wide_table_details_the_top_and_lists_the_rest(monkeypatch):
-    monkeypatch.setattr(choice, "MOST_DETAILED", 2)
+    monkeypatch.setattr(highlights, "MOST_DETAILED", 2)
     X, _ = table(60, 26)
     page = el.report(lambda X: X["x3"] + 2 * X["x4"], X).to_html()
     assert page.count("<tr data-verdict") == 26 and "2 of these 26" in page

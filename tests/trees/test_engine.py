@@ -18,6 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 from tree_cases import assert_engines_agree, awkward_table, target
 
 import effectlens as el
+from effectlens._api.preparing import prepare
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis
 from effectlens._data.table import PandasTable
@@ -27,7 +28,6 @@ from effectlens._engines.tree import engine as tree_engine
 from effectlens._engines.tree import passes, sweeping
 from effectlens._engines.tree.rowsets import COUNTED_TILE
 from effectlens._study.options import Options
-from effectlens._study.study import prepare
 
 X, SCORE = awkward_table(0, n=600)
 SMALL = {"n_estimators": 5, "min_child_samples": 3, "min_data_per_group": 3, "n_jobs": 1, "verbose": -1}

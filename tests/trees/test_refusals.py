@@ -19,7 +19,7 @@ from tree_cases import awkward_table, target
 import effectlens as el
 from effectlens._engines.tree.passes import Pass, Probe
 from effectlens._engines.tree.ranking import rank_columns
-from effectlens._models.genuine import Unsupported
+from effectlens._models.libraries import Unsupported
 from effectlens._models.trees import from_lightgbm, from_xgboost
 from effectlens._models.trees.ensemble import flatten
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from effectlens._dask.tasks import cluster_map, current_client
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.intake import as_table
 from effectlens._data.table import Fill
 from effectlens._errors import EffectLensError, InputError, ModelError
-from effectlens._executors.dask_tasks import cluster_map, current_client
 from effectlens._executors.local import ordered_map
 from effectlens._models.adapt import is_pipeline, unwrap
 from effectlens._models.adapter import libraries_of

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from effectlens._api.preparing import prepare
 from effectlens._errors import InputError
 from effectlens._progress import Progress
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._study.options import MaxRows, Options, whole_number
-from effectlens._study.study import prepare
 from effectlens._types import Label, Scale
 
 
@@ -54,7 +54,7 @@ def diagnose(
     Diagnosis
     """
     # Here, so that importing effectlens does not load SciPy's solvers.
-    from effectlens._analysis.diagnosis.assembly import diagnose_study
+    from effectlens._analysis.diagnosis.diagnose import diagnose_study
 
     check_refits(refits)
     options = Options(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from effectlens._api.preparing import prepare
 from effectlens._data.plan import GridOptions
 from effectlens._errors import InputError
 from effectlens._limits import BINS, GRID_POINTS, require_within
@@ -11,7 +12,7 @@ from effectlens._results.effects import Effects
 from effectlens._study.curves import METHODS, compute_effects, plan_combined, plan_features
 from effectlens._study.options import MaxRows, Options, one_of, whole_number
 from effectlens._study.selection import as_list
-from effectlens._study.study import Study, prepare
+from effectlens._study.study import Study
 from effectlens._types import Label, Scale
 
 

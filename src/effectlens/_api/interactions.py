@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from effectlens._analysis.interactions import measure_interactions
+from effectlens._analysis.interactions.strengths import measure_interactions
+from effectlens._api.preparing import prepare
 from effectlens._errors import InputError
 from effectlens._progress import Progress
 from effectlens._results.interactions import Interactions
 from effectlens._study.options import MaxRows, Options
-from effectlens._study.study import prepare
 from effectlens._types import Label, Scale
 
 _AUTOMATIC_ROWS = 2_000

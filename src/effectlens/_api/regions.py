@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from effectlens._analysis.regions import find_regions
+from effectlens._analysis.regions.rule_tree import find_regions
+from effectlens._api.preparing import prepare
 from effectlens._progress import Progress
 from effectlens._results.regions import Regions
 from effectlens._study.options import MaxRows, Options, whole_number
-from effectlens._study.study import prepare
 from effectlens._types import Label, Scale
 
 _AUTOMATIC_ROWS = 10_000

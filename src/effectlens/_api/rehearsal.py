@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from effectlens._api.preparing import prepare
 from effectlens._errors import InputError
 from effectlens._progress import Progress
 from effectlens._results.rehearsal import Rehearsal
 from effectlens._study.options import MaxRows, Options, whole_number
-from effectlens._study.study import prepare
 from effectlens._types import Label, Scale
 
 

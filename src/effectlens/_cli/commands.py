@@ -13,8 +13,8 @@ from effectlens._cli import options
 from effectlens._cli.console import tell, with_flags
 from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
-from effectlens._cli.reading.labels import find_column
 from effectlens._errors import listing
+from effectlens._io.tables.labels import find_column
 
 METHODS = ("pd", "ice", "ale", "marginal", "observed")
 # --fail-on takes a verdict and those after it.

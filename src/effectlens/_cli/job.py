@@ -11,17 +11,17 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from effectlens._cli.cluster import connected
-from effectlens._cli.dask_dataset import Folder, mapped, spread
-from effectlens._cli.dataset import Dataset, load_dataset
-from effectlens._cli.model_files import load_model
-from effectlens._cli.model_files.levels import match_levels
-from effectlens._cli.model_files.targets import model_classes
 from effectlens._cli.options import DataOptions, StudyOptions
-from effectlens._cli.reading.folder import is_folder
-from effectlens._cli.reading.labels import find_column, find_columns
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import is_dask
 from effectlens._errors import InputError, listing, unknown
+from effectlens._io.cluster_dataset import Folder, mapped, spread
+from effectlens._io.dataset import Dataset, load_dataset
+from effectlens._io.models import load_model
+from effectlens._io.models.levels import match_levels
+from effectlens._io.models.targets import model_classes
+from effectlens._io.tables.folder import is_folder
+from effectlens._io.tables.labels import find_column, find_columns
 from effectlens._study.options import Options
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import click
 
 from effectlens._cli.console import repaired
-from effectlens._cli.reading.options import DATE_ORDERS, ReadOptions
+from effectlens._io.tables.options import DATE_ORDERS, ReadOptions
 from effectlens._messages import LANGUAGES
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]

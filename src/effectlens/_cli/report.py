@@ -74,8 +74,8 @@ def demo(destination: str, language: str) -> None:
     check_destination(destination, is_report=True)
     from sklearn.datasets import load_diabetes
 
-    from effectlens._cli.dataset import prepare_dataset
     from effectlens._cli.job import Job
+    from effectlens._io.dataset import prepare_dataset
 
     frame = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=_DIABETES_NAMES)
     frame["sex"] = frame["sex"].astype(int).astype("category")

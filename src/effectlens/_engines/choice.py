@@ -12,7 +12,7 @@ from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
 from effectlens._errors import InputError, ModelError
 from effectlens._messages import message
-from effectlens._models.genuine import Unsupported
+from effectlens._models.libraries import Unsupported
 from effectlens._models.linear import is_linear
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor

@@ -4,7 +4,7 @@ from typing import Any
 
 from effectlens._models.adapt import acting_steps, is_pipeline, unwrap
 from effectlens._models.adapter import libraries_of
-from effectlens._models.genuine import library_class
+from effectlens._models.libraries import library_class
 
 
 def coded_positions(model: Any) -> frozenset[int]:

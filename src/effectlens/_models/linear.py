@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from effectlens._models.genuine import Unsupported, library_class, require_unaltered
+from effectlens._models.libraries import Unsupported, library_class, require_unaltered
 from effectlens._models.pipelines import split_pipeline
 
 # Not RANSAC, which shares their module but wraps any estimator.

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._models.adapt import acting_steps, is_pipeline, unwrap
-from effectlens._models.genuine import Unsupported, library_class, require_unaltered
+from effectlens._models.libraries import Unsupported, library_class, require_unaltered
 from effectlens._types import Ints
 
 _ONE_TO_ONE = (

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from effectlens._errors import InputError
 from effectlens._messages import text
-from effectlens._plots.backdrop import shades_last
+from effectlens._plots.background import shades_last
 from effectlens._plots.figure import add_footer, figure_of, panel_grid
 from effectlens._plots.heights import Panel, add_legend_above, share_heights
 from effectlens._plots.pairs import draw_pair

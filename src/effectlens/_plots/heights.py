@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from effectlens._messages import text
-from effectlens._plots.backdrop import STRIP
+from effectlens._plots.background import STRIP
 from effectlens._plots.figure import Entries, add_legend
 from effectlens._plots.style import MUTED, SMALL, axes_size
 from effectlens._plots.text import label_text, literal

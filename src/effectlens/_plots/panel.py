@@ -15,7 +15,7 @@ from effectlens._errors import unknown
 from effectlens._messages import text
 from effectlens._plots import marks
 from effectlens._plots.axis import FEW_POINTS, FeatureAxis, feature_axis
-from effectlens._plots.backdrop import STRIP, bars_of, draw_distribution, draw_off_data
+from effectlens._plots.background import STRIP, bars_of, draw_distribution, draw_off_data
 from effectlens._plots.heights import Panel, height_label, set_heights
 from effectlens._plots.style import (
     FAINT,

@@ -9,12 +9,12 @@ from markupsafe import Markup
 from effectlens._messages import Message, message
 from effectlens._plots.text import label_text
 from effectlens._report.pictures import Pictures
-from effectlens._report.result import Report
 from effectlens._report.sentences import Narrator, cancels_out
 from effectlens._report.shapes import told_points
 from effectlens._report.wording import listed, name_of, number_texts, point_texts, say
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import FeatureDiagnosis
+from effectlens._results.report import Report
 
 _MOST_GROUPS = 8
 _MOST_TABLE_ROWS = 100

@@ -14,15 +14,15 @@ from markupsafe import Markup
 
 from effectlens._messages import Message, catalogue, message
 from effectlens._plots.text import label_text
-from effectlens._report import choice
 from effectlens._report.features import Detailer
 from effectlens._report.pictures import Pictures
-from effectlens._report.result import Report
-from effectlens._report.score import rounded
 from effectlens._report.sentences import Narrator
 from effectlens._report.summary import joint_curve, key_points
 from effectlens._report.wording import as_markup, breakable, listed, name_of, number_texts, say
+from effectlens._results import highlights
 from effectlens._results.diagnosis import FeatureDiagnosis
+from effectlens._results.report import Report
+from effectlens._results.score import rounded
 
 _LISTED_PAIRS = 5
 # From the most to the least that can be said.
@@ -85,8 +85,10 @@ def _content(report: Report) -> dict[str, Any]:
     narrator, pictures = Narrator(diagnosis, report.language), Pictures(report.language)
     detailer = Detailer(report, narrator, pictures)
     # Entries compare by content and cannot be hashed, so they are found by feature and output.
-    details = {(entry.feature, entry.output): detailer.detail(entry) for entry in choice.detailed(diagnosis)}
-    ranking = choice.ranked(diagnosis)
+    details = {
+        (entry.feature, entry.output): detailer.detail(entry) for entry in highlights.detailed(diagnosis)
+    }
+    ranking = highlights.ranked(diagnosis)
     ranks = {(entry.feature, entry.output): rank for rank, (entry, _) in enumerate(ranking, 1)}
     target = None if effects.target is None else label_text(effects.target, report.language)
     return {
@@ -127,12 +129,12 @@ def _group(report: Report, group: tuple[Any, ...], narrator: Narrator, pictures:
 def _pairs(report: Report, narrator: Narrator, pictures: Pictures) -> list[dict[str, Any]]:
     if report.interactions is None:
         return []
-    pairs = choice.notable_pairs(report.interactions, report.diagnosis)[:_LISTED_PAIRS]
-    strongest = max(map(choice.pair_strength, pairs), default=1.0)
+    pairs = highlights.notable_pairs(report.interactions, report.diagnosis)[:_LISTED_PAIRS]
+    strongest = max(map(highlights.pair_strength, pairs), default=1.0)
     shown = []
     for pair in pairs:
         first, second = (name_of(name, report.language) for name in pair.features)
-        own = {"pair": pair, "share": choice.pair_strength(pair) / strongest, "picture": None}
+        own = {"pair": pair, "share": highlights.pair_strength(pair) / strongest, "picture": None}
         if report.pairs is not None and pair.features in report.pairs.features:
             advised = {
                 report.diagnosis.feature(name, output=pair.output).recommended for name in pair.features

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from effectlens._messages import Message
-from effectlens._report import choice
-from effectlens._report.result import Report
-from effectlens._report.score import is_weak
 from effectlens._report.sentences import Narrator, cancels_out
 from effectlens._report.wording import keys_in, listed, say
+from effectlens._results import highlights
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import FeatureDiagnosis
+from effectlens._results.report import Report
+from effectlens._results.score import is_weak
 from effectlens._types import Label
 
 _MOST_EFFECTS, _MOST_CANCELLING, _MOST_POINTS = 3, 2, 5
@@ -27,7 +27,9 @@ class KeyPoint:
 
 def joint_curve(report: Report, group: tuple[Label, ...]) -> Curve | None:
     """Of the output on which the group's leader has most effect."""
-    output = next(entry.output for entry, _ in choice.ranked(report.diagnosis) if entry.feature == group[0])
+    output = next(
+        entry.output for entry, _ in highlights.ranked(report.diagnosis) if entry.feature == group[0]
+    )
     for curve in report.joints.curves if report.joints else ():
         if getattr(curve.feature, "members", ())[:1] == group[:1] and curve.output == output:
             return curve
@@ -53,7 +55,7 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     """Cautions on the whole model, then the largest effects in their order, then what not to report."""
     diagnosis, language = report.diagnosis, report.language
     leading: dict[Label, FeatureDiagnosis] = {}
-    for entry in choice.detailed(diagnosis):
+    for entry in highlights.detailed(diagnosis):
         # Among a feature's classes, the largest effect that can be told.
         first = leading.get(entry.feature)
         if entry.verdict != "no_effect" and (first is None or first.verdict == "unreliable" != entry.verdict):
@@ -86,7 +88,7 @@ def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
     order = list(leading)
     points += [point for _, point in sorted(lines, key=lambda line: order.index(line[0]))]
     # A size is the most useful thing to know, so the largest reliable effect always gets a line.
-    sized = next((entry for entry in choice.detailed(diagnosis) if entry.verdict == "reliable"), None)
+    sized = next((entry for entry in highlights.detailed(diagnosis) if entry.verdict == "reliable"), None)
     if sized is not None and all(point.tag != "reliable" for point in points):
         points.append(effect(sized))
     if rest := [name for name in unreliable if name not in explained]:

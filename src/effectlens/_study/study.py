@@ -1,7 +1,7 @@
 """From the user's arguments to checked rows, a predictor and an engine."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.groups import Grouping, plan_groups
-from effectlens._data.intake import as_table, as_weights, is_dask, per_row
+from effectlens._data.intake import as_table, as_weights, per_row
 from effectlens._data.plan import Axis
 from effectlens._data.table import Fill, Table
 from effectlens._engines.choice import choose_engine
@@ -34,11 +34,7 @@ from effectlens._study.selection import (
 from effectlens._study.target import encode_target, target_names
 from effectlens._types import Floats, Ints, Label
 
-AUTOMATIC_ROWS = 20_000
 _PROBE_ROWS = 7
-
-# What a call needs of a Dask frame: curves over all its rows, a sample in memory, or both.
-Reach: TypeAlias = Literal["curves", "sample", "curves and sample"]
 
 
 @dataclass(frozen=True)
@@ -107,23 +103,16 @@ class Study:
         )
 
 
-def prepare(
+def prepare_local(
     model: Any,
     X: Any,
     features: Any,
     options: Options,
-    *,
-    y: Any = None,
-    by: Any = None,
-    automatic_rows: int = AUTOMATIC_ROWS,
-    combined: bool = False,
-    reach: Reach = "curves and sample",
+    y: Any,
+    by: Any,
+    automatic_rows: int,
+    combined: bool,
 ) -> Study:
-    """`combined` lets `features` hold pairs and features that move together."""
-    if is_dask(X):
-        from effectlens._study.dask_study import prepare_dask
-
-        return prepare_dask(model, X, features, options, y, by, automatic_rows, combined, reach)
     given = as_table(X)
     weights = None if options.sample_weight is None else as_weights(options.sample_weight, given.n_rows)
     targets = None if y is None else per_row(y, given.n_rows, "y")

@@ -10,8 +10,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from effectlens._dask.tasks import cluster_map
 from effectlens._errors import EffectLensError
-from effectlens._executors.dask_tasks import cluster_map
 from effectlens._executors.local import ordered_map
 from effectlens._results.benchmark import Run
 from effectlens.benchmark._trial import Trial, run_trial

@@ -1,13 +1,13 @@
-"""The checks. Each turns the evidence on one feature into a finding."""
+"""The checks. Each turns the measurements of one feature into a finding."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from effectlens._analysis.diagnosis import limits
-from effectlens._analysis.diagnosis.evidence import Evidence
-from effectlens._analysis.diagnosis.yardstick import Yardstick, at_points_of
+from effectlens._analysis.diagnosis import thresholds
+from effectlens._analysis.diagnosis.measurements import Measurements
+from effectlens._analysis.diagnosis.point_weights import PointWeights, at_points_of
 from effectlens._messages import Message, message
 from effectlens._moments import ratio
 from effectlens._results.curve import as_positions
@@ -15,20 +15,20 @@ from effectlens._results.diagnosis import CODES, Finding
 from effectlens._types import Label
 
 
-def run_checks(evidence: Evidence, peers: Sequence[Evidence], group_by: Label) -> tuple[Finding, ...]:
+def run_checks(measured: Measurements, peers: Sequence[Measurements], group_by: Label) -> tuple[Finding, ...]:
     """In the order of `CODES`. `peers` are all the features of the same output."""
-    if not evidence.varies:
+    if not measured.varies:
         return tuple(_skipped(code, message("findings.constant")) for code in CODES)
     return (
-        dependent(evidence),
-        extrapolation(evidence),
-        pd_ale_disagree(evidence),
-        model_data_disagree(evidence),
-        association_reversed(evidence),
-        heterogeneous(evidence, group_by),
-        bin_sensitive(evidence),
-        unstable(evidence),
-        rank_swap(evidence, peers),
+        dependent(measured),
+        extrapolation(measured),
+        pd_ale_disagree(measured),
+        model_data_disagree(measured),
+        association_reversed(measured),
+        heterogeneous(measured, group_by),
+        bin_sensitive(measured),
+        unstable(measured),
+        rank_swap(measured, peers),
     )
 
 
@@ -48,146 +48,152 @@ def _judged(
     return Finding(code=code, status=status, value=float(value), threshold=float(threshold), message=sentence)
 
 
-def _difference(evidence: Evidence, gap: float, larger: float, noise: float) -> tuple[float, float]:
+def _difference(measured: Measurements, gap: float, larger: float, noise: float) -> tuple[float, float]:
     """A gap as a share of the larger curve, and the share at which it is both material and beyond noise."""
-    least = max(limits.DIFFERENCE * larger, limits.BEYOND_NOISE * noise, evidence.flat_below)
-    return float(ratio(gap, larger)), float(ratio(least, larger, limits.DIFFERENCE))
+    least = max(thresholds.DIFFERENCE * larger, thresholds.BEYOND_NOISE * noise, measured.flat_below)
+    return float(ratio(gap, larger)), float(ratio(least, larger, thresholds.DIFFERENCE))
 
 
-def dependent(evidence: Evidence) -> Finding:
-    if evidence.dependence is None:
+def dependent(measured: Measurements) -> Finding:
+    if measured.dependence is None:
         return _skipped("dependent", message("findings.few_rows"))
-    partners = tuple(column.name for column in evidence.dependence.partners)
-    return _judged("dependent", evidence.strength, limits.DEPENDENCE, partners=partners)
+    partners = tuple(column.name for column in measured.dependence.partners)
+    return _judged("dependent", measured.strength, thresholds.DEPENDENCE, partners=partners)
 
 
-def extrapolation(evidence: Evidence) -> Finding:
-    if evidence.extrapolation is None:
+def extrapolation(measured: Measurements) -> Finding:
+    if measured.extrapolation is None:
         return _skipped("extrapolation", message("findings.few_rows"))
-    return _judged("extrapolation", evidence.extrapolation, limits.EXTRAPOLATION)
+    return _judged("extrapolation", measured.extrapolation, thresholds.EXTRAPOLATION)
 
 
-def pd_ale_disagree(evidence: Evidence) -> Finding:
-    larger = max(evidence.amplitude("pd"), evidence.amplitude("ale"))
-    assert evidence.ice_at_edges.centered_error is not None
+def pd_ale_disagree(measured: Measurements) -> Finding:
+    larger = max(measured.amplitude("pd"), measured.amplitude("ale"))
+    assert measured.ice_at_edges.centered_error is not None
     noise = np.hypot(
-        evidence.sampling_error("ale"), evidence.yardstick.rms(evidence.ice_at_edges.centered_error)
+        measured.sampling_error("ale"), measured.central.rms(measured.ice_at_edges.centered_error)
     )
-    value, threshold = _difference(evidence, evidence.pd_ale_distance * larger, larger, noise)
-    return _judged("pd_ale_disagree", value, threshold, method=evidence.recommended.upper())
+    value, threshold = _difference(measured, measured.pd_ale_distance * larger, larger, noise)
+    return _judged("pd_ale_disagree", value, threshold, method=measured.recommended.upper())
 
 
-def model_data_disagree(evidence: Evidence) -> Finding:
-    if evidence.reference is None:
-        return _skipped("model_data_disagree", evidence.obstacle)
-    if cannot_separate(evidence):
+def model_data_disagree(measured: Measurements) -> Finding:
+    if measured.reference is None:
+        return _skipped("model_data_disagree", measured.obstacle)
+    if cannot_separate(measured):
         return _skipped("model_data_disagree", message("findings.inseparable"))
-    stick, reference = evidence.yardstick, evidence.reference.estimate
-    larger = max(stick.amplitude(evidence.curve), stick.amplitude(reference))
-    noise = np.hypot(evidence.reference_noise, evidence.sampling_error(evidence.recommended))
-    gap = evidence.curve - reference
+    weighting, reference = measured.central, measured.reference.estimate
+    larger = max(weighting.amplitude(measured.curve), weighting.amplitude(reference))
+    noise = np.hypot(measured.reference_noise, measured.sampling_error(measured.recommended))
+    gap = measured.curve - reference
     # Every tree model's curve has bumps that a smooth reference lacks. They are not a disagreement.
-    gap = gap if evidence.ale.kind == "category" else stick.trend(gap)
+    gap = gap if measured.ale.kind == "category" else weighting.trend(gap)
     # Nor may smoothing hide a real effect with many turns, of which the model has too little or too much.
-    size = evidence.size(evidence.curve)
-    in_size = 0.0 if size is None else abs(1 - size) * stick.amplitude(reference)
-    value, threshold = _difference(evidence, max(stick.amplitude(gap), in_size), larger, noise)
-    return _judged("model_data_disagree", value, threshold, method=evidence.recommended.upper())
+    size = measured.size(measured.curve)
+    in_size = 0.0 if size is None else abs(1 - size) * weighting.amplitude(reference)
+    value, threshold = _difference(measured, max(weighting.amplitude(gap), in_size), larger, noise)
+    return _judged("model_data_disagree", value, threshold, method=measured.recommended.upper())
 
 
-def cannot_separate(evidence: Evidence) -> bool:
+def cannot_separate(measured: Measurements) -> bool:
     """Whether the feature's partners leave its reference too uncertain to say anything."""
-    if evidence.reference is None or evidence.strength <= limits.NEAR_DUPLICATE or evidence.data_show_effect:
+    if (
+        measured.reference is None
+        or measured.strength <= thresholds.NEAR_DUPLICATE
+        or measured.data_show_effect
+    ):
         return False
-    return evidence.largest_effect > limits.MATERIAL
+    return measured.largest_effect > thresholds.MATERIAL
 
 
-def association_reversed(evidence: Evidence) -> Finding:
-    stick, marginal = evidence.yardstick, evidence.values("marginal")
-    amplitude = stick.amplitude(evidence.curve)
-    value = float(stick.size(marginal, evidence.curve))
+def association_reversed(measured: Measurements) -> Finding:
+    weighting, marginal = measured.central, measured.values("marginal")
+    amplitude = weighting.amplitude(measured.curve)
+    value = float(weighting.size(marginal, measured.curve))
     # Each bin's mean has an error of its own, so they average out over the curve.
-    noise = evidence.sampling_error("marginal") * np.sqrt(stick.weights.max())
-    threshold = -max(limits.REVERSAL, float(ratio(limits.CLEAR_OF_NOISE * noise, amplitude)))
-    opposed = stick.correlation(marginal, evidence.curve) < -limits.SAME_DIRECTION
-    fired = value < threshold and opposed and amplitude > evidence.flat_below
+    noise = measured.sampling_error("marginal") * np.sqrt(weighting.weights.max())
+    threshold = -max(thresholds.REVERSAL, float(ratio(thresholds.CLEAR_OF_NOISE * noise, amplitude)))
+    opposed = weighting.correlation(marginal, measured.curve) < -thresholds.SAME_DIRECTION
+    fired = value < threshold and opposed and amplitude > measured.flat_below
     return _judged("association_reversed", value, threshold, fired=fired)
 
 
-def heterogeneity(evidence: Evidence, *, explained: bool = True) -> tuple[float, float]:
+def heterogeneity(measured: Measurements, *, explained: bool = True) -> tuple[float, float]:
     """The share of the rows' effects that the mean leaves unexplained, and where that matters."""
-    mean = max(evidence.amplitude("pd"), evidence.amplitude("ale")) ** 2
+    mean = max(measured.amplitude("pd"), measured.amplitude("ale")) ** 2
 
     def share(spread: float, otherwise: float = 1.0) -> float:
         return float(ratio(spread**2, spread**2 + mean, otherwise))
 
     # A model's fit to noise scatters ICE too, so a spread that no column explains has to be larger.
     # One that is as large and is explained matters beside any mean.
-    material, large = (share(floor * evidence.scale) for floor in (limits.MATERIAL, limits.LARGE))
+    material, large = (share(floor * measured.scale) for floor in (thresholds.MATERIAL, thresholds.LARGE))
     threshold = (
-        np.clip(limits.HETEROGENEITY, material, large) if explained else max(limits.HETEROGENEITY, large)
+        np.clip(thresholds.HETEROGENEITY, material, large)
+        if explained
+        else max(thresholds.HETEROGENEITY, large)
     )
-    return share(evidence.row_spread, 0.0), float(threshold)
+    return share(measured.row_spread, 0.0), float(threshold)
 
 
-def heterogeneous(evidence: Evidence, group_by: Label) -> Finding:
+def heterogeneous(measured: Measurements, group_by: Label) -> Finding:
     wording = "heterogeneous" if group_by is None else "heterogeneous_by"
     return _judged(
         "heterogeneous",
-        *heterogeneity(evidence, explained=group_by is not None),
+        *heterogeneity(measured, explained=group_by is not None),
         wording=wording,
         column=group_by,
     )
 
 
-def bin_change(evidence: Evidence) -> tuple[float, float]:
+def bin_change(measured: Measurements) -> tuple[float, float]:
     """How much ALE moves with other numbers of bins, and how much it may."""
-    ale, outcomes = evidence.ale, [(0.0, limits.DIFFERENCE)]
-    for other in evidence.other_bins:
+    ale, outcomes = measured.ale, [(0.0, thresholds.DIFFERENCE)]
+    for other in measured.other_bins:
         # Only at shared edges: between them, fewer bins merely draw a coarser line.
-        weights = evidence.yardstick.weights * np.isin(as_positions(ale.x), as_positions(other.x))
-        stick, values = Yardstick(ratio(weights, weights.sum())), at_points_of(ale, other)
-        larger = max(stick.amplitude(ale.estimate), stick.amplitude(values))
-        outcomes.append(_difference(evidence, stick.amplitude(values - ale.estimate), larger, 0.0))
+        weights = measured.central.weights * np.isin(as_positions(ale.x), as_positions(other.x))
+        weighting, values = PointWeights(ratio(weights, weights.sum())), at_points_of(ale, other)
+        larger = max(weighting.amplitude(ale.estimate), weighting.amplitude(values))
+        outcomes.append(_difference(measured, weighting.amplitude(values - ale.estimate), larger, 0.0))
     return max(outcomes, key=lambda outcome: outcome[0] / outcome[1])
 
 
-def bin_sensitive(evidence: Evidence) -> Finding:
-    ale, (value, threshold) = evidence.ale, bin_change(evidence)
+def bin_sensitive(measured: Measurements) -> Finding:
+    ale, (value, threshold) = measured.ale, bin_change(measured)
     rows = int(ale.count.min() if ale.kind == "category" else np.median(ale.count[1:]))
-    if value <= threshold and rows < limits.ROWS_PER_BIN:
+    if value <= threshold and rows < thresholds.ROWS_PER_BIN:
         wording = "thin_levels" if ale.kind == "category" else "thin_bins"
-        return _judged("bin_sensitive", rows, limits.ROWS_PER_BIN, fired=True, wording=wording)
+        return _judged("bin_sensitive", rows, thresholds.ROWS_PER_BIN, fired=True, wording=wording)
     return _judged("bin_sensitive", value, threshold)
 
 
-def unstable(evidence: Evidence) -> Finding:
-    if evidence.refit_variation is None:
+def unstable(measured: Measurements) -> Finding:
+    if measured.refit_variation is None:
         return _skipped("unstable", message("findings.needs_refits"))
-    variation = evidence.refit_variation * limits.FRESH_SAMPLES
-    larger = max(evidence.yardstick.amplitude(evidence.curve), variation)
-    return _judged("unstable", *_difference(evidence, variation, larger, 0.0))
+    variation = measured.refit_variation * thresholds.FRESH_SAMPLES
+    larger = max(measured.central.amplitude(measured.curve), variation)
+    return _judged("unstable", *_difference(measured, variation, larger, 0.0))
 
 
-def rank_swap(evidence: Evidence, peers: Sequence[Evidence]) -> Finding:
+def rank_swap(measured: Measurements, peers: Sequence[Measurements]) -> Finding:
     if len(peers) < 2:
         return _skipped("rank_swap", message("findings.needs_peers"))
 
-    def clearly_above(upper: Evidence, lower: Evidence, method: str) -> bool:
+    def clearly_above(upper: Measurements, lower: Measurements, method: str) -> bool:
         high, low = upper.amplitude(method), lower.amplitude(method)
-        if high <= max(limits.RANK_MARGIN * low, low + least):
+        if high <= max(thresholds.RANK_MARGIN * low, low + least):
             return False
-        return high - low > limits.BEYOND_NOISE * np.hypot(
+        return high - low > thresholds.BEYOND_NOISE * np.hypot(
             upper.sampling_error(method), lower.sampling_error(method)
         )
 
     # Only a feature with an effect worth ranking can be clearly above another.
-    least = limits.SMALL * evidence.scale
-    ranked = max(evidence.amplitude("pd"), evidence.amplitude("ale")) > least
+    least = thresholds.SMALL * measured.scale
+    ranked = max(measured.amplitude("pd"), measured.amplitude("ale")) > least
     swapped = tuple(
         peer.ale.feature
         for peer in (peers if ranked else ())
-        for first, second in ((evidence, peer), (peer, evidence))
+        for first, second in ((measured, peer), (peer, measured))
         if clearly_above(first, second, "pd") and clearly_above(second, first, "ale")
     )
     return _judged("rank_swap", len(swapped), 0, others=swapped)

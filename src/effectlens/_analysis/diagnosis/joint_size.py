@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from effectlens._analysis.diagnosis import limits
-from effectlens._analysis.diagnosis.yardstick import Yardstick, at_points_of
+from effectlens._analysis.diagnosis import thresholds
+from effectlens._analysis.diagnosis.point_weights import PointWeights, at_points_of
 from effectlens._moments import ratio
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
@@ -21,13 +21,13 @@ def joint_size_holds(joint: Curve, effects: Effects) -> bool:
         return False
     observed, marginal = (effects.curve(leader, m, output=joint.output) for m in ("observed", "marginal"))
     weights = joint.count * joint._central()
-    stick = Yardstick(ratio(weights, weights.sum()))
+    weighting = PointWeights(ratio(weights, weights.sum()))
     errors = at_points_of(joint, observed) - at_points_of(joint, marginal)
     # Each bin's mean has an error of its own, so they average out over the curve.
-    noise = stick.rms(at_points_of(joint, observed, observed.std_error)) * np.sqrt(
-        stick.weights.max(initial=0)
+    noise = weighting.rms(at_points_of(joint, observed, observed.std_error)) * np.sqrt(
+        weighting.weights.max(initial=0)
     )
-    amplitude = stick.amplitude(joint.estimate)
-    bias = abs(float(stick.size(errors, joint.estimate))) * amplitude
-    doubt = bias + limits.BEYOND_NOISE * np.hypot(noise, stick.rms(joint.std_error))
-    return bool(doubt < limits.SIZE_TOLERANCE * amplitude)
+    amplitude = weighting.amplitude(joint.estimate)
+    bias = abs(float(weighting.size(errors, joint.estimate))) * amplitude
+    doubt = bias + thresholds.BEYOND_NOISE * np.hypot(noise, weighting.rms(joint.std_error))
+    return bool(doubt < thresholds.SIZE_TOLERANCE * amplitude)

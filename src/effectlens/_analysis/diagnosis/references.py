@@ -8,9 +8,9 @@ import numpy as np
 from effectlens._analysis.additive.curves import TermCurve, missing_shift, term_curve
 from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive, inverse_link
 from effectlens._analysis.additive.terms import Term, make_term
-from effectlens._analysis.dependence import CHANCE, association, tree_columns
-from effectlens._analysis.diagnosis import limits
-from effectlens._analysis.residual_trees import search_residuals
+from effectlens._analysis.dependence.residual_trees import search_residuals
+from effectlens._analysis.dependence.search import CHANCE, association, tree_columns
+from effectlens._analysis.diagnosis import thresholds
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import FeaturePlan
@@ -31,7 +31,7 @@ _SEPARATED = 0.95
 # From this much dependence and interaction, the bias that the model shows counts in full.
 _IN_FULL = 0.02
 _ROWS_PER_COLUMN = 5
-_STAND_INS, _MOST_STAND_INS, _STAND_IN_PIECES = 3, 30, 8
+_PROXIES, _MOST_PROXIES, _PROXY_PIECES = 3, 30, 8
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class AdditiveDesign:
 
 def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
     """`columns` come most important first."""
-    if block.n_rows < max(limits.FEWEST_ROWS, _ROWS_PER_COLUMN * len(columns)):
+    if block.n_rows < max(thresholds.FEWEST_ROWS, _ROWS_PER_COLUMN * len(columns)):
         return AdditiveDesign(
             None, message("findings.few_rows_for_fit", rows=block.n_rows, columns=len(columns))
         )
@@ -59,7 +59,7 @@ def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
         make_term(column, block.points(column), pieces if rank < _FLEXIBLE_COLUMNS else 1, levels)
         for rank, column in enumerate(columns)
     ]
-    terms += _stand_ins(columns[:_FLEXIBLE_COLUMNS], block)
+    terms += _proxy_terms(columns[:_FLEXIBLE_COLUMNS], block)
     if sum(term.size for term in terms) > _MOST_COEFFICIENTS:
         return AdditiveDesign(None, message("findings.too_wide_for_fit", most=_MOST_COEFFICIENTS))
     stiff = frozenset(column.position for column in columns[_FLEXIBLE_COLUMNS:] if column.kind != "category")
@@ -72,10 +72,12 @@ def plan_design(columns: Sequence[Column], block: Block) -> AdditiveDesign:
     return AdditiveDesign(design, None, stiff, pooled)
 
 
-def _stand_ins(columns: Sequence[Column], block: Block) -> list[Term]:
+def _proxy_terms(columns: Sequence[Column], block: Block) -> list[Term]:
     """Where a number is missing, its partners carry its effect. Those rows would bias all their terms."""
     gappy = [
-        c for c in columns if c.kind != "category" and np.isnan(block.points(c)).sum() >= limits.FEWEST_ROWS
+        c
+        for c in columns
+        if c.kind != "category" and np.isnan(block.points(c)).sum() >= thresholds.FEWEST_ROWS
     ]
     codes = tree_columns(columns, block) if gappy else np.empty((0, 0))
     found = []
@@ -83,21 +85,21 @@ def _stand_ins(columns: Sequence[Column], block: Block) -> list[Term]:
         seen = codes[~np.isnan(block.points(column))]
         related = (
             association(seen)[columns.index(column)]
-            if len(seen) >= limits.FEWEST_ROWS
+            if len(seen) >= thresholds.FEWEST_ROWS
             else np.zeros(len(columns))
         )
         found += [
             (related[index], column, columns[index])
-            for index in np.argsort(-related)[: _STAND_INS + 1]
+            for index in np.argsort(-related)[: _PROXIES + 1]
             if related[index] * np.sqrt(len(seen)) > CHANCE and columns[index] is not column
         ]
     found.sort(key=lambda pair: -pair[0])
     return [
         replace(
-            make_term(partner, block.points(partner), _STAND_IN_PIECES, _STAND_IN_PIECES),
+            make_term(partner, block.points(partner), _PROXY_PIECES, _PROXY_PIECES),
             where_missing=column,
         )
-        for _, column, partner in found[:_MOST_STAND_INS]
+        for _, column, partner in found[:_MOST_PROXIES]
     ]
 
 
@@ -167,8 +169,8 @@ def fit_output(
 def _obstacle(y: Floats, quantity: Quantity, link: Link) -> Message | None:
     if quantity == "margin" or (link != "identity" and (y < 0).any()) or (link == "logit" and (y > 1).any()):
         return message("findings.no_common_scale")
-    rare = link == "logit" and min(y.sum(), (1 - y).sum()) < limits.FEWEST_EVENTS
-    if len(y) < limits.FEWEST_ROWS or np.ptp(y) == 0 or rare:
+    rare = link == "logit" and min(y.sum(), (1 - y).sum()) < thresholds.FEWEST_EVENTS
+    if len(y) < thresholds.FEWEST_ROWS or np.ptp(y) == 0 or rare:
         return message("findings.target_too_thin")
     return None
 
@@ -183,7 +185,7 @@ def _interactions(fit: AdditiveFit, errors: Floats, seed: int) -> tuple[float, f
         return 0.0, frozenset()
     beyond = trees.share * np.average(fit.residuals[rows] ** 2, weights=weights)
     explainable = float(beyond + np.cov(fit.fitted[rows], aweights=weights))
-    missed = trees.columns_behind(errors[rows], limits.MATERIAL**2 * explainable)
+    missed = trees.columns_behind(errors[rows], thresholds.MATERIAL**2 * explainable)
     return float(beyond / explainable), frozenset(columns[index].position for index in missed)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from effectlens._analysis.diagnosis.column_loss import LossMeter, Variant
-from effectlens._analysis.diagnosis.limits import FRESH_SAMPLES, REFIT_SHARE
+from effectlens._analysis.diagnosis.thresholds import FRESH_SAMPLES, REFIT_SHARE
 from effectlens._analysis.refitting import Refitter, split_rows
 from effectlens._data.plan import FeaturePlan
 from effectlens._executors.executor import LocalExecutor

@@ -6,14 +6,18 @@ import numpy as np
 
 from effectlens._analysis.additive.curves import row_shares, term_curve
 from effectlens._analysis.additive.fit import Design
-from effectlens._analysis.dependence import association, tree_columns
-from effectlens._analysis.diagnosis import limits
-from effectlens._analysis.diagnosis.evidence import is_clear
-from effectlens._analysis.diagnosis.gathering import GRID
+from effectlens._analysis.dependence.search import association, tree_columns
+from effectlens._analysis.diagnosis import thresholds
+from effectlens._analysis.diagnosis.measure import GRID
+from effectlens._analysis.diagnosis.measurements import is_clear
+from effectlens._analysis.diagnosis.point_weights import PointWeights, central_weights
 from effectlens._analysis.diagnosis.references import plan_design
-from effectlens._analysis.diagnosis.yardstick import Yardstick, central_yardstick
 from effectlens._analysis.refitting import Fit, Refitter
-from effectlens._analysis.rehearsal.stand_in import StandIn, StandInEngine, stand_in
+from effectlens._analysis.rehearsal.simulated_truth import (
+    SimulatedTruth,
+    SimulatedTruthEngine,
+    simulated_truth,
+)
 from effectlens._data.plan import FeaturePlan
 from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import LocalExecutor
@@ -44,17 +48,17 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
     # PD at ALE's points too, as in a diagnosis, so that the sizes mean the same there and here.
     plans = tuple(p if p.is_category else replace(p, grid=p.edges) for p in plan_features(study, GRID))
     notes: list[Message] = [message("benchmark.fewer_rows")] if sampled else []
-    truth = stand_in(study, planned.design)
+    truth = simulated_truth(study, planned.design)
     try:
         refitted = _refit(refitter, truth, plans, refits, progress)
     except ModelError:
         if truth.targets.min() < 0 or any(own.link != "identity" for own in truth.fits):
             raise
         # A model of counts or prices may refuse the negative values that added noise can make.
-        truth = stand_in(study, planned.design, multiplicative=True)
+        truth = simulated_truth(study, planned.design, multiplicative=True)
         refitted = _refit(refitter, truth, plans, refits, progress)
         notes.append(message("benchmark.multiplicative"))
-    true = compute_effects(replace(study, engine=StandInEngine(truth)), plans, METHODS)
+    true = compute_effects(replace(study, engine=SimulatedTruthEngine(truth)), plans, METHODS)
     partnered = _with_partners(planned.design)
     entries = [
         entry
@@ -81,7 +85,7 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
 
 
 def _refit(
-    refitter: Refitter, truth: StandIn, plans: tuple[FeaturePlan, ...], count: int, progress: Progress
+    refitter: Refitter, truth: SimulatedTruth, plans: tuple[FeaturePlan, ...], count: int, progress: Progress
 ) -> list[Effects]:
     def work(index: int) -> Effects:
         # Not the seed alone: the user's own data may have been drawn from it.
@@ -100,17 +104,22 @@ def _refit(
 
 
 def _recoveries(
-    plan: FeaturePlan, index: int, truth: StandIn, true: Effects, refitted: list[Effects], has_partner: bool
+    plan: FeaturePlan,
+    index: int,
+    truth: SimulatedTruth,
+    true: Effects,
+    refitted: list[Effects],
+    has_partner: bool,
 ) -> list[Recovery]:
     block, output = truth.study.rows, true.outputs[index]
-    everywhere = Yardstick(row_shares(plan, block.points(plan.column), block.weights))
+    everywhere = PointWeights(row_shares(plan, block.points(plan.column), block.weights))
     ale = true.curve(plan.name, "ale", output=output)
     real = len(ale.x) > 1 and _is_real(plan, index, truth, everywhere, ale.estimate, has_partner)
-    stick, entries = central_yardstick(ale, everywhere), []
+    weighting, entries = central_weights(ale, everywhere), []
     for method in METHODS:
         right = true.curve(plan.name, method, output=output)
         curves = tuple(effects.curve(plan.name, method, output=output) for effects in refitted)
-        sizes = np.array([stick.size(own.estimate, right.estimate) if real else np.nan for own in curves])
+        sizes = np.array([weighting.size(own.estimate, right.estimate) if real else np.nan for own in curves])
         entries.append(
             Recovery(
                 feature=plan.name,
@@ -126,19 +135,24 @@ def _recoveries(
 
 
 def _is_real(
-    plan: FeaturePlan, index: int, truth: StandIn, stick: Yardstick, curve: Floats, has_partner: bool
+    plan: FeaturePlan,
+    index: int,
+    truth: SimulatedTruth,
+    weighting: PointWeights,
+    curve: Floats,
+    has_partner: bool,
 ) -> bool:
     """A share of a term that is only the reference's fit to noise would mean nothing."""
-    amplitude, scale = stick.amplitude(curve), truth.outputs(truth.margins)[:, index].std()
-    if amplitude <= limits.NEGLIGIBLE * scale:
+    amplitude, scale = weighting.amplitude(curve), truth.outputs(truth.margins)[:, index].std()
+    if amplitude <= thresholds.NEGLIGIBLE * scale:
         return False
     fit = truth.fit_of(index)
-    large = amplitude >= limits.NOTICEABLE * scale and fit.explained > _WELL_EXPLAINED
+    large = amplitude >= thresholds.NOTICEABLE * scale and fit.explained > _WELL_EXPLAINED
     if large and has_partner:
         return True
     term = term_curve(fit, plan, through_link=False, with_errors=True)
     assert term.covariance is not None
-    return is_clear(stick.standard_errors(term.estimate, term.covariance), amplitude / scale)
+    return is_clear(weighting.standard_errors(term.estimate, term.covariance), amplitude / scale)
 
 
 def _with_partners(design: Design) -> set[int]:

@@ -13,7 +13,7 @@ from effectlens._engines.tree.engine import predict_ranked
 from effectlens._engines.tree.ranking import rank_rows, rank_table
 from effectlens._errors import ModelError
 from effectlens._models.adapt import adapt
-from effectlens._models.genuine import Unsupported
+from effectlens._models.libraries import Unsupported
 from effectlens._models.pipelines import Preparation
 from effectlens._models.predictor import Predictor
 from effectlens._models.trees.model import TreeModel

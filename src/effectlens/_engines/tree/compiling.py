@@ -7,7 +7,7 @@ from typing import Any
 import numba
 from numba.core import event
 
-from effectlens._models.genuine import Unsupported
+from effectlens._models.libraries import Unsupported
 
 # Kernels allocate nothing, so they can do without numba's reference counts, which cost an atomic
 # operation for each array in each call.

@@ -18,7 +18,7 @@ from effectlens._engines.tree.rowsets import TILE
 from effectlens._engines.tree.sweeping import MOST_PER_PASS, batches, sweep_batch
 from effectlens._messages import Message
 from effectlens._models.adapt import adapt
-from effectlens._models.genuine import Unsupported
+from effectlens._models.libraries import Unsupported
 from effectlens._models.predictor import Predictor
 from effectlens._models.trees.model import TreeModel, without_call
 from effectlens._types import Floats, Ints

@@ -13,7 +13,7 @@ from effectlens._data.plan import Axis
 from effectlens._data.table import Fill, Table
 from effectlens._engines.tree import kernels
 from effectlens._engines.tree.passes import Ranks
-from effectlens._models.genuine import Unsupported
+from effectlens._models.libraries import Unsupported
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._models.trees.model import TreeModel
 from effectlens._types import Floats

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from effectlens._models.genuine import Unsupported
+from effectlens._models.libraries import Unsupported
 from effectlens._types import Bools, Floats, Ints
 
 # The fields of a row of `Ensemble.nodes`. FIRST and STOP bound a split's cuts, or a leaf's entries.

@@ -13,7 +13,7 @@ import pandas as pd
 
 from effectlens._data.intake import as_table
 from effectlens._models import links
-from effectlens._models.genuine import Unsupported, library_class, require_unaltered
+from effectlens._models.libraries import Unsupported, library_class, require_unaltered
 from effectlens._models.links import Link
 from effectlens._models.trees.ensemble import Trees, bounds_of
 from effectlens._models.trees.reading import (

@@ -10,7 +10,7 @@ import pandas as pd
 
 from effectlens._data.intake import as_table
 from effectlens._models import links
-from effectlens._models.genuine import Unsupported, require_unaltered
+from effectlens._models.libraries import Unsupported, require_unaltered
 from effectlens._models.links import Link
 from effectlens._models.trees.ensemble import Trees, bounds_of, code_cuts, require
 from effectlens._models.trees.reading import (

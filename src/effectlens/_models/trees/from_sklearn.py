@@ -12,7 +12,7 @@ import numpy as np
 
 from effectlens._models import links
 from effectlens._models.adapter import clipped_log_odds
-from effectlens._models.genuine import Unsupported, library_class, require_unaltered
+from effectlens._models.libraries import Unsupported, library_class, require_unaltered
 from effectlens._models.links import Link
 from effectlens._models.trees.ensemble import Trees, bounds_of, code_cuts
 from effectlens._models.trees.reading import Reading, matrix_columns

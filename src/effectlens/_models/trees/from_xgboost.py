@@ -14,7 +14,7 @@ import pandas as pd
 from effectlens._data.intake import as_table
 from effectlens._models import links
 from effectlens._models.adapter import libraries_of, log_odds
-from effectlens._models.genuine import Unsupported, require_unaltered
+from effectlens._models.libraries import Unsupported, require_unaltered
 from effectlens._models.links import Link
 from effectlens._models.trees.ensemble import Trees, bounds_of, code_cuts
 from effectlens._models.trees.reading import (

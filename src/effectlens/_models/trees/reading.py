@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from effectlens._models.genuine import Unsupported
+from effectlens._models.libraries import Unsupported
 from effectlens._models.links import Link
 from effectlens._models.trees.ensemble import Trees
 from effectlens._types import Floats, Ints

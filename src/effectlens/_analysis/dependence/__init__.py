@@ -1,0 +1,1 @@
+"""How the columns go together, and where a curve leaves the data."""

@@ -1,0 +1,264 @@
+"""How well the other columns predict a feature, which of them do, and where PD leaves the data.
+
+Every prediction is held out: leave-one-out for the additive stage, cross-fitted for the trees after it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.special import ndtri
+
+from effectlens._analysis.additive.terms import make_term
+from effectlens._analysis.dependence.extrapolation import off_data_by_level, off_data_by_value
+from effectlens._analysis.dependence.residual_trees import explained_share, search_residuals
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.grids import distinct, sorted_finite
+from effectlens._data.plan import FeaturePlan
+from effectlens._moments import ratio
+from effectlens._sampling import sample_rows
+from effectlens._types import Bools, Floats
+
+FEWEST_ROWS = 20
+_ROWS = 6000
+# Among many columns, a correlation of this many standard errors is still chance.
+CHANCE = 4.5
+_MOST_PREDICTORS = 30
+_MOST_PIECES = 8
+_MOST_LEVELS = 30
+# A numeric column with so few values has no bell of residuals; each value is predicted like a level.
+_FEW_VALUES = 6
+_TREE_BINS = 32
+# A partner explains this share of the dependence alone, or this much of the feature beyond the others.
+_ALONE, _BEYOND = 0.5, 0.03
+
+
+@dataclass(frozen=True)
+class Dependence:
+    # The held-out share of the feature's variance that the other columns explain.
+    strength: float
+    # Strongest first.
+    partners: tuple[Column, ...]
+    # For each point of PD's grid, the share of rows that it takes off the data.
+    off_data: Floats
+
+
+def rank_shares(points: Floats, ordered: Floats) -> Floats:
+    """Mid-ranks among the sorted values `ordered`, strictly between 0 and 1."""
+    return (ordered.searchsorted(points, "left") + ordered.searchsorted(points, "right") + 1) / (
+        2 * len(ordered) + 2
+    )
+
+
+def tree_columns(columns: Sequence[Column], block: Block) -> Floats:
+    """Coarse codes, on which trees are quick to fit. Missing is a code of its own."""
+    codes = np.empty((block.n_rows, len(columns)))
+    for index, column in enumerate(columns):
+        points = block.points(column)
+        coarse = np.floor(rank_shares(points, sorted_finite(points)) * _TREE_BINS)
+        codes[:, index] = (
+            points if isinstance(column, CategoryColumn) else np.where(np.isnan(points), -1, coarse)
+        )
+    return codes
+
+
+class _Smoother:
+    """Ridge regression on some columns' terms, with exact leave-one-out predictions."""
+
+    def __init__(self, designs: Sequence[Floats], penalties: Sequence[Floats], weights: Floats) -> None:
+        self.weights = weights
+        self._root = np.sqrt(weights)[:, None]
+        design = np.hstack(designs)
+        self._design = (design - np.average(design, axis=0, weights=weights)) * self._root
+        self._gram = self._design.T @ self._design + np.diag(np.concatenate(penalties))
+        self._inverse = linalg.inv(self._gram, check_finite=False)
+        leverage = np.einsum("rc,rc->r", self._design @ self._inverse, self._design) + weights / weights.sum()
+        self._leverage = np.minimum(leverage, 0.99)[:, None]
+        ends = np.cumsum([len(penalty) for penalty in penalties])
+        self._spans = [slice(end - len(penalty), end) for end, penalty in zip(ends, penalties, strict=True)]
+
+    def _centred(self, targets: Floats) -> Floats:
+        return (targets - np.average(targets, axis=0, weights=self.weights)) * self._root
+
+    def held_out(self, targets: Floats) -> Floats:
+        centred = self._centred(targets)
+        residuals = centred - self._design @ (self._inverse @ (self._design.T @ centred))
+        return targets - residuals / self._root / (1 - self._leverage)
+
+    def contributions(self, targets: Floats) -> tuple[Floats, Floats]:
+        """Each column's share of the targets' variance: alone, and beyond the columns that explain more."""
+        centred = self._centred(targets)
+        gram, moment, total = self._gram.copy(), self._design.T @ centred, (centred**2).sum()
+        chance = np.array([3 * (span.stop - span.start) / len(centred) for span in self._spans])
+
+        def gains(candidates: Sequence[int]) -> Floats:
+            spans = [self._spans[index] for index in candidates]
+            explained = [(moment[s] * np.linalg.solve(gram[s, s], moment[s])).sum() / total for s in spans]
+            return explained - chance[candidates]
+
+        left = list(range(len(self._spans)))
+        alone = gain = gains(left)
+        beyond = np.zeros(len(left))
+        while left and gain.max() >= _BEYOND:
+            best = left.pop(int(gain.argmax()))
+            beyond[best], span = gain.max(), self._spans[best]
+            projection = np.linalg.solve(gram[span, span], gram[span]).T
+            moment, gram = moment - projection @ moment[span], gram - projection @ gram[span]
+            gain = gains(left)
+        return alone, beyond
+
+
+class DependenceSearch:
+    """Prepares the columns of a sample once, for all features."""
+
+    def __init__(self, block: Block, columns: Sequence[Column], seed: int) -> None:
+        self._block = block = block.take(sample_rows(block.ids, _ROWS, seed))
+        self._seed = seed
+        self._weights = (
+            np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
+        )
+        self._most = int(np.clip(block.n_rows // 10, 1, _MOST_PREDICTORS))
+        pieces = int(np.clip(block.n_rows // (10 * min(len(columns), self._most)), 2, _MOST_PIECES))
+        terms = [make_term(column, block.points(column), pieces, _MOST_LEVELS) for column in columns]
+        self._terms = [term for term in terms if term.size]
+        self._codes = tree_columns([term.column for term in self._terms], block)
+        self._association = association(self._codes) if len(self._terms) > self._most + 1 else None
+
+    def measure(self, plan: FeaturePlan) -> Dependence | None:
+        """None when too few rows have a value."""
+        points = self._block.points(plan.column)
+        rows = np.isfinite(points)
+        if rows.sum() < FEWEST_ROWS:
+            return None
+        others = self._predictors(plan.column)
+        if not others or np.ptp(points[rows]) == 0:
+            return Dependence(0.0, (), np.zeros(len(plan.grid)))
+        terms = [self._terms[index] for index in others]
+        smoother = _Smoother(
+            [term.design(self._block.points(term.column)[rows]) for term in terms],
+            [np.where(np.arange(t.size) < t.size - t.n_bends, 1e-3, 0.3) for t in terms],
+            self._weights[rows],
+        )
+        study = _FeatureStudy(smoother, self._codes[rows][:, others], self._seed)
+        as_levels = plan.is_category or len(distinct(np.sort(points[rows]))) <= _FEW_VALUES
+        strength, scores, off_data = (study.levels if as_levels else study.values)(points[rows], plan)
+        order = np.argsort(-scores, kind="stable")
+        return Dependence(
+            strength, tuple(terms[index].column for index in order if scores[index] > 0), off_data
+        )
+
+    def _predictors(self, column: Column) -> list[int]:
+        positions = [term.column.position for term in self._terms]
+        if column.position not in positions:
+            return []
+        own = positions.index(column.position)
+        if self._association is None:
+            return [index for index in range(len(positions)) if index != own]
+        order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
+        # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
+        return order if self._association[own, order[0]] > CHANCE / np.sqrt(len(self._codes)) else []
+
+
+def association(codes: Floats) -> Floats:
+    """Columns x columns: the largest correlation between ranks or their distances from the middle."""
+    both = np.hstack([codes, np.abs(codes - np.median(codes, axis=0))])
+    both = ratio(both - both.mean(axis=0), both.std(axis=0))
+    size = codes.shape[1]
+    return np.abs(both.T @ both / len(codes)).reshape(2, size, 2, size).max(axis=(0, 2))
+
+
+@dataclass(frozen=True)
+class _FeatureStudy:
+    """Both methods return the strength, a score per column that is positive for partners, and `off_data`."""
+
+    smoother: _Smoother
+    codes: Floats
+    seed: int
+
+    def values(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Floats]:
+        targets, on_grid = (_views(values, np.sort(points)) for values in (points, plan.grid))
+        fitted = self.smoother.held_out(targets)
+        shares = self._shares(targets, fitted)
+        best = int(shares[1] > shares[0])
+        fitted[:, best], by_trees = self._with_trees(targets[:, best], fitted[:, best])
+        shares = self._shares(targets, fitted)
+        # Both scales leave out the same share of real rows, so the one that rules out more is the sharper.
+        off = max((self._off_data(targets, fitted, shares, on_grid, view) for view in (0, 1)), key=np.sum)
+        # A U-shaped relation leaves the mean unpredictable, but not the distance from the middle.
+        if shares[2] > shares[best] + 0.05:
+            best, off = 2, off | self._off_data(targets, fitted, shares, on_grid, 2)
+        scores = self._partner_scores(targets[:, [best]], shares[best], by_trees)
+        return float(shares[best]), scores, np.average(off, axis=0, weights=self.smoother.weights)
+
+    def _off_data(self, targets: Floats, fitted: Floats, shares: Floats, grid: Floats, view: int) -> Bools:
+        actual = targets[:, view]
+        centre = fitted[:, view] if shares[view] else np.full(len(actual), actual.mean())
+        spread = self._spread(np.abs(actual - centre))
+        if not shares[view] and not np.ptp(spread):
+            return np.zeros((len(actual), len(grid)), dtype=bool)
+        return off_data_by_value(actual, centre, spread, grid[:, view])
+
+    def levels(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Floats]:
+        targets = (points[:, None] == plan.grid).astype(float)
+        fitted = self.smoother.held_out(targets)
+        common = int(targets.var(axis=0).argmax())
+        fitted[:, common], by_trees = self._with_trees(targets[:, common], fitted[:, common])
+        if len(plan.grid) == 2:
+            fitted[:, 1 - common] = 1 - fitted[:, common]
+        shares = self._shares(targets, fitted)
+        strength = float(ratio(shares @ targets.var(axis=0), targets.var(axis=0).sum()))
+        scores = self._partner_scores(targets, strength, by_trees)
+        if not isinstance(plan.column, CategoryColumn) or plan.column.ordered:
+            # Ordered values can be well predicted even where each single one is not.
+            ranks = rank_shares(points, np.sort(points))[:, None]
+            by_order = float(self._shares(ranks, self.smoother.held_out(ranks))[0])
+            if by_order > strength:
+                strength, scores = by_order, self._partner_scores(ranks, by_order, by_trees)
+        off: Bools = off_data_by_level(targets > 0, fitted) & (shares > 0)
+        return strength, scores, np.average(off, axis=0, weights=self.smoother.weights)
+
+    def _shares(self, targets: Floats, fitted: Floats) -> Floats:
+        return np.array(
+            [explained_share(*pair, self.smoother.weights) for pair in zip(targets.T, fitted.T, strict=True)]
+        )
+
+    def _with_trees(self, target: Floats, fitted: Floats) -> tuple[Floats, Floats]:
+        """The prediction with interactions added, and each column's share of the variance through them."""
+        residuals, nothing = target - fitted, np.zeros(self.codes.shape[1])
+        left = float(ratio(residuals.var(), target.var()))
+        trees = (
+            search_residuals(self.codes, residuals, self.smoother.weights, self.seed)
+            if left > 0.005
+            else None
+        )
+        if trees is None or trees.share < 0.05:
+            return fitted, nothing
+        names_partners = trees.share * left > _BEYOND
+        return fitted + trees.cross_fitted(), trees.losses() * left if names_partners else nothing
+
+    def _spread(self, distances: Floats) -> Floats:
+        """Each row's expected distance from its prediction."""
+        distances = np.minimum(distances, np.quantile(distances, 0.999))
+        expected = self.smoother.held_out(distances[:, None])[:, 0]
+        if explained_share(distances, expected, self.smoother.weights) < 0.02:
+            return np.ones(len(distances))
+        return np.maximum(expected, 0.1 * distances.mean())
+
+    def _partner_scores(self, targets: Floats, strength: float, by_trees: Floats) -> Floats:
+        if strength < _BEYOND:
+            return np.zeros(len(by_trees))
+        alone, beyond = self.smoother.contributions(targets)
+        beyond = np.maximum(beyond, by_trees)
+        scores = np.maximum(alone, beyond)
+        return np.where(
+            (alone >= _ALONE * strength) | (beyond >= _BEYOND) | (scores == scores.max()), scores, 0.0
+        )
+
+
+def _views(points: Floats, ordered: Floats) -> Floats:
+    """Points x 3: the value with far tails pulled in, its normal score, and its distance from the median."""
+    low, middle, high = np.quantile(ordered, [0.001, 0.5, 0.999])
+    value = ratio(np.clip(points, low, high) - middle, high - low)
+    return np.column_stack([value, ndtri(rank_shares(points, ordered)), np.abs(value)])

@@ -1,0 +1,258 @@
+"""Putting measurements, findings, verdicts and next steps together."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from effectlens._analysis.diagnosis import thresholds
+from effectlens._analysis.diagnosis.checks import heterogeneity, run_checks
+from effectlens._analysis.diagnosis.column_loss import Variant
+from effectlens._analysis.diagnosis.measure import MeasuredFeatures, measure_features
+from effectlens._analysis.diagnosis.measurements import Measurements
+from effectlens._analysis.diagnosis.refits import REFIT_METHODS, Refitted, run_refits, summarise
+from effectlens._analysis.diagnosis.verdict import decide
+from effectlens._analysis.refitting import Fit, Refitter
+from effectlens._analysis.regions.rule_tree import region_bins
+from effectlens._analysis.regions.search import SplitSearch
+from effectlens._data.columns import Column
+from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
+from effectlens._estimators.ale import local_effects
+from effectlens._messages import Message, message
+from effectlens._results.curve import Curve
+from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange
+from effectlens._results.effects import Distribution
+from effectlens._sampling import sample_rows
+from effectlens._study.curves import joint_curves
+from effectlens._study.study import Study
+from effectlens._types import Ints, Label
+
+_METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")
+_SPLIT_ROWS = 5000
+
+
+def diagnose_study(study: Study, refits: int, fit: Fit | None) -> Diagnosis:
+    if refits:
+        # Refuses what cannot be refitted before the long work starts.
+        Refitter(study, fit)
+    return Examination(study).diagnosis(refits, fit)
+
+
+def _group(plan: FeaturePlan, measured: Measurements) -> list[Column]:
+    """A dependent number with its numeric partners, or nothing."""
+    if measured.dependence is None or measured.strength <= thresholds.DEPENDENCE or plan.is_category:
+        return []
+    partners = [column for column in measured.dependence.partners if column.kind != "category"]
+    return [plan.column, *partners] if partners else []
+
+
+def _variants(plan: FeaturePlan, measured: Measurements) -> tuple[Variant, Variant]:
+    """The columns to drop and to merge; empty where that does not apply."""
+    dropped = (plan.column.position,) if measured.strength > thresholds.DEPENDENCE else ()
+    return dropped, tuple(sorted(column.position for column in _group(plan, measured)))
+
+
+class Examination:
+    """What was measured on the model. A second `diagnosis`, with refits, measures none of it again."""
+
+    def __init__(self, study: Study) -> None:
+        self.features = measure_features(study)
+        self._progress = study.options.progress
+        # Both by the feature's index.
+        self.joints: dict[int, tuple[tuple[Curve, ...], Distribution]] = {}
+        self.group_columns: dict[int, Label] = {}
+
+    def diagnosis(self, refits: int, fit: Fit | None) -> Diagnosis:
+        features = self.features
+        measured = next(iter(features.by_output.values()))
+        variants = {
+            plan.name: _variants(plan, own) for plan, own in zip(features.plans, measured, strict=True)
+        }
+        refitted = None
+        if refits:
+            # A `fit` may refit the user's own object in place, so all that needs the model comes first.
+            self._prepare_next_steps()
+            wanted = list(dict.fromkeys(variant for own in variants.values() for variant in own if variant))
+            refitted = run_refits(
+                Refitter(features.local, fit), features.plans, refits, wanted, self._progress
+            )
+        entries = [
+            self._entry(index, output, refitted, variants[plan.name])
+            for output in features.by_output
+            for index, plan in enumerate(features.plans)
+        ]
+        largest: dict[Label, float] = {}
+        for entry in entries:
+            largest[entry.feature] = max(largest.get(entry.feature, 0.0), entry.importance)
+        rank = {
+            feature: place for place, feature in enumerate(sorted(largest, key=lambda name: -largest[name]))
+        }
+
+        curves = [
+            features.by_output[output][index].curves[method]
+            for index in range(len(features.plans))
+            for method in _METHODS
+            for output in features.by_output
+            if method in features.by_output[output][index].curves
+        ]
+        offered = {entry.joint.feature for entry in entries if entry.joint is not None}
+        distributions = [own for _, own in self.joints.values() if own.feature in offered]
+        return Diagnosis(
+            effects=replace(
+                features.effects,
+                curves=tuple(curves),
+                distributions=(*features.effects.distributions, *distributions),
+            ),
+            entries=tuple(sorted(entries, key=lambda entry: rank[entry.feature])),
+            additive_explained={
+                o: fits.additive.explained if fits.additive else None for o, fits in features.fits.items()
+            },
+            reference_explained={
+                o: fits.reference.explained if fits.reference else None for o, fits in features.fits.items()
+            },
+            n_refits=refits,
+            notes=(*features.effects.notes, *_notes(features, refits)),
+        )
+
+    def _prepare_next_steps(self) -> None:
+        for output, measured in self.features.by_output.items():
+            for index in range(len(measured)):
+                self._joint(index, output)
+                self._group_by(index, output)
+
+    def _joint(self, index: int, output: Label) -> Curve | None:
+        group = _group(self.features.plans[index], self.features.by_output[output][index])
+        if not group:
+            return None
+        if index not in self.joints:
+            self.joints[index] = joint_curves(self.features.local, group)
+        return next(curve for curve in self.joints[index][0] if curve.output == output)
+
+    def _group_by(self, index: int, output: Label) -> Label:
+        measured = self.features.by_output[output][index]
+        share, threshold = heterogeneity(measured) if measured.varies else (0, 0)
+        if share <= threshold:
+            return None
+        if index not in self.group_columns:
+            sample = self._sample
+            plan = plan_feature(
+                self.features.plans[index].column,
+                sample.rows,
+                GridOptions(bins=region_bins(sample.rows.n_rows)),
+                None,
+            )
+            found = self._splits.strongest(plan, *next(local_effects([plan], sample.rows, sample.engine)))
+            self.group_columns[index] = None if found is None else found.name
+        return self.group_columns[index]
+
+    @cached_property
+    def _sampled_rows(self) -> Ints:
+        local = self.features.local
+        return sample_rows(local.rows.ids, _SPLIT_ROWS, local.options.random_state)
+
+    @cached_property
+    def _sample(self) -> Study:
+        return self.features.local.on_rows(self._sampled_rows)
+
+    @cached_property
+    def _splits(self) -> SplitSearch:
+        return SplitSearch(self._sample, self.features.predictions[self._sampled_rows])
+
+    def _entry(
+        self, index: int, output: Label, refitted: Refitted | None, variants: tuple[Variant, Variant]
+    ) -> FeatureDiagnosis:
+        peers, feature = self.features.by_output[output], self.features.plans[index].name
+        measured, dropped, merged = peers[index], None, None
+        if refitted is not None:
+            curves = {
+                m: tuple(e.curve(feature, m, output=output) for e in refitted.effects) for m in REFIT_METHODS
+            }
+            measured = replace(measured, refits=curves)
+            dropped, merged = (refitted.losses.get(variant) for variant in variants)
+        group_by = self._group_by(index, output)
+        findings = run_checks(measured, peers, group_by)
+        verdict, reason = decide(measured, frozenset(f.code for f in findings if f.status == "warning"))
+        joint = self._joint(index, output) if verdict in ("direction_only", "unreliable") else None
+        dependence = measured.dependence
+        return FeatureDiagnosis(
+            feature=feature,
+            output=output,
+            verdict=verdict,
+            reason=reason,
+            model_only=measured.reference is None and (measured.varies or self.features.local.y is None),
+            recommended=measured.recommended,
+            importance=measured.importance,
+            dependence=dependence.strength if dependence else None,
+            partners=tuple(c.name for c in dependence.partners) if dependence and variants[0] else (),
+            extrapolation=measured.extrapolation,
+            extrapolation_by_point=dependence.off_data if dependence else None,
+            slopes={method: _slope(measured.curves.get(method)) for method in _METHODS if method != "ice"},
+            **_sizes(measured),
+            row_spread=measured.row_spread,
+            sampling_error=measured.sampling_error(measured.recommended),
+            refit_variation=measured.refit_variation,
+            findings=(_with_next_steps(findings[0], joint, dropped, merged), *findings[1:]),
+            group_by=group_by,
+            joint=joint,
+            refits=None if measured.refits is None else summarise(measured.refits),
+            loss_dropped=dropped,
+            loss_merged=merged,
+        )
+
+
+def _slope(curve: Curve | None) -> float | None:
+    slope = np.nan if curve is None or curve.kind == "category" else curve.slope()
+    return None if np.isnan(slope) else slope
+
+
+def _sizes(measured: Measurements) -> dict[str, Any]:
+    size, of_pd = measured.size(measured.curve), measured.size(measured.values("pd"))
+    if size is None or of_pd is None:
+        return dict.fromkeys(("size", "size_interval", "gap_off_data", "gap_allocation"))
+    # A constant model has no additive fit, and none of the effect.
+    learned = 0.0 if measured.additive is None else measured.size(measured.additive.estimate) or 0.0
+    return {
+        "size": size,
+        "size_interval": measured.size_interval,
+        "gap_off_data": learned - of_pd,
+        "gap_allocation": 1 - learned,
+    }
+
+
+def _with_next_steps(
+    dependent: Finding, joint: Curve | None, dropped: LossChange | None, merged: LossChange | None
+) -> Finding:
+    sentence: Any = dependent.message
+    if joint is not None:
+        sentence = message("findings.with_joint", before=sentence, call=f"el.{joint.feature!r}")
+    for key, loss in (("with_dropped", dropped), ("with_merged", merged)):
+        if loss is not None and loss.baseline > 0:
+            sentence = message(f"findings.{key}", before=sentence, change=loss.relative)
+    return replace(dependent, message=sentence)
+
+
+def _notes(features: MeasuredFeatures, refits: int) -> list[Message]:
+    notes = []
+    for output, fits in features.fits.items():
+        own = [] if fits.obstacle is None else [message("verdicts.all_model_only", obstacle=fits.obstacle)]
+        if fits.additive is not None:
+            own.append(message("verdicts.additive_explains", share=fits.additive.explained))
+        if fits.reference is not None:
+            own.append(message("verdicts.reference_explains", share=fits.reference.explained))
+        if fits.interaction_share > 0.05:
+            own.append(message("verdicts.interactions_widen", share=fits.interaction_share))
+        several = len(features.fits) > 1
+        notes += [
+            message("verdicts.of_output", output=output, note=note) if several else note for note in own
+        ]
+    if refits:
+        notes.append(
+            message(
+                "verdicts.refitted",
+                refits=refits,
+                share=thresholds.REFIT_SHARE,
+                rows=features.local.rows.n_rows,
+            )
+        )
+    return notes

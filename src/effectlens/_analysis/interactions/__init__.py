@@ -1,0 +1,1 @@
+"""How much features and pairs interact."""

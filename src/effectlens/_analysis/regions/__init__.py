@@ -1,0 +1,1 @@
+"""Groups of rows within which a feature's effect is alike."""

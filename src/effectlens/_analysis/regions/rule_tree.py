@@ -1,0 +1,149 @@
+"""Each feature's regions: a small tree of rules on the other columns, and the ALE curve of every leaf."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from effectlens._analysis.regions.cells import Cells
+from effectlens._analysis.regions.search import Changes, SplitSearch
+from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
+from effectlens._estimators.ale import Ale, local_effects, local_moments
+from effectlens._estimators.coverage import Coverage
+from effectlens._estimators.estimator import CurveMaker
+from effectlens._executors.executor import block_slices
+from effectlens._executors.local import ordered_map
+from effectlens._messages import Message, message
+from effectlens._moments import ratio
+from effectlens._progress import progress_bar
+from effectlens._results.curve import Curve
+from effectlens._results.effects import Distribution
+from effectlens._results.regions import Region, Regions
+from effectlens._study.curves import plan_features
+from effectlens._study.study import Study
+from effectlens._types import Bools, Floats, Ints
+
+_FEATURES_AT_ONCE = 32
+
+
+def region_bins(n_rows: int) -> int:
+    """Fewer than for ALE alone: a longer step says more about the slope, and less about the model's noise."""
+    return min(max(n_rows // 20, 4), 20)
+
+
+@dataclass(frozen=True)
+class _Leaf:
+    rows: Bools
+    # By column position: the cells that the rows lie in.
+    conditions: Mapping[int, tuple[Cells, Bools]]
+
+    def within(self, cells: Cells, chosen: Bools) -> "_Leaf":
+        position = cells.column.position
+        if position in self.conditions:
+            chosen = chosen & self.conditions[position][1]
+        return _Leaf(self.rows & chosen[cells.of_rows], {**self.conditions, position: (cells, chosen)})
+
+    @property
+    def rule(self) -> Message:
+        parts = [cells.describe(chosen) for cells, chosen in self.conditions.values()]
+        rule = parts[0] if parts else message("regions.all_rows")
+        for part in parts[1:]:
+            rule = message("regions.both", first=_bracketed(rule), second=_bracketed(part))
+        return rule
+
+
+def _bracketed(rule: Message) -> Message:
+    return message("regions.bracketed", rule=rule) if rule.key == "regions.or_missing" else rule
+
+
+def find_regions(study: Study, max_depth: int) -> Regions:
+    plans = plan_features(study, GridOptions(bins=region_bins(study.rows.n_rows)))
+    regions: list[Region] = []
+    distributions: list[Distribution] = []
+    with progress_bar("Finding regions", len(plans), study.options.progress) as advance:
+        search = SplitSearch(study, study.engine.predict(study.rows))
+        for plan, (bins, changes) in zip(plans, _local_effects(study, plans), strict=True):
+            scaled = search.changes(plan, bins, changes)
+            leaves = _grow(search, plan, scaled, _Leaf(np.ones(len(bins), bool), {}), max_depth)
+            codes = np.argmax([leaf.rows for leaf in leaves], axis=0)
+            grouped = replace(study.rows, groups=codes, n_groups=len(leaves))
+            weights = grouped.group_weights()
+            regions += [
+                Region(
+                    feature=plan.name,
+                    rule=leaf.rule,
+                    split_features=tuple(cells.column.name for cells, _ in leaf.conditions.values()),
+                    share=float(weight / weights.sum()),
+                    spread_removed=_spread_removed(scaled, leaf.rows),
+                    curves=_own_curves(study, plan, leaf)
+                    if leaf.conditions
+                    else _curves(study, plan, bins, changes),
+                )
+                for leaf, weight in zip(leaves, weights, strict=True)
+            ]
+            distributions.append(Coverage.of(plan, grouped).distribution(plan))
+            advance(1)
+    return Regions(
+        regions=tuple(regions),
+        distributions=tuple(distributions),
+        max_depth=max_depth,
+        notes=(*study.notes, *(note for plan in plans for note in plan.notes)),
+        **study.facts,
+    )
+
+
+def _local_effects(study: Study, plans: Sequence[FeaturePlan]) -> Iterator[tuple[Ints, list[Floats]]]:
+    """`local_effects` of all the rows, in blocks of the size that the engine takes."""
+    engine = study.engine
+    blocks = [study.rows.take(rows) for rows in block_slices(study.rows, engine)]
+    threads, at_once = (study.options.threads, _FEATURES_AT_ONCE) if engine.thread_safe else (1, 1)
+
+    def of_features(some: Sequence[FeaturePlan]) -> Iterator[list[tuple[Ints, list[Floats]]]]:
+        return ordered_map(lambda block: list(local_effects(some, block, engine)), blocks, threads)
+
+    for first in range(0, len(plans), at_once):
+        for parts in zip(*of_features(plans[first : first + at_once]), strict=True):
+            bins, changes = zip(*parts, strict=True)
+            yield np.concatenate(bins), [np.concatenate(own) for own in zip(*changes, strict=True)]
+
+
+def _grow(search: SplitSearch, plan: FeaturePlan, changes: Changes, leaf: _Leaf, depth: int) -> list[_Leaf]:
+    split = search.split(plan, changes, leaf.rows) if depth else None
+    if split is None:
+        return [leaf]
+    sides = (leaf.within(split.cells, chosen) for chosen in (split.lower, ~split.lower))
+    return [grown for side in sides for grown in _grow(search, plan, changes, side, depth - 1)]
+
+
+def _curves(study: Study, plan: FeaturePlan, bins: Ints, changes: list[Floats]) -> tuple[Curve, ...]:
+    """The ALE of the study's rows, for each output."""
+    coverage = {plan.column.position: Coverage.of(plan, study.rows)}
+    maker = CurveMaker((), study.predictor.outputs, study.predictor.adapter.quantity, coverage, study.target)
+    return tuple(Ale((plan,)).finish([local_moments(plan, study.rows, bins, changes)], maker))
+
+
+def _own_curves(study: Study, plan: FeaturePlan, leaf: _Leaf) -> tuple[Curve, ...]:
+    """A region gets its own bins: a shared one may reach beyond its rows, where the model is unreliable."""
+    study = study.on_rows(np.flatnonzero(leaf.rows))
+    if not plan.is_category:
+        own = plan_feature(plan.column, study.rows, GridOptions(bins=region_bins(study.rows.n_rows)), None)
+        plan = own if len(own.edges) > 1 else replace(own, edges=plan.edges)
+    curves = _curves(study, plan, *next(_local_effects(study, [plan])))
+    return tuple(replace(curve, group=leaf.rule) for curve in curves)
+
+
+def _spread_removed(changes: Changes, rows: Bools) -> float:
+    """The share of the feature's whole spread that goes when these rows get a curve of their own."""
+    if rows.all():
+        return 0.0
+
+    def squares(own: Changes) -> Floats:
+        # Allowing for the mean of each step, which fits a small region better by chance alone.
+        count = np.bincount(own.steps)[own.steps]
+        return own.weights * (own.values**2).sum(axis=1) * ratio(count, count - 1)
+
+    everyone = changes.where(np.ones_like(rows))
+    before = squares(everyone)
+    return max(
+        float((before[rows[everyone.rows]].sum() - squares(changes.where(rows)).sum()) / before.sum()), 0.0
+    )

@@ -1,0 +1,180 @@
+"""The reference fit as a known truth: it answers like a model, and draws new targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive, inverse_link
+from effectlens._analysis.diagnosis import thresholds
+from effectlens._data.block import Block
+from effectlens._data.intake import as_numbers
+from effectlens._engines.engine import Move
+from effectlens._engines.predict import PredictEngine
+from effectlens._errors import InputError
+from effectlens._moments import ratio
+from effectlens._study.study import Study
+from effectlens._types import Floats, Ints, Label
+
+# Rows with a like mean, which trade their relative errors.
+_NEIGHBOURS = 50
+
+
+@dataclass(frozen=True)
+class SimulatedTruth:
+    """An additive fit per target; for classes one per class, or for two classes one for the second."""
+
+    study: Study
+    # The rows with a known target, and their targets as numbers, a column per fit.
+    rows: Ints
+    targets: Floats
+    classes: tuple[Label, ...] | None
+    fits: tuple[AdditiveFit, ...]
+
+    @cached_property
+    def margins(self) -> Floats:
+        return np.column_stack([fit.margin for fit in self.fits])
+
+    def fit_of(self, output: int) -> AdditiveFit:
+        return self.fits[min(self._columns[output], len(self.fits) - 1)]
+
+    @property
+    def _columns(self) -> list[int]:
+        predictor = self.study.predictor
+        if self.classes is None or predictor.adapter.classes is None:
+            return list(predictor.columns)
+        return [self.classes.index(output) for output in predictor.outputs]
+
+    def outputs(self, margins: Floats) -> Floats:
+        """Rows x the study's outputs, on its scale, up to a constant."""
+        if any(fit.link == "log" for fit in self.fits):
+            # Off the data, the exponential of a sum of opposed terms can dwarf every real value.
+            margins = np.minimum(margins, self.margins.max(axis=0))
+        if self.study.predictor.adapter.quantity in ("log", "log-odds"):
+            values = margins if self.classes is None else np.hstack([-margins, margins])
+        else:
+            values = self._means(margins)
+        return values[:, self._columns]
+
+    def _means(self, margins: Floats) -> Floats:
+        means = np.column_stack(
+            [inverse_link(fit.link, own)[0] * fit.unit for fit, own in zip(self.fits, margins.T, strict=True)]
+        )
+        if self.classes is None:
+            return means
+        return np.hstack([1 - means, means]) if len(self.fits) == 1 else means / means.sum(axis=1)[:, None]
+
+    def simulate(self, luck: Floats) -> pd.DataFrame:
+        """A new target for `rows`, with the user's names and labels. `luck` is uniform, rows x fits."""
+        assert self.study.y is not None
+        given = self.study.y.iloc[self.rows].reset_index(drop=True)
+        if self.classes is not None:
+            return given.iloc[self._rows_of_drawn_classes(luck[:, :1])].reset_index(drop=True)
+        drawn = given.copy()
+        for index, (fit, target) in enumerate(zip(self.fits, self.targets.T, strict=True)):
+            values = _simulated(fit, self.rows, target, luck[:, index])
+            drawn.isetitem(index, values.astype(int) if fit.link == "logit" else values)
+        return drawn
+
+    def _rows_of_drawn_classes(self, luck: Floats) -> Ints:
+        """For each row, a row that has the class drawn for it."""
+        chances = self._means(self.margins[self.rows]).cumsum(axis=1)
+        drawn = (luck > chances[:, :-1]).sum(axis=1)
+        given = self.targets[:, 0].astype(np.intp) if len(self.fits) == 1 else self.targets.argmax(axis=1)
+        example = np.unique(given, return_index=True)[1]
+        # A row of each class keeps it, since a refit that lacks a class has other outputs.
+        drawn[example] = given[example]
+        return example[drawn]
+
+
+def _simulated(fit: AdditiveFit, rows: Ints, target: Floats, luck: Floats) -> Floats:
+    if fit.link == "identity":
+        # Each row keeps the size of its own residual, and so any unequal spread.
+        residuals, inflation = fit.residuals[rows], np.sqrt(len(rows) / max(len(rows) - fit.freedom, 1))
+        return target - residuals + np.sign(luck - 0.5) * np.abs(residuals) * inflation
+    mean = fit.fitted[rows]
+    if fit.link == "logit":
+        return (luck < mean).astype(float)
+    drawn = np.empty(len(rows))
+    for alike in np.array_split(np.argsort(mean, kind="stable"), max(len(rows) // _NEIGHBOURS, 1)):
+        relative = target[alike] / mean[alike]
+        picked = np.quantile(relative, luck[alike], method="inverted_cdf")
+        drawn[alike] = mean[alike] * ratio(picked, relative.mean(), 1.0)
+    return drawn
+
+
+def simulated_truth(study: Study, design: Design, *, multiplicative: bool = False) -> SimulatedTruth:
+    assert study.y is not None
+    classes, quantity = _classes(study), study.predictor.adapter.quantity
+    known = study.y.notna().all(axis=1).to_numpy()
+    if classes is None:
+        targets = as_numbers(study.y, "y").copy()
+    else:
+        labels = study.y.iloc[:, 0].astype(object).where(known, None).to_numpy()
+        targets = np.column_stack([labels == label for label in classes]).astype(float)
+        _check_classes(classes, targets[known])
+        targets = targets[:, 1:] if len(classes) == 2 else targets
+    targets[~known] = np.nan
+    if quantity == "margin" or (quantity == "log-odds" and targets.shape[1] > 1 and classes is not None):
+        raise InputError('The reference has no counterpart on this model\'s margin. Use scale="response".')
+    links = [_link(own[known], quantity, multiplicative) for own in targets.T]
+    fits = tuple(fit_additive(design, own, link) for own, link in zip(targets.T, links, strict=True))
+    return SimulatedTruth(study, np.flatnonzero(known), targets[known], classes, fits)
+
+
+def _classes(study: Study) -> tuple[Label, ...] | None:
+    assert study.y is not None
+    predictor = study.predictor
+    if study.y.shape[1] > 1:
+        return None
+    if predictor.adapter.classes is None and predictor.n_raw_outputs > 1:
+        # A function that returns a probability per class.
+        return tuple(range(predictor.n_raw_outputs))
+    return predictor.adapter.classes
+
+
+def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
+    counts = indicators.sum(axis=0)
+    if not indicators.any(axis=1).all():
+        raise InputError("A rehearsal draws new labels, so y must hold the model's classes, not shares.")
+    if counts.min() < (thresholds.FEWEST_EVENTS if len(classes) == 2 else 1):
+        raise InputError(
+            f"y has {counts.min():.0f} rows of the class {classes[counts.argmin()]!r}, too few to draw new "
+            "labels. Pass the rows that the model was trained on."
+        )
+
+
+def _link(target: Floats, quantity: str, multiplicative: bool) -> Link:
+    if len(target) < thresholds.FEWEST_ROWS or np.ptp(target) == 0:
+        raise InputError(
+            f"A rehearsal needs a y that varies, known in at least {thresholds.FEWEST_ROWS} rows."
+        )
+    if quantity == "log" and target.min() < 0:
+        raise InputError('y has negative values, so it has no logarithm. Use scale="response".')
+    if quantity != "log" and np.isin(target, (0, 1)).all():
+        return "logit"
+    if quantity == "log-odds":
+        raise InputError('A rehearsal on the log-odds needs a y of 0 and 1. Use scale="response".')
+    return "log" if quantity == "log" or multiplicative else "identity"
+
+
+class SimulatedTruthEngine(PredictEngine):
+    """Lets the usual estimators draw the truth's curves. A move changes one term, so only that is redone."""
+
+    def __init__(self, truth: SimulatedTruth) -> None:
+        super().__init__(truth.study.predictor, "the reference fit")
+        self._truth = truth
+
+    def _call(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
+        truth = self._truth
+        design, margins = truth.fits[0].design, truth.margins[truth.study.rows.ids.searchsorted(block.ids)]
+        margins = margins[rows]
+        for move in moves:
+            index = design.index_of(move.axis.column)
+            term, span = design.terms[index], design.spans[index]
+            values = term.transform @ np.column_stack([fit.coefficients[span] for fit in truth.fits])
+            own, moved = (term.basis(at) @ values for at in (block.points(term.column), move.axis.points))
+            margins += moved[move.index] - own[rows]
+        return truth.outputs(margins)

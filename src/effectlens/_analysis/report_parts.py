@@ -1,0 +1,207 @@
+"""Computing a report's parts, all from one preparation of the model and the rows."""
+
+import platform
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from effectlens._analysis.diagnosis.diagnose import Examination
+from effectlens._analysis.diagnosis.measure import GRID
+from effectlens._analysis.interactions.strengths import measure_interactions
+from effectlens._analysis.refitting import Fit, Refitter, split_rows
+from effectlens._analysis.regions.rule_tree import find_regions
+from effectlens._analysis.score import measure
+from effectlens._data.plan import GridOptions
+from effectlens._errors import EffectLensError
+from effectlens._messages import Message, message
+from effectlens._models.pipelines import split_pipeline
+from effectlens._models.predictor import probe
+from effectlens._results import highlights
+from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.effects import Effects
+from effectlens._results.report import Report
+from effectlens._results.score import ModelScore
+from effectlens._results.together import Together
+from effectlens._sampling import sample_rows
+from effectlens._study.curves import compute_effects, plan_combined, plan_features
+from effectlens._study.selection import choose_features
+from effectlens._study.study import Study
+from effectlens._study.target import encode_target, target_names
+from effectlens._types import Ints, Label
+from effectlens._version import __version__
+
+Part = TypeVar("Part")
+
+_INTERACTION_ROWS = 2_000
+_REGION_ROWS = 10_000
+_FEWEST_ROWS_FOR_PAIRS = 50
+_DRAWN_PAIRS = 2
+_TRAINING_SHARE = 0.8
+_LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
+
+
+def build_report(
+    study: Study, with_groups: Study | None, *, refits: int, fit: Fit | None, language: str
+) -> Report:
+    model, options = study.predictor.model, study.options
+    checked = _sampled(study, study.checked_rows)
+    refitter = Refitter(checked, fit) if refits else None
+    # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
+    examination = Examination(study)
+    diagnosis = examination.diagnosis(refits if fit is None else 0, None)
+    parts = _Parts(study, diagnosis)
+    computed = parts.compute(with_groups)
+    if refitter is None:
+        score = _score(checked, np.arange(checked.rows.n_rows), held_out=None)
+    else:
+        diagnosis = diagnosis if fit is None else examination.diagnosis(refits, fit)
+        training, held_out = split_rows(checked, _TRAINING_SHARE, options.random_state, refits)
+        score = _score(refitter.refit(training, options.random_state), held_out, held_out=True)
+    estimator = split_pipeline(model)[1]
+    return Report(
+        diagnosis=diagnosis,
+        score=score,
+        language=language,
+        model_name=_model_name(estimator),
+        rows_given=_rows_given(study),
+        weighted=options.sample_weight is not None,
+        versions=_versions(estimator),
+        notes=(*diagnosis.notes, *parts.notes),
+        **computed,
+    )
+
+
+def _rows_given(study: Study) -> int:
+    """From the notes, since counting a distributed table again would read it again."""
+    values = {note.key.partition(".")[2]: note.values for note in study.notes}
+    weighted = values.get("sampled", {}).get("total", study.facts["rows_used"])
+    return int(weighted + values.get("zero_weight", {}).get("rows", 0))
+
+
+def _sampled(study: Study, rows: int | None) -> Study:
+    return study.on_rows(sample_rows(study.rows.ids, rows, study.options.random_state))
+
+
+def _only(study: Study, features: Any) -> Study:
+    selection, _ = choose_features(study.columns, features, None, combined=True)
+    return replace(study, features=selection.singles, selection=selection)
+
+
+@dataclass
+class _Parts:
+    """What a report adds to the diagnosis."""
+
+    study: Study
+    diagnosis: Diagnosis
+    notes: list[Message] = field(default_factory=list)
+
+    def compute(self, with_groups: Study | None) -> dict[str, Any]:
+        entries = highlights.detailed(self.diagnosis)
+        names = list(dict.fromkeys(entry.feature for entry in entries))
+        uneven = list(dict.fromkeys(entry.feature for entry in entries if "heterogeneous" in entry.warnings))
+        correlated = highlights.correlated_groups(self.diagnosis)
+        interactions = self._attempt(
+            "interactions",
+            lambda own: measure_interactions(self._sample(own, _INTERACTION_ROWS)),
+            names if len(names) > 1 and self.study.rows.n_rows >= _FEWEST_ROWS_FOR_PAIRS else [],
+        )
+        pairs = [] if interactions is None else highlights.notable_pairs(interactions, self.diagnosis)
+        by = with_groups and with_groups.grouping and with_groups.grouping.column.name
+        return {
+            "correlated": correlated,
+            "joints": self._attempt("joints", self._combined, self._joints(correlated)),
+            "interactions": interactions,
+            "pairs": self._attempt("pairs", self._combined, [pair.features for pair in pairs[:_DRAWN_PAIRS]]),
+            "regions": self._attempt(
+                "regions", lambda own: find_regions(self._sample(own, _REGION_ROWS), 2), uneven
+            ),
+            "grouped": with_groups
+            and self._attempt(
+                "grouped", lambda own: _by_group(with_groups, own), [name for name in names if name != by]
+            ),
+        }
+
+    def _attempt(self, part: str, compute: Callable[[list[Any]], Part], features: list[Any]) -> Part | None:
+        try:
+            return compute(features) if features else None
+        except EffectLensError as error:
+            # A model that serves every feature alone can still refuse a combination.
+            self.notes.append(
+                message("report.part_failed", part=message(f"report.part_{part}"), cause=str(error))
+            )
+            return None
+
+    def _sample(self, features: list[Any], rows: int) -> Study:
+        return _only(_sampled(self.study, rows), features)
+
+    def _joints(self, groups: Sequence[tuple[Label, ...]]) -> list[Together]:
+        """The numbers and dates of each group that one of them leads."""
+        scalars = [
+            tuple(name for name in group if self.study.columns.find(name).kind != "category")
+            for group in groups
+        ]
+        return [
+            Together(own)
+            for own, group in zip(scalars, groups, strict=True)
+            if own[1:] and own[0] == group[0]
+        ]
+
+    def _combined(self, entries: list[Any]) -> Effects:
+        study = _only(self.study, entries)
+        methods = ("pd", "ale") if study.selection.pairs else ("ale",)
+        return compute_effects(study, (), methods, combined=plan_combined(study, GridOptions()))
+
+
+def _by_group(study: Study, features: list[Any]) -> Effects:
+    study = _only(study, features)
+    return compute_effects(study, plan_features(study, replace(GRID, bins=20)), ("pd", "ale"))
+
+
+def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | None:
+    """Of all the model's outputs on the response scale, whichever the curves are for."""
+    if study.y is None:
+        return None
+    rows = rows[study.y.iloc[rows].notna().all(axis=1).to_numpy()]
+    if not len(rows):
+        return None
+    table, few = study.rows.table, rows[:10]
+    names = target_names(study.y)
+    try:
+        predictor = probe(study.predictor.model, "response", table.build(few, {}), len(few), names)
+    except EffectLensError:
+        # A classifier that has a margin only.
+        return None
+    if predictor.adapter.quantity not in ("prediction", "probability"):
+        return None
+    y = encode_target(study.y.iloc[rows], predictor)
+    if study.y.shape[1] == 1 < y.shape[1] and not np.allclose(y.sum(axis=1), 1):
+        # One target for several outputs, such as quantiles.
+        return None
+    # Shares, and several labels at once, are scored as numbers.
+    classes = (
+        predictor.adapter.quantity == "probability" and study.y.shape[1] == 1 and np.isin(y, (0, 1)).all()
+    )
+    weights = None if study.rows.weights is None else study.rows.weights[rows]
+    predicted = predictor(table.build(rows, {}), len(rows))
+    return measure(y, predicted, weights, classes=bool(classes), held_out=held_out)
+
+
+def _library(estimator: Any) -> str:
+    return type(estimator).__module__.partition(".")[0]
+
+
+def _model_name(estimator: Any) -> str:
+    name = str(getattr(estimator, "__name__", type(estimator).__name__))
+    return f"{_library(estimator)}.{name}" if name == "Booster" else name
+
+
+def _versions(estimator: Any) -> dict[str, str]:
+    library = _library(estimator)
+    versions = {"effectlens": __version__, "Python": platform.python_version()}
+    for module, name in ({library: library} | _LIBRARIES).items():
+        if isinstance(version := getattr(sys.modules.get(module), "__version__", None), str):
+            versions[name] = str(version)
+    return versions

@@ -1,8 +1,0 @@
-"""The command line's model: loading a file and matching a table to it, or fitting a default."""
-
-from effectlens._cli.model_files.inputs import labelled_columns, model_columns
-from effectlens._cli.model_files.loading import load_model
-from effectlens._cli.model_files.matching import match_model
-from effectlens._cli.model_files.targets import match_target, model_task
-
-__all__ = ["labelled_columns", "load_model", "match_model", "match_target", "model_columns", "model_task"]

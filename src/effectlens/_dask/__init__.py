@@ -1,0 +1,1 @@
+"""Everything that runs on Dask. `_api` chooses it when X is a Dask frame."""

@@ -1,0 +1,250 @@
+"""`prepare` for a Dask frame: a sample in memory to plan on, and an executor for all the rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from effectlens._dask.executor import DaskExecutor
+from effectlens._dask.partition_types import conformed_frame
+from effectlens._dask.partitions import WEIGHT, columns_of, labels
+from effectlens._dask.survey import RowChoice, Survey
+from effectlens._dask.table import DaskTable
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn
+from effectlens._data.groups import Grouping, plan_groups
+from effectlens._data.intake import as_numbers, as_table
+from effectlens._data.profile import profile_column
+from effectlens._data.table import PandasTable, Table
+from effectlens._data.tally import MOST_LEVELS, Numbers, Tally, stacked
+from effectlens._errors import InputError, import_optional
+from effectlens._messages import Message, message
+from effectlens._models.columns import model_positions
+from effectlens._models.missing_text import columns_trained_on_none
+from effectlens._models.predictor import Predictor
+from effectlens._study.options import Options
+from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source
+from effectlens._study.study import Study, rescaled, study_of
+from effectlens._study.target import encode_target
+from effectlens._types import Ints
+
+# The sample that grids are planned on. A table that fits gets exactly the plan of a local one.
+SAMPLE_CELLS = 5_000_000
+SAMPLE_ROWS = (20_000, 1_000_000)
+
+# What a call needs of a Dask frame: curves over all its rows, a sample in memory, or both.
+Reach: TypeAlias = Literal["curves", "sample", "curves and sample"]
+
+
+def planning_rows(n_columns: int) -> int:
+    return int(np.clip(SAMPLE_CELLS // n_columns, *SAMPLE_ROWS))
+
+
+def prepare_dask(
+    model: Any,
+    X: Any,
+    features: Any,
+    options: Options,
+    y: Any,
+    by: Any,
+    automatic_rows: int,
+    combined: bool,
+    reach: Reach,
+) -> Study:
+    import_optional("distributed", "dask", "A Dask frame")
+    if not hasattr(X, "columns") or X.ndim != 2:
+        raise InputError(
+            f"Expected X as a Dask frame, got a Dask {type(X).__name__}. A series needs .to_frame(), and an "
+            "array dask.dataframe.from_dask_array(X)."
+        )
+    # Its names are all that is read.
+    given = as_table(pd.DataFrame(index=range(2), columns=X.columns))
+    categorical = categorical_names(given, options.categorical_features)
+    source = _named_source(given, by)
+    per_row = {"y": y, "sample_weight": options.sample_weight, "by": X[source.column] if source else by}
+    options = replace(options, sample_weight=None)
+    table = DaskTable.counted(
+        X[list(X.columns[model_positions(model, given)])],
+        {role: values for role, values in per_row.items() if values is not None},
+        options,
+        columns_trained_on_none(model),
+    )
+    names = table.partitions.names
+    if source is None and by is not None:
+        source = GroupSource(names["by"][0] if isinstance(names["by"][0], str) else "group", pd.Series())
+    by_levels = source is not None and source.edges is None and source.column in categorical
+
+    table, size, in_memory, notes = _choose_rows(table, automatic_rows, reach)
+    tallied = {}
+    if not in_memory:
+        tallied = {label: False for role, own in names.items() for label in labels(role, len(own))}
+        tallied |= {f"X:{place}": True for place, name in enumerate(names["X"]) if name in categorical}
+        tallied |= {"by:0": True} if by_levels else {}
+    found = _Findings(table, table.survey(size, tallied), size)
+
+    grouping, group_sizes = (None, None) if source is None else found.groups(source, by_levels)
+    largest = None if in_memory or WEIGHT not in tallied else float(found.tally(WEIGHT).values.max())
+    reader = _BlockReader(table.choice, found.dtypes, names, grouping, largest)
+    sample = found.sample.reset_index(drop=True)
+    rows = replace(reader.block(sample, found.sample.index.to_numpy()), tallies=found.feature_tallies)
+    columns = Columns(given, _Completed(rows.table.native, rows.tallies), categorical)
+    targets = columns_of(sample, "y", names["y"]) if "y" in names else None
+    study = study_of(model, rows, columns, features, options, targets, source, grouping, notes, combined)
+    study = replace(study, on_cluster=table.runner.client is not None)
+    if in_memory:
+        return study
+    if targets is not None:
+        reader = replace(reader, predictor=study.predictor, target_values=found.target_values())
+    study = replace(
+        study,
+        executor=DaskExecutor(table.runner, table.partitions, reader),
+        group_sizes=np.array([table.n_rows]) if group_sizes is None else group_sizes,
+    )
+    checked = min(rows.n_rows, options.row_limit(automatic_rows) or rows.n_rows)
+    if reach == "curves and sample" and checked < table.n_rows:
+        note = message("dask.checked", rows=checked, total=table.n_rows, seed=int(options.random_state))
+        return replace(study, checked_rows=checked, notes=(*study.notes, note))
+    return study
+
+
+def _named_source(given: Table, by: Any) -> GroupSource | None:
+    """None unless `by` names a column."""
+    named = isinstance(by, Mapping) or pd.api.types.is_scalar(by) or (isinstance(by, list) and len(by) == 1)
+    return group_source(given, by) if named else None
+
+
+def _choose_rows(
+    table: DaskTable, automatic_rows: int, reach: Reach
+) -> tuple[DaskTable, int, bool, list[Message]]:
+    """The table, how many rows to sample, whether the sample is all that is used, and the notes."""
+    options, total = table.options, table.n_rows
+    seed, room = int(options.random_state), planning_rows(len(table.partitions.names["X"]))
+    weightless = int(table.choice.starts[-1]) - total
+    notes = [*table.notes, message("notes.zero_weight", rows=weightless)] if weightless else [*table.notes]
+    most = options.row_limit(automatic_rows)
+    if reach == "sample":
+        size = most or room
+        sampled = [message("dask.sampled", rows=size, total=total, seed=seed)] if size < total else []
+        return table, size, True, notes + sampled
+    if (
+        most is not None
+        and most < total
+        and not (reach == "curves and sample" and options.max_rows == "auto")
+    ):
+        notes.append(message("notes.sampled", rows=most, total=total, seed=seed))
+        if most <= room:
+            return table, most, True, notes
+        table = table.cut_to(most)
+    if room < table.n_rows:
+        notes.append(message("dask.planned", rows=room, total=table.n_rows, seed=seed))
+    return table, room, False, notes
+
+
+@dataclass(frozen=True)
+class _Findings:
+    table: DaskTable
+    survey: Survey
+    size: int
+
+    @cached_property
+    def dtypes(self) -> dict[str, Any]:
+        return self.survey.dtypes(self.table.partitions)
+
+    @cached_property
+    def sample(self) -> pd.DataFrame:
+        return self.survey.sample(self.dtypes, self.size, self.table.choice.seed)
+
+    @property
+    def stands_for_more(self) -> bool:
+        return bool(self.survey.tallies) and len(self.sample) < self.table.n_rows
+
+    def tally(self, label: str) -> Tally:
+        return self.survey.tally(label, self.dtypes[label])
+
+    @property
+    def feature_tallies(self) -> dict[int, Tally]:
+        own = labels("X", len(self.table.partitions.names["X"])) if self.stands_for_more else []
+        return dict(enumerate(map(self.tally, own)))
+
+    def target_values(self) -> pd.Series | None:
+        return self.tally("y:0").values if len(self.table.partitions.names["y"]) == 1 else None
+
+    def groups(self, source: GroupSource, by_levels: bool) -> tuple[Grouping, Ints]:
+        """The groups, and the exact number of rows in each."""
+        values = self.sample["by:0"]
+        if not self.stands_for_more:
+            grouping = plan_groups(values, source.name, source.edges, categorical=by_levels)
+            return grouping, np.bincount(grouping.codes(values))
+        tally, counts = self.tally("by:0"), []
+        if not tally.complete and len(tally.values) == MOST_LEVELS:
+            raise InputError(f"by has more than {MOST_LEVELS:,} levels. Group by a coarser column.")
+        column = profile_column(tally.completing(values), source.name, -1, categorical=by_levels)
+        if not isinstance(column, CategoryColumn):
+            # In their true shares: added to the sample, the tails would pull the quartiles outwards.
+            values = column.decode(Numbers.of(column, column.encode(values), tally).ordered)
+
+        def count(every: Grouping) -> Ints:
+            if tally.complete:
+                sizes = np.zeros(len(every.labels), np.intp)
+                np.add.at(sizes, every.codes(tally.values), tally.counts)
+                sizes[every.codes(tally.missing)] += self.table.n_rows - tally.n_known
+            else:
+                sizes = self.table.group_sizes("by:0", self.dtypes["by:0"], every)
+            counts.append(sizes[sizes > 0])
+            return sizes
+
+        grouping = plan_groups(
+            tally.completing(values), source.name, source.edges, categorical=by_levels, count=count
+        )
+        return grouping, counts[0]
+
+
+class _Completed(PandasTable):
+    """The sample, whose columns also show the values that only other rows have. For profiling only."""
+
+    def __init__(self, frame: pd.DataFrame, tallies: Mapping[int, Tally]) -> None:
+        super().__init__(frame)
+        self._tallies = tallies
+
+    def series(self, position: int) -> pd.Series:
+        own = super().series(position)
+        return self._tallies[position].completing(own) if self._tallies else own
+
+
+@dataclass(frozen=True)
+class _BlockReader:
+    """Sent to the workers, where it turns a partition into a block."""
+
+    choice: RowChoice
+    dtypes: dict[str, Any]
+    names: dict[str, pd.Index]
+    grouping: Grouping | None
+    largest_weight: float | None
+    predictor: Predictor | None = None
+    # How y is read depends on the values that it has, so every partition is shown those of the others.
+    target_values: pd.Series | None = None
+
+    def __call__(self, part: pd.DataFrame, number: int) -> Block | None:
+        rows, ids = self.choice.rows(part, number)
+        if not len(ids):
+            return None
+        rows = conformed_frame(rows, self.dtypes)
+        block = self.block(rows, ids)
+        if self.predictor is None:
+            return block
+        y = columns_of(rows, "y", self.names["y"])
+        if self.target_values is not None:
+            y = stacked([y.iloc[:, 0], self.target_values]).to_frame()
+        return replace(block, y=encode_target(y, self.predictor)[: len(ids)])
+
+    def block(self, rows: pd.DataFrame, ids: Ints) -> Block:
+        block = Block(PandasTable(columns_of(rows, "X", self.names["X"])), ids)
+        if WEIGHT in rows:
+            weights = as_numbers(rows[WEIGHT], "sample_weight")
+            block = replace(block, weights=rescaled(weights, self.largest_weight))
+        if self.grouping is None:
+            return block
+        return replace(block, groups=self.grouping.codes(rows["by:0"]), n_groups=len(self.grouping.labels))

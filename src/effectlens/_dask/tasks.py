@@ -1,0 +1,226 @@
+"""Running tasks on the user's `distributed` client or, without one, on Dask's default scheduler."""
+
+import pickle
+import threading
+import uuid
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
+
+from effectlens._dask.partitions import Partitions
+from effectlens._errors import EffectLensError, InputError
+from effectlens._progress import Advance, Progress, progress_bar
+
+_FAN_IN = 8
+_POLL_SECONDS = 0.25
+# One per process: held while a model runs that may not be called from two threads.
+ONE_AT_A_TIME = threading.RLock()
+_OPENING = threading.Lock()
+_RUNNING = threading.local()
+
+
+def current_client() -> Any:
+    """The client that Dask itself would use now, or None."""
+    from dask.base import get_scheduler
+
+    owner = getattr(get_scheduler(), "__self__", None)
+    return owner if hasattr(owner, "scheduler_info") else None
+
+
+class _Parcel:
+    """A function with all that it needs, such as the model, unpacked once per worker.
+
+    It is the result of a task of its own. Unlike scattered data, that can be made again if its workers die.
+    """
+
+    def __init__(self, function: Callable[..., Any] | None, sealed: bytes | None = None) -> None:
+        self._function, self._sealed = function, sealed
+        self.abandoned = False
+
+    def seal(self) -> bytes:
+        import cloudpickle
+
+        if self._sealed is None:
+            try:
+                self._sealed = cloudpickle.dumps(self._function)
+            except Exception as error:
+                raise InputError(
+                    f"The model cannot be sent to the workers, as pickling it raised {type(error).__name__}: "
+                    f'{error}. To stay in this process, use dask.config.set(scheduler="threads").'
+                ) from error
+        return self._sealed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Parcel, (None, self.seal())
+
+    def __call__(self, *arguments: Any) -> Any:
+        with _OPENING:
+            if self._function is None:
+                try:
+                    self._function = pickle.loads(self.seal())
+                except Exception as error:
+                    raise InputError(
+                        f"A worker could not load the model ({type(error).__name__}: {error}). Install the "
+                        "same packages and versions on the workers as here."
+                    ) from error
+        _RUNNING.parcel = self
+        try:
+            return self._function(*arguments)
+        finally:
+            del _RUNNING.parcel
+
+
+def stop_if_abandoned() -> None:
+    """For a long task to call now and then, since Dask cannot interrupt one that has started."""
+    if _RUNNING.parcel.abandoned:
+        raise CancelledError
+    from distributed import Reschedule, get_worker
+
+    try:
+        worker = get_worker()
+        state = worker.state.tasks[worker.get_current_task()].state
+    except (AttributeError, KeyError, ValueError):
+        return
+    if state == "cancelled":
+        # Any other error would count as a failure if the scheduler wanted the task after all.
+        raise Reschedule
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _on_partition(number: int, parcel: _Parcel, part: Any) -> Any:
+    return parcel(part, number)
+
+
+def _on_task(task: Any, parcel: _Parcel) -> Any:
+    return parcel(task)
+
+
+def _merged(merge: Callable[[Any, Any], Any], *results: Any) -> Any:
+    present = [result for result in results if result is not None]
+    return reduce(merge, present) if present else None
+
+
+def _finished(result: Any) -> None:
+    """Tells the progress bar of a task, without keeping its result alive."""
+
+
+def merge_by_method(left: Any, right: Any) -> Any:
+    return left.merge(right)
+
+
+@dataclass(frozen=True)
+class PartitionRunner:
+    # None for Dask's default scheduler.
+    client: Any
+    # For the default scheduler; None leaves the choice to Dask.
+    threads: int | None
+
+    def reduce(
+        self,
+        partitions: Partitions,
+        function: Callable[[Any, int], Any],
+        description: str,
+        progress: Progress,
+        merge: Callable[[Any, Any], Any] = merge_by_method,
+    ) -> Any:
+        """Merge `function(partition, number)` as a tree, in the partitions' order. None is left out."""
+        token, parcel = uuid.uuid4().hex, _Parcel(function)
+        shared = f"effectlens-shared-{token}"
+        graph = {**partitions.graph, shared: (partial(_itself, parcel),)}
+        leaves = [(f"effectlens-partition-{token}", number) for number in range(len(partitions.keys))]
+        for number, (leaf, key) in enumerate(zip(leaves, partitions.keys, strict=True)):
+            graph[leaf] = (partial(_on_partition, number), shared, key)
+        level: list[Any] = leaves
+        while len(level) > 1:
+            groups = [level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN)]
+            level = [(f"effectlens-merge-{token}", len(groups), number) for number in range(len(groups))]
+            graph.update(zip(level, ((partial(_merged, merge), *group) for group in groups), strict=True))
+        with progress_bar(description, len(leaves), progress) as advance:
+            if self.client is None:
+                return self._in_process(graph, level[0], set(leaves), parcel, advance)
+            parcel.seal()
+            return self._on_cluster(graph, level[0], leaves, advance)
+
+    def _in_process(self, graph: Any, root: Any, leaves: set[Any], parcel: _Parcel, advance: Advance) -> Any:
+        import dask.threaded
+        from dask.base import get_scheduler
+        from dask.callbacks import Callback
+
+        options = {} if self.threads is None else {"num_workers": self.threads}
+        try:
+            with Callback(posttask=lambda key, *_: advance(key in leaves)):
+                return (get_scheduler() or dask.threaded.get)(graph, [root], **options)[0]
+        finally:
+            parcel.abandoned = True
+
+    def _on_cluster(self, graph: Any, root: Any, leaves: list[Any], advance: Advance) -> Any:
+        from distributed import wait
+
+        ticks = {(f"{name}-done", number): (_finished, (name, number)) for name, number in leaves}
+        with _submitted(self.client, graph | ticks, [root, *ticks]) as (result, *pending):
+            while not result.done():
+                try:
+                    wait([result], timeout=_POLL_SECONDS)
+                except TimeoutError:
+                    done = {tick for tick in pending if tick.done()}
+                    pending = [tick for tick in pending if tick not in done]
+                    for tick in done:
+                        # Or a dying worker would have its partitions computed again, just for the bar.
+                        tick.release()
+                    advance(len(done))
+            advance(len(pending))
+            return result.result()
+
+
+def cluster_map(
+    client: Any, work: Callable[[Any], Any], tasks: Sequence[Any], *, thread_safe: bool
+) -> Iterator[Any]:
+    """Like `map`, on the client's workers. `work` is sent to each of them once."""
+    if not hasattr(client, "scheduler_info"):
+        raise InputError(f"Expected client as a distributed.Client, got {client!r:.60}.")
+    token, parcel = uuid.uuid4().hex, _Parcel(partial(_on_one_core, work, thread_safe))
+    parcel.seal()
+    shared = f"effectlens-shared-{token}"
+    graph: dict[Any, Any] = {
+        (f"effectlens-task-{token}", number): (partial(_on_task, task), shared)
+        for number, task in enumerate(tasks)
+    }
+    with _submitted(client, graph | {shared: (partial(_itself, parcel),)}, list(graph)) as futures:
+        for future in futures:
+            yield future.result()
+
+
+def _on_one_core(work: Callable[[Any], Any], thread_safe: bool, task: Any) -> Any:
+    from threadpoolctl import threadpool_limits
+
+    with nullcontext() if thread_safe else ONE_AT_A_TIME, threadpool_limits(1, "openmp"):
+        stop_if_abandoned()
+        return work(task)
+
+
+@contextmanager
+def _submitted(client: Any, graph: Any, keys: list[Any]) -> Iterator[list[Any]]:
+    """Futures, whose work is cancelled on any way out, Ctrl-C included."""
+    from distributed import KilledWorker
+
+    with warnings.catch_warnings():
+        # Its advice, to scatter, would lose the model with a worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        futures = client.get(graph, keys, sync=False)
+    try:
+        yield futures
+    except KilledWorker as error:
+        raise EffectLensError(
+            "Several workers died on the same task, most likely for lack of memory. Use smaller partitions "
+            f"or give the workers more memory. Dask says: {error}"
+        ) from error
+    finally:
+        for future in futures:
+            future.release()

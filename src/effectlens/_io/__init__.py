@@ -1,0 +1,1 @@
+"""Reading the user's files: tables, models, and the two together."""

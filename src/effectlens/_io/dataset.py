@@ -1,0 +1,293 @@
+"""From a table, a target and perhaps a model, to what a command explains."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._errors import InputError, listing, unknown
+from effectlens._io.models import labelled_columns, match_model, match_target, model_columns, model_task
+from effectlens._io.models.default_model import fit_default, is_yes_or_no, prepare_features
+from effectlens._io.models.inputs import trained_names
+from effectlens._io.models.targets import Task
+from effectlens._io.notes import note, quoted
+from effectlens._io.tables.labels import find_column, find_columns, narrow
+from effectlens._io.tables.options import ReadOptions
+from effectlens._io.tables.table import read_table
+from effectlens._results.score import ModelScore
+
+TASKS: tuple[Task, ...] = ("regression", "classification")
+
+_FEWEST_ROWS = 5
+_MOST_CLASSES = 100
+# Up to this many whole numbers could be ratings or class codes.
+_MOST_CODES = 10
+_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key)$|[a-z](Id|ID)$|^(?i:id[\W_])|[^\x00-\x7f](ID|id)$")
+_COUNTER_NAME = re.compile(
+    r"unnamed: \d+|index|idx|row ?names?|row(_| )?(no|num|number)?|#|№|(.*[\W_])?(no|nr)\.?|.*番号|連番|通番",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    X: pd.DataFrame
+    y: pd.Series | None
+    model: Any
+    task: Task | None  # None only for a model that does not say, without a target.
+    score: ModelScore | None  # Only for a model fitted here.
+    table: pd.DataFrame  # The same rows with every column as read, to group by one that is no feature.
+    notes: tuple[str, ...]
+    weights: pd.Series | None = None
+    # Set when X, and perhaps y, table and weights, are Dask collections: the same for some or all rows.
+    sample: "Dataset | None" = None
+
+    @property
+    def in_memory(self) -> "Dataset":
+        return self.sample or self
+
+
+def load_dataset(
+    source: str | os.PathLike[str],
+    options: ReadOptions,
+    *,
+    target: str | None = None,
+    task: str | None = None,
+    model: Any = None,
+    keep: Sequence[str] = (),
+    seed: int = 0,
+    weights: str | None = None,
+    by: str | None = None,
+    features: Sequence[str] = (),
+    read: Callable[[ReadOptions], tuple[pd.DataFrame, list[str]]] | None = None,
+) -> Dataset:
+    """Read a table and prepare it. The columns that `model` knows by their labels are read as written.
+
+    `by` and `features` are checked before a model is fitted. A dropped column can still weight or group.
+    """
+    if model is None:
+        options = replace(options, for_fitting=True)
+    else:
+        options = replace(options, verbatim=labelled_columns(model))
+    aside = [name for name in options.drop if find_column(name, list(filter(None, (weights, by))))]
+    options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
+    if target is not None and find_column(target, options.drop):
+        raise InputError(f"--drop leaves out the target {target!r}. A target is never a feature; keep it.")
+    frame, notes = read(options) if read else read_table(source, options)
+    if target is not None and find_column(target, list(frame.columns)) is None:
+        raise InputError(
+            f"{unknown('--target column', target, list(frame.columns))} If these are not the table's names, "
+            "use --header-row, --sep, --encoding or --sheet."
+        )
+    find_columns(features, list(frame.columns), "--feature")
+    find_columns([] if by is None else [by], list(frame.columns), "--by")
+    dataset = prepare_dataset(
+        frame, target=target, task=task, model=model, keep=keep, seed=seed, weights=weights, aside=aside
+    )
+    return replace(dataset, notes=(*notes, *dataset.notes))
+
+
+def prepare_dataset(
+    frame: pd.DataFrame,
+    *,
+    target: str | None = None,
+    task: str | None = None,
+    model: Any = None,
+    keep: Sequence[str] = (),
+    seed: int = 0,
+    weights: str | None = None,
+    aside: Sequence[str] = (),
+) -> Dataset:
+    """Split a table into X and y, and fit a model unless one is given.
+
+    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights` unless the given
+    model was trained on them.
+    """
+    if task not in (None, *TASKS):
+        raise unknown("--task", task, TASKS)
+    names = list(frame.columns)
+    kept = find_columns(keep, names, "--keep")
+    notes: list[str] = []
+    y = None
+    if target is not None:
+        (target,) = find_columns([target], names, "--target")
+        frame = _rows_with_target(frame, target, notes)
+        y = frame[target]
+    row_weights = None if weights is None else _weights(frame, weights, target, notes)
+    left_out = {target, *find_columns(aside, names, "--drop")}
+    inputs = {find_column(name, names) for name in (model is not None and trained_names(model)[0]) or ()}
+    if row_weights is not None and row_weights.name not in inputs:
+        left_out.add(row_weights.name)
+    features = frame.drop(columns=list(left_out - {None}))
+    asked = next((known for known in TASKS if known == task), None)
+
+    if model is not None:
+        if target is not None and target in inputs:
+            raise InputError(
+                f"--target {target!r} is one of the model's inputs. Name the column it predicts."
+            )
+        X, model_notes = match_model(_columns_for(model, features, kept, notes), model)
+        notes += model_notes
+        settled = model_task(model) or asked
+        if asked not in (None, settled):
+            raise InputError(f"--task is {asked}, but the model does {settled}. Leave --task out.")
+        if y is not None:
+            settled = settled or _guess_task(y, notes)
+            y, target_notes = match_target(y, model) if settled == "classification" else (_numeric(y), [])
+            notes += target_notes
+        return Dataset(X, y, model, settled, None, frame, tuple(notes), row_weights)
+
+    if y is None:
+        raise InputError(
+            f"Name the column to predict with --target (one of {listing(names)}), or give --model."
+        )
+    _check_learnable(y)
+    settled = asked or _guess_task(y, notes)
+    y = _numeric(y) if settled == "regression" else _classes(y, notes)
+    X = prepare_features(_without_empty(_without_ids(features, kept, notes), notes), notes)
+    model, score = fit_default(X, y, settled, seed, row_weights)
+    outcome = score.sentence if score else note("no_score")
+    notes.append(note("fitted", rows=len(X), score=outcome))
+    if score and 2 * score.rows > len(X):
+        notes.append(note("folds"))
+    return Dataset(X, y, model, settled, score, frame, tuple(notes), row_weights)
+
+
+def _rows_with_target(frame: pd.DataFrame, target: str, notes: list[str]) -> pd.DataFrame:
+    missing = frame[target].isna()
+    if missing.all():
+        raise InputError(f"The target {target!r} has no values. Check --target.")
+    if missing.any():
+        notes.append(note("no_target", rows=int(missing.sum()), total=len(frame), target=target))
+        return frame[~missing].reset_index(drop=True)
+    return frame
+
+
+def _weights(frame: pd.DataFrame, wanted: str, target: str | None, notes: list[str]) -> pd.Series:
+    (name,) = find_columns([wanted], list(frame.columns), "--weights")
+    if name == target or frame[name].dtype.kind not in "biuf":
+        fault = "is the target" if name == target else "does not hold numbers"
+        raise InputError(f"--weights {name!r} {fault}. Name a column of row weights.")
+    weights = pd.Series(frame[name].to_numpy(float, na_value=np.nan), index=frame.index, name=name)
+    if (faulty := ~np.isfinite(weights) | (weights < 0)).any():
+        raise InputError(
+            f"--weights {name!r} is missing, infinite or negative in {faulty.sum():,} row(s). "
+            "Give every row a weight of 0 or more."
+        )
+    if not weights.any():
+        raise InputError(f"--weights {name!r} is 0 in every row, so there is nothing to average over.")
+    notes.append(note("weights", name=name))
+    return weights
+
+
+def _columns_for(model: Any, features: pd.DataFrame, kept: list[str], notes: list[str]) -> pd.DataFrame:
+    needed = model_columns(model, list(features.columns))
+    if needed is None:
+        # Without names, an id is needed exactly when the columns number what the model takes.
+        return (
+            features if trained_names(model)[1] == features.shape[1] else _without_ids(features, kept, notes)
+        )
+    if unused := [name for name in features.columns if name not in needed]:
+        notes.append(note("unused", names=quoted(unused)))
+    return features.drop(columns=unused)
+
+
+def _without_ids(features: pd.DataFrame, kept: list[str], notes: list[str]) -> pd.DataFrame:
+    ids = [name for name in features.columns if name not in kept and _is_id(str(name), features[name])]
+    if ids:
+        notes.append(note("ids", names=quoted(ids)))
+    return features.drop(columns=ids)
+
+
+def _is_id(name: str, column: pd.Series) -> bool:
+    values = column.dropna()
+    is_text = column.dtype.kind == "O"
+    if values.empty or not (is_text or (column.dtype.kind in "iuf" and _is_whole(values))):
+        return False
+    distinct = values.nunique() / len(values)
+    if _ID_NAME.search(narrow(name)):
+        return distinct > 0.5
+    if _COUNTER_NAME.fullmatch(narrow(name)):
+        return distinct == 1
+    # Distinct numbers under another name may well be a year or a dose.
+    return is_text and len(values) >= 20 and distinct > 0.9
+
+
+def _is_whole(values: pd.Series) -> bool:
+    numbers = values.to_numpy(dtype=float)
+    return bool((numbers == np.round(numbers)).all())
+
+
+def _without_empty(features: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    empty = [name for name in features.columns if features[name].isna().all()]
+    if len(empty) == features.shape[1]:
+        raise InputError(
+            "No column is left to predict from, apart from ids and empty ones. Use --keep COLUMN for one "
+            "that is no id, or --sep if the columns were not split."
+        )
+    if empty:
+        notes.append(note("empty", names=quoted(empty)))
+    return features.drop(columns=empty)
+
+
+def _check_learnable(y: pd.Series) -> None:
+    if len(y) < _FEWEST_ROWS:
+        raise InputError(
+            f"Fitting a model needs at least {_FEWEST_ROWS} rows with a target, but got {len(y)}."
+        )
+    if y.dtype.kind in "mM":
+        raise InputError(
+            f"The target {y.name!r} holds dates or durations. Give it as a number, such as days."
+        )
+    if y.nunique() == 1:
+        raise InputError(f"The target {y.name!r} is {y.tolist()[0]!r} in every row. Check --target.")
+
+
+def _guess_task(y: pd.Series, notes: list[str]) -> Task:
+    distinct = y.nunique()
+    is_number = y.dtype.kind in "iuf"
+    if is_number and 2 < distinct <= min(_MOST_CODES, len(y) // 2) and _is_whole(y):
+        raise InputError(
+            f"The target {y.name!r} has only the values {listing(sorted(y.unique().tolist()))}. Use "
+            "--task regression if they are amounts or ratings, or --task classification if they are codes."
+        )
+    task: Task = "regression" if is_number and distinct > 2 else "classification"
+    notes.append(note("task", task=note(task), target=y.name, values=int(distinct)))
+    return task
+
+
+def _numeric(y: pd.Series) -> pd.Series:
+    if is_yes_or_no(y):
+        y = y.cat.codes
+    try:
+        values = y.astype(object).astype(float) if y.dtype.kind not in "biuf" else y.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"Regression needs numbers, but the target {y.name!r} has {listing(y.unique().tolist(), 4)}. "
+            "Check --target and --task."
+        ) from error
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"The target {y.name!r} has infinite values. Use --missing inf to leave their rows out."
+        )
+    return values
+
+
+def _classes(y: pd.Series, notes: list[str]) -> pd.Series:
+    # From a list, so that nullable and category columns become plain ones.
+    y = pd.Series(y.tolist(), index=y.index, name=y.name)
+    counts = y.value_counts()
+    if len(counts) > min(_MOST_CLASSES, max(2, len(y) // 2)):
+        raise InputError(
+            f"The target {y.name!r} has {len(counts):,} different values in {len(y):,} rows, too many for "
+            f"classes (at most {_MOST_CLASSES}, and half the rows). Check --target, or use --task regression."
+        )
+    if rare := counts.index[counts < _FEWEST_ROWS].tolist():
+        notes.append(note("rare_classes", classes=quoted(rare), rows=_FEWEST_ROWS))
+    if y.dtype.kind == "f":  # scikit-learn refuses fractions as classes.
+        return y.astype(np.int64) if _is_whole(y) and np.isfinite(y).all() else y.astype(str)
+    return y

@@ -1,0 +1,141 @@
+"""A folder of Parquet files, as a Dask frame.
+
+Dask's own reader would take hidden and temporary files, miss those without a suffix, and drop the columns
+that the first file lacks.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+
+from effectlens._errors import InputError, listing
+from effectlens._io.tables.options import ReadOptions
+from effectlens._io.tables.parquet import saved_categories, typed_frame
+
+_SUFFIXES = (".parquet", ".parq", ".pq")
+_PIECE_BYTES = 128_000_000
+_MISSING_KEY = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_folder(source: str) -> bool:
+    return source != "-" and Path(source).expanduser().is_dir()
+
+
+def read_folder(source: str, options: ReadOptions) -> Any:
+    """Each partition is typed like a single Parquet file, so its categories are its own."""
+    import dask
+    import dask.dataframe as dd
+    from dask.utils import natural_sort_key
+
+    # The workers have another working directory.
+    folder = Path(source).expanduser().resolve()
+    if (folder / "_delta_log").is_dir():
+        raise InputError(f"{source} is a Delta table, whose files keep deleted rows. Export it as Parquet.")
+    paths = sorted(_parquet_files(folder), key=lambda path: natural_sort_key(str(path)))
+    if not paths:
+        raise InputError(f"The folder {source} has no .parquet files. Name a file, or a folder of them.")
+    keys = _keys([path.relative_to(folder) for path in paths])
+    pieces = [
+        _Piece(path, row_groups, keys.iloc[[number]])
+        for number, path in enumerate(paths)
+        for row_groups in _row_groups(path)
+    ]
+    if not pieces:
+        raise InputError(f"The Parquet files in {source} have no rows.")
+    names = pieces[0].read(options).columns
+    with dask.config.set({"dataframe.convert-string": False}):
+        read = partial(_read_like, pieces[0].path, names, options)
+        return dd.from_map(
+            read, pieces, meta=pd.DataFrame(columns=names, dtype=float), enforce_metadata=False
+        )
+
+
+def _parquet_files(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder, onerror=_refuse_folder, followlinks=True):
+        folders[:] = filter(_is_data, folders)
+        for path in (Path(parent, name) for name in filter(_is_data, files)):
+            with _reading(path), path.open("rb") as file:
+                if path.suffix.lower() in _SUFFIXES or file.read(4) == b"PAR1":
+                    yield path
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise InputError(f"Cannot read the folder {error.filename}: {error.strerror}.")
+
+
+def _is_data(name: str) -> bool:
+    """Writers mark their logs, checksums and unfinished output with a dot or an underscore."""
+    return not name.startswith((".", "_")) or (name.startswith("_") and "=" in name)
+
+
+def _keys(paths: list[Path]) -> pd.DataFrame:
+    """A row per file, with the columns that folder names such as year=2020 stand for."""
+    named = [[part.split("=", 1) for part in path.parent.parts if "=" in part] for path in paths]
+    rows = [{unquote(key): unquote(value) for key, value in own} for own in named]
+    texts = pd.DataFrame(rows, index=range(len(paths)), dtype=object)
+    return texts.mask(texts == _MISSING_KEY).apply(_numbers_or_text)
+
+
+def _numbers_or_text(texts: pd.Series) -> pd.Series:
+    numbers = pd.to_numeric(texts, errors="coerce")
+    return numbers if numbers.nunique() == texts.nunique() and numbers.count() == texts.count() else texts
+
+
+def _row_groups(path: Path) -> list[list[int]]:
+    """Those of one file, in runs that fit in a worker's memory."""
+    from pyarrow.parquet import read_metadata
+
+    with _reading(path):
+        metadata = read_metadata(path)
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    runs = np.cumsum([8 * group.num_rows * group.num_columns for group in groups]) // _PIECE_BYTES
+    filled = [number for number, group in enumerate(groups) if group.num_rows]
+    return [list(run) for _, run in groupby(filled, runs.__getitem__)]
+
+
+@dataclass(frozen=True)
+class _Piece:
+    path: Path
+    row_groups: list[int]
+    keys: pd.DataFrame
+
+    def read(self, options: ReadOptions) -> pd.DataFrame:
+        from pyarrow.parquet import ParquetFile
+
+        with _reading(self.path), ParquetFile(self.path) as file:
+            table = file.read_row_groups(self.row_groups)
+            table.validate(full=True)
+            frame, is_ordered = table.to_pandas(date_as_object=False), saved_categories(table.schema)
+        for name in self.keys.columns.difference(frame.columns, sort=False):
+            frame[name] = self.keys[name].to_numpy().repeat(len(frame))
+        return typed_frame(frame, is_ordered, options)
+
+
+def _read_like(first: Path, names: pd.Index, options: ReadOptions, piece: _Piece) -> pd.DataFrame:
+    frame = piece.read(options)
+    if len(differing := names.symmetric_difference(frame.columns)):
+        raise InputError(
+            f"Only one of {first} and {piece.path} has the column(s) {listing(differing.tolist())}. The "
+            "files of a folder must have the same columns."
+        )
+    return frame[names]
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Arrow and the pandas metadata each fail in many ways.
+        raise InputError(
+            f"Cannot read the Parquet files: {path} gives {type(error).__name__} ({error}). Each must be "
+            "whole, and at the same path on every worker."
+        ) from error

@@ -1,0 +1,131 @@
+"""The result of `effectlens.report`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from effectlens._errors import InputError
+from effectlens._files import write_atomically
+from effectlens._messages import LANGUAGES, text
+from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.effects import Effects
+from effectlens._results.interactions import Interactions
+from effectlens._results.regions import Regions
+from effectlens._results.result import SUFFIXES, Result
+from effectlens._results.score import ModelScore
+from effectlens._types import Label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+PAGE_SUFFIXES = (".html", ".htm")
+REPORT_SUFFIXES = (*PAGE_SUFFIXES, *SUFFIXES)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report(Result):
+    """All that the page shows. `save("report.html")` writes it.
+
+    Attributes
+    ----------
+    diagnosis : Diagnosis
+    score : ModelScore or None
+        None without a target.
+    correlated : tuple of tuples
+        Groups of features that predict each other, each with its leader first.
+    joints, pairs, grouped : Effects or None
+        The curves of those groups moving together, of the strongest pairs, and within the groups of `by`.
+    interactions : Interactions or None
+        Among the features that the page details.
+    regions : Regions or None
+        Of those whose effect differs much between rows.
+    model_name, data_name : str, and str or None
+    rows_given : int
+        The rows of X, of which `diagnosis.rows_used` were used.
+    versions : mapping
+        Of the packages that computed it.
+    """
+
+    diagnosis: Diagnosis
+    score: ModelScore | None = None
+    correlated: tuple[tuple[Label, ...], ...] = ()
+    joints: Effects | None = None
+    pairs: Effects | None = None
+    grouped: Effects | None = None
+    interactions: Interactions | None = None
+    regions: Regions | None = None
+    language: str = "en"
+    model_name: str
+    data_name: str | None = None
+    rows_given: int
+    weighted: bool = False
+    versions: Mapping[str, str]
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.language not in LANGUAGES:
+            raise ValueError(f"unknown language {self.language!r:.40}")
+
+    def to_html(self) -> str:
+        """The page: one document that needs no other file and no network."""
+        # Here, so that importing effectlens loads neither jinja2 nor matplotlib.
+        from effectlens._report.page import render
+
+        return render(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page as `.html`, or use any suffix of the other results.
+
+        `.json` holds everything, and `effectlens.load` gives back a report with the same page. A failure
+        leaves an existing file as it was.
+        """
+        suffix = Path(path).suffix.lower()
+        if suffix in PAGE_SUFFIXES:
+            write_atomically(path, self.to_html())
+        elif suffix in SUFFIXES:
+            super().save(path)
+        else:
+            raise InputError(
+                f"Cannot tell the format of {os.fspath(path)!r}. End it in {', '.join(REPORT_SUFFIXES)}."
+            )
+
+    def plot(
+        self,
+        features: Label | Sequence[Label] = None,
+        *,
+        methods: str | Sequence[str] | None = None,
+        output: Label = None,
+        ax: "Axes | None" = None,
+        language: str | None = None,
+    ) -> "Figure":
+        """`Diagnosis.plot`, by default in the report's language."""
+        language = self.language if language is None else language
+        return self.diagnosis.plot(features, methods=methods, output=output, ax=ax, language=language)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns of `Diagnosis.to_frame`, and each feature's sentence as `summary`."""
+        from effectlens._report.sentences import Narrator
+
+        narrator = Narrator(self.diagnosis, self.language)
+        summaries = [narrator.effect(entry).in_language(self.language) for entry in self.diagnosis.entries]
+        return self.diagnosis.to_frame().assign(summary=summaries)
+
+    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+        headline, table, _ = self.diagnosis._summary()
+        score = "" if self.score is None else f". {self.score.sentence}"
+        return f"{headline.replace('Diagnosis of', 'Report on', 1)}{score}", table, self.notes
+
+    def _repr_html_(self) -> str:
+        # In a frame without the notebook's origin, neither its styles nor its script can reach out.
+        title = escape(text("report.kicker", self.language))
+        return (
+            f'<iframe title="{title}" sandbox="allow-scripts" srcdoc="{escape(self.to_html())}" '
+            'style="width:100%;height:760px;border:1px solid #d0d5dc;background:#fff"></iframe>'
+        )
