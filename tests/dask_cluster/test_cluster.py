@@ -31,8 +31,8 @@ from sklearn.linear_model import LinearRegression
 
 import effectlens as el
 from effectlens._cli.main import run
+from effectlens._dask import study as dask_study
 from effectlens._io import cluster_dataset
-from effectlens._study import dask_study
 
 FRAME = mixed()
 CUTS = [0, 50, 300, 300, *range(400, 1500, 200), 1500]

@@ -17,7 +17,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import effectlens as el
 from effectlens._dask import lineage
-from effectlens._study import dask_study
+from effectlens._dask import study as dask_study
 
 
 @pytest.fixture
