@@ -2,6 +2,9 @@
 
 import difflib
 import importlib
+import sys
+import traceback
+import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -32,6 +35,13 @@ def unknown(what: str, given: object, known: Iterable[object]) -> InputError:
     nearest = difflib.get_close_matches(str(given).casefold(), by_text, n=1, cutoff=0.4)
     hint = f" Did you mean {by_text[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {what} {given!r}.{hint} Expected one of: {listing(choices)}.")
+
+
+def warn_caller(sentence: str) -> None:
+    """A warning that points at the user's call, however deep in the package it arises."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    outside = (level for level, name in enumerate(modules, 1) if name.partition(".")[0] != "effectlens")
+    warnings.warn(sentence, stacklevel=next(outside, 1))
 
 
 def import_optional(module: str, extra: str, purpose: str) -> ModuleType:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import effectlens as el
-from effectlens._analysis import regions_screen
+from effectlens._analysis.regions import screen as regions_screen
 from effectlens._analysis.regions.search import SplitSearch
 from effectlens._api.preparing import prepare
 from effectlens._data.plan import GridOptions

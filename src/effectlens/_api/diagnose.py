@@ -1,16 +1,16 @@
 """`effectlens.diagnose`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 from effectlens._api.preparing import prepare
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError
-from effectlens._progress import Progress
 from effectlens._results.diagnosis import Diagnosis
-from effectlens._study.options import MaxRows, Options, whole_number
-from effectlens._types import Label, Scale
+from effectlens._study.options import Options, whole_number
 
 
+@with_shared_options(max_rows="auto")
 def diagnose(
     model: Any,
     X: Any,
@@ -19,17 +19,12 @@ def diagnose(
     y: Any = None,
     refits: int = 0,
     fit: Callable[[Any, Any], Any] | None = None,
-    sample_weight: Any = None,
-    categorical_features: Any = None,
-    output: Label = None,
-    scale: Scale = "response",
-    max_rows: MaxRows = "auto",
-    engine: str = "auto",
-    n_jobs: int | None = None,
-    random_state: int = 0,
-    progress: Progress = "auto",
+    **shared: Unpack[SharedOptions],
 ) -> Diagnosis:
     """Say for each feature which curve to read, and whether its size or only its direction can be reported.
+
+    `max_rows="auto"` is a seeded sample of at most 20,000 rows. Of a Dask frame, PD, ALE and the binned means
+    still use all rows.
 
     Parameters
     ----------
@@ -43,11 +38,6 @@ def diagnose(
         Needs `y`. A dependent feature costs up to six more fits, for the loss without it.
     fit : callable
         `fit(X, y)` returns a new fitted model. By default `sklearn.base.clone(model).fit`.
-    max_rows : int, "auto" or None
-        "auto" is a seeded sample of at most 20,000 rows. Of a Dask frame, PD, ALE and the binned means
-        still use all rows.
-    sample_weight, categorical_features, output, scale, engine, n_jobs, random_state, progress
-        As for `effects`. Refits run on `n_jobs` threads.
 
     Returns
     -------
@@ -57,17 +47,7 @@ def diagnose(
     from effectlens._analysis.diagnosis.diagnose import diagnose_study
 
     check_refits(refits)
-    options = Options(
-        sample_weight=sample_weight,
-        categorical_features=categorical_features,
-        output=output,
-        scale=scale,
-        max_rows=max_rows,
-        engine=engine,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        progress=progress,
-    )
+    options = Options(**shared)
     return diagnose_study(prepare(model, X, features, options, y=y), int(refits), fit)
 
 

@@ -1,21 +1,21 @@
 """`effectlens.effects`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from effectlens._api.preparing import prepare
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._data.plan import GridOptions
 from effectlens._errors import InputError
 from effectlens._limits import BINS, GRID_POINTS, require_within
-from effectlens._progress import Progress
 from effectlens._results.effects import Effects
 from effectlens._study.curves import METHODS, compute_effects, plan_combined, plan_features
-from effectlens._study.options import MaxRows, Options, one_of, whole_number
+from effectlens._study.options import Options, one_of, whole_number
 from effectlens._study.selection import as_list
 from effectlens._study.study import Study
-from effectlens._types import Label, Scale
 
 
+@with_shared_options()
 def effects(
     model: Any,
     X: Any,
@@ -29,15 +29,7 @@ def effects(
     percentiles: tuple[float, float] = (0.05, 0.95),
     bins: int | Mapping[Any, Any] = 40,
     ice_rows: int | None = 500,
-    sample_weight: Any = None,
-    categorical_features: Any = None,
-    output: Label = None,
-    scale: Scale = "response",
-    max_rows: MaxRows = None,
-    engine: str = "auto",
-    n_jobs: int | None = None,
-    random_state: int = 0,
-    progress: Progress = "auto",
+    **shared: Unpack[SharedOptions],
 ) -> Effects:
     """Compute feature-effect curves.
 
@@ -70,22 +62,6 @@ def effects(
         pair has up to 20.
     ice_rows : int or None
         The most ICE curves to keep per group, as a seeded sample; None keeps all. PD uses all rows anyway.
-    sample_weight : array-like of shape (rows,)
-    categorical_features : list of names or positions
-        Numeric columns to treat as categories.
-    output : class or target
-        By default all. A binary classifier has one: its positive class.
-    scale : {"response", "link"}
-        Probabilities and predictions, or log-odds and raw margins.
-    max_rows : int, "auto" or None
-        Use a seeded sample of at most this many rows. By default all rows are used.
-    engine : {"auto", "tree", "predict"}
-        Changes the speed, never the answer. "tree" raises if it cannot serve the model.
-    n_jobs : int or None
-        Threads for the tree engine; by default all cores.
-    random_state : int
-    progress : bool or "auto"
-        "auto" shows a bar on stderr once the work passes two seconds.
 
     Returns
     -------
@@ -101,17 +77,7 @@ def effects(
     chosen = _methods(methods)
     if ice_rows is not None:
         whole_number("ice_rows (or None)", ice_rows, 1)
-    options = Options(
-        sample_weight=sample_weight,
-        categorical_features=categorical_features,
-        output=output,
-        scale=scale,
-        max_rows=max_rows,
-        engine=engine,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        progress=progress,
-    )
+    options = Options(**shared)
     resolution = whole_number("grid_resolution", grid_resolution, 2)
     count = GridOptions.bins if isinstance(bins, Mapping) else whole_number("bins", bins, 1)
     require_within(GRID_POINTS, resolution, "grid_resolution asks for {} points", "Lower it.")

@@ -1,17 +1,17 @@
 """`effectlens.report`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Unpack
 
 from effectlens._api.diagnose import check_refits
 from effectlens._api.preparing import prepare
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._messages import LANGUAGES
-from effectlens._progress import Progress
 from effectlens._results.report import Report
-from effectlens._study.options import MaxRows, Options, one_of
-from effectlens._types import Label, Scale
+from effectlens._study.options import Options, one_of
 
 
+@with_shared_options(max_rows="auto")
 def report(
     model: Any,
     X: Any,
@@ -22,19 +22,14 @@ def report(
     refits: int = 0,
     fit: Callable[[Any, Any], Any] | None = None,
     language: str = "en",
-    sample_weight: Any = None,
-    categorical_features: Any = None,
-    output: Label = None,
-    scale: Scale = "response",
-    max_rows: MaxRows = "auto",
-    engine: str = "auto",
-    n_jobs: int | None = None,
-    random_state: int = 0,
-    progress: Progress = "auto",
+    **shared: Unpack[SharedOptions],
 ) -> Report:
     """Make a report for readers who do not run code: ``report(model, X, y=y).save("report.html")``.
 
     It holds the diagnosis in sentences and pictures, the correlated groups and the strongest interactions.
+
+    `max_rows="auto"` is a seeded sample of at most 20,000 rows. Regions use at most 10,000 of the rows
+    chosen, and interactions 2,000.
 
     Parameters
     ----------
@@ -47,11 +42,6 @@ def report(
     refits, fit
         As for `diagnose`. With refits, one more fit gives a held-out score.
     language : {"en", "ja"}
-    max_rows : int, "auto" or None
-        "auto" is a seeded sample of at most 20,000 rows. Regions use at most 10,000 of the rows chosen, and
-        interactions 2,000.
-    sample_weight, categorical_features, output, scale, engine, n_jobs, random_state, progress
-        As for `effects`.
 
     Returns
     -------
@@ -62,17 +52,7 @@ def report(
 
     check_refits(refits)
     one_of("language", language, LANGUAGES)
-    options = Options(
-        sample_weight=sample_weight,
-        categorical_features=categorical_features,
-        output=output,
-        scale=scale,
-        max_rows=max_rows,
-        engine=engine,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        progress=progress,
-    )
+    options = Options(**shared)
     study = prepare(model, X, features, options, y=y)
     # Apart, since the verdicts are for all rows, and the `by` column gets one too.
     with_groups = None if by is None else prepare(model, X, features, options, y=y, by=by)

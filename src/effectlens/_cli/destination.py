@@ -47,14 +47,9 @@ def check_destination(
 
 def as_table(result: "Result") -> str:
     """The result as it prints in Python, but with every row, and without its notes."""
-    import pandas as pd
+    from effectlens._results.result import as_text
 
-    from effectlens._results.result import _TABLE_STYLE
-
-    headline, table, _ = result._summary()
-    with pd.option_context("display.unicode.east_asian_width", True):
-        lines = table.to_string(**_TABLE_STYLE | {"max_rows": None}).splitlines() if len(table) else []
-    return "\n".join([headline, *(line.rstrip() for line in lines)])
+    return as_text(result, most_rows=None, with_notes=False)
 
 
 def deliver(result: "Result", path: str | None, shown: str | None = None) -> None:

@@ -1,6 +1,5 @@
 """Choosing the fastest engine that gives the model's own answers."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -10,7 +9,7 @@ from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
 from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
-from effectlens._errors import InputError, ModelError
+from effectlens._errors import InputError, ModelError, warn_caller
 from effectlens._messages import message
 from effectlens._models.libraries import Unsupported
 from effectlens._models.linear import is_linear
@@ -50,7 +49,7 @@ def _predict_engine(predictor: Predictor, block: Block, reason: str, misread: Se
     elif _depends_on_batch(engine, block):
         engine.faults = (message("notes.depends_on_batch"),)
     for fault in engine.faults:
-        warnings.warn(str(fault), stacklevel=6)
+        warn_caller(str(fault))
     return engine
 
 

@@ -13,7 +13,7 @@ from effectlens._plots.figure import figure_of
 from effectlens._plots.heights import Panel
 from effectlens._plots.panel import draw_panel
 from effectlens._plots.text import check_language, label_text
-from effectlens._results.curve import Curve
+from effectlens._results.curve import Curve, span_of
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis
 from effectlens._types import Label
 
@@ -75,7 +75,7 @@ def draw_diagnosis(
     shown = {curve.method for curve in curves}
     usual: dict[str, Any] = {"subtitle": subtitle, "target": effects.target}
     # The verdict is about the central range, unless the effect lies in the tails.
-    if effects.curve(feature, "ale", output=output)._span() >= entry.importance:
+    if span_of(effects.curve(feature, "ale", output=output)) >= entry.importance:
         usual["tails"] = 0.25
     if entry.verdict in ("reliable", "direction_only"):
         usual["recommended"] = entry.recommended

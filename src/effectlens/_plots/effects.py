@@ -17,8 +17,15 @@ from effectlens._plots.panel import check_ice, draw_panel
 from effectlens._plots.style import MUTED, PALETTE, SMALL
 from effectlens._plots.text import check_language, label_text, literal
 from effectlens._plots.traces import View
-from effectlens._results.curve import Curve
-from effectlens._results.effects import Distribution, Effects, choose, column_name
+from effectlens._results.curve import Curve, span_of
+from effectlens._results.effects import (
+    Distribution,
+    Effects,
+    choose,
+    column_name,
+    find_feature,
+    require_method,
+)
 from effectlens._results.together import Together
 from effectlens._types import Label
 
@@ -83,10 +90,12 @@ def select_curves(effects: Effects, features: Any, methods: Any, output: Label) 
         features = effects.features
     elif isinstance(features, str) or not np.iterable(features) or _names_one(effects, features):
         features = [features]
-    chosen: dict[Label, list[Curve]] = {effects._feature(feature): [] for feature in features}
+    chosen: dict[Label, list[Curve]] = {
+        find_feature(feature, effects.features, effects.columns): [] for feature in features
+    }
     methods = effects.methods if methods is None else [methods] if isinstance(methods, str) else list(methods)
     for method in methods:
-        effects._require_method(method)
+        require_method(effects, method)
     outputs = effects.outputs if output is None else (choose("output", output, effects.outputs),)
     for curve in effects.curves:
         if curve.feature in chosen and curve.method in methods and curve.output in outputs:
@@ -121,7 +130,7 @@ def _size(curves: list[Curve]) -> float:
     """How far the model's response moves; the binned means count only when there is nothing else."""
     responses = [curve for curve in curves if curve.method not in ("marginal", "observed")] or curves
     # A pair is only ever there on request.
-    return max(np.inf if curve.is_pair else np.nan_to_num(curve._span()) for curve in responses)
+    return max(np.inf if curve.is_pair else np.nan_to_num(span_of(curve)) for curve in responses)
 
 
 def _draw(

@@ -25,7 +25,7 @@ from effectlens._plots.text import check_language, label_text, literal, shorten,
 from effectlens._plots.ticks import number_ticks, numbers_that_fit
 from effectlens._results.curve import Curve
 from effectlens._results.effects import choose
-from effectlens._results.interactions import Interaction, Interactions
+from effectlens._results.interactions import Interaction, Interactions, ranked_entries
 from effectlens._types import Label
 
 _MOST_OUTPUTS = 6
@@ -41,7 +41,7 @@ def plot_interactions(
         raise InputError(f"Expected k as a whole number of at least 1, got {k!r:.60}.")
     if ax is not None:
         figure, output = figure_of(ax), choose("output", output, result.outputs)
-        pairs = result._ranked(2, output)[:k]
+        pairs = ranked_entries(result, 2, output)[:k]
         add_legend(ax, _draw_bars(ax, result, pairs, "pairs", output, _longest(pairs), language))
         if any(entry.disagree for entry in pairs):
             place: dict[str, Any] = {"xycoords": ax.xaxis.label, "ha": "center", "va": "top", "color": MUTED}
@@ -52,7 +52,10 @@ def plot_interactions(
     notes = []
     if len(outputs) > _MOST_OUTPUTS:
         notes.append(text("interactions.some_outputs", language, shown=_MOST_OUTPUTS, total=len(outputs)))
-    rows = [(own, result._ranked(1, own)[:k], result._ranked(2, own)[:k]) for own in outputs[:_MOST_OUTPUTS]]
+    rows = [
+        (own, ranked_entries(result, 1, own)[:k], ranked_entries(result, 2, own)[:k])
+        for own in outputs[:_MOST_OUTPUTS]
+    ]
     height = 1.2 + 0.3 * max(len(rows[0][1]), len(rows[0][2]), 3)
     figure, axes = panel_grid(2 * len(rows), columns=2, size=(4.8, height))
     legend: dict[str, Any] = {}

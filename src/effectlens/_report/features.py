@@ -12,7 +12,7 @@ from effectlens._report.pictures import Pictures
 from effectlens._report.sentences import Narrator, cancels_out
 from effectlens._report.shapes import told_points
 from effectlens._report.wording import listed, name_of, number_texts, point_texts, say
-from effectlens._results.curve import Curve
+from effectlens._results.curve import Curve, span_of
 from effectlens._results.diagnosis import FeatureDiagnosis
 from effectlens._results.report import Report
 
@@ -59,7 +59,7 @@ class Detailer:
 
     def __post_init__(self) -> None:
         for entry in self.report.diagnosis.entries:
-            span = float(np.nan_to_num(self.narrator.curve(entry)._span()))
+            span = float(np.nan_to_num(span_of(self.narrator.curve(entry))))
             self.spans[entry.output] = max(self.spans.get(entry.output, 0.0), span)
 
     def detail(self, entry: FeatureDiagnosis) -> Detail:

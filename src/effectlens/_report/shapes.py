@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from effectlens._results.curve import Curve, as_positions
+from effectlens._results.curve import Curve, as_positions, central_points, span_of
 from effectlens._types import Bools, Floats, Ints
 
 # A level needs this many rows, and this share of them, to be named.
@@ -34,7 +34,7 @@ def told_points(curve: Curve, importance: float = 0.0) -> Ints:
     if curve.kind == "category":
         preferred = curve.count >= max(_FEWEST_ROWS, _SMALLEST_SHARE * curve.count.sum())
     else:
-        preferred = curve._central() if curve._span() >= importance else usable
+        preferred = central_points(curve) if span_of(curve) >= importance else usable
     return np.flatnonzero(usable & preferred if (usable & preferred).sum() >= 2 else usable)
 
 

@@ -123,7 +123,7 @@ class Curve(Result):
         points are used; with fewer than two of those, the slope is NaN.
         """
         positions = self._positions("a slope")
-        used = self._central() & ~np.isnan(positions)
+        used = central_points(self) & ~np.isnan(positions)
         if used.sum() < 2:
             return float("nan")
         x, estimate = positions[used] - positions[used].mean(), self.estimate[used]
@@ -182,20 +182,6 @@ class Curve(Result):
             )
         return as_positions(self.x)
 
-    def _central(self) -> Bools:
-        """The points on which curves are measured and compared."""
-        known = np.isfinite(self.estimate)
-        if self.central_range is not None:
-            positions = as_positions(self.x)
-            inside = known & (positions >= self.central_range[0]) & (positions <= self.central_range[1])
-            if inside.sum() >= 2:
-                return inside
-        return known & self.supported
-
-    def _span(self) -> float:
-        central = self.estimate[self._central()]
-        return float(np.ptp(central)) if len(central) else float("nan")
-
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         group = "" if self.group is None else f", group {self.group}"
         shown = ["x", *(["x2"] if self.is_pair else []), *FRAME_COLUMNS[-4:]]
@@ -205,6 +191,22 @@ class Curve(Result):
             frame,
             (),
         )
+
+
+def central_points(curve: Curve) -> Bools:
+    """The points on which curves are measured and compared."""
+    known = np.isfinite(curve.estimate)
+    if curve.central_range is not None:
+        positions = as_positions(curve.x)
+        inside = known & (positions >= curve.central_range[0]) & (positions <= curve.central_range[1])
+        if inside.sum() >= 2:
+            return inside
+    return known & curve.supported
+
+
+def span_of(curve: Curve) -> float:
+    central = curve.estimate[central_points(curve)]
+    return float(np.ptp(central)) if len(central) else float("nan")
 
 
 def _labels_of(curve: Curve) -> tuple[Label, ...]:

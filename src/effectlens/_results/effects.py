@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from effectlens._errors import InputError, listing, unknown
-from effectlens._results.curve import Curve, curves_to_frame
+from effectlens._results.curve import Curve, curves_to_frame, span_of
 from effectlens._results.frozen import Frozen
 from effectlens._results.result import StudyResult
 from effectlens._results.together import Together
@@ -75,8 +75,8 @@ class Effects(StudyResult):
 
         `feature` is a name, a position, a tuple of two for a pair, or `effectlens.together(...)`.
         """
-        feature = self._feature(feature)
-        self._require_method(method)
+        feature = find_feature(feature, self.features, self.columns)
+        require_method(self, method)
         key = (feature, method, choose("group", group, self.groups), choose("output", output, self.outputs))
         if key not in self._by_key:
             raise InputError(f"{feature!r} has no {method!r} curve. {' '.join(self.notes)}".strip())
@@ -121,16 +121,6 @@ class Effects(StudyResult):
         """
         return curves_to_frame(self.curves)
 
-    def _feature(self, feature: Label) -> Label:
-        return find_feature(feature, self.features, self.columns)
-
-    def _require_method(self, method: str) -> None:
-        if method not in self.methods:
-            raise InputError(
-                f"This result has no {method!r} curves, only {listing(self.methods)}. "
-                "Compute them with methods=."
-            )
-
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         rows: dict[tuple[Label, ...], dict[str, Any]] = {}
         for curve in self.curves:
@@ -138,7 +128,7 @@ class Effects(StudyResult):
             keys |= {"group": str(curve.group)} if self.groups else {}
             keys |= {"output": str(curve.output)} if len(self.outputs) > 1 else {}
             row = rows.setdefault(tuple(keys.values()), keys)
-            row[f"{curve.method} span"] = curve._span()
+            row[f"{curve.method} span"] = span_of(curve)
             if curve.kind != "category" and not curve.is_pair:
                 row[f"{curve.method} slope"] = curve.slope()
         of_output = (
@@ -147,6 +137,14 @@ class Effects(StudyResult):
         by = f", by {self.by}" if self.groups else ""
         headline = f"Effects on {self._subject}{of_output}{by}: {self.rows_used:,} rows, {self.engine} engine"
         return headline, pd.DataFrame(list(rows.values())), self.notes
+
+
+def require_method(effects: Effects, method: str) -> None:
+    if method not in effects.methods:
+        raise InputError(
+            f"This result has no {method!r} curves, only {listing(effects.methods)}. "
+            "Compute them with methods=."
+        )
 
 
 def column_name(feature: Label, columns: tuple[Label, ...]) -> Label:

@@ -111,7 +111,7 @@ class Interactions(StudyResult):
         """
         if not isinstance(k, int | np.integer) or k < 0:
             raise InputError(f"Expected k as a whole number of at least 0, got {k!r:.60}.")
-        return list(dict.fromkeys(entry.features for entry in self._ranked(2, output)))[:k]
+        return list(dict.fromkeys(entry.features for entry in ranked_entries(self, 2, output)))[:k]
 
     def plot(
         self, k: int = 10, *, output: Label = None, ax: "Axes | None" = None, language: str = "en"
@@ -134,7 +134,7 @@ class Interactions(StudyResult):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per pair, then per feature, strongest first. `feature2` is empty for a feature."""
-        entries = [*self._ranked(2), *self._ranked(1)]
+        entries = [*ranked_entries(self, 2), *ranked_entries(self, 1)]
         labels = {
             "feature": [entry.features[0] for entry in entries],
             "feature2": [(*entry.features, None)[1] for entry in entries],
@@ -144,12 +144,6 @@ class Interactions(StudyResult):
         for name in _MEASURES:
             frame[name] = np.array([getattr(entry, name) for entry in entries], dtype=float)
         return frame.assign(disagree=pd.array([entry.disagree for entry in entries], dtype="boolean"))
-
-    def _ranked(self, size: int, output: Label = None) -> list[Interaction]:
-        """The entries of `size` features, by falling raw H."""
-        outputs = self.outputs if output is None else (choose("output", output, self.outputs),)
-        chosen = (entry for entry in self.entries if len(entry.features) == size and entry.output in outputs)
-        return sorted(chosen, key=lambda entry: -entry.h_raw)
 
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         frame = self.to_frame()
@@ -161,3 +155,10 @@ class Interactions(StudyResult):
             frame,
             self.notes,
         )
+
+
+def ranked_entries(result: Interactions, size: int, output: Label = None) -> list[Interaction]:
+    """The entries of `size` features, by falling raw H."""
+    outputs = result.outputs if output is None else (choose("output", output, result.outputs),)
+    chosen = (entry for entry in result.entries if len(entry.features) == size and entry.output in outputs)
+    return sorted(chosen, key=lambda entry: -entry.h_raw)

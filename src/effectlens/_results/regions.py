@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, listing
-from effectlens._results.curve import Curve, curves_to_frame
+from effectlens._results.curve import Curve, curves_to_frame, span_of
 from effectlens._results.effects import Distribution, find_feature
 from effectlens._results.frozen import Frozen
 from effectlens._results.result import StudyResult
@@ -146,7 +146,7 @@ class Regions(StudyResult):
                 **({"output": str(curve.output)} if len(self.outputs) > 1 else {}),
                 "share": f"{region.share:.0%}",
                 "spread removed": f"{region.spread_removed:.0%}" if region.split_features else "",
-                "span": curve._span(),
+                "span": span_of(curve),
                 "slope": np.nan if curve.kind == "category" else curve.slope(),
             }
             for region in self.regions

@@ -59,10 +59,7 @@ class Result(Frozen):
             )
 
     def __repr__(self) -> str:
-        headline, table, notes = self._summary()
-        with pd.option_context("display.unicode.east_asian_width", True):
-            body = table.to_string(**_TABLE_STYLE) if len(table) else ""
-        return "\n".join(part for part in (headline, body, *notes) if part)
+        return as_text(self)
 
     def _repr_html_(self) -> str:
         headline, table, notes = self._summary()
@@ -98,6 +95,13 @@ _TABLE_STYLE: dict[str, Any] = {
     "na_rep": "",
     "float_format": lambda value: f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}",
 }
+
+
+def as_text(result: Result, *, most_rows: int | None = _DISPLAYED_ROWS, with_notes: bool = True) -> str:
+    headline, table, notes = result._summary()
+    with pd.option_context("display.unicode.east_asian_width", True):
+        lines = table.to_string(**_TABLE_STYLE | {"max_rows": most_rows}).splitlines() if len(table) else []
+    return "\n".join([headline, *(line.rstrip() for line in lines), *(notes if with_notes else ())])
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -5,7 +5,7 @@ import numpy as np
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.point_weights import PointWeights, at_points_of
 from effectlens._moments import ratio
-from effectlens._results.curve import Curve
+from effectlens._results.curve import Curve, central_points
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
 
@@ -20,7 +20,7 @@ def joint_size_holds(joint: Curve, effects: Effects) -> bool:
     if "observed" not in effects.methods or leader not in effects.features:
         return False
     observed, marginal = (effects.curve(leader, m, output=joint.output) for m in ("observed", "marginal"))
-    weights = joint.count * joint._central()
+    weights = joint.count * central_points(joint)
     weighting = PointWeights(ratio(weights, weights.sum()))
     errors = at_points_of(joint, observed) - at_points_of(joint, marginal)
     # Each bin's mean has an error of its own, so they average out over the curve.

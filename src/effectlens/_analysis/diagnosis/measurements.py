@@ -12,7 +12,7 @@ from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.point_weights import PointWeights, at_points_of, central_weights
 from effectlens._messages import Message
 from effectlens._moments import ratio
-from effectlens._results.curve import Curve
+from effectlens._results.curve import Curve, central_points
 from effectlens._types import Floats
 
 _DRAWS = 1000
@@ -92,7 +92,7 @@ class Measurements:
 
     @cached_property
     def extrapolation(self) -> float | None:
-        central = self.curves["pd"]._central()
+        central = central_points(self.curves["pd"])
         return (
             None
             if self.dependence is None or not central.any()

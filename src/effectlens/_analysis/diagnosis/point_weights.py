@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtri
 
 from effectlens._moments import ratio
-from effectlens._results.curve import Curve, as_positions
+from effectlens._results.curve import Curve, as_positions, central_points
 from effectlens._types import Floats
 
 # When the middle of the range holds less of the effect than this, the tails are compared too.
@@ -70,7 +70,7 @@ class PointWeights:
 
 def central_weights(ale: Curve, everywhere: PointWeights) -> PointWeights:
     """Between the 5th and 95th percentile, as for slopes, unless the effect lies in the tails."""
-    weights = everywhere.weights * ale._central()
+    weights = everywhere.weights * central_points(ale)
     central = PointWeights(ratio(weights, weights.sum()))
     in_middle = central.amplitude(ale.estimate) >= _CENTRAL_SHARE * everywhere.amplitude(ale.estimate)
     return central if in_middle and weights.any() else everywhere

@@ -1,0 +1,83 @@
+"""The keyword options that the public functions share: typed, documented and defaulted once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
+
+from effectlens._progress import Progress
+from effectlens._study.options import MaxRows, Options
+from effectlens._types import Label, Scale
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+
+
+class SharedOptions(TypedDict, total=False):
+    sample_weight: Any
+    categorical_features: Any
+    output: Label
+    scale: Scale
+    max_rows: MaxRows
+    engine: str
+    n_jobs: int | None
+    random_state: int
+    progress: Progress
+
+
+_DOCS = {
+    "sample_weight": "array-like of shape (rows,)",
+    "categorical_features": """list of names or positions
+    Numeric columns to treat as categories.""",
+    "output": """class or target
+    By default all. A binary classifier has one: its positive class.""",
+    "scale": """{"response", "link"}
+    Probabilities and predictions, or log-odds and raw margins. A model that is additive on one scale
+    interacts on the other.""",
+    "max_rows": """int, "auto" or None
+    Use a seeded sample of at most this many rows; None uses all.""",
+    "engine": """{"auto", "tree", "predict"}
+    Changes the speed, never the answer. "tree" raises if it cannot serve the model.""",
+    "n_jobs": """int or None
+    Threads for the tree engine and for refits; by default all cores.""",
+    "random_state": """int
+    Seeds every sample.""",
+    "progress": """bool or "auto"
+    "auto" shows a bar on stderr once the work passes two seconds.""",
+}
+_DEFAULTS = {field.name: field.default for field in fields(Options)}
+
+
+def with_shared_options(
+    **own_defaults: Any,
+) -> Callable[[Callable[Parameters, Returned]], Callable[Parameters, Returned]]:
+    """For a function that ends in `**shared: Unpack[SharedOptions]`, or a subclass of that.
+
+    Its signature and docstring list every option, it refuses others, and `shared` holds them all.
+    """
+
+    def decorate(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+        written = inspect.signature(function)
+        *own, rest = written.parameters.values()
+        types = get_args(rest.annotation)[0].__annotations__
+        defaults = {name: own_defaults.get(name, _DEFAULTS[name]) for name in types}
+        shared = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=kind)
+            for name, kind in types.items()
+        ]
+        signature = written.replace(parameters=[*own, *shared])
+
+        @functools.wraps(function)
+        def public(*args: Any, **given: Any) -> Returned:
+            if strangers := [name for name in given if name not in signature.parameters]:
+                raise TypeError(f"{function.__name__}() got an unexpected keyword argument {strangers[0]!r}")
+            return function(*args, **(defaults | given))
+
+        described = "".join(f"{name} : {_DOCS[name]}\n" for name in types)
+        documented = inspect.cleandoc(function.__doc__ or "")
+        public.__doc__ = documented.replace("\nReturns\n", f"{described}\nReturns\n", 1)
+        public.__signature__ = signature  # type: ignore[attr-defined]
+        return public
+
+    return decorate
