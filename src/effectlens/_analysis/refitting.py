@@ -16,8 +16,8 @@ from effectlens._data.intake import as_table
 from effectlens._data.table import Fill
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._executors.local import ordered_map
-from effectlens._models.adapt import is_pipeline, unwrap
-from effectlens._models.adapter import libraries_of
+from effectlens._models.libraries import model_library
+from effectlens._models.wrappers import is_pipeline, unwrap
 from effectlens._study.study import Study
 from effectlens._types import Ints
 
@@ -107,14 +107,14 @@ class Refitter:
         last, prefix = (model.steps[-1][1], f"{model.steps[-1][0]}__") if is_pipeline(model) else (model, "")
         fitted = original.steps[-1][1] if prefix else original
         options: dict[str, Any] = {}
-        if "catboost" in libraries_of(last):
+        if model_library(last) == "catboost":
             name = "random_state" if "random_state" in last.get_params() else "random_seed"
             last.set_params(**{name: seed}, allow_writing_files=False)
             if "cat_features" not in last.get_params():
                 options[f"{prefix}cat_features"] = fitted.get_cat_feature_indices()
             options[f"{prefix}verbose"] = False
         # Columns that were declared categories in the call to `fit` are not among the cloned parameters.
-        if "lightgbm" in libraries_of(last) and (
+        if model_library(last) == "lightgbm" and (
             declared := fitted.booster_.params.get("categorical_column")
         ):
             options[f"{prefix}categorical_feature"] = declared
@@ -134,7 +134,7 @@ def _takes_weights(model: Any) -> bool:
 def _has_own_threads(model: Any, parameter: str) -> bool:
     """Boosters take every core by default; scikit-learn's estimators take one."""
     owner = model.get_params().get(parameter.rpartition("__")[0], model)
-    return bool(libraries_of(owner) & {"lightgbm", "xgboost"})
+    return model_library(owner) in ("lightgbm", "xgboost")
 
 
 def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints, Ints]:

@@ -17,6 +17,7 @@ from effectlens._analysis.score import measure
 from effectlens._data.plan import GridOptions
 from effectlens._errors import EffectLensError
 from effectlens._messages import Message, message
+from effectlens._models.libraries import defining_package
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
 from effectlens._results import highlights
@@ -189,17 +190,13 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
     return measure(y, predicted, weights, classes=bool(classes), held_out=held_out)
 
 
-def _library(estimator: Any) -> str:
-    return type(estimator).__module__.partition(".")[0]
-
-
 def _model_name(estimator: Any) -> str:
     name = str(getattr(estimator, "__name__", type(estimator).__name__))
-    return f"{_library(estimator)}.{name}" if name == "Booster" else name
+    return f"{defining_package(estimator)}.{name}" if name == "Booster" else name
 
 
 def _versions(estimator: Any) -> dict[str, str]:
-    library = _library(estimator)
+    library = defining_package(estimator)
     versions = {"effectlens": __version__, "Python": platform.python_version()}
     for module, name in ({library: library} | _LIBRARIES).items():
         if isinstance(version := getattr(sys.modules.get(module), "__version__", None), str):

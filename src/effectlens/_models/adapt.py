@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, ModelError
-from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of, libraries_of
+from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
 from effectlens._models.boosters import catboost_adapter, lightgbm_adapter, xgboost_adapter
+from effectlens._models.libraries import defining_package, library_class, model_library
 from effectlens._models.statsmodels_results import statsmodels_adapter
+from effectlens._models.wrappers import acting_steps, is_pipeline, unwrap
 from effectlens._types import Quantity, Scale
 
 _BOOSTERS = {"lightgbm": lightgbm_adapter, "xgboost": xgboost_adapter, "catboost": catboost_adapter}
@@ -22,19 +24,18 @@ def adapt(model: Any, scale: Scale) -> Adapter:
         raise InputError(
             f"Expected a fitted model, got the class {model.__name__}. Create and fit one first."
         )
-    libraries = libraries_of(model)
-    if "sklearn" in libraries:
+    if library_class(model, "sklearn"):
         _require_fitted(model)
         if is_pipeline(model):
             return _pipeline_adapter(model, scale)
         if (inner := unwrap(model)) is not model:
             return adapt(inner, scale)
-    for library, adapter in _BOOSTERS.items():
-        if library in libraries:
-            return adapter(model, scale)
-    if "torch" in libraries and hasattr(model, "parameters"):
+    library = model_library(model)
+    if library in _BOOSTERS:
+        return _BOOSTERS[library](model, scale)
+    if library == "torch" and hasattr(model, "parameters"):
         return _module_adapter(model, scale)
-    if "statsmodels" in libraries:
+    if library == "statsmodels":
         return statsmodels_adapter(model, scale)
     if hasattr(model, "predict") or hasattr(model, "predict_proba"):
         return _estimator_adapter(model, scale)
@@ -47,30 +48,12 @@ def adapt(model: Any, scale: Scale) -> Adapter:
     return Adapter(model)
 
 
-def is_pipeline(model: Any) -> bool:
-    return type(model).__name__ == "Pipeline" and hasattr(model, "steps")
-
-
-def acting_steps(named_steps: Any) -> list[Any]:
-    """The steps of a Pipeline that change rows at prediction time. A resampler acts in training only."""
-    steps = (step for _, step in named_steps if step is not None and step != "passthrough")
-    return [step for step in steps if not hasattr(step, "fit_resample")]
-
-
-def unwrap(model: Any) -> Any:
-    """The model that answers for a parameter search or a frozen estimator."""
-    if type(model).__name__ == "FrozenEstimator":
-        return unwrap(model.estimator)
-    searched = "sklearn" in libraries_of(model) and hasattr(model, "cv_results_")
-    return unwrap(model.best_estimator_) if searched and hasattr(model, "best_estimator_") else model
-
-
 def _require_fitted(model: Any) -> None:
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
     # Other people's estimators need not follow the naming that the check relies on.
-    if type(model).__module__.partition(".")[0] in ("sklearn", *_BOOSTERS) and not is_pipeline(model):
+    if defining_package(model) in ("sklearn", *_BOOSTERS) and not is_pipeline(model):
         try:
             check_is_fitted(model)
         except NotFittedError as error:

@@ -33,8 +33,3 @@ def clipped_log_odds(probability: Any) -> Floats:
 
 def labels_of(classes: Any) -> tuple[Label, ...]:
     return tuple(np.asarray(classes).tolist())
-
-
-def libraries_of(model: object) -> set[str]:
-    """The packages that define the model's class and its bases, found without importing any."""
-    return {kind.__module__.partition(".")[0] for kind in type(model).__mro__}

@@ -8,6 +8,7 @@ import numpy as np
 from effectlens._errors import ModelError
 from effectlens._models import links
 from effectlens._models.adapter import Adapter, labels_of
+from effectlens._models.wrappers import booster_of
 from effectlens._types import Label, Quantity, Scale
 
 _LOG_LINKS = ("poisson", "gamma", "tweedie", "cox", "aft")
@@ -28,7 +29,7 @@ def _classes(model: Any, count: int) -> tuple[Label, ...] | None:
 
 
 def lightgbm_adapter(model: Any, scale: Scale) -> Adapter:
-    booster = getattr(model, "booster_", model)
+    booster = booster_of(model)
     header = booster.model_to_string(num_iteration=1).partition("\nTree=")[0].splitlines()
     objective = next((line.partition("=")[2] for line in header if line.startswith("objective=")), "")
     name, *options = objective.split() or [""]
@@ -55,7 +56,7 @@ def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
     import xgboost
 
     is_wrapper = hasattr(model, "get_booster")
-    learner = json.loads((model.get_booster() if is_wrapper else model).save_config())["learner"]
+    learner = json.loads(booster_of(model).save_config())["learner"]
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     several_targets = int(sizes.get("num_target", 1)) > 1
     count = int(sizes["num_class"]) or 2 * objective.startswith("binary:")

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from effectlens._models.adapt import acting_steps, is_pipeline, unwrap
-from effectlens._models.adapter import libraries_of
-from effectlens._models.libraries import library_class
+from effectlens._models.libraries import library_class, model_library
+from effectlens._models.wrappers import acting_steps, booster_of, is_pipeline, unwrap
 
 
 def coded_positions(model: Any) -> frozenset[int]:
@@ -18,15 +17,15 @@ def coded_positions(model: Any) -> frozenset[int]:
 
 def _coded(model: Any) -> Any:
     model = unwrap(model)
-    libraries = libraries_of(model)
-    if "lightgbm" in libraries:
-        options = getattr(model, "booster_", model).params
+    library = model_library(model)
+    if library == "lightgbm":
+        options = booster_of(model).params
         declared = options.get("categorical_column") or options.get("categorical_feature")
         return declared if isinstance(declared, list) else ()
-    if "xgboost" in libraries:
-        types = (model.get_booster() if hasattr(model, "get_booster") else model).feature_types
+    if library == "xgboost":
+        types = booster_of(model).feature_types
         return [position for position, kind in enumerate(types or ()) if kind == "c"]
-    if "catboost" in libraries:
+    if library == "catboost":
         return model.get_cat_feature_indices()
     name = library_class(model, "sklearn")
     if is_pipeline(model):

@@ -5,9 +5,9 @@ from typing import Any
 
 from effectlens._data.table import Table
 from effectlens._errors import InputError, listing
-from effectlens._models.adapt import is_pipeline, unwrap
-from effectlens._models.adapter import libraries_of
+from effectlens._models.libraries import model_library
 from effectlens._models.statsmodels_results import needed_columns
+from effectlens._models.wrappers import booster_of, is_pipeline, unwrap
 
 
 def first_estimator(model: Any) -> Any:
@@ -20,17 +20,17 @@ def first_estimator(model: Any) -> Any:
 
 def _training_columns(model: Any, table: Table) -> tuple[list[str] | None, int | None]:
     """The names and the number of the model's columns, as far as it knows them."""
-    libraries = libraries_of(model)
-    if "lightgbm" in libraries:
-        names = getattr(model, "booster_", model).feature_name()
+    library = model_library(model)
+    if library == "lightgbm":
+        names = booster_of(model).feature_name()
         return (None if names == [f"Column_{i}" for i in range(len(names))] else names), len(names)
-    if "xgboost" in libraries:
-        booster = model.get_booster() if hasattr(model, "get_booster") else model
+    if library == "xgboost":
+        booster = booster_of(model)
         return booster.feature_names, booster.num_features()
-    if "catboost" in libraries:
+    if library == "catboost":
         names = model.feature_names_
         return (None if names == [str(i) for i in range(len(names))] else names), len(names)
-    if "statsmodels" in libraries:
+    if library == "statsmodels":
         names = needed_columns(model, [str(name) for name in table.names])
         # An array may hold the constant, under a name that is ours.
         return names, len(names) if names and table.has_names else None

@@ -1,6 +1,10 @@
-"""Telling a library's own model, whose insides a shortcut may rely on, from one that was altered."""
+"""Which library a model is from, and whether it is that library's own or was altered."""
 
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
+
+# scikit-learn is late, since other libraries' models inherit from its base classes.
+Library: TypeAlias = Literal["lightgbm", "xgboost", "catboost", "torch", "statsmodels", "sklearn", "other"]
+BOOSTERS = ("lightgbm", "xgboost", "catboost")
 
 _ANSWERING = ("predict", "decision_function", "transform", "apply")
 
@@ -12,6 +16,21 @@ class Unsupported(Exception):
 
 def _package(kind: type) -> str:
     return kind.__module__.partition(".")[0]
+
+
+def defining_package(model: Any) -> str:
+    """The package of the model's own class, whatever that inherits from."""
+    return _package(type(model))
+
+
+def model_library(model: Any) -> Library:
+    """The library that defines the model's class or one of its bases, found without importing any."""
+    return next((library for library in get_args(Library) if library_class(model, library)), "other")
+
+
+def inherits(model: Any, library: str, *names: str) -> bool:
+    """Whether the model is an instance of one of that library's classes."""
+    return any(_package(kind) == library and kind.__name__ in names for kind in type(model).__mro__)
 
 
 def library_class(model: Any, library: str) -> str:

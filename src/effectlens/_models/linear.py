@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from effectlens._models.libraries import Unsupported, library_class, require_unaltered
+from effectlens._models.libraries import (
+    Unsupported,
+    defining_package,
+    inherits,
+    model_library,
+    require_unaltered,
+)
 from effectlens._models.pipelines import split_pipeline
 
 # Not RANSAC, which shares their module but wraps any estimator.
@@ -14,14 +20,13 @@ _STATSMODELS = ("OLS", "WLS", "GLS", "QuantReg", "RLM")
 def is_linear(model: Any, n_columns: int) -> bool:
     prepare, estimator = split_pipeline(model)
     try:
-        if library_class(estimator, "statsmodels"):
+        if model_library(estimator) == "statsmodels":
             # A formula may multiply columns.
             fitted = estimator.model
-            own = type(fitted).__module__.startswith("statsmodels.") and type(fitted).__name__ in _STATSMODELS
+            own = defining_package(fitted) == "statsmodels" and type(fitted).__name__ in _STATSMODELS
             require_unaltered(estimator, "statsmodels")
             return own and getattr(fitted, "formula", None) is None and not prepare.steps
-        bases = (kind for kind in type(estimator).__mro__ if kind.__module__.startswith("sklearn."))
-        if not any(kind.__name__ in _SKLEARN_BASES for kind in bases):
+        if not inherits(estimator, "sklearn", *_SKLEARN_BASES):
             return False
         require_unaltered(estimator, "sklearn")
         prepare.sources(n_columns)

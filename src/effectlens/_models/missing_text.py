@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from effectlens._models.adapt import unwrap
+from effectlens._models.libraries import defining_package
+from effectlens._models.wrappers import unwrap
 from effectlens._types import Label
 
 
@@ -21,7 +22,7 @@ def columns_trained_on_none(model: Any) -> frozenset[Label]:
 
 
 def _steps(model: Any) -> Iterator[Any]:
-    if type(model).__module__.partition(".")[0] not in ("sklearn", "imblearn"):
+    if defining_package(model) not in ("sklearn", "imblearn"):
         return
     yield model
     for attribute in ("steps", "transformers_", "transformer_list"):

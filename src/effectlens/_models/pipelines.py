@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._models.adapt import acting_steps, is_pipeline, unwrap
 from effectlens._models.libraries import Unsupported, library_class, require_unaltered
+from effectlens._models.wrappers import acting_steps, is_pipeline, unwrap
 from effectlens._types import Ints
 
 _ONE_TO_ONE = (

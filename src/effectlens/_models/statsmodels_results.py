@@ -9,6 +9,7 @@ import pandas as pd
 
 from effectlens._errors import ModelError
 from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
+from effectlens._models.libraries import inherits
 from effectlens._types import Label, Quantity, Scale
 
 _LINK_QUANTITIES: dict[str, Quantity] = {"logit": "log-odds", "log": "log", "identity": "prediction"}
@@ -25,7 +26,7 @@ def statsmodels_adapter(result: Any, scale: Scale) -> Adapter:
         return Adapter(predict, "prediction" if classes is None else "probability", classes)
     if type(model).__name__ in ("MNLogit", "OrderedModel"):
         return Adapter(lambda table: clipped_log_odds(predict(table)), "log-odds", classes, clipped=True)
-    if "CountModel" in {kind.__name__ for kind in type(model).__mro__}:
+    if inherits(model, "statsmodels", "CountModel"):
         return Adapter(lambda table: np.log(predict(table)), "log")
     link = getattr(getattr(model, "family", model), "link", None)
     if link is None:

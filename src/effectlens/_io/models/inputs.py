@@ -12,8 +12,8 @@ import pandas as pd
 
 from effectlens._errors import InputError, listing
 from effectlens._io.tables.labels import find_column
-
-Library = Literal["lightgbm", "xgboost", "catboost", "other"]
+from effectlens._models.libraries import BOOSTERS, model_library
+from effectlens._models.wrappers import booster_of, unwrap
 
 
 @dataclass(frozen=True)
@@ -31,22 +31,11 @@ class Input:
     ordered: bool = False
 
 
-def unwrap(model: Any) -> tuple[Library, Any]:
-    """The library that does the predicting, and its innermost object."""
-    model = getattr(model, "best_estimator_", model)
-    packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
-    if "lightgbm" in packages:
-        return "lightgbm", getattr(model, "booster_", model)
-    if "xgboost" in packages:
-        is_fitted_wrapper = hasattr(model, "get_booster") and model.__sklearn_is_fitted__()
-        return "xgboost", model.get_booster() if is_fitted_wrapper else model
-    return ("catboost" if "catboost" in packages else "other"), model
-
-
 def trained_names(model: Any) -> tuple[list[str] | None, int | None]:
     """The model's column names and their number, each None if it has no record of them."""
-    library, core = unwrap(model)
-    if library != "other" and hasattr(core, "__sklearn_is_fitted__") and not core.__sklearn_is_fitted__():
+    core = booster_of(unwrap(model))
+    library = model_library(core)
+    if library in BOOSTERS and hasattr(core, "__sklearn_is_fitted__") and not core.__sklearn_is_fitted__():
         raise InputError("The model has not been fitted. Save it after calling fit().")
     if library == "lightgbm":
         names, count = core.feature_name(), core.num_feature()
@@ -80,7 +69,8 @@ def labelled_columns(model: Any) -> tuple[str, ...]:
     names, _ = trained_names(model)
     if names is None:
         return ()
-    library, core = unwrap(model)
+    core = booster_of(unwrap(model))
+    library = model_library(core)
     if library == "lightgbm":
         # A list of levels does not say whose it is; ordered ones are matched by meaning instead.
         has_text = any(isinstance(level, str) for levels in core.pandas_categorical or () for level in levels)

@@ -13,12 +13,13 @@ from effectlens._io.models.inputs import (
     model_columns,
     sklearn_inputs,
     trained_names,
-    unwrap,
     xgboost_inputs,
 )
 from effectlens._io.models.levels import is_blank, match_levels, meaning, present_values, recode
 from effectlens._io.models.lightgbm_inputs import lightgbm_inputs
 from effectlens._io.notes import note, quoted
+from effectlens._models.libraries import model_library
+from effectlens._models.wrappers import booster_of, unwrap
 
 
 def match_model(frame: pd.DataFrame, model: Any) -> tuple[pd.DataFrame, list[str]]:
@@ -35,7 +36,8 @@ def match_model(frame: pd.DataFrame, model: Any) -> tuple[pd.DataFrame, list[str
             f"{listing(used)}. Name the target with --target, and leave out other extras with --drop."
         )
     notes: list[str] = [] if names or count is None else [note("by_position")]
-    library, core = unwrap(model)
+    core = booster_of(unwrap(model))
+    library = model_library(core)
     columns = [frame[name] for name in used]
     if library == "lightgbm":
         inputs = lightgbm_inputs(core, columns)

@@ -7,9 +7,10 @@ from typing import Any, Literal, TypeAlias
 import pandas as pd
 
 from effectlens._errors import InputError, listing
-from effectlens._io.models.inputs import unwrap
 from effectlens._io.models.levels import match_levels, present_values
 from effectlens._io.notes import note
+from effectlens._models.libraries import BOOSTERS, model_library
+from effectlens._models.wrappers import booster_of, unwrap
 
 Task: TypeAlias = Literal["regression", "classification"]
 
@@ -18,7 +19,7 @@ def model_task(model: Any) -> Task | None:
     """None for a model that does not say, such as a plain function."""
     if model_classes(model):
         return "classification"
-    is_known = unwrap(model)[0] != "other" or hasattr(model, "n_features_in_")
+    is_known = model_library(unwrap(model)) in BOOSTERS or hasattr(model, "n_features_in_")
     return "regression" if is_known else None
 
 
@@ -47,7 +48,8 @@ def model_classes(model: Any) -> list[Any]:
     """Empty for a regressor. A booster has lost its labels, and numbers its classes."""
     if (classes := getattr(model, "classes_", None)) is not None:
         return classes.tolist() if hasattr(classes, "tolist") else list(classes)
-    library, core = unwrap(model)
+    core = booster_of(unwrap(model))
+    library = model_library(core)
     if library == "lightgbm":
         is_classifier = re.search(r"\nobjective=(binary|multiclass)", core.model_to_string(num_iteration=1))
         return list(range(max(2, core.num_model_per_iteration()))) if is_classifier else []

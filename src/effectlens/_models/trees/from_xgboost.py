@@ -13,8 +13,8 @@ import pandas as pd
 
 from effectlens._data.intake import as_table
 from effectlens._models import links
-from effectlens._models.adapter import libraries_of, log_odds
-from effectlens._models.libraries import Unsupported, require_unaltered
+from effectlens._models.adapter import log_odds
+from effectlens._models.libraries import Unsupported, model_library, require_unaltered
 from effectlens._models.links import Link
 from effectlens._models.trees.ensemble import Trees, bounds_of, code_cuts
 from effectlens._models.trees.reading import (
@@ -55,7 +55,7 @@ def _booster(model: Any) -> Any:
 
 def may_misread_labels(model: Any) -> bool:
     """These versions count a pandas label's characters where they need its bytes."""
-    if "xgboost" not in libraries_of(model) or not (3, 1) <= _version() < (3, 4):
+    if model_library(model) != "xgboost" or not (3, 1) <= _version() < (3, 4):
         return False
     return "c" in (_booster(model).feature_types or ())
 

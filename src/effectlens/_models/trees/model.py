@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._models.adapter import libraries_of
+from effectlens._models.libraries import model_library
 from effectlens._models.links import Link, chosen_outputs
 from effectlens._models.pipelines import Preparation, split_pipeline
 from effectlens._models.predictor import Predictor
@@ -61,8 +61,7 @@ def _never_called(table: Any) -> None:
 def read_tree_model(predictor: Predictor, n_columns: int) -> TreeModel | None:
     """None if the model is no tree ensemble. Raises Unsupported for one that cannot be read exactly."""
     prepare, estimator = split_pipeline(predictor.model)
-    libraries = libraries_of(estimator)
-    reader = next((reader for library, reader in _READERS.items() if library in libraries), None)
+    reader = _READERS.get(model_library(estimator))
     reading = None if reader is None else reader(estimator, predictor.scale)
     if reading is None:
         return None
