@@ -7,6 +7,7 @@ from effectlens._api.interactions import interactions
 from effectlens._api.regions import regions
 from effectlens._api.report import report
 from effectlens._api.together import together
+from effectlens._api.what_if import what_if
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
@@ -16,6 +17,7 @@ from effectlens._results.regions import Region, Regions
 from effectlens._results.report import Report
 from effectlens._results.result import load
 from effectlens._results.score import ModelScore
+from effectlens._results.what_if import WhatIf
 from effectlens._version import __version__
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "Region",
     "Regions",
     "Report",
+    "WhatIf",
     "__version__",
     "benchmark",
     "diagnose",
@@ -45,6 +48,7 @@ __all__ = [
     "regions",
     "report",
     "together",
+    "what_if",
 ]
 
 # A process that is sent `load` then imports this module, and with it every type that a file can hold.

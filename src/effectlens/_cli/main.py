@@ -11,6 +11,7 @@ import click
 from effectlens._cli import commands, report
 from effectlens._cli.benchmark import benchmark
 from effectlens._cli.console import emit, tell, use_unicode
+from effectlens._cli.what_if import what_if
 from effectlens._errors import EffectLensError
 from effectlens._version import __version__
 
@@ -40,6 +41,7 @@ cli.add_command(commands.effects)
 cli.add_command(commands.diagnose)
 cli.add_command(commands.interactions)
 cli.add_command(commands.regions)
+cli.add_command(what_if)
 cli.add_command(benchmark)
 
 

@@ -66,6 +66,11 @@ class FeatureAxis:
             return values + dates.date2num(np.datetime64(0, "D"))
         return values * _UNITS_PER_DAY[self.unit]
 
+    def reaching(self, positions: Sequence[float]) -> "FeatureAxis":
+        """The axis, widened to show these positions."""
+        ends = [self.low, self.high, *filter(np.isfinite, positions)]
+        return replace(self, low=min(ends), high=max(ends))
+
     @property
     def edges(self) -> tuple[float, float]:
         """The range shown, with its margins."""
@@ -190,7 +195,7 @@ def _is_chosen_grid(axis: FeatureAxis, curve: Curve, curves: Sequence[Curve], sp
     steps = np.diff(axis.positions(curve.x))
     if not len(steps) or (len(curve.x) <= FEW_POINTS and steps.sum() <= 10 * span):
         return True
-    if curve.method not in ("pd", "ice"):
+    if curve.method not in ("pd", "ice", "what_if"):
         return False
     same_grid = [other.supported for other in curves if other.method == curve.method]
     off_the_data = not any(supported[0] for supported in same_grid) or not any(

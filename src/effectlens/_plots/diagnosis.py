@@ -11,7 +11,7 @@ from effectlens._messages import text
 from effectlens._plots.effects import MOST_NAMED_PANELS, MOST_PANELS, finish_figure, grid_for, select_curves
 from effectlens._plots.figure import figure_of
 from effectlens._plots.heights import Panel
-from effectlens._plots.panel import draw_panel
+from effectlens._plots.overlay import draw_layer
 from effectlens._plots.text import check_language, label_text
 from effectlens._results.curve import Curve, span_of
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis
@@ -28,6 +28,7 @@ def plot_diagnosis(
     output: Label = None,
     ax: Axes | None = None,
     language: str = "en",
+    **look: Any,
 ) -> Figure:
     check_language(language)
     effects = diagnosis.effects
@@ -50,7 +51,7 @@ def plot_diagnosis(
     figure, axes = grid_for(panels[:most]) if ax is None else (figure_of(ax), [ax])
     among = {curve.method for curves in panels for curve in curves}
     drawn = [
-        draw_diagnosis(own, diagnosis, curves, language, among=among)
+        draw_diagnosis(own, diagnosis, curves, language, among=among, **look)
         for own, curves in zip(axes, panels, strict=False)
     ]
     return finish_figure(figure, drawn, ax, notes, language)
@@ -83,4 +84,4 @@ def draw_diagnosis(
         usual["off_data"] = (effects.curve(feature, "pd", output=output).x, entry.extrapolation_by_point)
     if entry.refits is not None and entry.recommended in shown:
         usual["refits"] = entry.refits.curves[entry.recommended]
-    return draw_panel(ax, curves, effects.distribution(feature), language=language, **usual | options)
+    return draw_layer(ax, curves, effects.distribution(feature), language=language, **usual | options)

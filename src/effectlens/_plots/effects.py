@@ -12,8 +12,9 @@ from effectlens._messages import text
 from effectlens._plots.background import shades_last
 from effectlens._plots.figure import add_footer, figure_of, panel_grid
 from effectlens._plots.heights import Panel, add_legend_above, share_heights
+from effectlens._plots.overlay import draw_layer
 from effectlens._plots.pairs import draw_pair
-from effectlens._plots.panel import check_ice, draw_panel
+from effectlens._plots.panel import check_ice
 from effectlens._plots.style import MUTED, PALETTE, SMALL
 from effectlens._plots.text import check_language, label_text, literal
 from effectlens._plots.traces import View
@@ -48,6 +49,7 @@ def plot_effects(
     ice: str = "centered",
     ax: Axes | None = None,
     language: str = "en",
+    **look: Any,
 ) -> Figure:
     check_language(language)
     by_feature = select_curves(effects, features, methods, output)
@@ -69,11 +71,13 @@ def plot_effects(
         notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
         panels = panels[:most]
     distributions = {distribution.feature: distribution for distribution in effects.distributions}
-    return _draw(panels, distributions, ax, notes, language, ice=ice, target=effects.target, by=effects.by)
+    return _draw(
+        panels, distributions, ax, notes, language, ice=ice, target=effects.target, by=effects.by, **look
+    )
 
 
 def plot_curve(
-    curve: Curve, *, ax: Axes | None = None, ice: str = "centered", language: str = "en"
+    curve: Curve, *, ax: Axes | None = None, ice: str = "centered", language: str = "en", **look: Any
 ) -> Figure:
     check_language(language)
     view: View | None = None
@@ -81,7 +85,7 @@ def plot_curve(
         view = "change" if curve.transform == "centered" else "slope"
         check_ice(ice)
         ice = "raw"
-    return _draw([[curve]], {}, ax, [], language, ice=ice, view=view, target=curve.target)
+    return _draw([[curve]], {}, ax, [], language, ice=ice, view=view, target=curve.target, **look)
 
 
 def select_curves(effects: Effects, features: Any, methods: Any, output: Label) -> list[list[Curve]]:
@@ -152,6 +156,12 @@ def _draw(
     several_outputs = len({curves[0].output for curves in panels}) > 1
     options["among"] = {curve.method for curves in panels for curve in curves if not curve.is_pair}
     pairs = [curves[0] for curves in panels if curves[0].is_pair]
+    if pairs and (options.get("label"), options.get("color"), options.get("units", "link")) != (
+        None,
+        None,
+        "link",
+    ):
+        raise InputError("label=, color= and units= are for the curves of single features, not for pairs.")
     drawn: list[Panel] = []
     for curves, own in zip(panels, axes, strict=True):
         first = curves[0]
@@ -163,7 +173,7 @@ def _draw(
         subtitle = label_text(first.output, language) if several_outputs else ""
         words: dict[str, Any] = {"title": title, "subtitle": subtitle, "language": language}
         drawn.append(
-            draw_panel(own, curves, distributions.get(first.feature), most_ice=_MOST_ICE, **words, **options)
+            draw_layer(own, curves, distributions.get(first.feature), most_ice=_MOST_ICE, **words, **options)
         )
     if ax is None and any(_ice_rows(curves) > _MOST_ICE for curves in panels):
         notes = [*notes, text("plots.some_ice", language, shown=_MOST_ICE)]

@@ -1,7 +1,7 @@
 """The y axis: what it is called, and its limits, alone or shared between panels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -20,6 +20,7 @@ from effectlens._types import Label
 _FLAT = 0.15
 # With fewer flat panels than this, their flatness is the message.
 _MANY_FLAT = 4
+_OF_A_CLASS = ("probability", "log-odds", "odds")
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,9 @@ def quantity_label(curves: Sequence[Curve], language: str, target: Label = None)
     name = None
     if len(outputs) == 1 and outputs[0] not in (None, "prediction"):
         name = label_text(outputs[0], language)
-        if quantity in ("probability", "log-odds") and target is not None and target != outputs[0]:
+        if quantity in _OF_A_CLASS and target is not None and target != outputs[0]:
             name = text("plots.target_class", language, target=label_text(target, language), output=name)
-        elif quantity in ("probability", "log-odds"):
+        elif quantity in _OF_A_CLASS:
             name = text("plots.plain_class", language, output=name)
         elif not isinstance(outputs[0], str):
             name = text("plots.numbered_output", language, output=name)
@@ -54,7 +55,13 @@ def quantity_label(curves: Sequence[Curve], language: str, target: Label = None)
     return text(f"plots.{quantity}_of", language, name=name) if name else text(f"plots.{quantity}", language)
 
 
-def height_label(curves: Sequence[Curve], view: View, language: str, target: Label = None) -> str:
+def height_label(
+    curves: Sequence[Curve], view: View, language: str, target: Label = None, units: str = "link"
+) -> str:
+    if units != "link":
+        unlogged: Any = "odds" if curves[0].quantity == "log-odds" else "prediction"
+        quantity = quantity_label([replace(curve, quantity=unlogged) for curve in curves], language, target)
+        return text(f"plots.{units}_{view}", language, quantity=quantity)
     daily = view == "slope" and curves[0].kind != "number"
     present = {curve.method for curve in curves}
     return text(

@@ -1,8 +1,10 @@
 """The lines, bands and points of one curve."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
@@ -10,12 +12,42 @@ from matplotlib.lines import Line2D
 from effectlens._plots.axis import FEW_POINTS, FeatureAxis
 from effectlens._plots.style import FAINT, Look
 from effectlens._plots.traces import Trace
+from effectlens._results.curve import Curve
 from effectlens._types import Bools, Floats
 
 BAND_ALPHA = 0.16
 UNSUPPORTED_LINE: dict[str, Any] = {"linestyle": (0, (1, 1.6)), "linewidth": 1.3, "alpha": 0.85}
 UNSUPPORTED_POINT: dict[str, Any] = {"fillstyle": "none", "markeredgewidth": 0.8, "alpha": 0.6}
 _MARKERS_PER_LINE = 6
+
+
+@dataclass(frozen=True)
+class Spot:
+    """One point to single out, in the colour of `curve`. A `value` of None is missing."""
+
+    curve: Curve
+    value: Any
+    height: float
+    meaning: str
+    # By default the curve's own.
+    marker: str | None = None
+
+    def position(self, axis: FeatureAxis) -> float:
+        """NaN where the axis has no place for the value."""
+        if axis.kind == "category":
+            return float(axis.positions(np.fromiter([self.value], dtype=object))[0])
+        if self.value is None:
+            return axis.missing_position if axis.missing_share else np.nan
+        return float(axis.positions(pd.Index([self.value]).to_numpy())[0])
+
+    def style(self, color: str, marker: str) -> dict[str, Any]:
+        shape = {"marker": self.marker or marker, "markersize": 13 if self.marker else 8.5}
+        return shape | {
+            "color": color,
+            "markeredgecolor": "black",
+            "markeredgewidth": 1.0,
+            "linestyle": "none",
+        }
 
 
 def is_points(trace: Trace, axis: FeatureAxis) -> bool:

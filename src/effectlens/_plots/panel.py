@@ -11,13 +11,14 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import NDArray
 
-from effectlens._errors import unknown
+from effectlens._errors import InputError, unknown
 from effectlens._messages import text
 from effectlens._plots import marks
 from effectlens._plots.axis import FEW_POINTS, FeatureAxis, feature_axis
 from effectlens._plots.background import STRIP, bars_of, draw_distribution, draw_off_data
 from effectlens._plots.heights import Panel, height_label, set_heights
 from effectlens._plots.style import (
+    BARS,
     FAINT,
     FILLS,
     LABEL,
@@ -31,8 +32,8 @@ from effectlens._plots.style import (
     set_titles,
     style_axes,
 )
-from effectlens._plots.text import group_label, label_text, literal
-from effectlens._plots.traces import Trace, View, choose_view, height_range, trace_curves
+from effectlens._plots.text import group_label, label_text, literal, plain
+from effectlens._plots.traces import UNITS, Trace, View, choose_view, height_range, trace_curves
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
 from effectlens._results.together import Together
@@ -47,6 +48,16 @@ _EMPHASIS = 2.6
 def check_ice(ice: str) -> None:
     if ice not in _ICE_VIEWS:
         raise unknown("ice", ice, _ICE_VIEWS)
+
+
+@dataclass(frozen=True)
+class Company:
+    """All that is drawn on an Axes in `size` layers, and one layer's place among them."""
+
+    curves: Sequence[Curve]
+    spots: Sequence[marks.Spot]
+    place: int = 0
+    size: int = 1
 
 
 def draw_panel(
@@ -67,6 +78,11 @@ def draw_panel(
     view: View | None = None,
     tails: float = 1.0,
     among: Collection[str] = (),
+    label: str | None = None,
+    color: str | None = None,
+    units: str = "link",
+    spots: Sequence[marks.Spot] = (),
+    company: Company | None = None,
 ) -> Panel:
     """Draw one feature's curves. The legend is returned, for `add_footer` or `add_legend`.
 
@@ -86,31 +102,45 @@ def draw_panel(
         What the y axis shows. By default it follows from the methods.
     among
         The methods in the panels that share the legend. A method that is alone gets a solid line.
+    label, color, units
+        As in `Effects.plot`.
+    spots
+        Points to single out. They are always in view.
     """
     curves = sorted(curves, key=lambda curve: METHOD_ORDER.index(curve.method))
-    view = view or choose_view(curves, ice)
+    view = _view_in(units, view or choose_view(curves, ice), curves)
+    company = company or Company(curves, spots)
     width = axes_size(ax)[0]
-    axis = feature_axis(curves, distribution, tails)
+    axis = feature_axis(company.curves, distribution, tails)
+    axis = axis.reaching([spot.position(axis) for spot in company.spots])
     bars = bars_of(curves, distribution, axis)
     n_missing = sum({curve.group: curve.n_missing for curve in curves}.values())
     if axis.kind != "category":
-        share = min(_MISSING_WIDTH / width, 0.3) if n_missing else 0.0
-        apart = len(bars[0]) <= FEW_POINTS
-        overhang = float(np.max(bars[1] - bars[0], initial=0)) / 2 if apart else 0.0
+        has_missing = any(c.n_missing for c in company.curves) or any(s.value is None for s in company.spots)
+        share = min(_MISSING_WIDTH / width, 0.3) if has_missing else 0.0
+        left, right, _ = bars if company.size == 1 else bars_of(company.curves, distribution, axis)
+        overhang = float(np.max(right - left, initial=0)) / 2 if len(left) <= FEW_POINTS else 0.0
         axis = replace(axis, missing_share=share, overhang=overhang)
-    traces, faint = trace_curves(curves, refits, axis, view, ice)
+    traces, faint = (
+        [trace.in_units(units) for trace in part] for part in trace_curves(curves, refits, axis, view, ice)
+    )
     heights = height_range([*traces, *faint], axis)
+    if ends := [*(heights or ()), *(spot.height for spot in spots)]:
+        heights = min(ends), max(ends)
 
     style_axes(ax)
     ax.set_xlim(axis.limits)
     set_heights(ax, heights or (0, 0))
-    painter = _Painter(ax, axis, traces, language, recommended, among)
+    painter = _Painter(ax, axis, traces, language, recommended, among, label, color, company)
     painter.paint(faint, most_ice, pinned=ice != "raw" and view not in ("slope", "change"))
-    legend = painter.legend(by) | draw_distribution(ax, bars, n_missing, axis, language)
+    painter.paint_spots(spots)
+    legend = painter.legend(by)
+    if company.place == 0:
+        legend |= draw_distribution(ax, bars, n_missing, axis, language)
     if off_data is not None:
         legend |= draw_off_data(ax, *off_data, axis, language)
     if view in ("centered", "change", "slope"):
-        ax.axhline(0, color=FAINT, linewidth=0.7, zorder=1, label="_zero")
+        ax.axhline(int(units == "ratio"), color=FAINT, linewidth=0.7, zorder=1, label="_zero")
 
     axis.set_ticks(ax.xaxis, width, language)
     if not any(len(curve.x) for curve in curves):
@@ -123,11 +153,27 @@ def draw_panel(
     feature = curves[0].feature
     title = label_text(feature, language) if title is None else title
     name = label_text(feature.members[0] if isinstance(feature, Together) else feature, language)
-    quantity = height_label(curves, view, language, target)
+    quantity = height_label(curves, view, language, target, units)
     set_titles(ax, title, subtitle)
     named_above = title == name and axis.kind != "duration"
     set_labels(ax, x="" if named_above else axis.label(name, language), y=quantity)
     return Panel(ax, legend, quantity, view, heights)
+
+
+def _view_in(units: str, view: View, curves: Sequence[Curve]) -> View:
+    """A ratio needs something to be a ratio to, so a curve at its level is centred."""
+    if units not in UNITS:
+        raise unknown("units", units, UNITS)
+    if units == "link":
+        return view
+    if curves[0].quantity not in ("log", "log-odds"):
+        raise InputError(
+            f'units="{units}" needs curves of a log or of log-odds, but these show the {curves[0].quantity}. '
+            'Compute them with scale="link", from a classifier or a model with a log link.'
+        )
+    if view == "slope":
+        raise InputError(f'units="{units}" cannot show slopes. Leave it out, or draw the curve itself.')
+    return "change" if view == "change" else "centered"
 
 
 def draw_compact(ax: Axes, curves: Sequence[Curve], *, span: float | None = None) -> None:
@@ -169,6 +215,9 @@ class _Painter:
     language: str
     recommended: str | None
     among: Collection[str]
+    label: str | None
+    color: str | None
+    company: Company
     explained: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -182,7 +231,7 @@ class _Painter:
         before = set(self.ax.get_children())
         for trace in self.traces:
             if trace.individual is not None and len(trace.x) > 1:
-                color = self._look(trace).color if len(self.series) > 1 else MUTED
+                color = self._look(trace).color if len(self.series) > 1 or self.color else MUTED
                 marks.draw_individuals(self.ax, trace, color, max(most_ice // len(self.series), 1))
                 self._explain("ice_pinned" if pinned else "ice", Line2D([], [], color=FAINT, linewidth=0.6))
         for trace in refits:
@@ -202,20 +251,29 @@ class _Painter:
         if marks.is_points(trace, self.axis):
             marks.draw_points(self.ax, trace, self.axis, look, self._shift(trace), bars=True)
         else:
-            phase = (
-                (self.series.index(trace.series) + 0.5) / len(self.series) if len(self.series) > 1 else None
-            )
+            # Markers along a row's curve would be taken for the row.
+            marked = len(self.series) > 1 and trace.curve.method != "what_if"
+            phase = (self.series.index(trace.series) + 0.5) / len(self.series) if marked else None
             marks.draw_line(self.ax, trace, self.axis, look, band=True, phase=phase)
         if (trace.reach > 0).any():
             band = Patch(facecolor=MUTED, alpha=marks.BAND_ALPHA, linewidth=0)
-            self._explain(
-                "band", (band, Line2D([], [], color=MUTED, marker="|", linestyle="none", markersize=7))
-            )
+            bar = Line2D([], [], color=MUTED, marker="|", linestyle="none", markersize=7)
+            of_data = trace.curve.method in ("observed", "reference")
+            self._explain("band_data" if of_data else "band", (band, bar))
         if marks.has_unsupported(trace):
             point = Line2D(
                 [], [], color=MUTED, marker="o", markersize=4.5, ls="none", **marks.UNSUPPORTED_POINT
             )
-            self._explain("unsupported", (Line2D([], [], color=MUTED, **marks.UNSUPPORTED_LINE), point))
+            key = "unsupported_row" if trace.curve.method == "what_if" else "unsupported"
+            self._explain(key, (Line2D([], [], color=MUTED, **marks.UNSUPPORTED_LINE), point))
+
+    def paint_spots(self, spots: Sequence[marks.Spot]) -> None:
+        for spot in spots:
+            trace = next(trace for trace in self.means if trace.curve is spot.curve)
+            look, x = self._look(trace), spot.position(self.axis) + self._shift(trace)
+            style = spot.style(look.color, look.marker)
+            self.ax.add_line(Line2D([x], [spot.height], label="_spot", zorder=4, **style))
+            self.explained[spot.meaning] = Line2D([], [], **spot.style(BARS, "o"))
 
     def _paint_missing(self) -> None:
         self.ax.axvline(self.axis.edges[1], color=FAINT, linewidth=0.7, linestyle=(0, (2, 2)))
@@ -238,6 +296,7 @@ class _Painter:
 
     def _method_look(self, method: str) -> Look:
         look = method_look(method)
+        look = replace(look, color=self.color or look.color)
         if len({*self.methods, *self.among}) == 1 and look.linestyle != "none":
             look = replace(look, linestyle="-")
         if len(self.series) > 1 and method in self.methods:
@@ -253,7 +312,8 @@ class _Painter:
         own = (trace.series, trace.curve.method)
         if own not in places or (self.axis.kind != "category" and self.axis.low < self.axis.high):
             return 0.0
-        return (places.index(own) - (len(places) - 1) / 2) * min(0.15, 0.75 / len(places))
+        place, count = self.company.place * len(places) + places.index(own), self.company.size * len(places)
+        return (place - (count - 1) / 2) * min(0.15, 0.75 / count)
 
     def _explain(self, key: str, sample: Any) -> None:
         self.explained[text(f"plots.{key}", self.language)] = sample
@@ -262,9 +322,14 @@ class _Painter:
         entries: dict[str, Any] = {}
         several = len(self.series) > 1
         for index, series in enumerate(self.series if several else ()):
-            entries[self._series_name(series, by)] = Line2D([], [], **marks.line_style(series_look(index)))
+            name = self._labelled(self._series_name(series, by))
+            entries[name] = Line2D([], [], **marks.line_style(series_look(index)))
         for method in self.methods:
+            if several and method == "what_if":
+                continue
             name = text(f"plots.method_{method}", self.language)
+            if not several:
+                name = self._labelled(name, alone=len({curve.method for curve in self.company.curves}) == 1)
             look = replace(self._method_look(method), linewidth=method_look(method).linewidth)
             look = replace(look, color=MUTED, marker="o") if several else look
             sample = Line2D([], [], **marks.line_style(look))
@@ -278,6 +343,15 @@ class _Painter:
         if not several and self.series[0][0] is not None:
             entries[self._series_name(self.series[0], by)] = Patch(visible=False)
         return entries | self.explained
+
+    def _labelled(self, name: str, *, alone: bool = False) -> str:
+        """The user's label, with the name if the label alone would not tell the curves apart."""
+        if self.label is None:
+            drawn = sum(curve.method in self.methods for curve in self.company.curves)
+            repeated = drawn > len(self.means)
+            return f"{name} ({self.company.place + 1})" if repeated else name
+        label = plain(self.label)
+        return label if alone else text("plots.group", self.language, by=label, group=name)
 
     def _series_name(self, series: tuple[Label, Label], by: Label) -> str:
         parts = []

@@ -32,6 +32,7 @@ class Look:
 _METHODS = {
     "pd": Look(PALETTE[0], "-", "o"),
     "ice": Look(PALETTE[0], "-", "o"),
+    "what_if": Look(PALETTE[0], "-", "o"),
     "ale": Look(PALETTE[1], (0, (4, 1.3)), "s"),
     "marginal": Look(PALETTE[2], (0, (5, 1.5, 1, 1.5)), "^", 1.2),
     "observed": Look(PALETTE[7], "none", "D", 1.0),
@@ -85,7 +86,10 @@ def set_titles(ax: Axes, title: str, subtitle: str = "") -> None:
 
 def set_labels(ax: Axes, *, x: str = "", y: str = "") -> None:
     """Axis labels, wrapped to the panel. A line break in `y` is kept."""
-    width, height = axes_size(ax)
-    ax.set_xlabel(wrap(plain(x), width, LABEL), **literal(LABEL))
-    lines = (wrap(plain(line), height * 1.15, LABEL) for line in y.split("\n"))
+    ax.set_xlabel(wrap(plain(x), axes_size(ax)[0], LABEL), **literal(LABEL))
+    set_height_label(ax, y)
+
+
+def set_height_label(ax: Axes, label: str) -> None:
+    lines = (wrap(plain(line), axes_size(ax)[1] * 1.15, LABEL) for line in label.split("\n"))
     ax.set_ylabel("\n".join(lines), **literal(LABEL))

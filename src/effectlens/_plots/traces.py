@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from effectlens._types import Bools, Floats, Label
 
 # What the y axis shows. "aligned" is the real level, with the curves that have none shifted to it.
 View: TypeAlias = Literal["level", "centered", "aligned", "change", "slope"]
+# How differences on a log or log-odds scale are shown.
+UNITS = ("link", "ratio", "percent")
 
 LEVEL_FREE = ("ale", "additive", "reference")
 _Z_95 = 1.959964
@@ -32,6 +34,8 @@ class Trace:
     missing: float | None
     # The heights that the quantity can take.
     possible: tuple[float, float]
+    # The band's lower and upper side, where it is not symmetric.
+    sides: tuple[Floats, Floats] | None = None
 
     @property
     def series(self) -> tuple[Label, Label]:
@@ -39,6 +43,8 @@ class Trace:
 
     @property
     def band(self) -> tuple[Floats, Floats]:
+        if self.sides is not None:
+            return self.sides
         return (self.y - self.reach).clip(*self.possible), (self.y + self.reach).clip(*self.possible)
 
     def lowered(self, by: float) -> "Trace":
@@ -48,6 +54,24 @@ class Trace:
             individual=None if self.individual is None else self.individual - by,
             missing=None if self.missing is None else self.missing - by,
             possible=(self.possible[0] - by, self.possible[1] - by),
+        )
+
+    def in_units(self, units: str) -> "Trace":
+        """Differences of logs as ratios, or as percent changes."""
+        if units == "link":
+            return self
+
+        def shown(logs: Any) -> Any:
+            # A wild band must not overflow.
+            logs = np.minimum(logs, 300)
+            return np.exp(logs) if units == "ratio" else 100 * np.expm1(logs)
+
+        return replace(
+            self,
+            y=shown(self.y),
+            individual=None if self.individual is None else shown(self.individual),
+            missing=None if self.missing is None else float(shown(self.missing)),
+            sides=(shown(self.band[0]), shown(self.band[1])),
         )
 
     def at(self, x: Floats) -> Floats:
@@ -86,7 +110,8 @@ def trace_curves(
         x, weight = _where_rows_are(own, axis)
         levelled = [trace for trace in own if trace.curve.method not in LEVEL_FREE]
         # A curve with nothing to be compared with keeps its own numbers.
-        anchor = own[0] if len(own) == 1 else levelled[0] if view == "aligned" and levelled else None
+        alone = own[0] if len(own) == 1 and not levelled else None
+        anchor = levelled[0] if view == "aligned" and levelled else alone
         level = 0.0 if anchor is None else _mean(anchor, x, weight)
         for part in (main, extra):
             for index, trace in enumerate(part):

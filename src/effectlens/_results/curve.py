@@ -158,11 +158,20 @@ class Curve(Result):
             transform="derivative",
         )
 
-    def plot(self, *, ax: "Axes | None" = None, ice: str = "centered", language: str = "en") -> "Figure":
+    def plot(
+        self,
+        *,
+        ax: "Axes | None" = None,
+        ice: str = "centered",
+        label: str | None = None,
+        color: Any = None,
+        units: str = "link",
+        language: str = "en",
+    ) -> "Figure":
         """Draw this curve alone. The options are those of `Effects.plot`."""
         from effectlens._plots.effects import plot_curve
 
-        return plot_curve(self, ax=ax, ice=ice, language=language)
+        return plot_curve(self, ax=ax, ice=ice, label=label, color=color, units=units, language=language)
 
     def to_frame(self) -> pd.DataFrame:
         """The columns of `Effects.to_frame`."""

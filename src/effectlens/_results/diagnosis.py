@@ -225,6 +225,9 @@ class Diagnosis(Result):
         methods: str | Sequence[str] | None = None,
         output: Label = None,
         ax: "Axes | None" = None,
+        label: str | None = None,
+        color: Any = None,
+        units: str = "link",
         language: str = "en",
     ) -> "Figure":
         """Draw each feature's PD, ALE and reference together, under its verdict.
@@ -233,7 +236,17 @@ class Diagnosis(Result):
         """
         from effectlens._plots.diagnosis import plot_diagnosis
 
-        return plot_diagnosis(self, features, methods=methods, output=output, ax=ax, language=language)
+        return plot_diagnosis(
+            self,
+            features,
+            methods=methods,
+            output=output,
+            ax=ax,
+            label=label,
+            color=color,
+            units=units,
+            language=language,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A row per feature and output. `partners` and `warnings` are names joined by commas."""

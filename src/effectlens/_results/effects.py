@@ -95,6 +95,9 @@ class Effects(StudyResult):
         output: Label = None,
         ice: str = "centered",
         ax: "Axes | None" = None,
+        label: str | None = None,
+        color: Any = None,
+        units: str = "link",
         language: str = "en",
     ) -> "Figure":
         """Draw a panel per feature.
@@ -106,12 +109,27 @@ class Effects(StudyResult):
         ice : {"centered", "raw", "derivative"}
             How ICE curves are shown.
         ax : matplotlib Axes
-            Draw a single feature there.
+            Draw a single feature there. Later calls on the same Axes share its scales and legend.
+        label, color
+            The curves' name in the legend, and their matplotlib colour.
+        units : {"link", "ratio", "percent"}
+            Show curves of a log or of log-odds as ratios to their mean, or as percent changes from it.
         language : {"en", "ja"}
         """
         from effectlens._plots.effects import plot_effects
 
-        return plot_effects(self, features, methods=methods, output=output, ice=ice, ax=ax, language=language)
+        return plot_effects(
+            self,
+            features,
+            methods=methods,
+            output=output,
+            ice=ice,
+            ax=ax,
+            label=label,
+            color=color,
+            units=units,
+            language=language,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A row per point.

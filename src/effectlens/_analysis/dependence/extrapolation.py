@@ -12,20 +12,22 @@ _ROWS_PER_SLICE = 500
 _MOST_EXPECTED_BEYOND = 7
 
 
-def off_data_by_value(actual: Floats, centre: Floats, spread: Floats, grid: Floats) -> Bools:
-    """Rows x points: whether a grid value's scaled residual is one that real rows do not have."""
+def off_data_by_value(actual: Floats, centre: Floats, spread: Floats, grid: Floats, real: Bools) -> Bools:
+    """Rows x points: whether a grid value's scaled residual is one that the `real` rows do not have."""
     residuals = (actual - centre) / spread
-    low, high = (np.full(len(actual), bound) for bound in _bounds(residuals))
-    ordered = np.sort(residuals)
+    low, high = (np.full(len(actual), bound) for bound in _bounds(residuals[real]))
+    ordered = np.sort(residuals[real])
     # A bounded support can end much sooner for some rows than the pooled tails suggest.
     for prediction in (centre, spread):
         if np.ptp(prediction):
             for rows in np.array_split(np.argsort(prediction), max(1, len(actual) // _ROWS_PER_SLICE)):
-                least, most = residuals[rows].min(), residuals[rows].max()
-                by_chance = _MOST_EXPECTED_BEYOND * len(actual) / len(rows)
+                if not len(seen := residuals[rows][real[rows]]):
+                    continue
+                least, most = seen.min(), seen.max()
+                by_chance = _MOST_EXPECTED_BEYOND * len(ordered) / len(seen)
                 if ordered.searchsorted(least) > by_chance:
                     low[rows] = np.maximum(low[rows], least)
-                if len(actual) - ordered.searchsorted(most, "right") > by_chance:
+                if len(ordered) - ordered.searchsorted(most, "right") > by_chance:
                     high[rows] = np.minimum(high[rows], most)
     tried = (grid - centre[:, None]) / spread[:, None]
     return (tried < low[:, None]) | (tried > high[:, None])

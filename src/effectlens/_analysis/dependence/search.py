@@ -3,7 +3,7 @@
 Every prediction is held out: leave-one-out for the additive stage, cross-fitted for the trees after it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +33,8 @@ _FEW_VALUES = 6
 _TREE_BINS = 32
 # A partner explains this share of the dependence alone, or this much of the feature beyond the others.
 _ALONE, _BEYOND = 0.5, 0.03
+# Supposed rows pass through the fits with a weight too small to move them.
+_SUPPOSED_WEIGHT = 1e-9
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,12 @@ class Dependence:
     partners: tuple[Column, ...]
     # For each point of PD's grid, the share of rows that it takes off the data.
     off_data: Floats
+    # Supposed rows x points: whether that value takes the row off the data.
+    supposed_off_data: Bools | None = None
+
+
+def has_few_values(points: Floats) -> bool:
+    return len(distinct(sorted_finite(points))) <= _FEW_VALUES
 
 
 def rank_shares(points: Floats, ordered: Floats) -> Floats:
@@ -54,10 +62,13 @@ def rank_shares(points: Floats, ordered: Floats) -> Floats:
 
 def tree_columns(columns: Sequence[Column], block: Block) -> Floats:
     """Coarse codes, on which trees are quick to fit. Missing is a code of its own."""
-    codes = np.empty((block.n_rows, len(columns)))
-    for index, column in enumerate(columns):
-        points = block.points(column)
-        coarse = np.floor(rank_shares(points, sorted_finite(points)) * _TREE_BINS)
+    return _coarse_codes(columns, [block.points(column) for column in columns], block.n_rows, block.n_rows)
+
+
+def _coarse_codes(columns: Sequence[Column], values: Sequence[Floats], n_rows: int, n_real: int) -> Floats:
+    codes = np.empty((n_rows, len(columns)))
+    for index, (column, points) in enumerate(zip(columns, values, strict=True)):
+        coarse = np.floor(rank_shares(points, sorted_finite(points[:n_real])) * _TREE_BINS)
         codes[:, index] = (
             points if isinstance(column, CategoryColumn) else np.where(np.isnan(points), -1, coarse)
         )
@@ -111,20 +122,33 @@ class _Smoother:
 
 
 class DependenceSearch:
-    """Prepares the columns of a sample once, for all features."""
+    """Prepares the columns of a sample once, for all features.
 
-    def __init__(self, block: Block, columns: Sequence[Column], seed: int) -> None:
+    `supposed` adds rows that are judged but are no evidence: their points in every column, by position.
+    """
+
+    def __init__(
+        self, block: Block, columns: Sequence[Column], seed: int, supposed: Mapping[int, Floats] | None = None
+    ) -> None:
         self._block = block = block.take(sample_rows(block.ids, _ROWS, seed))
         self._seed = seed
-        self._weights = (
-            np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
-        )
+        self._supposed = supposed or {}
+        n_supposed = max(map(len, self._supposed.values()), default=0)
+        weights = np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
+        self._weights = np.append(weights, np.full(n_supposed, _SUPPOSED_WEIGHT))
+        self._real = np.arange(len(self._weights)) < block.n_rows
         self._most = int(np.clip(block.n_rows // 10, 1, _MOST_PREDICTORS))
         pieces = int(np.clip(block.n_rows // (10 * min(len(columns), self._most)), 2, _MOST_PIECES))
         terms = [make_term(column, block.points(column), pieces, _MOST_LEVELS) for column in columns]
         self._terms = [term for term in terms if term.size]
-        self._codes = tree_columns([term.column for term in self._terms], block)
-        self._association = association(self._codes) if len(self._terms) > self._most + 1 else None
+        used = [term.column for term in self._terms]
+        self._codes = _coarse_codes(used, list(map(self._points, used)), len(self._real), block.n_rows)
+        screened = len(self._terms) > self._most + 1
+        self._association = association(self._codes[: block.n_rows]) if screened else None
+
+    def _points(self, column: Column) -> Floats:
+        points = self._block.points(column)
+        return np.append(points, self._supposed[column.position]) if self._supposed else points
 
     def measure(self, plan: FeaturePlan) -> Dependence | None:
         """None when too few rows have a value."""
@@ -135,18 +159,25 @@ class DependenceSearch:
         others = self._predictors(plan.column)
         if not others or np.ptp(points[rows]) == 0:
             return Dependence(0.0, (), np.zeros(len(plan.grid)))
+        # A supposed row's own value plays no part, and may be missing.
+        points = np.append(points, np.full((~self._real).sum(), points[rows][0]))
+        rows = np.isfinite(points)
+        real = self._real[rows]
         terms = [self._terms[index] for index in others]
         smoother = _Smoother(
-            [term.design(self._block.points(term.column)[rows]) for term in terms],
+            [term.design(self._points(term.column)[rows]) for term in terms],
             [np.where(np.arange(t.size) < t.size - t.n_bends, 1e-3, 0.3) for t in terms],
             self._weights[rows],
         )
-        study = _FeatureStudy(smoother, self._codes[rows][:, others], self._seed)
-        as_levels = plan.is_category or len(distinct(np.sort(points[rows]))) <= _FEW_VALUES
-        strength, scores, off_data = (study.levels if as_levels else study.values)(points[rows], plan)
+        study = _FeatureStudy(smoother, self._codes[rows][:, others], self._seed, real)
+        as_levels = plan.is_category or has_few_values(points)
+        strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan)
         order = np.argsort(-scores, kind="stable")
         return Dependence(
-            strength, tuple(terms[index].column for index in order if scores[index] > 0), off_data
+            strength,
+            tuple(terms[index].column for index in order if scores[index] > 0),
+            np.average(off, axis=0, weights=smoother.weights),
+            off[~real] if self._supposed else None,
         )
 
     def _predictors(self, column: Column) -> list[int]:
@@ -158,7 +189,7 @@ class DependenceSearch:
             return [index for index in range(len(positions)) if index != own]
         order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
         # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
-        return order if self._association[own, order[0]] > CHANCE / np.sqrt(len(self._codes)) else []
+        return order if self._association[own, order[0]] > CHANCE / np.sqrt(self._block.n_rows) else []
 
 
 def association(codes: Floats) -> Floats:
@@ -171,53 +202,58 @@ def association(codes: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class _FeatureStudy:
-    """Both methods return the strength, a score per column that is positive for partners, and `off_data`."""
+    """Both methods return the strength, a score per column that is positive for partners, and which
+    rows are off the data at each point of the grid.
+    """
 
     smoother: _Smoother
     codes: Floats
     seed: int
+    real: Bools
 
-    def values(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Floats]:
-        targets, on_grid = (_views(values, np.sort(points)) for values in (points, plan.grid))
+    def values(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Bools]:
+        targets, on_grid = (_views(values, np.sort(points[self.real])) for values in (points, plan.grid))
         fitted = self.smoother.held_out(targets)
         shares = self._shares(targets, fitted)
         best = int(shares[1] > shares[0])
         fitted[:, best], by_trees = self._with_trees(targets[:, best], fitted[:, best])
         shares = self._shares(targets, fitted)
         # Both scales leave out the same share of real rows, so the one that rules out more is the sharper.
-        off = max((self._off_data(targets, fitted, shares, on_grid, view) for view in (0, 1)), key=np.sum)
+        by_view = (self._off_data(targets, fitted, shares, on_grid, view) for view in (0, 1))
+        off = max(by_view, key=lambda off: off[self.real].sum())
         # A U-shaped relation leaves the mean unpredictable, but not the distance from the middle.
         if shares[2] > shares[best] + 0.05:
             best, off = 2, off | self._off_data(targets, fitted, shares, on_grid, 2)
         scores = self._partner_scores(targets[:, [best]], shares[best], by_trees)
-        return float(shares[best]), scores, np.average(off, axis=0, weights=self.smoother.weights)
+        return float(shares[best]), scores, off
 
     def _off_data(self, targets: Floats, fitted: Floats, shares: Floats, grid: Floats, view: int) -> Bools:
         actual = targets[:, view]
-        centre = fitted[:, view] if shares[view] else np.full(len(actual), actual.mean())
+        centre = fitted[:, view] if shares[view] else np.full(len(actual), actual[self.real].mean())
         spread = self._spread(np.abs(actual - centre))
         if not shares[view] and not np.ptp(spread):
             return np.zeros((len(actual), len(grid)), dtype=bool)
-        return off_data_by_value(actual, centre, spread, grid[:, view])
+        return off_data_by_value(actual, centre, spread, grid[:, view], self.real)
 
-    def levels(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Floats]:
+    def levels(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Bools]:
         targets = (points[:, None] == plan.grid).astype(float)
         fitted = self.smoother.held_out(targets)
-        common = int(targets.var(axis=0).argmax())
+        variance = targets[self.real].var(axis=0)
+        common = int(variance.argmax())
         fitted[:, common], by_trees = self._with_trees(targets[:, common], fitted[:, common])
         if len(plan.grid) == 2:
             fitted[:, 1 - common] = 1 - fitted[:, common]
         shares = self._shares(targets, fitted)
-        strength = float(ratio(shares @ targets.var(axis=0), targets.var(axis=0).sum()))
+        strength = float(ratio(shares @ variance, variance.sum()))
         scores = self._partner_scores(targets, strength, by_trees)
         if not isinstance(plan.column, CategoryColumn) or plan.column.ordered:
             # Ordered values can be well predicted even where each single one is not.
-            ranks = rank_shares(points, np.sort(points))[:, None]
+            ranks = rank_shares(points, np.sort(points[self.real]))[:, None]
             by_order = float(self._shares(ranks, self.smoother.held_out(ranks))[0])
             if by_order > strength:
                 strength, scores = by_order, self._partner_scores(ranks, by_order, by_trees)
-        off: Bools = off_data_by_level(targets > 0, fitted) & (shares > 0)
-        return strength, scores, np.average(off, axis=0, weights=self.smoother.weights)
+        off: Bools = off_data_by_level((targets > 0) & self.real[:, None], fitted) & (shares > 0)
+        return strength, scores, off
 
     def _shares(self, targets: Floats, fitted: Floats) -> Floats:
         return np.array(
@@ -227,7 +263,7 @@ class _FeatureStudy:
     def _with_trees(self, target: Floats, fitted: Floats) -> tuple[Floats, Floats]:
         """The prediction with interactions added, and each column's share of the variance through them."""
         residuals, nothing = target - fitted, np.zeros(self.codes.shape[1])
-        left = float(ratio(residuals.var(), target.var()))
+        left = float(ratio(residuals[self.real].var(), target[self.real].var()))
         trees = (
             search_residuals(self.codes, residuals, self.smoother.weights, self.seed)
             if left > 0.005
@@ -240,11 +276,11 @@ class _FeatureStudy:
 
     def _spread(self, distances: Floats) -> Floats:
         """Each row's expected distance from its prediction."""
-        distances = np.minimum(distances, np.quantile(distances, 0.999))
+        distances = np.minimum(distances, np.quantile(distances[self.real], 0.999))
         expected = self.smoother.held_out(distances[:, None])[:, 0]
         if explained_share(distances, expected, self.smoother.weights) < 0.02:
             return np.ones(len(distances))
-        return np.maximum(expected, 0.1 * distances.mean())
+        return np.maximum(expected, 0.1 * distances[self.real].mean())
 
     def _partner_scores(self, targets: Floats, strength: float, by_trees: Floats) -> Floats:
         if strength < _BEYOND:

@@ -1,0 +1,130 @@
+"""Chosen rows under other values: along each feature's grid, and with the user's changes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._analysis.dependence.search import FEWEST_ROWS
+from effectlens._analysis.dependence.supposed_rows import SupposedRows
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.plan import Axis, FeaturePlan, GridOptions
+from effectlens._engines.engine import Move
+from effectlens._errors import InputError
+from effectlens._estimators.coverage import Coverage
+from effectlens._estimators.estimator import CurveMaker, missing_level
+from effectlens._messages import message
+from effectlens._progress import progress_bar
+from effectlens._results.curve import Curve
+from effectlens._results.what_if import WhatIf
+from effectlens._study.curves import plan_features
+from effectlens._study.study import Study
+from effectlens._types import Bools, Floats, Label
+
+
+def explain_rows(study: Study, chosen: Block, changes: Mapping[Any, Any]) -> WhatIf:
+    """`chosen` has the study's columns, but its rows need not be among the study's."""
+    moves = _read_changes(study, changes, chosen.n_rows)
+    new = {position: move.axis.points[move.index] for position, move in moves.items()}
+    varied = {
+        column.position: column for column in (*study.features, *(m.axis.column for m in moves.values()))
+    }
+    plans = plan_features(replace(study, features=tuple(varied.values())), GridOptions(), order_levels=False)
+    drawn = plans[: len(study.features)]
+
+    actual = study.engine.predict(chosen)
+    changed = study.engine.predict(chosen, list(moves.values())) if moves else actual
+    along_grid, off_data = _support(study, chosen, plans, new)
+    coverage = {plan.column.position: Coverage.of(plan, study.rows) for plan in drawn}
+    maker = CurveMaker((), study.predictor.outputs, study.predictor.adapter.quantity, coverage, study.target)
+    swept = study.engine.sweeps(chosen, [(plan.grid_axis,) for plan in drawn], np.arange(chosen.n_rows))
+    curves = [
+        curve
+        for plan, sweep, supported in zip(drawn, swept, along_grid, strict=False)
+        for curve in _curves(plan, chosen, sweep.kept, supported, maker)
+    ]
+    notes = [*study.notes, *(note for plan in drawn if plan.is_category for note in plan.notes)]
+    if study.rows.n_rows < FEWEST_ROWS:
+        notes.append(message("what_if.few_rows", rows=FEWEST_ROWS))
+    return WhatIf(
+        rows=tuple(chosen.ids.tolist()),
+        curves=tuple(curves),
+        distributions=tuple(coverage[plan.column.position].distribution(plan) for plan in drawn),
+        values={plan.name: _shown(plan.column, chosen.points(plan.column)) for plan in plans},
+        changes={varied[position].name: _shown(varied[position], new[position]) for position in new},
+        actual=actual,
+        changed=changed,
+        off_data=off_data,
+        notes=tuple(notes),
+        **study.facts,
+    )
+
+
+def _read_changes(study: Study, changes: Mapping[Any, Any], n_rows: int) -> dict[int, Move]:
+    moves: dict[int, Move] = {}
+    for feature, given in changes.items():
+        column = study.columns.find(feature)
+        if column.position in moves:
+            raise InputError(f"changes names {column.name!r} twice. Name each column once.")
+        values = list(given) if pd.api.types.is_list_like(given) else [given] * n_rows
+        if len(values) != n_rows or any(map(pd.api.types.is_list_like, values)):
+            raise InputError(
+                f"changes for {column.name!r} must be one value, or one for each of the {n_rows} rows; "
+                f"got {given!r:.60}."
+            )
+        points = column.parse([None if pd.isna(value) else value for value in values], "changes")
+        if not isinstance(column, CategoryColumn):
+            # An integer column that has gaps can hold another.
+            has_gaps = np.isnan(study.rows.points(column)).any()
+            column.require_storable(points[~np.isnan(points)] if has_gaps else points, "changes")
+            points = column.snap(points) if column.kind == "number" else points
+        distinct, index = np.unique(points, return_inverse=True)
+        moves[column.position] = Move(Axis(column, distinct), index)
+    return moves
+
+
+def _support(
+    study: Study, chosen: Block, plans: Sequence[FeaturePlan], new: Mapping[int, Floats]
+) -> tuple[list[Bools], tuple[tuple[Label, ...], ...]]:
+    """Per plan, rows x grid: what is on the data. Per row, the changes that are not, given all the others."""
+    columns = {column.position: column for column in (*study.columns.usable()[0], *(p.column for p in plans))}
+    # Each row as it is, and then as it is changed.
+    points = {position: chosen.points(column) for position, column in columns.items()}
+    both = {at: np.append(own, new.get(at, own)) for at, own in points.items()} if new else points
+    supposed = SupposedRows(study.rows, list(columns.values()), both, study.options.random_state)
+    same = [(new[at] == points[at]) | (np.isnan(new[at]) & np.isnan(points[at])) for at in new]
+    is_real = np.all(same, axis=0)
+
+    along_grid = []
+    off_data: list[list[Label]] = [[] for _ in range(chosen.n_rows)]
+    with progress_bar("Comparing with the data", len(plans), study.options.progress) as advance:
+        for plan in plans:
+            position, size = plan.column.position, len(plan.grid)
+            supported = supposed.supported(plan, np.append(plan.grid, new.get(position, [])))
+            along_grid.append(supported[: chosen.n_rows, :size] | (points[position][:, None] == plan.grid))
+            if position in new:
+                for row in np.flatnonzero(~supported[chosen.n_rows :, size:].diagonal() & ~is_real):
+                    off_data[row].append(plan.name)
+            advance(1)
+    return along_grid, tuple(map(tuple, off_data))
+
+
+def _curves(
+    plan: FeaturePlan, chosen: Block, predictions: Floats, supported: Bools, maker: CurveMaker
+) -> Iterator[Curve]:
+    shared = {"x": plan.column.display(plan.grid), "count": maker.coverage[plan.column.position].at_grid[0]}
+    for row, own, backed in zip(chosen.ids, predictions, supported, strict=True):
+        missing = missing_level(plan, own) if plan.is_category else own[-1] if plan.has_missing else None
+        numbers = {"estimate": own[: len(plan.grid)], "missing": missing}
+        yield from maker.curves(plan, "what_if", 0, numbers, supported=backed, rows=np.array([row]), **shared)
+
+
+def _shown(column: Column, points: Floats) -> tuple[Any, ...]:
+    """The values as a user writes them, with None for missing."""
+    known = ~np.isnan(points)
+    shown = column.display(points[known])
+    values = iter(pd.Index(shown) if shown.dtype.kind in "Mm" else shown.tolist())
+    return tuple(next(values) if is_known else None for is_known in known)

@@ -1,0 +1,92 @@
+"""The figure of `WhatIf.plot`: each row's curve, with the row itself marked on it."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from effectlens._errors import InputError
+from effectlens._messages import text
+from effectlens._plots.effects import MOST_NAMED_PANELS, MOST_PANELS, finish_figure, grid_for
+from effectlens._plots.figure import figure_of
+from effectlens._plots.marks import Spot
+from effectlens._plots.overlay import draw_layer
+from effectlens._plots.style import PALETTE
+from effectlens._plots.text import check_language, label_text
+from effectlens._results.curve import Curve
+from effectlens._results.effects import choose
+from effectlens._results.what_if import WhatIf, outcome
+from effectlens._types import Label
+
+
+def plot_what_if(
+    result: WhatIf,
+    features: Any,
+    rows: Any,
+    output: Label,
+    ax: Axes | None,
+    label: str | None,
+    color: Any,
+    language: str,
+) -> Figure:
+    check_language(language)
+    outputs = result.outputs if output is None else (choose("output", output, result.outputs),)
+    rows, notes = _listed(rows, result.rows), []
+    if len(rows) > len(PALETTE):
+        notes.append(text("what_if.some_rows", language, shown=len(PALETTE), total=len(rows)))
+        rows = rows[: len(PALETTE)]
+    panels = [
+        [replace(result.curve(row, feature, output=own), group=int(row)) for row in rows]
+        for feature in _listed(features, result.features)
+        for own in outputs
+    ]
+    if not panels or not rows:
+        raise InputError("There is no curve to draw. Name one or more features and rows of this result.")
+    if ax is not None and len(panels) > 1:
+        raise InputError(
+            f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
+            "there are several."
+        )
+    most = MOST_PANELS if features is None else MOST_NAMED_PANELS
+    if len(panels) > most:
+        notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
+    if result.changes and ax is None:
+        notes += [outcome(result, row, own).in_language(language) for row in rows for own in outputs]
+    figure, axes = grid_for(panels[:most]) if ax is None else (figure_of(ax), [ax])
+    distributions = {distribution.feature: distribution for distribution in result.distributions}
+    drawn = [
+        draw_layer(
+            own,
+            curves,
+            distributions[curves[0].feature],
+            language=language,
+            target=result.target,
+            by=text("what_if.by", language),
+            title="" if len(panels) == 1 else None,
+            subtitle=label_text(curves[0].output, language) if len(outputs) > 1 else "",
+            spots=[spot for curve in curves for spot in _spots(result, curve, language)],
+            label=label,
+            color=color,
+        )
+        for own, curves in zip(axes, panels, strict=False)
+    ]
+    return finish_figure(figure, drawn, ax, notes, language)
+
+
+def _listed(given: Any, every: tuple[Any, ...]) -> list[Any]:
+    if given is None:
+        return list(every)
+    return [given] if isinstance(given, str) or not np.iterable(given) else list(given)
+
+
+def _spots(result: WhatIf, curve: Curve, language: str) -> list[Spot]:
+    place, output = result.rows.index(curve.group), result.outputs.index(curve.output)
+    value, height = result.values[curve.feature][place], result.actual[place, output]
+    spots = [Spot(curve, value, height, text("what_if.actual", language))]
+    # A row that changes in several features lies on no one feature's curve.
+    if list(result.changes) == [curve.feature]:
+        value, height = result.changes[curve.feature][place], result.changed[place, output]
+        spots.append(Spot(curve, value, height, text("what_if.after", language), marker="*"))
+    return spots
