@@ -51,6 +51,9 @@ def results():
         "Diagnosis": el.diagnose(model, X, "a", y=y, refits=2),
         "Interactions": el.interactions(opposite, mixed, ["a", "level"]),
         "Regions": el.regions(opposite, mixed, "a"),
+        "WhatIf": el.what_if(
+            opposite, mixed, [0, 2], ["level", "holes"], changes={"a": 2, "day": "2024-02-01"}
+        ),
         "Report": el.report(model, X, "a", y=y),
         "Benchmark": el.benchmark.run("proxy", models=["linear"], seeds=1),
         "Rehearsal": el.benchmark.on_data(model, X, y, "a", refits=2),
