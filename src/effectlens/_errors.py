@@ -2,11 +2,17 @@
 
 import difflib
 import importlib
+import re
 import sys
 import traceback
 import warnings
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any, Self
+
+_TWO_WORDINGS = re.compile(r"<<(.*?)\|(.*?)>>")
+# What a terminal would obey: control characters other than tab and newline, and overrides of direction.
+_OBEYED = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 class EffectLensError(Exception):
@@ -19,6 +25,47 @@ class InputError(EffectLensError, ValueError):
 
 class ModelError(EffectLensError):
     """The model failed, or returned something other than one finite prediction per row."""
+
+
+class Worded(str):
+    """A sentence as Python's users read it, which also has a wording for the command line."""
+
+    _flagged: str
+
+    def __new__(cls, for_python: str, flagged: str | None = None) -> Self:
+        sentence = super().__new__(cls, for_python)
+        sentence._flagged = flagged or str(for_python)
+        return sentence
+
+    def with_flags(self) -> str:
+        return self._flagged
+
+
+def worded(template: str, /, **values: Any) -> Worded:
+    """Fill a template that names options as `<<by=|--by>>`: first for Python, then for the command line.
+
+    Users' text goes in `values`, never in the template, so that it is not taken for an option.
+    """
+    flagged = {name: with_flags(value) for name, value in values.items()}
+    return Worded(
+        one_wording(template, flags=False).format(**values),
+        one_wording(template, flags=True).format(**flagged),
+    )
+
+
+def one_wording(template: str, *, flags: bool) -> str:
+    return _TWO_WORDINGS.sub(r"\2" if flags else r"\1", template)
+
+
+def with_flags(value: Any) -> Any:
+    """A sentence, error or warning as the command line words it. Anything else stays as it is."""
+    sentence = value.args[0] if isinstance(value, Exception) and len(value.args) == 1 else value
+    return sentence.with_flags() if isinstance(sentence, Worded) else value
+
+
+def printable(text: str) -> str:
+    """With escape codes spelt out, so that a terminal shows them."""
+    return _OBEYED.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:

@@ -1,6 +1,6 @@
 """Sizes past which a call is refused at once, rather than left to exhaust memory."""
 
-from effectlens._errors import InputError
+from effectlens._errors import InputError, Worded, with_flags, worded
 
 GRID_POINTS = 10_000
 BINS = 2_000
@@ -17,4 +17,8 @@ SAVED_BYTES = 2_000_000_000
 def require_within(limit: int, size: int, what: str, fix: str) -> None:
     """`what` has a {} for the size."""
     if size > limit:
-        raise InputError(f"{what.replace('{}', f'{size:,}', 1)}, and the limit is {limit:,}. {fix}")
+        count = f"{size:,}"
+        asked = Worded(what.replace("{}", count, 1), with_flags(what).replace("{}", count, 1))
+        raise InputError(
+            worded("{asked}, and the limit is {limit:,}. {fix}", asked=asked, limit=limit, fix=fix)
+        )

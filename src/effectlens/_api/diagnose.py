@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
-from effectlens._errors import InputError
+from effectlens._errors import InputError, worded
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._study.options import Options, whole_number
 
@@ -53,4 +53,9 @@ def diagnose(
 
 def check_refits(refits: Any) -> None:
     if whole_number("refits", refits, 0) == 1:
-        raise InputError("One refit cannot show how much a curve moves. Use refits=5 or more, or 0 for none.")
+        raise InputError(
+            worded(
+                "One refit cannot show how much a curve moves. "
+                "Use <<refits=5|--refits 5>> or more, or 0 for none."
+            )
+        )

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._data.plan import GridOptions
-from effectlens._errors import InputError
+from effectlens._errors import InputError, worded
 from effectlens._limits import BINS, GRID_POINTS, require_within
 from effectlens._results.effects import Effects
 from effectlens._study.curves import METHODS, compute_effects, plan_combined, plan_features
@@ -80,7 +80,12 @@ def effects(
     options = Options(**shared)
     resolution = whole_number("grid_resolution", grid_resolution, 2)
     count = GridOptions.bins if isinstance(bins, Mapping) else whole_number("bins", bins, 1)
-    require_within(GRID_POINTS, resolution, "grid_resolution asks for {} points", "Lower it.")
+    require_within(
+        GRID_POINTS,
+        resolution,
+        worded("<<grid_resolution|--grid-resolution>> asks for {{}} points"),
+        "Lower it.",
+    )
     require_within(BINS, count, "bins asks for {} bins", "Lower it.")
     study = prepare(model, X, features, options, y=y, by=by, combined=True, reach="curves")
     grids = GridOptions(

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from effectlens._errors import InputError, listing
+from effectlens._errors import InputError, listing, worded
 from effectlens._results.together import Together
 from effectlens._study.selection import as_list
 
@@ -28,7 +28,10 @@ def together(*features: Any) -> Together:
     members = as_list(features[0]) if len(features) == 1 else list(features)
     if not all(map(pd.api.types.is_scalar, members)) or len(members) < 2 or len(set(members)) < len(members):
         raise InputError(
-            'Expected two or more different columns, as in together("a", "b"); '
-            f"got {listing(members) or 'none'}."
+            worded(
+                'Expected two or more different columns, as in <<together("a", "b")|--together a,b>>; '
+                "got {members}.",
+                members=listing(members) or "none",
+            )
         )
     return Together(tuple(members))

@@ -10,8 +10,8 @@ import click
 
 import effectlens as el
 from effectlens._cli import options
-from effectlens._cli.console import tell, with_flags
-from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
+from effectlens._cli.console import tell
+from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver, explained
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._errors import listing
 from effectlens._io.tables.labels import find_column
@@ -133,7 +133,7 @@ def diagnose(
     result = el.diagnose(model, X, job.features(features) or None, y=y, refits=refits, **job.arguments)
     tell([*job.dataset.notes, *result.notes])
     several = len(result.effects.outputs) > 1
-    reasons = [f"[{entry.output}] " * several + with_flags(repr(entry)) for entry in result.entries]
+    reasons = [f"[{entry.output}] " * several + explained(entry) for entry in result.entries]
     deliver(result, destination, "\n\n".join([as_table(result), *(reasons if explain else ())]))
     failing = () if fail_on is None else _FAILING_ORDER[_FAILING_ORDER.index(fail_on) :]
     if failed := dict.fromkeys(entry.feature for entry in result.entries if entry.verdict in failing):

@@ -1,6 +1,7 @@
 """Results to stdout and notes to stderr, whatever the locale and whoever is still listening."""
 
 import codecs
+import errno
 import io
 import os
 import re
@@ -8,30 +9,8 @@ import sys
 from collections.abc import Iterable
 from typing import TextIO
 
-from effectlens._errors import InputError
+from effectlens._errors import InputError, printable, with_flags
 from effectlens._messages import Message
-
-# The library names its keyword arguments; here the reader has flags.
-_FLAGS = (
-    (r"max_rows=None", "--max-rows all"),
-    (r"max_rows(?= )", "--max-rows"),
-    (r"random_state=(\d+)", r"--seed \1"),
-    (r'(engine|scale)="(\w+)"', r"--\1 \2"),
-    (r"refits=(\d+)", r"--refits \1"),
-    (r"by=('[^']*')", r"--by \1"),
-    (r"y=(?=[.)）])", "--target"),
-    (r"(refits|by|grid)=(?=[.)）])", r"--\1"),
-    (r"methods=(?=[.)）])", "--method"),
-    (r"output=(?=[.)）])", "--class"),
-    (r"el\.regions", "effectlens regions"),
-    (r"Put a tuple in features", "Use --pair"),
-    (r"Name it in features", "Name it with --feature"),
-    (r"The edges of by=", "--by-edges"),
-    (r"A tuple in features is a pair of", "--pair takes"),
-    (r"(?:effectlens\.)?together\(\.\.\.\)", "--together"),
-    (r'together\("a", "b"\)', "--together a,b"),
-    (r"grid_resolution", "--grid-resolution"),
-)
 
 
 def use_unicode() -> None:
@@ -52,30 +31,39 @@ def repaired(argument: str) -> str:
     )
 
 
-def with_flags(sentence: str) -> str:
-    for keyword, flag in _FLAGS:
-        sentence = re.sub(rf"(?<![A-Za-z_'-]){keyword}", flag, sentence)
-    return re.sub(
-        r"el\.together\(('.*?')\)", lambda found: "--together " + found[1].replace("', '", ","), sentence
-    )
+def emit(shown: str) -> None:
+    """Write text for people to stdout."""
+    _emit(printable(shown))
 
 
-def emit(result: str) -> None:
-    """Write to stdout. A reader that has left, as `head` does, is no failure."""
+def emit_data(content: str) -> None:
+    """Write CSV or HTML to stdout: exactly to a file or pipe, and without escape codes to a terminal."""
+    _emit(printable(content) if sys.stdout is not None and sys.stdout.isatty() else content)
+
+
+def _emit(content: str) -> None:
     try:
-        _write(sys.stdout, result if result.endswith("\n") else f"{result}\n")
-    except BrokenPipeError:
-        pass
+        _write(sys.stdout, content if content.endswith("\n") else f"{content}\n")
     except OSError as error:
-        raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
+        if not is_closed_pipe(error):
+            raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """A reader that has left, as `head` does, is no failure. Windows calls it an invalid argument."""
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
 
 
 def tell(sentences: str | Iterable[str], language: str = "en") -> None:
-    """Write to stderr, a line each."""
+    """Write to stderr, a line each, with options named by their flags."""
     for sentence in [sentences] if isinstance(sentences, str) else sentences:
-        line = sentence.in_language(language) if isinstance(sentence, Message) else sentence
+        line = (
+            sentence.in_language(language, flags=True)
+            if isinstance(sentence, Message)
+            else with_flags(sentence)
+        )
         try:
-            _write(sys.stderr, f"{with_flags(repaired(line))}\n")
+            _write(sys.stderr, f"{printable(repaired(line))}\n")
         except OSError:
             return
 

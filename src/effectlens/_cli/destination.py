@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from effectlens._cli.console import emit, tell
-from effectlens._errors import InputError
+from effectlens._cli.console import emit, emit_data, tell
+from effectlens._errors import InputError, with_flags
 
 # Whatever loads pandas is imported on use, which keeps --help quick.
 if TYPE_CHECKING:
+    from effectlens._results.diagnosis import FeatureDiagnosis
     from effectlens._results.result import Result
 
 STANDARD_OUTPUT = "-"
@@ -52,12 +53,18 @@ def as_table(result: "Result") -> str:
     return as_text(result, most_rows=None, with_notes=False)
 
 
+def explained(entry: "FeatureDiagnosis") -> str:
+    """The verdict, its reason, and the checks that fired."""
+    fired = [f"- {f.code}: {with_flags(f.message)}" for f in entry.findings if f.status == "warning"]
+    return "\n".join([f"{entry.feature}: {entry.verdict}. {with_flags(entry.reason)}", *fired])
+
+
 def deliver(result: "Result", path: str | None, shown: str | None = None) -> None:
     """Save to `path`, and print `shown`. With the path "-", print CSV instead."""
     if path == STANDARD_OUTPUT:
         from effectlens._results.csv_export import to_csv
 
-        emit(to_csv(result.to_frame()))
+        emit_data(to_csv(result.to_frame()))
         return
     if path is not None:
         result.save(path)

@@ -10,12 +10,13 @@ import click
 
 from effectlens._cli import commands, report
 from effectlens._cli.benchmark import benchmark
-from effectlens._cli.console import emit, tell, use_unicode
+from effectlens._cli.console import emit, is_closed_pipe, tell, use_unicode
 from effectlens._cli.what_if import what_if
-from effectlens._errors import EffectLensError
+from effectlens._errors import EffectLensError, with_flags
 from effectlens._version import __version__
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+_PRINTED_BY_CLICK = {"-h", "--help", "--version"}
 
 
 @click.group(
@@ -53,10 +54,6 @@ def run(arguments: Sequence[str]) -> int:
             return cli.invoke(context) or 0
     except click.exceptions.Exit as stop:
         return stop.exit_code
-    except BrokenPipeError:
-        # From click's own --help. Writing again quiets the stream.
-        emit("")
-        return 0
     except KeyboardInterrupt:
         tell("Interrupted.")
         return _INTERRUPTED
@@ -64,8 +61,12 @@ def run(arguments: Sequence[str]) -> int:
         command = "effectlens" if error.ctx is None else error.ctx.command_path
         tell(f"Error: {error.format_message()} See {command} --help.")
     except EffectLensError as error:
-        tell(f"Error: {error}")
+        tell(f"Error: {with_flags(error)}")
     except OSError as error:
+        if is_closed_pipe(error) and _PRINTED_BY_CLICK.intersection(arguments):
+            # Writing again quiets the stream.
+            emit("")
+            return 0
         tell(f"Error: {error}.")
     except MemoryError:
         tell("Error: Out of memory. Use fewer rows with --max-rows, or fewer columns with --drop.")
@@ -81,7 +82,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    tell(f"Warning: {message}")
+    tell(f"Warning: {with_flags(message)}")
 
 
 def main() -> NoReturn:

@@ -8,7 +8,7 @@ import click
 
 import effectlens as el
 from effectlens._cli import options
-from effectlens._cli.console import emit, repaired, tell
+from effectlens._cli.console import emit_data, repaired, tell
 from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 
@@ -102,6 +102,6 @@ def _publish(
     result = replace(result, score=score, data_name=data_name, notes=(*dataset.notes, *result.notes))
     tell(result.notes, result.language)
     if destination == STANDARD_OUTPUT:
-        emit(result.to_html())
+        emit_data(result.to_html())
     else:
         deliver(result, destination, as_table(result))

@@ -11,7 +11,7 @@ import pandas as pd
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.profile import profile_column
-from effectlens._errors import InputError
+from effectlens._errors import InputError, worded
 from effectlens._limits import GROUPS, require_within
 from effectlens._types import Floats, Ints, Label
 
@@ -64,7 +64,10 @@ def plan_groups(
         column = profile_column(series, name, -1, categorical=True)
     size = len(column.levels) if isinstance(column, CategoryColumn) else len(() if cuts is None else cuts) + 1
     require_within(
-        GROUPS, size, "by makes {} groups", "Group by a coarser column, or pass by={column: edges}."
+        GROUPS,
+        size,
+        "by makes {} groups",
+        worded("Group by a coarser column, or pass <<by={{column: edges}}|--by-edges>>."),
     )
     if isinstance(column, CategoryColumn):
         missing = MISSING_GROUP
@@ -83,7 +86,12 @@ def plan_groups(
 def _given_cuts(points: Floats, column: ScalarColumn, edges: Any) -> Floats:
     cuts = np.atleast_1d(column.parse(edges, "The edges of by="))
     if cuts.ndim != 1 or len(cuts) == 0 or np.isnan(cuts).any() or not (cuts[1:] > cuts[:-1]).all():
-        raise InputError(f"The edges of by= must be a list of increasing values, got {edges!r:.80}.")
+        raise InputError(
+            worded(
+                "<<The edges of by=|--by-edges>> must be a list of increasing values, got {edges!r:.80}.",
+                edges=edges,
+            )
+        )
     # An edge at the minimum opens the first interval; it does not make a group of the rows on it.
     if len(cuts) > 1 and cuts[0] == np.fmin.reduce(points):
         cuts = cuts[1:]

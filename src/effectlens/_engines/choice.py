@@ -9,7 +9,7 @@ from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
 from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
-from effectlens._errors import InputError, ModelError, warn_caller
+from effectlens._errors import InputError, ModelError, warn_caller, worded
 from effectlens._messages import message
 from effectlens._models.libraries import Unsupported
 from effectlens._models.linear import is_linear
@@ -37,7 +37,13 @@ def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
         # Readers rely on the libraries' insides, which a new version may change.
         reason = f"reading its trees raised {type(error).__name__}: {error}"
     if requested == "tree":
-        raise InputError(f'engine="tree" cannot serve this model: {reason}. Use engine="auto".')
+        raise InputError(
+            worded(
+                '<<engine="tree"|--engine tree>> cannot serve this model: {reason}. '
+                'Use <<engine="auto"|--engine auto>>.',
+                reason=reason,
+            )
+        )
     linear = linear_engine(predictor, block) if is_linear(predictor.model, len(block.table.names)) else None
     return linear or _predict_engine(predictor, block, reason, misread)
 
@@ -49,7 +55,7 @@ def _predict_engine(predictor: Predictor, block: Block, reason: str, misread: Se
     elif _depends_on_batch(engine, block):
         engine.faults = (message("notes.depends_on_batch"),)
     for fault in engine.faults:
-        warn_caller(str(fault))
+        warn_caller(fault)
     return engine
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.table import Fill
 from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
-from effectlens._errors import ModelError
+from effectlens._errors import ModelError, worded
 from effectlens._messages import Message
 from effectlens._models.predictor import Predictor
 from effectlens._types import Floats, Ints
@@ -109,4 +109,8 @@ def while_trying(error: ModelError, moves: Sequence[Move]) -> ModelError:
     for move in moves:
         first, last = (str(move.axis.values.iloc[index]) for index in (move.index.min(), move.index.max()))
         settings.append(f"{move.axis.column.name!r} = {first}" + ("" if first == last else f" to {last}"))
-    return ModelError(f"While trying {' and '.join(settings) or 'the rows as given'}: {error}")
+    return ModelError(
+        worded(
+            "While trying {tried}: {error}", tried=" and ".join(settings) or "the rows as given", error=error
+        )
+    )

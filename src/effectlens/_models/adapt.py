@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._errors import InputError, ModelError
+from effectlens._errors import InputError, ModelError, worded
 from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
 from effectlens._models.boosters import catboost_adapter, lightgbm_adapter, xgboost_adapter
 from effectlens._models.libraries import defining_package, library_class, model_library
@@ -43,7 +43,10 @@ def adapt(model: Any, scale: Scale) -> Adapter:
         raise InputError(f"Expected a fitted model or a function of X, got {type(model).__name__}.")
     if scale == "link":
         raise InputError(
-            'A function has no known link. Return the log-odds from it and use scale="response".'
+            worded(
+                "A function has no known link. "
+                'Return the log-odds from it and use <<scale="response"|--scale response>>.'
+            )
         )
     return Adapter(model)
 
@@ -91,13 +94,20 @@ def _estimator_adapter(model: Any, scale: Scale) -> Adapter:
         return Adapter(model.decision_function, _score_quantity(model, labels), labels)
     if not hasattr(model, "predict_proba"):
         if has_scores:
-            fix = 'Use scale="link" for its decision function, or wrap it in CalibratedClassifierCV.'
+            fix = worded(
+                'Use <<scale="link"|--scale link>> for its decision function, '
+                "or wrap it in CalibratedClassifierCV."
+            )
         elif one_against_one:
-            fix = 'Set decision_function_shape="ovr" and use scale="link".'
+            fix = worded('Set decision_function_shape="ovr" and use <<scale="link"|--scale link>>.')
         else:
             fix = "Use one that has predict_proba, or pass a function that returns a score."
         raise ModelError(
-            f"this {type(model).__name__} gives no probabilities, and curves of hard labels mislead. {fix}"
+            worded(
+                "this {kind} gives no probabilities, and curves of hard labels mislead. {fix}",
+                kind=type(model).__name__,
+                fix=fix,
+            )
         )
     if scale == "link":
         return Adapter(lambda table: clipped_log_odds(model.predict_proba(table)), "log-odds", labels, True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._errors import ModelError
+from effectlens._errors import ModelError, worded
 from effectlens._models import links
 from effectlens._models.adapter import Adapter, labels_of
 from effectlens._models.wrappers import booster_of
@@ -40,7 +40,10 @@ def lightgbm_adapter(model: Any, scale: Scale) -> Adapter:
     if scale == "response":
         if not name:
             raise ModelError(
-                'a LightGBM model with a custom objective gives no probabilities. Use scale="link".'
+                worded(
+                    "a LightGBM model with a custom objective gives no probabilities. "
+                    'Use <<scale="link"|--scale link>>.'
+                )
             )
         return Adapter(getattr(model, "predict_proba", model.predict), "probability", classes)
     # In rf mode the raw score is the sum of the trees, though the link is applied to their mean.
@@ -73,7 +76,12 @@ def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
             lambda table: predict(table, True), _link_quantity(objective, classes, logistic), classes
         )
     if objective == "binary:hinge":
-        raise ModelError('an XGBoost model with the hinge loss gives no probabilities. Use scale="link".')
+        raise ModelError(
+            worded(
+                "an XGBoost model with the hinge loss gives no probabilities. "
+                'Use <<scale="link"|--scale link>>.'
+            )
+        )
     # These libraries' own outputs would be labels or margins, and float32 at that.
     if objective.startswith("multi:"):
         return Adapter(

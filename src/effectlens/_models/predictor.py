@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._errors import InputError, ModelError, listing, unknown
+from effectlens._errors import InputError, ModelError, listing, unknown, worded
 from effectlens._models.adapt import adapt
 from effectlens._models.adapter import Adapter
 from effectlens._types import Floats, Label, Scale
@@ -37,8 +37,13 @@ class Predictor:
         if not np.isfinite(values).all():
             faulty = int((~np.isfinite(values)).any(axis=1).sum())
             raise ModelError(
-                f"the model returned NaN or infinity for {faulty} of {n_rows} rows. If it cannot handle "
-                "missing values, fill or drop them; if it cannot handle this value, choose others with grid=."
+                worded(
+                    "the model returned NaN or infinity for {faulty} of {rows} rows. If it cannot handle "
+                    "missing values, fill or drop them; if it cannot handle this value, choose others with "
+                    "<<grid=|--grid>>.",
+                    faulty=faulty,
+                    rows=n_rows,
+                )
             )
         return values
 

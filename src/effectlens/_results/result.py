@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from effectlens._errors import InputError
+from effectlens._errors import InputError, printable
 from effectlens._files import write_atomically
 from effectlens._results.csv_export import to_csv
 from effectlens._results.document import read_document, to_document
@@ -99,9 +99,17 @@ _TABLE_STYLE: dict[str, Any] = {
 
 def as_text(result: Result, *, most_rows: int | None = _DISPLAYED_ROWS, with_notes: bool = True) -> str:
     headline, table, notes = result._summary()
+    # Cell by cell as well, so that the columns still line up.
+    table = table.apply(lambda column: column.map(_shown) if column.dtype.kind == "O" else column)
     with pd.option_context("display.unicode.east_asian_width", True):
         lines = table.to_string(**_TABLE_STYLE | {"max_rows": most_rows}).splitlines() if len(table) else []
-    return "\n".join([headline, *(line.rstrip() for line in lines), *(notes if with_notes else ())])
+    return printable(
+        "\n".join([headline, *(line.rstrip() for line in lines), *(notes if with_notes else ())])
+    )
+
+
+def _shown(cell: Any) -> Any:
+    return printable(cell) if isinstance(cell, str) else cell
 
 
 def load(path: str | os.PathLike[str]) -> Any:

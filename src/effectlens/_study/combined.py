@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from effectlens._data.plan import FeaturePlan, GridOptions
-from effectlens._errors import InputError, listing
+from effectlens._errors import InputError, listing, worded
 from effectlens._estimators.estimator import Estimator
 from effectlens._estimators.joint_ale import JointAle, JointPlan
 from effectlens._estimators.pair_ale import PairAle
@@ -56,10 +56,12 @@ class CombinedPlans:
                 )
         estimators: list[Estimator] = []
         if self.pairs and "pd" in methods:
-            self._require_few_cells("grid", "grid_resolution, or shorten grid")
+            self._require_few_cells(
+                "grid", worded("Lower <<grid_resolution|--grid-resolution>>, or shorten <<grid|--grid>>.")
+            )
             estimators.append(PairDependence(self.pairs, study.group_sizes, study.options.second_seed))
         if self.pairs and "ale" in methods:
-            self._require_few_cells("edges", "bins")
+            self._require_few_cells("edges", worded("Lower <<bins|--bins>>."))
             estimators.append(PairAle(self.pairs))
         return [*estimators, JointAle(self.joints)] if self.joints else estimators
 
@@ -74,8 +76,8 @@ class CombinedPlans:
                 notes.append(message(key, methods=lacking))
         return notes
 
-    def _require_few_cells(self, points: str, option: str) -> None:
+    def _require_few_cells(self, points: str, fix: str) -> None:
         for pair in self.pairs:
             rows, columns = (len(getattr(plan, points)) for plan in pair.sides)
             what = f"The pair {pair.name!r} would have {rows:,} x {columns:,} = {{}} cells"
-            require_within(PAIR_CELLS, rows * columns, what, f"Lower {option}.")
+            require_within(PAIR_CELLS, rows * columns, what, fix)

@@ -10,7 +10,7 @@ from effectlens._data.columns import Column
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._engines.engine import Engine
-from effectlens._errors import InputError
+from effectlens._errors import InputError, worded
 from effectlens._estimators.ale import Ale
 from effectlens._estimators.binned_means import BinnedMeans
 from effectlens._estimators.coverage import Coverage
@@ -104,10 +104,15 @@ def choose_estimators(
     if "ale" in methods:
         estimators.append(Ale(plans))
     if "observed" in methods and study.rows.y is None:
-        raise InputError('The "observed" curve is the mean of the target. Pass it as y=.')
+        raise InputError(
+            worded('The "observed" curve is the mean of the target. <<Pass it as y=|Name it with --target>>.')
+        )
     if "observed" in methods and study.predictor.adapter.quantity == "margin":
         raise InputError(
-            'The "observed" curve has no counterpart on this model\'s margin. Use scale="response".'
+            worded(
+                'The "observed" curve has no counterpart on this model\'s margin. '
+                'Use <<scale="response"|--scale response>>.'
+            )
         )
     return estimators + [
         BinnedMeans(plans, method) for method in methods if method in ("marginal", "observed")

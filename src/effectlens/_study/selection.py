@@ -11,7 +11,7 @@ from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.intake import one_per_row
 from effectlens._data.profile import looks_like_id, profile_column
 from effectlens._data.table import Table
-from effectlens._errors import InputError
+from effectlens._errors import InputError, worded
 from effectlens._messages import Message, message
 from effectlens._results.together import Together
 from effectlens._types import Label
@@ -142,8 +142,11 @@ def _pair(columns: Columns, entry: tuple[Any, ...]) -> tuple[Column, Column]:
     found = [columns.find(member) for member in entry]
     if len(found) != 2 or found[0] is found[1]:
         raise InputError(
-            f"A tuple in features is a pair of two different columns, got {entry!r:.60}. "
-            "For several that move as one, use effectlens.together(...)."
+            worded(
+                "<<A tuple in features is a pair of|--pair takes>> two different columns, got {entry!r:.60}. "
+                "For several that move as one, use <<effectlens.together(...)|--together>>.",
+                entry=entry,
+            )
         )
     return found[0], found[1]
 
@@ -153,11 +156,19 @@ def joint_members(members: Sequence[Column]) -> tuple[ScalarColumn, ...]:
     for column in members:
         if isinstance(column, CategoryColumn):
             raise InputError(
-                f"together(...) moves numbers and dates, but {column.name!r} holds categories. "
-                f"Use by={column.name!r}, or a pair."
+                worded(
+                    "<<together(...)|--together>> moves numbers and dates, but {name!r} holds categories. "
+                    "Use <<by=|--by >>{name!r}, or a pair.",
+                    name=column.name,
+                )
             )
         if column.position in scalars:
-            raise InputError(f"together(...) names {column.name!r} twice. Name each column once.")
+            raise InputError(
+                worded(
+                    "<<together(...)|--together>> names {name!r} twice. Name each column once.",
+                    name=column.name,
+                )
+            )
         scalars[column.position] = column
     return tuple(scalars.values())
 

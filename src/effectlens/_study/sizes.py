@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from effectlens._data.plan import FeaturePlan
+from effectlens._errors import worded
 from effectlens._estimators.partial_dependence import SPREAD_ROWS
 from effectlens._limits import BINS, CURVE_POINTS, GRID_POINTS, ICE_VALUES, require_within
 from effectlens._study.study import Study
 
-_FEWER = "features, outputs (output=) or groups (by=)"
+_FEWER = worded("features, outputs (<<output=|--class>>) or groups (<<by=|--by>>)")
 
 
 def require_modest(
@@ -20,13 +21,24 @@ def require_modest(
     grids = [len(plan.grid) * bool(swept) for plan in plans]
     bins = [plan.n_bins * bool(binned) for plan in plans]
     for plan, points, count in zip(plans, grids, bins, strict=True):
-        require_within(GRID_POINTS, points, f"{{}} grid points were asked for {plan.name!r}", "Shorten grid.")
-        option = "grid or lower grid_resolution" if plan.is_category else "bins"
-        require_within(BINS, count, f"{{}} bins were asked for {plan.name!r}", f"Shorten {option}.")
+        require_within(
+            GRID_POINTS,
+            points,
+            f"{{}} grid points were asked for {plan.name!r}",
+            worded("Shorten <<grid|--grid>>."),
+        )
+        option = (
+            "<<grid|--grid>> or lower <<grid_resolution|--grid-resolution>>"
+            if plan.is_category
+            else "<<bins|--bins>>"
+        )
+        require_within(BINS, count, f"{{}} bins were asked for {plan.name!r}", worded(f"Shorten {option}."))
 
     outputs, sizes = len(study.predictor.outputs), study.group_sizes
     total = (sum(grids) * len(swept) + sum(bins) * len(binned)) * outputs * len(sizes)
-    fix = f"Lower grid_resolution or bins, or ask for fewer {_FEWER}."
+    fix = worded(
+        "Lower <<grid_resolution|--grid-resolution>> or <<bins|--bins>>, or ask for fewer {of}.", of=_FEWER
+    )
     require_within(CURVE_POINTS, total, "The curves would have {} points", fix)
     spread = int(np.minimum(sizes, SPREAD_ROWS).sum()) * max(grids) * outputs
     require_within(
@@ -37,5 +49,8 @@ def require_modest(
             sizes.sum() if ice_rows is None else np.minimum(sizes, min(ice_rows, int(sizes.max()))).sum()
         )
         what = f"ICE would hold {{}} values ({rows:,} rows x {sum(grids):,} points x {outputs:,} outputs)"
-        fix = f"Lower ice_rows or grid_resolution, or ask for fewer {_FEWER}."
+        fix = worded(
+            "Lower <<ice_rows|--ice-rows>> or <<grid_resolution|--grid-resolution>>, or ask for fewer {of}.",
+            of=_FEWER,
+        )
         require_within(ICE_VALUES, rows * sum(grids) * outputs, what, fix)
