@@ -144,3 +144,15 @@ def test_the_command_works_on_a_saved_model(table, tmp_path, capsys):
     assert run(["what-if", data, "--model", saved, *flags]) == 0
     assert "the model is guessing" in capsys.readouterr().out
     assert_allclose(el.load(out).predictions["changed"], model.predict(changed(X, 3, a=-9.0, kind="u")))
+
+
+def test_the_command_counts_rows_that_have_no_target(table, tmp_path, capsys):
+    X, model = table
+    data, saved, out = (str(tmp_path / name) for name in ("data.csv", "model.txt", "out.json"))
+    X.assign(y=np.r_[np.nan, np.arange(399.0)]).to_csv(data, index=False)
+    model.booster_.save_model(saved)
+    command = ["what-if", data, "--model", saved, "--target", "y", "--feature", "count", "-o", out, "--row"]
+    assert run([*command, "3"]) == 0
+    curve = el.load(out).curve(3, "count")
+    assert_allclose(curve.estimate, model.predict(changed(X, 3, count=curve.x)))
+    assert run([*command, "0"]) == 2 and "Row 0 has no target" in capsys.readouterr().err

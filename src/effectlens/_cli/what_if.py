@@ -1,5 +1,8 @@
 """The `what-if` command."""
 
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
 import click
 
 import effectlens as el
@@ -8,6 +11,9 @@ from effectlens._cli.console import tell
 from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._errors import InputError
+
+if TYPE_CHECKING:
+    from effectlens._results.what_if import WhatIf
 
 
 @click.command("what-if")
@@ -53,7 +59,39 @@ def what_if(
         if name in changes:
             raise InputError(f"--set names {name!r} twice. Give each column one value.")
         changes[name] = typed_like(job.dataset.in_memory.X[name], [value], "--set")[0] if value else None
-    result = el.what_if(model, X, rows, job.features(features) or None, changes=changes, **job.arguments)
+    in_file = _rows_in_file(job.dataset.kept_rows, rows)
+    result = el.what_if(
+        model, X, list(in_file) or rows, job.features(features) or None, changes=changes, **job.arguments
+    )
+    result = _renumbered(result, in_file) if in_file else result
     outcomes = [outcome(result, row, output) for row in result.rows for output in result.outputs]
     tell([*job.dataset.notes, *result.notes, *(outcomes if destination == STANDARD_OUTPUT else ())])
     deliver(result, destination, "\n".join([*outcomes, "", as_table(result)]))
+
+
+def _rows_in_file(kept: Any, rows: tuple[int, ...]) -> dict[int, int]:
+    """Each row's position in the file by its position in X. Empty if no row was left out."""
+    if kept is None or kept.all():
+        return {}
+    in_file = {}
+    for row in rows:
+        if not -len(kept) <= row < len(kept):
+            raise InputError(f"There is no row {row}: the table's positions run from 0 to {len(kept) - 1}.")
+        if not kept.iloc[row]:
+            raise InputError(
+                f"Row {row} has no target, so it was left out. To explain it, give --model, and name that "
+                "column with --drop instead of --target."
+            )
+        in_file[int(kept.iloc[:row].sum())] = row % len(kept)
+    return in_file
+
+
+def _renumbered(result: "WhatIf", in_file: dict[int, int]) -> "WhatIf":
+    import numpy as np
+
+    curves = tuple(
+        replace(curve, rows=np.array([in_file[curve.rows[0]]]))
+        for curve in result.curves
+        if curve.rows is not None
+    )
+    return replace(result, rows=tuple(in_file[row] for row in result.rows), curves=curves)

@@ -45,6 +45,8 @@ class Dataset:
     weights: pd.Series | None = None
     # Set when X, and perhaps y, table and weights, are Dask collections: the same for some or all rows.
     sample: "Dataset | None" = None
+    # For each row of the table as it was read, whether it is in X: those without a target are not.
+    kept_rows: pd.Series | None = None
 
     @property
     def in_memory(self) -> "Dataset":
@@ -88,7 +90,8 @@ def load_dataset(
     dataset = prepare_dataset(
         frame, target=target, task=task, model=model, keep=keep, seed=seed, weights=weights, aside=aside
     )
-    return replace(dataset, notes=(*notes, *dataset.notes))
+    kept_rows = None if dataset.y is None else frame[dataset.y.name].notna()
+    return replace(dataset, notes=(*notes, *dataset.notes), kept_rows=kept_rows)
 
 
 def prepare_dataset(
