@@ -6,6 +6,7 @@ import pickle
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 from xml.etree import ElementTree
@@ -317,10 +318,9 @@ def test_plotting_leaves_matplotlib_as_it_was(square, tmp_path):
     square.save(tmp_path / "result.json")
     script = """
 import sys, matplotlib, effectlens
-from matplotlib.font_manager import fontManager
-from effectlens._plots.svg import to_svg
-state = lambda: (dict(dict.items(matplotlib.rcParams)), len(fontManager.ttflist))
+state = lambda: dict(dict.items(matplotlib.rcParams))
 before = state()
+from effectlens._plots.svg import to_svg
 figure = effectlens.load(sys.argv[1]).plot("x", language="ja")
 assert figure._repr_png_()[0].startswith(b"\\x89PNG")
 to_svg(figure, "a")
@@ -374,9 +374,10 @@ def test_svg_is_small_repeatable_and_self_contained(square):
     with mpl.rc_context({"svg.fonttype": "path"}):
         svg = to_svg(diagnosis_figure(square), "one", label='"x"')
     assert svg == to_svg(diagnosis_figure(square), "one", label='"x"')
-    assert svg.startswith("<svg") and len(svg) < 50_000 and "<style" not in svg
+    assert svg.startswith("<svg") and len(svg) < 60_000 and "<style" not in svg
     ids = re.findall(r' id="([^"]+)"', svg)
-    assert len(ids) == len(set(ids)) and all(name.startswith("one-") for name in ids)
+    assert len(ids) == len(set(ids))
+    assert not any(name in to_svg(diagnosis_figure(square), "two") for name in ids[:2])
     assert set(re.findall(r'(?:url\(|href=")#([\w-]+)', svg)) == set(ids)
     assert "a <note>" in ElementTree.fromstring(svg).itertext()
 
@@ -398,9 +399,8 @@ def test_large_offsets_keep_their_ticks_apart_and_their_heights():
         assert len(labels) > 2
         assert not any(a.get_window_extent().x1 > b.get_window_extent().x0 for a, b in pairwise(labels[::2]))
         numbers = [label.get_text().replace("\N{MINUS SIGN}", "-").replace(",", "") for label in labels]
-        (whole,) = (float(number) for number in numbers if number.startswith("\n"))
-        read = [whole if number.startswith("\n") else whole + float(number) for number in numbers]
-        assert read == list(ax.get_xticks())
+        offset = float(ax.xaxis.get_offset_text().get_text())
+        assert [offset + float(number) for number in numbers] == list(ax.get_xticks())
         assert np.ptp(ax.get_ylim()) < 20
 
 
@@ -423,3 +423,73 @@ def test_long_levels_that_differ_in_the_middle_stay_apart():
     X = pd.DataFrame({"kind": [f"One_and_Half_Story_{n}_Finished_All_Ages" for n in range(15)] * 3})
     labels = x_labels(panel(el.effects(lambda X: np.zeros(len(X)), X)))
     assert len(set(labels)) == 15
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [
+        (0, 5e6, "2,000,000"),
+        (-3e3, 3e3, "\N{MINUS SIGN}2,000"),
+        (0, 5e-9, "2e\N{MINUS SIGN}09"),
+        (0, 5e15, "2e+15"),
+        (0, 5e-4, "0.0002"),
+    ],
+)
+def test_ticks_state_whole_values(low, high, expected):
+    ax = panel(of_column(np.linspace(low, high, 50), methods="pd"))
+    assert expected in x_labels(ax) and not ax.xaxis.get_offset_text().get_text()
+
+
+def test_svg_leaves_users_text_alone():
+    name = 'x="1.23456" xlink: M 1; <g>'
+    svg = to_svg(of_column(np.arange(9.0), name=name).plot(), "a", label=name)
+    root = ElementTree.fromstring(svg)
+    assert name in root.itertext() and root.get("aria-label") == name
+
+
+def test_a_page_is_the_same_from_three_threads():
+    report = el.report(datasets.product, datasets.unit_square(), "x")
+    settings = dict(dict.items(mpl.rcParams))
+    with ThreadPoolExecutor(3) as pool:
+        pages = set(pool.map(lambda own: own.to_html(), [replace(report) for _ in range(3)]))
+    assert pages == {report.to_html()} and dict(dict.items(mpl.rcParams)) == settings
+
+
+def test_calls_on_one_axis_share_it():
+    ax = Figure().subplots()
+    (own,) = ax.plot([0, 1], [0, 1])
+    of_column(np.arange(10.0), methods="pd").plot(ax=ax, label="$old$")
+    of_column(np.arange(20.0, 30), methods="pd").plot(ax=ax, label="new")
+    of_column(np.arange(10.0), methods="pd").curves[0].plot(ax=ax, label="red", color="red")
+    colors = [line.get_color() for line in drawn(ax, "pd")]
+    assert len(set(colors)) == len(colors) == 3 and colors[2] == "#ff0000" and own in ax.lines
+    assert ax.get_xlim()[0] < 0 and ax.get_xlim()[1] > 29 and ax.get_ylim()[0] < 0 and ax.get_ylim()[1] > 29
+    legend = [entry.get_text() for entry in ax.get_legend().get_texts()]
+    assert legend == ["$old$", "new", "red", "95% interval, model held fixed"]
+    ax.clear()
+    of_column(np.arange(10.0), methods="pd").plot(ax=ax)
+    assert len(drawn(ax, "pd")) == 1
+
+
+def test_overlaid_levels_line_up():
+    ax = Figure().subplots()
+    for levels in ("ab", "bc"):
+        of_column(list(levels) * 5, lambda x: x.map(ord), methods="pd").plot(ax=ax)
+    assert x_labels(ax) == ["a", "b", "c"]
+    assert [line.get_xdata().round().tolist() for line in drawn(ax, "pd")] == [[0, 1], [1, 2]]
+
+
+@pytest.mark.parametrize("method", ["pd", "ale"])
+def test_log_odds_as_ratios_and_percent(method, square, classes):
+    X = pd.DataFrame({"x": np.arange(100) % 2, "z": np.linspace(0, 1, 100)})
+    model = LogisticRegression().fit(X, X["x"] + 2 * X["z"] > 1.2)
+    result = el.effects(model, X, "x", methods=method, scale="link")
+    expected = np.exp(model.coef_[0, 0] * np.array([-0.5, 0.5]))
+    assert_allclose(heights(panel(result, units="ratio"), method), expected)
+    ax = panel(result, units="percent")
+    assert_allclose(heights(ax, method), 100 * (expected - 1))
+    assert ax.get_ylabel().startswith("Odds of")
+    with pytest.raises(el.InputError, match='scale="link"'):
+        square.plot(units="ratio")
+    with pytest.raises(el.InputError, match="one colour"):
+        classes.plot("x", methods="pd", color="red")

@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
+from matplotlib.transforms import Bbox
 
 from effectlens._errors import InputError
 from effectlens._plots.style import MUTED, SMALL, axes_size
@@ -95,7 +97,7 @@ def add_legend(owner: Figure | Axes, entries: Entries) -> Legend | None:
     place: dict[str, Any] = {"loc": "lower center", "frameon": False}
     if isinstance(owner, Axes):
         place = {"loc": "upper left", "framealpha": 0.8, "edgecolor": "none", "labelspacing": 0.3}
-    style = literal(SMALL)
+    style = literal(SMALL, "".join(labels))
     # The labels go in afterwards: older matplotlib drops those that start with an underscore.
     legend = owner.legend(
         list(entries.values()),
@@ -139,3 +141,24 @@ def add_footer(figure: Figure, entries: Entries, notes: Sequence[str] = ()) -> N
         figure.text(0.5, _MARGIN / height, lines, color=MUTED, ha="center", va="bottom", **literal(SMALL))
     rect = (0, footer / height, 1, 1 - footer / height)
     figure.set_layout_engine("constrained", rect=rect, w_pad=0.08, h_pad=0.08)
+
+
+def lay_out(figure: Figure) -> None:
+    """Place the panels for good. A lone panel is measured once, where the layout engine measures twice."""
+    engine = figure.get_layout_engine()
+    if not isinstance(engine, ConstrainedLayoutEngine):
+        return
+    figure.set_layout_engine("none")
+    ax, *others = figure.axes
+    # How far slanted names and a legend stick out depends on where the panel ends up.
+    if others or ax.get_legend() or any(tick.label1.get_rotation() for tick in ax.xaxis.majorTicks[:1]):
+        engine.execute(figure)
+        return
+    settings = engine.get()
+    room = Bbox.from_bounds(*settings["rect"]).transformed(figure.transFigure)
+    room = room.padded(-settings["w_pad"] * figure.dpi, -settings["h_pad"] * figure.dpi)
+    # All else is clipped to the panel.
+    whole = ax.get_tightbbox(bbox_extra_artists=list(ax.texts), for_layout_only=True)
+    assert whole is not None
+    inner = Bbox(room.get_points() + ax.bbox.get_points() - whole.get_points())
+    ax.set_position(inner.transformed(figure.transFigure.inverted()))

@@ -64,6 +64,7 @@ def style_axes(ax: Axes, *, grid: bool = True) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set(color=FAINT, linewidth=0.7)
     ax.tick_params(which="both", color=FAINT, labelsize=SMALL, length=3, width=0.7)
+    ax.xaxis.offsetText.set_fontsize(SMALL)
     ax.set_axisbelow(True)
     ax.grid(False)
     if grid:

@@ -5,9 +5,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from importlib.util import find_spec
+from importlib.metadata import distribution
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -18,52 +17,46 @@ from effectlens._messages import LANGUAGES, text
 from effectlens._results.together import Together
 from effectlens._types import Label
 
-_JAPANESE_FAMILY = "IPAexGothic"
-# For Chinese and Korean, where the system has them.
-_SYSTEM_FAMILIES = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+# Those after the Japanese one are for Chinese and Korean, where the system has them.
+_FALLBACK_FAMILIES = (
+    "DejaVu Sans",
+    "IPAexGothic",
+    "Noto Sans CJK JP",
+    "Microsoft YaHei",
+    "Malgun Gothic",
+    "Arial Unicode MS",
+)
 # A generous average for Latin letters, as a share of the font size.
 _COLUMN_WIDTH = 0.56
 # A word, or one wide character, with any closing punctuation that must not start a line.
 _UNBREAKABLE = re.compile(r"(?:[^\s_\u2e80-\uffff]+_?|\S)[、。）」ー]*\s*")
 
 
-@cache
-def _japanese_font_file() -> str | None:
+def _register_japanese_font() -> None:
     # Importing the package would change rcParams.
-    spec = find_spec("matplotlib_fontja")
-    if spec is None or spec.origin is None:
-        return None
-    return next(map(str, sorted(Path(spec.origin).parent.glob("fonts/*.ttf"))), None)
+    for file in distribution("matplotlib-fontja").files or ():
+        if file.suffix == ".ttf":
+            fontManager.addfont(str(file.locate()))
+
+
+# On import, so that an unpickled figure finds it too.
+_register_japanese_font()
 
 
 @cache
 def _fallback_families() -> tuple[str, ...]:
-    installed = {font.name for font in fontManager.ttflist}
-    japanese = (_JAPANESE_FAMILY,) if _japanese_font_file() else ()
-    return ("DejaVu Sans", *japanese, *(family for family in _SYSTEM_FAMILIES if family in installed))
+    installed = set(fontManager.get_font_names())
+    return tuple(family for family in _FALLBACK_FAMILIES if family in installed)
 
 
-class _FontWithFallback(FontProperties):
-    """Matplotlib looks up each family on a copy; this one knows its own file, so none is registered."""
+def literal(size: float, content: str | None = None) -> dict[str, Any]:
+    """Keywords for any matplotlib call that makes text: no math, no TeX, and Japanese glyphs.
 
-    def __init__(self, size: float) -> None:
-        super().__init__(family=[*mpl.rcParams["font.family"], *_fallback_families()], size=size)
-        # Font lookups are cached by attributes: this keeps ours apart from a plain font's.
-        self._fallback_file = _japanese_font_file()
-
-    def __copy__(self) -> "_FontWithFallback":
-        # Matplotlib's own copy returns the base class.
-        twin = object.__new__(_FontWithFallback)
-        vars(twin).update(vars(self))
-        return twin
-
-    def get_file(self) -> Any:
-        return self._fallback_file if self.get_family() == [_JAPANESE_FAMILY] else super().get_file()
-
-
-def literal(size: float) -> dict[str, Any]:
-    """Keywords for any matplotlib call that makes text: no math, no TeX, and Japanese glyphs."""
-    return {"fontproperties": _FontWithFallback(size), "parse_math": False, "usetex": False}
+    Every family slows each measurement, so `content` that is known to be ASCII gets no fallback.
+    """
+    fallback = () if content is not None and content.isascii() else _fallback_families()
+    font = FontProperties(family=[*mpl.rcParams["font.family"], *fallback], size=size)
+    return {"fontproperties": font, "parse_math": False, "usetex": False}
 
 
 def check_language(language: str) -> None:

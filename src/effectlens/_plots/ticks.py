@@ -1,12 +1,13 @@
 """Ticks and their labels for numbers, dates and levels."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import dates
 from matplotlib.axis import Axis
-from matplotlib.ticker import Formatter, Locator, MaxNLocator
+from matplotlib.ticker import Locator, MaxNLocator, ScalarFormatter
 
 from effectlens._plots.style import SMALL
 from effectlens._plots.text import literal, shorten_apart, text_width, wrap
@@ -16,37 +17,31 @@ ROUNDING = 1e-12
 _SMALLEST = 6.5
 # The longest a level's name may be when it stands at an angle, in points.
 _LEVEL_WIDTH = 85.0
-_MOST_STEPS_FROM_ZERO = 1e6
+_MOST_SPANS_FROM_ZERO = 2e5
+_THOUSANDS = re.compile(r"(?<![.\d])\d{4,}")
+# By the unit in which ticks differ, from years to seconds. Digits read the same in every language.
+_DATE_FORMATS = ["%Y", "%Y-%m", "%m-%d", "%H:%M", "%H:%M", "%S.%f"]
+_DATE_STARTS = ["%Y", "%Y-%m", "%m-%d", "%m-%d", "%H:%M", "%H:%M"]
+_DATE_CORNERS = ["", "", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d %H:%M"]
 
 
-class NumberFormatter(Formatter):
-    """Whole values: an offset or a power of ten in the corner is easily overlooked."""
+class _NumberFormatter(ScalarFormatter):
+    """Whole values with separators: an offset or a power of ten in the corner is easily overlooked."""
 
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return f"{x:.6g}"
+    def __init__(self) -> None:
+        super().__init__(useOffset=False, useMathText=False, useLocale=False)
+        self.set_scientific(False)
 
     def format_ticks(self, values: Any) -> list[str]:
-        values = np.asarray(values, dtype=float)
-        if len(values) < 2 or not np.diff(values).all():
-            return [self.fix_minus(f"{value:.12g}") for value in values]
-        step, largest = np.abs(np.diff(values)).min(), np.abs(values).max()
-        values = np.where(np.abs(values) < step * 1e-6, 0.0, values)
-        if not 1e-4 <= largest < 1e12:
-            pattern = f".{int(np.log10(largest / step)) + 2}g"
-        else:
-            exact = (
-                places for places in range(16) if np.abs(values.round(places) - values).max() < step / 100
-            )
-            # Years take no separator.
-            pattern = f"{'' if values.min() >= 1500 and largest <= 2200 else ','}.{next(exact, 16)}f"
-        labels = [format(value, pattern) for value in values]
-        if largest > _MOST_STEPS_FROM_ZERO * step and getattr(self.axis, "axis_name", None) == "x":
-            # Such labels are too long to stand side by side. The middle one stays whole, a line lower.
-            middle = (len(values) - 1) // 2
-            whole, unit = labels[middle], float(f"{step:.1g}")
-            labels = [f"{round((value - values[middle]) / unit) * unit:+,g}" for value in values]
-            labels[middle] = f"\n{whole}"
-        return [self.fix_minus(label) for label in labels]
+        largest, span = (np.abs(values).max(), np.ptp(values)) if len(values) else (0, 0)
+        # Unless the labels would be too long to stand side by side.
+        far = largest > _MOST_SPANS_FROM_ZERO * span > 0 and getattr(self.axis, "axis_name", None) == "x"
+        self.set_useOffset(bool(far))
+        labels = super().format_ticks(values)
+        if not far and (0 < largest < 1e-4 or span >= 1e12):
+            return [self.fix_minus(f"{value if abs(value) > span * 1e-9 else 0:.9g}") for value in values]
+        are_years = largest <= 2200 and all(value >= 1500 for value in values)
+        return labels if are_years else [_THOUSANDS.sub(lambda n: f"{int(n[0]):,}", text) for text in labels]
 
 
 class _PartOfAxis(Locator):
@@ -54,6 +49,8 @@ class _PartOfAxis(Locator):
 
     def __init__(self, inner: Locator, part: tuple[float, float]) -> None:
         self.inner, self.part = inner, part
+        # Matplotlib asks again for every measurement.
+        self._last: tuple[Any, Any] = (None, None)
 
     def set_axis(self, axis: Any) -> None:
         super().set_axis(axis)
@@ -62,6 +59,11 @@ class _PartOfAxis(Locator):
     def __call__(self) -> Any:
         assert self.axis is not None
         low, high = self.axis.get_view_interval()
+        if self._last[0] != (low, high):
+            self._last = (low, high), self._between(low, high)
+        return self._last[1]
+
+    def _between(self, low: float, high: float) -> Any:
         ends = low + (high - low) * np.array(self.part)
         is_dates = isinstance(self.inner, dates.DateLocator)
         ticks = np.asarray(self.inner() if is_dates else self.inner.tick_values(*ends))
@@ -76,12 +78,16 @@ def number_ticks(
         most, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=2 if integer else min(most + 1, 4)
     )
     axis.set_major_locator(_PartOfAxis(inner, part))
-    axis.set_major_formatter(NumberFormatter())
+    axis.set_major_formatter(_NumberFormatter())
 
 
 def room_per_number(low: float, high: float) -> float:
     """The points that each label of such an axis needs, with the gap to the next."""
-    labels = NumberFormatter().format_ticks(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+    formatter = _NumberFormatter()
+    formatter.create_dummy_axis()
+    assert formatter.axis is not None
+    formatter.axis.set_view_interval(low, high)
+    labels = formatter.format_ticks(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
     return text_width("\n".join(labels), SMALL) + 12
 
 
@@ -90,34 +96,13 @@ def numbers_that_fit(low: float, high: float, room: float) -> int:
     return int(np.clip(room / room_per_number(low, high), 2, 8))
 
 
-class _DateFormatter(Formatter):
-    """Digits only, so that they read the same in every language."""
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        return f"{dates.num2date(x, 'UTC'):%Y-%m-%d %H:%M}"
-
-    def format_ticks(self, values: Any) -> list[str]:
-        times = [dates.num2date(value, "UTC") for value in values]
-        for pattern, part, start in (("%Y", "%j %H%M", "001 0000"), ("%Y-%m", "%d %H%M", "01 0000")):
-            if all(time.strftime(part) == start and not time.second + time.microsecond for time in times):
-                return [time.strftime(pattern) for time in times]
-        fine, coarse = "%m-%d", "%Y"
-        if any(time.hour or time.minute or time.second or time.microsecond for time in times):
-            fine, coarse = "%H:%M", "%Y-%m-%d"
-            fine += ":%S" if any(time.second or time.microsecond for time in times) else ""
-            fine += ".%f" if any(time.microsecond for time in times) else ""
-        periods = [time.strftime(coarse) for time in times]
-        return [
-            time.strftime(fine) + ("" if period in periods[:index] else f"\n{period}")
-            for index, (time, period) in enumerate(zip(times, periods, strict=True))
-        ]
-
-
 def date_ticks(axis: Axis, room: float, *, part: tuple[float, float] = (0, 1)) -> None:
     most = int(np.clip(room / 42, 5, 9))
     inner = dates.AutoDateLocator(tz="UTC", minticks=2, maxticks=most)
     axis.set_major_locator(_PartOfAxis(inner, part))
-    axis.set_major_formatter(_DateFormatter())
+    axis.set_major_formatter(
+        dates.ConciseDateFormatter(inner, "UTC", _DATE_FORMATS, _DATE_CORNERS, _DATE_STARTS, usetex=False)
+    )
 
 
 def level_ticks(axis: Axis, labels: Sequence[str], room: float) -> None:
@@ -139,4 +124,4 @@ def level_ticks(axis: Axis, labels: Sequence[str], room: float) -> None:
             turn = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
         else:
             turn = {"rotation": 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}
-    axis.set_ticks(np.arange(len(labels))[::every], shown[::every], **turn, **literal(size))
+    axis.set_ticks(np.arange(len(labels))[::every], shown[::every], **turn, **literal(size, "".join(shown)))

@@ -1,6 +1,7 @@
 """A report's pictures, as inline SVG from the code that draws `.plot()`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -10,12 +11,12 @@ from matplotlib.figure import Figure
 
 from effectlens._messages import Message
 from effectlens._plots.diagnosis import draw_diagnosis
-from effectlens._plots.figure import Entries, add_footer, new_figure, panel_grid
+from effectlens._plots.figure import Entries, new_figure, panel_grid
 from effectlens._plots.heights import set_heights
 from effectlens._plots.pairs import draw_pair
 from effectlens._plots.panel import draw_compact, draw_panel
 from effectlens._plots.regions import draw_regions
-from effectlens._plots.svg import to_svg
+from effectlens._plots.svg import DRAWING, to_svg
 from effectlens._plots.text import plain
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis
@@ -28,6 +29,12 @@ _WIDTH, _HEIGHT = 5.0, 2.9
 _SMALL = (1.25, 0.3)
 
 
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    with DRAWING:
+        yield
+
+
 @dataclass
 class Pictures:
     """Each method takes the `label` that a screen reader says."""
@@ -35,6 +42,7 @@ class Pictures:
     language: str
     numbers: "count[int]" = field(default_factory=count)
 
+    @_one_at_a_time()
     def small(self, curve: Curve, least_span: float) -> Markup:
         figure = new_figure(*_SMALL)
         figure.set_layout_engine("none")
@@ -44,6 +52,7 @@ class Pictures:
         )
         return self._svg(figure, None)
 
+    @_one_at_a_time()
     def feature(
         self, diagnosis: Diagnosis, curves: Sequence[Curve], label: Message, least_span: float = 0.0
     ) -> Markup:
@@ -54,6 +63,7 @@ class Pictures:
             set_heights(ax, (panel.heights[0] - lacking / 2, panel.heights[1] + lacking / 2))
         return self._svg(figure, label, panel.legend)
 
+    @_one_at_a_time()
     def curves(self, effects: Effects, curves: Sequence[Curve], label: Message) -> Markup:
         figure, ax = _panel()
         distribution = effects.distribution(curves[0].feature)
@@ -62,20 +72,20 @@ class Pictures:
         )
         return self._svg(figure, label, panel.legend)
 
+    @_one_at_a_time()
     def regions(self, regions: Regions, feature: Label, output: Label, label: Message) -> Markup:
         figure, ax = _panel(_HEIGHT + 0.4 + 0.17 * len(regions[feature]))
         return self._svg(figure, label, draw_regions(ax, regions, feature, output, language=self.language))
 
+    @_one_at_a_time()
     def pair(self, effects: Effects, curve: Curve, label: Message) -> Markup:
         figure, ax = _panel(3.7)
         draw_pair(ax, curve, self.language, target=effects.target)
         return self._svg(figure, label)
 
     def _svg(self, figure: Figure, label: Message | None, legend: Entries | None = None) -> Markup:
-        if legend:
-            add_footer(figure, legend)
         spoken = None if label is None else plain(label.in_language(self.language))
-        return Markup(to_svg(figure, f"p{next(self.numbers)}", label=spoken))
+        return Markup(to_svg(figure, f"p{next(self.numbers)}", label=spoken, legend=legend))
 
 
 def _panel(height: float = _HEIGHT) -> tuple[Figure, Axes]:
