@@ -19,7 +19,7 @@ import pandas as pd
 
 from effectlens._errors import InputError, listing
 from effectlens._io.tables.options import ReadOptions
-from effectlens._io.tables.parquet import saved_categories, typed_frame
+from effectlens._io.tables.parquet import INT96_UNIT, saved_categories, typed_frame
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _PIECE_BYTES = 128_000_000
@@ -111,7 +111,7 @@ class _Piece:
     def read(self, options: ReadOptions) -> pd.DataFrame:
         from pyarrow.parquet import ParquetFile
 
-        with _reading(self.path), ParquetFile(self.path) as file:
+        with _reading(self.path), ParquetFile(self.path, coerce_int96_timestamp_unit=INT96_UNIT) as file:
             table = file.read_row_groups(self.row_groups)
             table.validate(full=True)
             frame, is_ordered = table.to_pandas(date_as_object=False), saved_categories(table.schema)

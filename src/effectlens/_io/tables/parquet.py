@@ -5,9 +5,14 @@ from typing import Any
 import pandas as pd
 
 from effectlens._errors import InputError, import_optional
+from effectlens._io.notes import note, quoted
 from effectlens._io.tables.labels import find_columns
+from effectlens._io.tables.limits import PARQUET_BYTES, require_few_columns
 from effectlens._io.tables.options import ReadOptions
+from effectlens._limits import require_within
 
+# In nanoseconds, the timestamps of Spark and Hive wrap around after the year 2262.
+INT96_UNIT = "us"
 _NEEDS = "The Parquet file needs at least one row, and a different name for each column."
 # Dask writes the second for an index that has no name.
 _UNNAMED = (None, "__null_dask_index__")
@@ -17,19 +22,56 @@ def is_parquet(content: bytes) -> bool:
     return content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:200])
 
 
-def read_parquet(content: bytes, options: ReadOptions) -> pd.DataFrame:
+def read_parquet(content: bytes, options: ReadOptions, notes: list[str]) -> pd.DataFrame:
     arrow = import_optional("pyarrow", "parquet", "Reading Parquet")
     parquet = import_optional("pyarrow.parquet", "parquet", "Reading Parquet")
     try:
-        table = parquet.ParquetFile(arrow.BufferReader(content)).read()
+        file = parquet.ParquetFile(arrow.BufferReader(content))
+        _require_modest(file.metadata)
+        # As dictionaries, so that a text which repeats is not written out for each row.
+        texts = [field.name for field in file.schema_arrow if str(field.type) in ("string", "large_string")]
+        table = parquet.ParquetFile(
+            arrow.BufferReader(content), read_dictionary=texts, coerce_int96_timestamp_unit=INT96_UNIT
+        ).read()
         table.validate(full=True)
         frame = table.to_pandas(date_as_object=False)
         is_ordered = saved_categories(table.schema)
+    except (InputError, MemoryError):
+        raise
     except Exception as error:  # Arrow and the pandas metadata each fail in many ways.
         raise InputError(f"The Parquet file is damaged or cut short ({error}). Copy it again.") from error
     if not len(frame):
         raise InputError(_NEEDS)
-    return typed_frame(frame, is_ordered, options)
+    frame = typed_frame(frame, is_ordered, options)
+    for name in frame.columns.intersection(texts):
+        frame[name] = _with_sorted_levels(frame[name])
+    if names := [name for name in lost_orders(table.schema) if name in frame]:
+        notes.append(note("lost_order", names=quoted(names)))
+    return frame
+
+
+def _require_modest(metadata: Any) -> None:
+    require_few_columns(metadata.num_columns, "The Parquet file")
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+    size = sum(max(8 * chunk.num_values, chunk.total_uncompressed_size) for chunk in chunks)
+    fix = "Put it in a folder and name the folder, which is read piece by piece."
+    require_within(PARQUET_BYTES // 10**6, size // 10**6, "The Parquet file expands to {} MB", fix)
+
+
+def _with_sorted_levels(column: pd.Series) -> pd.Series:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    used = column.cat.remove_unused_categories()
+    return used.cat.reorder_categories(sorted(used.cat.categories))
+
+
+def lost_orders(schema: Any) -> list[str]:
+    """The ordered categories whose order the file does not hold: Parquet keeps it only for text."""
+    from pyarrow.types import is_dictionary
+
+    is_ordered = saved_categories(schema)
+    return [field.name for field in schema if is_ordered.get(field.name) and not is_dictionary(field.type)]
 
 
 def saved_categories(schema: Any) -> dict[str, bool]:
