@@ -228,6 +228,12 @@ def test_a_missing_file(tmp_path):
         (["36 months", "60 months"], ["36 months", "60 months"], ""),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"], ""),
         (["Ａ１", "A1", "A1"], ["A1", "A1", "A1"], "Merged"),
+        (["1.1", "1.10", "1.2"], [1.1, 1.1, 1.2], "'1.1', '1.10' in 'x' as one number (--categorical"),
+        (["1,1", "1,10", ""], [1.1, 1.1, None], "'1,1', '1,10' in 'x' as one number"),
+        (["1E2", "10E1", "NA"], [100, 100, None], "'1E2', '10E1' in 'x' as one number"),
+        (["1", "2-", "2", "3-"], [1, -2, 2, -3], "'2-' in 'x' as the number -2 (--categorical"),
+        (["1", "△2"], [1, -2], "'△2' in 'x' as the number -2 (--categorical"),
+        (["1", "(2)"], [1, -2], "negative in 'x' (--categorical"),
         (["Aa", "aa"], ["Aa", "aa"], "letter case"),
         (
             ["2024-01-05T10:00+09:00", "2024-07-05 10:00 UTC"],
@@ -312,6 +318,33 @@ def test_headers(read, content, names, rows):
     assert (list(frame.columns), len(frame)) == (names, rows)
 
 
+def test_only_spellings_that_may_be_codes_are_pointed_out(read_column):
+    assert read_column("1", "1.0", "-0.0", "0.0", "1e-3", "2.5")[1].count("one number") == 0
+    assert read_column("1.1", "1.10", categorical=("x",))[0].tolist() == ["1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("last", "is_data"),
+    [
+        ("Average,7,0.5", True),
+        ("Average,4,0.9", True),
+        ("Average,13,0.9", True),
+        ("Total,7,0.9", True),
+        ("平均,7,0.5", True),
+        ("Average,4.33,0.2", False),
+        ("Mean,4,20%", False),
+        ("Total,13,0.6", False),
+        ("Total,13,0.25", False),
+        ("合計,１３,", False),
+        ("Total,,", False),
+    ],
+)
+def test_a_last_row_is_a_total_only_if_its_numbers_are(read, last, is_data):
+    frame, notes = read(f"grade,n,rate\nGood,1,0.1\nBad,3,0.2\nGood,9,0.3\n{last}\n")
+    assert len(frame) == 3 + is_data
+    assert notes[0].startswith("Kept line 5" if is_data else "Left out line 5")
+
+
 def test_a_short_last_line_is_told(read):
     assert "line 5" in read(CLEAN[:-18])[1][0]
 
@@ -377,6 +410,21 @@ def test_parquet_keeps_its_types(read):
         read(saved.to_parquet()[:-20])
     with pytest.raises(InputError, match="--drop 'tags'"):
         read(pd.DataFrame({"tags": [[1], [2]]}).to_parquet())
+
+
+def test_parquet_holds_the_timestamps_of_spark(read):
+    pytest.importorskip("pyarrow")
+    saved = pd.DataFrame({"until": np.array(["9999-12-31", "1500-01-01", "2024-01-05T10:00:00.5"], "M8[us]")})
+    pd.testing.assert_frame_equal(read(saved.to_parquet(use_deprecated_int96_timestamps=True))[0], saved)
+
+
+def test_an_order_that_parquet_has_lost_is_told(read):
+    pytest.importorskip("pyarrow")
+    rank = pd.Categorical([1, 3, 2], [3, 2, 1], ordered=True)
+    frame, notes = read(pd.DataFrame({"rank": rank, "text": rank.rename_categories(str)}).to_parquet())
+    assert frame["text"].cat.categories.tolist() == ["3", "2", "1"]
+    assert frame["rank"].tolist() == [1, 3, 2]
+    assert len(notes) == 1 and "levels of 'rank' as ordered" in notes[0]
 
 
 def test_parquet_takes_other_spellings_of_missing(read):

@@ -10,6 +10,7 @@ import click
 
 from effectlens._cli.console import repaired
 from effectlens._io.tables.options import DATE_ORDERS, ReadOptions
+from effectlens._io.tables.target import check_target_early
 from effectlens._messages import LANGUAGES
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -72,6 +73,11 @@ class DataOptions:
     @property
     def files(self) -> tuple[str | None, ...]:
         return self.source, self.model
+
+    def __post_init__(self) -> None:
+        # Here, so that no command waits for the heavy imports to refuse a typing error.
+        if self.source is not None and self.target is not None:
+            check_target_early(self.source, self.target, self.reading)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ from effectlens._io.notes import note, quoted
 from effectlens._io.tables.labels import find_column, find_columns, narrow
 from effectlens._io.tables.options import ReadOptions
 from effectlens._io.tables.table import read_table
+from effectlens._io.tables.target import require_target
 from effectlens._results.score import ModelScore
 
 TASKS: tuple[Task, ...] = ("regression", "classification")
@@ -80,11 +81,8 @@ def load_dataset(
     if target is not None and find_column(target, options.drop):
         raise InputError(f"--drop leaves out the target {target!r}. A target is never a feature; keep it.")
     frame, notes = read(options) if read else read_table(source, options)
-    if target is not None and find_column(target, list(frame.columns)) is None:
-        raise InputError(
-            f"{unknown('--target column', target, list(frame.columns))} If these are not the table's names, "
-            "use --header-row, --sep, --encoding or --sheet."
-        )
+    if target is not None:
+        require_target(target, list(frame.columns))
     find_columns(features, list(frame.columns), "--feature")
     find_columns([] if by is None else [by], list(frame.columns), "--by")
     dataset = prepare_dataset(

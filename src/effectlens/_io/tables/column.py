@@ -24,8 +24,9 @@ class Column:
 
     @classmethod
     def of(cls, name: str, layout: Layout) -> "Column":
-        codes, labels = pd.factorize(np.array(layout.cells(name), dtype=object))
-        return cls(name, labels.tolist(), codes, layout)
+        text = layout.text(name)
+        codes, labels = pd.factorize(np.array(text.pieces(), dtype=object))
+        return cls(name, labels.tolist(), text.per_row(codes), layout)
 
     def relabelled(self, labels: Sequence[str | None]) -> "Column":
         """Equal labels merge, and None becomes missing."""

@@ -9,13 +9,13 @@ import pandas as pd
 
 from effectlens._errors import InputError
 from effectlens._io.notes import note, quoted
+from effectlens._io.tables.cells import Plain, merged_spellings, parse_plain
 from effectlens._io.tables.clock_column import as_durations
 from effectlens._io.tables.column import Column
-from effectlens._io.tables.date_column import DateColumn, as_dates
+from effectlens._io.tables.date_column import DateColumn, as_dates, iso_dates
 from effectlens._io.tables.labels import find_column, find_columns, means_missing, parse_booleans, tidy
 from effectlens._io.tables.layout import Layout
 from effectlens._io.tables.number_column import NumberColumn, as_numbers
-from effectlens._io.tables.numbers import parse_plain
 from effectlens._io.tables.options import ReadOptions, float_or_none
 from effectlens._io.tables.text_column import as_text
 
@@ -25,7 +25,7 @@ _MOST_PROBLEMS = 5
 def type_columns(
     layout: Layout, separator: str | None, options: ReadOptions, notes: list[str]
 ) -> pd.DataFrame:
-    names = list(layout.joined)
+    names = list(layout.columns)
     dropped = find_columns(options.drop, names, "--drop")
     categorical = find_columns(options.categorical, names, "--categorical")
     verbatim = {find_column(name, names) for name in options.verbatim}
@@ -66,8 +66,8 @@ class _ColumnReader:
         self.gaps: dict[tuple[str, ...], list[str]] = defaultdict(list)
 
     def read(self, name: str) -> Draft:
-        if not self.options.missing and (plain := self._plain(self.layout.cells(name))) is not None:
-            return pd.Series(plain)
+        if (plain := self._plain_as_written(name)) is not None:
+            return pd.Series(plain, copy=False)
         text = self._text(name)
         gaps = {label for label in text.labels if not label[-1].isdigit() and means_missing(label)}
         gaps -= self.not_missing
@@ -107,24 +107,44 @@ class _ColumnReader:
             missing |= {label for label in column.labels if float_or_none(label) in numbers}
         return column.without(missing)
 
-    def _plain(self, labels: list[str]) -> np.ndarray | None:
+    def _plain_as_written(self, name: str) -> np.ndarray | None:
+        cells = self.layout.columns[name]
+        if not isinstance(cells, Plain):
+            plain = None if self.options.missing else self._plain(name, cells.pieces())
+            return None if plain is None else cells.per_row(plain)
+        if cells.gap and cells.gap in self.not_missing:
+            return None
+        if cells.has_point:
+            self.decimals_shown.add(".")
+        if cells.gap:
+            self.gaps[cells.gap,].append(name)
+        return cells.values
+
+    def _note_merged(self, name: str, labels: list[str], values: np.ndarray) -> None:
+        if merged := merged_spellings(labels, values):
+            self.notes.append(note("merged_numbers", labels=quoted(merged, 3), name=name))
+
+    def _plain(self, name: str, labels: list[str]) -> np.ndarray | None:
         plain = parse_plain(labels)
         if plain is None:
             return None
         if plain[1]:
             self.decimals_shown.add(".")
+        self._note_merged(name, labels, plain[0])
         return plain[0]
 
     def _typed(self, column: Column) -> Draft | None:
         if not column.labels:
             return pd.Series(np.full(len(column.codes), np.nan))
-        if (plain := self._plain(column.labels)) is not None:
+        if (plain := self._plain(column.name, column.labels)) is not None:
             return column.spread(plain)
         if (booleans := parse_booleans(column.labels)) is not None:
             return self._booleans(column, booleans)
         if all(map(str.isdigit, column.labels)) and any(re.match("0.", label) for label in column.labels):
             self.guesses["leading_zeros"].append(column.name)
             return column.as_categories()
+        if (moments := iso_dates(column)) is not None:
+            return moments
         if dates := as_dates(column, self.options.date_order):
             self.orders_shown.update(filter(None, [dates.proven_order]))
             return dates
@@ -152,6 +172,10 @@ class _ColumnReader:
         if values is None:
             self.guesses["long_numbers"].append(name)
             return draft.column.as_categories()
+        self._note_merged(name, draft.column.labels, values)
+        if (at := draft.odd_negative()) is not None:
+            label, value = draft.column.labels[at], values[at].item()
+            self.notes.append(note("odd_negative", name=name, label=label, value=value))
         thousands = "," if decimal == "." else "."
         guessed = "" if draft.decimal else "_guessed"
         if decimal != self.options.decimal:
@@ -165,4 +189,4 @@ class _ColumnReader:
             self.guesses["percentages"].append(name)
         elif draft.unit:
             self.notes.append(note("unit", name=name, unit=draft.unit))
-        return values
+        return draft.column.spread(values)

@@ -1,5 +1,6 @@
 """Whether a column holds dates, and in which order of day and month."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -15,6 +16,7 @@ from effectlens._io.tables.options import DATE_ORDERS
 
 # A later date with a two-digit year is as likely a birthday in the century before.
 _LAST_LIKELY_YEAR = 2039
+_PLAIN_ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[0-5]\d(?:\.\d{1,6})?)?)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,16 @@ class DateColumn:
             f"Column {self.column.name!r} has dates such as {self.column.example(self.open_position)}, "
             f"and none shows which part is the day. Use {choices}."
         )
+
+
+def iso_dates(column: Column) -> pd.Series | None:
+    """The quick way for dates as programs write them; None for any other column."""
+    if not all(map(_PLAIN_ISO.fullmatch, column.labels)):
+        return None
+    try:
+        return column.spread(np.array(column.labels, dtype="datetime64[us]"))
+    except ValueError:
+        return None
 
 
 def as_dates(column: Column, order: str | None) -> DateColumn | None:

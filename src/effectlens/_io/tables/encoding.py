@@ -1,13 +1,13 @@
-"""Bytes to text.
+"""Bytes in any encoding to UTF-8.
 
-A general detector takes short Western files for Chinese ones, so it only suggests. The two legacy encodings
-that are guessed must each give text that looks like their own script.
+The general detectors misread a fifth of short Japanese and Western files, even when told to choose between
+these two. So cp932 and cp1252 must each give text that looks like their own script.
 """
 
 import codecs
+import io
 import re
-
-import charset_normalizer
+from itertools import islice
 
 from effectlens._errors import InputError
 from effectlens._io.notes import note
@@ -24,14 +24,15 @@ _SAMPLE_LINES = 2000
 _NON_ASCII_RUN = re.compile(r"([A-Za-z]?)([^\x00-\x7f]+)(?=([A-Za-z]?))")
 # In cp1252, the ends of it’s, don’t, I’d, I’m, l’a and A–B.
 _WESTERN_ENDING = re.compile(rb"\x92[stdma]|[\x96\x97][A-Za-z]")
-_CONTROL = re.compile(r"[\x01-\x08\x0e-\x19]")
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
-def decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
-    """Text with plain line ends, and without byte-order marks or the NULs that pad fixed-width exports."""
+def as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
+    """With plain line ends, and without byte-order marks or the NULs that pad fixed-width exports."""
     chosen = encoding or _guess(content)
     try:
-        text = content.decode(chosen)
+        if not (chosen == "utf-8" and content.isascii()):
+            content = content.decode(chosen).replace("\ufeff", "").encode()
     except LookupError as error:
         raise InputError(
             f"Unknown --encoding {chosen!r}. Usual ones are utf-8, utf-16, cp932 and cp1252."
@@ -41,12 +42,11 @@ def decode(content: bytes, encoding: str | None, notes: list[str]) -> str:
             f"The file is not valid {chosen}{_place(content, error)}. "
             "Name its encoding with --encoding, or save it again as UTF-8."
         ) from error
-    if len(_CONTROL.findall(text, 0, 4096)) > 2 + min(len(text), 4096) // 100:
-        raise _not_a_table()
+    _require_text(content)
     if encoding is None and chosen != "utf-8":
         notes.append(note("encoding", encoding=chosen))
-    text = text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    content = content.replace(b"\0", b"").rstrip(b"\x1a")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
 def _place(content: bytes, error: UnicodeError) -> str:
@@ -56,8 +56,9 @@ def _place(content: bytes, error: UnicodeError) -> str:
     return f": line {line} has the bytes {content[error.start : error.end].hex(' ')}"
 
 
-def _not_a_table() -> InputError:
-    return InputError("Expected a CSV, TSV, Excel or Parquet table, but the file holds other binary data.")
+def _require_text(content: bytes) -> None:
+    if len(_CONTROL.findall(content, 0, 4096)) > 2 + min(len(content), 4096) // 100:
+        raise InputError("Expected a CSV, TSV, Excel or Parquet table, but the file holds other binary data.")
 
 
 def _guess(content: bytes) -> str:
@@ -67,11 +68,11 @@ def _guess(content: bytes) -> str:
     even, odd = content[0:4096:2].count(0), content[1:4096:2].count(0)
     if abs(even - odd) > min(len(content), 4096) // 8:
         return "utf-16-be" if even > odd else "utf-16-le"
-    if _decodes(content, "utf-8"):
+    if content.isascii() or _decodes(content, "utf-8"):
         return "utf-8"
-    if len(_CONTROL.findall(content[:4096].decode("latin-1"))) > 10:
-        raise _not_a_table()
-    sample = b"\n".join([line for line in content.splitlines() if not line.isascii()][:_SAMPLE_LINES])
+    _require_text(content)
+    foreign = (line for line in io.BytesIO(content) if not line.isascii())
+    sample = b"".join(islice(foreign, _SAMPLE_LINES))
     lenient = sample.decode("utf-8", "replace")
     if 2 * lenient.count("\ufffd") <= sum(not character.isascii() for character in lenient):
         return "utf-8"  # Damaged, which decoding reports with its line.
@@ -79,11 +80,10 @@ def _guess(content: bytes) -> str:
         return "cp932"
     if _decodes(content, "cp1252") and _looks_western(sample.decode("cp1252")):
         return "cp1252"
-    best = charset_normalizer.from_bytes(sample).best()
     line = next(number for number, line in enumerate(content.splitlines(), 1) if not line.isascii())
     raise InputError(
         f"Cannot tell the file's encoding: from line {line} on, it does not read as UTF-8, cp932 or cp1252. "
-        f"Name it, for example --encoding {best.encoding if best else 'cp1252'}, or save the file as UTF-8."
+        "Name it with --encoding, such as euc_jp, gbk, cp949, cp1250 or cp1251, or save the file as UTF-8."
     )
 
 

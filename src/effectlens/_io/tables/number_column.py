@@ -5,17 +5,18 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from effectlens._errors import InputError
 from effectlens._io.notes import note
+from effectlens._io.tables.cells import to_array
 from effectlens._io.tables.column import Column
-from effectlens._io.tables.numbers import Number, infer_decimal, parse_number, to_array
+from effectlens._io.tables.numbers import Number, infer_decimal, parse_number
 
 # With this few values, "36 months" and "60 months" serve as well as labels.
 _FEWEST_VALUES_WITH_UNIT = 10
 # A bare 12 among 5% or 5k is on another scale, or may be.
 _SCALING_UNIT = re.compile(r"[%kKMB]|bn|mn|MM|[百千万億兆].*")
+_ODD_SIGN = re.compile(r"[▲△]|[\d.][-−–‐－](?!\d)")
 # Amounts in these are not written with three decimals after a comma, as a price in euros can be.
 _POINT_CURRENCIES = ("$", "£", "¥", "\\", "円")
 
@@ -55,9 +56,13 @@ class NumberColumn:
     def uses(self, mark: str) -> bool:
         return any(mark in label for label in self.column.labels)
 
-    def values(self, decimal: str) -> pd.Series | None:
-        values = to_array([str(number.literal(decimal)) for number in self.numbers])
-        return None if values is None else self.column.spread(values)
+    def values(self, decimal: str) -> np.ndarray | None:
+        """One for each label."""
+        return to_array([str(number.literal(decimal)) for number in self.numbers])
+
+    def odd_negative(self) -> int | None:
+        """The position of a label such as 2- or △2, which is negative in accounts and a grade elsewhere."""
+        return next((at for at, label in enumerate(self.column.labels) if _ODD_SIGN.search(label)), None)
 
 
 def as_numbers(column: Column, notes: list[str]) -> NumberColumn | None:

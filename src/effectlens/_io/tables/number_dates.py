@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 # A few codes could look like dates by chance.
@@ -33,5 +34,7 @@ def holds_day_numbers(name: str, column: pd.Series) -> bool:
         # From 1982 to 2050.
         return column.min() > 30_000 and column.max() < 55_000
     # Whole days from 2009 to 2031: few other quantities keep to so narrow a range.
-    days = column.dropna()
-    return days.nunique() >= 10 and days.between(40_000, 48_000).all() and not (days % 1).any()
+    values = column.to_numpy(float, na_value=np.nan)
+    if ((values < 40_000) | (values > 48_000)).any():
+        return False
+    return column.nunique() >= 10 and not (column.dropna() % 1).any()

@@ -1,19 +1,10 @@
 """Numbers as people write them. Python's float does every conversion, so values round-trip exactly."""
 
 import re
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from effectlens._io.tables.labels import narrow
 
-_EXACT_INTEGERS = 2**53
-_NOT_PLAIN = str.maketrans("", "", "0123456789.eE+-\0")
-_LEADING_ZERO = re.compile(r"\x000[0-9]")
-# A point that cannot be a thousands separator.
-_DECIMAL_POINT = re.compile(r"\.(?![0-9]{3}(?:\0|$))|\0[-+]?(?:0?|[0-9]{4,})\.")
 _SIGNS = str.maketrans(dict.fromkeys("−–‐▲△", "-") | {"\u2009": " ", "’": "'"})
 # cp932 stores the yen sign as a backslash.
 _CURRENCY = r"[$€£¥₩₹\\]"
@@ -67,41 +58,6 @@ def parse_number(label: str) -> Number | None:
         fits = pattern.fullmatch(parts["digits"])
         literals.append(f"{sign}{digits}{f'e{exponent}' if exponent else ''}" if fits else None)
     return Number(literals[0], literals[1], unit) if any(literals) else None
-
-
-def parse_plain(labels: Sequence[str]) -> tuple[NDArray[Any], bool] | None:
-    """The quick way for program-written numbers: their values, and whether they show a decimal point.
-
-    None for anything that needs a closer look, such as 007 or a column in which all are like 1.234.
-    """
-    if "".join(labels[:20]).translate(_NOT_PLAIN):
-        return None
-    joined = "\0" + "\0".join(labels)
-    has_point = "." in joined
-    if joined.translate(_NOT_PLAIN) or (has_point and not _DECIMAL_POINT.search(joined)):
-        return None
-    if not has_point and _LEADING_ZERO.search(joined):
-        return None
-    try:
-        values = to_array([label or "nan" for label in labels])
-    except ValueError:
-        return None
-    return None if values is None else (values, has_point)
-
-
-def to_array(literals: Sequence[str]) -> NDArray[Any] | None:
-    """Integers if all are whole, else floats. None for whole numbers too long to tell apart as floats."""
-    values = np.fromiter(map(float, literals), np.float64, len(literals))
-    if not (np.abs(values) >= _EXACT_INTEGERS).any():
-        return values.astype(np.int64) if (values == np.round(values)).all() else values
-    if not all(literal.lstrip("+-").isdigit() or literal == "nan" for literal in literals):
-        return values
-    try:
-        whole = np.array([int(literal) for literal in literals], np.int64)
-    except (OverflowError, ValueError):
-        return None
-    # Models and curves compute in floats.
-    return whole if len(np.unique(whole)) == len(np.unique(values)) else None
 
 
 def infer_decimal(mark: str, shown: set[str], separator: str | None) -> str | None:

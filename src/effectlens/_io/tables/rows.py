@@ -1,7 +1,7 @@
 """Rows of text cells: what delimited files and workbooks have in common."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 # The line or sheet row, counted from 1, and its cells.
@@ -12,6 +12,9 @@ Row: TypeAlias = tuple[int, list[str]]
 class Rows:
     rows: Iterable[Row]
     separator: str | None  # None for a workbook.
+    text: bytes = b""  # Delimited text, as UTF-8.
+    # The lines, of those read so far, on which quoted text starts to run over several.
+    spanning: list[int] = field(default_factory=list)
 
     @property
     def unit(self) -> str:

@@ -9,7 +9,7 @@ from effectlens._errors import InputError
 from effectlens._io.notes import note, quoted
 from effectlens._io.tables.column_types import type_columns
 from effectlens._io.tables.delimited import split_text
-from effectlens._io.tables.encoding import decode
+from effectlens._io.tables.encoding import as_utf8
 from effectlens._io.tables.layout import lay_out
 from effectlens._io.tables.number_dates import from_digits, holds_day_numbers
 from effectlens._io.tables.options import ReadOptions
@@ -31,12 +31,12 @@ def read_table(
     if options.sheet is not None and not is_workbook(content):
         raise InputError("--sheet applies to workbooks, and this file is not one. Leave the flag out.")
     if is_parquet(content):
-        frame = read_parquet(content, options)
+        frame = read_parquet(content, options, notes)
     else:
         if is_workbook(content):
             rows = read_sheet(content, options, notes)
         else:
-            rows = split_text(decode(content, options.encoding, notes), options.separator, notes)
+            rows = split_text(as_utf8(content, options.encoding, notes), options.separator, notes)
         del content
         layout = lay_out(rows, options, notes)
         frame = type_columns(layout, rows.separator, options, notes)

@@ -3,18 +3,18 @@
 import io
 import re
 import zipfile
-from functools import cache
-from typing import Any
+from typing import IO, Any
 
 from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from effectlens._errors import InputError, listing, unknown
 from effectlens._io.notes import note, quoted
+from effectlens._io.tables.limits import ABSENT_CELLS, SHEET_CELLS, most_expanded
 from effectlens._io.tables.options import ReadOptions
 from effectlens._io.tables.rows import Rows
+from effectlens._limits import require_within
 
-# calamine allocates a sheet's whole rectangle, so one stray cell in a far corner would abort the process.
-_MOST_CELLS = 100_000_000
+_STEP_BYTES = 1 << 22
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})([0-9]+)"[^>/]*>')
 
 
@@ -71,23 +71,39 @@ def _cells(workbook: CalamineWorkbook, name: str) -> list[list[Any]]:
 
 
 def _check_extent(content: bytes) -> None:
+    """calamine allocates a sheet's whole rectangle, so a stray cell in a far corner would exhaust memory."""
     if not content.startswith(b"PK"):
         return
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        size, limit = sum(part.file_size for part in archive.infolist()), most_expanded(len(content))
+        require_within(
+            limit // 10**6, size // 10**6, "The workbook expands to {} MB", "Save the table as CSV."
+        )
         for part in archive.namelist():
-            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
-                continue
-            rows = columns = 0
-            for cell in _FILLED_CELL.finditer(archive.read(part)):
-                rows, columns = max(rows, int(cell[2])), max(columns, _column_number(cell[1]))
-            if rows * columns > _MOST_CELLS:
-                raise InputError(
-                    f"A sheet reaches row {rows:,} and column {columns:,}, which is over {_MOST_CELLS:,} "
-                    "cells. Delete stray cells far from the table, or save the table as CSV."
-                )
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
+                with archive.open(part) as sheet:
+                    _check_sheet(sheet)
 
 
-@cache
+def _check_sheet(sheet: IO[bytes]) -> None:
+    rows = columns = filled = 0
+    rest = b""
+    while step := sheet.read(_STEP_BYTES):
+        piece = rest + step
+        # A tag may be cut in two.
+        rest = piece[piece.rfind(b">") + 1 :][-1000:]
+        if cells := _FILLED_CELL.findall(piece):
+            letters, numbers = map(set, zip(*cells, strict=True))
+            rows, columns = max(rows, *map(int, numbers)), max(columns, *map(_column_number, letters))
+            filled += len(cells)
+        # A table may be sparse, but not as empty as a stray cell makes it.
+        if rows * columns > (limit := min(ABSENT_CELLS + 20 * filled, SHEET_CELLS)):
+            raise InputError(
+                f"A sheet reaches row {rows:,} and column {columns:,}, which is over {limit:,} "
+                "cells. Delete stray cells far from the table, or save the table as CSV."
+            )
+
+
 def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
