@@ -101,7 +101,7 @@ def _estimator_adapter(model: Any, scale: Scale) -> Adapter:
         elif one_against_one:
             fix = worded('Set decision_function_shape="ovr" and use <<scale="link"|--scale link>>.')
         else:
-            fix = "Use one that has predict_proba, or pass a function that returns a score."
+            fix = worded("Use one that has predict_proba, or pass a function that returns a score.")
         raise ModelError(
             worded(
                 "this {kind} gives no probabilities, and curves of hard labels mislead. {fix}",
@@ -168,7 +168,8 @@ def _run_module(module: Any, table: Any) -> Any:
     module.eval()
     try:
         with torch.no_grad():
-            return module(rows).double().cpu().numpy()
+            # An Apple GPU has no float64.
+            return module(rows).cpu().double().numpy()
     finally:
         for part in training:
             part.training = True

@@ -1,6 +1,7 @@
 """Adapters for LightGBM, XGBoost and CatBoost, as wrappers and as bare boosters."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,12 @@ import numpy as np
 from effectlens._errors import ModelError, worded
 from effectlens._models import links
 from effectlens._models.adapter import Adapter, labels_of
+from effectlens._models.libraries import inherits
 from effectlens._models.wrappers import booster_of
-from effectlens._types import Label, Quantity, Scale
+from effectlens._types import Floats, Label, Quantity, Scale
 
 _LOG_LINKS = ("poisson", "gamma", "tweedie", "cox", "aft")
+_CATBOOST_SEVERAL_TARGETS = ("MultiLogloss", "MultiCrossEntropy")
 
 
 def _link_quantity(objective: str, classes: tuple[Label, ...] | None, logistic: bool) -> Quantity:
@@ -96,22 +99,49 @@ def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
     return Adapter(lambda table: predict(table, False))
 
 
+def catboost_loss(model: Any) -> str:
+    """Empty for a sum of models with different losses. `get_all_params` fails for any sum."""
+    metadata = dict(model.get_metadata())
+    loss = json.loads(metadata.get("params") or "{}").get("loss_function")
+    return str((loss or json.loads(metadata.get("loss_function") or "{}")).get("type", ""))
+
+
+def is_catboost_classifier(model: Any) -> bool:
+    """Whatever its loss, and also when loaded or summed as a plain CatBoost, a classifier has classes."""
+    if inherits(model, "catboost", "CatBoostRegressor", "CatBoostRanker"):
+        return False
+    return inherits(model, "catboost", "CatBoostClassifier") or len(model.classes_) > 0
+
+
+def catboost_link(model: Any) -> Callable[[Floats], Floats] | None:
+    """From raw scores to what `catboost_adapter` gives on the response scale. None is the identity."""
+    loss = catboost_loss(model)
+    if is_catboost_classifier(model):
+        outputs = len(model.get_leaf_values()) // max(1, int(model.get_tree_leaf_counts().sum()))
+        apart = outputs <= 1 or loss in ("MultiClassOneVsAll", *_CATBOOST_SEVERAL_TARGETS)
+        return links.logistic if apart else links.softmax
+    if loss == "RMSEWithUncertainty" and inherits(model, "catboost", "CatBoostRegressor"):
+        return links.mean_and_variance
+    return links.exponential if loss in ("Poisson", "Tweedie") else None
+
+
 def catboost_adapter(model: Any, scale: Scale) -> Adapter:
     if not model.is_fitted():
         raise ModelError(f"this {type(model).__name__} is not fitted. Call its fit(X, y) first.")
-    loss = str(model.get_all_params().get("loss_function", "")).partition(":")[0]
-    several_targets = loss in ("MultiLogloss", "MultiCrossEntropy")
-    logistic = several_targets or loss in ("Logloss", "CrossEntropy", "MultiClassOneVsAll")
-    classes = None
-    if (logistic or loss in ("MultiClass", "Focal")) and not several_targets:
-        classes = labels_of(model.classes_) or (0, 1)
+    if inherits(model, "catboost", "CatBoostRanker"):
+        # A ranker has only its raw score.
+        return Adapter(model.predict)
+    loss, link, is_classifier = catboost_loss(model), catboost_link(model), is_catboost_classifier(model)
+    has_classes = is_classifier and loss not in _CATBOOST_SEVERAL_TARGETS
+    classes = (labels_of(model.classes_) or (0, 1)) if has_classes else None
 
     def predicting(kind: str) -> Any:
         return lambda table: model.predict(table, prediction_type=kind)
 
     if scale == "link":
-        return Adapter(predicting("RawFormulaVal"), _link_quantity(loss, classes, logistic), classes)
-    if classes is not None or several_targets:
+        quantity = _link_quantity(loss, classes, link is links.logistic)
+        return Adapter(predicting("RawFormulaVal"), quantity, classes)
+    if is_classifier:
         return Adapter(predicting("Probability"), "probability", classes)
     # A model loaded as plain CatBoost would otherwise predict the log.
-    return Adapter(predicting("Exponent") if loss in ("Poisson", "Tweedie") else model.predict)
+    return Adapter(predicting("Exponent") if link is links.exponential else model.predict)

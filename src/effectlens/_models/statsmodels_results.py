@@ -10,9 +10,10 @@ import pandas as pd
 from effectlens._errors import ModelError
 from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
 from effectlens._models.libraries import inherits
-from effectlens._types import Label, Quantity, Scale
+from effectlens._types import Floats, Label, Quantity, Scale
 
 _LINK_QUANTITIES: dict[str, Quantity] = {"logit": "log-odds", "log": "log", "identity": "prediction"}
+_HAZARDS: dict[Scale, tuple[str, Quantity]] = {"response": ("hr", "prediction"), "link": ("lhr", "log")}
 # What add_constant calls its column.
 _CONSTANT = "const"
 
@@ -20,7 +21,12 @@ _CONSTANT = "const"
 def statsmodels_adapter(result: Any, scale: Scale) -> Adapter:
     if not hasattr(result, "params") or not hasattr(result, "model"):
         raise ModelError(f"this {type(result).__name__} is not fitted. Pass the result of its fit().")
-    model, predict = result.model, _adding_constant(result)
+    model = result.model
+    if inherits(model, "statsmodels", "PHReg"):
+        # The hazard relative to the baseline's. The first argument of this predict is the times.
+        kind, quantity = _HAZARDS[scale]
+        return Adapter(lambda table: result.predict(exog=table, pred_type=kind).predicted_values, quantity)
+    predict = _predicting(result)
     classes = _classes(model)
     if scale == "response":
         return Adapter(predict, "prediction" if classes is None else "probability", classes)
@@ -43,35 +49,91 @@ def needed_columns(result: Any, given: Sequence[str]) -> list[str] | None:
         target, _, terms = str(formula).partition("~")
         needed = [name for name in given if _mentions(terms, name) or not _mentions(target, name)]
         return needed if 0 < len(needed) < len(given) else None
-    columns = getattr(result.model.data.orig_exog, "columns", None)
+    columns = _column_names(result)
     if columns is None:
         return None
-    optional = _CONSTANT not in given and _constant_position(result.model) is not None
-    return [str(name) for name in columns if not (optional and name == _CONSTANT)]
+    can_add_constant = _CONSTANT not in columns or _constant_position(result) is not None
+    optional = can_add_constant and _CONSTANT not in given
+    columns += [name for name in _inflation_names(result.model) if name not in columns]
+    return [name for name in columns if not (optional and name == _CONSTANT)]
+
+
+def _column_names(result: Any) -> list[str] | None:
+    """None for a model fitted on an array, or whose names went with `remove_data`."""
+    data = result.model.data
+    names = getattr(data.orig_exog, "columns", None)
+    if data.orig_exog is None and inherits(data, "statsmodels", "PandasData") and data.xnames is not None:
+        names = data.xnames[: _width(result)]
+    return None if names is None else [str(name) for name in names]
+
+
+def _width(result: Any) -> int:
+    model = result.model
+    return int(
+        len(result.params) - getattr(model, "k_extra", 0) if model.exog is None else model.exog.shape[1]
+    )
+
+
+def _inflation_names(model: Any) -> list[str]:
+    """The columns of a zero-inflated model's second equation, if they have names."""
+    given = model.model_infl.data.orig_exog if hasattr(model, "model_infl") else None
+    return [str(name) for name in getattr(given, "columns", ())]
 
 
 def _mentions(formula: str, name: str) -> bool:
     return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", formula) is not None
 
 
-def _constant_position(model: Any) -> int | None:
+def _constant_position(result: Any) -> int | None:
+    model = result.model
     position = getattr(getattr(model, "data", None), "const_idx", None)
-    if position is None or model.exog is None or getattr(model, "formula", None) is not None:
+    if position is None or getattr(model, "formula", None) is not None:
         return None
-    return int(position) if model.exog_names[position] == _CONSTANT else None
+    names = _column_names(result)
+    return int(position) if names is None or names[position] == _CONSTANT else None
 
 
-def _adding_constant(result: Any) -> Callable[[Any], Any]:
-    """`result.predict`, also for a table from before add_constant."""
-    position = _constant_position(result.model)
+def _predicting(result: Any) -> Callable[[Any], Any]:
+    """`result.predict`, also for a table from before add_constant, and with a second equation's columns."""
+    model, position = result.model, _constant_position(result)
+    is_inflated = hasattr(model, "model_infl")
+    if position is None and not is_inflated:
+        return lambda table: result.predict(table)
+    names, width = _column_names(result), _width(result)
+    constant = 1.0 if model.exog is None or position is None else model.exog[0, position]
 
     def predict(table: Any) -> Any:
-        exog = result.model.exog
-        if table.shape[1] == exog.shape[1] - 1:
-            table = np.insert(np.asarray(table, dtype=float), position or 0, exog[0, position], axis=1)
-        return result.predict(table)
+        rows = table
+        by_name = names and set(names) - {_CONSTANT} <= set(getattr(table, "columns", ()))
+        if is_inflated and names and by_name and not hasattr(model, "formula"):
+            rows = table[[name for name in names if name in table]]
+        if position is not None and rows.shape[1] == width - 1:
+            rows = np.insert(np.asarray(rows, dtype=float), position, constant, axis=1)
+        elif position is not None and model.exog is None and np.ptp(np.asarray(rows)[:, position]):
+            raise ValueError(f"column {position} of X should be the constant. Pass the training columns only")
+        if not is_inflated:
+            return result.predict(rows)
+        return result.predict(rows, exog_infl=_inflation_columns(model, table, rows))
 
-    return result.predict if position is None else predict
+    return predict
+
+
+def _inflation_columns(model: Any, table: Any, rows: Any) -> Floats:
+    """Each is a constant, a column of `table` by name, or one of the first equation's `rows`."""
+    names, columns = _inflation_names(model), []
+    for place, trained in enumerate(np.asarray(model.model_infl.exog).T):
+        same = np.flatnonzero((model.exog == trained[:, None]).all(axis=0))
+        if not np.ptp(trained):
+            columns.append(np.full(len(table), trained[0]))
+        elif names and names[place] in getattr(table, "columns", ()):
+            columns.append(np.asarray(table[names[place]], dtype=float))
+        elif len(same) and not hasattr(model, "formula"):
+            columns.append(np.asarray(rows, dtype=float)[:, same[0]])
+        else:
+            raise ValueError(
+                "X lacks the columns of exog_infl. Fit with a DataFrame there, and add them to X"
+            )
+    return np.column_stack(columns)
 
 
 def _classes(model: Any) -> tuple[Label, ...] | None:
@@ -87,7 +149,8 @@ def _classes(model: Any) -> tuple[Label, ...] | None:
     if kind not in ("Logit", "Probit") and type(getattr(model, "family", None)).__name__ != "Binomial":
         return None
     # A formula turns labels or booleans into two columns, and the first is the one predicted.
-    columns = model.endog_names if isinstance(model.endog_names, list) else []
+    targets = getattr(model, "endog_names", None)
+    columns = targets if isinstance(targets, list) else []
     levels = [found[1] for name in columns if (found := re.fullmatch(r".+?\[(.*)\]", str(name)))]
     if len(levels) != 2:
         return (0, 1)

@@ -14,20 +14,12 @@ from typing import Any
 from effectlens._errors import InputError, import_optional
 from effectlens._io.models.lightgbm_check import check_lightgbm_text
 from effectlens._io.tables.source import read_bytes
+from effectlens._models.boosters import is_catboost_classifier
 
 # Pickle from protocol 2 on, then the zlib, lzma and lz4 streams that joblib writes.
 _PICKLE = re.compile(rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]|\x5d\x00\x00|\x04\x22\x4d\x18|ccopy_reg\n")
 _UBJSON_START = re.compile(rb"\{[LlIiU]\x00*.(learner|Config)", re.DOTALL)
 _UBJSON_END = re.compile(rb"version\[.{6,40}\}\Z", re.DOTALL)
-_CATBOOST_CLASSIFIERS = (
-    "Logloss",
-    "CrossEntropy",
-    "MultiClass",
-    "MultiLogloss",
-    "MultiCrossEntropy",
-    "Focal",
-)
-_CATBOOST_RANKERS = ("Pair", "Yeti", "Query", "Stochastic", "Lambda", "Group")
 
 
 def load_model(path: str | os.PathLike[str], *, allow_pickle: bool = False, trust: Sequence[str] = ()) -> Any:
@@ -114,7 +106,7 @@ def _xgboost(content: bytes) -> Any:
         return booster
     # The wrapper that saved this file stops at the best round; a Booster would use every tree.
     saved_by = json.loads(booster.attr("scikit_learn")).get("_estimator_type")
-    wrapper = {"classifier": xgboost.XGBClassifier, "regressor": xgboost.XGBRegressor}.get(saved_by)
+    wrapper = getattr(xgboost, f"XGB{str(saved_by).capitalize()}", None)
     if wrapper is None:
         return booster
     model = wrapper(enable_categorical=True)
@@ -129,15 +121,8 @@ def _catboost(content: bytes, file_format: str) -> Any:
         copy = Path(folder, "model")
         copy.write_bytes(content)
         plain = catboost.CatBoost().load_model(str(copy), format=file_format)
-        loss = str(plain.get_param("loss_function") or plain.get_all_params().get("loss_function"))
-        if loss.startswith(_CATBOOST_RANKERS):
-            return plain
         # The plain class predicts raw margins, whatever the loss.
-        wrapper = (
-            catboost.CatBoostClassifier
-            if loss.startswith(_CATBOOST_CLASSIFIERS)
-            else catboost.CatBoostRegressor
-        )
+        wrapper = catboost.CatBoostClassifier if is_catboost_classifier(plain) else catboost.CatBoostRegressor
         return wrapper().load_model(str(copy), format=file_format)
 
 

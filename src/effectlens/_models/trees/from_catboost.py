@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.intake import as_table
-from effectlens._models import links
-from effectlens._models.libraries import Unsupported, library_class, require_unaltered
+from effectlens._models.boosters import catboost_link
+from effectlens._models.libraries import Unsupported, require_unaltered
 from effectlens._models.links import Link
 from effectlens._models.trees.ensemble import Trees, bounds_of
 from effectlens._models.trees.reading import (
@@ -27,12 +27,6 @@ from effectlens._models.trees.reading import (
 )
 from effectlens._types import Floats, Ints, Scale
 
-_LOGISTIC = ("Logloss", "CrossEntropy", "Focal", "MultiClassOneVsAll", "MultiLogloss", "MultiCrossEntropy")
-_LINKS = {
-    **dict.fromkeys(_LOGISTIC, links.logistic),
-    **dict.fromkeys(("Poisson", "Tweedie"), links.exponential),
-    "MultiClass": links.softmax,
-}
 # CatBoost's own cost grows with the depth of a symmetric tree, and the walk's with its leaves.
 _MOST_LEAVES = 4_000_000
 
@@ -80,14 +74,7 @@ def read_catboost(model: Any, scale: Scale) -> Reading:
         extra_cut=cut[matches] - 1,
     )
     encode = _Encoder(model, tuple(model.get_cat_feature_indices()))
-    return Reading("CatBoost", trees, encode, Link() if scale == "link" else _link(model))
-
-
-def _link(model: Any) -> Link:
-    loss = str(model.get_all_params().get("loss_function", "")).partition(":")[0]
-    if loss == "RMSEWithUncertainty" and library_class(model, "catboost") == "CatBoostRegressor":
-        return Link(links.mean_and_variance)
-    return Link(_LINKS.get(loss))
+    return Reading("CatBoost", trees, encode, Link() if scale == "link" else Link(catboost_link(model)))
 
 
 def _conditions(splits: list[Any], features: Any) -> tuple[Any, ...]:

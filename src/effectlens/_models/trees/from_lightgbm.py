@@ -22,6 +22,7 @@ from effectlens._models.trees.reading import (
     matrix_columns,
     without_frame,
 )
+from effectlens._models.wrappers import booster_of
 from effectlens._types import Floats, Ints, Scale
 
 # LightGBM reads anything this close to 0 as 0, except in a sparse matrix.
@@ -42,7 +43,7 @@ _LINKS = {
 
 
 def read_lightgbm(model: Any, scale: Scale) -> Reading:
-    booster = getattr(model, "booster_", model)
+    booster = booster_of(model)
     require_unaltered(model, "lightgbm")
     require_unaltered(booster, "lightgbm")
     if booster is not model and model.get_params().get("pred_early_stop"):

@@ -27,6 +27,7 @@ from effectlens._models.trees.reading import (
     rounded,
     without_frame,
 )
+from effectlens._models.wrappers import booster_of
 from effectlens._types import Floats, Ints, Scale
 
 _LOGISTIC = ("binary:logistic", "reg:logistic")
@@ -49,15 +50,11 @@ def _version() -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d+", xgboost.__version__)[:3])
 
 
-def _booster(model: Any) -> Any:
-    return model.get_booster() if hasattr(model, "get_booster") else model
-
-
 def may_misread_labels(model: Any) -> bool:
     """These versions count a pandas label's characters where they need its bytes."""
     if model_library(model) != "xgboost" or not (3, 1) <= _version() < (3, 4):
         return False
-    return "c" in (_booster(model).feature_types or ())
+    return "c" in (booster_of(model).feature_types or ())
 
 
 def non_ascii_columns(table: Any) -> list[Any]:
@@ -71,7 +68,7 @@ def non_ascii_columns(table: Any) -> list[Any]:
 
 
 def read_xgboost(model: Any, scale: Scale) -> Reading:
-    booster = _booster(model)
+    booster = booster_of(model)
     require_unaltered(model, "xgboost")
     require_unaltered(booster, "xgboost")
     learner = json.loads(_STATISTICS.sub(b"", booster.save_raw("json")))["learner"]
