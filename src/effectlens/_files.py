@@ -13,6 +13,9 @@ def write_atomically(path: str | os.PathLike[str], content: str | bytes) -> None
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".effectlens-{secrets.token_hex(6)}.tmp")
     try:
+        # Replacing asks only the folder's permission.
+        if target.is_file() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+            raise InputError(f"Cannot write {os.fspath(path)}: the file is read-only.")
         with draft.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()

@@ -1,6 +1,5 @@
 """Running tasks on this machine's threads, with results in a fixed order."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -14,9 +13,10 @@ Result = TypeVar("Result")
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Within a container's CPU quota, and the cores that the process may run on."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:

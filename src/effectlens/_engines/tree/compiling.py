@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -56,10 +57,15 @@ def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
 
     def compiled(function: Callable[..., Any]) -> Any:
         with event.install_listener("numba:compile", _NOTICE):
-            try:
+            # A damaged file can fail in any way while it is unpickled.
+            with suppress(Exception):
                 return numba.njit([arguments], cache=True, **_OPTIONS)(function)
-            except (RuntimeError, OSError, EOFError):
-                # No folder can be written, or the cache is damaged.
+            try:
+                # With nothing compiled yet, this only empties the function's cache.
+                numba.njit(cache=True, **_OPTIONS)(function).recompile()
+                return numba.njit([arguments], cache=True, **_OPTIONS)(function)
+            except (RuntimeError, OSError):
+                # No folder can be written.
                 _NOTICE.cached = False
                 return numba.njit([arguments], **_OPTIONS)(function)
 
