@@ -1,6 +1,5 @@
 """Fitting the user's kind of model again, on other rows and with another seed."""
 
-import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
@@ -16,21 +15,27 @@ from effectlens._data.intake import as_table
 from effectlens._data.table import Fill
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._executors.local import ordered_map
-from effectlens._models.libraries import model_library
-from effectlens._models.wrappers import is_pipeline, unwrap
+from effectlens._models.cloning import fit_copy
+from effectlens._models.likeness import require_same_fit, require_same_size
+from effectlens._models.links import exponential, logistic
+from effectlens._sampling import sample_rows
 from effectlens._study.study import Study
-from effectlens._types import Ints
+from effectlens._types import Floats, Ints
 
 Fit: TypeAlias = Callable[[Any, Any], Any]
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _FIX = "Pass fit=, a function from (X, y) to a new fitted model."
+_COMPARED_ROWS = 2_000
 
 
 @dataclass
 class Refitter:
-    """`fit` is the user's function, or None to clone the study's model."""
+    """`fit` is the user's function, or None to copy the study's model.
+
+    A copy that fails, or is plainly another model, raises RefitRefused.
+    """
 
     study: Study
     fit: Fit | None
@@ -46,6 +51,7 @@ class Refitter:
             )
         # The first two models, to see whether `fit` reuses one object.
         self._first: list[Any] = []
+        self._compared = _rows_to_compare(self.study) if self.fit is None else None
 
     def refit(self, rows: Ints, seed: int, fills: Mapping[int, Fill] | None = None, y: Any = None) -> Study:
         """The study under a model fitted on `rows`. `fills` and `y` replace those rows' own values.
@@ -58,21 +64,16 @@ class Refitter:
         target = target.iloc[:, 0] if target.shape[1] == 1 else target
         target = target if isinstance(table.native, pd.DataFrame) else target.to_numpy()
         X = table.build(rows, fills or {})
-        try:
-            model = self._clone_and_fit(X, target, rows, seed) if self.fit is None else self.fit(X, target)
-        except EffectLensError:
-            raise
-        except Exception as error:
-            advice = f" {_FIX}" if self.fit is None else ""
-            raise ModelError(
-                f"A refit raised {type(error).__name__}: {str(error).rstrip('.')}.{advice}"
-            ) from error
-        if model is None:
-            raise InputError("fit returned None. It must return the fitted model.")
+        model = self._fitted(X, target, rows, seed)
         if len(self._first) < 2:
             self._first.append(model)
         changed = replace(self.study, rows=Block(as_table(X), self.study.rows.ids[rows])) if fills else None
-        return (changed or self.study).with_model(model)
+        refit = (changed or self.study).with_model(model)
+        if self.fit is None and not fills:
+            require_same_size(self.study.predictor.model, model)
+            if y is None:
+                self._require_same_fit(refit, rows)
+        return refit
 
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         """Run tasks that each call `refit` and finish with its model, in parallel where that is safe."""
@@ -93,48 +94,44 @@ class Refitter:
 
         yield from ordered_map(work if threads == 1 else on_one_core, pending, threads)
 
-    def _clone_and_fit(self, X: Any, y: Any, rows: Ints, seed: int) -> Any:
-        from sklearn.base import clone
+    def _fitted(self, X: Any, y: Any, rows: Ints, seed: int) -> Any:
+        if self.fit is None:
+            weights = None if self.study.rows.weights is None else self.study.rows.weights[rows]
+            one_thread = self.study.options.threads > 1
+            return fit_copy(self.study.predictor.model, X, y, weights, seed, one_thread=one_thread)
+        try:
+            model = self.fit(X, y)
+        except EffectLensError:
+            raise
+        except Exception as error:
+            raise ModelError(f"A refit raised {type(error).__name__}: {str(error).rstrip('.')}.") from error
+        if model is None:
+            raise InputError("fit returned None. It must return the fitted model.")
+        return model
 
-        # A search is refitted with the parameters that it found.
-        original = unwrap(self.study.predictor.model)
-        model = clone(original)
-        parameters = model.get_params()
-        changes: dict[str, Any] = {name: seed for name in parameters if name.endswith("random_state")}
-        if self.study.options.threads > 1:
-            changes |= {n: 1 for n in parameters if n.endswith("n_jobs") and _has_own_threads(model, n)}
-        model.set_params(**changes)
-        last, prefix = (model.steps[-1][1], f"{model.steps[-1][0]}__") if is_pipeline(model) else (model, "")
-        fitted = original.steps[-1][1] if prefix else original
-        options: dict[str, Any] = {}
-        if model_library(last) == "catboost":
-            name = "random_state" if "random_state" in last.get_params() else "random_seed"
-            last.set_params(**{name: seed}, allow_writing_files=False)
-            if "cat_features" not in last.get_params():
-                options[f"{prefix}cat_features"] = fitted.get_cat_feature_indices()
-            options[f"{prefix}verbose"] = False
-        # Columns that were declared categories in the call to `fit` are not among the cloned parameters.
-        if model_library(last) == "lightgbm" and (
-            declared := fitted.booster_.params.get("categorical_column")
-        ):
-            options[f"{prefix}categorical_feature"] = declared
-        if self.study.rows.weights is not None:
-            if not _takes_weights(last):
-                raise InputError(f"A {type(last).__name__} cannot be refitted with sample_weight. {_FIX}")
-            options[f"{prefix}sample_weight"] = self.study.rows.weights[rows]
-        return model.fit(X, y, **options)
+    def _require_same_fit(self, refit: Study, training: Ints) -> None:
+        if self._compared is None:
+            return
+        (rows, own), block = self._compared, self.study.rows
+        assert block.y is not None
+        weights = None if block.weights is None else block.weights[rows]
+        model, trained = self.study.predictor.model, np.isin(rows, training)
+        require_same_fit(model, block.y[rows], own, _expected_y(refit, rows), trained, weights)
 
 
-def _takes_weights(model: Any) -> bool:
-    """By name, or among the keywords that a wrapper passes on."""
-    parameters = inspect.signature(model.fit).parameters.values()
-    return any(own.name == "sample_weight" or own.kind is own.VAR_KEYWORD for own in parameters)
+def _rows_to_compare(study: Study) -> tuple[Ints, Floats] | None:
+    """Some rows with a known target, and the model's predictions. A raw margin cannot be held against y."""
+    if study.rows.y is None or study.predictor.adapter.quantity == "margin":
+        return None
+    rows = np.flatnonzero(~np.isnan(study.rows.y).any(axis=1))
+    rows = rows[sample_rows(study.rows.ids[rows], _COMPARED_ROWS, study.options.random_state)]
+    return (rows, _expected_y(study, rows)) if len(rows) else None
 
 
-def _has_own_threads(model: Any, parameter: str) -> bool:
-    """Boosters take every core by default; scikit-learn's estimators take one."""
-    owner = model.get_params().get(parameter.rpartition("__")[0], model)
-    return model_library(owner) in ("lightgbm", "xgboost")
+def _expected_y(study: Study, rows: Ints) -> Floats:
+    predicted = study.predictor(study.rows.table.build(rows, {}), len(rows))
+    to_mean = {"log-odds": logistic, "log": exponential}.get(study.predictor.adapter.quantity)
+    return predicted if to_mean is None else to_mean(predicted)
 
 
 def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints, Ints]:

@@ -15,8 +15,10 @@ from effectlens._analysis.refitting import Fit, Refitter, split_rows
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.score import measure
 from effectlens._data.plan import GridOptions
-from effectlens._errors import EffectLensError
+from effectlens._errors import EffectLensError, ModelError
 from effectlens._messages import Message, message
+from effectlens._models.adapt import adapt
+from effectlens._models.cloning import RefitRefused
 from effectlens._models.libraries import defining_package
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
@@ -55,12 +57,10 @@ def build_report(
     diagnosis = examination.diagnosis(refits if fit is None else 0, None)
     parts = _Parts(study, diagnosis)
     computed = parts.compute(with_groups)
-    if refitter is None:
-        score = _score(checked, np.arange(checked.rows.n_rows), held_out=None)
-    else:
-        diagnosis = diagnosis if fit is None else examination.diagnosis(refits, fit)
-        training, held_out = split_rows(checked, _TRAINING_SHARE, options.random_state, refits)
-        score = _score(refitter.refit(training, options.random_state), held_out, held_out=True)
+    if refitter is not None and fit is not None:
+        diagnosis = examination.diagnosis(refits, fit)
+    # A model whose refits were refused is scored as it is.
+    score = parts.score(checked, refitter if diagnosis.n_refits else None, refits)
     estimator = split_pipeline(model)[1]
     return Report(
         diagnosis=diagnosis,
@@ -125,6 +125,20 @@ class _Parts:
             ),
         }
 
+    def score(self, study: Study, refitter: Refitter | None, split: int) -> ModelScore | None:
+        seed, rows, held_out = study.options.random_state, np.arange(study.rows.n_rows), None
+        if refitter is not None:
+            training, others = split_rows(study, _TRAINING_SHARE, seed, split)
+            try:
+                study, rows, held_out = refitter.refit(training, seed), others, True
+            except RefitRefused as refusal:
+                self.notes.append(message("notes.score_not_held_out", cause=refusal.note.values["cause"]))
+        try:
+            return _score(study, rows, held_out=held_out)
+        except ModelError as error:
+            self.notes.append(message("notes.score_failed", cause=str(error)))
+            return None
+
     def _attempt(self, part: str, compute: Callable[[list[Any]], Part], features: list[Any]) -> Part | None:
         try:
             return compute(features) if features else None
@@ -171,10 +185,11 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
     table, few = study.rows.table, rows[:10]
     names = target_names(study.y)
     try:
-        predictor = probe(study.predictor.model, "response", table.build(few, {}), len(few), names)
+        adapt(study.predictor.model, "response")
     except EffectLensError:
         # A classifier that has a margin only.
         return None
+    predictor = probe(study.predictor.model, "response", table.build(few, {}), len(few), names)
     if predictor.adapter.quantity not in ("prediction", "probability"):
         return None
     y = encode_target(study.y.iloc[rows], predictor)

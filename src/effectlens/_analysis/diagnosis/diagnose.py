@@ -20,6 +20,7 @@ from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._estimators.ale import local_effects
 from effectlens._messages import Message, message
+from effectlens._models.cloning import RefitRefused
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange
 from effectlens._results.effects import Distribution
@@ -69,14 +70,16 @@ class Examination:
         variants = {
             plan.name: _variants(plan, own) for plan, own in zip(features.plans, measured, strict=True)
         }
-        refitted = None
+        refitted, refusals = None, []
         if refits:
             # A `fit` may refit the user's own object in place, so all that needs the model comes first.
             self._prepare_next_steps()
             wanted = list(dict.fromkeys(variant for own in variants.values() for variant in own if variant))
-            refitted = run_refits(
-                Refitter(features.local, fit), features.plans, refits, wanted, self._progress
-            )
+            try:
+                refitter = Refitter(features.local, fit)
+                refitted = run_refits(refitter, features.plans, refits, wanted, self._progress)
+            except RefitRefused as refusal:
+                refits, refusals = 0, [refusal.note]
         entries = [
             self._entry(index, output, refitted, variants[plan.name])
             for output in features.by_output
@@ -112,7 +115,7 @@ class Examination:
                 o: fits.reference.explained if fits.reference else None for o, fits in features.fits.items()
             },
             n_refits=refits,
-            notes=(*features.effects.notes, *_notes(features, refits)),
+            notes=(*features.effects.notes, *refusals, *_notes(features, refits)),
         )
 
     def _prepare_next_steps(self) -> None:
