@@ -271,3 +271,10 @@ def test_load_knows_every_result_in_a_new_process(table):
 def test_a_spreadsheets_day_numbers_are_pointed_out(command, table):
     table.assign(sold=45_000 + table.index, salary=30_000 + 99 * table.index).to_csv("data.csv", index=False)
     assert "Kept 'sold' as numbers" in command(f"effects {OWN} --feature a").err
+
+
+def test_a_category_takes_the_order_that_is_typed(command, table):
+    sizes = np.array(["small", "big,very", "mid"])[np.arange(len(table)) % 3]
+    table.assign(size=sizes).to_csv("c.csv", index=False)
+    command("""effects c.csv --target y --feature size --order size small,mid,"big,very" -o e.json""")
+    assert list(el.load("e.json").curve("size", "ale").x) == ["small", "mid", "big,very"]

@@ -230,3 +230,44 @@ def test_integers_that_floats_would_merge_are_refused():
     with pytest.raises(el.InputError, match="too large to tell apart"):
         el.effects(product, X, "code")
     assert len(el.effects(product, X, "code", categorical_features=["code"]).curve("code", "pd").x) == 3
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+@pytest.mark.parametrize(
+    "levels",
+    [
+        ["Jan", "February", "may", "Sept.", "DEC"],
+        ["1月", "２月", "10月"],
+        ["Mon", "Tues", "Thursday", "Sun"],
+        ["月曜日", "火曜", "土", "日"],
+        ["April", "Bob", "May"],
+    ],
+)
+def test_months_and_weekdays_come_in_calendar_order(levels, dtype):
+    X = pd.DataFrame({"when": pd.Series(levels[::-1] * 4, dtype=dtype), "x": 1.0})
+    place = {level: float(index) for index, level in enumerate(levels)}
+    curve = el.effects(lambda X: X["when"].astype(object).map(place), X, "when").curve("when", "pd")
+    assert list(zip(curve.x, curve.estimate, strict=True)) == list(place.items())
+    assert list(el.effects(lambda X: X["x"], X, "x", by="when").groups) == levels
+
+
+def test_an_order_is_shown_and_never_reaches_the_model():
+    X = pd.DataFrame({"size": pd.Categorical(["S", "M", "L", None] * 5), "x": 1.0})
+
+    def model(X):
+        assert not X["size"].cat.ordered
+        return X["size"].cat.codes
+
+    order = {"size": ["XS", "S", "M", "L"]}
+    curve = el.effects(model, X, "size", order=order).curve("size", "pd")
+    assert (list(curve.x), list(curve.estimate)) == (["S", "M", "L", None], [2, 1, 0, -1])
+    assert el.effects(model, X, "x", by="size", order=order).groups[:3] == ("S", "M", "L")
+    for wrong, cause in (
+        ({"size": ["S", "m", "L"]}, "lacks 'M'"),
+        ({"size": ["S", "M", "L", "S"]}, "'S' twice"),
+        ({"x": [1]}, "holds numbers"),
+        ({"sise": ["S"]}, "sise"),
+        (["S", "M", "L"], "column: levels"),
+    ):
+        with pytest.raises(el.InputError, match=cause):
+            el.effects(model, X, order=wrong)

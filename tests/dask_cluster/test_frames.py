@@ -136,6 +136,17 @@ def test_diagnosis_copes_with_what_its_sample_lacks(small_sample):
     assert "rare" in found.effects.curve("level", "pd").x
 
 
+def test_a_report_by_group_judges_all_rows_as_one(small_sample):
+    frame = pd.DataFrame({"x": np.arange(900.0) % 9, "side": ["l", "r", "r"] * 300})
+    report = el.report(lambda X: X["x"], partitioned(frame, [300]), by="side", order={"side": ["r", "l"]})
+    assert (report.rows_given, report.diagnosis.features) == (900, ("x", "side"))
+    assert report.diagnosis.effects.curve("x", "pd").n_rows == 900
+    assert [report.grouped.curve("x", "pd", group=side).n_rows for side in report.grouped.groups] == [
+        600,
+        300,
+    ]
+
+
 @pytest.mark.parametrize("max_rows", [150, 900])
 def test_max_rows_takes_the_rows_of_a_local_call(small_sample, max_rows):
     frame = mixed()

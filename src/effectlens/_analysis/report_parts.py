@@ -67,19 +67,12 @@ def build_report(
         score=score,
         language=language,
         model_name=_model_name(estimator),
-        rows_given=_rows_given(study),
+        rows_given=study.rows_given,
         weighted=options.sample_weight is not None,
         versions=_versions(estimator),
         notes=(*diagnosis.notes, *parts.notes),
         **computed,
     )
-
-
-def _rows_given(study: Study) -> int:
-    """From the notes, since counting a distributed table again would read it again."""
-    values = {note.key.partition(".")[2]: note.values for note in study.notes}
-    weighted = values.get("sampled", {}).get("total", study.facts["rows_used"])
-    return int(weighted + values.get("zero_weight", {}).get("rows", 0))
 
 
 def _sampled(study: Study, rows: int | None) -> Study:

@@ -1,6 +1,6 @@
 """`effectlens.report`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
 from effectlens._api.diagnose import check_refits
@@ -22,6 +22,7 @@ def report(
     refits: int = 0,
     fit: Callable[[Any, Any], Any] | None = None,
     language: str = "en",
+    class_names: Mapping[Any, Any] | None = None,
     **shared: Unpack[SharedOptions],
 ) -> Report:
     """Make a report for readers who do not run code: ``report(model, X, y=y).save("report.html")``.
@@ -42,6 +43,8 @@ def report(
     refits, fit
         As for `diagnose`. With refits, one more fit gives a held-out score.
     language : {"en", "ja"}
+    class_names : {class: name}
+        What to call the classes of a model that only numbers them. `y` and `output` keep the model's labels.
 
     Returns
     -------
@@ -52,8 +55,7 @@ def report(
 
     check_refits(refits)
     one_of("language", language, LANGUAGES)
-    options = Options(**shared)
-    study = prepare(model, X, features, options, y=y)
-    # Apart, since the verdicts are for all rows, and the `by` column gets one too.
-    with_groups = None if by is None else prepare(model, X, features, options, y=y, by=by)
+    prepared = prepare(model, X, features, Options(**shared, class_names=class_names), y=y, by=by)
+    # The verdicts are for all rows, and the `by` column gets one too.
+    study, with_groups = prepared.without_groups(features), None if by is None else prepared
     return build_report(study, with_groups, refits=int(refits), fit=fit, language=language)

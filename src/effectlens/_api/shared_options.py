@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
@@ -17,6 +17,7 @@ Returned = TypeVar("Returned")
 class SharedOptions(TypedDict, total=False):
     sample_weight: Any
     categorical_features: Any
+    order: Mapping[Label, Sequence[Label]] | None
     output: Label
     scale: Scale
     max_rows: MaxRows
@@ -30,6 +31,8 @@ _DOCS = {
     "sample_weight": "array-like of shape (rows,)",
     "categorical_features": """list of names or positions
     Numeric columns to treat as categories.""",
+    "order": """{column: levels}
+    The order of a category's levels, without changing what the model receives.""",
     "output": """class or target
     By default all. A binary classifier has one: its positive class.""",
     "scale": """{"response", "link"}

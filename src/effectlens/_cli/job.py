@@ -11,7 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from effectlens._cli.cluster import connected
-from effectlens._cli.options import DataOptions, StudyOptions
+from effectlens._cli.options import DataOptions, StudyOptions, comma_list
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import is_dask
 from effectlens._errors import InputError, listing, unknown
@@ -39,6 +39,7 @@ class Job:
         arguments = {
             "sample_weight": self.dataset.weights,
             "categorical_features": [name for name in named if name is not None] or None,
+            "order": self._orders() or None,
             "output": self._output(),
             "scale": study.scale,
             "engine": study.engine,
@@ -96,6 +97,17 @@ class Job:
         if dataset.y is None or not classes:
             return dict(zip(classes, classes, strict=True))
         return dict(zip(dataset.table[dataset.y.name].tolist(), dataset.y.tolist(), strict=True))
+
+    def _orders(self) -> dict[str, list[Any]]:
+        seen, orders = self.dataset.in_memory, {}
+        for wanted, texts in self.study.order:
+            (name,) = find_columns([wanted], list(seen.table.columns), "--order")
+            if name in orders:
+                raise InputError(f"--order names {name!r} twice. Give each column one order.")
+            # The model may spell the levels in its own way.
+            column = (seen.X if name in seen.X else seen.table)[name]
+            orders[name] = typed_like(column, comma_list(texts), "--order")
+        return orders
 
     def _output(self) -> Any:
         if (wanted := self.study.output) is None:

@@ -85,6 +85,7 @@ class StudyOptions:
     """The options that the public functions share."""
 
     weights: str | None = None
+    order: tuple[tuple[str, str], ...] = ()
     output: str | None = None
     scale: str = "response"
     # None leaves it to the function.
@@ -164,6 +165,13 @@ study_options = _bundle(
     StudyOptions,
     "study",
     text_option("--weights", metavar="COL", help="A column of row weights."),
+    text_option(
+        "--order",
+        nargs=2,
+        multiple=True,
+        metavar="COL A,B,...",
+        help="A category's levels in order. Repeatable.",
+    ),
     text_option("--class", "output", metavar="LABEL", help="Explain only this class, or this output."),
     click.option(
         "--scale",

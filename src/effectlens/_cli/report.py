@@ -86,14 +86,12 @@ def demo(destination: str, language: str) -> None:
 def _publish(
     job: "Job", destination: str, *, data_name: str | None, own_model: bool, **arguments: Any
 ) -> None:
-    from effectlens._cli.class_names import with_class_names
-
     dataset = job.dataset
-    result = el.report(dataset.model, dataset.X, y=dataset.y, **arguments, **job.arguments)
-    if words := {
-        own: label for label, own in job.classes().items() if isinstance(label, str) and label != own
-    }:
-        result = with_class_names(result, words)
+    # A booster's file numbers its classes. The reader knows them by the table's words.
+    words = {own: label for label, own in job.classes().items() if isinstance(label, str) and label != own}
+    result = el.report(
+        dataset.model, dataset.X, y=dataset.y, class_names=words or None, **arguments, **job.arguments
+    )
     score = result.score
     if own_model and dataset.score is not None:
         score = dataset.score

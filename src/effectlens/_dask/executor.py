@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TypeAlias
 
@@ -25,9 +25,17 @@ class DaskExecutor:
     partitions: Partitions
     read: ReadBlock
 
+    def ungrouped(self) -> "DaskExecutor":
+        return replace(self, read=partial(_read_ungrouped, self.read))
+
     def reduce(self, work: BlockWork, engine: Engine, progress: Progress) -> Partials:
         function = partial(_partition_partials, self.read, work, engine)
         return self.runner.reduce(self.partitions, function, "Computing curves", progress, merge_partials)
+
+
+def _read_ungrouped(read: ReadBlock, part: pd.DataFrame, number: int) -> Block | None:
+    block = read(part, number)
+    return None if block is None else block.ungrouped()
 
 
 def _partition_partials(

@@ -26,10 +26,10 @@ from effectlens._models.columns import model_positions
 from effectlens._models.missing_text import columns_trained_on_none
 from effectlens._models.predictor import Predictor
 from effectlens._study.options import Options
-from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source
+from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source, level_orders
 from effectlens._study.study import Study, rescaled, study_of
 from effectlens._study.target import encode_target
-from effectlens._types import Ints
+from effectlens._types import Ints, Label
 
 # The sample that grids are planned on. A table that fits gets exactly the plan of a local one.
 SAMPLE_CELLS = 5_000_000
@@ -75,6 +75,7 @@ def prepare_dask(
     names = table.partitions.names
     if source is None and by is not None:
         source = GroupSource(names["by"][0] if isinstance(names["by"][0], str) else "group", pd.Series())
+    orders = level_orders(given, options.order, source and source.name)
     by_levels = source is not None and source.edges is None and source.column in categorical
 
     table, size, in_memory, notes = _choose_rows(table, automatic_rows, reach)
@@ -85,15 +86,19 @@ def prepare_dask(
         tallied |= {"by:0": True} if by_levels else {}
     found = _Findings(table, table.survey(size, tallied), size)
 
-    grouping, group_sizes = (None, None) if source is None else found.groups(source, by_levels)
+    grouping, group_sizes = (
+        (None, None) if source is None else found.groups(source, by_levels, orders.get(source.name))
+    )
     largest = None if in_memory or WEIGHT not in tallied else float(found.tally(WEIGHT).values.max())
     reader = _BlockReader(table.choice, found.dtypes, names, grouping, largest)
     sample = found.sample.reset_index(drop=True)
     rows = replace(reader.block(sample, found.sample.index.to_numpy()), tallies=found.feature_tallies)
-    columns = Columns(given, _Completed(rows.table.native, rows.tallies), categorical)
+    columns = Columns(given, _Completed(rows.table.native, rows.tallies), categorical, orders)
     targets = columns_of(sample, "y", names["y"]) if "y" in names else None
     study = study_of(model, rows, columns, features, options, targets, source, grouping, notes, combined)
-    study = replace(study, on_cluster=table.runner.client is not None)
+    study = replace(
+        study, on_cluster=table.runner.client is not None, rows_given=int(table.choice.starts[-1])
+    )
     if in_memory:
         return study
     if targets is not None:
@@ -172,11 +177,13 @@ class _Findings:
     def target_values(self) -> pd.Series | None:
         return self.tally("y:0").values if len(self.table.partitions.names["y"]) == 1 else None
 
-    def groups(self, source: GroupSource, by_levels: bool) -> tuple[Grouping, Ints]:
+    def groups(
+        self, source: GroupSource, by_levels: bool, order: list[Label] | None
+    ) -> tuple[Grouping, Ints]:
         """The groups, and the exact number of rows in each."""
         values = self.sample["by:0"]
         if not self.stands_for_more:
-            grouping = plan_groups(values, source.name, source.edges, categorical=by_levels)
+            grouping = plan_groups(values, source.name, source.edges, categorical=by_levels, order=order)
             return grouping, np.bincount(grouping.codes(values))
         tally, counts = self.tally("by:0"), []
         if not tally.complete and len(tally.values) == MOST_LEVELS:
@@ -197,7 +204,12 @@ class _Findings:
             return sizes
 
         grouping = plan_groups(
-            tally.completing(values), source.name, source.edges, categorical=by_levels, count=count
+            tally.completing(values),
+            source.name,
+            source.edges,
+            categorical=by_levels,
+            order=order,
+            count=count,
         )
         return grouping, counts[0]
 

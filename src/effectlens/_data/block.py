@@ -1,7 +1,7 @@
 """Rows of the table, with everything else that is known per row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class Block:
     @property
     def n_rows(self) -> int:
         return len(self.ids)
+
+    def ungrouped(self) -> "Block":
+        return replace(self, groups=None, n_groups=1)
 
     def take(self, rows: Ints | slice) -> "Block":
         return Block(

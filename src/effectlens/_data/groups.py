@@ -1,6 +1,6 @@
 """Splitting rows into the groups of `by=`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -10,7 +10,7 @@ import pandas as pd
 
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.grids import distinct, sorted_finite
-from effectlens._data.profile import profile_column
+from effectlens._data.profile import in_order, profile_column
 from effectlens._errors import InputError, worded
 from effectlens._limits import GROUPS, require_within
 from effectlens._types import Floats, Ints, Label
@@ -46,6 +46,7 @@ def plan_groups(
     edges: Any = None,
     *,
     categorical: bool = False,
+    order: Sequence[Label] | None = None,
     count: Callable[[Grouping], Ints] | None = None,
 ) -> Grouping:
     """When `series` is only a sample, `count` gives the whole table's rows in each possible group."""
@@ -61,7 +62,7 @@ def plan_groups(
     else:
         cuts = _quartile_cuts(column.encode(series), column)
     if cuts is None:
-        column = profile_column(series, name, -1, categorical=True)
+        column = in_order(profile_column(series, name, -1, categorical=True), order)
     size = len(column.levels) if isinstance(column, CategoryColumn) else len(() if cuts is None else cuts) + 1
     require_within(
         GROUPS,

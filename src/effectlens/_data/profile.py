@@ -1,13 +1,16 @@
 """Deciding what kind of column each one is."""
 
 import datetime
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from effectlens._data.calendar_names import in_calendar_order
 from effectlens._data.columns import CategoryColumn, Column, NumberColumn, TimeColumn, as_times, ticks
-from effectlens._errors import InputError
+from effectlens._errors import InputError, listing, worded
 from effectlens._types import Kind, Label
 
 _FEWEST_FLOATS = 10_000
@@ -78,10 +81,40 @@ def _category_column(series: pd.Series, name: Label, position: int) -> CategoryC
     else:
         levels = _sorted(levels)
         ordered = all(isinstance(level, bool) for level in levels)
+    if not ordered and levels == _sorted(levels):
+        levels = in_calendar_order(levels)
     missing = np.flatnonzero(codes < 0)
     if not len(missing):
         return CategoryColumn(name, position, series.dtype, tuple(levels), ordered)
     return CategoryColumn(name, position, series.dtype, (*levels, None), ordered, series.iloc[missing[0]])
+
+
+def in_order(column: Column, order: Sequence[Label] | None) -> Column:
+    """The column with its levels as the user listed them. The list may hold levels that no row has."""
+    if order is None:
+        return column
+    if not isinstance(column, CategoryColumn):
+        raise InputError(
+            worded(
+                "<<order|--order>> is for categories, but {name!r} holds {kind}s. To treat them as labels, "
+                "name it in <<categorical_features|--categorical>>.",
+                name=column.name,
+                kind=column.kind,
+            )
+        )
+    known = [level for level in column.levels if level is not None]
+    if unlisted := [level for level in known if level not in order]:
+        raise InputError(
+            worded(
+                "<<order|--order>> for {name!r} lacks {unlisted}. List every level once; it has {given}.",
+                name=column.name,
+                unlisted=listing(unlisted),
+                given=listing(order),
+            )
+        )
+    return replace(
+        column, levels=(*sorted(known, key=order.index), *column.levels[len(known) :]), ordered=True
+    )
 
 
 def _sorted(levels: list[Any]) -> list[Any]:

@@ -36,11 +36,17 @@ class Executor(Protocol):
     def reduce(self, work: BlockWork, engine: Engine, progress: Progress) -> Partials:
         """The merged partials of all the rows."""
 
+    def ungrouped(self) -> "Executor":
+        """The same rows as one group."""
+
 
 @dataclass(frozen=True)
 class LocalExecutor:
     rows: Block
     threads: int
+
+    def ungrouped(self) -> "LocalExecutor":
+        return LocalExecutor(self.rows.ungrouped(), self.threads)
 
     def reduce(self, work: BlockWork, engine: Engine, progress: Progress) -> Partials:
         slices = block_slices(self.rows, engine)

@@ -1,6 +1,7 @@
 """A model as a checked function from rows to the chosen outputs."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,17 @@ class Predictor:
     scale: Scale
     adapter: Adapter
     n_raw_outputs: int
-    # The labels of the outputs kept, and their columns in what the adapter returns.
-    outputs: tuple[Label, ...]
+    # The model's labels of the outputs kept, and their columns in what the adapter returns.
+    own_outputs: tuple[Label, ...]
     columns: tuple[int, ...]
     # Set when the model gives the positive class alone and the user chose the other.
     complement: bool = False
+    class_names: Mapping[Label, Label] = field(default_factory=dict)
+
+    @property
+    def outputs(self) -> tuple[Label, ...]:
+        """As results name them."""
+        return tuple(self.class_names.get(label, label) for label in self.own_outputs)
 
     def __call__(self, table: Any, n_rows: int) -> Floats:
         """Rows x outputs. A ModelError's text continues a sentence that says what was being tried."""
@@ -106,11 +113,22 @@ def _is_one_distribution(returned: Any, width: int) -> bool:
     return width > 1 and bool(np.allclose(np.asarray(returned, dtype=float).sum(axis=1), 1))
 
 
+def with_class_names(predictor: Predictor, names: Mapping[Label, Label] | None) -> Predictor:
+    if names is None:
+        return predictor
+    classes = predictor.adapter.classes or predictor.own_outputs
+    if not isinstance(names, Mapping) or len({names.get(own, own) for own in classes}) < len(classes):
+        raise InputError(f"Expected class_names as {{class: name}}, each name once; got {names!r:.60}.")
+    if strangers := [label for label in names if label not in classes]:
+        raise unknown("class in class_names", strangers[0], classes)
+    return replace(predictor, class_names=dict(names))
+
+
 def choose_output(predictor: Predictor, output: Label) -> Predictor:
     if output is None:
         return predictor
     classes = predictor.adapter.classes
-    labels = predictor.outputs if classes is None else classes
+    labels = predictor.own_outputs if classes is None else classes
     if not pd.api.types.is_scalar(output):
         raise InputError(f"Expected output as one of {listing(labels)}, or None for all; got {output!r:.60}.")
     if output in labels:
@@ -120,5 +138,5 @@ def choose_output(predictor: Predictor, output: Label) -> Predictor:
     else:
         raise unknown("output", output, labels)
     if predictor.n_raw_outputs < len(labels):
-        return replace(predictor, outputs=(labels[index],), complement=index == 0)
-    return replace(predictor, outputs=(labels[index],), columns=(index,))
+        return replace(predictor, own_outputs=(labels[index],), complement=index == 0)
+    return replace(predictor, own_outputs=(labels[index],), columns=(index,))

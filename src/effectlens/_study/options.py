@@ -1,6 +1,6 @@
 """The options that the public functions share, checked once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -33,6 +33,7 @@ def one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
 class Options:
     sample_weight: Any = None
     categorical_features: Any = None
+    order: Mapping[Label, Sequence[Label]] | None = None
     output: Label = None
     scale: Scale = "response"
     max_rows: MaxRows = None
@@ -40,6 +41,8 @@ class Options:
     n_jobs: int | None = None
     random_state: int = 0
     progress: Progress = "auto"
+    # Of `report` alone.
+    class_names: Mapping[Label, Label] | None = None
 
     def __post_init__(self) -> None:
         one_of("scale", self.scale, ("response", "link"))

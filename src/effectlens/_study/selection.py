@@ -9,7 +9,7 @@ import pandas as pd
 
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.intake import one_per_row
-from effectlens._data.profile import looks_like_id, profile_column
+from effectlens._data.profile import in_order, looks_like_id, profile_column
 from effectlens._data.table import Table
 from effectlens._errors import InputError, worded
 from effectlens._messages import Message, message
@@ -30,15 +30,37 @@ def categorical_names(table: Table, given: Any) -> frozenset[Label]:
     return frozenset(table.names[table.position(entry, "categorical feature")] for entry in entries)
 
 
+def level_orders(table: Table, given: Any, by: Label) -> dict[Label, list[Label]]:
+    """`order=` by name. `by` names the groups, which need not be a column."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        raise InputError(f"Expected order as {{column: levels}}, got {given!r:.60}.")
+    orders = {}
+    for key, levels in given.items():
+        name = by if by is not None and key == by else table.names[table.position(key, "column in order")]
+        orders[name] = as_list(levels)
+        if twice := [level for level in orders[name] if orders[name].count(level) > 1]:
+            raise InputError(
+                worded("<<order|--order>> for {name!r} lists {level!r} twice.", name=name, level=twice[0])
+            )
+    return orders
+
+
 class Columns:
     """The model's columns, each profiled when it is first needed."""
 
-    def __init__(self, given: Table, rows: Table, categorical: frozenset[Label]) -> None:
+    def __init__(
+        self, given: Table, rows: Table, categorical: frozenset[Label], orders: Mapping[Label, list[Label]]
+    ) -> None:
         # Positions that the user gives count in their own table.
         self._given = given
         self._rows = rows
         self._categorical = categorical
         self._profiled: dict[int, Column] = {}
+        for position, name in enumerate(rows.names):
+            if name in orders:
+                self._profiled[position] = in_order(self.at(position), orders[name])
 
     @property
     def given_names(self) -> tuple[Label, ...]:

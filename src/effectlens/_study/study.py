@@ -20,7 +20,7 @@ from effectlens._executors.executor import Executor, LocalExecutor
 from effectlens._messages import Message, message
 from effectlens._models.adapter import PROBABILITY_FLOOR
 from effectlens._models.columns import model_positions
-from effectlens._models.predictor import Predictor, choose_output, probe
+from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
 from effectlens._sampling import sample_rows
 from effectlens._study.options import Options
 from effectlens._study.selection import (
@@ -30,6 +30,7 @@ from effectlens._study.selection import (
     categorical_names,
     choose_features,
     group_source,
+    level_orders,
 )
 from effectlens._study.target import encode_target, target_names
 from effectlens._types import Floats, Ints, Label
@@ -59,6 +60,8 @@ class Study:
     checked_rows: int | None = None
     # Whether X is a Dask frame and there is a `distributed` client.
     on_cluster: bool = False
+    # The rows of X, before any were sampled or left out.
+    rows_given: int = 0
 
     @property
     def target(self) -> Label:
@@ -82,7 +85,7 @@ class Study:
 
     def on_rows(self, rows: Ints) -> "Study":
         """The same model on some of the rows in memory, without groups."""
-        block = replace(self.rows.take(rows), groups=None, n_groups=1)
+        block = self.rows.take(rows).ungrouped()
         return replace(
             self,
             rows=block,
@@ -92,12 +95,27 @@ class Study:
             y=None if self.y is None else self.y.iloc[rows],
         )
 
+    def without_groups(self, features: Any) -> "Study":
+        """As if `by` had not been given, so by default its column is a feature again."""
+        if self.grouping is None:
+            return self
+        selection, _ = choose_features(self.columns, features, None)
+        return replace(
+            self,
+            rows=self.rows.ungrouped(),
+            executor=self.executor.ungrouped(),
+            features=selection.singles,
+            selection=selection,
+            grouping=None,
+            group_sizes=self.group_sizes.sum(keepdims=True),
+        )
+
     def with_model(self, model: Any) -> "Study":
         """The same rows under another model of the same columns and outputs."""
         first = (self.features or self.selection.columns)[0]
         predictor = _probe(model, self.rows, first, self.options, target_names(self.y))
         if predictor.outputs != self.predictor.outputs and len(self.predictor.outputs) == 1:
-            predictor = choose_output(predictor, self.predictor.outputs[0])
+            predictor = choose_output(predictor, self.predictor.own_outputs[0])
         return replace(
             self, predictor=predictor, engine=choose_engine(predictor, self.rows, self.options.engine)
         )
@@ -118,6 +136,7 @@ def prepare_local(
     targets = None if y is None else per_row(y, given.n_rows, "y")
     source = group_source(given, by)
     categorical = categorical_names(given, options.categorical_features)
+    orders = level_orders(given, options.order, source and source.name)
 
     ids, notes = _choose_rows(given.n_rows, weights, options.row_limit(automatic_rows), options.random_state)
     chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
@@ -127,12 +146,19 @@ def prepare_local(
     grouping = None
     if source is not None:
         labels = source.values.iloc[chosen]
-        grouping = plan_groups(labels, source.name, source.edges, categorical=source.column in categorical)
+        grouping = plan_groups(
+            labels,
+            source.name,
+            source.edges,
+            categorical=source.column in categorical,
+            order=orders.get(source.name),
+        )
         rows = replace(rows, groups=grouping.codes(labels), n_groups=len(grouping.labels))
 
-    columns = Columns(given, table, categorical)
+    columns = Columns(given, table, categorical, orders)
     targets = None if targets is None else targets.iloc[chosen]
-    return study_of(model, rows, columns, features, options, targets, source, grouping, notes, combined)
+    study = study_of(model, rows, columns, features, options, targets, source, grouping, notes, combined)
+    return replace(study, rows_given=given.n_rows)
 
 
 def study_of(
@@ -207,4 +233,4 @@ def _probe(model: Any, rows: Block, column: Column, options: Options, names: tup
         predictor = probe(model, options.scale, table, len(few), names)
     except ModelError as error:
         raise while_trying(error, [move]) from error.__cause__
-    return choose_output(predictor, options.output)
+    return choose_output(with_class_names(predictor, options.class_names), options.output)

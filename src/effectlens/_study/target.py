@@ -18,7 +18,7 @@ def encode_target(y: pd.DataFrame, predictor: Predictor) -> Floats:
     """Rows x outputs; for a classifier, 1 where the row has the output's class. Missing values are NaN."""
     classes = predictor.adapter.classes
     if classes is not None and y.shape[1] == 1:
-        return _indicators(y.iloc[:, 0], classes, predictor.outputs)
+        return _indicators(y.iloc[:, 0], classes, predictor.own_outputs)
     values = as_numbers(y, "y")
     if np.isinf(values).any():
         raise InputError(f"y is infinite at row {np.isinf(values).any(axis=1).argmax()}. Drop such rows.")
