@@ -55,3 +55,8 @@ def with_own_dtypes(collection: Any) -> Any | None:
         return type(collection)(collection.expr.substitute(source, unconverted))
     except _CHANGED_INTERNALS:
         return None
+
+
+def inputs_stay_paired(combined: Any) -> bool:
+    """Whether the collections that go into one `map_partitions` still have as many partitions, optimised."""
+    return len({step.npartitions for step in combined.optimize(fuse=False).expr.dependencies()}) == 1

@@ -1,11 +1,11 @@
-"""A Dask frame and the values that go with its rows, as one graph of pandas frames.
+"""A Dask frame and the values that go with its rows, as one list of delayed pandas frames.
 
 In those frames column i of a role ("X", "y", "by" or "sample_weight") is labelled "role:i".
 """
 
-import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from effectlens._types import Ints, Label
 
 WEIGHT = "sample_weight:0"
 _ONE_FRAME = "Take both from one Dask frame, as in X, y = frame[columns], frame[name]."
+_OPTIMISER_FAILS = (AttributeError, LookupError, ValueError)
 _TEXT = ("string", "empty")
 _SORTED = "from_pandas sorted the rows of X by their index (sort=False keeps their order)"
 
@@ -34,11 +35,13 @@ def columns_of(frame: pd.DataFrame, role: str, names: Sequence[Label] | pd.Index
 
 @dataclass(frozen=True)
 class Partitions:
-    graph: dict[Any, Any]
-    keys: list[Any]
+    # Every pass reads these, so that all agree on which rows a partition has.
+    parts: list[Any]
     # By role: the columns' own names. By label: the dtypes that Dask claims.
     names: dict[str, pd.Index]
     declared: dict[str, Any] = field(default_factory=dict)
+    # Whether they come from the plan of `compute()`.
+    optimised: bool = True
 
 
 def paired(X: Any, values: Any, role: str) -> Any:
@@ -90,16 +93,30 @@ def bundled(collections: Mapping[str, Any], none_is_missing: frozenset[Label] = 
         enforce_metadata=False,
         clear_divisions=True,
     )
-    try:
-        # Not optimize(), which joins small files differently for each set of columns.
-        return Partitions(*_tasks(bundle.simplify()), names, declared)
-    except (AttributeError, LookupError, ValueError):
-        # Simplifying only spares reading some columns, and Dask fails at it after categorize().
-        return Partitions(*_tasks(bundle), names, declared)
+    # Dask vouches only for the whole plan of `compute()`: with a part of it, `repartition` can lose rows.
+    # That plan fails after categorize(), and joins small files differently for X and a y read apart.
+    with suppress(*_OPTIMISER_FAILS):
+        if lineage.inputs_stay_paired(bundle):
+            return Partitions(bundle.to_delayed(), names, declared)
+    return Partitions(bundle.to_delayed(optimize_graph=False), names, declared, optimised=False)
 
 
-def _tasks(collection: Any) -> tuple[dict[Any, Any], list[Any]]:
-    return dict(collection.__dask_graph__()), list(collection.__dask_keys__())
+def require_every_row(partitions: Partitions, X: Any, counted: int) -> None:
+    """Rows can be lost only with a task that nothing reads. Dask's own count says if that was meant."""
+    from dask.optimization import cull
+
+    if partitions.optimised:
+        return
+    graph = dict(partitions.parts[0].__dask_graph__())
+    if len(cull(graph, [part.key for part in partitions.parts])[0]) == len(graph):
+        return
+    with suppress(*_OPTIMISER_FAILS):
+        if len(X) == counted:
+            return
+    raise InputError(
+        f"Dask cannot confirm that the {counted:,} rows in the partitions of X are all of its rows. "
+        "Call persist() on the frame, and take X and y from the result."
+    )
 
 
 def turned_into_text(X: Any) -> list[Label]:
@@ -144,6 +161,8 @@ def with_arrays(
 
     Also gives the roles for which nothing shows that they are in the order of X.
     """
+    from dask import delayed
+
     unproven = []
     for role, values in arrays.items():
         frame = per_row(values, int(starts[-1]), role)
@@ -153,13 +172,12 @@ def with_arrays(
             _require_fixed_order(partitions, X, role)
             unproven.append(role)
         relabelled = frame.set_axis(labels(role, frame.shape[1]), axis=1)
-        graph, name = dict(partitions.graph), f"effectlens-join-{uuid.uuid4().hex}"
-        for number, key in enumerate(partitions.keys):
+        joined = []
+        for number, part in enumerate(partitions.parts):
             rows = slice(starts[number], starts[number + 1])
-            own = partial(_join, role, relabelled.iloc[rows], None if index is None else index[rows])
-            graph[name, number] = (own, key)
-        keys = [(name, number) for number in range(len(partitions.keys))]
-        partitions = Partitions(graph, keys, partitions.names | {role: frame.columns}, partitions.declared)
+            join = partial(_join, role, relabelled.iloc[rows], None if index is None else index[rows])
+            joined.append(delayed(join)(part))
+        partitions = replace(partitions, parts=joined, names=partitions.names | {role: frame.columns})
     return partitions, () if lineage.is_straight_from_pandas(X) else tuple(unproven)
 
 
@@ -167,7 +185,8 @@ def _require_fixed_order(partitions: Partitions, X: Any, role: str) -> None:
     from dask.utils import key_split
 
     # Many steps shuffle without saying so, drop_duplicates among them, but their tasks do.
-    if any("shuffle" in name or "broadcastjoin" in name for name in set(map(key_split, partitions.graph))):
+    steps = set(map(key_split, partitions.parts[0].__dask_graph__()))
+    if any("shuffle" in name or "broadcastjoin" in name for name in steps):
         cause = "the rows of X come from a shuffle, join or sort and have no fixed order"
     elif lineage.was_sorted_on_entry(X):
         cause = _SORTED

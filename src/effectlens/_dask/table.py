@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from effectlens._dask.partition_types import conformed
-from effectlens._dask.partitions import Partitions, bundled, paired, turned_into_text, with_arrays
+from effectlens._dask.partitions import (
+    Partitions,
+    bundled,
+    paired,
+    require_every_row,
+    turned_into_text,
+    with_arrays,
+)
 from effectlens._dask.survey import RowChoice, Survey, Surveyor, weighted_rows
 from effectlens._dask.tasks import PartitionRunner, current_client
 from effectlens._data.groups import Grouping
@@ -39,16 +46,14 @@ class DaskTable:
         options: Options,
         none_is_missing: frozenset[Label] = frozenset(),
     ) -> "DaskTable":
-        """A row's key comes from its position, so the partitions are counted first, on a single column."""
+        """A row's key comes from its position, so the partitions are counted first."""
         runner = PartitionRunner(current_client(), None if options.n_jobs is None else options.threads)
         lazy = {role: paired(X, values, role) for role, values in per_row.items() if is_dask(values)}
         arrays = {role: values for role, values in per_row.items() if role not in lazy}
         partitions = bundled({"X": X} | lazy, none_is_missing)
-        weights = {role: values for role, values in lazy.items() if role == "sample_weight"}
-        narrow = bundled({"X": X[list(X.columns[:1])]} | weights)
-        narrow = narrow if len(narrow.keys) == len(partitions.keys) else partitions
-        counts = np.array(runner.reduce(narrow, _count, "Counting rows", options.progress, add))
+        counts = np.array(runner.reduce(partitions, _count, "Counting rows", options.progress, add))
         starts = np.append(0, counts[:, 0].cumsum())
+        require_every_row(partitions, X, int(starts[-1]))
         if not starts[-1]:
             raise InputError("X has no rows. Pass the rows that the curves should average over.")
         partitions, unproven = with_arrays(partitions, X, arrays, starts)

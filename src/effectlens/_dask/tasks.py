@@ -2,7 +2,6 @@
 
 import pickle
 import threading
-import uuid
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -94,7 +93,13 @@ def _itself(value: Any) -> Any:
     return value
 
 
-def _on_partition(number: int, parcel: _Parcel, part: Any) -> Any:
+def _shared(parcel: _Parcel) -> Any:
+    from dask import delayed
+
+    return delayed(partial(_itself, parcel))()
+
+
+def _on_partition(parcel: _Parcel, part: Any, number: int) -> Any:
     return parcel(part, number)
 
 
@@ -131,40 +136,35 @@ class PartitionRunner:
         merge: Callable[[Any, Any], Any] = merge_by_method,
     ) -> Any:
         """Merge `function(partition, number)` as a tree, in the partitions' order. None is left out."""
-        token, parcel = uuid.uuid4().hex, _Parcel(function)
-        shared = f"effectlens-shared-{token}"
-        graph = {**partitions.graph, shared: (partial(_itself, parcel),)}
-        leaves = [(f"effectlens-partition-{token}", number) for number in range(len(partitions.keys))]
-        for number, (leaf, key) in enumerate(zip(leaves, partitions.keys, strict=True)):
-            graph[leaf] = (partial(_on_partition, number), shared, key)
-        level: list[Any] = leaves
+        from dask import delayed
+
+        parcel = _Parcel(function)
+        shared = _shared(parcel)
+        leaves = [delayed(_on_partition)(shared, part, n) for n, part in enumerate(partitions.parts)]
+        level, merged = leaves, delayed(partial(_merged, merge))
         while len(level) > 1:
-            groups = [level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN)]
-            level = [(f"effectlens-merge-{token}", len(groups), number) for number in range(len(groups))]
-            graph.update(zip(level, ((partial(_merged, merge), *group) for group in groups), strict=True))
+            level = [merged(*level[first : first + _FAN_IN]) for first in range(0, len(level), _FAN_IN)]
         with progress_bar(description, len(leaves), progress) as advance:
             if self.client is None:
-                return self._in_process(graph, level[0], set(leaves), parcel, advance)
+                return self._in_process(level[0], {leaf.key for leaf in leaves}, parcel, advance)
             parcel.seal()
-            return self._on_cluster(graph, level[0], leaves, advance)
+            return self._on_cluster(level[0], leaves, advance)
 
-    def _in_process(self, graph: Any, root: Any, leaves: set[Any], parcel: _Parcel, advance: Advance) -> Any:
-        import dask.threaded
-        from dask.base import get_scheduler
+    def _in_process(self, root: Any, leaves: set[Any], parcel: _Parcel, advance: Advance) -> Any:
         from dask.callbacks import Callback
 
         options = {} if self.threads is None else {"num_workers": self.threads}
         try:
             with Callback(posttask=lambda key, *_: advance(key in leaves)):
-                return (get_scheduler() or dask.threaded.get)(graph, [root], **options)[0]
+                return root.compute(optimize_graph=False, **options)
         finally:
             parcel.abandoned = True
 
-    def _on_cluster(self, graph: Any, root: Any, leaves: list[Any], advance: Advance) -> Any:
+    def _on_cluster(self, root: Any, leaves: list[Any], advance: Advance) -> Any:
+        from dask import delayed
         from distributed import wait
 
-        ticks = {(f"{name}-done", number): (_finished, (name, number)) for name, number in leaves}
-        with _submitted(self.client, graph | ticks, [root, *ticks]) as (result, *pending):
+        with _submitted(self.client, [root, *map(delayed(_finished), leaves)]) as (result, *pending):
             while not result.done():
                 try:
                     wait([result], timeout=_POLL_SECONDS)
@@ -185,14 +185,12 @@ def cluster_map(
     """Like `map`, on the client's workers. `work` is sent to each of them once."""
     if not hasattr(client, "scheduler_info"):
         raise InputError(f"Expected client as a distributed.Client, got {client!r:.60}.")
-    token, parcel = uuid.uuid4().hex, _Parcel(partial(_on_one_core, work, thread_safe))
+    from dask import delayed
+
+    parcel = _Parcel(partial(_on_one_core, work, thread_safe))
     parcel.seal()
-    shared = f"effectlens-shared-{token}"
-    graph: dict[Any, Any] = {
-        (f"effectlens-task-{token}", number): (partial(_on_task, task), shared)
-        for number, task in enumerate(tasks)
-    }
-    with _submitted(client, graph | {shared: (partial(_itself, parcel),)}, list(graph)) as futures:
+    shared = _shared(parcel)
+    with _submitted(client, [delayed(partial(_on_task, task))(shared) for task in tasks]) as futures:
         for future in futures:
             yield future.result()
 
@@ -206,14 +204,14 @@ def _on_one_core(work: Callable[[Any], Any], thread_safe: bool, task: Any) -> An
 
 
 @contextmanager
-def _submitted(client: Any, graph: Any, keys: list[Any]) -> Iterator[list[Any]]:
+def _submitted(client: Any, tasks: list[Any]) -> Iterator[list[Any]]:
     """Futures, whose work is cancelled on any way out, Ctrl-C included."""
     from distributed import KilledWorker
 
     with warnings.catch_warnings():
         # Its advice, to scatter, would lose the model with a worker.
         warnings.filterwarnings("ignore", "Sending large graph")
-        futures = client.get(graph, keys, sync=False)
+        futures = client.compute(tasks, optimize_graph=False)
     try:
         yield futures
     except KilledWorker as error:
