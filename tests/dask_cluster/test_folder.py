@@ -1,6 +1,7 @@
 """Which files of a folder are read, and as what."""
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,7 +15,7 @@ ROWS = pd.DataFrame(
 
 
 def partitions(path):
-    frame = folder.read_folder(str(path), ReadOptions())
+    frame = folder.read_folder(str(path), ReadOptions(), [])
     return [part.compute() for part in frame.to_delayed()]
 
 
@@ -43,16 +44,36 @@ def test_dasks_own_index_is_no_column(tmp_path):
     assert list(partitions(tmp_path)[0]) == list(ROWS)
 
 
-def test_a_large_file_is_cut_between_row_groups(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "_PIECE_BYTES", 40)
-    ROWS.to_parquet(tmp_path / "0.parquet", row_group_size=2)
-    assert [part["x"].tolist() for part in partitions(tmp_path)] == [[0.5, 1.5], [2.5, 3.5]]
+def test_a_large_file_is_cut_between_row_groups(tmp_path):
+    flags = pd.DataFrame(np.zeros((1_000_000, 20), bool)).add_prefix("x")
+    flags.to_parquet(tmp_path / "0.parquet", row_group_size=300_000)
+    assert [len(part) for part in partitions(tmp_path)] == [600_000, 400_000]
+
+
+def test_linked_folders_and_keys_with_an_underscore_are_read(tmp_path):
+    for name in ("data/_n=1", "elsewhere"):
+        (tmp_path / name).mkdir(parents=True)
+        ROWS.to_parquet(tmp_path / name / "0.parquet")
+    (tmp_path / "data/_n=2").symlink_to(tmp_path / "elsewhere")
+    assert [part["_n"].tolist() for part in partitions(tmp_path / "data")] == [[1] * 4, [2] * 4]
+    (tmp_path / "data/lost.parquet").symlink_to(tmp_path / "nowhere")
+    with pytest.raises(el.InputError, match=r"lost\.parquet gives FileNotFoundError"):
+        partitions(tmp_path / "data")
+
+
+def test_a_lost_order_is_told(tmp_path):
+    ROWS.astype({"year": pd.CategoricalDtype([2021, 2020], ordered=True)}).to_parquet(tmp_path / "0.parquet")
+    folder.read_folder(str(tmp_path), ReadOptions(), notes := [])
+    assert "levels of 'year' as ordered" in notes[0]
 
 
 def test_folders_that_would_mislead_are_refused(tmp_path):
     ROWS.drop(columns="g").to_parquet(tmp_path / "0.parquet")
     ROWS.to_parquet(tmp_path / "1.parquet")
     with pytest.raises(el.InputError, match=r"1\.parquet has the column\(s\) 'g'"):
+        partitions(tmp_path)
+    (tmp_path / "1.parquet").write_bytes(ROWS.to_parquet()[:-20])
+    with pytest.raises(el.InputError, match=r"1\.parquet gives"):
         partitions(tmp_path)
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(el.InputError, match="deleted rows"):

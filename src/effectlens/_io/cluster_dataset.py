@@ -48,10 +48,10 @@ class Folder:
     options: Options
 
     def read_sample(self, reading: ReadOptions) -> tuple[pd.DataFrame, list[str]]:
-        self._frame = frame = read_folder(self.source, reading)
+        notes: list[str] = []
+        self._frame = frame = read_folder(self.source, reading, notes)
         if frame.columns.empty:
             raise InputError("--drop leaves no columns.")
-        notes: list[str] = []
         if self.target is not None:
             (target,) = find_columns([self.target], list(frame.columns), "--target")
             self._frame = mapped(frame, partial(pd.DataFrame.dropna, subset=[target]), frame._meta)

@@ -1,7 +1,7 @@
 """Bytes in any encoding to UTF-8.
 
-The general detectors misread a fifth of short Japanese and Western files, even when told to choose between
-these two. So cp932 and cp1252 must each give text that looks like their own script.
+The general detectors misread some short Japanese and Western files, even when told to choose between these
+two. So cp932 and cp1252 must each give text that looks like their own script.
 """
 
 import codecs

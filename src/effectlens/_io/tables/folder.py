@@ -4,7 +4,6 @@ Dask's own reader would take hidden and temporary files, miss those without a su
 that the first file lacks.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,8 +17,9 @@ import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, listing
+from effectlens._io.tables.limits import require_few_columns
 from effectlens._io.tables.options import ReadOptions
-from effectlens._io.tables.parquet import INT96_UNIT, saved_categories, typed_frame
+from effectlens._io.tables.parquet import INT96_UNIT, lost_order_notes, saved_categories, typed_frame
 
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _PIECE_BYTES = 128_000_000
@@ -30,11 +30,12 @@ def is_folder(source: str) -> bool:
     return source != "-" and Path(source).expanduser().is_dir()
 
 
-def read_folder(source: str, options: ReadOptions) -> Any:
+def read_folder(source: str, options: ReadOptions, notes: list[str]) -> Any:
     """Each partition is typed like a single Parquet file, so its categories are its own."""
     import dask
     import dask.dataframe as dd
     from dask.utils import natural_sort_key
+    from pyarrow.parquet import read_schema
 
     # The workers have another working directory.
     folder = Path(source).expanduser().resolve()
@@ -52,6 +53,7 @@ def read_folder(source: str, options: ReadOptions) -> Any:
     if not pieces:
         raise InputError(f"The Parquet files in {source} have no rows.")
     names = pieces[0].read(options).columns
+    notes += lost_order_notes(read_schema(pieces[0].path), names)
     with dask.config.set({"dataframe.convert-string": False}):
         read = partial(_read_like, pieces[0].path, names, options)
         return dd.from_map(
@@ -59,22 +61,23 @@ def read_folder(source: str, options: ReadOptions) -> Any:
         )
 
 
-def _parquet_files(folder: Path) -> Iterator[Path]:
-    for parent, folders, files in os.walk(folder, onerror=_refuse_folder, followlinks=True):
-        folders[:] = filter(_is_data, folders)
-        for path in (Path(parent, name) for name in filter(_is_data, files)):
-            with _reading(path), path.open("rb") as file:
-                if path.suffix.lower() in _SUFFIXES or file.read(4) == b"PAR1":
-                    yield path
+def _parquet_files(folder: Path) -> list[Path]:
+    from pyarrow import dataset, schema
+
+    with _reading(folder):
+        found = dataset.dataset(folder, schema([]), format="parquet", ignore_prefixes=["."]).files
+    # Arrow passes over a link that leads nowhere, whose rows would be missing without a word.
+    broken = [path for path in folder.rglob("[!.]*") if path.suffix in _SUFFIXES and not path.exists()]
+    return [path for path in (*map(Path, found), *broken) if _is_data(path, folder)]
 
 
-def _refuse_folder(error: OSError) -> None:
-    raise InputError(f"Cannot read the folder {error.filename}: {error.strerror}.")
-
-
-def _is_data(name: str) -> bool:
-    """Writers mark their logs, checksums and unfinished output with a dot or an underscore."""
-    return not name.startswith((".", "_")) or (name.startswith("_") and "=" in name)
+def _is_data(path: Path, folder: Path) -> bool:
+    # Writers mark their logs and unfinished output with an underscore, which may also start a column's name.
+    if any(name.startswith("_") and "=" not in name for name in path.relative_to(folder).parts):
+        return False
+    # Not Arrow's exclude_invalid_files, which would leave out a damaged file's rows silently.
+    with _reading(path), path.open("rb") as file:
+        return path.suffix.lower() in _SUFFIXES or file.read(4) == b"PAR1"
 
 
 def _keys(paths: list[Path]) -> pd.DataFrame:
@@ -96,6 +99,7 @@ def _row_groups(path: Path) -> list[list[int]]:
 
     with _reading(path):
         metadata = read_metadata(path)
+    require_few_columns(metadata.num_columns, "A Parquet file of the folder")
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     runs = np.cumsum([8 * group.num_rows * group.num_columns for group in groups]) // _PIECE_BYTES
     filled = [number for number, group in enumerate(groups) if group.num_rows]

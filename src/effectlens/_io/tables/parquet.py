@@ -45,8 +45,7 @@ def read_parquet(content: bytes, options: ReadOptions, notes: list[str]) -> pd.D
     frame = typed_frame(frame, is_ordered, options)
     for name in frame.columns.intersection(texts):
         frame[name] = _with_sorted_levels(frame[name])
-    if names := [name for name in lost_orders(table.schema) if name in frame]:
-        notes.append(note("lost_order", names=quoted(names)))
+    notes += lost_order_notes(table.schema, frame.columns)
     return frame
 
 
@@ -66,12 +65,13 @@ def _with_sorted_levels(column: pd.Series) -> pd.Series:
     return used.cat.reorder_categories(sorted(used.cat.categories))
 
 
-def lost_orders(schema: Any) -> list[str]:
-    """The ordered categories whose order the file does not hold: Parquet keeps it only for text."""
+def lost_order_notes(schema: Any, kept: pd.Index) -> list[str]:
+    """On the ordered categories whose order the file does not hold: Parquet keeps it only for text."""
     from pyarrow.types import is_dictionary
 
     is_ordered = saved_categories(schema)
-    return [field.name for field in schema if is_ordered.get(field.name) and not is_dictionary(field.type)]
+    lost = [name for name in kept if is_ordered.get(name) and not is_dictionary(schema.field(name).type)]
+    return [note("lost_order", names=quoted(lost))] if lost else []
 
 
 def saved_categories(schema: Any) -> dict[str, bool]:
