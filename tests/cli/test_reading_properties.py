@@ -103,8 +103,8 @@ def test_a_long_file_reads_as_it_does_row_by_row(path, seed):
 def test_a_file_of_many_megabytes_keeps_every_value(path):
     rng, n = np.random.default_rng(0), 70_000
     frame = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n), "n": rng.integers(9999, size=n)})
-    frame["site"] = pd.Categorical(np.sort(rng.choice(["east, " * 3 + "1", "north", "west" * 9], n)))
+    frame["site"] = pd.Categorical(np.sort(rng.choice(["east, " * 3 + "1", "north", "west" * 100], n)))
     frame["code"] = frame["n"].astype(str).mask(frame.index == n - 2000, "007").astype("category")
     frame.to_csv(path, index=False)
-    assert path.stat().st_size > 4e6
+    assert path.stat().st_size > 12.5e6
     pd.testing.assert_frame_equal(read_table(path)[0], frame, check_exact=True)

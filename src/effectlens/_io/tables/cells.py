@@ -84,12 +84,15 @@ def to_array(literals: Sequence[str]) -> NDArray[Any] | None:
 
 
 def whole_if_all(values: NDArray[Any]) -> NDArray[Any]:
-    return values.astype(np.int64) if (values == np.round(values)).all() else values
+    is_whole = all((some == np.round(some)).all() for some in (values[:100], values))
+    return values.astype(np.int64) if is_whole else values
 
 
 def merged_spellings(labels: Sequence[str], values: NDArray[Any]) -> list[str]:
     """Labels such as 1.1 and 1.10, which are one number but may be two codes. 1 and 1.0 are not."""
     if any(len(pd.unique(some)) > MOST_CODES for some in (values[: 10 * MOST_CODES], values)):
+        return []
+    if len(pd.unique(values)) == len(set(labels)):
         return []
     by_value: dict[float, dict[str, str]] = defaultdict(dict)
     for label, value in dict(zip(labels, values.tolist(), strict=True)).items():

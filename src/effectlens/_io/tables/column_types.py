@@ -20,6 +20,8 @@ from effectlens._io.tables.options import ReadOptions, float_or_none
 from effectlens._io.tables.text_column import as_text
 
 _MOST_PROBLEMS = 5
+# Copying columns into one block takes time, but pandas is slow with more blocks than this.
+_MOST_SEPARATE_COLUMNS = 90
 
 
 def type_columns(
@@ -45,7 +47,8 @@ def type_columns(
         rest = len(problems) - _MOST_PROBLEMS
         more = [f"{rest} more column(s) have such values."] if rest > 0 else []
         raise InputError("\n".join(problems[:_MOST_PROBLEMS] + more))
-    frame = pd.DataFrame({name: reader.finish(draft) for name, draft in drafts.items()})
+    columns = {name: reader.finish(draft) for name, draft in drafts.items()}
+    frame = pd.DataFrame(columns, copy=len(columns) > _MOST_SEPARATE_COLUMNS)
     notes.extend(note("gaps", labels=quoted(gaps), names=quoted(own, 5)) for gaps, own in reader.gaps.items())
     notes.extend(note(guess, names=quoted(columns, 5)) for guess, columns in reader.guesses.items())
     return frame

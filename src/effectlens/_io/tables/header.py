@@ -98,10 +98,10 @@ def _find_header(head: Sequence[Row], unit: str, notes: list[str]) -> int:
     if _filled(rows[first]) and first and _holds_values(rows[first], body):
         # The data starts here, so the header is the row above, though it leaves columns unnamed.
         first -= len(_filled(rows[first - 1])) > 1
-    chosen = first
+    chosen, is_named = first, _is_names(rows[first], body)
     for position in range(first + 1, min(first + _MOST_TITLE_ROWS, len(rows) - 1)):
         after_gap = head[position][0] > head[position - 1][0] + 1 and position <= len(rows) // 2
-        if (after_gap or not _is_names(rows[first], body)) and _replaces_header(rows, position, body):
+        if (after_gap or not is_named) and _replaces_header(rows, position, body):
             chosen = position
             break
     number, cells = head[chosen]

@@ -31,7 +31,7 @@ from effectlens._io.tables.header import Heading
 from effectlens._io.tables.labels import means_missing
 from effectlens._io.tables.options import float_or_none
 
-_BLOCK_BYTES = 4_000_000
+_BLOCK_BYTES, _CACHED_BYTES = 12_000_000, 100_000
 # A block costs time for each column, so a wide table takes larger ones.
 _BLOCK_BYTES_PER_COLUMN = 20_000
 # Until 3.1, pandas' default can be off in the last digit.
@@ -54,7 +54,7 @@ class _Expected:
 def split_regular(text: bytes, separator: str, heading: Heading) -> tuple[list[Cells], int] | None:
     """The columns under the heading and their length, or None if the text is not regular."""
     width, stream = len(heading.names), io.BytesIO(text)
-    if width < 2 or not separator.isascii() or separator in " .+-" or separator.isalnum():
+    if width < 2 or not separator.isascii() or separator in " +-./:" or separator.isalnum():
         return None
     for _ in range(heading.head[0][0] - 1):
         stream.readline()
@@ -123,7 +123,7 @@ class _Body:
         columns.update(self._texts([at for at in numbers if at not in values]))
         for at in list(values):
             whole, own = np.concatenate(values.pop(at)), numbers[at]
-            gap = own.gap if np.isnan(whole).any() else ""
+            gap = own.gap if own.gap and np.isnan(whole).any() else ""
             columns[at] = Plain(whole_if_all(whole), own.has_point, gap, partial(self._text, at))
         return [columns[at] for at in range(self.width)], rows
 
@@ -177,10 +177,9 @@ class _Body:
 
     def _with_leading_zeros(self, block: bytes, has_quoted_separators: bool) -> set[int]:
         """The columns that may have a cell such as 007."""
-        content = np.frombuffer(b"\n" + block + b"\n", np.uint8)
-        is_digit = content - np.uint8(ord("0")) < 10
-        zeros = np.flatnonzero((content[1:-1] == ord("0")) & is_digit[2:] & ~is_digit[:-2])
-        zeros = zeros[~np.isin(content[zeros], list(b".-:/"))]
+        content = np.frombuffer(b"".join((b"\n", block, b"\n")), np.uint8)
+        steps = range(0, len(block), _CACHED_BYTES)
+        zeros = np.concatenate([at + _leading_zeros(content[at : at + _CACHED_BYTES + 2]) for at in steps])
         if not len(zeros):
             return set()
         if has_quoted_separators:
@@ -189,10 +188,18 @@ class _Body:
         return set(np.unique((np.searchsorted(starts, zeros, "right") - 1) % self.width).tolist())
 
 
+def _leading_zeros(content: NDArray[np.uint8]) -> NDArray[np.intp]:
+    """The positions of the bytes that stand before one."""
+    # In ASCII, the digits stand together with the marks inside numbers, dates and times: -./0123456789:
+    goes_on = content[:-2] - np.uint8(ord("-")) <= ord(":") - ord("-")
+    is_digit = content[2:] - np.uint8(ord("0")) < 10
+    return np.flatnonzero((content[1:-1] == ord("0")) & is_digit & ~goes_on)
+
+
 def _is_plain(values: NDArray[Any], expected: _Expected) -> bool:
     if values.dtype.kind not in ("if" if expected.has_point else "i"):
         return False
-    return not ((values >= EXACT_INTEGERS) | (values <= -EXACT_INTEGERS)).any()
+    return not (np.fmax.reduce(values) >= EXACT_INTEGERS or np.fmin.reduce(values) <= -EXACT_INTEGERS)
 
 
 class _GrowingText:
