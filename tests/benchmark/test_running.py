@@ -1,6 +1,5 @@
 """`benchmark.run` with the user's own scenarios and models: seeds, workers, resuming and results."""
 
-import multiprocessing
 import subprocess
 import sys
 from dataclasses import replace
@@ -81,12 +80,11 @@ def test_estimators_and_factories_get_the_seed_and_workers_change_nothing():
     assert not hasattr(forest, "estimators_") and forest.random_state is None
 
 
-def test_processes_share_built_in_work_and_change_nothing(monkeypatch, trials):
-    monkeypatch.setattr(_workers, "_FITS_PER_PROCESS", 1)
+def test_processes_take_a_long_run_of_built_in_work_and_change_nothing(trials):
     small = replace(el.benchmark.SCENARIOS["correlated-linear"], rows=90)
-    shared = run(small, features="x1", seeds=3, n_jobs=2)
-    assert 0 < len(trials) < 3 and not multiprocessing.active_children()
-    assert shared == run(small, features="x1", seeds=3, n_jobs=1)
+    shared = run(small, features="x1", seeds=20, n_jobs=2)
+    assert not trials
+    assert shared.runs[:2] == run(small, features="x1", seeds=2, n_jobs=1).runs
 
 
 def test_an_interrupted_run_resumes_where_it_stopped(tmp_path, monkeypatch, trials):
@@ -134,6 +132,28 @@ def test_other_settings_are_never_resumed(tmp_path, trials):
         for own in settings:
             run(resume=tmp_path, **own)
         assert len(trials) == len(settings)
+
+
+def test_another_process_resumes_until_the_users_module_changes(tmp_path):
+    script = """
+import effectlens as el, own
+from effectlens.benchmark._models import contenders
+from effectlens.benchmark._resuming import Checkpoints
+from effectlens.benchmark._trial import Trial
+trial = Trial(el.benchmark.SCENARIOS["correlated-linear"], 0.5, 0, contenders(own.Model()))
+print(Checkpoints("runs").path(trial))
+own.PENALTY = 2
+print(Checkpoints("runs").path(trial))
+"""
+    (tmp_path / "own.py").write_text(
+        "from sklearn.linear_model import Ridge\nPENALTY = 1\n"
+        "class Model(Ridge):\n    def fit(self, X, y):\n        return super().fit(X, y * PENALTY)\n"
+    )
+    first, again = (
+        subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
+        for _ in range(2)
+    )
+    assert first == again and first[0] != first[1]
 
 
 def test_results_save_load_and_display(result, tmp_path):

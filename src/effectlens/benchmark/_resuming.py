@@ -1,16 +1,16 @@
 """Finished trials on disk, each under a name that every one of its settings goes into."""
 
-import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from functools import cache, partial
+import uuid
+from functools import cache
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from pickle import PicklingError
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-import pandas as pd
+import joblib
+from joblib.hashing import NumpyHasher
 
 from effectlens._errors import InputError
 from effectlens._results.benchmark import Benchmark, Run
@@ -39,8 +39,12 @@ class Checkpoints:
         scenario = {name: value for name, value in vars(trial.scenario).items() if name != "rho"}
         libraries = [__import__(name) for name in _LIBRARIES]
         settings = (_own_source(), libraries, scenario, trial.rho, trial.seed, X, y, models)
-        digest = hashlib.sha256("\0".join(_describe(settings, {})).encode()).hexdigest()
-        return self._folder / f"runs-{digest[:32]}.json"
+        try:
+            digest = _CodeHasher().hash(settings)
+        except (PicklingError, TypeError):
+            # Nothing shows that such settings are unchanged, so they are never resumed.
+            digest = uuid.uuid4().hex
+        return self._folder / f"runs-{digest}.json"
 
 
 def saved_runs(path: Path) -> tuple[Run, ...] | None:
@@ -56,7 +60,7 @@ def saved_runs(path: Path) -> tuple[Run, ...] | None:
 def _own_source() -> str:
     """A checkout changes without a new version number."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    return joblib.hash([file.read_bytes() for file in files])
 
 
 def _version(module: str | None) -> str | None:
@@ -69,48 +73,18 @@ def _version(module: str | None) -> str | None:
     return str(getattr(loaded, "__version__", "")) if installed and package != "__main__" else None
 
 
-def _describe(value: Any, seen: dict[int, Any]) -> Iterator[str]:
-    """Text that changes whenever the value would act differently.
+class _CodeHasher(NumpyHasher):  # type: ignore[misc]
+    """joblib's hash knows code only by its name, so it would refuse a lambda and miss an edit."""
 
-    An unknown object ends as its repr. If that holds an address, nothing is resumed: the safe way to fail.
-    """
-    if value is None or isinstance(value, str | bytes | int | float):
-        yield repr(value)
-    elif id(value) in seen:
-        yield f"again {list(seen).index(id(value))}"
-    else:
-        if not isinstance(value, tuple | frozenset):
-            # Holding the value keeps its id from being reused.
-            seen[id(value)] = value
-        yield "("
-        for part in _parts(value):
-            yield from _describe(part, seen)
-        yield ")"
-
-
-def _parts(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=repr)
-    if isinstance(value, Mapping):
-        return list(value.items())
-    if isinstance(value, pd.DataFrame | pd.Series):
-        return [repr(pd.DataFrame(value).dtypes.to_dict()), pd.util.hash_pandas_object(value).to_numpy()]
-    if isinstance(value, np.ndarray):
-        return [value.shape, value.tolist() if value.dtype.kind == "O" else value.tobytes().hex()]
-    if isinstance(value, ModuleType | type | FunctionType | CodeType | MethodType | partial):
-        return _code_parts(value)
-    state = value.get_params(deep=False) if hasattr(value, "get_params") else getattr(value, "__dict__", None)
-    # An empty __dict__ may hide state in slots or in C.
-    return [type(value), state if state or hasattr(value, "fit") else repr(value)]
+    def reducer_override(self, value: Any) -> Any:
+        is_code = isinstance(value, ModuleType | type | FunctionType | CodeType)
+        if not is_code or (isinstance(value, type) and value.__module__ == "builtins"):
+            return NotImplemented
+        # As state rather than as arguments, since code may refer to itself.
+        return object, (), _code_parts(value)
 
 
 def _code_parts(value: Any) -> list[Any]:
-    if isinstance(value, partial):
-        return [value.func, value.args, value.keywords]
-    if isinstance(value, MethodType):
-        return [value.__self__, value.__func__]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, ModuleType):

@@ -1,11 +1,8 @@
 """Where trials run."""
 
-import multiprocessing
-import signal
-import threading
 from collections.abc import Generator, Sequence
+from concurrent.futures import BrokenExecutor
 from functools import partial
-from queue import SimpleQueue
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -18,7 +15,6 @@ from effectlens.benchmark._trial import Trial, run_trial
 
 # Starting a process costs about as much as this many fits with their diagnoses.
 _FITS_PER_PROCESS = 10
-_WIND_DOWN_SECONDS = 0.2
 
 
 def map_trials(
@@ -29,7 +25,7 @@ def map_trials(
         yield from cluster_map(client, partial(_on_a_worker, trials), range(len(trials)), thread_safe=False)
         return
     processes = min(threads, len(trials), sum(len(trial.contenders) for trial in trials) // _FITS_PER_PROCESS)
-    if processes > 1 and trials[0].is_built_in and not multiprocessing.current_process().daemon:
+    if processes > 1 and trials[0].is_built_in:
         yield from _on_processes(trials, processes)
         return
     # These load the thread pools that the limits must find.
@@ -41,36 +37,15 @@ def map_trials(
 
 
 def _on_processes(trials: Sequence[Trial], count: int) -> Generator[tuple[Run, ...], None, None]:
-    """Over half of a trial holds the interpreter lock, which caps what threads can gain.
+    """Over half of a trial holds the interpreter lock, which caps what threads can gain."""
+    from joblib import Parallel, delayed
 
-    This process is one of the `count`, so that work starts while the others load.
-    """
     # Fresh interpreters, as LightGBM hangs after a fork; loky, unlike spawn, needs no __main__ guard.
-    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
-
-    earlier = set(threading.enumerate())
-    pool = ProcessPoolExecutor(count - 1, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
-    free: SimpleQueue[bool] = SimpleQueue()
-    for slot in range(count):
-        free.put(slot > 0)
-
-    def work(trial: Trial) -> tuple[Run, ...]:
-        elsewhere = free.get()
-        try:
-            return pool.submit(_on_a_worker, [trial], 0).result() if elsewhere else _on_a_worker([trial], 0)
-        except BrokenProcessPool as error:
-            raise EffectLensError("A worker process died, perhaps out of memory. Use n_jobs=1.") from error
-        finally:
-            free.put(elsewhere)
-
+    pool = Parallel(count, backend="loky", return_as="generator", batch_size=1)
     try:
-        yield from ordered_map(work, trials, count)
-    finally:
-        pool.shutdown(kill_workers=True)
-        # The queue's thread holds semaphores, which a prompt exit after Ctrl-C would report as leaked.
-        for thread in set(threading.enumerate()) - earlier:
-            if thread.daemon:
-                thread.join(_WIND_DOWN_SECONDS)
+        yield from pool(delayed(_on_a_worker)([trial], 0) for trial in trials)
+    except BrokenExecutor as error:
+        raise EffectLensError("A worker process died, perhaps out of memory. Use n_jobs=1.") from error
 
 
 def _on_a_worker(trials: Sequence[Trial], index: int) -> tuple[Run, ...]:
