@@ -20,7 +20,7 @@ from distributed import Client
 from workload import BINS, GRID_POINTS, N_FEATURES, standard_data, standard_model
 
 import effectlens as el
-from effectlens._cli.cluster import local_cluster
+from effectlens._dask.cluster import local_cluster
 from effectlens._executors.local import available_cores
 
 FILE_ROWS = 250_000

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from distributed import Client
 
-from effectlens._cli.cluster import local_cluster
+from effectlens._dask.cluster import local_cluster
 
 ALL_METHODS = ("pd", "ice", "ale", "marginal", "observed")
 

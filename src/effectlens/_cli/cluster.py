@@ -1,34 +1,15 @@
 """The Dask cluster of one command."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from effectlens._cli.console import tell
+from effectlens._dask.cluster import local_cluster
 from effectlens._errors import InputError, import_optional
 from effectlens._executors.local import available_cores
 
 LOCAL = "local"
-_LOOPBACK = "127.0.0.1"
-
-
-@contextmanager
-def local_cluster(workers: int, **settings: Any) -> Iterator[Any]:
-    """Worker processes that no other machine can reach, without a dashboard."""
-    from distributed import LocalCluster
-
-    with LocalCluster(
-        n_workers=workers,
-        processes=True,
-        host=_LOOPBACK,
-        dashboard_address=None,
-        # Even without a dashboard the scheduler serves HTTP, by default on a fixed port.
-        scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
-        silence_logs=logging.CRITICAL,
-        **{"threads_per_worker": 1} | settings,
-    ) as cluster:
-        yield cluster
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from effectlens._dask.frames import cut_up
 from effectlens._dask.partition_types import conformed
 from effectlens._dask.partitions import columns_of, labels
 from effectlens._dask.study import planning_rows
@@ -33,10 +34,8 @@ _PARTITIONS_PER_THREAD = 4
 
 def spread(dataset: Dataset, client: Any) -> Dataset:
     """A dataset that is in memory, with X cut into partitions."""
-    import dask.dataframe as dd
-
     count = _PARTITIONS_PER_THREAD * max(1, sum(client.nthreads().values()))
-    return replace(dataset, X=dd.from_pandas(dataset.X, npartitions=count, sort=False), sample=dataset)
+    return replace(dataset, X=cut_up(dataset.X, count), sample=dataset)
 
 
 @dataclass

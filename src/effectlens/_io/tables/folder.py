@@ -16,6 +16,7 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
+from effectlens._dask.frames import from_pieces, in_partition_order
 from effectlens._errors import InputError, listing
 from effectlens._io.tables.limits import require_few_columns
 from effectlens._io.tables.options import ReadOptions
@@ -32,16 +33,13 @@ def is_folder(source: str) -> bool:
 
 def read_folder(source: str, options: ReadOptions, notes: list[str]) -> Any:
     """Each partition is typed like a single Parquet file, so its categories are its own."""
-    import dask
-    import dask.dataframe as dd
-    from dask.utils import natural_sort_key
     from pyarrow.parquet import read_schema
 
     # The workers have another working directory.
     folder = Path(source).expanduser().resolve()
     if (folder / "_delta_log").is_dir():
         raise InputError(f"{source} is a Delta table, whose files keep deleted rows. Export it as Parquet.")
-    paths = sorted(_parquet_files(folder), key=lambda path: natural_sort_key(str(path)))
+    paths = in_partition_order(_parquet_files(folder))
     if not paths:
         raise InputError(f"The folder {source} has no .parquet files. Name a file, or a folder of them.")
     keys = _keys([path.relative_to(folder) for path in paths])
@@ -54,11 +52,7 @@ def read_folder(source: str, options: ReadOptions, notes: list[str]) -> Any:
         raise InputError(f"The Parquet files in {source} have no rows.")
     names = pieces[0].read(options).columns
     notes += lost_order_notes(read_schema(pieces[0].path), names)
-    with dask.config.set({"dataframe.convert-string": False}):
-        read = partial(_read_like, pieces[0].path, names, options)
-        return dd.from_map(
-            read, pieces, meta=pd.DataFrame(columns=names, dtype=float), enforce_metadata=False
-        )
+    return from_pieces(partial(_read_like, pieces[0].path, names, options), pieces, names)
 
 
 def _parquet_files(folder: Path) -> list[Path]:
