@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 from effectlens._dask.tasks import cluster_map, current_client
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn
-from effectlens._data.intake import as_table
 from effectlens._data.table import Fill
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._executors.local import ordered_map
@@ -67,7 +66,11 @@ class Refitter:
         model = self._fitted(X, target, rows, seed)
         if len(self._first) < 2:
             self._first.append(model)
-        changed = replace(self.study, rows=Block(as_table(X), self.study.rows.ids[rows])) if fills else None
+        changed = (
+            replace(self.study, rows=Block(table.rebuilt(rows, fills), self.study.rows.ids[rows]))
+            if fills
+            else None
+        )
         refit = (changed or self.study).with_model(model)
         if self.fit is None and not fills:
             require_same_size(self.study.predictor.model, model)

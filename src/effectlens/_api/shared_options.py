@@ -18,6 +18,9 @@ class SharedOptions(TypedDict, total=False):
     sample_weight: Any
     categorical_features: Any
     order: Mapping[Label, Sequence[Label]] | None
+    derived: Mapping[Any, Callable[[Any], Any] | str] | None
+    one_hot: Mapping[Any, Sequence[Any]] | None
+    missing: Mapping[Any, float] | float | None
     output: Label
     scale: Scale
     max_rows: MaxRows
@@ -33,6 +36,13 @@ _DOCS = {
     Numeric columns to treat as categories.""",
     "order": """{column: levels}
     The order of a category's levels, without changing what the model receives.""",
+    "derived": """{column: function or str}
+    Columns that are computed from others, by a function of rows of X or by arithmetic such as "age ^ 2".
+    They have no curve of their own, and follow their sources, which the model itself need not see.""",
+    "one_hot": """{name: columns}
+    0/1 columns that are one category. Its levels are their names, and "(baseline)" for a row of zeros.""",
+    "missing": """{column: code}, or one code for all columns
+    A number that stands for missing. The model still receives the code.""",
     "output": """class or target
     By default all. A binary classifier has one: its positive class.""",
     "scale": """{"response", "link"}

@@ -20,15 +20,17 @@ from effectlens._data.intake import as_numbers, as_table
 from effectlens._data.profile import profile_column
 from effectlens._data.table import PandasTable, Table
 from effectlens._data.tally import MOST_LEVELS, Numbers, Tally, stacked
+from effectlens._data.view import View
 from effectlens._errors import InputError, import_optional
 from effectlens._messages import Message, message
-from effectlens._models.columns import model_positions
+from effectlens._models.missing_codes import declared_codes
 from effectlens._models.missing_text import columns_trained_on_none
 from effectlens._models.predictor import Predictor
 from effectlens._study.options import Options
 from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source, level_orders
 from effectlens._study.study import Study, rescaled, study_of
 from effectlens._study.target import encode_target
+from effectlens._study.viewing import names_recoded, plan_view
 from effectlens._types import Ints, Label
 
 # The sample that grids are planned on. A table that fits gets exactly the plan of a local one.
@@ -63,11 +65,15 @@ def prepare_dask(
     # Its names are all that is read.
     given = as_table(pd.DataFrame(index=range(2), columns=X.columns))
     categorical = categorical_names(given, options.categorical_features)
-    source = _named_source(given, by)
-    per_row = {"y": y, "sample_weight": options.sample_weight, "by": X[source.column] if source else by}
+    view, view_notes = plan_view(model, _first_rows(model, X, options) or given, options, whole=False)
+    recoded = _recoded(X, view)
+    named = recoded if names_recoded(view, by) else X
+    source = _named_source(as_table(pd.DataFrame(index=range(2), columns=named.columns)), by)
+    per_row = {"y": y, "sample_weight": options.sample_weight, "by": named[source.column] if source else by}
+    per_row["recoded"] = recoded
     options = replace(options, sample_weight=None)
     table = DaskTable.counted(
-        X[list(X.columns[model_positions(model, given)])],
+        X[list(view.needs)],
         {role: values for role, values in per_row.items() if values is not None},
         options,
         columns_trained_on_none(model),
@@ -79,10 +85,12 @@ def prepare_dask(
     by_levels = source is not None and source.edges is None and source.column in categorical
 
     table, size, in_memory, notes = _choose_rows(table, automatic_rows, reach)
+    notes += view_notes
+    held_in = _variable_labels(view)
     tallied = {}
     if not in_memory:
         tallied = {label: False for role, own in names.items() for label in labels(role, len(own))}
-        tallied |= {f"X:{place}": True for place, name in enumerate(names["X"]) if name in categorical}
+        tallied |= {label: True for name, label in held_in.items() if name in categorical}
         tallied |= {"by:0": True} if by_levels else {}
     found = _Findings(table, table.survey(size, tallied), size)
 
@@ -90,10 +98,10 @@ def prepare_dask(
         (None, None) if source is None else found.groups(source, by_levels, orders.get(source.name))
     )
     largest = None if in_memory or WEIGHT not in tallied else float(found.tally(WEIGHT).values.max())
-    reader = _BlockReader(table.choice, found.dtypes, names, grouping, largest)
+    reader = _BlockReader(table.choice, found.dtypes, names, view, grouping, largest)
     sample = found.sample.reset_index(drop=True)
-    rows = replace(reader.block(sample, found.sample.index.to_numpy()), tallies=found.feature_tallies)
-    columns = Columns(given, _Completed(rows.table.native, rows.tallies), categorical, orders)
+    rows = replace(reader.block(sample, found.sample.index.to_numpy()), tallies=found.tallies(held_in))
+    columns = Columns(given, rows.table, categorical, orders, rows.tallies)
     targets = columns_of(sample, "y", names["y"]) if "y" in names else None
     study = study_of(model, rows, columns, features, options, targets, source, grouping, notes, combined)
     study = replace(
@@ -113,6 +121,30 @@ def prepare_dask(
         note = message("dask.checked", rows=checked, total=table.n_rows, seed=int(options.random_state))
         return replace(study, checked_rows=checked, notes=(*study.notes, note))
     return study
+
+
+def _first_rows(model: Any, X: Any, options: Options) -> Table | None:
+    """The first partition that has rows, if a view needs some to be planned on."""
+    declared = (options.derived, options.one_hot, options.missing)
+    if all(own is None for own in declared) and not declared_codes(model, len(X.columns)):
+        return None
+    return next((as_table(part) for own in X.partitions if len(part := own.compute())), None)
+
+
+def _recoded(X: Any, view: View) -> Any:
+    """The variables that X does not hold as they are, so that they can be tallied and grouped by."""
+
+    def read(part: pd.DataFrame) -> pd.DataFrame:
+        return view.recoded_columns(PandasTable(part)).set_axis(part.index)
+
+    return X.map_partitions(read, meta=read(X._meta), enforce_metadata=False) if view.recoded else None
+
+
+def _variable_labels(view: View) -> dict[Label, str]:
+    """Where a partition holds each variable."""
+    held = {name: f"X:{place}" for place, name in enumerate(view.needs)}
+    held |= {own.name: f"recoded:{place}" for place, own in enumerate(view.recoded)}
+    return {own.name: held[own.name] for own in view.variables}
 
 
 def _named_source(given: Table, by: Any) -> GroupSource | None:
@@ -169,10 +201,8 @@ class _Findings:
     def tally(self, label: str) -> Tally:
         return self.survey.tally(label, self.dtypes[label])
 
-    @property
-    def feature_tallies(self) -> dict[int, Tally]:
-        own = labels("X", len(self.table.partitions.names["X"])) if self.stands_for_more else []
-        return dict(enumerate(map(self.tally, own)))
+    def tallies(self, held_in: Mapping[Label, str]) -> dict[int, Tally]:
+        return dict(enumerate(map(self.tally, held_in.values()))) if self.stands_for_more else {}
 
     def target_values(self) -> pd.Series | None:
         return self.tally("y:0").values if len(self.table.partitions.names["y"]) == 1 else None
@@ -214,18 +244,6 @@ class _Findings:
         return grouping, counts[0]
 
 
-class _Completed(PandasTable):
-    """The sample, whose columns also show the values that only other rows have. For profiling only."""
-
-    def __init__(self, frame: pd.DataFrame, tallies: Mapping[int, Tally]) -> None:
-        super().__init__(frame)
-        self._tallies = tallies
-
-    def series(self, position: int) -> pd.Series:
-        own = super().series(position)
-        return self._tallies[position].completing(own) if self._tallies else own
-
-
 @dataclass(frozen=True)
 class _BlockReader:
     """Sent to the workers, where it turns a partition into a block."""
@@ -233,6 +251,7 @@ class _BlockReader:
     choice: RowChoice
     dtypes: dict[str, Any]
     names: dict[str, pd.Index]
+    view: View
     grouping: Grouping | None
     largest_weight: float | None
     predictor: Predictor | None = None
@@ -253,7 +272,7 @@ class _BlockReader:
         return replace(block, y=encode_target(y, self.predictor)[: len(ids)])
 
     def block(self, rows: pd.DataFrame, ids: Ints) -> Block:
-        block = Block(PandasTable(columns_of(rows, "X", self.names["X"])), ids)
+        block = Block(self.view.over(PandasTable(columns_of(rows, "X", self.names["X"])), ids), ids)
         if WEIGHT in rows:
             weights = as_numbers(rows[WEIGHT], "sample_weight")
             block = replace(block, weights=rescaled(weights, self.largest_weight))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from effectlens._data.table import Fill, Table
 from effectlens._errors import InputError
-from effectlens._types import Ints
+from effectlens._types import Ints, Label
 
 
 def to_pandas_series(column: Any) -> pd.Series:
@@ -57,6 +57,15 @@ class NarwhalsTable(Table):
 
     def select(self, positions: Sequence[int]) -> Table:
         return NarwhalsTable(self._frame.select([self.names[p] for p in positions]), self._whole)
+
+    def with_column(self, name: Label, values: pd.Series) -> Table:
+        is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
+        cells = values.to_numpy() if is_plain else values.astype(object).where(values.notna(), None).tolist()
+        column = nw.new_series(str(name), cells, backend=self._frame.implementation)
+        return NarwhalsTable(self._frame.with_columns(column))
+
+    def rebuilt(self, rows: Ints, fills: Mapping[int, Fill]) -> Table:
+        return NarwhalsTable(nw.from_native(self.build(rows, fills), eager_only=True))
 
     def build(self, rows: Ints, fills: Mapping[int, Fill]) -> Any:
         columns = [

@@ -52,6 +52,22 @@ class Table(ABC):
     def build(self, rows: Ints, fills: Mapping[int, Fill]) -> Any:
         """A fresh table of the user's type and dtypes, which a model is free to modify."""
 
+    def rebuilt(self, rows: Ints, fills: Mapping[int, Fill]) -> "Table":
+        """What `build` gives, as a table."""
+        return type(self)(self.build(rows, fills))  # type: ignore[call-arg]
+
+    def with_column(self, name: Label, values: pd.Series) -> "Table":
+        raise InputError(f"X has no column names, so {name!r} cannot be added to it.")
+
+    @property
+    def origins(self) -> list[tuple[int, ...]]:
+        """For each column that `build` gives, the positions of those here that decide it."""
+        return [(position,) for position in range(len(self.names))]
+
+    def standing_for(self, name: Label) -> tuple[Label, ...]:
+        """The columns here from which one that is not here is built."""
+        return ()
+
     def position(self, feature: object, what: str = "feature") -> int:
         """The position of a column given by name or, failing that, by position."""
         if isinstance(feature, bool | np.bool_):
@@ -82,6 +98,11 @@ class PandasTable(Table):
 
     def select(self, positions: Sequence[int]) -> Table:
         return PandasTable(self.native.iloc[:, list(positions)])
+
+    def with_column(self, name: Label, values: pd.Series) -> Table:
+        frame = self.native.copy(deep=False)
+        frame[name] = values.array
+        return PandasTable(frame)
 
     def build(self, rows: Ints, fills: Mapping[int, Fill]) -> pd.DataFrame:
         frame = self.native.take(rows)

@@ -44,7 +44,9 @@ def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
                 reason=reason,
             )
         )
-    linear = linear_engine(predictor, block) if is_linear(predictor.model, len(block.table.names)) else None
+    origins = block.table.origins
+    is_additive = all(len(own) == 1 for own in origins) and is_linear(predictor.model, len(origins))
+    linear = linear_engine(predictor, block) if is_additive else None
     return linear or _predict_engine(predictor, block, reason, misread)
 
 
@@ -84,7 +86,7 @@ def _misread_labels(predictor: Predictor, block: Block) -> Sequence[Label]:
 
 
 def _tree_engine(predictor: Predictor, block: Block) -> Engine:
-    model = read_tree_model(predictor, len(block.table.names))
+    model = read_tree_model(predictor, block.table.origins)
     if model is None:
         raise Unsupported("the model is not a tree ensemble")
     # These load numba.

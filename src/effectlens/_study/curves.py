@@ -37,7 +37,7 @@ _THREADED_PLAN_ROWS = 50_000
 def plan_features(
     study: Study, options: GridOptions, *, order_levels: bool = True
 ) -> tuple[FeaturePlan, ...]:
-    options = replace(options, coded=coded_positions(study.predictor.model))
+    options = replace(options, coded=_coded(study))
 
     @cache
     def similarity() -> LevelSimilarity:
@@ -52,6 +52,12 @@ def plan_features(
             study.options.threads if study.rows.n_rows >= _THREADED_PLAN_ROWS else 1,
         )
     )
+
+
+def _coded(study: Study) -> frozenset[int]:
+    """The features that decide a column which the model reads as categories."""
+    origins = study.rows.table.origins
+    return frozenset(at for coded in coded_positions(study.predictor.model) for at in origins[coded])
 
 
 def plan_pairs(

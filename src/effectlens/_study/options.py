@@ -34,6 +34,9 @@ class Options:
     sample_weight: Any = None
     categorical_features: Any = None
     order: Mapping[Label, Sequence[Label]] | None = None
+    derived: Any = None
+    one_hot: Any = None
+    missing: Any = None
     output: Label = None
     scale: Scale = "response"
     max_rows: MaxRows = None

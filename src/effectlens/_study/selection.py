@@ -11,7 +11,8 @@ from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.intake import one_per_row
 from effectlens._data.profile import in_order, looks_like_id, profile_column
 from effectlens._data.table import Table
-from effectlens._errors import InputError, worded
+from effectlens._data.tally import Tally
+from effectlens._errors import InputError, listing, unknown, worded
 from effectlens._messages import Message, message
 from effectlens._results.together import Together
 from effectlens._types import Label
@@ -51,16 +52,27 @@ class Columns:
     """The model's columns, each profiled when it is first needed."""
 
     def __init__(
-        self, given: Table, rows: Table, categorical: frozenset[Label], orders: Mapping[Label, list[Label]]
+        self,
+        given: Table,
+        rows: Table,
+        categorical: frozenset[Label],
+        orders: Mapping[Label, list[Label]],
+        tallies: Mapping[int, Tally] | None = None,
     ) -> None:
         # Positions that the user gives count in their own table.
         self._given = given
         self._rows = rows
         self._categorical = categorical
+        # When `rows` are a sample, these show the values that only other rows have.
+        self._tallies = tallies
         self._profiled: dict[int, Column] = {}
         for position, name in enumerate(rows.names):
             if name in orders:
                 self._profiled[position] = in_order(self.at(position), orders[name])
+
+    def _values(self, position: int) -> pd.Series:
+        own = self._rows.series(position)
+        return self._tallies[position].completing(own) if self._tallies else own
 
     @property
     def given_names(self) -> tuple[Label, ...]:
@@ -69,7 +81,7 @@ class Columns:
     def at(self, position: int) -> Column:
         if position not in self._profiled:
             name = self._rows.names[position]
-            series = self._rows.series(position)
+            series = self._values(position)
             self._profiled[position] = profile_column(
                 series, name, position, categorical=name in self._categorical
             )
@@ -78,7 +90,12 @@ class Columns:
     def find(self, feature: Any) -> Column:
         if not pd.api.types.is_scalar(feature):
             raise InputError(f"Expected a feature as a column name or position, got {feature!r:.60}.")
-        name = self._given.names[self._given.position(feature)]
+        known = (*self._given.names, *self._rows.names)
+        if isinstance(feature, str) and feature not in known and not self._rows.standing_for(feature):
+            raise unknown("feature", feature, dict.fromkeys(known))
+        name = feature if isinstance(feature, str) else self._given.names[self._given.position(feature)]
+        if name not in self._rows.names and (instead := self._rows.standing_for(name)):
+            raise InputError(f"{name!r} cannot move alone. Ask for {listing(instead)}, which it follows.")
         if name not in self._rows.names:
             raise InputError(f"{name!r} is a column of X, but the model was not trained on it.")
         return self.at(self._rows.names.index(name))
@@ -94,7 +111,7 @@ class Columns:
                 continue
             if looks_like_id(column, self._rows.n_rows):
                 notes.append(message("notes.skipped_id", feature=name))
-            elif self._rows.series(position).isna().all():
+            elif self._values(position).isna().all():
                 notes.append(message("notes.skipped_empty", feature=name))
             else:
                 columns.append(column)

@@ -11,7 +11,7 @@ from effectlens._data.columns import Column
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import as_table, as_weights, per_row
 from effectlens._data.plan import Axis
-from effectlens._data.table import Fill, Table
+from effectlens._data.table import Fill
 from effectlens._engines.choice import choose_engine
 from effectlens._engines.engine import Engine, Move
 from effectlens._engines.predict import while_trying
@@ -19,7 +19,6 @@ from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import Executor, LocalExecutor
 from effectlens._messages import Message, message
 from effectlens._models.adapter import PROBABILITY_FLOOR
-from effectlens._models.columns import model_positions
 from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
 from effectlens._sampling import sample_rows
 from effectlens._study.options import Options
@@ -33,6 +32,7 @@ from effectlens._study.selection import (
     level_orders,
 )
 from effectlens._study.target import encode_target, target_names
+from effectlens._study.viewing import names_recoded, plan_view
 from effectlens._types import Floats, Ints, Label
 
 _PROBE_ROWS = 7
@@ -134,13 +134,15 @@ def prepare_local(
     given = as_table(X)
     weights = None if options.sample_weight is None else as_weights(options.sample_weight, given.n_rows)
     targets = None if y is None else per_row(y, given.n_rows, "y")
-    source = group_source(given, by)
+    view, view_notes = plan_view(model, given, options)
+    table = view.over(given, np.arange(given.n_rows))
+    source = group_source(table if names_recoded(view, by) else given, by)
     categorical = categorical_names(given, options.categorical_features)
     orders = level_orders(given, options.order, source and source.name)
 
     ids, notes = _choose_rows(given.n_rows, weights, options.row_limit(automatic_rows), options.random_state)
     chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
-    table = _model_table(model, given)
+    notes += view_notes
     table = table if isinstance(chosen, slice) else table.take(chosen)
     rows = Block(table, ids, None if weights is None else rescaled(weights[chosen]))
     grouping = None
@@ -216,11 +218,6 @@ def rescaled(weights: Floats, largest: float | None = None) -> Floats:
     """Extreme weights would overflow or vanish when squared. Their scale changes no result."""
     largest = largest or weights.max()
     return weights if 1e-50 < largest < 1e50 else weights / largest
-
-
-def _model_table(model: Any, given: Table) -> Table:
-    positions = model_positions(model, given)
-    return given if positions == list(range(len(given.names))) else given.select(positions)
 
 
 def _probe(model: Any, rows: Block, column: Column, options: Options, names: tuple[Label, ...]) -> Predictor:

@@ -1,11 +1,12 @@
 """A tree model with everything around it: from the user's table to the ensemble, and on to the outputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from effectlens._models.libraries import model_library
+from effectlens._models.libraries import Unsupported, model_library
 from effectlens._models.links import Link, chosen_outputs
 from effectlens._models.pipelines import Preparation, split_pipeline
 from effectlens._models.predictor import Predictor
@@ -58,14 +59,19 @@ def _never_called(table: Any) -> None:
     raise AssertionError("this predictor only selects outputs")
 
 
-def read_tree_model(predictor: Predictor, n_columns: int) -> TreeModel | None:
-    """None if the model is no tree ensemble. Raises Unsupported for one that cannot be read exactly."""
+def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) -> TreeModel | None:
+    """None if the model is no tree ensemble. Raises Unsupported for one that cannot be read exactly.
+
+    `origins` has, for each of the model's columns, the features that decide it.
+    """
     prepare, estimator = split_pipeline(predictor.model)
     reader = _READERS.get(model_library(estimator))
     reading = None if reader is None else reader(estimator, predictor.scale)
     if reading is None:
         return None
-    sources = prepare.sources(n_columns)
+    if any(len(own) > 1 for own in origins):
+        raise Unsupported("a derived column comes from several features")
+    sources = np.array(origins, np.intp)[prepare.sources(len(origins)), 0]
     inputs = np.arange(len(sources)) if reading.inputs is None else reading.inputs
     ensemble, selection = flatten(reading.trees, sources[inputs]), predictor
     widths = (ensemble.n_outputs, predictor.n_raw_outputs)
