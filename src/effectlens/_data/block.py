@@ -25,6 +25,9 @@ class Block:
     n_groups: int = 1
     # By column position, when these rows are a sample that stands for a table too large for memory.
     tallies: Mapping[int, Tally] = field(default_factory=dict)
+    # A whole number that the rows of a cluster share, and a number that orders the rows.
+    cluster: Ints | None = None
+    time: Floats | None = None
     _points: dict[int, tuple[Column, Floats]] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -42,7 +45,14 @@ class Block:
             None if self.y is None else self.y[rows],
             None if self.groups is None else self.groups[rows],
             self.n_groups,
+            cluster=None if self.cluster is None else self.cluster[rows],
+            time=None if self.time is None else self.time[rows],
         )
+
+    def reweighted(self, factors: Floats | None) -> "Block":
+        if factors is None:
+            return self
+        return replace(self, weights=factors if self.weights is None else self.weights * factors)
 
     def spread_out(self, most: int) -> "Block":
         """Up to `most` rows, at even steps from the first to the last."""

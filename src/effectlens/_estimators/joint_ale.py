@@ -42,6 +42,13 @@ class JointPlan:
     def name(self) -> Together:
         return Together((self.leader.name, *(follower.column.name for follower in self.followers)))
 
+    def moves(self, block: Block, start: Ints, stop: Ints) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
+        """All the members, with each row's leader at the edge `start`, and at the edge `stop`."""
+        ends = [(Move(self.leader.edge_axis, start), Move(self.leader.edge_axis, stop))]
+        ends += [_follower_ends(self, follower, block, start, stop) for follower in self.followers]
+        before, after = zip(*ends, strict=True)
+        return before, after
+
 
 def plan_joint(leader: FeaturePlan, followers: Sequence[ScalarColumn], rows: Block, seed: int) -> JointPlan:
     sample = rows if rows.n_rows <= _FITTED_ROWS else rows.take(sample_rows(rows.ids, _FITTED_ROWS, seed))
@@ -80,9 +87,7 @@ class JointAle:
             # Rows without a bin go along with the first and are left out below.
             start = np.maximum(bins, 0)
             stop = np.minimum(start + 1, len(leader.edges) - 1)
-            ends = [(Move(leader.edge_axis, start), Move(leader.edge_axis, stop))]
-            ends += [_follower_ends(joint, follower, block, start, stop) for follower in joint.followers]
-            before, after = (engine.predict(block, moves) for moves in zip(*ends, strict=True))
+            before, after = (engine.predict(block, moves) for moves in joint.moves(block, start, stop))
             cells = block.cells(bins, leader.n_bins)
             yield Moments.of(after - before, cells, (block.n_groups, leader.n_bins), block.weights)
 
@@ -101,7 +106,9 @@ def _follower_ends(
     own = block.points(column)
     step = follower.path[groups, stop] - follower.path[groups, start]
     along = np.nan_to_num(np.interp(block.points(joint.leader.column), edges, np.arange(len(edges))))
-    before = own - (along - start) * step
+    below = along.astype(np.intp)
+    lower, upper = follower.path[groups, below], follower.path[groups, np.minimum(below + 1, len(edges) - 1)]
+    before = own + (follower.path[groups, start] - lower) - (along - below) * (upper - lower)
     # Sliding a step back into the column's range keeps its length, which clipping would not.
     before = np.clip(before, follower.lowest - np.minimum(step, 0), follower.highest - np.maximum(step, 0))
     # Whole numbers are rounded at random, or steps below one half would all vanish.

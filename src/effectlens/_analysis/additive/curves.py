@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from effectlens._analysis.additive.fit import AdditiveFit, Design, inverse_link
+from effectlens._analysis.additive.design import Design
+from effectlens._analysis.additive.fit import AdditiveFit, inverse_link
 from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._moments import ratio

@@ -9,7 +9,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
 from effectlens._data.plan import place_among
-from effectlens._types import Bools, Floats
+from effectlens._types import Bools, Floats, Ints
 
 # Extra knots, because one straight piece over a whole tail bends the fit next to it.
 _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
@@ -21,13 +21,15 @@ class Term:
     """The term is `basis(points) @ transform @ coefficients`.
 
     The basis has a function per knot or level, and a last one for rows that are missing or of another level.
-    The last `n_bends` coefficients are changes of slope, which smoothing shrinks toward zero.
+    The last `n_bends` coefficients are changes of slope, which smoothing shrinks toward zero, and the
+    `n_slopes` before them are slopes per SD.
     """
 
     column: Column
     knots: Floats
     transform: Floats
     n_bends: int
+    n_slopes: int = 0
     # For a term that says how the column's effect differs in the rows where this other column is missing.
     where_missing: Column | None = None
 
@@ -35,7 +37,8 @@ class Term:
     def size(self) -> int:
         return self.transform.shape[1]
 
-    def basis(self, points: Floats) -> sparse.csr_array:
+    def entries(self, points: Floats) -> tuple[Ints, Floats]:
+        """Points x 2: the two basis functions that each point touches, and their values there."""
         other = len(self.knots)
         if isinstance(self.column, CategoryColumn):
             below, toward_next = place_among(points, self.knots) % (other + 1), np.zeros(len(points))
@@ -44,17 +47,19 @@ class Term:
             place[np.isnan(points)] = other
             below = place.astype(np.intp)
             toward_next = place - below
-        values = np.column_stack([1 - toward_next, toward_next]).ravel()
-        columns = np.column_stack([below, np.minimum(below + 1, other)]).ravel()
-        return sparse.csr_array((values, columns, np.arange(0, len(values) + 1, 2)), (len(points), other + 1))
+        functions = np.column_stack([below, np.minimum(below + 1, other)])
+        return functions, np.column_stack([1 - toward_next, toward_next])
 
-    def basis_on(self, block: Block) -> sparse.csr_array:
-        basis = self.basis(block.points(self.column))
+    def entries_on(self, block: Block) -> tuple[Ints, Floats]:
+        functions, values = self.entries(block.points(self.column))
         if self.where_missing is not None:
             # Centred, so that the column's own term stays its mean effect over all the rows.
             missing = np.isnan(block.points(self.where_missing))
-            basis.data *= np.repeat(missing - np.average(missing, weights=block.weights), 2)
-        return basis
+            values *= (missing - np.average(missing, weights=block.weights))[:, None]
+        return functions, values
+
+    def basis(self, points: Floats) -> sparse.csr_array:
+        return rows_of(*self.entries(points), len(self.knots) + 1)
 
     def beyond(self, points: Floats) -> Bools:
         """The rows without a value of their own: far outliers, or the levels that are pooled."""
@@ -68,8 +73,20 @@ class Term:
         return self.basis(points) @ self.transform
 
 
-def make_term(column: Column, points: Floats, pieces: int, most_levels: int) -> Term:
-    """`pieces` is the number of straight pieces between quantiles; 1 gives a straight line."""
+def rows_of(columns: Ints, values: Floats, width: int) -> sparse.csr_array:
+    """A sparse matrix from the same number of entries in every row."""
+    starts = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
+    return sparse.csr_array((values.ravel(), columns.ravel().astype(np.int32), starts), (len(values), width))
+
+
+def make_term(
+    column: Column, points: Floats, pieces: int, most_levels: int, reach: Floats | None = None, *, curved: bool = False
+) -> Term:
+    """`pieces` is the number of straight pieces between quantiles; 1 gives a straight line.
+
+    The outer pieces go on to cover the values in `reach`. If `curved`, a second slope is in the tamed value,
+    so that smoothing does not hold a skewed column's effect to a line that its tail has set.
+    """
     if isinstance(column, CategoryColumn):
         counts = np.bincount(points.astype(np.intp), minlength=len(column.levels))
         frequent = np.argsort(-counts, kind="stable")[: min(most_levels, np.count_nonzero(counts))]
@@ -78,16 +95,29 @@ def make_term(column: Column, points: Floats, pieces: int, most_levels: int) -> 
         return Term(column, frequent.astype(float), transform, 0)
     ordered = without_far_outliers(sorted_finite(points))
     knots = _knots(ordered, pieces)
+    if reach is not None and len(knots) > 1:
+        knots = np.array([reach.min(initial=knots[0]), *knots[1:-1], reach.max(initial=knots[-1])])
     parts = [np.eye(len(knots) + 1)[:, -1:]] if np.isnan(points).any() and len(knots) else []
-    if len(knots) > 1:
-        shape = np.column_stack([(knots - ordered.mean()) / ordered.std(), np.linalg.pinv(_bends(knots))])
-        parts.append(np.pad(shape, ((0, 1), (0, 0))))
-    return Term(column, knots, np.hstack([np.empty((len(knots) + 1, 0)), *parts]), max(len(knots) - 2, 0))
+    lines = [(knots - ordered.mean()) / ordered.std()] if len(knots) > 1 else []
+    if curved and len(knots) > 2:
+        in_rows = tamed(ordered, ordered)
+        lines.append((tamed(knots, ordered) - in_rows.mean()) / in_rows.std())
+    if lines:
+        parts.append(np.pad(np.column_stack([*lines, np.linalg.pinv(_bends(knots))]), ((0, 1), (0, 0))))
+    transform = np.hstack([np.empty((len(knots) + 1, 0)), *parts])
+    return Term(column, knots, transform, max(len(knots) - 2, 0), len(lines))
+
+
+def tamed(values: Floats, ordered: Floats) -> Floats:
+    """Straight through the bulk of the sorted `ordered`, and logarithmic in a long tail."""
+    low, middle, high = ordered[(np.array([0.1, 0.5, 0.9]) * len(ordered)).astype(np.intp)]
+    return np.arcsinh((values - middle) / ((high - low) or ordered.std() or 1.0))
 
 
 def _knots(ordered: Floats, pieces: int) -> Floats:
     values = distinct(ordered)
-    if len(values) <= pieces + 1:
+    # Hours and the like get a knot at every value.
+    if len(values) <= pieces + 1 + pieces // 2:
         return values
     quantiles = np.linspace(0, 1, pieces + 1)
     tails = [q for q in _TAIL_QUANTILES if pieces > 4 and min(q, 1 - q) * len(ordered) >= _FEWEST_TAIL_ROWS]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from effectlens._analysis.additive.curves import TermCurve, missing_shift, term_curve
-from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive, inverse_link
+from effectlens._analysis.additive.design import Design
+from effectlens._analysis.additive.fit import AdditiveFit, Link, fit_additive, inverse_link
 from effectlens._analysis.additive.terms import Term, make_term
 from effectlens._analysis.dependence.residual_trees import search_residuals
 from effectlens._analysis.dependence.search import CHANCE, association, tree_columns

@@ -1,0 +1,72 @@
+"""Every column's term on a block's rows, as one matrix."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from effectlens._analysis.additive.gram import sparse_gram
+from effectlens._analysis.additive.terms import Term, rows_of
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._types import Bools, Floats, Ints
+
+
+class Design:
+    """All terms after an intercept: `basis @ transform`.
+
+    The coefficients of one family share a penalty. Family 0 is not shrunk, and each term's bends are another.
+    A family's pull is the freedom that it must earn before its penalty eases.
+    """
+
+    def __init__(self, terms: Sequence[Term], block: Block) -> None:
+        self.terms = tuple(terms)
+        self.block = block
+        starts = np.cumsum([1, *(len(term.knots) + 1 for term in terms)])
+        functions = np.zeros((block.n_rows, 1 + 2 * len(terms)), np.int32)
+        values = np.ones(functions.shape)
+        for index, term in enumerate(terms):
+            own, pair = term.entries_on(block), slice(2 * index + 1, 2 * index + 3)
+            functions[:, pair], values[:, pair] = own[0] + starts[index], own[1]
+        self.basis = rows_of(functions, values, int(starts[-1]))
+        self.basis.eliminate_zeros()
+        self.transform = sparse.block_diag([sparse.eye_array(1), *(term.transform for term in terms)], "csr")
+        ends = np.cumsum([1, *(term.size for term in terms)])
+        self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
+        self.bends = [
+            slice(s.stop - t.n_bends, s.stop) for s, t in zip(self.spans, terms, strict=True) if t.n_bends
+        ]
+        self.size = int(ends[-1])
+        self.family_of = np.zeros(self.size, np.intp)
+        for family, bends in enumerate(self.bends, 1):
+            self.family_of[bends] = family
+        self.pulls = np.zeros(1 + len(self.bends))
+
+    @cached_property
+    def bulk(self) -> Bools:
+        """The rows without a far outlier, unless they are the minority."""
+        numbers = (term for term in self.terms if not isinstance(term.column, CategoryColumn))
+        bulk = np.ones(self.block.n_rows, dtype=bool)
+        for term in numbers:
+            bulk &= ~term.beyond(self.block.points(term.column))
+        return bulk if bulk.mean() > 0.5 else np.ones_like(bulk)
+
+    def index_of(self, column: Column) -> int:
+        return [term.column.position for term in self.terms].index(column.position)
+
+    def times(self, coefficients: Floats) -> Floats:
+        return self.basis @ (self.transform @ coefficients)
+
+    def moment(self, values: Floats) -> Floats:
+        return self.transform.T @ (self.basis.T @ values)
+
+    def mixed(self, mixing: Any) -> Floats:
+        """A sparse matrix with a column per row, times the design."""
+        return (mixing @ self.basis).toarray() @ self.transform
+
+    def gram(self, weights: Floats, rows: Ints | None = None) -> Floats:
+        own = (self.basis, weights) if rows is None else (self.basis[rows], weights[rows])
+        return self.transform.T @ (self.transform.T @ sparse_gram(*own)).T

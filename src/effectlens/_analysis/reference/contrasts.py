@@ -1,0 +1,172 @@
+"""From the answers to contrasts with their intervals, and the notes that go with them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from effectlens._analysis.reference.answers import Answers
+from effectlens._analysis.reference.correction import Estimates
+from effectlens._analysis.reference.kinds import cell_values, terms_of
+from effectlens._analysis.reference.moves import Asked, asked_moves, found_moves
+from effectlens._analysis.reference.notes import notes_on
+from effectlens._analysis.reference.questions import NumberQuestion
+from effectlens._messages import Message, message
+from effectlens._results.contrasts import Contrast, Contrasts
+from effectlens._results.together import Together
+from effectlens._types import Floats, Label
+
+# With more groups, each is set against the first only.
+_MOST_PAIRED_GROUPS = 6
+# On the model alone, a leg or tail counts from this share of the predictions' SD.
+_LEAST_OF_MODEL, _SPREAD_ROWS = 0.15, 1000
+
+
+def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
+    study, reader = answers.study, _Reader(answers, level)
+    entries = [
+        entry
+        for output in range(len(study.predictor.outputs))
+        for question in range(len(answers.questions))
+        for entry in reader.entries(question, output)
+    ]
+    grouping = study.grouping
+    return Contrasts(
+        entries=tuple(entries),
+        kind=answers.kind,
+        level=level,
+        by=None if grouping is None else grouping.column.name,
+        groups=() if grouping is None else grouping.labels,
+        notes=tuple(dict.fromkeys((*study.notes, *notes_on(answers), *reader.notes(entries)))),
+        **study.facts,
+    )
+
+
+def robustness(estimates: Estimates) -> Floats:
+    """Cinelli and Hazlett's (2020) robustness value, with the representer's norm for the feature's residual.
+
+    The estimate is f = |estimate| / sqrt(noise x sum of the squared representer x rows) in their units.
+    """
+    variance = estimates.rows * np.diag(estimates.expected + estimates.unidentified)
+    squared = estimates.values**2 / np.maximum(variance, 1e-300)
+    return 2 * np.sqrt(squared) / (np.sqrt(squared + 4) + np.sqrt(squared))
+
+
+class _Reader:
+    def __init__(self, answers: Answers, level: float) -> None:
+        self._answers, self._level, self._study = answers, level, answers.study
+        self._labels = (None,) if self._study.grouping is None else self._study.grouping.labels
+        joints = [question.name for question in answers.questions if isinstance(question.name, Together)]
+        self._together = {member: joint for joint in answers.inseparable for member in joint.members if joint in joints}
+        # By a note's key and group: the features that it is about.
+        self._gaps: dict[tuple[str, Label], dict[Label, None]] = defaultdict(dict)
+
+    @cached_property
+    def _least_of_model(self) -> Floats:
+        predicted = self._study.engine.predict(self._study.rows.spread_out(_SPREAD_ROWS))
+        usual = np.broadcast_to(predicted.mean(axis=0), predicted.shape)
+        moves = cell_values(self._answers.kind, *terms_of(self._answers.kind, usual, predicted))
+        return _LEAST_OF_MODEL * np.nan_to_num(moves).std(axis=0)
+
+    def entries(self, index: int, output: int) -> Iterator[Contrast]:
+        answers, question, by_group = self._answers, self._answers.questions[index], []
+        for group, label in enumerate(self._labels):
+            path, rows = answers.paths[group][index], answers.rows[group]
+            cells = answers.estimates(index, group, output)
+            data = None if isinstance(cells, Message) else cells
+            model = None if answers.model is None else answers.model[group][index][:, output]
+            moves = asked_moves(question, path, rows, is_group=len(self._labels) > 1)
+            if not moves:
+                self._gaps["constant", None][question.name] = None
+                return
+            by_group.append((moves, *self._numbers(moves, data, model)))
+            if isinstance(question, NumberQuestion) and moves[0].backed:
+                # Before the contrast of being missing.
+                moves = [moves[0], *self._found(question, data, model, output), *moves[1:]]
+            yield from self._contrasts(question.name, output, label, moves, *self._numbers(moves, data, model))
+        for first, second in combinations(range(len(by_group)), 2):
+            if first == 0 or len(by_group) <= _MOST_PAIRED_GROUPS:
+                (moves, data, model), (others, other_data, other_model) = by_group[first], by_group[second]
+                moves = [replace(a, on_overlap=a.on_overlap or b.on_overlap) for a, b in zip(moves, others, strict=True)]
+                moves = [replace(a, backed=a.backed and b.backed) for a, b in zip(moves, others, strict=True)]
+                between = other_data.less(data) if data and other_data else None
+                pair = (self._labels[first], self._labels[second])
+                yield from self._contrasts(question.name, output, pair, moves, between, other_model - model)
+
+    def _numbers(
+        self, moves: list[Asked], data: Estimates | None, model: Floats | None
+    ) -> tuple[Estimates | None, Floats]:
+        weights = np.array([move.weights for move in moves])
+        of_model = np.full(len(moves), np.nan) if model is None else _sums(weights, model)
+        return None if data is None else data.combined(weights), of_model
+
+    def _found(
+        self, question: NumberQuestion, data: Estimates | None, model: Floats | None, output: int
+    ) -> list[Asked]:
+        if data is not None:
+            curve = data.combined(question.heights)
+            return found_moves(question, curve.values, curve.covariance, 0.0)
+        if model is None:
+            return []
+        exact = np.zeros((len(question.points),) * 2)
+        return found_moves(question, _sums(question.heights, model), exact, self._least_of_model[output])
+
+    def _contrasts(
+        self, feature: Label, output: int, group: Label, moves: list[Asked], data: Estimates | None, model: Floats
+    ) -> Iterator[Contrast]:
+        kind = self._answers.kind
+        numbers = {"model": model if kind == "difference" else np.exp(model)}
+        if data is not None:
+            numbers |= self._intervals(data, is_pair=group not in self._labels)
+        expected = [numbers[name] for name, has in (("model", self._answers.model), ("estimate", data)) if has]
+        for place, move in enumerate(moves):
+            if group in self._labels and not (move.backed and not np.isnan(expected).T[place : place + 1].any()):
+                lacks_rows = not move.backed or kind == "difference"
+                self._gaps[("off_rows", group) if lacks_rows else ("not_positive", None)][feature] = None
+            known: dict[str, Any] = {
+                name: float(own[place]) for name, own in numbers.items() if move.backed and not np.isnan(own[place])
+            }
+            yield Contrast(
+                feature=feature,
+                output=self._study.predictor.outputs[output],
+                group=group,
+                kind=kind,
+                **{name: getattr(move, name) for name in ("move", "start", "end", "step", "on_overlap")},
+                together=self._together.get(feature),
+                **known,
+            )
+
+    def _intervals(self, data: Estimates, *, is_pair: bool) -> dict[str, Floats]:
+        values = data.values
+        errors = np.where(np.isnan(values), np.nan, data.std_errors)
+        reach = stdtrit(data.freedom, (1 + self._level) / 2) * errors
+        tests = {
+            "p_value": 2 * stdtr(data.freedom, -np.abs(values) / np.maximum(errors, 1e-300)),
+            "robustness": robustness(data),
+        }
+        ends = {"estimate": values, "lower": values - reach, "upper": values + reach}
+        if self._answers.kind != "difference":
+            ends = {name: np.exp(own.clip(-700, 700)) for name, own in ends.items()}
+            errors = errors * ends["estimate"]
+        elif self._study.predictor.adapter.quantity == "probability" and not is_pair:
+            limit = np.maximum(np.abs(values), 1)
+            ends = {name: own.clip(-limit, limit) for name, own in ends.items()}
+        return ends | tests | {"std_error": errors}
+
+    def notes(self, entries: list[Contrast]) -> Iterator[Message]:
+        for joint in dict.fromkeys(self._together.values()):
+            yield message("contrasts.together", members=joint.members)
+        if overlapping := dict.fromkeys(entry.feature for entry in entries if entry.on_overlap):
+            yield message("contrasts.on_overlap", features=tuple(overlapping))
+        for (key, group), features in self._gaps.items():
+            yield message(f"contrasts.{key}", features=tuple(map(str, features)), group=group)
+
+
+def _sums(weights: Floats, cells: Floats) -> Floats:
+    """NaN only where a cell that is needed is."""
+    return np.where((weights[:, np.isnan(cells)] != 0).any(axis=1), np.nan, weights @ np.nan_to_num(cells))

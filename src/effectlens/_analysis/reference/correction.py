@@ -1,0 +1,153 @@
+"""Steps 3 and 4: the one-step correction of the fit's effects, and their variance.
+
+With B the design, W the weights times the variance function, r the held-out residuals and c an effect's
+gradient in the coefficients,
+
+    h = (B'WB + S)^-1 c,    estimate = plug-in + h'B'r,    variance = sum over batches of (h'B'r)^2 + noise h'Sh.
+
+Bh is the effect's Riesz representer in the span of B (Chernozhukov, Newey and Singh 2022). S says how far off
+the fit can be where the rows cannot tell, so the last term is what the data do not identify.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from scipy import linalg
+
+from effectlens._analysis.additive.design import Design
+from effectlens._analysis.additive.fit import LEAST_NOISE, penalised_factor, penalised_inverse
+from effectlens._analysis.reference.kinds import ContrastKind, cell_values
+from effectlens._analysis.reference.mean_fit import MeanFit
+from effectlens._analysis.reference.products import ProductDesign
+from effectlens._analysis.reference.sums import EFFECT_BATCHES, PathSums, ResidualSums
+from effectlens._moments import ratio
+from effectlens._types import Floats, Ints
+
+TUNE = dict(bend=1.0, bend_point=1.0, eb=1.0, eb_point=1.0, product=0.04, product_point=0.03, wide=1.5, vif=20.0, curved=0.3, nl=1, share=0.0, tau=1.0)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Some linear combinations of a path's cells, with all that their covariance needs."""
+
+    values: Floats
+    # Batches x estimates: each batch's part in the correction's error, and in the plug-in's.
+    from_noise: Floats
+    from_rows: Floats
+    # Estimates x estimates: the correction's covariance if the noise is as the link implies, and the prior's.
+    expected: Floats
+    unidentified: Floats
+    # How far the values are from those under the prior that the errors assume.
+    lean: Floats
+    freedom: float
+
+    def combined(self, weights: Floats) -> "Estimates":
+        """`weights` is new estimates x these. One that needs a NaN is NaN."""
+        unknown = (weights[:, np.isnan(self.values)] != 0).any(axis=1)
+        return Estimates(
+            np.where(unknown, np.nan, weights @ np.nan_to_num(self.values)),
+            self.from_noise @ weights.T,
+            self.from_rows @ weights.T,
+            weights @ self.expected @ weights.T,
+            weights @ self.unidentified @ weights.T,
+            weights @ self.lean,
+            self.freedom,
+        )
+
+    def less(self, other: "Estimates") -> "Estimates":
+        """The difference from those of other rows, which may share clusters with these."""
+        signed = {f.name: getattr(self, f.name) - getattr(other, f.name) for f in fields(self)}
+        return replace(
+            Estimates(**signed),
+            expected=self.expected + other.expected,
+            unidentified=self.unidentified + other.unidentified,
+            freedom=min(self.freedom, other.freedom),
+        )
+
+    @property
+    def covariance(self) -> Floats:
+        seen = self.from_noise.T @ self.from_noise
+        # The residuals' own scatter is the better guide, but it is too small where few rows set it.
+        missing = np.sqrt(np.clip(1 - ratio(np.diag(seen), np.diag(self.expected), 1.0), 0, 1))
+        noise = seen + self.expected * np.outer(missing, missing)
+        return noise + self.from_rows.T @ self.from_rows + self.unidentified + np.outer(self.lean, self.lean)
+
+    @property
+    def std_errors(self) -> Floats:
+        return np.sqrt(np.maximum(np.diag(self.covariance), 0))
+
+
+class Correction:
+    """What one output's residuals say about the error of every coefficient."""
+
+    def __init__(self, fit: MeanFit, main: Design, sums: ResidualSums, sizes: Sequence[int]) -> None:
+        design = ProductDesign(main, fit.products)
+        gram, information, self._sizes = sums.gram.values, sums.information.values, sizes
+        least = max(fit.least_noise, LEAST_NOISE * gram[0, 0] / sums.rows.values)
+        noise = max(sums.squares.values / gram[0, 0], least)
+        score = sums.scores.values[: sizes[0]].sum(axis=0)
+        likely, wide = (noise / prior for prior in _priors(fit, design, gram / noise))
+        inverse = penalised_inverse(gram, wide)
+        self._step = linalg.cho_solve((penalised_factor(gram, likely), False), score, check_finite=False)
+        self._lean = self._step - inverse @ score
+        self._from_noise = _deviations(sums.scores.values, information[:, None], sizes) @ inverse
+        root = inverse * np.sqrt(noise * wide)
+        self._unidentified = root @ root.T
+        self._expected = noise * inverse - self._unidentified
+        self._freedom = min(np.count_nonzero(own) for own in np.split(information, np.cumsum(sizes)[:-1])) - 1.0
+
+    def estimates(self, sums: PathSums, coefficients: Ints, kind: ContrastKind) -> Estimates:
+        """Of each cell of a path; for ratios, of their logs."""
+        sizes = [min(size, EFFECT_BATCHES) for size in self._sizes]
+        numerators, denominators = sums.terms.values
+        numerator, denominator = sums.terms.values[:, : sizes[0]].sum(axis=1)
+        values = cell_values(kind, numerator, denominator)
+        scale = np.isfinite(values) * ratio(1.0, denominator if kind == "difference" else numerator)
+        gradient = sums.gradients.values[0]
+        if kind != "difference":
+            gradient = gradient - sums.gradients.values[1] * ratio(numerator, denominator)[:, None]
+        gradient, among = gradient * scale[:, None], np.ix_(coefficients, coefficients)
+        return Estimates(
+            values + gradient @ self._step[coefficients],
+            self._from_noise[:, coefficients] @ gradient.T,
+            _deviations(numerators, denominators, sizes) * scale,
+            gradient @ self._expected[among] @ gradient.T,
+            gradient @ self._unidentified[among] @ gradient.T,
+            gradient @ self._lean[coefficients],
+            self._freedom,
+        )
+
+
+def _deviations(sums: Floats, weights: Floats, sizes: Sequence[int]) -> Floats:
+    """Each batch's sums less its share of the total, scaled for the freedom that this uses up."""
+    parts = []
+    for own, shares in zip(*(np.split(part, np.cumsum(sizes)[:-1]) for part in (sums, weights)), strict=True):
+        count = max(np.count_nonzero(shares.any(axis=1)), 2)
+        parts.append((own - ratio(shares, shares.sum(axis=0)) * own.sum(axis=0)) * np.sqrt(count / (count - 1)))
+    return np.vstack(parts)
+
+
+def _priors(fit: MeanFit, design: ProductDesign, information: Floats) -> tuple[Floats, Floats]:
+    """The variance of the fit's error in each coefficient: as is likely, and as is possible."""
+    T = TUNE
+    possible = (T["wide"] * max(fit.spread, 1.0)) ** 2
+    alone = np.diag(information) - information[0] ** 2 / information[0, 0]
+    likely = np.minimum(np.maximum(T["tau"] * fit.prior, ratio(T["vif"], alone, np.inf)), possible)
+    wide = np.full(design.size, possible)
+    for term, span in zip(design.terms, design.spans, strict=True):
+        if not term.n_bends:
+            continue
+        bends = slice(span.stop - term.n_bends, span.stop)
+        wide[bends.start - 1] = likely[bends.start - 1] = min(max(fit.prior[bends.start - 1], (T["curved"] * fit.spread) ** 2), possible)
+        line = [0, *range(bends.start - T["nl"], bends.start)] if T["nl"]==2 else [0,bends.start-2]
+        across = information[bends][:, line]
+        own = information[bends, bends] - across @ np.linalg.pinv(information[np.ix_(line, line)], 1e-12) @ across.T
+        first = 1 / max(linalg.eigvalsh(own)[-1], 1 / possible)
+        likely[bends] = max(T["eb_point"] * fit.prior[bends.start], T["bend_point"] * first)
+        wide[bends] = max(T["eb"] * fit.prior[bends.start], T["bend"] * first)
+    likely[0] = wide[0] = 1e4 * possible
+    products = slice(design.main.size, None)
+    likely[products] = np.maximum(fit.prior[products], (T["product_point"] * fit.spread) ** 2 + 1e-12)
+    wide[products] = np.maximum(fit.prior[products], (T["product"] * fit.spread) ** 2 + 1e-12)
+    return likely, wide

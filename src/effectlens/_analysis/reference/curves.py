@@ -1,0 +1,74 @@
+"""The `reference` curve at ALE's points, with its pointwise and its simultaneous band."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from effectlens._analysis.reference.answers import Answers
+from effectlens._analysis.reference.questions import NumberQuestion
+from effectlens._data.plan import row_shares
+from effectlens._messages import Message
+from effectlens._moments import ratio
+from effectlens._results.curve import Curve
+from effectlens._types import Floats
+
+_LEVEL, _DRAWS = 0.95, 2000
+
+
+@dataclass(frozen=True)
+class ReferenceCurve:
+    curve: Curve
+    # Of its points, widened so that normal quantiles apply.
+    covariance: Floats
+
+    @property
+    def estimate(self) -> Floats:
+        return self.curve.estimate
+
+
+def reference_curve(answers: Answers, index: int, group: int, output: int, ale: Curve) -> ReferenceCurve | None:
+    """Centred over the rows. `ale` is the model's curve of that question, group and output."""
+    question, rows, cells = answers.questions[index], answers.rows[group], answers.estimates(index, group, output)
+    if isinstance(cells, Message) or len(question.plan.edges) < 2:
+        return None
+    shares = row_shares(question.plan, rows.points(question.plan.column), rows.weights)
+    # A step that none of a group's rows takes is flat, and its points are not supported.
+    cells = replace(cells, values=np.nan_to_num(cells.values))
+    points = cells.combined(question.curve - shares @ question.curve)
+    tail = (1 + _LEVEL) / 2
+    covariance = points.covariance * (stdtrit(points.freedom, tail) / ndtri(tail)) ** 2
+    errors, missing = np.sqrt(np.maximum(np.diag(covariance), 0)), None
+    if isinstance(question, NumberQuestion):
+        missing = float(cells.values[-1]) if question.with_missing and ale.n_missing else None
+    elif None in ale.x.tolist():
+        missing = float(points.values[ale.x.tolist().index(None)])
+    pointwise = ndtr(_largest_error(covariance, errors))
+    reach = stdtrit(points.freedom, pointwise) * points.std_errors
+    curve = replace(
+        ale,
+        method="reference",
+        estimate=points.values,
+        std_error=errors,
+        centered_error=errors,
+        simultaneous_lower=points.values - reach,
+        simultaneous_upper=points.values + reach,
+        spread=None,
+        missing=missing,
+    )
+    return ReferenceCurve(curve, covariance)
+
+
+def _largest_error(covariance: Floats, errors: Floats) -> float:
+    """How many standard errors no point of the curve is off by, at the level (the sup-t band)."""
+    variances, directions = np.linalg.eigh(ratio(covariance, np.outer(errors, errors)))
+    # The symmetric root does not depend on the signs that the solver gives its vectors.
+    root = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
+    largest = np.quantile(np.abs(_normal_draws(len(root)) @ root).max(axis=1), _LEVEL)
+    return float(max(largest, ndtri((1 + _LEVEL) / 2)))
+
+
+@lru_cache(4)
+def _normal_draws(points: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((_DRAWS, points))

@@ -1,0 +1,212 @@
+"""The reference from start to end: fit on a sample, sum over all the rows, and correct."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from effectlens._analysis.additive.design import Design
+from effectlens._analysis.additive.fit import Link
+from effectlens._analysis.additive.terms import Term
+from effectlens._analysis.reference.correction import Correction, Estimates
+from effectlens._analysis.reference.kinds import ContrastKind
+from effectlens._analysis.reference.mean_fit import FOLDS, MeanFit, MeanFitter, plan_terms
+from effectlens._analysis.reference.paths import Path
+from effectlens._analysis.reference.sums import FittedRows, ResidualSums, reached
+from effectlens._analysis.units import MOST_BATCHES, Units, find_units
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.events import sample_with_events
+from effectlens._data.grids import sorted_finite, without_far_outliers
+from effectlens._engines.engine import Engine
+from effectlens._executors.executor import Partials, merge_partials
+from effectlens._messages import Message, message
+from effectlens._progress import Advance, progress_bar
+from effectlens._study.study import Study
+from effectlens._types import Bools, Floats, Quantity
+
+FEWEST_ROWS, FEWEST_EVENTS = 30, 10
+_ROWS_PER_COLUMN = 5
+_MOST_COEFFICIENTS = 3000
+_FIT_ROWS = 40_000
+_CHUNK_ROWS = 20_000
+# With many outputs, the sums for this many batches each are all that memory should hold.
+_FEW_BATCHES, _FEW_OUTPUTS = 200, 5
+# A fit that explains more of a binary target has separated the classes, and its log-odds are the prior's.
+_SEPARATED = 0.95
+# A target that varies less than this around its mean looks the same on a log link.
+_LEAST_VARIATION = 0.1
+# In spans of the usual values: how far beyond them a target is wild, and a feature outside the fit.
+_WILD, _OUTSIDE = 20.0, 0.1
+
+
+@dataclass(frozen=True)
+class GroupFit:
+    """The fits to one group's rows: for each output a fit, or the reason that there is none."""
+
+    terms: tuple[Term, ...]
+    fits: tuple[MeanFit | Message, ...]
+    # Outputs x 2: the targets beyond which one row would swamp all the others.
+    limits: Floats
+
+    def inside(self, block: Block) -> Bools:
+        """The rows whose numbers the terms reach. A far outlier's effect would be one huge residual."""
+        inside = np.ones(block.n_rows, dtype=bool)
+        for term in self.terms:
+            if not isinstance(term.column, CategoryColumn) and len(term.knots) > 1:
+                points, margin = block.points(term.column), _OUTSIDE * np.ptp(term.knots)
+                beyond = (points < term.knots[0] - margin) | (points > term.knots[-1] + margin)
+                inside &= ~(beyond & np.isfinite(points))
+        return inside
+
+
+@dataclass(frozen=True)
+class OutputEstimates:
+    """What the rows of one group say of one output."""
+
+    fit: MeanFit
+    residuals: ResidualSums
+    # In the order of the paths.
+    estimates: tuple[Estimates, ...]
+
+
+class Reference:
+    """Fitted once, it answers for any paths. `reach` has, by group and position, a range to cover."""
+
+    def __init__(
+        self, study: Study, columns: Sequence[Column], reach: Sequence[Mapping[int, Floats]]
+    ) -> None:
+        self.study = study
+        rows, outputs = study.rows, study.predictor.outputs
+        most = MOST_BATCHES if len(outputs) * rows.n_groups <= _FEW_OUTPUTS else _FEW_BATCHES
+        self.units = find_units(rows, columns, study.options.second_seed, most)
+        self.samples = [self._sample(group) for group in group_rows(rows)]
+        with progress_bar("Fitting the reference", len(outputs) * rows.n_groups, study.options.progress) as bar:
+            self.groups = [self._fit(*own, columns, bar) for own in zip(self.samples, reach, strict=True)]
+
+    def _sample(self, rows: Block) -> Block:
+        assert rows.y is not None
+        known = np.flatnonzero(~np.isnan(rows.y).all(axis=1))
+        seed = self.study.options.random_state
+        chosen, factors = sample_with_events(rows.ids[known], rows.y[known], _FIT_ROWS, seed)
+        return rows.take(known[chosen]).reweighted(factors)
+
+    def _fit(
+        self, rows: Block, reach: Mapping[int, Floats], columns: Sequence[Column], advance: Advance
+    ) -> GroupFit:
+        assert rows.y is not None
+        limits, quantity = np.array([_limits(y) for y in rows.y.T]), self.study.predictor.adapter.quantity
+        batches = self.units.batches(rows)
+
+        def refused(key: str, **values: int) -> GroupFit:
+            return GroupFit((), (message(f"findings.{key}", **values),) * len(limits), limits)
+
+        if rows.n_rows < max(FEWEST_ROWS, _ROWS_PER_COLUMN * len(columns)):
+            return refused("few_rows_for_fit", rows=rows.n_rows, columns=len(columns))
+        if (count := min(len(np.unique(own)) for own in batches)) < FOLDS:
+            return refused("few_units", units=count, fewest=FOLDS)
+        terms = plan_terms(columns, rows, reach)
+        if sum(term.size for term in terms) > _MOST_COEFFICIENTS:
+            return refused("too_wide_for_fit", most=_MOST_COEFFICIENTS)
+        fitter = MeanFitter(terms, rows, batches[0] % FOLDS)
+        fits: list[MeanFit | Message] = []
+        for y, (low, high) in zip(rows.y.T, limits, strict=True):
+            y = np.where((y >= low) & (y <= high), y, np.nan)
+            links = _links(y[~np.isnan(y)], quantity)
+            fit = links if isinstance(links, Message) else fitter.fit(y, links)
+            separated = quantity == "log-odds" and isinstance(fit, MeanFit) and fit.least_noise
+            if separated and isinstance(fit, MeanFit) and fit.additive_explained > _SEPARATED:
+                fit = message("findings.separated")
+            fits.append(fit)
+            advance(1)
+        return GroupFit(terms, tuple(fits), limits)
+
+    def measure(self, paths: Sequence[Sequence[Path]], kind: ContrastKind) -> list[list[OutputEstimates | Message]]:
+        """By group and output. `paths` is by group too."""
+        study = self.study
+        on_link = study.predictor.adapter.quantity in ("log", "log-odds")
+        work = _Work(self.units, self.groups, paths, kind, on_link)
+        fitted = any(isinstance(fit, MeanFit) for group in self.groups for fit in group.fits)
+        partials = iter(study.executor.reduce(work, study.engine, study.options.progress) if fitted else ())
+
+        def findings(fit: MeanFit, design: Design, own: Sequence[Path]) -> OutputEstimates:
+            residuals = next(partials)
+            correction = Correction(fit, design, residuals, self.units.sizes)
+            estimates = (
+                correction.estimates(next(partials), reached(fit, design, path, kind, on_link), kind)
+                for path in own
+            )
+            return OutputEstimates(fit, residuals, tuple(estimates))
+
+        found = []
+        for group, sample, own in zip(self.groups, self.samples, paths, strict=True):
+            design = Design(group.terms, sample.take(slice(0)))
+            found.append([findings(f, design, own) if isinstance(f, MeanFit) else f for f in group.fits])
+        return found
+
+
+def group_rows(block: Block) -> Iterator[Block]:
+    if block.groups is None:
+        yield block
+        return
+    for group in range(block.n_groups):
+        yield replace(block.take(np.flatnonzero(block.groups == group)), groups=None, n_groups=1)
+
+
+def _limits(y: Floats) -> tuple[float, float]:
+    ordered = sorted_finite(y)
+    usual = without_far_outliers(ordered)
+    if len(usual) == len(ordered):
+        return -np.inf, np.inf
+    return usual[0] - _WILD * np.ptp(usual), usual[-1] + _WILD * np.ptp(usual)
+
+
+def _links(y: Floats, quantity: Quantity) -> tuple[Link, ...] | Message:
+    """The links on which the target might be fitted, or why it cannot be."""
+    is_share = quantity in ("probability", "log-odds") or (quantity != "log" and np.isin(y, (0, 1)).all())
+    if quantity == "margin" or ((is_share or quantity == "log") and (y < 0).any()) or (is_share and (y > 1).any()):
+        return message("findings.no_common_scale")
+    if len(y) < FEWEST_ROWS or np.ptp(y) == 0 or (is_share and min(y.sum(), (1 - y).sum()) < FEWEST_EVENTS):
+        return message("findings.target_too_thin")
+    if is_share or quantity == "log":
+        return ("logit",) if is_share else ("log",)
+    return ("identity", "log") if y.min() >= 0 and y.std() > _LEAST_VARIATION * y.mean() else ("identity",)
+
+
+@dataclass(frozen=True)
+class _Work:
+    """A block's sums: for each group and fitted output, those of its residuals and then of each path."""
+
+    units: Units
+    groups: Sequence[GroupFit]
+    paths: Sequence[Sequence[Path]]
+    kind: ContrastKind
+    on_link: bool
+
+    def __call__(self, block: Block, engine: Engine, advance: Advance) -> Partials:
+        starts = range(0, block.n_rows, _CHUNK_ROWS)
+
+        def of_chunk(start: int) -> Partials:
+            chunk = block.take(slice(start, start + _CHUNK_ROWS))
+            by_group = zip(self.groups, self.paths, group_rows(chunk), strict=True)
+            partials = [partial for own in by_group for partial in self._of_group(*own)]
+            advance(1 / len(starts))
+            return partials
+
+        return reduce(merge_partials, map(of_chunk, starts))
+
+    def _of_group(self, group: GroupFit, paths: Sequence[Path], rows: Block) -> Partials:
+        assert rows.y is not None
+        if not any(isinstance(fit, MeanFit) for fit in group.fits):
+            return []
+        design, batches, inside = Design(group.terms, rows), self.units.batches(rows), group.inside(rows)
+        layers, partials = [list(path.layers(rows)) for path in paths], []
+        for fit, y, (low, high) in zip(group.fits, rows.y.T, group.limits, strict=True):
+            if isinstance(fit, MeanFit):
+                fitted, wild = FittedRows(fit, design, batches, self.units.sizes), (y < low) | (y > high)
+                partials.append(fitted.residual_sums(y, inside & ~wild & ~np.isnan(y), wild))
+                partials += [
+                    fitted.path_sums(*own, self.kind, self.on_link) for own in zip(paths, layers, strict=True)
+                ]
+        return partials

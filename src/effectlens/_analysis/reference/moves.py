@@ -1,0 +1,116 @@
+"""Which contrasts a question gets, each as a weighted sum of its path's cells."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._analysis.reference.paths import LevelPath, Path
+from effectlens._analysis.reference.questions import LevelQuestion, NumberQuestion, Question
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.plan import point_shares
+from effectlens._results.contrasts import PRESENT, Move
+from effectlens._types import Floats
+
+# A leg counts from this share of the curve's span. A leg or tail was picked among many, so it must be this
+# many standard errors long.
+_LEG_SHARE, _BEYOND_CHANCE = 0.15, 3.5
+
+
+@dataclass(frozen=True)
+class Asked:
+    move: Move
+    start: Any
+    end: Any
+    # By cell.
+    weights: Floats
+    # Whether the group's rows reach both ends.
+    backed: bool = True
+    step: Any = None
+    on_overlap: bool = False
+
+
+def label_of(column: Column, point: float) -> Any:
+    return pd.Series(column.display(np.array([point])), dtype=object if column.kind == "category" else None).tolist()[0]
+
+
+def asked_moves(question: Question, path: Path, rows: Block, *, is_group: bool) -> list[Asked]:
+    """Those that do not depend on the answer."""
+    if isinstance(question, LevelQuestion):
+        assert isinstance(path, LevelPath)
+        return list(_level_moves(question, path, rows, is_group))
+    return list(_number_moves(question, rows, is_group))
+
+
+def _level_moves(question: LevelQuestion, path: LevelPath, rows: Block, is_group: bool) -> Iterator[Asked]:
+    counts, column = question.counts(rows), question.plan.column
+    for cell, (base, level) in enumerate(path.pairs[: question.n_contrasts]):
+        backed = not is_group or bool(counts[int(base)] and counts[int(level)])
+        weights = np.eye(1, path.n_cells, cell)[0]
+        ends = label_of(column, base), label_of(column, level)
+        yield Asked("level", *ends, weights, backed, on_overlap=bool(path.on_overlap[cell]))
+
+
+def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iterator[Asked]:
+    column, points, heights = question.plan.column, question.points, question.heights
+    places, backed = points.searchsorted(question.marks), question.backed(rows, is_group=is_group)
+    for place in places[1:]:
+        ends = label_of(column, points[places[0]]), label_of(column, points[place])
+        both = bool(backed[places[0]] and backed[place])
+        if question.step is None:
+            yield Asked("range", *ends, heights[place] - heights[places[0]], both)
+            continue
+        # The curve's least-squares slope over the rows, which for a line is as precise as a regression's.
+        between = slice(min(places[0], place), max(places[0], place) + 1)
+        x = points[between]
+        shares = point_shares(x, rows.points(column).clip(x[0], x[-1]), rows.weights)
+        centred = x - shares @ x
+        spread = shares @ centred**2
+        slope = (shares * centred) @ heights[between] / (spread or 1.0)
+        yield Asked("step", *ends, slope * question.step.length, both and spread > 0, question.step.given)
+    if question.with_missing:
+        values = rows.points(column)
+        both = not is_group or bool(np.isnan(values).any() and np.isfinite(values).any())
+        yield Asked("missing", PRESENT, None, np.eye(1, heights.shape[1], heights.shape[1] - 1)[0], both)
+
+
+def found_moves(question: NumberQuestion, curve: Floats, covariance: Floats, least: float) -> list[Asked]:
+    """The legs of a curve that turns, or the tails of one that is flat between. `curve` is at the points."""
+    if question.given or question.step is not None or len(question.marks) != 2 or np.isnan(curve).any():
+        return []
+    first, last = question.points.searchsorted(question.marks)
+    variances = np.diag(covariance)
+    noise = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0))
+    needed, span = np.maximum(_BEYOND_CHANCE * noise, least), np.ptp(curve[first : last + 1])
+    turns = _turns(curve, first, last, np.maximum(needed, _LEG_SHARE * span))
+    found: list[tuple[Move, int, int]] = [("leg", *ends) for ends in pairwise(turns) if len(turns) > 2]
+    if not found and abs(curve[last] - curve[first]) <= needed[first, last]:
+        for inner, outer in ((first, np.arange(first)), (last, np.arange(last + 1, len(curve)))):
+            clear = np.abs(curve[outer] - curve[inner]) / np.maximum(needed[inner, outer], 1e-300)
+            if clear.max(initial=0) > 1:
+                found.append(("tail", *sorted((inner, outer[clear.argmax()]))))
+    column, points, heights = question.plan.column, question.points, question.heights
+    return [
+        Asked(move, label_of(column, points[a]), label_of(column, points[b]), heights[b] - heights[a])
+        for move, a, b in found
+    ]
+
+
+def _turns(curve: Floats, first: int, last: int, needed: Floats) -> list[int]:
+    """The ends, and the peaks and troughs that are left when each leg too short to count is merged away."""
+    turns = [first]
+    for point in range(first + 1, last + 1):
+        goes_on = len(turns) > 1 and (curve[point] - curve[turns[-1]]) * (curve[turns[-1]] - curve[turns[-2]]) >= 0
+        turns[len(turns) - goes_on :] = [point]
+    while len(turns) > 2:
+        lengths = np.abs(np.diff(curve[turns]))
+        lengths[lengths > needed[turns[:-1], turns[1:]]] = np.inf
+        if np.isinf(lengths).all():
+            break
+        leg = int(lengths.argmin())
+        del turns[max(leg, 1) : min(leg + 2, len(turns) - 1)]
+    return turns

@@ -1,0 +1,82 @@
+"""What a reader of the reference must know: what it left out, and whether its rows are independent."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from effectlens._analysis.reference.answers import Answers
+from effectlens._analysis.reference.estimate import OutputEstimates
+from effectlens._analysis.units import REPEATED_SHARE, Units
+from effectlens._messages import Message, message
+from effectlens._results.diagnosis import Finding
+from effectlens._types import Label
+
+# Residuals run in row order from this correlation between neighbours, at this many standard errors.
+_RUN, _BEYOND_CHANCE = 0.1, 4.0
+# A table whose target changes this seldom, or this nearly always one way, was sorted by it.
+_FEW_CHANGES, _ONE_WAY = 10, 0.9
+
+
+def notes_on(answers: Answers) -> Iterator[Message]:
+    if answers.reference is None:
+        return
+    if answers.study.kept_events:
+        yield message("contrasts.kept_events", events=answers.study.kept_events)
+    yield from _obstacles(answers)
+    fitted = [own for group in answers.data for own in group if isinstance(own, OutputEstimates)]
+    if wild := sum(own.residuals.wild.values for own in fitted):
+        yield message("contrasts.wild_targets", rows=wild)
+    for output in range(len(answers.study.predictor.outputs)):
+        if (finding := independence(answers, answers.reference.units, output)).status == "warning":
+            assert isinstance(finding.message, Message)
+            yield finding.message
+            return
+
+
+def _obstacles(answers: Answers) -> Iterator[Message]:
+    study = answers.study
+    groups = (None,) if study.grouping is None else study.grouping.labels
+    outputs, subjects = study.predictor.outputs, defaultdict[Message, dict[Label, None]](dict)
+    for group, label in enumerate(groups):
+        for output, name in enumerate(outputs):
+            whole = answers.data[group][output]
+            if isinstance(whole, Message):
+                subject = name if len(outputs) > 1 else study.target or "y"
+                subjects[whole][subject if len(groups) == 1 else message("contrasts.in_group", subject=subject, group=label)] = None
+                continue
+            for index, question in enumerate(answers.questions):
+                if answers.paths[group][index].n_cells and isinstance(own := answers.estimates(index, group, output), Message):
+                    subjects[own][str(question.name)] = None
+    everywhere = not any(isinstance(own, OutputEstimates) for group in answers.data for own in group)
+    for obstacle, own_subjects in subjects.items():
+        if everywhere and len(subjects) == 1:
+            yield message("contrasts.no_estimate", obstacle=obstacle)
+        else:
+            yield message("contrasts.no_estimate_for", subject=tuple(own_subjects), obstacle=obstacle)
+
+
+def independence(answers: Answers, units: Units, output: int) -> Finding:
+    """The finding `rows_not_independent`, which is the same for all features."""
+    rows, run, limit = answers.study.rows, 0.0, _RUN
+    if rows.cluster is not None or rows.time is not None:
+        return _finding("declared", 0.0, limit)
+    if units.repeated:
+        return _finding("repeats", units.repeated_share, REPEATED_SHARE)
+    if fitted := [own.residuals for group in answers.data if isinstance(own := group[output], OutputEstimates)]:
+        products, squares, ups, downs = np.sum([own.neighbours.values for own in fitted], axis=0)
+        limit = max(_RUN, _BEYOND_CHANCE / np.sqrt(sum(own.rows.values for own in fitted)))
+        # Sorting by the target makes neighbours' residuals alike, and harms nothing.
+        if squares and ups + downs > _FEW_CHANGES * len(fitted) and max(ups, downs) < _ONE_WAY * (ups + downs):
+            run = products / squares
+    return _finding("runs" if run > limit else "ok", run, limit)
+
+
+def _finding(wording: str, value: float, threshold: float) -> Finding:
+    return Finding(
+        code="rows_not_independent",
+        status="warning" if wording in ("repeats", "runs") else "ok",
+        value=float(value),
+        threshold=float(threshold),
+        message=message(f"findings.rows_{wording}", value=float(value)),
+    )

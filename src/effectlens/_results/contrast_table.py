@@ -1,0 +1,110 @@
+"""Contrasts as text, rounded to what their intervals allow."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from effectlens._errors import unknown
+from effectlens._messages import LANGUAGES, text
+from effectlens._results.contrasts import Contrast, Contrasts
+from effectlens._results.together import Together
+from effectlens._types import Label
+
+
+def name_text(name: Label, language: str) -> str:
+    if isinstance(name, Together):
+        return text("pairs.together", language, leader=name.members[0], followers=name.members[1:])
+    return text("contrasts.missing", language) if name is None else str(name)
+
+
+def value_texts(values: Sequence[Any], language: str) -> list[str]:
+    """As short as still tells them apart."""
+    if all(isinstance(value, pd.Timestamp | pd.Timedelta) for value in values):
+        return pd.Index(values).astype(str).tolist()
+    if not all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
+        return [name_text(value, language) for value in values]
+    for digits in range(3, 18):
+        # No separator in four digits, which may be a year.
+        whole = "{:,.0f}" if max(map(abs, values)) >= 1e4 else "{:.0f}"
+        texts = [whole.format(v) if 10 ** (digits - 1) <= abs(v) < 1e15 else f"{v:.{digits}g}" for v in values]
+        gap = abs(values[-1] - values[0]) or math.inf
+        if all(abs(float(own.replace(",", "")) - v) <= gap / 100 for own, v in zip(texts, values, strict=True)):
+            break
+    return texts
+
+
+def move_text(contrast: Contrast, language: str) -> str:
+    if contrast.move == "level":
+        start, end = (name_text(level, language) for level in (contrast.start, contrast.end))
+    else:
+        start, end = value_texts((contrast.start, contrast.end), language)
+    step = "" if contrast.step is None else value_texts([contrast.step], language)[0]
+    return text(f"contrasts.move_{contrast.move}", language, start=start, end=end, step=step)
+
+
+def group_text(result: Contrasts, group: Label, language: str) -> str:
+    if isinstance(group, tuple) and group not in result.groups:
+        return text("contrasts.move_level", language, start=group[0], end=group[1])
+    return str(group)
+
+
+def number_texts(contrast: Contrast, values: Sequence[float | None], *, factor: float = 1.0) -> list[str]:
+    """To two digits of the interval's half-width, but to no more than four of the estimate."""
+    size = max((abs(v) for v in (contrast.estimate, contrast.model) if v and math.isfinite(v)), default=1.0)
+    precision = size / 10
+    if contrast.lower is not None and contrast.estimate is not None:
+        precision = max(contrast.estimate - contrast.lower, size / 100)
+    places = 1 - math.floor(math.log10(precision * factor)) if math.isfinite(precision) else 2
+    places = max(places, 0 if contrast.kind == "difference" else 2)
+
+    def written(value: float) -> str:
+        return f"{value:.2e}" if places > 8 or abs(value) >= 1e12 else f"{round(value, places) + 0:,.{places}f}"
+
+    return ["" if value is None else written(value * factor) for value in values]
+
+
+def heading(result: Contrasts, language: str) -> str:
+    """What the numbers are of."""
+    target = result.target
+    of_class = result.quantity in ("probability", "log-odds") and len(result.outputs) == 1
+    if of_class and result.outputs[0] != "prediction":
+        target = result.outputs[0] if target in (None, result.outputs[0]) else f"{target} = {result.outputs[0]}"
+    named = "unnamed" if target is None else "of"
+    subject = text(f"contrasts.{result.quantity.replace('-', '_')}_{named}", language, target=target)
+    return text(f"contrasts.{result.kind}", language, subject=subject)
+
+
+def as_table(result: Contrasts, language: str) -> pd.DataFrame:
+    if language not in LANGUAGES:
+        raise unknown("language", language, LANGUAGES)
+    rows = []
+    for entry in result.entries:
+        estimate, low, high, model = number_texts(entry, (entry.estimate, entry.lower, entry.upper, entry.model))
+        row = {
+            "output": str(entry.output) if len(result.outputs) > 1 else "",
+            "feature": name_text(entry.feature, language),
+            "move": move_text(entry, language) + "*" * entry.on_overlap,
+            "group": group_text(result, entry.group, language) if result.groups else "",
+            "estimate": estimate,
+            "interval": low and text("contrasts.between", language, low=low, high=high),
+            "p": "" if entry.p_value is None else "<0.001" if entry.p_value < 0.001 else f"{entry.p_value:.3f}",
+            "robustness": "" if entry.robustness is None else f"{entry.robustness:.0%}",
+            "model": model,
+        }
+        rows.append(row)
+    table = pd.DataFrame(rows, dtype=object)
+    table = table.loc[:, (table != "").any()]
+    words = {"by": result.by, "level": f"{100 * result.level:g}"}
+    return table.rename(columns=lambda name: text(f"contrasts.column_{name}", language, **words))
+
+
+def as_sentence(contrast: Contrast) -> str:
+    estimate, low, high, model = number_texts(
+        contrast, (contrast.estimate, contrast.lower, contrast.upper, contrast.model)
+    )
+    parts = [f"data {estimate} ({low} to {high})"] * bool(estimate) + [f"model {model}"] * bool(model)
+    where = "" if contrast.group is None else f" in {contrast.group}"
+    kind = contrast.kind.replace("_", " ")
+    return f"{contrast.feature}, {move_text(contrast, 'en')}{where} ({kind}): {', '.join(parts) or 'unknown'}"

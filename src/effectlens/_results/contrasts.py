@@ -1,0 +1,224 @@
+"""Each feature's effect as one number: what the model says, and what the data support, give or take what."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from effectlens._errors import InputError, listing, unknown
+from effectlens._results.effects import choose, find_feature
+from effectlens._results.frozen import Frozen
+from effectlens._results.result import StudyResult
+from effectlens._results.together import Together
+from effectlens._types import ContrastKind, Label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Move: TypeAlias = Literal["range", "step", "level", "leg", "tail", "missing"]
+
+# The `start` of missing against present.
+PRESENT = "(present)"
+_ASKED: tuple[Move, ...] = ("range", "step", "level")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Contrast(Frozen):
+    """The effect of moving one feature from `start` to `end` while the others stay.
+
+    Attributes
+    ----------
+    move : {"range", "step", "level", "leg", "tail", "missing"}
+        Between two values; per `step` between them; between two levels; along one leg of a curve that turns;
+        beyond the usual range, where the effect lies there alone; or from the known values to missing.
+    start, end : values of the feature
+        Missing is None, and the known values together are "(present)".
+    group : label, or a tuple of two
+        With `by`. A tuple is the second group's contrast set against the first's.
+    model : float or None
+        The model's ALE at `end` against that at `start`. None without a model.
+    estimate, std_error, lower, upper, p_value : float or None
+        The same for the true mean of y, as the data support it. None without y; the notes give any other reason.
+    robustness : float or None
+        The share of the remaining variation, in both y and the feature, that an omitted column would have to
+        explain to erase the estimate.
+    on_overlap : bool
+        True if one level is rare and unlike the other, so that rows count by how likely they are to have either.
+    together : Together or None
+        For a feature that its partners nearly determine, the group whose joint contrast to report.
+    """
+
+    feature: Label
+    output: Label = None
+    group: Label = None
+    kind: ContrastKind = "difference"
+    move: Move
+    start: Any
+    end: Any
+    step: Any = None
+    model: float | None = None
+    estimate: float | None = None
+    std_error: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+    robustness: float | None = None
+    on_overlap: bool = False
+    together: Together | None = None
+
+    def __repr__(self) -> str:
+        from effectlens._results.contrast_table import as_sentence
+
+        return as_sentence(self)
+
+
+def settled_size(contrast: Contrast) -> float:
+    """How far the interval stays from no effect, for ratios in logs; without one, the model's size."""
+    ends = (contrast.model, contrast.model) if contrast.lower is None else (contrast.lower, contrast.upper)
+    if ends[0] is None or ends[1] is None:
+        return 0.0
+    low, high = (end if contrast.kind == "difference" else math.log(max(end, 1e-300)) for end in ends if end is not None)
+    return max(low, -high, 0.0)
+
+
+def leading(contrasts: Sequence[Contrast]) -> Contrast:
+    """The one that is surest to be large, or else the first."""
+    return max(contrasts, key=settled_size)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Contrasts(StudyResult):
+    """The contrasts of many features. It prints as a table, and plots as a forest plot.
+
+    Attributes
+    ----------
+    entries : tuple of Contrast
+    kind : {"difference", "ratio", "odds_ratio"}
+    level : float
+        Of the intervals.
+    by, groups : the column of `by`, and its groups
+    """
+
+    entries: tuple[Contrast, ...]
+    kind: ContrastKind = "difference"
+    level: float = 0.95
+    by: Label = None
+    groups: tuple[Label, ...] = ()
+
+    @cached_property
+    def features(self) -> tuple[Label, ...]:
+        return tuple(dict.fromkeys(entry.feature for entry in self.entries))
+
+    def contrast(
+        self, feature: Label, *, to: Any = None, group: Label = None, output: Label = None, start: Any = None
+    ) -> Contrast:
+        """One contrast: by default a number's whole range, or the level that differs most surely from the base.
+
+        `to` is its `end`, with NaN or "missing" for missing; `start` tells legs apart. `group=(a, b)` sets the
+        contrast in group b against that in a.
+        """
+        feature, output = find_feature(feature, self.features, self.columns), choose("output", output, self.outputs)
+        own = [entry for entry in self.entries if entry.feature == feature and entry.output == output]
+        own = self._in_group(own, group)
+        for name, wanted in (("end", to), ("start", start)):
+            if wanted is not None:
+                own = _at(own, name, wanted)
+        return leading([entry for entry in own if entry.move in _ASKED] or own)
+
+    def _in_group(self, entries: list[Contrast], group: Label) -> list[Contrast]:
+        if not isinstance(group, tuple) or group in self.groups or len(group) != 2:
+            group = choose("group", group, self.groups)
+            return [entry for entry in entries if entry.group == group]
+        first, second = (choose("group", own, self.groups) for own in group)
+        found = [entry for entry in entries if entry.group == (first, second)]
+        found += [_reversed(entry) for entry in entries if entry.group == (second, first)]
+        if not found:
+            raise InputError(f"This result sets each other group against {self.groups[0]!r} only.")
+        return found
+
+    def table(self, language: str = "en") -> pd.DataFrame:
+        """The table that prints, as text rounded to what the intervals allow. It has `to_latex` and the like."""
+        from effectlens._results.contrast_table import as_table
+
+        return as_table(self, language)
+
+    def plot(
+        self,
+        features: Label | Sequence[Label] = None,
+        *,
+        output: Label = None,
+        ax: "Axes | None" = None,
+        language: str = "en",
+    ) -> "Figure":
+        """A forest plot: each estimate with its interval, and the model's number beside it."""
+        from effectlens._plots.contrasts import plot_contrasts
+
+        return plot_contrasts(self, features, output=output, ax=ax, language=language)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per contrast, with its fields. A difference between groups has the first as `versus`."""
+        names = [field.name for field in fields(Contrast)]
+        rows = [vars(entry) | self._plain_labels(entry) for entry in self.entries]
+        frame = pd.DataFrame(rows, columns=[*names[:3], "versus", *names[3:]], dtype=object)
+        numbers = names[names.index("model") : names.index("on_overlap")]
+        return frame.astype(dict.fromkeys(numbers, float) | {"on_overlap": bool})
+
+    def _plain_labels(self, entry: Contrast) -> dict[str, Label]:
+        pair = entry.group if isinstance(entry.group, tuple) and entry.group not in self.groups else None
+        versus, group = pair or (None, entry.group)
+        names = {"feature": entry.feature, "together": entry.together}
+        plain = {key: str.__str__(str(name)) if isinstance(name, Together) else name for key, name in names.items()}
+        return {**plain, "group": group, "versus": versus}
+
+    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+        from effectlens._results.contrast_table import heading
+
+        return f"{heading(self, 'en')}: {self.rows_used:,} rows", self.table(), self.notes
+
+
+def _at(entries: list[Contrast], name: str, wanted: Any) -> list[Contrast]:
+    values = [getattr(entry, name) for entry in entries]
+    if not pd.api.types.is_scalar(wanted) and not pd.api.types.is_hashable(wanted):
+        raise InputError(f"Expected one of {listing(values)}, got {wanted!r:.60}.")
+    found = [entry for entry, value in zip(entries, values, strict=True) if _is_same(value, wanted)]
+    if not found and (pd.isna(wanted) is True or wanted in ("missing", "(missing)")):
+        found = [entry for entry, value in zip(entries, values, strict=True) if value is None]
+    if not found:
+        raise unknown(f"{name} of a contrast of {entries[0].feature!r}:", wanted, dict.fromkeys(values))
+    return found
+
+
+def _is_same(value: Any, wanted: Any) -> bool:
+    if isinstance(value, pd.Timestamp | pd.Timedelta):
+        try:
+            return bool(value == type(value)(wanted))
+        except (TypeError, ValueError):
+            return False
+    if isinstance(value, float) and isinstance(wanted, int | float | np.number):
+        # A float32 column rounds what was asked for.
+        return math.isclose(value, wanted, rel_tol=1e-6)
+    return pd.isna(wanted) is not True and bool(value == wanted)
+
+
+def _reversed(entry: Contrast) -> Contrast:
+    def opposite(value: float | None) -> float | None:
+        return None if value is None else -value if entry.kind == "difference" else 1 / max(value, 1e-300)
+
+    error = entry.std_error
+    if error is not None and entry.estimate and entry.kind != "difference":
+        error /= entry.estimate**2
+    assert isinstance(entry.group, tuple)
+    return replace(
+        entry,
+        group=entry.group[::-1],
+        model=opposite(entry.model),
+        estimate=opposite(entry.estimate),
+        std_error=error,
+        lower=opposite(entry.upper),
+        upper=opposite(entry.lower),
+    )
