@@ -145,12 +145,18 @@ def draw(table, kind, seed):
     X, target = _load(table)
     kept = rng.permutation(len(X))[: ROWS[seed % len(ROWS)]]
     X, target = X.iloc[kept].reset_index(drop=True), target.iloc[kept].to_numpy()
-    X = X.loc[:, X.nunique() > 1].apply(lambda c: c.cat.remove_unused_categories() if c.dtype == "category" else c)
+    X = X.loc[:, X.nunique() > 1].apply(
+        lambda c: c.cat.remove_unused_categories() if c.dtype == "category" else c
+    )
     if rng.random() < 0.3:
         source = X[X.select_dtypes(float).nunique().idxmax()]
         X["near_duplicate"] = source + rng.choice([0.03, 0.1, 0.2]) * source.std() * rng.normal(size=len(X))
     used = X[rng.permutation(X.columns)[: max(2, round(2 * X.shape[1] / 3))]]
-    score = _network(used, rng, target) if kind == "network" else (_stepped if kind == "stepped" else _smooth)(used, rng)
+    score = (
+        _network(used, rng, target)
+        if kind == "network"
+        else (_stepped if kind == "stepped" else _smooth)(used, rng)
+    )
     level, spread = score(X).mean(), score(X).std() or 1.0
     strength, offset = rng.uniform(0.6, 1.4), rng.uniform(-1.5, 0.5)
 

@@ -133,3 +133,10 @@ class MergedByField:
     def merge(self, other: Self) -> Self:
         theirs = vars(other)
         return type(self)(**{name: own and own.merge(theirs[name]) for name, own in vars(self).items()})
+
+
+def usual_spread(values: Floats, weights: Floats) -> float:
+    """The SD, unless a long tail makes it larger than the range from the 10th to the 90th percentile."""
+    deviation = float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
+    usual = float(np.ptp(np.quantile(values[weights > 0], [0.1, 0.9])))
+    return min(deviation, usual) if usual > 1e-4 * deviation else deviation

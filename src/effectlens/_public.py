@@ -1,6 +1,7 @@
 """The names that `effectlens` offers."""
 
 import effectlens.benchmark as benchmark
+from effectlens._api.contrasts import contrasts
 from effectlens._api.diagnose import diagnose
 from effectlens._api.effects import effects
 from effectlens._api.interactions import interactions
@@ -9,6 +10,7 @@ from effectlens._api.report import report
 from effectlens._api.together import together
 from effectlens._api.what_if import what_if
 from effectlens._errors import EffectLensError, InputError, ModelError
+from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
 from effectlens._results.effects import Distribution, Effects
@@ -21,6 +23,8 @@ from effectlens._results.what_if import WhatIf
 from effectlens._version import __version__
 
 __all__ = [
+    "Contrast",
+    "Contrasts",
     "Curve",
     "Diagnosis",
     "Distribution",
@@ -41,6 +45,7 @@ __all__ = [
     "WhatIf",
     "__version__",
     "benchmark",
+    "contrasts",
     "diagnose",
     "effects",
     "interactions",

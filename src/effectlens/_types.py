@@ -16,3 +16,4 @@ Label: TypeAlias = Hashable
 Kind: TypeAlias = Literal["number", "date", "duration", "category"]
 Scale: TypeAlias = Literal["response", "link"]
 Quantity: TypeAlias = Literal["prediction", "probability", "log-odds", "log", "margin"]
+ContrastKind: TypeAlias = Literal["difference", "ratio", "odds_ratio"]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from effectlens._analysis.units import dependent_units
 from effectlens._dask.tasks import cluster_map, current_client
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn
@@ -138,7 +139,10 @@ def _expected_y(study: Study, rows: Ints) -> Floats:
 
 
 def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints, Ints]:
-    """Rows with a known target, for training and held out. No class or level is lost to training."""
+    """Rows with a known target, for training and held out. No class or level is lost to training.
+
+    Rows that are not independent stay on one side.
+    """
     assert study.y is not None
     known = np.flatnonzero(study.y.notna().all(axis=1))
     known = np.random.default_rng([seed, index]).permutation(known)
@@ -147,9 +151,13 @@ def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints,
         strata = pd.factorize(study.y.iloc[known, 0])[0]
     place = pd.Series(strata).groupby(strata).cumcount().to_numpy()
     training = place < np.ceil(share * np.bincount(strata))[strata]
-    for column in study.columns.usable()[0]:
-        if isinstance(column, CategoryColumn):
-            levels = study.rows.points(column)[known]
-            first = np.unique(levels, return_index=True)[1]
-            training[first[~np.isin(levels[first], levels[training])]] = True
+    columns = study.model_columns
+    if (units := dependent_units(study.rows, columns, study.options.second_seed)) is not None:
+        units = np.random.default_rng([seed, index]).permutation(units.max() + 1)[units[known]]
+        training = units <= np.quantile(units, share, method="lower")
+        training &= (units < units.max()) | (units == units.min())
+    categories = [study.rows.points(own)[known] for own in columns if isinstance(own, CategoryColumn)]
+    for levels in (strata, *categories):
+        first = np.unique(levels, return_index=True)[1]
+        training[first[~np.isin(levels[first], levels[training])]] = True
     return np.sort(known[training]), np.sort(known[~training])

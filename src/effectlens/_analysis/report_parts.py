@@ -47,13 +47,13 @@ _LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
 
 
 def build_report(
-    study: Study, with_groups: Study | None, *, refits: int, fit: Fit | None, language: str
+    study: Study, with_groups: Study | None, *, refits: int, fit: Fit | None, language: str, tolerance: float
 ) -> Report:
     model, options = study.predictor.model, study.options
     checked = _sampled(study, study.checked_rows)
     refitter = Refitter(checked, fit) if refits else None
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
-    examination = Examination(study)
+    examination = Examination(study, tolerance)
     diagnosis = examination.diagnosis(refits if fit is None else 0, None)
     parts = _Parts(study, diagnosis)
     computed = parts.compute(with_groups)

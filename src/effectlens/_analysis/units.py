@@ -52,7 +52,9 @@ class Units:
         return [row_keys(names, self.seed), *([] if block.time is None else [block.time])]
 
     def batches(self, block: Block) -> list[Ints]:
-        return [cuts.searchsorted(own, "right") for cuts, own in zip(self.cuts, self.keys(block), strict=True)]
+        return [
+            cuts.searchsorted(own, "right") for cuts, own in zip(self.cuts, self.keys(block), strict=True)
+        ]
 
 
 def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = MOST_BATCHES) -> Units:
@@ -72,6 +74,13 @@ def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = M
         starts = np.unique(ordered[np.arange(count) * len(ordered) // count])
         cuts.append(starts[1:])
     return replace(units, cuts=tuple(cuts))
+
+
+def dependent_units(block: Block, columns: Sequence[Column], seed: int) -> Ints | None:
+    """Each row's batch, or None if the rows are independent."""
+    units = find_units(block, columns, seed)
+    declared = block.cluster is not None or block.time is not None
+    return units.batches(block)[0] if declared or units.repeated else None
 
 
 def _hashes(block: Block, columns: Sequence[Column], with_target: bool) -> list[Ints]:

@@ -1,12 +1,13 @@
 """`effectlens.diagnose`."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, Unpack
 
 from effectlens._api.preparing import prepare
-from effectlens._api.shared_options import SharedOptions, with_shared_options
+from effectlens._api.shared_options import RowOptions, with_shared_options
 from effectlens._errors import InputError, worded
-from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.diagnosis import TOLERANCE, Diagnosis
 from effectlens._study.options import Options, whole_number
 
 
@@ -19,11 +20,12 @@ def diagnose(
     y: Any = None,
     refits: int = 0,
     fit: Callable[[Any, Any], Any] | None = None,
-    **shared: Unpack[SharedOptions],
+    tolerance: float = TOLERANCE,
+    **shared: Unpack[RowOptions],
 ) -> Diagnosis:
-    """Say for each feature which curve to read, and whether its size or only its direction can be reported.
+    """Give each feature's effect with its interval, and say how far the model's curve for it can be trusted.
 
-    `max_rows="auto"` is a seeded sample of at most 20,000 rows. Of a Dask frame, PD, ALE and the binned means
+    `max_rows="auto"` is a seeded sample of at most 20,000 rows. Of a Dask frame, the curves and contrasts
     still use all rows.
 
     Parameters
@@ -38,6 +40,8 @@ def diagnose(
         Needs `y`. A dependent feature costs up to six more fits, for the loss without it.
     fit : callable
         `fit(X, y)` returns a new fitted model. By default `sklearn.base.clone(model).fit`.
+    tolerance : float
+        A curve is reliable when its size is probably within this share of the true one.
 
     Returns
     -------
@@ -47,8 +51,9 @@ def diagnose(
     from effectlens._analysis.diagnosis.diagnose import diagnose_study
 
     check_refits(refits)
+    check_tolerance(tolerance)
     options = Options(**shared)
-    return diagnose_study(prepare(model, X, features, options, y=y), int(refits), fit)
+    return diagnose_study(prepare(model, X, features, options, y=y), int(refits), fit, float(tolerance))
 
 
 def check_refits(refits: Any) -> None:
@@ -58,4 +63,11 @@ def check_refits(refits: Any) -> None:
                 "One refit cannot show how much a curve moves. "
                 "Use <<refits=5|--refits 5>> or more, or 0 for none."
             )
+        )
+
+
+def check_tolerance(tolerance: Any) -> None:
+    if not isinstance(tolerance, Real) or not 0 < float(tolerance) < 1:
+        raise InputError(
+            f"Expected tolerance as a share between 0 and 1, such as 0.2; got {tolerance!r:.60}."
         )

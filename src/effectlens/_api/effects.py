@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from effectlens._api.preparing import prepare
-from effectlens._api.shared_options import SharedOptions, with_shared_options
+from effectlens._api.shared_options import RowOptions, with_shared_options
 from effectlens._data.plan import GridOptions
 from effectlens._errors import InputError, worded
 from effectlens._limits import BINS, GRID_POINTS, require_within
@@ -29,7 +29,7 @@ def effects(
     percentiles: tuple[float, float] = (0.05, 0.95),
     bins: int | Mapping[Any, Any] = 40,
     ice_rows: int | None = 500,
-    **shared: Unpack[SharedOptions],
+    **shared: Unpack[RowOptions],
 ) -> Effects:
     """Compute feature-effect curves.
 
@@ -43,10 +43,10 @@ def effects(
         a Dask frame, `y`, `by` and `sample_weight` may be Dask series with the same partitions.
     features : name, position or list of them
         By default every column, except ids and the `by` column. A tuple inside the list is a pair, which
-        has "pd" and second-order "ale"; an entry `effectlens.together(...)` has "ale".
-    methods : one or more of "pd", "ice", "ale", "marginal", "observed"
+        has "pd" and second-order "ale"; an entry `effectlens.together(...)` has "ale" and "reference".
+    methods : one or more of "pd", "ice", "ale", "marginal", "observed", "reference"
     y : array-like of shape (rows,) or (rows, targets)
-        The target, which "observed" needs.
+        The target, which "observed" and "reference" need.
     by : column, array of shape (rows,), or {column: edges}
         Compute every curve within each group. A numeric column with more than 10 values is cut at its
         quartiles.
@@ -95,8 +95,14 @@ def effects(
         grids=_by_position(study, grid, "grid"),
         edges=_by_position(study, bins if isinstance(bins, Mapping) else None, "bins"),
     )
-    plans = plan_features(study, grids, order_levels="ale" in chosen)
-    combined = plan_combined(study, grids, order_levels="ale" in chosen)
+    walked = "ale" in chosen or "reference" in chosen
+    plans = plan_features(study, grids, order_levels=walked)
+    combined = plan_combined(study, grids, order_levels=walked)
+    if "reference" in chosen:
+        # Here, so that importing effectlens does not load SciPy's solvers.
+        from effectlens._analysis.reference.curves import effects_with_reference
+
+        return effects_with_reference(study, plans, combined, chosen, ice_rows)
     return compute_effects(study, plans, chosen, ice_rows, combined=combined)
 
 
@@ -105,9 +111,9 @@ def _methods(methods: Any) -> tuple[str, ...]:
     if not chosen:
         raise InputError(f"methods is empty. Name one or more of {', '.join(METHODS)}.")
     for method in chosen:
-        if method in ("additive", "reference"):
+        if method == "additive":
             raise InputError(f"The {method!r} curve comes from effectlens.diagnose(model, X, y=y).effects.")
-        one_of("method", method, METHODS)
+        one_of("method", method, (*METHODS, "reference"))
     return tuple(dict.fromkeys(chosen))
 
 

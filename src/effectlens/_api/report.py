@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Unpack
 
-from effectlens._api.diagnose import check_refits
+from effectlens._api.diagnose import check_refits, check_tolerance
 from effectlens._api.preparing import prepare
-from effectlens._api.shared_options import SharedOptions, with_shared_options
+from effectlens._api.shared_options import RowOptions, with_shared_options
 from effectlens._messages import LANGUAGES
+from effectlens._results.diagnosis import TOLERANCE
 from effectlens._results.report import Report
 from effectlens._study.options import Options, one_of
 
@@ -23,7 +24,8 @@ def report(
     fit: Callable[[Any, Any], Any] | None = None,
     language: str = "en",
     class_names: Mapping[Any, Any] | None = None,
-    **shared: Unpack[SharedOptions],
+    tolerance: float = TOLERANCE,
+    **shared: Unpack[RowOptions],
 ) -> Report:
     """Make a report for readers who do not run code: ``report(model, X, y=y).save("report.html")``.
 
@@ -40,7 +42,7 @@ def report(
         The target. Without it there is no score, and the verdicts speak of the model only.
     by : column, array of shape (rows,), or {column: edges}
         Also draw each feature within these groups. The verdicts are for all rows.
-    refits, fit
+    refits, fit, tolerance
         As for `diagnose`. With refits, one more fit gives a held-out score.
     language : {"en", "ja"}
     class_names : {class: name}
@@ -54,8 +56,11 @@ def report(
     from effectlens._analysis.report_parts import build_report
 
     check_refits(refits)
+    check_tolerance(tolerance)
     one_of("language", language, LANGUAGES)
     prepared = prepare(model, X, features, Options(**shared, class_names=class_names), y=y, by=by)
     # The verdicts are for all rows, and the `by` column gets one too.
     study, with_groups = prepared.without_groups(features), None if by is None else prepared
-    return build_report(study, with_groups, refits=int(refits), fit=fit, language=language)
+    return build_report(
+        study, with_groups, refits=int(refits), fit=fit, language=language, tolerance=float(tolerance)
+    )

@@ -30,7 +30,19 @@ class SharedOptions(TypedDict, total=False):
     progress: Progress
 
 
+class RowOptions(SharedOptions, total=False):
+    """For the functions that fit to y, or give an interval for it."""
+
+    cluster: Any
+    time: Any
+
+
 _DOCS = {
+    "cluster": """column, or array of shape (rows,)
+    Rows with one value, such as a patient or a shop, are not independent. They stay together in every fold
+    and refit, and the intervals allow for it.""",
+    "time": """column, or array of shape (rows,)
+    Numbers or dates that order the rows, where neighbours are not independent.""",
     "sample_weight": "array-like of shape (rows,)",
     "categorical_features": """list of names or positions
     Numeric columns to treat as categories.""",

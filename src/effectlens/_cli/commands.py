@@ -16,7 +16,7 @@ from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._errors import listing
 from effectlens._io.tables.labels import find_column
 
-METHODS = ("pd", "ice", "ale", "marginal", "observed")
+METHODS = ("pd", "ice", "ale", "marginal", "observed", "reference")
 # --fail-on takes a verdict and those after it.
 _FAILING_ORDER = ("reliable", "no_effect", "direction_only", "unreliable")
 _also_saved = options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
@@ -25,14 +25,7 @@ _also_saved = options.destination_option("Also save as .csv, .json, .png, .svg o
 @click.command()
 @options.feature_option
 @options.pair_option
-@click.option(
-    "--together",
-    "joints",
-    type=options.comma_list,
-    multiple=True,
-    metavar="COL,COL,...",
-    help="Features that move as one, led by the first. Repeatable.",
-)
+@options.together_option
 @click.option(
     "--method",
     "methods",
@@ -65,6 +58,7 @@ _also_saved = options.destination_option("Also save as .csv, .json, .png, .svg o
 @click.option("--bins", type=click.IntRange(1), default=40, metavar="N", help="Bins for ALE (40).")
 @click.option("--ice-rows", type=click.IntRange(1), default=500, metavar="N", help="ICE curves kept (500).")
 @options.data_options()
+@options.row_options
 @options.study_options
 def effects(
     data: DataOptions,
@@ -105,6 +99,7 @@ def effects(
 @click.command()
 @options.feature_option
 @options.refits_option
+@options.tolerance_option
 @click.option(
     "--fail-on",
     type=click.Choice(_FAILING_ORDER),
@@ -113,24 +108,28 @@ def effects(
 @click.option("--explain", is_flag=True, help="Print every verdict's reason, and the checks that fired.")
 @_also_saved
 @options.data_options()
+@options.row_options
 @options.study_options
 def diagnose(
     data: DataOptions,
     study: StudyOptions,
     features: tuple[str, ...],
     refits: int,
+    tolerance: float,
     fail_on: str | None,
     explain: bool,
     destination: str | None,
 ) -> int:
-    """Say which curve to trust for each feature."""
+    """Give each feature's effect, and say how far to trust the model's curve."""
     check_destination(destination, data.files)
     from effectlens._cli.job import load_job
 
     job = load_job(data, study, features=features)
     job.check_refits(refits)
     model, X, y = job.dataset.model, job.dataset.X, job.dataset.y
-    result = el.diagnose(model, X, job.features(features) or None, y=y, refits=refits, **job.arguments)
+    result = el.diagnose(
+        model, X, job.features(features) or None, y=y, refits=refits, tolerance=tolerance, **job.arguments
+    )
     tell([*job.dataset.notes, *result.notes])
     several = len(result.effects.outputs) > 1
     reasons = [f"[{entry.output}] " * several + explained(entry) for entry in result.entries]

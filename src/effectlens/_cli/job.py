@@ -47,6 +47,10 @@ class Job:
             "random_state": study.seed,
             "progress": "auto" if study.progress else False,
         }
+        for role, name in (("cluster", study.cluster), ("time", study.time)):
+            if name is not None:
+                table = self.dataset.table
+                arguments[role] = table[find_columns([name], list(table.columns), f"--{role}")[0]]
         if study.max_rows is not None:
             arguments["max_rows"] = None if study.max_rows == "all" else study.max_rows
         return arguments
@@ -173,6 +177,8 @@ def load_job(
             seed=study.seed,
             weights=study.weights,
             by=by,
+            cluster=study.cluster,
+            time=study.time,
             features=features,
             read=folder.read_sample if folder else None,
         )

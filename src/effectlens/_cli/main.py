@@ -11,6 +11,7 @@ import click
 from effectlens._cli import commands, report
 from effectlens._cli.benchmark import benchmark
 from effectlens._cli.console import emit, is_closed_pipe, tell, use_unicode
+from effectlens._cli.contrasts import contrasts
 from effectlens._cli.what_if import what_if
 from effectlens._errors import EffectLensError, with_flags
 from effectlens._version import __version__
@@ -38,6 +39,7 @@ def cli(context: click.Context) -> None:
 
 cli.add_command(report.demo)
 cli.add_command(report.report)
+cli.add_command(contrasts)
 cli.add_command(commands.effects)
 cli.add_command(commands.diagnose)
 cli.add_command(commands.interactions)

@@ -94,6 +94,8 @@ class StudyOptions:
     seed: int = 0
     jobs: int | None = None
     progress: bool = True
+    cluster: str | None = None
+    time: str | None = None
 
 
 _reading_options = _bundle(
@@ -191,6 +193,29 @@ study_options = _bundle(
     click.option("--progress/--no-progress", default=True, help="A bar on stderr during long work."),
 )
 
+
+def row_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Goes above `study_options`, which then holds these too."""
+    cluster = text_option("--cluster", metavar="COL", help="Rows with one value of it are not independent.")
+    time = text_option("--time", metavar="COL", help="Orders the rows; neighbours are not independent.")
+    return cluster(time(command))
+
+
+tolerance_option = click.option(
+    "--tolerance",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.2,
+    metavar="SHARE",
+    help="How close to the true size a reliable curve is (0.2).",
+)
+together_option = click.option(
+    "--together",
+    "joints",
+    type=comma_list,
+    multiple=True,
+    metavar="COL,COL,...",
+    help="Features that move as one, led by the first. Repeatable.",
+)
 feature_option = _repeated("--feature", "features", metavar="COL", help="A feature to explain (all).")
 pair_option = text_option(
     "--pair", "pairs", nargs=2, multiple=True, metavar="COL COL", help="Two features at once. Repeatable."
@@ -209,7 +234,7 @@ language_option = click.option(
 
 def by_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives the command `by` and `by_edges`."""
-    by = text_option("--by", metavar="COL", help="Draw the curves within each group of this column.")
+    by = text_option("--by", metavar="COL", help="Answer within each group of this column.")
     edges = click.option(
         "--by-edges", type=comma_list, metavar="A,B,...", help="Where to cut that column (its quartiles)."
     )

@@ -34,9 +34,11 @@ _DIABETES_NAMES = {
 )
 @options.language_option
 @options.refits_option
+@options.tolerance_option
 @options.feature_option
 @options.by_options
 @options.data_options()
+@options.row_options
 @options.study_options
 def report(
     data: DataOptions,
@@ -44,6 +46,7 @@ def report(
     destination: str,
     language: str,
     refits: int,
+    tolerance: float,
     features: tuple[str, ...],
     by: str | None,
     by_edges: tuple[str, ...] | None,
@@ -62,6 +65,7 @@ def report(
         features=job.features(features) or None,
         by=job.groups(by, by_edges),
         refits=refits,
+        tolerance=tolerance,
         language=language,
     )
 

@@ -18,6 +18,7 @@ from effectlens._data.columns import CategoryColumn
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import as_numbers, as_table
 from effectlens._data.profile import profile_column
+from effectlens._data.row_roles import ROLES, named_column, read_role
 from effectlens._data.table import PandasTable, Table
 from effectlens._data.tally import MOST_LEVELS, Numbers, Tally, stacked
 from effectlens._data.view import View
@@ -71,7 +72,9 @@ def prepare_dask(
     source = _named_source(as_table(pd.DataFrame(index=range(2), columns=named.columns)), by)
     per_row = {"y": y, "sample_weight": options.sample_weight, "by": named[source.column] if source else by}
     per_row["recoded"] = recoded
-    options = replace(options, sample_weight=None)
+    roles = {role: named_column(given, getattr(options, role), role) for role in ROLES}
+    per_row |= {role: getattr(options, role) if name is None else X[name] for role, name in roles.items()}
+    options = replace(options, sample_weight=None, cluster=roles["cluster"], time=roles["time"])
     table = DaskTable.counted(
         X[list(view.needs)],
         {role: values for role, values in per_row.items() if values is not None},
@@ -89,7 +92,8 @@ def prepare_dask(
     held_in = _variable_labels(view)
     tallied = {}
     if not in_memory:
-        tallied = {label: False for role, own in names.items() for label in labels(role, len(own))}
+        counted = {role: own for role, own in names.items() if role not in ROLES}
+        tallied = {label: False for role, own in counted.items() for label in labels(role, len(own))}
         tallied |= {label: True for name, label in held_in.items() if name in categorical}
         tallied |= {"by:0": True} if by_levels else {}
     found = _Findings(table, table.survey(size, tallied), size)
@@ -272,7 +276,8 @@ class _BlockReader:
         return replace(block, y=encode_target(y, self.predictor)[: len(ids)])
 
     def block(self, rows: pd.DataFrame, ids: Ints) -> Block:
-        block = Block(self.view.over(PandasTable(columns_of(rows, "X", self.names["X"])), ids), ids)
+        roles = {role: read_role(role, rows[f"{role}:0"], ids) for role in ROLES if role in self.names}
+        block = Block(self.view.over(PandasTable(columns_of(rows, "X", self.names["X"])), ids), ids, **roles)
         if WEIGHT in rows:
             weights = as_numbers(rows[WEIGHT], "sample_weight")
             block = replace(block, weights=rescaled(weights, self.largest_weight))

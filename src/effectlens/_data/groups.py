@@ -13,7 +13,7 @@ from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.profile import in_order, profile_column
 from effectlens._errors import InputError, worded
 from effectlens._limits import GROUPS, require_within
-from effectlens._types import Floats, Ints, Label
+from effectlens._types import Bools, Floats, Ints, Label
 
 MISSING_GROUP = "(missing)"
 _MOST_UNCUT_VALUES = 10
@@ -31,6 +31,12 @@ class Grouping:
 
     def codes(self, series: pd.Series) -> Ints:
         return self.group_of[_slots(self.column, self.cuts, series)]
+
+    def holds(self, series: pd.Series) -> Bools:
+        """For rows that the groups were not planned on: whether each is in one."""
+        known = np.full(len(series), True) if self.cuts is not None else ~np.isnan(self.column.encode(series))
+        known[known] = self.codes(series[known]) >= 0
+        return known
 
 
 def _slots(column: Column, cuts: Floats | None, series: pd.Series) -> Ints:

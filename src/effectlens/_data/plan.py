@@ -15,6 +15,7 @@ from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.tally import Numbers, level_counts
 from effectlens._errors import InputError
 from effectlens._messages import Message, message
+from effectlens._moments import ratio
 from effectlens._types import Floats, Ints, Label
 
 _MOST_LEVELS = 100
@@ -96,6 +97,27 @@ class FeaturePlan:
 def place_among(points: Floats, levels: Floats) -> Ints:
     """The index of each point in `levels`, or -1."""
     return pd.Index(levels).get_indexer(points)
+
+
+def row_shares(plan: FeaturePlan, points: Floats, weights: Floats | None) -> Floats:
+    """The share of the rows at each of ALE's points. Levels are in the order shown."""
+    if not plan.is_category:
+        return point_shares(plan.edges, points, weights)
+    total = np.bincount(place_among(points, plan.grid) + 1, weights, len(plan.grid) + 1)[1:]
+    return ratio(total, total.sum())
+
+
+def point_shares(x: Floats, points: Floats, weights: Floats | None) -> Floats:
+    """The share of the rows at each of the ascending `x`, a row between two being split between them."""
+    if not len(x):
+        return np.empty(0)
+    inside = (points >= x[0]) & (points <= x[-1])
+    weights = np.ones(inside.sum()) if weights is None else weights[inside]
+    place = np.interp(points[inside], x, np.arange(len(x)))
+    below, size = place.astype(np.intp), len(x) + 1
+    upward = weights * (place - below)
+    total = (np.bincount(below, weights - upward, size) + np.bincount(below + 1, upward, size))[:-1]
+    return ratio(total, total.sum())
 
 
 def plan_feature(

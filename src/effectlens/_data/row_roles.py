@@ -36,7 +36,8 @@ def read_role(role: str, values: pd.Series, ids: Ints) -> Any:
 def _cluster_names(labels: pd.Series) -> Ints:
     # From each label alone, so that the blocks of a table agree.
     codes, distinct = pd.factorize(labels)
-    return pd.util.hash_array(np.array([str(label) for label in distinct], dtype=object)).view(np.intp)[codes]
+    texts = [str(int(own) if isinstance(own, float) and own.is_integer() else own) for own in distinct]
+    return pd.util.hash_array(np.array(texts, dtype=object)).view(np.intp)[codes]
 
 
 def _times(values: pd.Series) -> Floats:

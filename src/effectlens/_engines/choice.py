@@ -89,7 +89,11 @@ def _tree_engine(predictor: Predictor, block: Block) -> Engine:
     model = read_tree_model(predictor, block.table.origins)
     if model is None:
         raise Unsupported("the model is not a tree ensemble")
-    # These load numba.
+    # Here, since loading numba takes a while.
+    import numba
+
+    if numba.config.DISABLE_JIT:
+        raise Unsupported("NUMBA_DISABLE_JIT is set, and the tree kernels need the compiler")
     from effectlens._engines.tree.check import check_against_model
     from effectlens._engines.tree.engine import TreeEngine
 

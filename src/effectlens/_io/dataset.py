@@ -65,6 +65,8 @@ def load_dataset(
     seed: int = 0,
     weights: str | None = None,
     by: str | None = None,
+    cluster: str | None = None,
+    time: str | None = None,
     features: Sequence[str] = (),
     read: Callable[[ReadOptions], tuple[pd.DataFrame, list[str]]] | None = None,
 ) -> Dataset:
@@ -76,7 +78,9 @@ def load_dataset(
         options = replace(options, for_fitting=True)
     else:
         options = replace(options, verbatim=labelled_columns(model))
-    aside = [name for name in options.drop if find_column(name, list(filter(None, (weights, by))))]
+    aside = [
+        name for name in options.drop if find_column(name, list(filter(None, (weights, by, cluster, time))))
+    ]
     options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
     if target is not None and find_column(target, options.drop):
         raise InputError(f"--drop leaves out the target {target!r}. A target is never a feature; keep it.")
@@ -86,7 +90,16 @@ def load_dataset(
     find_columns(features, list(frame.columns), "--feature")
     find_columns([] if by is None else [by], list(frame.columns), "--by")
     dataset = prepare_dataset(
-        frame, target=target, task=task, model=model, keep=keep, seed=seed, weights=weights, aside=aside
+        frame,
+        target=target,
+        task=task,
+        model=model,
+        keep=keep,
+        seed=seed,
+        weights=weights,
+        aside=aside,
+        cluster=cluster,
+        time=time,
     )
     kept_rows = None if dataset.y is None else frame[dataset.y.name].notna()
     return replace(dataset, notes=(*notes, *dataset.notes), kept_rows=kept_rows)
@@ -102,11 +115,13 @@ def prepare_dataset(
     seed: int = 0,
     weights: str | None = None,
     aside: Sequence[str] = (),
+    cluster: str | None = None,
+    time: str | None = None,
 ) -> Dataset:
     """Split a table into X and y, and fit a model unless one is given.
 
-    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights` unless the given
-    model was trained on them.
+    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights` and `cluster`
+    unless the given model was trained on them.
     """
     if task not in (None, *TASKS):
         raise unknown("--task", task, TASKS)
@@ -123,6 +138,10 @@ def prepare_dataset(
     inputs = {find_column(name, names) for name in (model is not None and trained_names(model)[0]) or ()}
     if row_weights is not None and row_weights.name not in inputs:
         left_out.add(row_weights.name)
+    named = {role: own for role, own in (("cluster", cluster), ("time", time)) if own is not None}
+    roles = {role: frame[find_columns([own], names, f"--{role}")[0]] for role, own in named.items()}
+    if cluster is not None and (model is None or inputs) and roles["cluster"].name not in inputs:
+        left_out.add(str(roles["cluster"].name))
     features = frame.drop(columns=list(left_out - {None}))
     asked = next((known for known in TASKS if known == task), None)
 
@@ -150,7 +169,7 @@ def prepare_dataset(
     settled = asked or _guess_task(y, notes)
     y = _numeric(y) if settled == "regression" else _classes(y, notes)
     X = prepare_features(_without_empty(_without_ids(features, kept, notes), notes), notes)
-    model, score = fit_default(X, y, settled, seed, row_weights)
+    model, score = fit_default(X, y, settled, seed, row_weights, roles)
     outcome = score.sentence if score else note("no_score")
     notes.append(note("fitted", rows=len(X), score=outcome))
     if score and 2 * score.rows > len(X):

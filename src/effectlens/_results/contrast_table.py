@@ -28,9 +28,13 @@ def value_texts(values: Sequence[Any], language: str) -> list[str]:
     for digits in range(3, 18):
         # No separator in four digits, which may be a year.
         whole = "{:,.0f}" if max(map(abs, values)) >= 1e4 else "{:.0f}"
-        texts = [whole.format(v) if 10 ** (digits - 1) <= abs(v) < 1e15 else f"{v:.{digits}g}" for v in values]
+        texts = [
+            whole.format(v) if 10 ** (digits - 1) <= abs(v) < 1e15 else f"{v:.{digits}g}" for v in values
+        ]
         gap = abs(values[-1] - values[0]) or math.inf
-        if all(abs(float(own.replace(",", "")) - v) <= gap / 100 for own, v in zip(texts, values, strict=True)):
+        if all(
+            abs(float(own.replace(",", "")) - v) <= gap / 100 for own, v in zip(texts, values, strict=True)
+        ):
             break
     return texts
 
@@ -60,7 +64,9 @@ def number_texts(contrast: Contrast, values: Sequence[float | None], *, factor: 
     places = max(places, 0 if contrast.kind == "difference" else 2)
 
     def written(value: float) -> str:
-        return f"{value:.2e}" if places > 8 or abs(value) >= 1e12 else f"{round(value, places) + 0:,.{places}f}"
+        return (
+            f"{value:.2e}" if places > 8 or abs(value) >= 1e12 else f"{round(value, places) + 0:,.{places}f}"
+        )
 
     return ["" if value is None else written(value * factor) for value in values]
 
@@ -70,30 +76,40 @@ def heading(result: Contrasts, language: str) -> str:
     target = result.target
     of_class = result.quantity in ("probability", "log-odds") and len(result.outputs) == 1
     if of_class and result.outputs[0] != "prediction":
-        target = result.outputs[0] if target in (None, result.outputs[0]) else f"{target} = {result.outputs[0]}"
+        target = (
+            result.outputs[0] if target in (None, result.outputs[0]) else f"{target} = {result.outputs[0]}"
+        )
     named = "unnamed" if target is None else "of"
     subject = text(f"contrasts.{result.quantity.replace('-', '_')}_{named}", language, target=target)
     return text(f"contrasts.{result.kind}", language, subject=subject)
 
 
+def in_cells(contrast: Contrast, language: str) -> dict[str, str]:
+    numbers = (contrast.estimate, contrast.lower, contrast.upper, contrast.model)
+    (estimate, low, high, model), chance = number_texts(contrast, numbers), contrast.p_value
+    return {
+        "move": move_text(contrast, language) + "*" * contrast.on_overlap,
+        "estimate": estimate,
+        "interval": low and text("contrasts.between", language, low=low, high=high),
+        "p": "" if chance is None else "<0.001" if chance < 0.001 else f"{chance:.3f}",
+        "robustness": "" if contrast.robustness is None else f"{contrast.robustness:.0%}",
+        "model": model,
+    }
+
+
 def as_table(result: Contrasts, language: str) -> pd.DataFrame:
     if language not in LANGUAGES:
         raise unknown("language", language, LANGUAGES)
-    rows = []
-    for entry in result.entries:
-        estimate, low, high, model = number_texts(entry, (entry.estimate, entry.lower, entry.upper, entry.model))
-        row = {
+    rows = [
+        {
             "output": str(entry.output) if len(result.outputs) > 1 else "",
             "feature": name_text(entry.feature, language),
-            "move": move_text(entry, language) + "*" * entry.on_overlap,
+            "move": "",
             "group": group_text(result, entry.group, language) if result.groups else "",
-            "estimate": estimate,
-            "interval": low and text("contrasts.between", language, low=low, high=high),
-            "p": "" if entry.p_value is None else "<0.001" if entry.p_value < 0.001 else f"{entry.p_value:.3f}",
-            "robustness": "" if entry.robustness is None else f"{entry.robustness:.0%}",
-            "model": model,
         }
-        rows.append(row)
+        | in_cells(entry, language)
+        for entry in result.entries
+    ]
     table = pd.DataFrame(rows, dtype=object)
     table = table.loc[:, (table != "").any()]
     words = {"by": result.by, "level": f"{100 * result.level:g}"}

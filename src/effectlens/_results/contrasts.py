@@ -82,7 +82,11 @@ def settled_size(contrast: Contrast) -> float:
     ends = (contrast.model, contrast.model) if contrast.lower is None else (contrast.lower, contrast.upper)
     if ends[0] is None or ends[1] is None:
         return 0.0
-    low, high = (end if contrast.kind == "difference" else math.log(max(end, 1e-300)) for end in ends if end is not None)
+    low, high = (
+        end if contrast.kind == "difference" else math.log(max(end, 1e-300))
+        for end in ends
+        if end is not None
+    )
     return max(low, -high, 0.0)
 
 
@@ -122,7 +126,10 @@ class Contrasts(StudyResult):
         `to` is its `end`, with NaN or "missing" for missing; `start` tells legs apart. `group=(a, b)` sets the
         contrast in group b against that in a.
         """
-        feature, output = find_feature(feature, self.features, self.columns), choose("output", output, self.outputs)
+        feature, output = (
+            find_feature(feature, self.features, self.columns),
+            choose("output", output, self.outputs),
+        )
         own = [entry for entry in self.entries if entry.feature == feature and entry.output == output]
         own = self._in_group(own, group)
         for name, wanted in (("end", to), ("start", start)):
@@ -172,7 +179,9 @@ class Contrasts(StudyResult):
         pair = entry.group if isinstance(entry.group, tuple) and entry.group not in self.groups else None
         versus, group = pair or (None, entry.group)
         names = {"feature": entry.feature, "together": entry.together}
-        plain = {key: str.__str__(str(name)) if isinstance(name, Together) else name for key, name in names.items()}
+        plain = {
+            key: str.__str__(str(name)) if isinstance(name, Together) else name for key, name in names.items()
+        }
         return {**plain, "group": group, "versus": versus}
 
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:

@@ -53,6 +53,8 @@ class Curve(Result):
         Numbers, dates or levels. A missing level is None and comes last.
     estimate, std_error : ndarray of shape (points,)
         The curve, and its sampling error with the model held fixed.
+    simultaneous_lower, simultaneous_upper : ndarray of shape (points,) or None
+        For `reference`, whose `std_error` gives a 95% band point by point: the band that holds the whole curve.
     centered_error : ndarray of shape (points,) or None
         The sampling error of the curve's shape, once its level is removed.
     spread : ndarray of shape (points,) or None
@@ -96,6 +98,8 @@ class Curve(Result):
     n_rows: int = 0
     n_missing: int = 0
     central_range: tuple[float, float] | None = None
+    simultaneous_lower: Floats | None = None
+    simultaneous_upper: Floats | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -106,6 +110,8 @@ class Curve(Result):
             self.spread,
             self.count,
             self.supported,
+            self.simultaneous_lower,
+            self.simultaneous_upper,
         )
         shapes = {values.shape for values in per_point if values is not None}
         shape = tuple(map(len, self.x)) if self.is_pair else self.x.shape
@@ -139,6 +145,8 @@ class Curve(Result):
             if self.missing is None or not len(self.x)
             else self.missing - float(self.estimate[0]),
             std_error=None,
+            simultaneous_lower=None,
+            simultaneous_upper=None,
             transform=self.transform or "centered",
         )
 
@@ -155,6 +163,8 @@ class Curve(Result):
             std_error=None,
             centered_error=None,
             spread=None,
+            simultaneous_lower=None,
+            simultaneous_upper=None,
             transform="derivative",
         )
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pandas as pd
 
+from effectlens._results.contrast_table import in_cells
+from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects, choose, find_feature
 from effectlens._results.frozen import Frozen
@@ -32,7 +34,10 @@ CODES = (
     "bin_sensitive",
     "unstable",
     "rank_swap",
+    "rows_not_independent",
 )
+# By default, a reliable curve is this close to the true size.
+TOLERANCE = 0.2
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -93,6 +98,8 @@ class FeatureDiagnosis(Frozen):
 
     Attributes
     ----------
+    contrast : Contrast or None
+        The number to lead with. None for a feature with one value, and in files saved by 0.1.0.
     verdict : {"reliable", "direction_only", "unreliable", "no_effect"}
     reason : str
         Why, and what can be reported.
@@ -108,7 +115,7 @@ class FeatureDiagnosis(Frozen):
     slopes : mapping
         `Curve.slope()` by method; None for categories and for curves that were not computed.
     size, size_interval : float and (float, float), or None
-        The recommended curve's size as a share of the reference's, and its 95% interval.
+        The recommended curve's size as a share of the true one, and its 95% interval.
     gap_off_data, gap_allocation : float or None
         The shares of the reference's size that PD loses off the data, and that the model gave to partners.
     row_spread, sampling_error, refit_variation : float or None
@@ -147,6 +154,7 @@ class FeatureDiagnosis(Frozen):
     refits: Refits | None = None
     loss_dropped: LossChange | None = None
     loss_merged: LossChange | None = None
+    contrast: Contrast | None = None
 
     @property
     def warnings(self) -> frozenset[str]:
@@ -159,12 +167,14 @@ class FeatureDiagnosis(Frozen):
 
     def __repr__(self) -> str:
         fired = [f"- {f.code}: {f.message}" for f in self.findings if f.status == "warning"]
-        return "\n".join([f"{self.feature}: {self.verdict}. {self.reason}", *fired])
+        number = [] if self.contrast is None else [repr(self.contrast)]
+        return "\n".join([f"{self.feature}: {self.verdict}. {self.reason}", *number, *fired])
 
 
 _PLAIN_COLUMNS = ("feature", "output", "verdict", "recommended", "model_only", "importance", "dependence")
 _NUMBER_COLUMNS = ("extrapolation", "size", "gap_off_data", "gap_allocation")
 _VARIATION_COLUMNS = ("row_spread", "sampling_error", "refit_variation")
+_CONTRAST_COLUMNS = ("start", "end", "estimate", "lower", "upper", "model")
 _SLOPE_METHODS = ("pd", "ale", "additive", "reference", "marginal", "observed")
 
 
@@ -182,9 +192,12 @@ class Diagnosis(Result):
     entries : tuple of FeatureDiagnosis
         One per feature and output.
     additive_explained, reference_explained : mappings by output
-        The share of the variance of the predictions, and of the target, that the additive fit explains
-        (of the deviance, for probabilities). None where there is no such fit.
+        The share of the predictions' variance that an additive fit explains, and of the target's that the
+        reference explains on held-out rows (of the deviance, on a link). None where there is no such fit.
     n_refits : int
+    contrasts : Contrasts or None
+        Every feature's contrasts, and those of the groups that the data cannot separate.
+    tolerance : float
     """
 
     effects: Effects
@@ -193,6 +206,8 @@ class Diagnosis(Result):
     reference_explained: Mapping[Label, float | None]
     n_refits: int = 0
     notes: tuple[str, ...] = ()
+    contrasts: Contrasts | None = None
+    tolerance: float = TOLERANCE
 
     @cached_property
     def features(self) -> tuple[Label, ...]:
@@ -250,7 +265,10 @@ class Diagnosis(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per feature and output. `partners` and `warnings` are names joined by commas."""
-        frame = pd.DataFrame([_row(entry) for entry in self.entries])
+        rows = [_row(entry) for entry in self.entries]
+        frame = pd.DataFrame(rows)
+        for name in ("start", "end"):
+            frame[name] = pd.Series([row[name] for row in rows], dtype=object)
         labels = (
             "feature",
             "output",
@@ -260,6 +278,8 @@ class Diagnosis(Result):
             "partners",
             "warnings",
             "reason",
+            "start",
+            "end",
         )
         return frame.astype({name: float for name in frame if name not in labels})
 
@@ -291,6 +311,17 @@ class Diagnosis(Result):
         ]
         table = self.to_frame()[[*shown, "warnings"]].round(dict.fromkeys(shown[-3:], 2))
         table["importance"] = without_rounding_error(table["importance"])
+        numbers = pd.DataFrame(
+            [in_cells(entry.contrast, "en") if entry.contrast else {} for entry in self.entries]
+        )
+        for name, title in (
+            ("model", "model"),
+            ("interval", "95% interval"),
+            ("estimate", "estimate"),
+            ("move", "contrast"),
+        ):
+            if name in numbers and numbers[name].any():
+                table.insert(1 + len(several), title, numbers[name].fillna(""))
         refits = f", {self.n_refits} refits" if self.n_refits else ""
         headline = f"Diagnosis of {self.effects._subject}: {self.rows_used:,} rows{refits}"
         return headline, table.dropna(axis=1, how="all"), self.notes
@@ -313,4 +344,5 @@ def _row(entry: FeatureDiagnosis) -> dict[str, Any]:
     for name in ("loss_dropped", "loss_merged"):
         row[name] = getattr(getattr(entry, name), "relative", None)
     row["warnings"] = ", ".join(code for code in CODES if code in entry.warnings)
-    return row | {"reason": str.__str__(entry.reason)}
+    row["reason"] = str.__str__(entry.reason)
+    return row | {name: getattr(entry.contrast, name, None) for name in _CONTRAST_COLUMNS}

@@ -46,6 +46,8 @@ class Options:
     progress: Progress = "auto"
     # Of `report` alone.
     class_names: Mapping[Label, Label] | None = None
+    cluster: Any = None
+    time: Any = None
 
     def __post_init__(self) -> None:
         one_of("scale", self.scale, ("response", "link"))

@@ -10,6 +10,7 @@ import pandas as pd
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.intake import one_per_row
 from effectlens._data.profile import in_order, looks_like_id, profile_column
+from effectlens._data.row_roles import named_column
 from effectlens._data.table import Table
 from effectlens._data.tally import Tally
 from effectlens._errors import InputError, listing, unknown, worded
@@ -69,6 +70,7 @@ class Columns:
         for position, name in enumerate(rows.names):
             if name in orders:
                 self._profiled[position] = in_order(self.at(position), orders[name])
+        self._aside: set[Label] = set()
 
     def _values(self, position: int) -> pd.Series:
         own = self._rows.series(position)
@@ -77,6 +79,14 @@ class Columns:
     @property
     def given_names(self) -> tuple[Label, ...]:
         return self._given.names
+
+    def given_name(self, option: Any, role: str) -> Label:
+        """The column of X that an option names, if it names one."""
+        return named_column(self._given, option, role)
+
+    def set_aside(self, name: Label) -> None:
+        """It is no feature unless it is asked for."""
+        self._aside.add(name)
 
     def at(self, position: int) -> Column:
         if position not in self._profiled:
@@ -104,6 +114,8 @@ class Columns:
         """Every column that can have a curve, and a note on each that cannot."""
         columns, notes = [], []
         for position, name in enumerate(self._rows.names):
+            if name in self._aside:
+                continue
             try:
                 column = self.at(position)
             except InputError:
@@ -162,7 +174,7 @@ def _read_entries(columns: Columns, entries: list[Any], combined: bool) -> Selec
         elif not combined:
             raise InputError(
                 f"Expected each feature as a column name or position, got {entry!r:.60}. "
-                "Pairs and together(...) are for effectlens.effects."
+                "Pairs are for effectlens.effects, and together(...) for effectlens.contrasts too."
             )
         elif isinstance(entry, Together):
             members = joint_members([columns.find(member) for member in entry.members])

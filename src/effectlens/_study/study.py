@@ -1,5 +1,6 @@
 """From the user's arguments to checked rows, a predictor and an engine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,9 +9,11 @@ import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.events import sample_with_events
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import as_table, as_weights, per_row
 from effectlens._data.plan import Axis
+from effectlens._data.row_roles import ROLES, read_role, role_values
 from effectlens._data.table import Fill
 from effectlens._engines.choice import choose_engine
 from effectlens._engines.engine import Engine, Move
@@ -21,6 +24,7 @@ from effectlens._messages import Message, message
 from effectlens._models.adapter import PROBABILITY_FLOOR
 from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
 from effectlens._sampling import sample_rows
+from effectlens._study.no_model import NO_MODEL, predictor_for_target
 from effectlens._study.options import Options
 from effectlens._study.selection import (
     Columns,
@@ -36,6 +40,7 @@ from effectlens._study.viewing import names_recoded, plan_view
 from effectlens._types import Floats, Ints, Label
 
 _PROBE_ROWS = 7
+_TRADED_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -62,11 +67,20 @@ class Study:
     on_cluster: bool = False
     # The rows of X, before any were sampled or left out.
     rows_given: int = 0
+    # For the reference, when the sample lacks some rows of a rare target: all of them too, weighted back.
+    with_events: "Study | None" = None
+    kept_events: int = 0
 
     @property
     def target(self) -> Label:
         names = target_names(self.y)
         return names[0] if len(names) == 1 else None
+
+    @property
+    def model_columns(self) -> list[Column]:
+        """All that the model sees, in its order, so that no answer depends on which others were asked for."""
+        columns = {column.position: column for column in (*self.columns.usable()[0], *self.selection.columns)}
+        return [columns[position] for position in sorted(columns)]
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -93,6 +107,7 @@ class Study:
             grouping=None,
             group_sizes=np.array([block.n_rows]),
             y=None if self.y is None else self.y.iloc[rows],
+            with_events=None,
         )
 
     def without_groups(self, features: Any) -> "Study":
@@ -116,9 +131,9 @@ class Study:
         predictor = _probe(model, self.rows, first, self.options, target_names(self.y))
         if predictor.outputs != self.predictor.outputs and len(self.predictor.outputs) == 1:
             predictor = choose_output(predictor, self.predictor.own_outputs[0])
-        return replace(
-            self, predictor=predictor, engine=choose_engine(predictor, self.rows, self.options.engine)
-        )
+        engine = choose_engine(predictor, self.rows, self.options.engine)
+        with_events = self.with_events and replace(self.with_events, predictor=predictor, engine=engine)
+        return replace(self, predictor=predictor, engine=engine, with_events=with_events)
 
 
 def prepare_local(
@@ -135,17 +150,26 @@ def prepare_local(
     weights = None if options.sample_weight is None else as_weights(options.sample_weight, given.n_rows)
     targets = None if y is None else per_row(y, given.n_rows, "y")
     view, view_notes = plan_view(model, given, options)
-    table = view.over(given, np.arange(given.n_rows))
-    source = group_source(table if names_recoded(view, by) else given, by)
+    whole = view.over(given, np.arange(given.n_rows))
+    source = group_source(whole if names_recoded(view, by) else given, by)
     categorical = categorical_names(given, options.categorical_features)
     orders = level_orders(given, options.order, source and source.name)
+
+    roles = {role: role_values(given, own, role) for role in ROLES if (own := getattr(options, role)) is not None}
+
+    def block_of(ids: Ints) -> Block:
+        chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
+        return Block(
+            whole if isinstance(chosen, slice) else whole.take(chosen),
+            ids,
+            None if weights is None else rescaled(weights[chosen]),
+            **{role: read_role(role, values.iloc[chosen], ids) for role, values in roles.items()},
+        )
 
     ids, notes = _choose_rows(given.n_rows, weights, options.row_limit(automatic_rows), options.random_state)
     chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
     notes += view_notes
-    table = table if isinstance(chosen, slice) else table.take(chosen)
-    rows = Block(table, ids, None if weights is None else rescaled(weights[chosen]))
-    grouping = None
+    rows, grouping = block_of(ids), None
     if source is not None:
         labels = source.values.iloc[chosen]
         grouping = plan_groups(
@@ -157,10 +181,14 @@ def prepare_local(
         )
         rows = replace(rows, groups=grouping.codes(labels), n_groups=len(grouping.labels))
 
-    columns = Columns(given, table, categorical, orders)
-    targets = None if targets is None else targets.iloc[chosen]
-    study = study_of(model, rows, columns, features, options, targets, source, grouping, notes, combined)
-    return replace(study, rows_given=given.n_rows)
+    columns = Columns(given, rows.table, categorical, orders)
+    own_targets = None if targets is None else targets.iloc[chosen]
+    study = study_of(model, rows, columns, features, options, own_targets, source, grouping, notes, combined)
+    study = replace(study, rows_given=given.n_rows)
+    every = np.arange(given.n_rows) if weights is None else np.flatnonzero(weights)
+    if targets is None or len(ids) == len(every):
+        return study
+    return _with_rare_events(study, every, targets, block_of, source)
 
 
 def study_of(
@@ -177,7 +205,14 @@ def study_of(
 ) -> Study:
     """The study of rows that are chosen, weighted and grouped already."""
     selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
-    predictor = _probe(model, rows, selected.columns[0], options, target_names(targets))
+    if model is NO_MODEL:
+        predictor = choose_output(predictor_for_target(targets, options.scale), options.output)
+    else:
+        predictor = _probe(model, rows, selected.columns[0], options, target_names(targets))
+    label = columns.given_name(options.cluster, "cluster")
+    if label in rows.table.names and not _responds_to(predictor, rows, rows.table.names.index(label)):
+        columns.set_aside(label)
+        selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
     if predictor.adapter.clipped:
         notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
     if targets is not None:
@@ -199,6 +234,48 @@ def study_of(
         (*engine.faults, *notes, *skipped),
         selected,
     )
+
+
+def _responds_to(predictor: Predictor, rows: Block, position: int) -> bool:
+    """Whether some rows' predictions change when they trade their values of a column."""
+    some = rows.spread_out(_TRADED_ROWS)
+    each = np.arange(some.n_rows)
+    traded = {position: Fill(some.table.series(position), np.roll(each, some.n_rows // 2))}
+    return not np.array_equal(*(predictor(some.table.build(each, own), some.n_rows) for own in ({}, traded)))
+
+
+def _with_rare_events(
+    study: Study, every: Ints, targets: pd.DataFrame, block_of: Callable[[Ints], Block], source: GroupSource | None
+) -> Study:
+    """`study` is of a sample of the rows at the positions `every`."""
+    try:
+        y = encode_target(targets.iloc[every], study.predictor)
+    except InputError:
+        # A row outside the sample, which the call does not otherwise use.
+        return study
+    chosen, factors = sample_with_events(every, y, study.rows.n_rows, study.options.random_state)
+    if factors is None:
+        return study
+    rows = replace(block_of(every[chosen]), y=y[chosen]).reweighted(factors)
+    # The sample has no row to compare with those of a level or group that it lacks.
+    known = np.ones(rows.n_rows, dtype=bool)
+    for column in (*study.columns.usable()[0], *study.selection.columns):
+        known &= column.kind != "category" or ~np.isnan(rows.points(column))
+    if source is not None and study.grouping is not None:
+        labels = source.values.iloc[rows.ids]
+        known &= study.grouping.holds(labels)
+        groups = np.zeros(rows.n_rows, np.intp)
+        groups[known] = study.grouping.codes(labels[known])
+        rows = replace(rows, groups=groups, n_groups=study.rows.n_groups)
+    rows = rows.take(np.flatnonzero(known))
+    with_events = replace(
+        study,
+        rows=rows,
+        y=targets.iloc[rows.ids],
+        executor=LocalExecutor(rows, study.options.threads),
+        kept_events=int((factors[known] == 1).sum()),
+    )
+    return replace(study, with_events=with_events)
 
 
 def _choose_rows(

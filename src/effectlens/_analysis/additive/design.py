@@ -29,7 +29,7 @@ class Design:
         functions = np.zeros((block.n_rows, 1 + 2 * len(terms)), np.int32)
         values = np.ones(functions.shape)
         for index, term in enumerate(terms):
-            own, pair = term.entries_on(block), slice(2 * index + 1, 2 * index + 3)
+            own, pair = term.entries(block.points(term.column)), slice(2 * index + 1, 2 * index + 3)
             functions[:, pair], values[:, pair] = own[0] + starts[index], own[1]
         self.basis = rows_of(functions, values, int(starts[-1]))
         self.basis.eliminate_zeros()

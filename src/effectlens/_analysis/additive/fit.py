@@ -55,6 +55,10 @@ class AdditiveFit:
     def margin(self) -> Floats:
         return self.design.times(self.coefficients)
 
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.noise * penalised_inverse(self.gram, self.penalty)
+
 
 def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
     """The upper Cholesky factor. The relative jitter keeps exact duplicates positive through rounding."""

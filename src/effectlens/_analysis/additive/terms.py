@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
 from effectlens._data.plan import place_among
@@ -30,8 +29,6 @@ class Term:
     transform: Floats
     n_bends: int
     n_slopes: int = 0
-    # For a term that says how the column's effect differs in the rows where this other column is missing.
-    where_missing: Column | None = None
 
     @property
     def size(self) -> int:
@@ -49,14 +46,6 @@ class Term:
             toward_next = place - below
         functions = np.column_stack([below, np.minimum(below + 1, other)])
         return functions, np.column_stack([1 - toward_next, toward_next])
-
-    def entries_on(self, block: Block) -> tuple[Ints, Floats]:
-        functions, values = self.entries(block.points(self.column))
-        if self.where_missing is not None:
-            # Centred, so that the column's own term stays its mean effect over all the rows.
-            missing = np.isnan(block.points(self.where_missing))
-            values *= (missing - np.average(missing, weights=block.weights))[:, None]
-        return functions, values
 
     def basis(self, points: Floats) -> sparse.csr_array:
         return rows_of(*self.entries(points), len(self.knots) + 1)
@@ -80,7 +69,13 @@ def rows_of(columns: Ints, values: Floats, width: int) -> sparse.csr_array:
 
 
 def make_term(
-    column: Column, points: Floats, pieces: int, most_levels: int, reach: Floats | None = None, *, curved: bool = False
+    column: Column,
+    points: Floats,
+    pieces: int,
+    most_levels: int,
+    reach: Floats | None = None,
+    *,
+    curved: bool = False,
 ) -> Term:
     """`pieces` is the number of straight pieces between quantiles; 1 gives a straight line.
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from effectlens._analysis.dependence.partners import DEPENDENT, NEAR_DUPLICATE
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.measurements import Measurements
 from effectlens._analysis.diagnosis.point_weights import PointWeights, at_points_of
@@ -29,6 +30,7 @@ def run_checks(measured: Measurements, peers: Sequence[Measurements], group_by: 
         bin_sensitive(measured),
         unstable(measured),
         rank_swap(measured, peers),
+        measured.independence,
     )
 
 
@@ -58,7 +60,7 @@ def dependent(measured: Measurements) -> Finding:
     if measured.dependence is None:
         return _skipped("dependent", message("findings.few_rows"))
     partners = tuple(column.name for column in measured.dependence.partners)
-    return _judged("dependent", measured.strength, thresholds.DEPENDENCE, partners=partners)
+    return _judged("dependent", measured.strength, DEPENDENT, partners=partners)
 
 
 def extrapolation(measured: Measurements) -> Finding:
@@ -69,10 +71,7 @@ def extrapolation(measured: Measurements) -> Finding:
 
 def pd_ale_disagree(measured: Measurements) -> Finding:
     larger = max(measured.amplitude("pd"), measured.amplitude("ale"))
-    assert measured.ice_at_edges.centered_error is not None
-    noise = np.hypot(
-        measured.sampling_error("ale"), measured.central.rms(measured.ice_at_edges.centered_error)
-    )
+    noise = np.hypot(measured.sampling_error("ale"), measured.sampling_error("pd"))
     value, threshold = _difference(measured, measured.pd_ale_distance * larger, larger, noise)
     return _judged("pd_ale_disagree", value, threshold, method=measured.recommended.upper())
 
@@ -89,19 +88,15 @@ def model_data_disagree(measured: Measurements) -> Finding:
     # Every tree model's curve has bumps that a smooth reference lacks. They are not a disagreement.
     gap = gap if measured.ale.kind == "category" else weighting.trend(gap)
     # Nor may smoothing hide a real effect with many turns, of which the model has too little or too much.
-    size = measured.size(measured.curve)
-    in_size = 0.0 if size is None else abs(1 - size) * weighting.amplitude(reference)
+    size = measured.size
+    in_size = 0.0 if size is None else abs(1 - size.estimate) * weighting.amplitude(reference)
     value, threshold = _difference(measured, max(weighting.amplitude(gap), in_size), larger, noise)
     return _judged("model_data_disagree", value, threshold, method=measured.recommended.upper())
 
 
 def cannot_separate(measured: Measurements) -> bool:
     """Whether the feature's partners leave its reference too uncertain to say anything."""
-    if (
-        measured.reference is None
-        or measured.strength <= thresholds.NEAR_DUPLICATE
-        or measured.data_show_effect
-    ):
+    if measured.reference is None or measured.strength <= NEAR_DUPLICATE or measured.data_show_effect:
         return False
     return measured.largest_effect > thresholds.MATERIAL
 

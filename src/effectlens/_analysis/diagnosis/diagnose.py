@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from effectlens._analysis.dependence.partners import DEPENDENT
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.checks import heterogeneity, run_checks
 from effectlens._analysis.diagnosis.column_loss import Variant
-from effectlens._analysis.diagnosis.measure import MeasuredFeatures, measure_features
+from effectlens._analysis.diagnosis.measure import MeasuredFeatures, as_kept, measure_features
 from effectlens._analysis.diagnosis.measurements import Measurements
 from effectlens._analysis.diagnosis.refits import REFIT_METHODS, Refitted, run_refits, summarise
 from effectlens._analysis.diagnosis.verdict import decide
@@ -22,7 +23,7 @@ from effectlens._estimators.ale import local_effects
 from effectlens._messages import Message, message
 from effectlens._models.cloning import RefitRefused
 from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange
+from effectlens._results.diagnosis import TOLERANCE, Diagnosis, FeatureDiagnosis, Finding, LossChange
 from effectlens._results.effects import Distribution
 from effectlens._sampling import sample_rows
 from effectlens._study.curves import joint_curves
@@ -31,34 +32,21 @@ from effectlens._types import Ints, Label
 
 _METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")
 _SPLIT_ROWS = 5000
+_SAID_BY_VERDICTS = ("contrasts.no_estimate", "contrasts.no_estimate_for", "contrasts.constant")
 
 
-def diagnose_study(study: Study, refits: int, fit: Fit | None) -> Diagnosis:
+def diagnose_study(study: Study, refits: int, fit: Fit | None, tolerance: float = TOLERANCE) -> Diagnosis:
     if refits:
         # Refuses what cannot be refitted before the long work starts.
         Refitter(study, fit)
-    return Examination(study).diagnosis(refits, fit)
-
-
-def _group(plan: FeaturePlan, measured: Measurements) -> list[Column]:
-    """A dependent number with its numeric partners, or nothing."""
-    if measured.dependence is None or measured.strength <= thresholds.DEPENDENCE or plan.is_category:
-        return []
-    partners = [column for column in measured.dependence.partners if column.kind != "category"]
-    return [plan.column, *partners] if partners else []
-
-
-def _variants(plan: FeaturePlan, measured: Measurements) -> tuple[Variant, Variant]:
-    """The columns to drop and to merge; empty where that does not apply."""
-    dropped = (plan.column.position,) if measured.strength > thresholds.DEPENDENCE else ()
-    return dropped, tuple(sorted(column.position for column in _group(plan, measured)))
+    return Examination(study, tolerance).diagnosis(refits, fit)
 
 
 class Examination:
     """What was measured on the model. A second `diagnosis`, with refits, measures none of it again."""
 
-    def __init__(self, study: Study) -> None:
-        self.features = measure_features(study)
+    def __init__(self, study: Study, tolerance: float = TOLERANCE) -> None:
+        self.features, self._tolerance = measure_features(study), tolerance
         self._progress = study.options.progress
         # Both by the feature's index.
         self.joints: dict[int, tuple[tuple[Curve, ...], Distribution]] = {}
@@ -68,7 +56,7 @@ class Examination:
         features = self.features
         measured = next(iter(features.by_output.values()))
         variants = {
-            plan.name: _variants(plan, own) for plan, own in zip(features.plans, measured, strict=True)
+            plan.name: self._variants(plan, own) for plan, own in zip(features.plans, measured, strict=True)
         }
         refitted, refusals = None, []
         if refits:
@@ -93,7 +81,7 @@ class Examination:
         }
 
         curves = [
-            features.by_output[output][index].curves[method]
+            as_kept(features.by_output[output][index].curves[method], features.local)
             for index in range(len(features.plans))
             for method in _METHODS
             for output in features.by_output
@@ -108,15 +96,26 @@ class Examination:
                 distributions=(*features.effects.distributions, *distributions),
             ),
             entries=tuple(sorted(entries, key=lambda entry: rank[entry.feature])),
-            additive_explained={
-                o: fits.additive.explained if fits.additive else None for o, fits in features.fits.items()
-            },
+            additive_explained={output: own.explained for output, own in features.additive.items()},
             reference_explained={
-                o: fits.reference.explained if fits.reference else None for o, fits in features.fits.items()
+                output: None if isinstance(own, Message) else own.fit.explained
+                for output, own in zip(features.by_output, features.answers.data[0], strict=True)
             },
             n_refits=refits,
-            notes=(*features.effects.notes, *refusals, *_notes(features, refits)),
+            notes=tuple(dict.fromkeys((*features.effects.notes, *refusals, *_notes(features, refits)))),
+            contrasts=features.contrasts,
+            tolerance=self._tolerance,
         )
+
+    def _group(self, plan: FeaturePlan) -> list[Column]:
+        """A dependent number with the numbers that move with it, or nothing."""
+        followers = self.features.partners.followers(plan, DEPENDENT)
+        return [plan.column, *followers] if followers else []
+
+    def _variants(self, plan: FeaturePlan, measured: Measurements) -> tuple[Variant, Variant]:
+        """The columns to drop and to merge; empty where that does not apply."""
+        dropped = (plan.column.position,) if measured.strength > DEPENDENT else ()
+        return dropped, tuple(sorted(column.position for column in self._group(plan)))
 
     def _prepare_next_steps(self) -> None:
         for output, measured in self.features.by_output.items():
@@ -125,7 +124,7 @@ class Examination:
                 self._group_by(index, output)
 
     def _joint(self, index: int, output: Label) -> Curve | None:
-        group = _group(self.features.plans[index], self.features.by_output[output][index])
+        group = self._group(self.features.plans[index])
         if not group:
             return None
         if index not in self.joints:
@@ -175,7 +174,8 @@ class Examination:
             dropped, merged = (refitted.losses.get(variant) for variant in variants)
         group_by = self._group_by(index, output)
         findings = run_checks(measured, peers, group_by)
-        verdict, reason = decide(measured, frozenset(f.code for f in findings if f.status == "warning"))
+        fired = frozenset(finding.code for finding in findings if finding.status == "warning")
+        verdict, reason = decide(measured, fired, self._tolerance)
         joint = self._joint(index, output) if verdict in ("direction_only", "unreliable") else None
         dependence = measured.dependence
         return FeatureDiagnosis(
@@ -196,6 +196,7 @@ class Examination:
             sampling_error=measured.sampling_error(measured.recommended),
             refit_variation=measured.refit_variation,
             findings=(_with_next_steps(findings[0], joint, dropped, merged), *findings[1:]),
+            contrast=measured.contrast,
             group_by=group_by,
             joint=joint,
             refits=None if measured.refits is None else summarise(measured.refits),
@@ -210,17 +211,16 @@ def _slope(curve: Curve | None) -> float | None:
 
 
 def _sizes(measured: Measurements) -> dict[str, Any]:
-    size, of_pd = measured.size(measured.curve), measured.size(measured.values("pd"))
-    if size is None or of_pd is None:
-        return dict.fromkeys(("size", "size_interval", "gap_off_data", "gap_allocation"))
+    sizes: dict[str, Any] = dict.fromkeys(("size", "size_interval", "gap_off_data", "gap_allocation"))
+    if measured.size is None:
+        return sizes
+    sizes |= {"size": measured.size.estimate, "size_interval": measured.size.interval}
     # A constant model has no additive fit, and none of the effect.
-    learned = 0.0 if measured.additive is None else measured.size(measured.additive.estimate) or 0.0
-    return {
-        "size": size,
-        "size_interval": measured.size_interval,
-        "gap_off_data": learned - of_pd,
-        "gap_allocation": 1 - learned,
-    }
+    fitted = measured.curves.get("additive", measured.ale if measured.is_flat else None)
+    of_pd, learned = measured.size_of(measured.values("pd")), fitted and measured.size_of(fitted.estimate)
+    if of_pd and learned:
+        sizes |= {"gap_off_data": learned.estimate - of_pd.estimate, "gap_allocation": 1 - learned.estimate}
+    return sizes
 
 
 def _with_next_steps(
@@ -235,17 +235,18 @@ def _with_next_steps(
     return replace(dependent, message=sentence)
 
 
-def _notes(features: MeasuredFeatures, refits: int) -> list[Message]:
-    notes = []
-    for output, fits in features.fits.items():
-        own = [] if fits.obstacle is None else [message("verdicts.all_model_only", obstacle=fits.obstacle)]
-        if fits.additive is not None:
-            own.append(message("verdicts.additive_explains", share=fits.additive.explained))
-        if fits.reference is not None:
-            own.append(message("verdicts.reference_explains", share=fits.reference.explained))
-        if fits.interaction_share > 0.05:
-            own.append(message("verdicts.interactions_widen", share=fits.interaction_share))
-        several = len(features.fits) > 1
+def _notes(features: MeasuredFeatures, refits: int) -> list[str]:
+    of_contrasts = (
+        note for note in features.contrasts.notes if getattr(note, "key", "") not in _SAID_BY_VERDICTS
+    )
+    notes: list[str] = list(of_contrasts)
+    for output, findings in zip(features.by_output, features.answers.data[0], strict=True):
+        own = [message("verdicts.all_model_only", obstacle=findings)] if isinstance(findings, Message) else []
+        if (share := features.additive[output].explained) is not None:
+            own.append(message("verdicts.additive_explains", share=share))
+        if not isinstance(findings, Message):
+            own.append(message("verdicts.held_out_explains", share=findings.fit.explained))
+        several = len(features.by_output) > 1
         notes += [
             message("verdicts.of_output", output=output, note=note) if several else note for note in own
         ]

@@ -30,4 +30,4 @@ def joint_size_holds(joint: Curve, effects: Effects) -> bool:
     amplitude = weighting.amplitude(joint.estimate)
     bias = abs(float(weighting.size(errors, joint.estimate))) * amplitude
     doubt = bias + thresholds.BEYOND_NOISE * np.hypot(noise, weighting.rms(joint.std_error))
-    return bool(doubt < thresholds.SIZE_TOLERANCE * amplitude)
+    return bool(doubt < thresholds.DIFFERENCE * amplitude)

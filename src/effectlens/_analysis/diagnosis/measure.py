@@ -5,24 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from effectlens._analysis.additive.curves import TermCurve, row_shares
-from effectlens._analysis.dependence.search import Dependence, DependenceSearch
-from effectlens._analysis.diagnosis import thresholds
+from effectlens._analysis.dependence.partners import Partners
+from effectlens._analysis.diagnosis.additive_curves import AdditiveCurves, additive_curves
 from effectlens._analysis.diagnosis.measurements import Measurements
 from effectlens._analysis.diagnosis.point_weights import PointWeights
-from effectlens._analysis.diagnosis.references import (
-    AdditiveDesign,
-    OutputFits,
-    as_curve,
-    fit_output,
-    plan_design,
-    widened,
-)
-from effectlens._data.columns import Column
+from effectlens._analysis.reference.answers import Answers, ask_data
+from effectlens._analysis.reference.contrasts import contrasts_of
+from effectlens._analysis.reference.curves import reference_curve
+from effectlens._analysis.reference.notes import independence
+from effectlens._analysis.reference.questions import usual_question
 from effectlens._data.grids import sorted_finite, without_far_outliers
-from effectlens._data.plan import FeaturePlan, GridOptions
-from effectlens._messages import Message, message
+from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
+from effectlens._engines.choice import choose_engine
+from effectlens._messages import Message
+from effectlens._moments import usual_spread
 from effectlens._progress import progress_bar
+from effectlens._results.contrasts import Contrast, Contrasts
+from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
 from effectlens._sampling import sample_rows
 from effectlens._study.curves import compute_effects, plan_features
@@ -31,8 +30,10 @@ from effectlens._types import Floats, Label
 
 GRID = GridOptions(resolution=40, bins=40)
 _OTHER_BINS = (20, 80)
-_EDGE_SWEEP_ROWS = 2000
-_ICE_ROWS = 200
+# ICE curves to measure the spread between rows on, and to keep.
+_SPREAD_ROWS, _ICE_ROWS = 1000, 200
+# Where each point of PD costs a pass through the model: how many it gets, unless the column has few values.
+_COSTLY_POINTS, _FEW_VALUES = 12, 25
 
 
 @dataclass(frozen=True)
@@ -43,54 +44,106 @@ class MeasuredFeatures:
     predictions: Floats
     plans: tuple[FeaturePlan, ...]
     effects: Effects
-    fits: dict[Label, OutputFits]
+    partners: Partners
+    answers: Answers
+    contrasts: Contrasts
+    additive: dict[Label, AdditiveCurves]
     # By output, in the order of `plans`.
     by_output: dict[Label, list[Measurements]]
 
 
 def measure_features(study: Study) -> MeasuredFeatures:
-    plans, seed = plan_features(study, GRID), study.options.random_state
-    quantity, outputs = study.predictor.adapter.quantity, study.predictor.outputs
-    with_observed = study.rows.y is not None and quantity != "margin"
+    plans, seed = _plan(study), study.options.random_state
+    with_observed = study.rows.y is not None and study.predictor.adapter.quantity != "margin"
     methods = ("pd", "ice", "ale", "marginal", *(["observed"] if with_observed else []))
-    effects = compute_effects(study, plans, methods, _ICE_ROWS)
+    effects = compute_effects(study, plans, methods, _SPREAD_ROWS)
 
-    local = replace(study, options=replace(study.options, progress=False)).on_rows(
-        sample_rows(study.rows.ids, study.checked_rows, seed)
-    )
-    block = local.rows
-    with progress_bar("Checking the curves", 4 + len(outputs), study.options.progress) as advance:
-        at_edges, other_bins = _at_edges(local, plans), tuple(_with_other_bins(local, plans))
-        advance(2)
-        weightings = [
-            PointWeights(row_shares(plan, block.points(plan.column), block.weights)) for plan in plans
-        ]
-        columns = _by_importance(local, effects, plans, weightings)
-        search, dependences = DependenceSearch(block, columns, seed), []
+    quiet = replace(study, options=replace(study.options, progress=False))
+    local = quiet.on_rows(sample_rows(study.rows.ids, study.checked_rows, seed))
+    block, partners = local.rows, Partners(local)
+    with progress_bar("Checking the curves", 7, study.options.progress) as advance:
+        other_bins = tuple(_with_other_bins(local, plans))
+        advance(1)
         for plan in plans:
-            dependences.append(search.measure(plan))
+            partners.of(plan)
             advance(2 / len(plans))
-        design, predictions = plan_design(columns, block), local.engine.predict(block)
-        bulk = np.ones(block.n_rows, dtype=bool) if design.design is None else design.design.bulk
-        in_bulk = np.where(bulk, 1.0 if block.weights is None else block.weights, 0.0)
-        unfit = _unfit_features(design, plans, dependences)
-        fits, measured = {}, {}
-        for index, output in enumerate(outputs):
-            y = None if block.y is None else block.y[:, index]
-            fits[output] = fit_output(design, predictions[:, index], y, quantity, seed)
-            source = _Source(effects, at_edges, other_bins, unfit, fits[output], output, seed)
-            scale = _scale(predictions[:, index], y, fits[output], in_bulk)
-            measured[output] = [
-                source.measurements(*own, scale) for own in zip(plans, weightings, dependences, strict=True)
-            ]
-            advance(1)
-    return MeasuredFeatures(local, predictions, plans, effects, fits, measured)
+        questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
+        answers = ask_data(quiet, questions, partners, with_joints=block.y is not None).with_model(quiet)
+        contrasts, predictions = contrasts_of(answers), local.engine.predict(block)
+        advance(3)
+        weightings = [PointWeights(row_shares(p, block.points(p.column), block.weights)) for p in plans]
+        additive = additive_curves(local, predictions, effects, plans, weightings)
+        advance(1)
+
+    by_feature: dict[tuple[Label, Label], list[Contrast]] = {}
+    for contrast in contrasts.entries:
+        by_feature.setdefault((contrast.feature, contrast.output), []).append(contrast)
+    measured: dict[Label, list[Measurements]] = {output: [] for output in effects.outputs}
+    for place, output in enumerate(effects.outputs):
+        scale, in_data = _scales(local, predictions[:, place], answers, place)
+        rows = independence(answers, place)
+        for index, (plan, weighting) in enumerate(zip(plans, weightings, strict=True)):
+            curves = {method: effects.curve(plan.name, method, output=output) for method in methods}
+            cells = answers.estimates(index, 0, place)
+            reference = reference_curve(answers, index, 0, place, curves["ale"])
+            fitted = {
+                "additive": additive[output].curves.get(plan.name),
+                "reference": reference and reference.curve,
+            }
+            own = Measurements(
+                curves=curves | {method: curve for method, curve in fitted.items() if curve is not None},
+                other_bins=tuple(
+                    other.curve(plan.name, "ale", output=output)
+                    for other in other_bins
+                    if plan.name in other.features
+                ),
+                everywhere=weighting,
+                scale=max(scale, in_data),
+                dependence=partners.of(plan),
+                reference=reference,
+                obstacle=cells if isinstance(cells, Message) else None,
+                contrasts=tuple(by_feature.get((plan.name, output), ())),
+                interaction=answers.interaction(index, place) * in_data,
+                independence=rows,
+            )
+            measured[output].append(own)
+    return MeasuredFeatures(
+        local, predictions, plans, effects, partners, answers, contrasts, additive, measured
+    )
 
 
-def _at_edges(local: Study, plans: tuple[FeaturePlan, ...]) -> Effects:
-    sample = local.on_rows(sample_rows(local.rows.ids, _EDGE_SWEEP_ROWS, local.options.random_state))
-    on_edges = tuple(plan if plan.is_category else replace(plan, grid=plan.edges) for plan in plans)
-    return compute_effects(sample, on_edges, ("ice",))
+def as_kept(curve: Curve, study: Study) -> Curve:
+    """With fewer ICE curves than it was measured on."""
+    if curve.individual is None or curve.rows is None:
+        return curve
+    kept = sample_rows(curve.rows, _ICE_ROWS, study.options.second_seed)
+    return replace(curve, individual=curve.individual[kept], rows=curve.rows[kept])
+
+
+def _plan(study: Study) -> tuple[FeaturePlan, ...]:
+    """PD is at ALE's edges, so that one sweep serves the user and the checks."""
+    engine = study.engine
+    if study.options.engine == "predict":
+        # The engine changes the speed, never the answer.
+        engine = choose_engine(study.predictor, study.rows, "auto") if not engine.faults else engine
+    return tuple(
+        plan
+        if plan.is_category
+        else replace(plan, grid=plan.edges if engine.name == "tree" else _thinned(plan))
+        for plan in plan_features(study, GRID)
+    )
+
+
+def _thinned(plan: FeaturePlan) -> Floats:
+    """The outer edges, and others from the 5th to the 95th percentile, spaced half by rank and half by value."""
+    edges = plan.edges
+    if len(edges) <= _FEW_VALUES:
+        return edges
+    first, last = np.abs(edges - plan.central[0][:, None]).argmin(axis=1)
+    inner = edges[first : last + 1] if last - first >= _COSTLY_POINTS else edges
+    spacing = np.linspace(0, 1, len(inner)) + (inner - inner[0]) / np.ptp(inner)
+    chosen = np.abs(spacing - np.linspace(0, 2, _COSTLY_POINTS - 2)[:, None]).argmin(axis=1)
+    return np.union1d(edges[[0, -1]], inner[chosen])
 
 
 def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> Iterator[Effects]:
@@ -103,104 +156,14 @@ def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> Iterator[E
             yield compute_effects(study, changed, ("ale",))
 
 
-def _by_importance(
-    local: Study, effects: Effects, plans: tuple[FeaturePlan, ...], weightings: list[PointWeights]
-) -> list[Column]:
-    """The features, the largest effect first, then the model's other columns."""
-    importance = [
-        max(
-            weighting.amplitude(effects.curve(plan.name, "ale", output=output).estimate)
-            for output in effects.outputs
-        )
-        for plan, weighting in zip(plans, weightings, strict=True)
-    ]
-    ranked = [plans[index].column for index in np.argsort(-np.array(importance), kind="stable")]
-    return list({column.position: column for column in (*ranked, *local.columns.usable()[0])}.values())
-
-
-def _unfit_features(
-    design: AdditiveDesign, plans: tuple[FeaturePlan, ...], dependences: list[Dependence | None]
-) -> dict[int, Message]:
-    """By position, the features whose terms in the additive fits would mislead, and why."""
-    unfit = dict.fromkeys(design.stiff, message("findings.straight_line_only"))
-    for plan, dependence in zip(plans, dependences, strict=True):
-        for partner in dependence.partners if dependence else ():
-            if partner.position in design.pooled:
-                # The feature takes the credit for the pooled levels, which also distorts the other levels.
-                reason = message("findings.too_many_levels", column=partner.name)
-                unfit |= dict.fromkeys((plan.column.position, partner.position), reason)
-    return unfit
-
-
-def _scale(predictions: Floats, y: Floats | None, fits: OutputFits, weights: Floats) -> float:
-    """How much the predictions vary or, if the model explains less than the reference, how much that does."""
-
-    def spread(values: Floats) -> float:
-        deviation = float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
-        # A long tail would make every ordinary effect look tiny. For a normal, this range is 2.6 SDs.
-        usual = float(np.ptp(np.quantile(values, [0.1, 0.9])))
-        return min(deviation, usual) if usual > 1e-4 * deviation else deviation
-
-    deviation, reference = spread(predictions), fits.reference
-    if reference is not None and y is not None:
-        is_plain = reference.link == "identity"
-        in_data = spread(reference.fitted if fits.through_link or is_plain else reference.margin)
-        if is_plain and in_data > 2 * deviation:
-            # One wild target can bend the reference so far that every real effect looks tiny.
-            in_data = min(in_data, float(without_far_outliers(sorted_finite(y)).std()))
-        deviation = max(deviation, in_data)
+def _scales(local: Study, predictions: Floats, answers: Answers, output: int) -> tuple[float, float]:
+    """How much the predictions vary, and how much the mean of y does."""
+    usual = without_far_outliers(sorted_finite(predictions))
+    weights = (predictions >= usual[0]) & (predictions <= usual[-1])
+    spread = usual_spread(predictions, weights * (1.0 if local.rows.weights is None else local.rows.weights))
+    findings, in_data = answers.data[0][output], 0.0
+    if not isinstance(findings, Message):
+        on_link = local.predictor.adapter.quantity in ("log", "log-odds")
+        in_data = findings.fit.spread if on_link else findings.fit.mean_spread
     # Rounding must not look like an effect of a constant model.
-    return float(max(deviation, 1e-12 * np.abs(predictions).max()))
-
-
-@dataclass(frozen=True)
-class _Source:
-    effects: Effects
-    at_edges: Effects
-    other_bins: tuple[Effects, ...]
-    unfit: dict[int, Message]
-    fits: OutputFits
-    output: Label
-    seed: int
-
-    def measurements(
-        self, plan: FeaturePlan, weighting: PointWeights, dependence: Dependence | None, scale: float
-    ) -> Measurements:
-        curves = {
-            method: self.effects.curve(plan.name, method, output=self.output)
-            for method in self.effects.methods
-        }
-        at_edges = self.at_edges.curve(plan.name, "ice", output=self.output)
-        additive: TermCurve | None = None
-        reference: TermCurve | None = None
-        obstacle = self.fits.obstacle or self.unfit.get(plan.column.position)
-        if plan.column.position not in self.unfit:
-            additive, reference = self.fits.additive_curve(plan), self.fits.reference_curve(plan)
-        if additive is not None:
-            curves["additive"] = as_curve(additive, "additive", curves["ale"])
-        if reference is not None:
-            strength = 0.0 if dependence is None else dependence.strength
-            # Of a dependent feature, PD's gap may be the very shrinkage that is to be found.
-            own = [curves["ale"], *([] if strength > thresholds.DEPENDENCE else [at_edges])]
-            gaps = ((additive or curve).estimate - curve.estimate for curve in own)
-            gap = max(gaps, key=weighting.amplitude)
-            reference = widened(
-                reference, gap - weighting.weights @ gap, self.fits.interaction_share, strength
-            )
-            curves["reference"] = as_curve(reference, "reference", curves["ale"])
-        others = [effects for effects in self.other_bins if plan.name in effects.features]
-        return Measurements(
-            curves=curves,
-            ice_at_edges=at_edges,
-            other_bins=tuple(effects.curve(plan.name, "ale", output=self.output) for effects in others),
-            everywhere=weighting,
-            scale=scale,
-            dependence=dependence,
-            additive=additive,
-            reference=reference,
-            obstacle=obstacle if reference is None else None,
-            missing_in_data=self.fits.missing_shift(plan),
-            data_interact=self.fits.interaction_share > 0,
-            in_missed_interaction=plan.column.position in self.fits.in_missed_interaction,
-            seed=self.seed,
-        )
+    return max(spread, 1e-12 * float(np.abs(predictions).max())), in_data

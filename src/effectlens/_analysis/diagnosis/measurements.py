@@ -6,23 +6,26 @@ from functools import cached_property
 
 import numpy as np
 
-from effectlens._analysis.additive.curves import TermCurve
+from effectlens._analysis.dependence.partners import DEPENDENT
 from effectlens._analysis.dependence.search import Dependence
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.point_weights import PointWeights, at_points_of, central_weights
+from effectlens._analysis.diagnosis.size import Size, size_of
+from effectlens._analysis.reference.curves import ReferenceCurve
 from effectlens._messages import Message
 from effectlens._moments import ratio
-from effectlens._results.curve import Curve, central_points
+from effectlens._results.contrasts import Contrast, leading, settled_size
+from effectlens._results.curve import Curve, as_positions, central_points
+from effectlens._results.diagnosis import Finding
 from effectlens._types import Floats
 
-_DRAWS = 1000
+# With so few values, each is read on its own, however rare it is.
+_FEW_VALUES = 6
 
 
 def is_clear(score: float, amplitude: float) -> bool:
     """Whether a fitted effect is real: well beyond chance or, as a tiny share of the scale, beyond doubt."""
-    return score > (
-        thresholds.BEYOND_DOUBT if amplitude < thresholds.WORTH_TESTING else thresholds.CLEAR_OF_NOISE
-    )
+    return score > (thresholds.BEYOND_DOUBT if amplitude < thresholds.SMALL else thresholds.CLEAR_OF_NOISE)
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,6 @@ class Measurements:
 
     # By method, as the user gets them.
     curves: Mapping[str, Curve]
-    # PD and ICE computed at ALE's points, since interpolating would blur steps.
-    ice_at_edges: Curve
     # ALE with half and with twice the bins, where that gives other edges.
     other_bins: tuple[Curve, ...]
     # Weights for all the rows.
@@ -40,17 +41,13 @@ class Measurements:
     # The standard deviation of the predictions, against which an effect is large or small.
     scale: float
     dependence: Dependence | None
-    additive: TermCurve | None
-    reference: TermCurve | None
-    # Why there is no reference.
+    reference: ReferenceCurve | None
+    # Why the data give no answer.
     obstacle: Message | None
-    # How much higher the target is when the number is missing, and the standard error of that.
-    missing_in_data: tuple[float, float] | None
-    # Whether the target shows interactions, between any of the columns.
-    data_interact: bool
-    # Whether this feature is in one that the model has missed.
-    in_missed_interaction: bool
-    seed: int
+    contrasts: tuple[Contrast, ...]
+    # The SD of the feature's interactions in the data.
+    interaction: float
+    independence: Finding
     # By method, a curve per refit.
     refits: Mapping[str, tuple[Curve, ...]] | None = None
 
@@ -67,9 +64,12 @@ class Measurements:
         return central_weights(self.ale, self.everywhere)
 
     def values(self, method: str) -> Floats:
-        if method == "pd":
-            return self.ice_at_edges.estimate
-        return at_points_of(self.ale, self.curves[method])
+        curve = self.curves[method]
+        if method != "pd" or len(curve.x) == len(self.ale.x):
+            return at_points_of(self.ale, curve)
+        # Between PD's points, ALE knows where the steps are.
+        gap = curve.estimate - at_points_of(curve, self.ale)
+        return self.ale.estimate + at_points_of(self.ale, curve, gap)
 
     @cached_property
     def _amplitudes(self) -> dict[str, float]:
@@ -92,12 +92,14 @@ class Measurements:
 
     @cached_property
     def extrapolation(self) -> float | None:
-        central = central_points(self.curves["pd"])
-        return (
-            None
-            if self.dependence is None or not central.any()
-            else float(self.dependence.off_data[central].mean())
-        )
+        curve = self.curves["pd"]
+        central = central_points(curve)
+        if self.dependence is None or not central.any():
+            return None
+        # As on an even grid: each point stands for the stretch around it.
+        even = curve.kind != "category" and len(curve.x) > _FEW_VALUES and central.sum() > 1
+        stretches = np.gradient(as_positions(curve.x)[central]) if even else None
+        return float(np.average(self.dependence.off_data[central], weights=stretches))
 
     @cached_property
     def pd_ale_distance(self) -> float:
@@ -109,21 +111,8 @@ class Measurements:
     def recommended(self) -> str:
         """PD is the less noisy, and is what ALE estimates when the feature is independent."""
         off_data = (self.extrapolation or 0) > thresholds.EXTRAPOLATION
-        differs = (
-            self.strength > thresholds.DEPENDENCE and self.pd_ale_distance > thresholds.SLIGHT_DIFFERENCE
-        )
-        # PD's grid stops short of the tails.
-        in_tails = self.central is self.everywhere and self.amplitude("ale") > 2 * self.central.amplitude(
-            at_points_of(self.ale, self.curves["pd"])
-        )
-        if off_data or in_tails:
-            return "ale"
-        if not differs:
-            return "pd"
-        # Both stay on the data, and ALE also sums up the bumps of an overfitted model. The data decide.
-        of_pd, of_ale = (self.size(self.values(method)) for method in ("pd", "ale"))
-        closer = of_pd is not None and of_ale is not None and abs(of_pd - 1) < abs(of_ale - 1)
-        return "pd" if closer else "ale"
+        differs = self.strength > DEPENDENT and self.pd_ale_distance > thresholds.SLIGHT_DIFFERENCE
+        return "ale" if off_data or differs else "pd"
 
     @property
     def curve(self) -> Floats:
@@ -135,7 +124,7 @@ class Measurements:
         curve = self.curves["pd"]
         if curve.missing is None or curve.kind == "category" or not len(curve.x):
             return 0.0
-        return float(curve.missing - self.everywhere.weights @ at_points_of(self.ale, curve))
+        return float(curve.missing - self.everywhere.weights @ self.values("pd"))
 
     def missing_importance(self, shift: float) -> float:
         """The standard deviation over the rows of a shift in those that lack the number."""
@@ -153,9 +142,14 @@ class Measurements:
 
     @cached_property
     def row_spread(self) -> float:
-        individual = self.ice_at_edges.individual
-        assert individual is not None
-        return self.central.amplitude(individual - individual.mean(axis=0))
+        ice = self.curves["ice"]
+        assert ice.individual is not None
+        deviations = ice.individual - ice.individual.mean(axis=0)
+        if len(ice.x) < len(self.ale.x):
+            deviations = deviations @ np.array(
+                [at_points_of(self.ale, ice, unit) for unit in np.eye(len(ice.x))]
+            )
+        return self.central.amplitude(deviations)
 
     @cached_property
     def refit_values(self) -> Floats:
@@ -170,32 +164,53 @@ class Measurements:
         return self.central.rms(self.central.centred(self.refit_values).std(axis=0, ddof=1))
 
     @cached_property
+    def of_values(self) -> tuple[Contrast, ...]:
+        return tuple(contrast for contrast in self.contrasts if contrast.move != "missing")
+
+    @cached_property
+    def of_missing(self) -> Contrast | None:
+        return next((contrast for contrast in self.contrasts if contrast.move == "missing"), None)
+
+    def matters(self, contrast: Contrast) -> bool:
+        """Whether its interval, or without one the model's number, is clear of zero by a margin."""
+        return self.share_of_scale(settled_size(contrast)) > thresholds.SMALL
+
+    @cached_property
+    def contrast(self) -> Contrast | None:
+        """The one to lead with: of being missing only where no value matters."""
+        main = [leading(self.of_values)] if self.of_values else []
+        candidates = [*main, *([self.of_missing] if self.of_missing else [])]
+        return next(iter([*filter(self.matters, candidates), *candidates]), None)
+
+    @cached_property
     def reference_noise(self) -> float:
-        assert self.reference is not None and self.reference.covariance is not None
+        assert self.reference is not None
         return self.central.noise(self.reference.covariance)
 
     @cached_property
-    def reference_score(self) -> float:
-        """How far the reference is from flat, in standard errors."""
-        if self.reference is None or self.reference.covariance is None:
-            return 0.0
-        estimate, covariance = self.reference.estimate, self.reference.covariance
-        return max(
-            weighting.standard_errors(estimate, covariance) for weighting in (self.central, self.everywhere)
-        )
-
-    @cached_property
     def data_show_effect(self) -> bool:
-        return self.reference is not None and is_clear(
-            self.reference_score, self.share_of_scale(self.everywhere.amplitude(self.reference.estimate))
-        )
+        """By the curve as a whole, or by a contrast that matters."""
+        if self.reference is None:
+            return False
+        estimate, covariance = self.reference.estimate, self.reference.covariance
+        score = max(own.standard_errors(estimate, covariance) for own in (self.central, self.everywhere))
+        amplitude = self.share_of_scale(self.everywhere.amplitude(estimate))
+        return (
+            amplitude > thresholds.NEGLIGIBLE and is_clear(score, amplitude)
+        ) or self._contrast_shows_effect
+
+    @property
+    def _contrast_shows_effect(self) -> bool:
+        # Of many levels, one is apart from the base by chance.
+        chance = 0.05 / max(len(self.of_values), 1)
+        return any(self.matters(own) and (own.p_value or 0) < chance for own in self.of_values)
 
     @cached_property
     def largest_effect(self) -> float:
         """The largest amplitude that the data allow, as a share of the scale."""
         assert self.reference is not None
         amplitude = self.central.amplitude(self.reference.estimate)
-        return self.share_of_scale(amplitude + thresholds.BEYOND_NOISE * self.reference_noise)
+        return self.share_of_scale(amplitude + self.reference_noise)
 
     @cached_property
     def flat_below(self) -> float:
@@ -204,32 +219,26 @@ class Measurements:
             return thresholds.NEGLIGIBLE * self.scale
         # A curve that noise has shaped is smaller than the scatter of the rows around it.
         scatter = self.share_of_scale(self.row_spread)
-        if self.reference is None:
-            return float(np.clip(scatter, thresholds.SMALL, thresholds.NOTICEABLE)) * self.scale
-        hinted = self.reference_score > thresholds.BEYOND_NOISE
-        most = (
-            thresholds.NOTICEABLE if hinted else np.clip(scatter, thresholds.NOTICEABLE, thresholds.MATERIAL)
-        )
-        noise = thresholds.FITTED_NOISE * self.share_of_scale(self.reference_noise)
-        return float(np.clip(noise, thresholds.SMALL, most)) * self.scale
+        least, most = thresholds.SMALL, thresholds.NOTICEABLE
+        if self.reference is not None:
+            noise = thresholds.CLEAR_OF_NOISE * self.share_of_scale(self.reference_noise)
+            scatter, most = max(scatter, noise), thresholds.MATERIAL
+        return float(np.clip(scatter, least, most)) * self.scale
 
-    @cached_property
-    def plausible_sizes(self) -> Floats:
-        """The recommended curve's size against many curves that the data support."""
-        assert self.reference is not None and self.reference.covariance is not None
-        variances, directions = np.linalg.eigh(self.reference.covariance)
-        # The symmetric root does not depend on the signs that the solver gives its vectors.
-        root = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
-        draws = np.random.default_rng(self.seed).standard_normal((_DRAWS, len(variances))) @ root
-        return self.central.size(self.curve, self.reference.estimate + draws)
+    @property
+    def is_flat(self) -> bool:
+        """Of the model's curve."""
+        # A rare flag adds little to the variance, however far it moves its own rows.
+        few = self.reference is None and 1 < len(self.curve) <= _FEW_VALUES
+        steep = few and np.ptp(self.curve) > thresholds.LARGE * self.scale
+        return not steep and self.curve_importance <= self.flat_below
 
-    @cached_property
-    def size_interval(self) -> tuple[float, float]:
-        low, high = np.quantile(self.plausible_sizes, [0.025, 0.975]).tolist()
-        return low, high
-
-    def size(self, values: Floats) -> float | None:
-        """As a share of the reference, if that is clear of zero."""
+    def size_of(self, values: Floats) -> Size | None:
+        """Against the data, if they show an effect."""
         if self.reference is None or not self.data_show_effect:
             return None
-        return float(self.central.size(values, self.reference.estimate))
+        return size_of(values, self.reference, self.central)
+
+    @cached_property
+    def size(self) -> Size | None:
+        return self.size_of(self.curve)

@@ -50,20 +50,21 @@ class PointWeights:
 
     def noise(self, covariance: Floats) -> float:
         """The amplitude that a curve's errors have."""
-        return float(np.sqrt(max(np.trace(self._weighted(covariance)), 0)))
+        return float(np.sqrt(max(np.trace(self.weighted(covariance)), 0)))
 
     def standard_errors(self, values: Floats, covariance: Floats) -> float:
         """How far a curve is from flat, as the normal score with the same two-sided p-value.
 
         Its squared amplitude is taken as a scaled chi-square (Satterthwaite).
         """
-        errors = self._weighted(covariance)
+        errors = self.weighted(covariance)
         total, squares = np.trace(errors), (errors**2).sum()
         if total <= 0 or squares <= 0:
             return np.inf if self.amplitude(values) else 0.0
         return float(-ndtri(chdtrc(total**2 / squares, self.amplitude(values) ** 2 * total / squares) / 2))
 
-    def _weighted(self, covariance: Floats) -> Floats:
+    def weighted(self, covariance: Floats) -> Floats:
+        """The covariance of the centred points, each times the root of its weight."""
         root = np.sqrt(self.weights)
         return self.centred(self.centred(covariance).T) * np.outer(root, root)
 

@@ -1,21 +1,24 @@
 """Putting questions to the data and to the model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from effectlens._analysis.dependence.partners import Partners
 from effectlens._analysis.reference.correction import Estimates
 from effectlens._analysis.reference.estimate import OutputEstimates, Reference, group_rows
-from effectlens._analysis.reference.kinds import ContrastKind
 from effectlens._analysis.reference.model_moves import model_effects
 from effectlens._analysis.reference.paths import Path
 from effectlens._analysis.reference.questions import NumberQuestion, Question
 from effectlens._data.block import Block
-from effectlens._data.columns import Column
 from effectlens._messages import Message, message
+from effectlens._results.together import Together
 from effectlens._study.study import Study
-from effectlens._types import Floats
+from effectlens._types import ContrastKind, Floats
+
+# With more of the rows in its pooled levels, a category cannot be held fixed.
+_MOST_POOLED = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,9 @@ class Answers:
     paths: list[list[Path]]
     reference: Reference | None
     data: list[list[OutputEstimates | Message]]
+    # By position: why the data cannot answer for a column.
+    confounded: Mapping[int, Message]
+    inseparable: tuple[Together, ...]
     # Cells x outputs.
     model: list[list[Floats]] | None = None
 
@@ -42,37 +48,82 @@ class Answers:
         column = self.questions[question].plan.column
         if column.position not in fitted:
             return message("findings.not_in_fit", column=column.name)
-        return findings.estimates[question]
+        return self.confounded.get(column.position) or findings.estimates[question]
+
+    def interaction(self, question: int, output: int) -> float:
+        """The SD of the interactions that the data show for a question's column, as a share of the fit's."""
+        findings = self.data[0][output]
+        if self.reference is None or isinstance(findings, Message):
+            return 0.0
+        positions = [term.column.position for term in self.reference.groups[0].terms]
+        own = self.questions[question].plan.column.position
+        return findings.fit.interaction(positions.index(own)) if own in positions else 0.0
 
     def with_model(self, study: Study) -> "Answers":
         """`study` has the same rows and columns, under any model."""
-        return replace(self, model=model_effects(study, self.paths, self.kind))
+        return replace(self, model=model_effects(study.with_events or study, self.paths, self.kind))
 
 
-def ask_data(study: Study, questions: Sequence[Question], kind: ContrastKind = "difference") -> Answers:
-    """Without a target, only the paths are planned."""
+def ask_data(
+    study: Study,
+    questions: Sequence[Question],
+    partners: Partners,
+    kind: ContrastKind = "difference",
+    *,
+    with_joints: bool = False,
+) -> Answers:
+    """Without a target, only the paths are planned. `with_joints` adds the groups that cannot be told apart."""
+    inseparable: list[Question] = []
+    if with_joints:
+        singles = {q.plan.name: q for q in questions if isinstance(q, NumberQuestion) and not q.followers}
+        groups = partners.inseparable([question.plan for question in singles.values()])
+        inseparable = [replace(singles[plan.name], followers=own, with_missing=False) for plan, own in groups]
+        questions = list({question.name: question for question in (*questions, *inseparable)}.values())
+    study = study.with_events or study
     rows, seed = list(group_rows(study.rows)), study.options.random_state
     reference = None
     if study.rows.y is not None:
         reach = [_reach(questions, own, is_group=study.grouping is not None) for own in rows]
-        reference = Reference(study, reference_columns(study), reach)
+        reference = Reference(study, study.model_columns, reach)
     paths: list[list[Path]] = [
-        [question.path(own, reference.groups[group].terms if reference else (), seed) for question in questions]
+        [
+            question.path(own, reference.groups[group].terms if reference else (), seed)
+            for question in questions
+        ]
         for group, own in enumerate(rows)
     ]
-    if reference is None:
-        data: list[list[OutputEstimates | Message]] = [
-            [message("findings.needs_y")] * len(study.predictor.outputs) for _ in rows
-        ]
-    else:
-        data = reference.measure(paths, kind)
-    return Answers(study, tuple(questions), kind, rows, paths, reference, data)
+    unasked: list[OutputEstimates | Message] = [message("findings.needs_y")] * len(study.predictor.outputs)
+    return Answers(
+        study,
+        tuple(questions),
+        kind,
+        rows,
+        paths,
+        reference,
+        data=[unasked] * len(rows) if reference is None else reference.measure(paths, kind),
+        confounded={} if reference is None else _confounded(reference, questions, partners),
+        inseparable=tuple(question.name for question in inseparable if isinstance(question.name, Together)),
+    )
 
 
-def reference_columns(study: Study) -> list[Column]:
-    """All that the model sees, in its order, so that no answer depends on which others were asked for."""
-    columns = {column.position: column for column in (*study.columns.usable()[0], *study.selection.columns)}
-    return [columns[position] for position in sorted(columns)]
+def _confounded(
+    reference: Reference, questions: Sequence[Question], partners: Partners
+) -> dict[int, Message]:
+    """A feature takes the credit for the levels of a partner that the fit had to pool."""
+    pooled = {
+        term.column.position
+        for group, rows in zip(reference.groups, reference.samples, strict=True)
+        for term in group.terms
+        if term.column.kind == "category" and term.beyond(rows.points(term.column)).mean() > _MOST_POOLED
+    }
+    confounded = {}
+    for question in questions if pooled else ():
+        dependence = partners.of(question.plan)
+        for partner in dependence.partners if dependence else ():
+            if partner.position in pooled:
+                reason = message("findings.too_many_levels", column=partner.name)
+                confounded |= dict.fromkeys((question.plan.column.position, partner.position), reason)
+    return confounded
 
 
 def _reach(questions: Sequence[Question], rows: Block, *, is_group: bool) -> dict[int, Floats]:

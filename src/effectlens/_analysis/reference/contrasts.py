@@ -1,7 +1,7 @@
 """From the answers to contrasts with their intervals, and the notes that go with them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
@@ -10,21 +10,47 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from effectlens._analysis.reference.answers import Answers
+from effectlens._analysis.dependence.partners import Partners
+from effectlens._analysis.reference.answers import Answers, ask_data
+from effectlens._analysis.reference.asking import questions_of
 from effectlens._analysis.reference.correction import Estimates
 from effectlens._analysis.reference.kinds import cell_values, terms_of
 from effectlens._analysis.reference.moves import Asked, asked_moves, found_moves
 from effectlens._analysis.reference.notes import notes_on
 from effectlens._analysis.reference.questions import NumberQuestion
+from effectlens._errors import InputError, worded
 from effectlens._messages import Message, message
 from effectlens._results.contrasts import Contrast, Contrasts
-from effectlens._results.together import Together
-from effectlens._types import Floats, Label
+from effectlens._study.no_model import NO_MODEL
+from effectlens._study.study import Study
+from effectlens._types import ContrastKind, Floats, Label
 
 # With more groups, each is set against the first only.
 _MOST_PAIRED_GROUPS = 6
 # On the model alone, a leg or tail counts from this share of the predictions' SD.
 _LEAST_OF_MODEL, _SPREAD_ROWS = 0.15, 1000
+
+
+def find_contrasts(
+    study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any], kind: ContrastKind, level: float
+) -> Contrasts:
+    if kind == "odds_ratio":
+        _require_probabilities(study)
+    questions = questions_of(study, at, per)
+    answers = ask_data(study, questions, Partners(study), kind, with_joints=study.rows.y is not None)
+    return contrasts_of(answers if study.predictor.model is NO_MODEL else answers.with_model(study), level)
+
+
+def _require_probabilities(study: Study) -> None:
+    values = (
+        study.engine.predict(study.rows.spread_out(_SPREAD_ROWS)) if study.rows.y is None else study.rows.y
+    )
+    if (values < 0).any() or (values > 1).any():
+        raise InputError(
+            worded(
+                'Odds need classes, or shares between 0 and 1. For amounts, use <<kind="ratio"|--kind ratio>>.'
+            )
+        )
 
 
 def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
@@ -36,13 +62,14 @@ def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
         for entry in reader.entries(question, output)
     ]
     grouping = study.grouping
+    of_plans = (note for question in answers.questions for note in question.plan.notes)
     return Contrasts(
         entries=tuple(entries),
         kind=answers.kind,
         level=level,
         by=None if grouping is None else grouping.column.name,
         groups=() if grouping is None else grouping.labels,
-        notes=tuple(dict.fromkeys((*study.notes, *notes_on(answers), *reader.notes(entries)))),
+        notes=tuple(dict.fromkeys((*study.notes, *of_plans, *notes_on(answers), *reader.notes(entries)))),
         **study.facts,
     )
 
@@ -61,8 +88,7 @@ class _Reader:
     def __init__(self, answers: Answers, level: float) -> None:
         self._answers, self._level, self._study = answers, level, answers.study
         self._labels = (None,) if self._study.grouping is None else self._study.grouping.labels
-        joints = [question.name for question in answers.questions if isinstance(question.name, Together)]
-        self._together = {member: joint for joint in answers.inseparable for member in joint.members if joint in joints}
+        self._together = {member: joint for joint in answers.inseparable for member in joint.members}
         # By a note's key and group: the features that it is about.
         self._gaps: dict[tuple[str, Label], dict[Label, None]] = defaultdict(dict)
 
@@ -88,11 +114,16 @@ class _Reader:
             if isinstance(question, NumberQuestion) and moves[0].backed:
                 # Before the contrast of being missing.
                 moves = [moves[0], *self._found(question, data, model, output), *moves[1:]]
-            yield from self._contrasts(question.name, output, label, moves, *self._numbers(moves, data, model))
+            yield from self._contrasts(
+                question.name, output, label, moves, *self._numbers(moves, data, model)
+            )
         for first, second in combinations(range(len(by_group)), 2):
             if first == 0 or len(by_group) <= _MOST_PAIRED_GROUPS:
                 (moves, data, model), (others, other_data, other_model) = by_group[first], by_group[second]
-                moves = [replace(a, on_overlap=a.on_overlap or b.on_overlap) for a, b in zip(moves, others, strict=True)]
+                moves = [
+                    replace(a, on_overlap=a.on_overlap or b.on_overlap)
+                    for a, b in zip(moves, others, strict=True)
+                ]
                 moves = [replace(a, backed=a.backed and b.backed) for a, b in zip(moves, others, strict=True)]
                 between = other_data.less(data) if data and other_data else None
                 pair = (self._labels[first], self._labels[second])
@@ -117,19 +148,31 @@ class _Reader:
         return found_moves(question, _sums(question.heights, model), exact, self._least_of_model[output])
 
     def _contrasts(
-        self, feature: Label, output: int, group: Label, moves: list[Asked], data: Estimates | None, model: Floats
+        self,
+        feature: Label,
+        output: int,
+        group: Label,
+        moves: list[Asked],
+        data: Estimates | None,
+        model: Floats,
     ) -> Iterator[Contrast]:
         kind = self._answers.kind
         numbers = {"model": model if kind == "difference" else np.exp(model)}
         if data is not None:
             numbers |= self._intervals(data, is_pair=group not in self._labels)
-        expected = [numbers[name] for name, has in (("model", self._answers.model), ("estimate", data)) if has]
+        expected = [
+            numbers[name] for name, has in (("model", self._answers.model), ("estimate", data)) if has
+        ]
         for place, move in enumerate(moves):
-            if group in self._labels and not (move.backed and not np.isnan(expected).T[place : place + 1].any()):
+            if group in self._labels and not (
+                move.backed and not np.isnan(expected).T[place : place + 1].any()
+            ):
                 lacks_rows = not move.backed or kind == "difference"
                 self._gaps[("off_rows", group) if lacks_rows else ("not_positive", None)][feature] = None
             known: dict[str, Any] = {
-                name: float(own[place]) for name, own in numbers.items() if move.backed and not np.isnan(own[place])
+                name: float(own[place])
+                for name, own in numbers.items()
+                if move.backed and not np.isnan(own[place])
             }
             yield Contrast(
                 feature=feature,

@@ -17,14 +17,18 @@ from scipy import linalg
 
 from effectlens._analysis.additive.design import Design
 from effectlens._analysis.additive.fit import LEAST_NOISE, penalised_factor, penalised_inverse
-from effectlens._analysis.reference.kinds import ContrastKind, cell_values
+from effectlens._analysis.reference.kinds import cell_values
 from effectlens._analysis.reference.mean_fit import MeanFit
 from effectlens._analysis.reference.products import ProductDesign
 from effectlens._analysis.reference.sums import EFFECT_BATCHES, PathSums, ResidualSums
 from effectlens._moments import ratio
-from effectlens._types import Floats, Ints
+from effectlens._types import ContrastKind, Floats, Ints
 
-TUNE = dict(bend=1.0, bend_point=1.0, eb=1.0, eb_point=1.0, product=0.04, product_point=0.03, wide=1.5, vif=20.0, curved=0.3, nl=1, share=0.0, tau=1.0)
+# Prior SDs of the fit's error, in SDs of the fit: what is possible for any coefficient, what is likely for a
+# slope in the tamed value, and what is likely and possible for a product.
+_POSSIBLE, _CURVED, _PRODUCT = 1.5, 0.3, (0.03, 0.04)
+# The estimate leans on the fit only where the partners inflate a coefficient's variance more than this.
+_INFLATION = 20.0
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Estimates:
     # How far the values are from those under the prior that the errors assume.
     lean: Floats
     freedom: float
+    rows: int
 
     def combined(self, weights: Floats) -> "Estimates":
         """`weights` is new estimates x these. One that needs a NaN is NaN."""
@@ -53,6 +58,7 @@ class Estimates:
             weights @ self.unidentified @ weights.T,
             weights @ self.lean,
             self.freedom,
+            self.rows,
         )
 
     def less(self, other: "Estimates") -> "Estimates":
@@ -63,6 +69,7 @@ class Estimates:
             expected=self.expected + other.expected,
             unidentified=self.unidentified + other.unidentified,
             freedom=min(self.freedom, other.freedom),
+            rows=self.rows + other.rows,
         )
 
     @property
@@ -94,8 +101,11 @@ class Correction:
         self._from_noise = _deviations(sums.scores.values, information[:, None], sizes) @ inverse
         root = inverse * np.sqrt(noise * wide)
         self._unidentified = root @ root.T
+        self._rows = int(sums.rows.values)
         self._expected = noise * inverse - self._unidentified
-        self._freedom = min(np.count_nonzero(own) for own in np.split(information, np.cumsum(sizes)[:-1])) - 1.0
+        self._freedom = (
+            min(np.count_nonzero(own) for own in np.split(information, np.cumsum(sizes)[:-1])) - 1.0
+        )
 
     def estimates(self, sums: PathSums, coefficients: Ints, kind: ContrastKind) -> Estimates:
         """Of each cell of a path; for ratios, of their logs."""
@@ -116,6 +126,7 @@ class Correction:
             gradient @ self._unidentified[among] @ gradient.T,
             gradient @ self._lean[coefficients],
             self._freedom,
+            self._rows,
         )
 
 
@@ -124,30 +135,30 @@ def _deviations(sums: Floats, weights: Floats, sizes: Sequence[int]) -> Floats:
     parts = []
     for own, shares in zip(*(np.split(part, np.cumsum(sizes)[:-1]) for part in (sums, weights)), strict=True):
         count = max(np.count_nonzero(shares.any(axis=1)), 2)
-        parts.append((own - ratio(shares, shares.sum(axis=0)) * own.sum(axis=0)) * np.sqrt(count / (count - 1)))
+        parts.append(
+            (own - ratio(shares, shares.sum(axis=0)) * own.sum(axis=0)) * np.sqrt(count / (count - 1))
+        )
     return np.vstack(parts)
 
 
 def _priors(fit: MeanFit, design: ProductDesign, information: Floats) -> tuple[Floats, Floats]:
     """The variance of the fit's error in each coefficient: as is likely, and as is possible."""
-    T = TUNE
-    possible = (T["wide"] * max(fit.spread, 1.0)) ** 2
+    most = (_POSSIBLE * max(fit.spread, 1.0)) ** 2
     alone = np.diag(information) - information[0] ** 2 / information[0, 0]
-    likely = np.minimum(np.maximum(T["tau"] * fit.prior, ratio(T["vif"], alone, np.inf)), possible)
-    wide = np.full(design.size, possible)
+    likely = np.minimum(np.maximum(fit.prior, ratio(_INFLATION, alone, np.inf)), most)
+    possible = np.full(design.size, most)
     for term, span in zip(design.terms, design.spans, strict=True):
-        if not term.n_bends:
-            continue
-        bends = slice(span.stop - term.n_bends, span.stop)
-        wide[bends.start - 1] = likely[bends.start - 1] = min(max(fit.prior[bends.start - 1], (T["curved"] * fit.spread) ** 2), possible)
-        line = [0, *range(bends.start - T["nl"], bends.start)] if T["nl"]==2 else [0,bends.start-2]
-        across = information[bends][:, line]
-        own = information[bends, bends] - across @ np.linalg.pinv(information[np.ix_(line, line)], 1e-12) @ across.T
-        first = 1 / max(linalg.eigvalsh(own)[-1], 1 / possible)
-        likely[bends] = max(T["eb_point"] * fit.prior[bends.start], T["bend_point"] * first)
-        wide[bends] = max(T["eb"] * fit.prior[bends.start], T["bend"] * first)
-    likely[0] = wide[0] = 1e4 * possible
+        if term.n_bends:
+            bends = slice(span.stop - term.n_bends, span.stop)
+            curved, line = bends.start - 1, [0, bends.start - 2]
+            likely[curved] = possible[curved] = min(max(fit.prior[curved], (_CURVED * fit.spread) ** 2), most)
+            # A curve that was smoothed to a line may still have the one bend that the rows would just show.
+            across = information[bends][:, line]
+            explained = across @ np.linalg.pinv(information[np.ix_(line, line)], 1e-12) @ across.T
+            just_shown = 1 / max(linalg.eigvalsh(information[bends, bends] - explained)[-1], 1 / most)
+            likely[bends] = possible[bends] = max(fit.prior[bends.start], just_shown)
+    likely[0] = possible[0] = 1e4 * most
     products = slice(design.main.size, None)
-    likely[products] = np.maximum(fit.prior[products], (T["product_point"] * fit.spread) ** 2 + 1e-12)
-    wide[products] = np.maximum(fit.prior[products], (T["product"] * fit.spread) ** 2 + 1e-12)
-    return likely, wide
+    for prior, share in zip((likely, possible), _PRODUCT, strict=True):
+        prior[products] = np.maximum(fit.prior[products], (share * fit.spread) ** 2 + 1e-12)
+    return likely, possible

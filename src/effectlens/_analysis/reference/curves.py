@@ -1,17 +1,25 @@
 """The `reference` curve at ALE's points, with its pointwise and its simultaneous band."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from effectlens._analysis.reference.answers import Answers
-from effectlens._analysis.reference.questions import NumberQuestion
-from effectlens._data.plan import row_shares
-from effectlens._messages import Message
+from effectlens._analysis.dependence.partners import Partners
+from effectlens._analysis.reference.answers import Answers, ask_data
+from effectlens._analysis.reference.notes import notes_on
+from effectlens._analysis.reference.questions import NumberQuestion, usual_question
+from effectlens._data.plan import FeaturePlan, row_shares
+from effectlens._errors import InputError, worded
+from effectlens._messages import Message, message
 from effectlens._moments import ratio
 from effectlens._results.curve import Curve
+from effectlens._results.effects import Effects
+from effectlens._study.combined import CombinedPlans
+from effectlens._study.curves import compute_effects
+from effectlens._study.study import Study
 from effectlens._types import Floats
 
 _LEVEL, _DRAWS = 0.95, 2000
@@ -28,9 +36,59 @@ class ReferenceCurve:
         return self.curve.estimate
 
 
-def reference_curve(answers: Answers, index: int, group: int, output: int, ale: Curve) -> ReferenceCurve | None:
+def effects_with_reference(
+    study: Study,
+    plans: tuple[FeaturePlan, ...],
+    combined: CombinedPlans,
+    methods: Sequence[str],
+    ice_rows: int | None,
+) -> Effects:
+    """`methods` holds "reference", whose curves take their points and counts from ALE's."""
+    if study.rows.y is None:
+        raise InputError(
+            worded('The "reference" curve needs the target. <<Pass it as y=|Name it with --target>>.')
+        )
+    if combined.pairs and set(methods) == {"reference"}:
+        raise InputError(
+            f'The pair {combined.pairs[0].name!r} has no "reference" curve, only "pd" and "ale".'
+        )
+    others = tuple(dict.fromkeys("ale" if method == "reference" else method for method in methods))
+    effects = compute_effects(study, plans, others, ice_rows, combined=combined)
+    questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
+    questions += [
+        usual_question(joint.leader, study.rows, [follower.column for follower in joint.followers])
+        for joint in combined.joints
+    ]
+    answers = ask_data(study, questions, Partners(study))
+    found = [
+        reference_curve(
+            answers, index, group, place, effects.curve(question.name, "ale", group=label, output=output)
+        )
+        for index, question in enumerate(questions)
+        for group, label in enumerate(effects.groups or (None,))
+        for place, output in enumerate(effects.outputs)
+    ]
+    notes = tuple(notes_on(answers))
+    curves = [
+        *(curve for curve in effects.curves if curve.method in methods),
+        *(own.curve for own in found if own),
+    ]
+    if not curves:
+        raise InputError(notes[0] if notes else message("contrasts.constant", features=effects.features))
+    place = {feature: index for index, feature in enumerate(effects.features)}
+    curves.sort(key=lambda curve: (place[curve.feature], methods.index(curve.method)))
+    return replace(effects, curves=tuple(curves), notes=tuple(dict.fromkeys((*effects.notes, *notes))))
+
+
+def reference_curve(
+    answers: Answers, index: int, group: int, output: int, ale: Curve
+) -> ReferenceCurve | None:
     """Centred over the rows. `ale` is the model's curve of that question, group and output."""
-    question, rows, cells = answers.questions[index], answers.rows[group], answers.estimates(index, group, output)
+    question, rows, cells = (
+        answers.questions[index],
+        answers.rows[group],
+        answers.estimates(index, group, output),
+    )
     if isinstance(cells, Message) or len(question.plan.edges) < 2:
         return None
     shares = row_shares(question.plan, rows.points(question.plan.column), rows.weights)

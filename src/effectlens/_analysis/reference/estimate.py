@@ -8,9 +8,9 @@ import numpy as np
 
 from effectlens._analysis.additive.design import Design
 from effectlens._analysis.additive.fit import Link
+from effectlens._analysis.additive.planning import FEWEST_EVENTS, FEWEST_ROWS, MOST_COEFFICIENTS, too_few_rows
 from effectlens._analysis.additive.terms import Term
 from effectlens._analysis.reference.correction import Correction, Estimates
-from effectlens._analysis.reference.kinds import ContrastKind
 from effectlens._analysis.reference.mean_fit import FOLDS, MeanFit, MeanFitter, plan_terms
 from effectlens._analysis.reference.paths import Path
 from effectlens._analysis.reference.sums import FittedRows, ResidualSums, reached
@@ -24,11 +24,8 @@ from effectlens._executors.executor import Partials, merge_partials
 from effectlens._messages import Message, message
 from effectlens._progress import Advance, progress_bar
 from effectlens._study.study import Study
-from effectlens._types import Bools, Floats, Quantity
+from effectlens._types import Bools, ContrastKind, Floats, Quantity
 
-FEWEST_ROWS, FEWEST_EVENTS = 30, 10
-_ROWS_PER_COLUMN = 5
-_MOST_COEFFICIENTS = 3000
 _FIT_ROWS = 40_000
 _CHUNK_ROWS = 20_000
 # With many outputs, the sums for this many batches each are all that memory should hold.
@@ -82,7 +79,9 @@ class Reference:
         most = MOST_BATCHES if len(outputs) * rows.n_groups <= _FEW_OUTPUTS else _FEW_BATCHES
         self.units = find_units(rows, columns, study.options.second_seed, most)
         self.samples = [self._sample(group) for group in group_rows(rows)]
-        with progress_bar("Fitting the reference", len(outputs) * rows.n_groups, study.options.progress) as bar:
+        with progress_bar(
+            "Fitting the reference", len(outputs) * rows.n_groups, study.options.progress
+        ) as bar:
             self.groups = [self._fit(*own, columns, bar) for own in zip(self.samples, reach, strict=True)]
 
     def _sample(self, rows: Block) -> Block:
@@ -99,16 +98,16 @@ class Reference:
         limits, quantity = np.array([_limits(y) for y in rows.y.T]), self.study.predictor.adapter.quantity
         batches = self.units.batches(rows)
 
-        def refused(key: str, **values: int) -> GroupFit:
-            return GroupFit((), (message(f"findings.{key}", **values),) * len(limits), limits)
+        def refused(obstacle: Message) -> GroupFit:
+            return GroupFit((), (obstacle,) * len(limits), limits)
 
-        if rows.n_rows < max(FEWEST_ROWS, _ROWS_PER_COLUMN * len(columns)):
-            return refused("few_rows_for_fit", rows=rows.n_rows, columns=len(columns))
+        if obstacle := too_few_rows(columns, rows.n_rows):
+            return refused(obstacle)
         if (count := min(len(np.unique(own)) for own in batches)) < FOLDS:
-            return refused("few_units", units=count, fewest=FOLDS)
+            return refused(message("findings.few_units", units=count, fewest=FOLDS))
         terms = plan_terms(columns, rows, reach)
-        if sum(term.size for term in terms) > _MOST_COEFFICIENTS:
-            return refused("too_wide_for_fit", most=_MOST_COEFFICIENTS)
+        if sum(term.size for term in terms) > MOST_COEFFICIENTS:
+            return refused(message("findings.too_wide_for_fit", most=MOST_COEFFICIENTS))
         fitter = MeanFitter(terms, rows, batches[0] % FOLDS)
         fits: list[MeanFit | Message] = []
         for y, (low, high) in zip(rows.y.T, limits, strict=True):
@@ -122,7 +121,9 @@ class Reference:
             advance(1)
         return GroupFit(terms, tuple(fits), limits)
 
-    def measure(self, paths: Sequence[Sequence[Path]], kind: ContrastKind) -> list[list[OutputEstimates | Message]]:
+    def measure(
+        self, paths: Sequence[Sequence[Path]], kind: ContrastKind
+    ) -> list[list[OutputEstimates | Message]]:
         """By group and output. `paths` is by group too."""
         study = self.study
         on_link = study.predictor.adapter.quantity in ("log", "log-odds")
@@ -165,7 +166,11 @@ def _limits(y: Floats) -> tuple[float, float]:
 def _links(y: Floats, quantity: Quantity) -> tuple[Link, ...] | Message:
     """The links on which the target might be fitted, or why it cannot be."""
     is_share = quantity in ("probability", "log-odds") or (quantity != "log" and np.isin(y, (0, 1)).all())
-    if quantity == "margin" or ((is_share or quantity == "log") and (y < 0).any()) or (is_share and (y > 1).any()):
+    if (
+        quantity == "margin"
+        or ((is_share or quantity == "log") and (y < 0).any())
+        or (is_share and (y > 1).any())
+    ):
         return message("findings.no_common_scale")
     if len(y) < FEWEST_ROWS or np.ptp(y) == 0 or (is_share and min(y.sum(), (1 - y).sum()) < FEWEST_EVENTS):
         return message("findings.target_too_thin")

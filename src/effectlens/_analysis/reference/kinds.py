@@ -5,14 +5,12 @@ against the mean before it. An odds ratio is Mantel and Haenszel's, which equals
 finite when a prediction is 0 or 1. Ratios are accumulated as logs.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from effectlens._moments import ratio
-from effectlens._types import Floats
-
-ContrastKind: TypeAlias = Literal["difference", "ratio", "odds_ratio"]
+from effectlens._types import ContrastKind, Floats
 
 
 def terms_of(kind: ContrastKind, before: Floats, after: Floats) -> tuple[Floats, Floats]:

@@ -17,6 +17,7 @@ from effectlens._analysis.additive.fit import (
     inverse_link,
     penalised_factor,
 )
+from effectlens._analysis.additive.planning import LEVELS, levels_per_category
 from effectlens._analysis.additive.terms import Term, make_term
 from effectlens._analysis.boosting.trees import Booster, Codes, Trees
 from effectlens._analysis.reference.products import PairScreen, ProductDesign, Products
@@ -24,7 +25,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.plan import place_among
-from effectlens._moments import ratio
+from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
 
 FOLDS = 5
@@ -33,8 +34,6 @@ _PIECES = ((25, 20), (100, 3))
 _TREE_COLUMNS = 40
 _MOST_CODES = 128
 _MOST_PRODUCTS = 320
-# Each category has a value of its own for this many levels; large ones share more, as the rows allow.
-_LEVELS, _SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 1000, 3
 _LINK_ROWS = 5000
 BOOSTER = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
 
@@ -85,34 +84,50 @@ class MeanFit:
     trees: Trees
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
-    # The SD of the fit on its link.
+    # The SD of the fit on its link, and the `usual_spread` of its mean in the target's units.
     spread: float
+    mean_spread: float
     # For a 0/1 target, the noise that its weights imply; otherwise 0.
     least_noise: float
     # The share of the target's variance or deviance that the broken lines alone explain, and all on new rows.
     additive_explained: float
     explained: float
 
+    def interaction(self, term: int) -> float:
+        """The SD of the products that hold the term at that index, as a share of the fit's."""
+        coefficients = self.coefficients.mean(axis=0)[self.coefficients.shape[1] - self.products.size :]
+        spans = zip(self.products.pairs, self.products.spans, strict=True)
+        squares = sum(coefficients[span] @ coefficients[span] for pair, span in spans if term in pair)
+        return float(ratio(np.sqrt(squares), self.spread))
+
 
 def plan_terms(columns: Sequence[Column], block: Block, reach: Mapping[int, Floats]) -> tuple[Term, ...]:
     """A term for each column that varies, those most associated with the target first."""
     assert block.y is not None
-    large = sum(isinstance(column, CategoryColumn) and len(column.levels) > _LEVELS for column in columns)
-    levels = max(_LEVELS, min(_SHARED_LEVELS, block.n_rows // _ROWS_PER_LEVEL) // max(large, 1))
+    levels = levels_per_category(columns, block.n_rows)
     if len(columns) > _PIECES[0][0]:
         columns = sorted(columns, key=lambda column: -_association(column, block))
     finest = max(4, block.n_rows // (2 * min(len(columns), _PIECES[0][0])))
     terms = []
     for rank, column in enumerate(columns):
         pieces = next((pieces for count, pieces in _PIECES if rank < count), 1)
-        terms.append(make_term(column, block.points(column), min(pieces, finest), levels, reach.get(column.position), curved=True))
+        terms.append(
+            make_term(
+                column,
+                block.points(column),
+                min(pieces, finest),
+                levels,
+                reach.get(column.position),
+                curved=True,
+            )
+        )
     return tuple(term for term in terms if term.size)
 
 
 def _association(column: Column, block: Block) -> float:
     """How far the target's means in a few cells of the column differ, in standard errors."""
     assert block.y is not None
-    basis = make_term(column, block.points(column), 4, _LEVELS).basis(block.points(column))
+    basis = make_term(column, block.points(column), 4, LEVELS).basis(block.points(column))
     y = np.nan_to_num(ratio(block.y - np.nanmean(block.y, axis=0), np.nanstd(block.y, axis=0)))
     between = ratio((basis.T @ y) ** 2, basis.sum(axis=0)[:, None]).sum(axis=0).max()
     return float((between - basis.shape[1]) / np.sqrt(basis.shape[1]))
@@ -165,9 +180,12 @@ class MeanFitter:
             trees,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
+            mean_spread=smooth.unit * usual_spread(inverse_link(link, held_out)[0], weights),
             least_noise=1 / as_row_counts(given, scaled - average) if is_binary else 0.0,
             additive_explained=additive.explained,
-            explained=max(1 - loss(held_out) / deviance(link, scaled, np.full_like(scaled, average), weights), 0),
+            explained=max(
+                1 - loss(held_out) / deviance(link, scaled, np.full_like(scaled, average), weights), 0
+            ),
         )
 
     def _amplitude(self, term: Term, coefficients: Floats) -> float:

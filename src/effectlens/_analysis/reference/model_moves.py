@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from effectlens._analysis.reference.estimate import group_rows
-from effectlens._analysis.reference.kinds import ContrastKind, cell_values, terms_of
+from effectlens._analysis.reference.kinds import cell_values, terms_of
 from effectlens._analysis.reference.paths import Layer, Path
 from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
@@ -16,7 +16,7 @@ from effectlens._executors.executor import Partials
 from effectlens._moments import Total
 from effectlens._progress import Advance
 from effectlens._study.study import Study
-from effectlens._types import Floats
+from effectlens._types import ContrastKind, Floats
 
 # The engines serve this many layers in one pass. More would only take memory.
 _LAYERS = 64
@@ -39,7 +39,9 @@ class _Work:
         partials: Partials = []
         for paths, rows in zip(self.paths, group_rows(block), strict=True):
             totals = [np.zeros((2, path.n_cells, self.n_outputs)) for path in paths]
-            layers = ((own, total) for path, total in zip(paths, totals, strict=True) for own in path.layers(rows))
+            layers = (
+                (own, total) for path, total in zip(paths, totals, strict=True) for own in path.layers(rows)
+            )
             while batch := list(islice(layers, _LAYERS)):
                 self._add(batch, rows, engine)
             partials += map(Total, totals)
@@ -57,5 +59,7 @@ class _Work:
                 after = next(changes)[layer.rows]
                 before = np.zeros_like(after)
             size = len(layer.rows)
-            by_cell = sparse.csc_array((layer.weights(block), layer.cells, np.arange(size + 1)), (total.shape[1], size))
+            by_cell = sparse.csc_array(
+                (layer.weights(block), layer.cells, np.arange(size + 1)), (total.shape[1], size)
+            )
             total += [by_cell @ terms for terms in terms_of(self.kind, before, after)]

@@ -35,7 +35,9 @@ class Asked:
 
 
 def label_of(column: Column, point: float) -> Any:
-    return pd.Series(column.display(np.array([point])), dtype=object if column.kind == "category" else None).tolist()[0]
+    return pd.Series(
+        column.display(np.array([point])), dtype=object if column.kind == "category" else None
+    ).tolist()[0]
 
 
 def asked_moves(question: Question, path: Path, rows: Block, *, is_group: bool) -> list[Asked]:
@@ -104,7 +106,9 @@ def _turns(curve: Floats, first: int, last: int, needed: Floats) -> list[int]:
     """The ends, and the peaks and troughs that are left when each leg too short to count is merged away."""
     turns = [first]
     for point in range(first + 1, last + 1):
-        goes_on = len(turns) > 1 and (curve[point] - curve[turns[-1]]) * (curve[turns[-1]] - curve[turns[-2]]) >= 0
+        goes_on = (
+            len(turns) > 1 and (curve[point] - curve[turns[-1]]) * (curve[turns[-1]] - curve[turns[-2]]) >= 0
+        )
         turns[len(turns) - goes_on :] = [point]
     while len(turns) > 2:
         lengths = np.abs(np.diff(curve[turns]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from effectlens._analysis.reference.answers import Answers
 from effectlens._analysis.reference.estimate import OutputEstimates
-from effectlens._analysis.units import REPEATED_SHARE, Units
+from effectlens._analysis.units import REPEATED_SHARE
 from effectlens._messages import Message, message
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Label
@@ -28,7 +28,7 @@ def notes_on(answers: Answers) -> Iterator[Message]:
     if wild := sum(own.residuals.wild.values for own in fitted):
         yield message("contrasts.wild_targets", rows=wild)
     for output in range(len(answers.study.predictor.outputs)):
-        if (finding := independence(answers, answers.reference.units, output)).status == "warning":
+        if (finding := independence(answers, output)).status == "warning":
             assert isinstance(finding.message, Message)
             yield finding.message
             return
@@ -43,10 +43,16 @@ def _obstacles(answers: Answers) -> Iterator[Message]:
             whole = answers.data[group][output]
             if isinstance(whole, Message):
                 subject = name if len(outputs) > 1 else study.target or "y"
-                subjects[whole][subject if len(groups) == 1 else message("contrasts.in_group", subject=subject, group=label)] = None
+                subjects[whole][
+                    subject
+                    if len(groups) == 1
+                    else message("contrasts.in_group", subject=subject, group=label)
+                ] = None
                 continue
             for index, question in enumerate(answers.questions):
-                if answers.paths[group][index].n_cells and isinstance(own := answers.estimates(index, group, output), Message):
+                if answers.paths[group][index].n_cells and isinstance(
+                    own := answers.estimates(index, group, output), Message
+                ):
                     subjects[own][str(question.name)] = None
     everywhere = not any(isinstance(own, OutputEstimates) for group in answers.data for own in group)
     for obstacle, own_subjects in subjects.items():
@@ -56,18 +62,29 @@ def _obstacles(answers: Answers) -> Iterator[Message]:
             yield message("contrasts.no_estimate_for", subject=tuple(own_subjects), obstacle=obstacle)
 
 
-def independence(answers: Answers, units: Units, output: int) -> Finding:
+def independence(answers: Answers, output: int) -> Finding:
     """The finding `rows_not_independent`, which is the same for all features."""
     rows, run, limit = answers.study.rows, 0.0, _RUN
     if rows.cluster is not None or rows.time is not None:
         return _finding("declared", 0.0, limit)
-    if units.repeated:
+    if answers.reference is None:
+        skipped = message("findings.skipped", reason=message("findings.needs_y"))
+        return Finding(
+            code="rows_not_independent", status="skipped", value=None, threshold=None, message=skipped
+        )
+    if (units := answers.reference.units).repeated:
         return _finding("repeats", units.repeated_share, REPEATED_SHARE)
-    if fitted := [own.residuals for group in answers.data if isinstance(own := group[output], OutputEstimates)]:
+    if fitted := [
+        own.residuals for group in answers.data if isinstance(own := group[output], OutputEstimates)
+    ]:
         products, squares, ups, downs = np.sum([own.neighbours.values for own in fitted], axis=0)
         limit = max(_RUN, _BEYOND_CHANCE / np.sqrt(sum(own.rows.values for own in fitted)))
         # Sorting by the target makes neighbours' residuals alike, and harms nothing.
-        if squares and ups + downs > _FEW_CHANGES * len(fitted) and max(ups, downs) < _ONE_WAY * (ups + downs):
+        if (
+            squares
+            and ups + downs > _FEW_CHANGES * len(fitted)
+            and max(ups, downs) < _ONE_WAY * (ups + downs)
+        ):
             run = products / squares
     return _finding("runs" if run > limit else "ok", run, limit)
 

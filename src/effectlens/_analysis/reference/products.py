@@ -21,7 +21,7 @@ _FEWEST_ROWS = 10
 _SCREEN_ROWS = 10_000
 _GRAM_ROWS = 8192
 # In degrees of freedom. Most pairs do not interact, so each must earn its place.
-PAIR_PULL = 0.5
+_PAIR_PULL = 1.5
 
 
 def score_table(term: Term, points: Floats) -> Floats:
@@ -150,7 +150,7 @@ class ProductDesign(Design):
         families: list[Any] = [np.concatenate(shared), *levels, *pairs]
         for family, members in enumerate(families, len(main.pulls)):
             self.family_of[members] = family
-        self.pulls = np.concatenate([main.pulls, np.zeros(1 + len(levels)), np.full(len(pairs), PAIR_PULL)])
+        self.pulls = np.concatenate([main.pulls, np.zeros(1 + len(levels)), np.full(len(pairs), _PAIR_PULL)])
 
     def times(self, coefficients: Floats) -> Floats:
         return self.main.times(coefficients[: self.main.size]) + self.dense @ coefficients[self.main.size :]

@@ -105,14 +105,18 @@ class LevelQuestion:
     @property
     def curve(self) -> Floats:
         """The levels as shown x cells: ALE's walk."""
-        walk = np.pad(np.tri(len(self.plan.edges), len(self.plan.edges) - 1, -1), ((0, 0), (self.n_contrasts, 0)))
+        walk = np.pad(
+            np.tri(len(self.plan.edges), len(self.plan.edges) - 1, -1), ((0, 0), (self.n_contrasts, 0))
+        )
         return walk[place_among(self.plan.grid, self.plan.edges)]
 
     def counts(self, rows: Block) -> Ints:
         """By level."""
         assert isinstance(self.plan.column, CategoryColumn)
         points = rows.points(self.plan.column)
-        return np.bincount(points[np.isfinite(points)].astype(np.intp), minlength=len(self.plan.column.levels))
+        return np.bincount(
+            points[np.isfinite(points)].astype(np.intp), minlength=len(self.plan.column.levels)
+        )
 
     def path(self, rows: Block, terms: Sequence[Term], seed: int) -> LevelPath:
         """`terms` are the reference's. Without them no contrast needs to keep to an overlap."""
@@ -137,9 +141,13 @@ def usual_question(
     """A number from its 5th to its 95th percentile and to missing; each level against the commonest."""
     if not plan.is_category:
         with_missing = plan.has_missing and bool(len(plan.edges)) and not followers
-        return NumberQuestion(plan, _usual_range(plan, rows), with_missing=with_missing, followers=tuple(followers))
+        return NumberQuestion(
+            plan, _usual_range(plan, rows), with_missing=with_missing, followers=tuple(followers)
+        )
     question = LevelQuestion(plan, plan.grid, walked=with_curve)
-    counts = np.bincount(place_among(rows.points(plan.column), plan.grid) + 1, rows.weights, len(plan.grid) + 1)[1:]
+    counts = np.bincount(
+        place_among(rows.points(plan.column), plan.grid) + 1, rows.weights, len(plan.grid) + 1
+    )[1:]
     is_known = np.array([label is not None for label in plan.column.display(plan.grid)])
     base = int(np.argmax(counts * is_known))
     return replace(question, marks=np.append(plan.grid[base], np.delete(plan.grid, base)))

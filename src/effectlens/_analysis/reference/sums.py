@@ -9,13 +9,13 @@ from scipy import sparse
 
 from effectlens._analysis.additive.design import Design
 from effectlens._analysis.additive.fit import inverse_link
-from effectlens._analysis.reference.kinds import ContrastKind, derivatives_of, terms_of
+from effectlens._analysis.reference.kinds import derivatives_of, terms_of
 from effectlens._analysis.reference.mean_fit import FOLDS, MeanFit, codes_of
 from effectlens._analysis.reference.paths import Layer, Path
 from effectlens._analysis.reference.products import ProductDesign
 from effectlens._engines.engine import Move
 from effectlens._moments import MergedByField, Total
-from effectlens._types import Bools, Floats, Ints
+from effectlens._types import Bools, ContrastKind, Floats, Ints
 
 # The fit's own effects vary little beside the noise, so fewer batches serve for their variance.
 EFFECT_BATCHES = 40
@@ -56,7 +56,9 @@ def _term_indices(design: Design, positions: Sequence[int]) -> list[int]:
 
 
 def _pairs_with(fit: MeanFit, indices: Sequence[int]) -> list[int]:
-    return [place for place, pair in enumerate(fit.products.pairs) if pair[0] in indices or pair[1] in indices]
+    return [
+        place for place, pair in enumerate(fit.products.pairs) if pair[0] in indices or pair[1] in indices
+    ]
 
 
 def _own_coefficients(fit: MeanFit, design: Design, indices: Sequence[int]) -> Ints:
@@ -96,7 +98,9 @@ class FittedRows:
     def _stacked(self, sizes: Sequence[int], rows: Ints) -> tuple[Ints, Ints]:
         """Each row's batch of every kind, numbered through, and which of `rows` it is."""
         starts = np.cumsum([0, *sizes])
-        batch = [own[rows] % size + start for own, size, start in zip(self.batches, sizes, starts, strict=False)]
+        batch = [
+            own[rows] % size + start for own, size, start in zip(self.batches, sizes, starts, strict=False)
+        ]
         return np.concatenate(batch), np.tile(np.arange(len(rows)), len(sizes))
 
     def path_sums(self, path: Path, layers: Sequence[Layer], kind: ContrastKind, on_link: bool) -> PathSums:
@@ -109,8 +113,12 @@ class FittedRows:
             (before, slope_before), (after, slope_after) = (self._on_scale(m, on_link) for m in moved.margins)
             batch, rows = self._stacked(sizes, layer.rows)
             for total, own in zip(terms, terms_of(kind, before, after), strict=True):
-                total += np.bincount(batch * path.n_cells + layer.cells[rows], (weights * own)[rows], len(total))
-            for total, (of_before, of_after) in zip(gradients, derivatives_of(kind, before, after), strict=True):
+                total += np.bincount(
+                    batch * path.n_cells + layer.cells[rows], (weights * own)[rows], len(total)
+                )
+            for total, (of_before, of_after) in zip(
+                gradients, derivatives_of(kind, before, after), strict=True
+            ):
                 factors = (weights * of_before * slope_before, weights * of_after * slope_after)
                 moved.add_gradient(total, coefficients, factors)
         return PathSums(Total(terms.reshape(2, sum(sizes), path.n_cells)), Total(gradients))
@@ -185,7 +193,8 @@ class _Moved:
         layer, n_cells = self._layer, len(total)
         places = np.arange(len(layer.rows))
         own = sum(
-            sparse.csc_array((factor, layer.cells, np.arange(len(places) + 1)), (n_cells, len(places))) @ design.T
+            sparse.csc_array((factor, layer.cells, np.arange(len(places) + 1)), (n_cells, len(places)))
+            @ design.T
             for factor, design in zip(factors, self._designs, strict=True)
         )
         if len(coefficients) == len(self._own):

@@ -4,21 +4,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from effectlens._analysis.additive.curves import row_shares, term_curve
-from effectlens._analysis.additive.fit import Design
+from effectlens._analysis.additive.curves import term_covariance, term_curve
+from effectlens._analysis.additive.design import Design
+from effectlens._analysis.additive.planning import plan_design
 from effectlens._analysis.dependence.search import association, tree_columns
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.measure import GRID
 from effectlens._analysis.diagnosis.measurements import is_clear
 from effectlens._analysis.diagnosis.point_weights import PointWeights, central_weights
-from effectlens._analysis.diagnosis.references import plan_design
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.rehearsal.simulated_truth import (
     SimulatedTruth,
     SimulatedTruthEngine,
     simulated_truth,
 )
-from effectlens._data.plan import FeaturePlan
+from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import LocalExecutor
 from effectlens._messages import Message, message
@@ -42,24 +42,24 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
     )
     refitter = Refitter(study, fit)
     columns = {column.position: column for column in (*study.features, *study.columns.usable()[0])}
-    planned = plan_design(list(columns.values()), study.rows)
-    if planned.design is None:
-        raise InputError(f"A rehearsal takes the reference fit as its truth, but {planned.obstacle}.")
+    design = plan_design(list(columns.values()), study.rows)
+    if isinstance(design, Message):
+        raise InputError(f"A rehearsal takes an additive fit as its truth, but {design}.")
     # PD at ALE's points too, as in a diagnosis, so that the sizes mean the same there and here.
     plans = tuple(p if p.is_category else replace(p, grid=p.edges) for p in plan_features(study, GRID))
     notes: list[Message] = [message("benchmark.fewer_rows")] if sampled else []
-    truth = simulated_truth(study, planned.design)
+    truth = simulated_truth(study, design)
     try:
         refitted = _refit(refitter, truth, plans, refits, progress)
     except ModelError:
         if truth.targets.min() < 0 or any(own.link != "identity" for own in truth.fits):
             raise
         # A model of counts or prices may refuse the negative values that added noise can make.
-        truth = simulated_truth(study, planned.design, multiplicative=True)
+        truth = simulated_truth(study, design, multiplicative=True)
         refitted = _refit(refitter, truth, plans, refits, progress)
         notes.append(message("benchmark.multiplicative"))
     true = compute_effects(replace(study, engine=SimulatedTruthEngine(truth)), plans, METHODS)
-    partnered = _with_partners(planned.design)
+    partnered = _with_partners(design)
     entries = [
         entry
         for plan in plans
@@ -150,13 +150,12 @@ def _is_real(
     large = amplitude >= thresholds.NOTICEABLE * scale and fit.explained > _WELL_EXPLAINED
     if large and has_partner:
         return True
-    term = term_curve(fit, plan, through_link=False, with_errors=True)
-    assert term.covariance is not None
-    return is_clear(weighting.standard_errors(term.estimate, term.covariance), amplitude / scale)
+    term = term_curve(fit, plan, through_link=False)
+    return is_clear(weighting.standard_errors(term.estimate, term_covariance(fit, plan)), amplitude / scale)
 
 
 def _with_partners(design: Design) -> set[int]:
     """The positions of the columns that go with another."""
-    columns = [term.column for term in design.terms if term.where_missing is None]
+    columns = [term.column for term in design.terms]
     related = (association(tree_columns(columns, design.block)) > _RELATED).sum(axis=1)
     return {column.position for column, count in zip(columns, related, strict=True) if count > 1}

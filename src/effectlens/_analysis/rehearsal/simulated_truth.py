@@ -1,4 +1,4 @@
-"""The reference fit as a known truth: it answers like a model, and draws new targets."""
+"""An additive fit as a known truth: it answers like a model, and draws new targets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from effectlens._analysis.additive.fit import AdditiveFit, Design, Link, fit_additive, inverse_link
-from effectlens._analysis.diagnosis import thresholds
+from effectlens._analysis.additive.design import Design
+from effectlens._analysis.additive.fit import AdditiveFit, Link, fit_additive, inverse_link
+from effectlens._analysis.additive.planning import FEWEST_EVENTS, FEWEST_ROWS
 from effectlens._data.block import Block
 from effectlens._data.intake import as_numbers
 from effectlens._engines.engine import Move
@@ -139,7 +140,7 @@ def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
     counts = indicators.sum(axis=0)
     if not indicators.any(axis=1).all():
         raise InputError("A rehearsal draws new labels, so y must hold the model's classes, not shares.")
-    if counts.min() < (thresholds.FEWEST_EVENTS if len(classes) == 2 else 1):
+    if counts.min() < (FEWEST_EVENTS if len(classes) == 2 else 1):
         raise InputError(
             f"y has {counts.min():.0f} rows of the class {classes[counts.argmin()]!r}, too few to draw new "
             "labels. Pass the rows that the model was trained on."
@@ -147,10 +148,8 @@ def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
 
 
 def _link(target: Floats, quantity: str, multiplicative: bool) -> Link:
-    if len(target) < thresholds.FEWEST_ROWS or np.ptp(target) == 0:
-        raise InputError(
-            f"A rehearsal needs a y that varies, known in at least {thresholds.FEWEST_ROWS} rows."
-        )
+    if len(target) < FEWEST_ROWS or np.ptp(target) == 0:
+        raise InputError(f"A rehearsal needs a y that varies, known in at least {FEWEST_ROWS} rows.")
     if quantity == "log" and target.min() < 0:
         raise InputError('y has negative values, so it has no logarithm. Use scale="response".')
     if quantity != "log" and np.isin(target, (0, 1)).all():

@@ -8,8 +8,6 @@ from typing import Any
 import numba
 from numba.core import event
 
-from effectlens._models.libraries import Unsupported
-
 # Kernels allocate nothing, so they can do without numba's reference counts, which cost an atomic
 # operation for each array in each call.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -34,9 +32,6 @@ class _Notice(event.Listener):  # type: ignore[misc]
 
 
 _NOTICE = _Notice()
-
-if numba.config.DISABLE_JIT:
-    raise Unsupported("NUMBA_DISABLE_JIT is set, and the tree kernels need the compiler")
 
 
 def reads(element: Any, dimensions: int = 1) -> Any:

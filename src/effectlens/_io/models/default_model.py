@@ -1,5 +1,6 @@
 """The model that is fitted when the user brings none, and its held-out score."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,17 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
 
 from effectlens._analysis.score import measure
+from effectlens._analysis.units import dependent_units
+from effectlens._data.block import Block
+from effectlens._data.intake import as_table
+from effectlens._data.row_roles import read_role
 from effectlens._io.models.targets import Task
 from effectlens._io.notes import note
 from effectlens._io.tables.labels import parse_booleans
 from effectlens._models.pipelines import times_as_days
 from effectlens._results.score import ModelScore
-from effectlens._types import Bools
+from effectlens._study.selection import Columns
+from effectlens._types import Bools, Ints
 
 _MOST_LEVELS = 255  # The estimator's own limit.
 OTHER_LEVEL = "(other)"
@@ -58,7 +64,12 @@ def is_yes_or_no(column: pd.Series) -> bool:
 
 
 def fit_default(
-    X: pd.DataFrame, y: pd.Series, task: Task, seed: int, weights: pd.Series | None = None
+    X: pd.DataFrame,
+    y: pd.Series,
+    task: Task,
+    seed: int,
+    weights: pd.Series | None = None,
+    roles: Mapping[str, pd.Series] | None = None,
 ) -> tuple[Any, ModelScore | None]:
     """The model fitted on all rows, and the score of its twins on rows that they did not see."""
     # With a mean of 1, so that the penalty does not depend on the weights' unit.
@@ -74,7 +85,7 @@ def fit_default(
     is_classes = task == "classification"
     truth = pd.get_dummies(y).astype(float) if is_classes else y.to_frame()
     predicted, scored = np.zeros(truth.shape), np.zeros(len(y), dtype=bool)
-    for held_out in _held_out_rows(y, task, seed):
+    for held_out in _held_out_rows(y, task, seed, _units(X, y, roles or {}, seed)):
         # The estimator cannot bin a column whose only values were held out.
         usable = X.loc[:, X[~held_out].notna().any()]
         if not (usable.size and held_out.any() and (scaled is None or scaled[~held_out].any())):
@@ -127,13 +138,21 @@ def _estimator(task: Task, rows: int, seed: int) -> Any:
     )
 
 
-def _held_out_rows(y: pd.Series, task: Task, seed: int) -> list[Bools]:
+def _units(X: pd.DataFrame, y: pd.Series, roles: Mapping[str, pd.Series], seed: int) -> Ints | None:
+    """For rows that are not independent, a number that they share."""
+    table, ids = as_table(X), np.arange(len(X))
+    known = {role: read_role(role, values, ids) for role, values in roles.items()}
+    rows = Block(table, ids, y=pd.factorize(y)[0][:, None].astype(float), **known)
+    return dependent_units(rows, Columns(table, table, frozenset()).usable()[0], seed)
+
+
+def _held_out_rows(y: pd.Series, task: Task, seed: int, units: Ints | None) -> list[Bools]:
     """A fifth of the rows, with a fifth of each class; or each fifth in turn, if one would be too few."""
     if len(y) < _FEWEST_ROWS_TO_SCORE:
         return []
     strata = pd.factorize(y)[0] if task == "classification" else np.zeros(len(y), dtype=int)
     shuffled = np.lexsort((np.random.default_rng(seed).permutation(len(y)), strata))
-    folds = np.argsort(shuffled) % _FOLDS
+    folds = (np.argsort(shuffled) if units is None else units) % _FOLDS
     # The only row of a class cannot be predicted without it.
     folds[np.bincount(strata)[strata] == 1] = -1
     return [folds == fold for fold in range(_FOLDS if len(y) < _FEWEST_ROWS_FOR_ONE_FOLD else 1)]

@@ -1,0 +1,84 @@
+"""The `contrasts` command."""
+
+from itertools import chain
+from typing import Any
+
+import click
+
+import effectlens as el
+from effectlens._cli import options
+from effectlens._cli.console import tell
+from effectlens._cli.destination import as_table, check_destination, deliver
+from effectlens._cli.options import DataOptions, StudyOptions
+from effectlens._errors import InputError
+from effectlens._io.tables.labels import find_column
+
+
+@click.command()
+@options.feature_option
+@options.together_option
+@options.text_option(
+    "--at",
+    nargs=2,
+    multiple=True,
+    metavar="COL A,B,...",
+    help="Set later values against the first. Repeatable.",
+)
+@options.text_option(
+    "--per", nargs=2, multiple=True, metavar="COL STEP", help="The change per step of that size. Repeatable."
+)
+@click.option(
+    "--kind",
+    type=click.Choice(["difference", "ratio", "odds_ratio"]),
+    default="difference",
+    help="A difference (the default), a ratio of means, or of odds.",
+)
+@click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    metavar="SHARE",
+    help="Of the intervals (0.95).",
+)
+@options.by_options
+@options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
+@options.data_options()
+@options.row_options
+@options.study_options
+def contrasts(
+    data: DataOptions,
+    study: StudyOptions,
+    features: tuple[str, ...],
+    joints: tuple[tuple[str, ...], ...],
+    at: tuple[tuple[str, str], ...],
+    per: tuple[tuple[str, str], ...],
+    by: str | None,
+    by_edges: tuple[str, ...] | None,
+    destination: str | None,
+    **settings: Any,
+) -> None:
+    """Print each feature's effect as one number, with its interval."""
+    check_destination(destination, data.files)
+    from effectlens._cli.job import load_job, typed_like
+
+    named = [*features, *chain(*joints), *(name for name, _ in (*at, *per))]
+    job = load_job(data, study, features=named, by=by, by_edges=by_edges)
+    X, seen = job.dataset.X, job.dataset.in_memory.X
+    entries = [*job.features(features), *(el.together(job.features(own, "--together")) for own in joints)]
+    if not entries and by is not None and (grouped := find_column(by, list(X.columns))) is not None:
+        entries = [name for name in X.columns if name != grouped]
+    asked: dict[str, dict[str, Any]] = {"at": {}, "per": {}}
+    for option, pairs in (("at", at), ("per", per)):
+        for given, text in pairs:
+            (name,) = job.features([given], f"--{option}")
+            if name in asked[option]:
+                raise InputError(f"--{option} names {name!r} twice. Give it once, as in --at {name} A,B,C.")
+            if option == "at":
+                asked[option][name] = typed_like(seen[name], options.comma_list(text), "--at")
+            else:
+                is_number = seen[name].dtype.kind in "iuf"
+                asked[option][name] = typed_like(seen[name], [text], "--per")[0] if is_number else text
+    arguments = {"y": job.dataset.y, "by": job.groups(by, by_edges), **asked, **settings, **job.arguments}
+    result = el.contrasts(job.dataset.model, X, entries or None, **arguments)
+    tell([*job.dataset.notes, *result.notes])
+    deliver(result, destination, as_table(result))
