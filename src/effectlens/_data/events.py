@@ -22,7 +22,7 @@ def rare_events(y: Floats) -> Bools:
 
 
 def sample_with_events(ids: Ints, y: Floats, size: int, seed: int) -> tuple[Ints, Floats | None]:
-    """A sample and all rare events, with weights under which they stand for all the rows, if any are needed."""
+    """A sample and all rare events, with any weights that they need to stand for all the rows."""
     sampled = sample_rows(ids, size, seed)
     if len(sampled) == len(ids) or not (events := rare_events(y)).any():
         return sampled, None

@@ -48,7 +48,7 @@ def _times(values: pd.Series) -> Floats:
     column = profile_column(values, "time", -1)
     if isinstance(column, CategoryColumn):
         raise InputError(
-            f"Expected time as numbers, dates or ordered categories, got labels such as {values.iloc[0]!r:.40}. "
+            f"Expected time as numbers, dates or ordered categories, got text like {values.iloc[0]!r:.40}. "
             "Convert them, for example with pandas.to_datetime."
         )
     return column.encode(values)

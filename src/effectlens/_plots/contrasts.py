@@ -21,7 +21,7 @@ from effectlens._types import Floats, Label
 _MOST_ROWS = 40
 # In points.
 _NAME_WIDTH, _MOVE_WIDTH = 120, 140
-# An interval is cut at this many times the largest number, so that one wide interval does not flatten the rest.
+# An interval is cut at this many times the largest number, or a wide one would flatten the rest.
 _REACH = 1.6
 
 

@@ -43,12 +43,12 @@ class Contrast(Frozen):
     model : float or None
         The model's ALE at `end` against that at `start`. None without a model.
     estimate, std_error, lower, upper, p_value : float or None
-        The same for the true mean of y, as the data support it. None without y; the notes give any other reason.
+        The same for the true mean of y. None without y; the notes give any other reason.
     robustness : float or None
         The share of the remaining variation, in both y and the feature, that an omitted column would have to
         explain to erase the estimate.
     on_overlap : bool
-        True if one level is rare and unlike the other, so that rows count by how likely they are to have either.
+        True if one level is rare and unlike the other: rows then count by their chance of having either.
     together : Together or None
         For a feature that its partners nearly determine, the group whose joint contrast to report.
     """
@@ -121,10 +121,10 @@ class Contrasts(StudyResult):
     def contrast(
         self, feature: Label, *, to: Any = None, group: Label = None, output: Label = None, start: Any = None
     ) -> Contrast:
-        """One contrast: by default a number's whole range, or the level that differs most surely from the base.
+        """One contrast: by default a number's whole range, or the level that differs most surely.
 
-        `to` is its `end`, with NaN or "missing" for missing; `start` tells legs apart. `group=(a, b)` sets the
-        contrast in group b against that in a.
+        `to` is its `end`, with NaN or "missing" for missing; `start` tells legs apart. `group=(a, b)` sets
+        the contrast in group b against that in a.
         """
         feature, output = (
             find_feature(feature, self.features, self.columns),
@@ -149,7 +149,7 @@ class Contrasts(StudyResult):
         return found
 
     def table(self, language: str = "en") -> pd.DataFrame:
-        """The table that prints, as text rounded to what the intervals allow. It has `to_latex` and the like."""
+        """The table that prints, as text rounded to what the intervals allow, for `to_latex` or `to_csv`."""
         from effectlens._results.contrast_table import as_table
 
         return as_table(self, language)

@@ -54,7 +54,7 @@ class Curve(Result):
     estimate, std_error : ndarray of shape (points,)
         The curve, and its sampling error with the model held fixed.
     simultaneous_lower, simultaneous_upper : ndarray of shape (points,) or None
-        For `reference`, whose `std_error` gives a 95% band point by point: the band that holds the whole curve.
+        For `reference`, a 95% band for the whole curve at once; `std_error` is point by point.
     centered_error : ndarray of shape (points,) or None
         The sampling error of the curve's shape, once its level is removed.
     spread : ndarray of shape (points,) or None

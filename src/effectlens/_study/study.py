@@ -241,11 +241,16 @@ def _responds_to(predictor: Predictor, rows: Block, position: int) -> bool:
     some = rows.spread_out(_TRADED_ROWS)
     each = np.arange(some.n_rows)
     traded = {position: Fill(some.table.series(position), np.roll(each, some.n_rows // 2))}
-    return not np.array_equal(*(predictor(some.table.build(each, own), some.n_rows) for own in ({}, traded)))
+    before, after = (predictor(some.table.build(each, own), some.n_rows) for own in ({}, traded))
+    return not np.array_equal(before, after)
 
 
 def _with_rare_events(
-    study: Study, every: Ints, targets: pd.DataFrame, block_of: Callable[[Ints], Block], source: GroupSource | None
+    study: Study,
+    every: Ints,
+    targets: pd.DataFrame,
+    block_of: Callable[[Ints], Block],
+    source: GroupSource | None,
 ) -> Study:
     """`study` is of a sample of the rows at the positions `every`."""
     try:

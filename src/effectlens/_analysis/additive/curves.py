@@ -62,5 +62,7 @@ def _accumulated(fit: AdditiveFit, plan: FeaturePlan) -> Floats:
     others = (fit.margin - term.basis(block.points(plan.column)) @ (term.transform @ own))[rows]
     at_edges = term.design(plan.edges) @ own
     before, after = (inverse_link(fit.link, others + at_edges[steps + side])[0] for side in (0, 1))
-    change = ratio(*(np.bincount(steps, own, n_steps) for own in (weights * (after - before), weights)))
+    change = ratio(
+        np.bincount(steps, weights * (after - before), n_steps), np.bincount(steps, weights, n_steps)
+    )
     return fit.unit * np.append(0, change.cumsum())

@@ -79,7 +79,7 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
     # A term is level beyond its knots, so an outlier's effect would be a residual that swamps all the rest.
     in_bulk = known & design.bulk
     known = in_bulk if in_bulk.any() and np.ptp(target[in_bulk]) else known
-    weights = known * (1.0 if design.block.weights is None else design.block.weights)
+    weights = known.astype(float) if design.block.weights is None else design.block.weights * known
     average = float(np.average(target[known], weights=weights[known]))
     target = np.where(known, target, average)
     weights = weights * as_row_counts(weights, target - average)
@@ -100,7 +100,7 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
         mean, slope = inverse_link(link, margin)
         working, working_weights = margin + (target - mean) / slope, weights * slope
         gram, moment = design.gram(working_weights), design.moment(working_weights * working)
-        problem = _LeastSquares(design, gram, moment, working_weights @ working**2, weights.sum())
+        problem = _LeastSquares(design, gram, moment, float(working_weights @ working**2), weights.sum())
         coefficients, penalty, noise, freedom = problem.solve(penalty, _PRIOR_SD[link], fixed_noise)
         previous, margin = margin, design.times(coefficients)
         if np.average((margin - previous) ** 2, weights=working_weights) < 1e-3:

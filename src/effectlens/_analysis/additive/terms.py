@@ -1,8 +1,10 @@
 """One column's term in an additive model: a broken line, or a value per level."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from effectlens._data.columns import CategoryColumn, Column
@@ -62,7 +64,7 @@ class Term:
         return self.basis(points) @ self.transform
 
 
-def rows_of(columns: Ints, values: Floats, width: int) -> sparse.csr_array:
+def rows_of(columns: NDArray[np.integer[Any]], values: Floats, width: int) -> sparse.csr_array:
     """A sparse matrix from the same number of entries in every row."""
     starts = np.arange(len(values) + 1, dtype=np.int32) * values.shape[1]
     return sparse.csr_array((values.ravel(), columns.ravel().astype(np.int32), starts), (len(values), width))

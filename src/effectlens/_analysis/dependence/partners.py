@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from effectlens._analysis.dependence.search import Dependence, DependenceSearch
-from effectlens._data.columns import CategoryColumn, ScalarColumn
+import numpy as np
+
+from effectlens._analysis.dependence.search import Dependence, DependenceSearch, association, tree_columns
+from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.plan import FeaturePlan
+from effectlens._study.selection import joint_members
 from effectlens._study.study import Study
 
 # Shares of a feature's variance that the others explain. From the second on, they double its interval.
 DEPENDENT, NEAR_DUPLICATE = 0.25, 0.75
+_LEADER_ROWS, _AS_CLOSE = 2000, 0.03
 
 
 class Partners:
@@ -37,12 +41,26 @@ class Partners:
         return tuple(column for column in dependence.partners if not isinstance(column, CategoryColumn))
 
     def inseparable(self, plans: Sequence[FeaturePlan]) -> list[tuple[FeaturePlan, tuple[ScalarColumn, ...]]]:
-        """Groups that share no column, each led by its first in the table."""
+        """Groups of near duplicates with their partners, each as a leader and its followers. None overlap."""
+        asked = {plan.column.position: plan for plan in plans}
         groups, taken = [], set[int]()
-        for plan in sorted(plans, key=lambda plan: plan.column.position):
-            followers = () if plan.column.position in taken else self.followers(plan, NEAR_DUPLICATE)
-            members = {column.position for column in (plan.column, *followers)}
-            if followers and not members & taken:
-                groups.append((plan, tuple(sorted(followers, key=lambda column: column.position))))
-                taken |= members
+        for position, plan in sorted(asked.items()):
+            members = {own.position: own for own in (plan.column, *self.followers(plan, NEAR_DUPLICATE))}
+            if len(members) == 1 or position in taken or taken & set(members):
+                continue
+            for partner in set(members) & set(asked):
+                further = self.followers(asked[partner], NEAR_DUPLICATE)
+                members |= {own.position: own for own in further if own.position not in taken}
+            columns = [members[own] for own in sorted(members)]
+            leader = asked[self._most_typical(columns, set(asked))]
+            groups.append(
+                (leader, joint_members([own for own in columns if own.position != leader.column.position]))
+            )
+            taken |= set(members)
         return groups
+
+    def _most_typical(self, columns: Sequence[Column], among: set[int]) -> int:
+        """The position of the first that goes with the others about as closely as any does."""
+        closeness = association(tree_columns(columns, self._study.rows.spread_out(_LEADER_ROWS))).mean(axis=1)
+        closeness *= [column.position in among for column in columns]
+        return columns[int(np.argmax(closeness >= closeness.max() - _AS_CLOSE))].position

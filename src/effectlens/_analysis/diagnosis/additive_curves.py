@@ -1,4 +1,4 @@
-"""The `additive` curves: what is left of the model's effects once its predictions are fitted on the real rows."""
+"""The `additive` curves: the effects in an additive fit to the model's predictions for the real rows."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

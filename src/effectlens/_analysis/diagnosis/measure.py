@@ -88,7 +88,7 @@ def measure_features(study: Study) -> MeasuredFeatures:
             reference = reference_curve(answers, index, 0, place, curves["ale"])
             fitted = {
                 "additive": additive[output].curves.get(plan.name),
-                "reference": reference and reference.curve,
+                "reference": reference.curve if reference else None,
             }
             own = Measurements(
                 curves=curves | {method: curve for method, curve in fitted.items() if curve is not None},
@@ -135,7 +135,7 @@ def _plan(study: Study) -> tuple[FeaturePlan, ...]:
 
 
 def _thinned(plan: FeaturePlan) -> Floats:
-    """The outer edges, and others from the 5th to the 95th percentile, spaced half by rank and half by value."""
+    """The outer edges, and others across the central range, spaced half by rank and half by value."""
     edges = plan.edges
     if len(edges) <= _FEW_VALUES:
         return edges

@@ -44,7 +44,7 @@ def size_of(curve: Floats, reference: ReferenceCurve, weighting: PointWeights) -
     own, data = (weighting.centred(values) * root for values in (curve, reference.estimate))
     length = float(np.linalg.norm(own))
     direction, errors = ratio(own, length), weighting.weighted(reference.covariance)
-    along, error = direction @ data, np.sqrt(max(direction @ errors @ direction, 0))
+    along, error = direction @ data, np.sqrt(np.maximum(direction @ errors @ direction, 0))
     across = np.eye(len(own)) - np.outer(direction, direction)
     noise = across @ errors @ across
     beyond = data @ across @ data - np.trace(noise)

@@ -35,7 +35,7 @@ def _decide(measured: Measurements, warnings: frozenset[str], tolerance: float) 
     interacts = measured.share_of_scale(measured.interaction) > thresholds.MATERIAL
     has_effect = measured.data_show_effect or (measured.varies and not measured.is_flat)
     if "heterogeneous" in warnings and (not has_effect or heterogeneity(measured)[0] > thresholds.FLAT_MEAN):
-        # Where the data show neither an effect nor an interaction, the rows differ by the model's fit to noise.
+        # With neither an effect nor an interaction in the data, the model has fitted noise.
         is_real = measured.reference is None or interacts or measured.data_show_effect
         return "unreliable", "cancels_out" if is_real else "not_in_data"
     if not has_effect:

@@ -1,1 +1,1 @@
-"""What the data support: a cross-fitted, debiased estimate of the true ALE, and the contrasts read from it."""
+"""What the data support: a cross-fitted, debiased estimate of the true ALE, and its contrasts."""

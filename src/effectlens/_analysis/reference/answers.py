@@ -72,7 +72,7 @@ def ask_data(
     *,
     with_joints: bool = False,
 ) -> Answers:
-    """Without a target, only the paths are planned. `with_joints` adds the groups that cannot be told apart."""
+    """Without a target, only the paths are planned. `with_joints` adds the inseparable groups."""
     inseparable: list[Question] = []
     if with_joints:
         singles = {q.plan.name: q for q in questions if isinstance(q, NumberQuestion) and not q.followers}
@@ -116,7 +116,7 @@ def _confounded(
         for term in group.terms
         if term.column.kind == "category" and term.beyond(rows.points(term.column)).mean() > _MOST_POOLED
     }
-    confounded = {}
+    confounded: dict[int, Message] = {}
     for question in questions if pooled else ():
         dependence = partners.of(question.plan)
         for partner in dependence.partners if dependence else ():

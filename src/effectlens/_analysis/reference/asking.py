@@ -23,7 +23,7 @@ def questions_of(study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any]) ->
     """In the order asked for. A group goes by its leader's `at` and `per`, unless it has its own."""
     if study.selection.pairs:
         raise InputError(
-            f"A contrast is of one feature or of together(...), but got the pair {study.selection.order[0]!r}. "
+            f"A contrast is of a feature or together(...), not of the pair {study.selection.order[0]!r}. "
             "For how one feature's effect differs by another, use by=."
         )
     entries: dict[Label, Sequence[Any]] = {column.name: (column,) for column in study.selection.singles}
@@ -80,7 +80,7 @@ def _marks(plan: FeaturePlan, values: Any) -> Floats:
     if marks.ndim != 1 or len(np.unique(marks)) < max(len(marks), 2) or not np.isfinite(marks).all():
         raise InputError(
             worded(
-                "Expected <<at=|--at>> for {name!r} as a list of two or more different values, got {values!r:.60}.",
+                "Expected <<at=|--at>> for {name!r} as two or more different values, got {values!r:.60}.",
                 name=column.name,
                 values=values,
             )
@@ -93,8 +93,8 @@ def _marks(plan: FeaturePlan, values: Any) -> Floats:
     low, high = plan.edges[[0, -1]]
     if (beyond := np.abs(marks - marks.clip(low, high)) > REACH * (high - low)).any():
         raise InputError(
-            f"{column.name!r} runs from {label_of(column, low)} to {label_of(column, high)} in these rows, so "
-            f"they say nothing of {listed[beyond.argmax()]}. Choose values within that range."
+            f"{column.name!r} runs from {label_of(column, low)} to {label_of(column, high)} in these rows, "
+            f"so they say nothing of {listed[beyond.argmax()]}. Choose values in that range."
         )
     return column.snap(marks) if column.kind == "number" else marks
 

@@ -47,9 +47,7 @@ def _require_probabilities(study: Study) -> None:
     )
     if (values < 0).any() or (values > 1).any():
         raise InputError(
-            worded(
-                'Odds need classes, or shares between 0 and 1. For amounts, use <<kind="ratio"|--kind ratio>>.'
-            )
+            worded('Odds need classes or shares. For amounts, use <<kind="ratio"|--kind ratio>>.')
         )
 
 

@@ -3,7 +3,8 @@
 With B the design, W the weights times the variance function, r the held-out residuals and c an effect's
 gradient in the coefficients,
 
-    h = (B'WB + S)^-1 c,    estimate = plug-in + h'B'r,    variance = sum over batches of (h'B'r)^2 + noise h'Sh.
+    h = (B'WB + S)^-1 c,    estimate = plug-in + h'B'r,
+    variance = sum over batches of (h'B'r)^2 + noise h'Sh.
 
 Bh is the effect's Riesz representer in the span of B (Chernozhukov, Newey and Singh 2022). S says how far off
 the fit can be where the rows cannot tell, so the last term is what the data do not identify.
@@ -134,7 +135,7 @@ def _deviations(sums: Floats, weights: Floats, sizes: Sequence[int]) -> Floats:
     """Each batch's sums less its share of the total, scaled for the freedom that this uses up."""
     parts = []
     for own, shares in zip(*(np.split(part, np.cumsum(sizes)[:-1]) for part in (sums, weights)), strict=True):
-        count = max(np.count_nonzero(shares.any(axis=1)), 2)
+        count = max(int(shares.any(axis=1).sum()), 2)
         parts.append(
             (own - ratio(shares, shares.sum(axis=0)) * own.sum(axis=0)) * np.sqrt(count / (count - 1))
         )

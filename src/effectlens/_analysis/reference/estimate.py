@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -129,7 +130,9 @@ class Reference:
         on_link = study.predictor.adapter.quantity in ("log", "log-odds")
         work = _Work(self.units, self.groups, paths, kind, on_link)
         fitted = any(isinstance(fit, MeanFit) for group in self.groups for fit in group.fits)
-        partials = iter(study.executor.reduce(work, study.engine, study.options.progress) if fitted else ())
+        partials: Iterator[Any] = iter(
+            study.executor.reduce(work, study.engine, study.options.progress) if fitted else ()
+        )
 
         def findings(fit: MeanFit, design: Design, own: Sequence[Path]) -> OutputEstimates:
             residuals = next(partials)
@@ -206,7 +209,7 @@ class _Work:
         if not any(isinstance(fit, MeanFit) for fit in group.fits):
             return []
         design, batches, inside = Design(group.terms, rows), self.units.batches(rows), group.inside(rows)
-        layers, partials = [list(path.layers(rows)) for path in paths], []
+        layers, partials = [list(path.layers(rows)) for path in paths], list[Any]()
         for fit, y, (low, high) in zip(group.fits, rows.y.T, group.limits, strict=True):
             if isinstance(fit, MeanFit):
                 fitted, wild = FittedRows(fit, design, batches, self.units.sizes), (y < low) | (y > high)

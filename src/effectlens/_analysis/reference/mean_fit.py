@@ -35,6 +35,7 @@ _TREE_COLUMNS = 40
 _MOST_CODES = 128
 _MOST_PRODUCTS = 320
 _LINK_ROWS = 5000
+_BEYOND_SEEN = 0.1
 BOOSTER = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
 
 
@@ -80,6 +81,8 @@ class MeanFit:
     products: Products
     # Folds x coefficients: each fitted without that fold.
     coefficients: Floats
+    # For a row's margin. Where an odd row breaks the balance of near duplicates, theirs can be any size.
+    limits: tuple[float, float]
     coders: tuple[Coder, ...]
     trees: Trees
     # Each coefficient's variance, as the rows showed it.
@@ -158,7 +161,9 @@ class MeanFitter:
         smooth = fit_additive(ProductDesign(main, products), target, link, additive)
         weights, scaled = smooth.weights, (smooth.fitted + smooth.residuals) / smooth.unit
         coefficients = self._by_fold(smooth)
-        margins = np.ascontiguousarray(smooth.design.times(coefficients.T).T)
+        seen = smooth.margin[weights > 0]
+        limits = (seen.min() - _BEYOND_SEEN * np.ptp(seen), seen.max() + _BEYOND_SEEN * np.ptp(seen))
+        margins = np.ascontiguousarray(smooth.design.times(coefficients.T).T.clip(*limits))
 
         def loss(margin: Floats) -> float:
             return deviance(link, scaled, inverse_link(link, margin)[0], weights)
@@ -169,13 +174,14 @@ class MeanFitter:
         held_out = margins[self._folds, np.arange(len(target))] + trees.predict(self._codes, self._folds)
         average = np.average(scaled, weights=weights)
         is_binary = link == "logit" and np.isin(target[weights > 0], (0, 1)).all()
-        given = (weights > 0) * (1.0 if main.block.weights is None else main.block.weights)
+        given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
         return MeanFit(
             link,
             smooth.offset,
             smooth.unit,
             products,
             coefficients,
+            limits,
             self._coders,
             trees,
             prior=smooth.noise / smooth.penalty,

@@ -73,7 +73,9 @@ def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iter
         centred = x - shares @ x
         spread = shares @ centred**2
         slope = (shares * centred) @ heights[between] / (spread or 1.0)
-        yield Asked("step", *ends, slope * question.step.length, both and spread > 0, question.step.given)
+        yield Asked(
+            "step", *ends, slope * question.step.length, both and bool(spread > 0), question.step.given
+        )
     if question.with_missing:
         values = rows.points(column)
         both = not is_group or bool(np.isnan(values).any() and np.isfinite(values).any())
@@ -94,7 +96,7 @@ def found_moves(question: NumberQuestion, curve: Floats, covariance: Floats, lea
         for inner, outer in ((first, np.arange(first)), (last, np.arange(last + 1, len(curve)))):
             clear = np.abs(curve[outer] - curve[inner]) / np.maximum(needed[inner, outer], 1e-300)
             if clear.max(initial=0) > 1:
-                found.append(("tail", *sorted((inner, outer[clear.argmax()]))))
+                found.append(("tail", min(inner, end := int(outer[clear.argmax()])), max(inner, end)))
     column, points, heights = question.plan.column, question.points, question.heights
     return [
         Asked(move, label_of(column, points[a]), label_of(column, points[b]), heights[b] - heights[a])

@@ -138,7 +138,7 @@ class ProductDesign(Design):
         }
         self.dense = products.of(self.scores, range(len(products.pairs)), main.block.n_rows).T.copy()
         self.size = main.size + products.size
-        shared, levels = [np.empty(0, np.intp)], []
+        shared, levels = [np.empty(0, np.intp)], list[Ints]()
         for term, span in zip(main.terms, main.spans, strict=True):
             own = np.arange(span.start, span.stop - term.n_bends)
             if term.n_slopes:
@@ -163,7 +163,10 @@ class ProductDesign(Design):
 
     def gram(self, weights: Floats, rows: Ints | None = None) -> Floats:
         chosen = np.arange(len(weights)) if rows is None else rows
-        across, within = np.zeros((self.basis.shape[1], self.products.size)), 0.0
+        across, within = (
+            np.zeros((self.basis.shape[1], self.products.size)),
+            np.zeros((self.products.size,) * 2),
+        )
         for part in np.array_split(chosen, 1 + len(chosen) // _GRAM_ROWS):
             root = np.sqrt(weights[part, None])
             dense = self.dense[part] * root

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -40,12 +41,12 @@ class ResidualSums(MergedByField):
     rows: Total
     squares: Total
     wild: Total
-    # Over neighbouring rows: the pairs, the products of their residuals' signs, and the target's ups and downs.
+    # The products of neighbours' residuals, their squares, and the target's ups and downs.
     neighbours: Total
 
 
 def reached(fit: MeanFit, design: Design, path: Path, kind: ContrastKind, on_link: bool) -> Ints:
-    """The coefficients on which a path's effects depend. In a difference of margins, the others cancel."""
+    """The coefficients that a path's effects depend on. In a difference of margins, others cancel."""
     if kind != "difference" or not (on_link or fit.link == "identity"):
         return np.arange(design.size + fit.products.size)
     return _own_coefficients(fit, design, _term_indices(design, [c.position for c in path.columns]))
@@ -76,7 +77,7 @@ class FittedRows:
         self.batches, self.sizes, self.folds = batches, sizes, batches[0] % FOLDS
         self.codes = codes_of(fit.coders, self.block)
         smooth = self.design.times(fit.coefficients.T)[np.arange(self.block.n_rows), self.folds]
-        self.margin = smooth + fit.trees.predict(self.codes, self.folds)
+        self.margin = smooth.clip(*fit.limits) + fit.trees.predict(self.codes, self.folds)
 
     def residual_sums(self, y: Floats, usable: Bools, wild: Bools) -> ResidualSums:
         fit, block = self.fit, self.block
@@ -192,7 +193,7 @@ class _Moved:
         """Add to `total` (cells x `coefficients`) the design at each end, times that end's factors."""
         layer, n_cells = self._layer, len(total)
         places = np.arange(len(layer.rows))
-        own = sum(
+        own: Any = sum(
             sparse.csc_array((factor, layer.cells, np.arange(len(places) + 1)), (n_cells, len(places)))
             @ design.T
             for factor, design in zip(factors, self._designs, strict=True)

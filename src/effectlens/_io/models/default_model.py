@@ -143,7 +143,7 @@ def _units(X: pd.DataFrame, y: pd.Series, roles: Mapping[str, pd.Series], seed: 
     table, ids = as_table(X), np.arange(len(X))
     known = {role: read_role(role, values, ids) for role, values in roles.items()}
     rows = Block(table, ids, y=pd.factorize(y)[0][:, None].astype(float), **known)
-    return dependent_units(rows, Columns(table, table, frozenset()).usable()[0], seed)
+    return dependent_units(rows, Columns(table, table, frozenset(), {}).usable()[0], seed)
 
 
 def _held_out_rows(y: pd.Series, task: Task, seed: int, units: Ints | None) -> list[Bools]:
