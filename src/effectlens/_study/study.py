@@ -155,7 +155,9 @@ def prepare_local(
     categorical = categorical_names(given, options.categorical_features)
     orders = level_orders(given, options.order, source and source.name)
 
-    roles = {role: role_values(given, own, role) for role in ROLES if (own := getattr(options, role)) is not None}
+    roles = {
+        role: role_values(given, own, role) for role in ROLES if (own := getattr(options, role)) is not None
+    }
 
     def block_of(ids: Ints) -> Block:
         chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids

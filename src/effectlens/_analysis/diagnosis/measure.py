@@ -121,29 +121,26 @@ def as_kept(curve: Curve, study: Study) -> Curve:
 
 
 def _plan(study: Study) -> tuple[FeaturePlan, ...]:
-    """PD is at ALE's edges, so that one sweep serves the user and the checks."""
+    """PD shares its points with ALE, so that one sweep serves the user and the checks."""
     engine = study.engine
-    if study.options.engine == "predict":
+    if study.options.engine == "predict" and not engine.faults:
         # The engine changes the speed, never the answer.
-        engine = choose_engine(study.predictor, study.rows, "auto") if not engine.faults else engine
-    return tuple(
-        plan
-        if plan.is_category
-        else replace(plan, grid=plan.edges if engine.name == "tree" else _thinned(plan))
-        for plan in plan_features(study, GRID)
+        engine = choose_engine(study.predictor, study.rows, "auto")
+    points = GRID.resolution if engine.name == "tree" else _COSTLY_POINTS
+    return tuple(_on_edges(plan, points) for plan in plan_features(study, GRID))
+
+
+def _on_edges(plan: FeaturePlan, points: int) -> FeaturePlan:
+    has_every_value = len(plan.grid) <= max(points, _FEW_VALUES) and np.isin(plan.edges, plan.grid).all()
+    if plan.is_category or has_every_value:
+        return plan
+    first, last = np.abs(plan.edges - plan.grid[[0, -1], None]).argmin(axis=1)
+    edges = plan.edges[first : last + 1] if first < last else plan.edges
+    # Spaced by value, and a little by rank, so that a long tail does not take them all.
+    spacing = 0.8 * (edges - edges[0]) / (np.ptp(edges) or 1) + np.linspace(0, 0.2, len(edges))
+    return replace(
+        plan, grid=np.unique(edges[np.abs(spacing - np.linspace(0, 1, points)[:, None]).argmin(axis=1)])
     )
-
-
-def _thinned(plan: FeaturePlan) -> Floats:
-    """The outer edges, and others across the central range, spaced half by rank and half by value."""
-    edges = plan.edges
-    if len(edges) <= _FEW_VALUES:
-        return edges
-    first, last = np.abs(edges - plan.central[0][:, None]).argmin(axis=1)
-    inner = edges[first : last + 1] if last - first >= _COSTLY_POINTS else edges
-    spacing = np.linspace(0, 1, len(inner)) + (inner - inner[0]) / np.ptp(inner)
-    chosen = np.abs(spacing - np.linspace(0, 2, _COSTLY_POINTS - 2)[:, None]).argmin(axis=1)
-    return np.union1d(edges[[0, -1]], inner[chosen])
 
 
 def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> Iterator[Effects]:

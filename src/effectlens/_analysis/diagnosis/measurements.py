@@ -15,7 +15,7 @@ from effectlens._analysis.reference.curves import ReferenceCurve
 from effectlens._messages import Message
 from effectlens._moments import ratio
 from effectlens._results.contrasts import Contrast, leading, settled_size
-from effectlens._results.curve import Curve, as_positions, central_points
+from effectlens._results.curve import Curve, central_points
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Floats
 
@@ -65,9 +65,9 @@ class Measurements:
 
     def values(self, method: str) -> Floats:
         curve = self.curves[method]
-        if method != "pd" or len(curve.x) == len(self.ale.x):
+        if method != "pd" or curve.kind == "category" or np.isin(self.ale.x, curve.x).all():
             return at_points_of(self.ale, curve)
-        # Between PD's points, ALE knows where the steps are.
+        # Between and beyond PD's points, ALE knows where the steps are.
         gap = curve.estimate - at_points_of(curve, self.ale)
         return self.ale.estimate + at_points_of(self.ale, curve, gap)
 
@@ -96,10 +96,7 @@ class Measurements:
         central = central_points(curve)
         if self.dependence is None or not central.any():
             return None
-        # As on an even grid: each point stands for the stretch around it.
-        even = curve.kind != "category" and len(curve.x) > _FEW_VALUES and central.sum() > 1
-        stretches = np.gradient(as_positions(curve.x)[central]) if even else None
-        return float(np.average(self.dependence.off_data[central], weights=stretches))
+        return float(self.dependence.off_data[central].mean())
 
     @cached_property
     def pd_ale_distance(self) -> float:
@@ -112,7 +109,11 @@ class Measurements:
         """PD is the less noisy, and is what ALE estimates when the feature is independent."""
         off_data = (self.extrapolation or 0) > thresholds.EXTRAPOLATION
         differs = self.strength > DEPENDENT and self.pd_ale_distance > thresholds.SLIGHT_DIFFERENCE
-        return "ale" if off_data or differs else "pd"
+        # PD's points stop short of the tails.
+        in_tails = self.central is self.everywhere and self.amplitude("ale") > 2 * self.central.amplitude(
+            at_points_of(self.ale, self.curves["pd"])
+        )
+        return "ale" if off_data or differs or in_tails else "pd"
 
     @property
     def curve(self) -> Floats:
@@ -145,7 +146,7 @@ class Measurements:
         ice = self.curves["ice"]
         assert ice.individual is not None
         deviations = ice.individual - ice.individual.mean(axis=0)
-        if len(ice.x) < len(self.ale.x):
+        if ice.kind != "category" and len(ice.x):
             deviations = deviations @ np.array(
                 [at_points_of(self.ale, ice, unit) for unit in np.eye(len(ice.x))]
             )

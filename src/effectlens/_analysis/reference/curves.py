@@ -28,12 +28,11 @@ _LEVEL, _DRAWS = 0.95, 2000
 @dataclass(frozen=True)
 class ReferenceCurve:
     curve: Curve
-    # Of its points, widened so that normal quantiles apply.
+    # What a model's curve is held against, up to a constant: for levels, their contrasts with the base, since
+    # one step between unlike levels blurs all of ALE's walk.
+    estimate: Floats
+    # Of that, widened so that normal quantiles apply.
     covariance: Floats
-
-    @property
-    def estimate(self) -> Floats:
-        return self.curve.estimate
 
 
 def effects_with_reference(
@@ -96,13 +95,13 @@ def reference_curve(
     cells = replace(cells, values=np.nan_to_num(cells.values))
     points = cells.combined(question.curve - shares @ question.curve)
     tail = (1 + _LEVEL) / 2
-    covariance = points.covariance * (stdtrit(points.freedom, tail) / ndtri(tail)) ** 2
-    errors, missing = np.sqrt(np.maximum(np.diag(covariance), 0)), None
+    widening = stdtrit(points.freedom, tail) / ndtri(tail)
+    errors, missing = points.std_errors * widening, None
     if isinstance(question, NumberQuestion):
         missing = float(cells.values[-1]) if question.with_missing and ale.n_missing else None
     elif None in ale.x.tolist():
         missing = float(points.values[ale.x.tolist().index(None)])
-    pointwise = ndtr(_largest_error(covariance, errors))
+    pointwise = ndtr(_largest_error(points.covariance, points.std_errors))
     reach = stdtrit(points.freedom, pointwise) * points.std_errors
     curve = replace(
         ale,
@@ -115,7 +114,8 @@ def reference_curve(
         spread=None,
         missing=missing,
     )
-    return ReferenceCurve(curve, covariance)
+    judging = points if isinstance(question, NumberQuestion) else cells.combined(question.against_base)
+    return ReferenceCurve(curve, judging.values, judging.covariance * widening**2)
 
 
 def _largest_error(covariance: Floats, errors: Floats) -> float:

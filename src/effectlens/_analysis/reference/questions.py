@@ -110,6 +110,11 @@ class LevelQuestion:
         )
         return walk[place_among(self.plan.grid, self.plan.edges)]
 
+    @property
+    def against_base(self) -> Floats:
+        """The levels as shown x cells: each level's contrast."""
+        return np.eye(len(self.marks), len(self._pairs), -1)[place_among(self.plan.grid, self.marks)]
+
     def counts(self, rows: Block) -> Ints:
         """By level."""
         assert isinstance(self.plan.column, CategoryColumn)
