@@ -24,8 +24,8 @@ from sklearn.linear_model import LogisticRegression
 import effectlens as el
 from effectlens._messages import catalogue
 from effectlens._plots import text as plot_text
-from effectlens._plots.figure import add_footer, new_figure, panel_grid
-from effectlens._plots.panel import draw_compact, draw_panel
+from effectlens._plots.figure import add_footer, panel_grid
+from effectlens._plots.panel import draw_panel
 from effectlens._plots.svg import to_svg
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -380,14 +380,6 @@ def test_svg_is_small_repeatable_and_self_contained(square):
     assert not any(name in to_svg(diagnosis_figure(square), "two") for name in ids[:2])
     assert set(re.findall(r'(?:url\(|href=")#([\w-]+)', svg)) == set(ids)
     assert "a <note>" in ElementTree.fromstring(svg).itertext()
-
-
-def test_compact_curves_compare_on_one_span(square):
-    left, right = new_figure(3, 0.5).subplots(1, 2)
-    for ax, feature in ((left, "x"), (right, "z")):
-        draw_compact(ax, [square.curve(feature, "ale")], span=2)
-        assert_allclose(heights(ax, "ale"), square.curve(feature, "ale").estimate)
-    assert np.ptp(left.get_ylim()) == pytest.approx(np.ptp(right.get_ylim()))
 
 
 def test_large_offsets_keep_their_ticks_apart_and_their_heights():

@@ -11,7 +11,7 @@ from effectlens._errors import InputError
 from effectlens._messages import text
 from effectlens._plots.background import shades_last
 from effectlens._plots.figure import add_footer, figure_of, panel_grid
-from effectlens._plots.heights import Panel, add_legend_above, share_heights
+from effectlens._plots.heights import Panel, add_legend_above, mark_overflow, share_heights
 from effectlens._plots.overlay import draw_layer
 from effectlens._plots.pairs import draw_pair
 from effectlens._plots.panel import check_ice
@@ -191,6 +191,7 @@ def finish_figure(
             legend.pop(text(f"plots.{key}", language), None)
         if drawn:
             add_legend_above(drawn[0], legend)
+            mark_overflow(drawn[0], language)
         if notes:
             place: dict[str, Any] = {"xycoords": ax.xaxis.label, "ha": "center", "va": "top"}
             ax.annotate("\n".join(notes), (0.5, -0.3), color=MUTED, **place, **literal(SMALL))
@@ -200,6 +201,8 @@ def finish_figure(
         for panel in drawn:
             cell = panel.ax.get_subplotspec()
             panel.ax.yaxis.label.set_visible(cell is None or cell.is_first_col())
+    for panel in drawn:
+        legend |= mark_overflow(panel, language)
     add_footer(figure, legend, notes)
     return figure
 

@@ -13,7 +13,7 @@ from matplotlib.transforms import Bbox
 
 from effectlens._errors import InputError
 from effectlens._plots.style import MUTED, SMALL, axes_size
-from effectlens._plots.text import literal, plain, shorten, text_width, wrap
+from effectlens._plots.text import literal, plain, text_width, wrap
 
 # A legend: the artist, or tuple of artists, drawn beside each label. Merge those of several panels with `|`.
 Entries: TypeAlias = dict[str, Any]
@@ -93,7 +93,7 @@ def add_legend(owner: Figure | Axes, entries: Entries) -> Legend | None:
     if not entries:
         return None
     room = axes_size(owner)[0] if isinstance(owner, Axes) else owner.get_figwidth() * 72 - 2 * _MARGIN
-    labels = [shorten(plain(label), min(room - _SAMPLE_WIDTH, 260), SMALL) for label in entries]
+    labels = [wrap(plain(label), min(room - _SAMPLE_WIDTH, 260), SMALL, 3) for label in entries]
     place: dict[str, Any] = {"loc": "lower center", "frameon": False}
     if isinstance(owner, Axes):
         place = {"loc": "upper left", "framealpha": 0.8, "edgecolor": "none", "labelspacing": 0.3}

@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from effectlens._messages import text
+from effectlens._plots.axis import FeatureAxis
 from effectlens._plots.background import STRIP
 from effectlens._plots.figure import Entries, add_legend
 from effectlens._plots.style import MUTED, SMALL, axes_size
 from effectlens._plots.text import label_text, literal
 from effectlens._plots.ticks import ROUNDING, number_ticks
-from effectlens._plots.traces import LEVEL_FREE, View
+from effectlens._plots.traces import LEVEL_FREE, Trace, View
 from effectlens._results.curve import Curve
 from effectlens._types import Label
 
@@ -33,6 +36,9 @@ class Panel:
     quantity: str
     view: View
     heights: tuple[float, float] | None
+    axis: FeatureAxis
+    # The mean curves.
+    traces: Sequence[Trace]
 
 
 def quantity_label(curves: Sequence[Curve], language: str, target: Label = None) -> str:
@@ -72,9 +78,7 @@ def height_label(
     )
 
 
-def set_heights(
-    ax: Axes, heights: tuple[float, float], *, strip: float = STRIP, headroom: float = 0.0
-) -> None:
+def set_heights(ax: Axes, heights: tuple[float, float], *, headroom: float = 0.0) -> None:
     """Show these heights, keeping shares of the panel clear below and above them."""
     low, high = heights
     size = max(abs(low), abs(high))
@@ -82,13 +86,35 @@ def set_heights(
     flat = high - low <= max(size * ROUNDING, 1e-14 if low <= 0 <= high else 0)
     margin = (size * 0.1 if size > 1e-14 else 1.0) if flat else (high - low) * 0.06
     low, high = low - margin, high + margin
-    whole = (high - low) / (1 - strip - headroom)
-    ax.set_ylim(low - whole * strip, high + whole * headroom)
+    whole = (high - low) / (1 - STRIP - headroom)
+    ax.set_ylim(low - whole * STRIP, high + whole * headroom)
     number_ticks(
         ax.yaxis,
-        min(max(int(axes_size(ax)[1] * (1 - strip - headroom) / 17), 4), 8),
-        part=(strip, 1 - headroom),
+        min(max(int(axes_size(ax)[1] * (1 - STRIP - headroom) / 17), 4), 8),
+        part=(STRIP, 1 - headroom),
     )
+
+
+def mark_overflow(panel: Panel, language: str) -> Entries:
+    """Arrowheads where a curve or its interval leaves the panel. Call it once the heights are final."""
+    ax, (bottom, top) = panel.ax, panel.ax.get_ylim()
+    style: dict[str, Any] = {"color": MUTED, "markersize": 4, "linestyle": "none", "markeredgewidth": 0}
+    entries: Entries = {}
+    for side, sign, marker, share in ((0, -1, "v", STRIP), (1, 1, "^", 1.0)):
+        limit = bottom + share * (top - bottom)
+        beyond = [
+            trace.x[trace.supported & (sign * (trace.band[side] - limit) > 0)] for trace in panel.traces
+        ]
+        x = np.unique(np.concatenate([np.empty(0), *beyond]))
+        if len(x := x[(x >= panel.axis.edges[0]) & (x <= panel.axis.edges[1])]):
+            place = np.full(len(x), share - sign * 0.015)
+            ax.add_artist(
+                Line2D(
+                    x, place, marker=marker, transform=ax.get_xaxis_transform(), label="_overflow", **style
+                )
+            )
+            entries[text("plots.overflow", language)] = Line2D([], [], marker=marker, **style)
+    return entries
 
 
 def add_legend_above(panel: Panel, entries: Entries) -> None:

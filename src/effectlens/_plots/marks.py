@@ -68,7 +68,7 @@ def line_style(look: Look, *, line: bool = True, marker: bool = True, size: floa
     }
 
 
-def draw_points(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, shift: float, *, bars: bool) -> None:
+def draw_points(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, shift: float) -> None:
     x, y, backed = trace.x + shift, trace.y, trace.supported
     style: dict[str, Any]
     size = 4.5 if len(x) <= 2 * FEW_POINTS else 3.0
@@ -76,7 +76,7 @@ def draw_points(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, shift: fl
         joined = backed & np.array([axis.levels[int(place)] is not None for place in trace.x], dtype=bool)
         style = line_style(look, marker=False) | {"linewidth": look.linewidth * 0.6, "alpha": 0.7}
         ax.add_line(Line2D(x, np.where(joined, y, np.nan), **style))
-    if bars and np.isfinite(trace.reach).any():
+    if np.isfinite(trace.reach).any():
         ends = np.stack([*trace.band, np.full(len(x), np.nan)], axis=1)[backed]
         width, alpha = (1.1, 0.7) if len(x) <= 2 * FEW_POINTS else (0.7, 0.3)
         style = {"color": look.color, "linewidth": width, "alpha": alpha, "marker": "none", "linestyle": "-"}
@@ -88,12 +88,10 @@ def draw_points(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, shift: fl
         ax.add_line(Line2D(x[~backed], y[~backed], label="_unsupported", **style | UNSUPPORTED_POINT))
 
 
-def draw_line(
-    ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, *, band: bool, phase: float | None
-) -> None:
+def draw_line(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, phase: float | None) -> None:
     """With a `phase` between 0 and 1, markers are spread along the line, starting that far into a step."""
     x, y, backed = trace.x, trace.y, trace.supported & np.isfinite(trace.y)
-    if band and np.isfinite(trace.reach).any():
+    if np.isfinite(trace.reach).any():
         alpha = BAND_ALPHA * (1.3 if trace.curve.method == "reference" else 1)
         style: dict[str, Any] = {"facecolor": look.color, "alpha": alpha, "linewidth": 0, "zorder": 1.6}
         ax.fill_between(x, *trace.band, backed.tolist(), label="_interval", **style)

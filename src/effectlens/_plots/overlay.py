@@ -80,7 +80,7 @@ def _take_back(ax: Axes, new: Curve) -> list[_Layer]:
     present = set(ax.get_children()).intersection(artists)
     if not present or layers[0].curves[0].kind != new.kind:
         return []
-    for artist in present:
+    for artist in {*present, *(line for line in ax.lines if line.get_label() == "_overflow")}:
         artist.remove()
     return layers
 
@@ -95,6 +95,5 @@ def _merged(panels: list[Panel]) -> Panel:
     entries = {label: sample for panel in panels for label, sample in panel.legend.items()}
     # What all the layers explain comes after their names.
     order = sorted(entries, key=lambda label: sum(label in panel.legend for panel in panels) > 1)
-    return replace(
-        panels[-1], legend={label: entries[label] for label in order}, quantity=quantity, heights=heights
-    )
+    legend, traces = {label: entries[label] for label in order}, [t for panel in panels for t in panel.traces]
+    return replace(panels[-1], legend=legend, quantity=quantity, heights=heights, traces=traces)

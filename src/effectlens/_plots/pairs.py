@@ -26,16 +26,19 @@ def draw_pair(
     target: Label = None,
     by: Label = None,
     among: Sequence[Curve] = (),
+    colormap: str | None = None,
+    bar_label: str | None = None,
 ) -> None:
     """The first feature runs along x. Cells without rows stay blank, and a dot's area shows a cell's rows.
 
     The curves `among` that differ from this one only in their group share its colour scale.
     """
     names: Any = curve.feature
-    axes, borders, shown, count = _cells(curve)
+    axes, borders, shown, count = cells_of(curve)
     key = curve.feature, curve.method, curve.output
     alike = [other for other in among if (other.feature, other.method, other.output) == key] or [curve]
     colors = _colors(*_usual_range(alike), diverging=curve.method == "ale")
+    colors["cmap"] = colormap or colors["cmap"]
 
     style_axes(ax, grid=False)
     mesh = ax.pcolormesh(*borders, shown.T, shading="flat", **colors)
@@ -64,6 +67,7 @@ def draw_pair(
 
     label = quantity_label([curve], language, target)
     label = text("pairs.beyond_main", language, quantity=label) if curve.method == "ale" else label
+    label = label if bar_label is None else bar_label
     saturated = (shown < colors["norm"].vmin).any() or (shown > colors["norm"].vmax).any()
     bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.06, pad=0.03, extend="both" if saturated else "neither")
     bar.set_label(
@@ -74,7 +78,7 @@ def draw_pair(
     number_ticks(bar.ax.yaxis, 5)
 
 
-def _cells(curve: Curve) -> tuple[list[FeatureAxis], list[Floats], Any, Any]:
+def cells_of(curve: Curve) -> tuple[list[FeatureAxis], list[Floats], Any, Any]:
     """Each side's axis and cell borders, the cells' values masked where blank, and their rows."""
     kinds: Any = curve.kind
     values, count, supported = curve.estimate, curve.count, curve.supported
@@ -111,7 +115,7 @@ def _without_long_tails(edges: Floats, count: Any) -> Floats:
 
 def _usual_range(curves: Sequence[Curve]) -> tuple[float, float]:
     """The range of the cells, unless a stray row's cell would wash out all the others."""
-    cells = [(shown.compressed(), rows[~shown.mask]) for _, _, shown, rows in map(_cells, curves)]
+    cells = [(shown.compressed(), rows[~shown.mask]) for _, _, shown, rows in map(cells_of, curves)]
     values, count = map(np.concatenate, zip(*cells, strict=True))
     if not count.any():
         return 0.0, 0.0

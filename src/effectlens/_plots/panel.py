@@ -1,4 +1,4 @@
-"""One feature's panel, in full or as a small overview curve."""
+"""One feature's panel."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +25,7 @@ from effectlens._plots.style import (
     METHOD_ORDER,
     MUTED,
     Look,
+    Theme,
     axes_size,
     method_look,
     series_look,
@@ -83,6 +84,7 @@ def draw_panel(
     units: str = "link",
     spots: Sequence[marks.Spot] = (),
     company: Company | None = None,
+    theme: Theme | None = None,
 ) -> Panel:
     """Draw one feature's curves. The legend is returned, for `add_footer` or `add_legend`.
 
@@ -109,7 +111,7 @@ def draw_panel(
     """
     curves = sorted(curves, key=lambda curve: METHOD_ORDER.index(curve.method))
     view = _view_in(units, view or choose_view(curves, ice), curves)
-    company = company or Company(curves, spots)
+    company, theme = company or Company(curves, spots), theme or Theme()
     width = axes_size(ax)[0]
     axis = feature_axis(company.curves, distribution, tails)
     axis = axis.reaching([spot.position(axis) for spot in company.spots])
@@ -122,7 +124,8 @@ def draw_panel(
         overhang = float(np.max(right - left, initial=0)) / 2 if len(left) <= FEW_POINTS else 0.0
         axis = replace(axis, missing_share=share, overhang=overhang)
     traces, faint = (
-        [trace.in_units(units) for trace in part] for part in trace_curves(curves, refits, axis, view, ice)
+        [trace.times(theme.factor).in_units(units) for trace in part]
+        for part in trace_curves(curves, refits, axis, view, ice)
     )
     heights = height_range([*traces, *faint], axis)
     if ends := [*(heights or ()), *(spot.height for spot in spots)]:
@@ -131,7 +134,7 @@ def draw_panel(
     style_axes(ax)
     ax.set_xlim(axis.limits)
     set_heights(ax, heights or (0, 0))
-    painter = _Painter(ax, axis, traces, language, recommended, among, label, color, company)
+    painter = _Painter(ax, axis, traces, language, recommended, among, label, color, company, theme)
     painter.paint(faint, most_ice, pinned=ice != "raw" and view not in ("slope", "change"))
     painter.paint_spots(spots)
     legend = painter.legend(by)
@@ -157,7 +160,7 @@ def draw_panel(
     set_titles(ax, title, subtitle)
     named_above = title == name and axis.kind != "duration"
     set_labels(ax, x="" if named_above else axis.label(name, language), y=quantity)
-    return Panel(ax, legend, quantity, view, heights)
+    return Panel(ax, legend, quantity, view, heights, axis, painter.means)
 
 
 def _view_in(units: str, view: View, curves: Sequence[Curve]) -> View:
@@ -176,35 +179,6 @@ def _view_in(units: str, view: View, curves: Sequence[Curve]) -> View:
     return "change" if view == "change" else "centered"
 
 
-def draw_compact(ax: Axes, curves: Sequence[Curve], *, span: float | None = None) -> None:
-    """The curves' shape alone, without axes or text. With one `span` of heights, several compare."""
-    axis = feature_axis(curves)
-    traces, _ = trace_curves(curves, (), axis, choose_view(curves, "raw"), "raw")
-    traces = [replace(trace, individual=None, missing=None, reach=trace.reach * np.nan) for trace in traces]
-    low, high = height_range(traces, axis) or (0, 0)
-    # Wider than the curves, or the markers at their extremes would be cut.
-    half = max(span or 0, high - low) * 0.58
-    ax.set_axis_off()
-    ax.set_xlim(axis.limits)
-    set_heights(ax, ((low + high) / 2 - half, (low + high) / 2 + half), strip=0)
-    series = list(dict.fromkeys(trace.series for trace in traces))
-    for trace in traces:
-        look = method_look(trace.curve.method)
-        look = series_look(series.index(trace.series), trace.curve.method) if len(series) > 1 else look
-        if marks.is_points(trace, axis):
-            marks.draw_points(ax, trace, axis, look, 0, bars=False)
-            if axis.kind == "category" and np.isfinite(trace.y).any():
-                # Bare points in a small space show no shape.
-                middle = np.nanmean(trace.y)
-                ax.hlines(middle, *axis.edges, color=FAINT, linewidth=0.6)
-                ax.vlines(trace.x, middle, trace.y, color=look.color, linewidth=1.2)
-        else:
-            look = replace(look, linestyle="-") if len(traces) == 1 else look
-            marks.draw_line(ax, trace, axis, look, band=False, phase=None)
-    for line in ax.lines:
-        line.set_markersize(3)
-
-
 @dataclass
 class _Painter:
     """Gives each trace its look, draws it, and keeps what the legend has to explain."""
@@ -218,7 +192,10 @@ class _Painter:
     label: str | None
     color: str | None
     company: Company
+    theme: Theme
     explained: dict[str, Any] = field(default_factory=dict)
+    # The methods that were drawn with markers.
+    marked: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.series = list(dict.fromkeys(trace.series for trace in self.traces))
@@ -249,12 +226,15 @@ class _Painter:
     def _paint_mean(self, trace: Trace) -> None:
         look = self._look(trace)
         if marks.is_points(trace, self.axis):
-            marks.draw_points(self.ax, trace, self.axis, look, self._shift(trace), bars=True)
+            marks.draw_points(self.ax, trace, self.axis, look, self._shift(trace))
+            self.marked.add(trace.curve.method)
         else:
             # Markers along a row's curve would be taken for the row.
             marked = len(self.series) > 1 and trace.curve.method != "what_if"
             phase = (self.series.index(trace.series) + 0.5) / len(self.series) if marked else None
-            marks.draw_line(self.ax, trace, self.axis, look, band=True, phase=phase)
+            marks.draw_line(self.ax, trace, self.axis, look, phase)
+            if marked or len(trace.x) <= FEW_POINTS:
+                self.marked.add(trace.curve.method)
         if (trace.reach > 0).any():
             band = Patch(facecolor=MUTED, alpha=marks.BAND_ALPHA, linewidth=0)
             bar = Line2D([], [], color=MUTED, marker="|", linestyle="none", markersize=7)
@@ -291,11 +271,17 @@ class _Painter:
         look = self._method_look(method)
         if len(self.series) == 1 or trace.series not in self.series:
             return look
-        own = series_look(self.series.index(trace.series))
-        return replace(look, color=own.color, marker=own.marker)
+        own = self._series_look(self.series.index(trace.series))
+        return own if self.theme.series else replace(look, color=own.color, marker=own.marker)
+
+    def _series_look(self, index: int) -> Look:
+        return self.theme.series[index][1] if self.theme.series else series_look(index)
+
+    def _word(self, key: str) -> str:
+        return self.theme.words.get(key, text(f"plots.{key}", self.language))
 
     def _method_look(self, method: str) -> Look:
-        look = method_look(method)
+        look = self.theme.looks.get(method) or method_look(method)
         look = replace(look, color=self.color or look.color)
         if len({*self.methods, *self.among}) == 1 and look.linestyle != "none":
             look = replace(look, linestyle="-")
@@ -316,33 +302,34 @@ class _Painter:
         return (place - (count - 1) / 2) * min(0.15, 0.75 / count)
 
     def _explain(self, key: str, sample: Any) -> None:
-        self.explained[text(f"plots.{key}", self.language)] = sample
+        self.explained[self._word(key)] = sample
 
     def legend(self, by: Label) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         several = len(self.series) > 1
         for index, series in enumerate(self.series if several else ()):
             name = self._labelled(self._series_name(series, by))
-            entries[name] = Line2D([], [], **marks.line_style(series_look(index)))
+            entries[name] = Line2D(
+                [], [], **marks.line_style(self._series_look(index), marker=bool(self.marked))
+            )
         for method in self.methods:
             if several and method == "what_if":
                 continue
-            name = text(f"plots.method_{method}", self.language)
+            name = self._word(f"method_{method}")
             if not several:
                 name = self._labelled(name, alone=len({curve.method for curve in self.company.curves}) == 1)
-            look = replace(self._method_look(method), linewidth=method_look(method).linewidth)
+            look = self._method_look(method)
             look = replace(look, color=MUTED, marker="o") if several else look
-            sample = Line2D([], [], **marks.line_style(look))
+            has_line = self.axis.kind != "category" or self.axis.ordered
+            sample = Line2D([], [], **marks.line_style(look, line=has_line, marker=method in self.marked))
             band = Patch(facecolor=look.color, alpha=marks.BAND_ALPHA * 1.3, linewidth=0)
             entries[name] = (band, sample) if method == "reference" else sample
         lines = [trace.curve.method for trace in self.means if not marks.is_points(trace, self.axis)]
         if self.recommended in lines:
-            entries[text("plots.recommended", self.language)] = Line2D(
-                [], [], color=MUTED, linewidth=_EMPHASIS
-            )
+            entries[self._word("recommended")] = Line2D([], [], color=MUTED, linewidth=_EMPHASIS)
         if not several and self.series[0][0] is not None:
             entries[self._series_name(self.series[0], by)] = Patch(visible=False)
-        return entries | self.explained
+        return {name: sample for name, sample in (entries | self.explained).items() if name}
 
     def _labelled(self, name: str, *, alone: bool = False) -> str:
         """The user's label, with the name if the label alone would not tell the curves apart."""
@@ -354,6 +341,8 @@ class _Painter:
         return label if alone else text("plots.group", self.language, by=label, group=name)
 
     def _series_name(self, series: tuple[Label, Label], by: Label) -> str:
+        if self.theme.series:
+            return self.theme.series[self.series.index(series)][0]
         parts = []
         if series[0] is not None:
             parts.append(group_label(series[0], by, self.language))

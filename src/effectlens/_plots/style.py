@@ -1,6 +1,7 @@
 """Colours, line styles and sizes. No two curves differ by colour alone."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import matplotlib as mpl
@@ -52,6 +53,20 @@ def series_look(index: int, method: str = "pd") -> Look:
     """A group or class has its own colour and marker; the method keeps its line style."""
     look = replace(_METHODS[method], color=PALETTE[index % len(PALETTE)])
     return replace(look, marker=_MARKERS[index % len(_MARKERS)])
+
+
+@dataclass(frozen=True)
+class Theme:
+    """What a panel draws otherwise than a figure does. The report has its own colours and words."""
+
+    # By method.
+    looks: Mapping[str, Look] = field(default_factory=dict)
+    # The name and look of each group, in order.
+    series: Sequence[tuple[str, Look]] = ()
+    # By entry of plots.toml. An empty one is left out of the legend.
+    words: Mapping[str, str] = field(default_factory=dict)
+    # 100 shows probabilities in percent.
+    factor: float = 1.0
 
 
 def axes_size(ax: Axes) -> tuple[float, float]:

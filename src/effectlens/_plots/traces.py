@@ -56,6 +56,16 @@ class Trace:
             possible=(self.possible[0] - by, self.possible[1] - by),
         )
 
+    def times(self, factor: float) -> "Trace":
+        return replace(
+            self,
+            y=self.y * factor,
+            reach=self.reach * factor,
+            individual=None if self.individual is None else self.individual * factor,
+            missing=None if self.missing is None else self.missing * factor,
+            possible=(self.possible[0] * factor, self.possible[1] * factor),
+        )
+
     def in_units(self, units: str) -> "Trace":
         """Differences of logs as ratios, or as percent changes."""
         if units == "link":
@@ -109,9 +119,10 @@ def trace_curves(
         own = [trace for trace in main if trace.series == series]
         x, weight = _where_rows_are(own, axis)
         levelled = [trace for trace in own if trace.curve.method not in LEVEL_FREE]
-        # A curve with nothing to be compared with keeps its own numbers.
+        # The reference keeps its own numbers, as does a curve with nothing to be compared with.
         alone = own[0] if len(own) == 1 and not levelled else None
-        anchor = levelled[0] if view == "aligned" and levelled else alone
+        kept = next((trace for trace in own if trace.curve.method == "reference"), alone)
+        anchor = levelled[0] if view == "aligned" and levelled else kept
         level = 0.0 if anchor is None else _mean(anchor, x, weight)
         for part in (main, extra):
             for index, trace in enumerate(part):

@@ -1,7 +1,7 @@
 """What the page shows of one feature: its pictures, their captions, and its numbers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from markupsafe import Markup
@@ -10,7 +10,6 @@ from effectlens._messages import Message, message
 from effectlens._plots.text import label_text
 from effectlens._report.pictures import Pictures
 from effectlens._report.sentences import Narrator, cancels_out
-from effectlens._report.shapes import told_points
 from effectlens._report.wording import listed, name_of, number_texts, point_texts, say
 from effectlens._results.curve import Curve, span_of
 from effectlens._results.diagnosis import FeatureDiagnosis
@@ -20,7 +19,6 @@ _MOST_GROUPS = 8
 _MOST_TABLE_ROWS = 100
 # A flat curve is drawn on at least this share of the largest curve's span.
 _LEAST_SPAN = 0.25
-_PER_POINT = ("x", "estimate", "std_error", "centered_error", "spread", "count", "supported")
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,6 @@ class NumberTable:
 class Detail:
     entry: FeatureDiagnosis
     sentence: Message
-    small: Markup
     picture: Markup
     exhibits: list[Exhibit]
     tables: list[NumberTable]
@@ -70,7 +67,6 @@ class Detailer:
         return Detail(
             entry,
             sentence,
-            self.pictures.small(self._small_curve(entry), least * 2),
             self.pictures.feature(self.report.diagnosis, curves, sentence, least),
             [exhibit for exhibit in exhibits if exhibit is not None],
             self._tables(curves),
@@ -80,14 +76,6 @@ class Detailer:
         known = self.report.diagnosis.effects._by_key
         keys = [(entry.feature, method, None, entry.output) for method in dict.fromkeys(methods)]
         return [known[key] for key in keys if key in known]
-
-    def _small_curve(self, entry: FeatureDiagnosis) -> Curve:
-        """Only the points that the sentence tells of, so that the two agree."""
-        curve = self.narrator.curve(entry)
-        if len(points := told_points(curve, entry.importance)) < 2:
-            return curve
-        arrays = {name: getattr(curve, name) for name in _PER_POINT if getattr(curve, name) is not None}
-        return replace(curve, **{name: values[points] for name, values in arrays.items()})
 
     def _by_group(self, entry: FeatureDiagnosis) -> Exhibit | None:
         grouped, language = self.report.grouped, self.report.language

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 
 from markupsafe import Markup
@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 
 from effectlens._messages import Message
 from effectlens._plots.diagnosis import draw_diagnosis
-from effectlens._plots.figure import Entries, new_figure, panel_grid
+from effectlens._plots.figure import Entries, panel_grid
 from effectlens._plots.heights import set_heights
 from effectlens._plots.pairs import draw_pair
-from effectlens._plots.panel import draw_compact, draw_panel
+from effectlens._plots.panel import draw_panel
 from effectlens._plots.regions import draw_regions
 from effectlens._plots.svg import DRAWING, to_svg
 from effectlens._plots.text import plain
@@ -26,7 +26,6 @@ from effectlens._types import Label
 
 # In inches: narrow enough that the text stays legible when a phone shrinks it.
 _WIDTH, _HEIGHT = 5.0, 2.9
-_SMALL = (1.25, 0.3)
 
 
 @contextmanager
@@ -41,16 +40,6 @@ class Pictures:
 
     language: str
     numbers: "count[int]" = field(default_factory=count)
-
-    @_one_at_a_time()
-    def small(self, curve: Curve, least_span: float) -> Markup:
-        figure = new_figure(*_SMALL)
-        figure.set_layout_engine("none")
-        # As PD, so that all have one colour.
-        draw_compact(
-            figure.add_axes((0.02, 0.04, 0.96, 0.92)), [replace(curve, method="pd")], span=least_span
-        )
-        return self._svg(figure, None)
 
     @_one_at_a_time()
     def feature(
