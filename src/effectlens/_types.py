@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.intp]
+# Model columns x values: how many of its column's cuts each value exceeds.
+Ranks: TypeAlias = NDArray[np.int32]
 Bools: TypeAlias = NDArray[np.bool_]
 
 # A column name, category level, group or class, as the user wrote it.

@@ -25,7 +25,7 @@ from effectlens._data.table import PandasTable
 from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree import engine as tree_engine
-from effectlens._engines.tree import passes, sweeping
+from effectlens._engines.tree import passes, rowsets, splits, sweeping
 from effectlens._engines.tree.rowsets import COUNTED_TILE
 from effectlens._study.options import Options
 
@@ -47,7 +47,7 @@ def assert_same_sweeps(study, sweeps, keep):
 @pytest.fixture(autouse=True)
 def fenced_sets(monkeypatch):
     """The kernels check no index, so each array of theirs lies between two fences that must stay whole."""
-    fences, pattern, new_sets = [], 0x5A5A5A5A5A5A5A5A, passes.new_sets
+    fences, pattern, new_sets = [], 0x5A5A5A5A5A5A5A5A, rowsets.new_sets
 
     def fenced(count, members):
         length = new_sets(0, members).shape[1]
@@ -56,7 +56,7 @@ def fenced_sets(monkeypatch):
         fences.extend([words[:margin], words[-margin:]])
         return words[margin:-margin].reshape(count, length)
 
-    monkeypatch.setattr(passes, "new_sets", fenced)
+    monkeypatch.setattr(rowsets, "new_sets", fenced)
     yield
     assert all((fence == pattern).all() for fence in fences)
 
@@ -101,7 +101,7 @@ def test_all_pairs_in_one_call():
 
 @pytest.mark.parametrize(("seed", "kind"), [(1, "real"), (2, "classes")])
 def test_little_memory_changes_nothing(monkeypatch, seed, kind):
-    monkeypatch.setattr(passes, "_MOST_SETS", 10)
+    monkeypatch.setattr(splits, "_MOST_SETS", 10)
     monkeypatch.setattr(passes, "_NODES_PER_CALL", 100)
     monkeypatch.setattr(sweeping, "_SWEEP_CELLS", 12)
     monkeypatch.setattr(sweeping, "_PASS_CELLS", 20)

@@ -1,5 +1,6 @@
 """The engine changes speed, never the answer: not even where the answer is an error."""
 
+import copy
 import random
 import re
 from dataclasses import replace
@@ -156,9 +157,9 @@ def test_a_subclass_that_only_trains_differently_is_served():
     ],
 )
 def test_a_misread_model_is_caught_though_no_row_shows_it(models, monkeypatch, misread):
-    read = from_lightgbm._trees
+    read, unread = from_lightgbm._trees, copy.deepcopy(models["lightgbm"])
     monkeypatch.setattr(from_lightgbm, "_trees", lambda *arguments: misread(read(*arguments)))
-    assert "differ from its own predictions" in el.effects(models["lightgbm"], PLAIN, "tied").engine_reason
+    assert "differ from its own predictions" in el.effects(unread, PLAIN, "tied").engine_reason
 
 
 def test_several_quantiles_from_xgboost_which_may_cross():

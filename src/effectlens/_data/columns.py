@@ -46,9 +46,10 @@ class NumberColumn:
         )
 
     def decode(self, points: Floats) -> pd.Series:
-        known = ~np.isnan(points)
         if self.storage.kind == "f" and not self.holds_decimals:
-            return pd.Series(points).astype(self.dtype)
+            series = pd.Series(points)
+            return series if self.dtype == series.dtype else series.astype(self.dtype)
+        known = ~np.isnan(points)
         if known.all() and not self.holds_decimals:
             return pd.Series(self.display(points)).astype(self.dtype)
         values = np.full(len(points), None)

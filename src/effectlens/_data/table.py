@@ -90,11 +90,16 @@ class PandasTable(Table):
 
     def series(self, position: int) -> pd.Series:
         if position not in self._series:
-            self._series[position] = self.native.iloc[:, position]
+            name = self.names[position]
+            # A name is the quicker way, but pandas reads a meaning into some that are not text.
+            self._series[position] = (
+                self.native[name] if isinstance(name, str) else self.native.iloc[:, position]
+            )
         return self._series[position]
 
     def take(self, rows: Ints | slice) -> Table:
-        return PandasTable(self.native.iloc[rows])
+        whole = isinstance(rows, slice) and rows.indices(self.n_rows) == (0, self.n_rows, 1)
+        return self if whole else PandasTable(self.native.iloc[rows])
 
     def select(self, positions: Sequence[int]) -> Table:
         return PandasTable(self.native.iloc[:, list(positions)])
@@ -106,9 +111,20 @@ class PandasTable(Table):
 
     def build(self, rows: Ints, fills: Mapping[int, Fill]) -> pd.DataFrame:
         frame = self.native.take(rows)
+        if len(fills) > 2 and self._is_one_float_type(fills):
+            # Replacing a frame's columns one by one costs more than making the frame anew.
+            array = frame.to_numpy(copy=True)
+            for position, fill in fills.items():
+                array[:, position] = fill.values.to_numpy()[fill.index]
+            return pd.DataFrame(array, columns=frame.columns, copy=False)
         frame.index = pd.RangeIndex(len(rows))
         for position, fill in fills.items():
             column = fill.values.take(fill.index)
             column.index = frame.index
             frame.isetitem(position, column)
         return frame
+
+    def _is_one_float_type(self, fills: Mapping[int, Fill]) -> bool:
+        first, *others = (*self.native.dtypes, *(fill.values.dtype for fill in fills.values()))
+        plain = type(self.native) is pd.DataFrame and isinstance(first, np.dtype) and first.kind == "f"
+        return plain and all(dtype == first for dtype in others)

@@ -123,7 +123,7 @@ class Columns:
                 continue
             if looks_like_id(column, self._rows.n_rows):
                 notes.append(message("notes.skipped_id", feature=name))
-            elif self._values(position).isna().all():
+            elif pd.isna(self._values(position).array).all():
                 notes.append(message("notes.skipped_empty", feature=name))
             else:
                 columns.append(column)

@@ -12,16 +12,17 @@ from effectlens._data.plan import Axis
 from effectlens._data.table import Table
 from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
 from effectlens._engines.predict import PredictEngine
-from effectlens._engines.tree.passes import Pass, Probe, Ranks
+from effectlens._engines.tree.passes import Pass, Probe
 from effectlens._engines.tree.ranking import MODEL_LOCK, rank_axes, rank_table
 from effectlens._engines.tree.rowsets import TILE
+from effectlens._engines.tree.stepping import RankedStep, step_changes
 from effectlens._engines.tree.sweeping import MOST_PER_PASS, batches, sweep_batch
 from effectlens._messages import Message
 from effectlens._models.adapt import adapt
 from effectlens._models.libraries import Unsupported
 from effectlens._models.predictor import Predictor
 from effectlens._models.trees.model import TreeModel, without_call
-from effectlens._types import Floats, Ints
+from effectlens._types import Floats, Ints, Ranks
 
 Result = TypeVar("Result")
 
@@ -130,35 +131,16 @@ class TreeEngine:
     def _steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
         wanted = [step for step in steps if len(step.axis) > 1]
         ranks = self._ranks(block, [step.axis for step in wanted])
+        ranked = [RankedStep(s.axis.column.position, self._axis_ranks[id(s.axis)], s.start) for s in wanted]
         size = min(MOST_PER_PASS, max(1, _BLOCK_CELLS // (block.n_rows * self.model.ensemble.n_outputs)))
         results = (
             change
             for first in range(0, len(wanted), size)
-            for change in self._step_batch(ranks, wanted[first : first + size])
+            for change in step_changes(self.model, ranks, ranked[first : first + size])
         )
         for step in steps:
             shape = (block.n_rows, len(self.model.selection.outputs))
             yield next(results) if len(step.axis) > 1 else np.zeros(shape)
-
-    def _step_batch(self, ranks: Ranks, steps: Sequence[Step]) -> Floats:
-        """Steps x rows x outputs."""
-        model = self.model
-        probes = []
-        for step in steps:
-            # Rolled, so that one index finds both ends; -1, a row that is left out, finds point 0 twice.
-            points = self._axis_ranks[id(step.axis)]
-            ends = (np.hstack([points[:, :-1], points[:, :1]]), np.roll(points, -1, axis=1))
-            probes += [Probe(step.axis.column.position, end, step.start) for end in ends]
-        result = np.empty((len(steps), ranks.shape[1], len(model.selection.outputs)))
-        linked = model.link.function is not None
-        for rows, changes in Pass(model.ensemble, probes, whole=linked).tiles(ranks):
-            leaves = changes[:, 0, :, : rows.stop - rows.start].swapaxes(1, 2)
-            if linked:
-                before = leaves[0] + leaves[1::2]
-                result[:, rows] = model.outputs(before + leaves[2::2]) - model.outputs(before)
-            else:
-                result[:, rows] = model.selection.select(leaves[2::2])
-        return result
 
 
 def _unpickled(model: TreeModel, predictor: Predictor, reason: str) -> TreeEngine:

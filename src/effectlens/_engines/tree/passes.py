@@ -3,25 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from effectlens._engines.cancelling import stop_if_cancelled
-from effectlens._engines.tree import kernels, walk
-from effectlens._engines.tree.rowsets import COUNTED_TILE, TILE, new_sets
-from effectlens._engines.tree.vectors import WORD
+from effectlens._engines.tree import kernels, rowsets, walk
+from effectlens._engines.tree.rowsets import COUNTED_TILE, TILE
+from effectlens._engines.tree.splits import CutIndex, tile_size
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
-from effectlens._types import Floats, Ints
-
-# Model columns x values: how many of its column's cuts each value exceeds.
-Ranks: TypeAlias = NDArray[np.int32]
+from effectlens._types import Floats, Ranks
 
 # Per-row results of one tile, 16 MB: more would fall out of the processor's cache.
 TILE_CELLS = 2_000_000
-# The row sets of one tile, 128 MB.
-_MOST_SETS = 250_000
 # Python sees Ctrl-C only between kernel calls.
 _NODES_PER_CALL = 200_000
 _NO_WEIGHTS = np.zeros(0)
@@ -33,45 +26,25 @@ class Probe:
 
     source: int
     ranks: Ranks
-    # If given, row i gets only value `index[i]`. Otherwise every row gets every value.
-    index: Ints | None = None
 
     @property
     def n_cells(self) -> int:
-        return self.ranks.shape[1] if self.index is None else 1
+        return self.ranks.shape[1]
 
 
-def _zeros(size: int) -> Floats:
-    numbers = new_sets(1, size * WORD).view(float)[0, :size]
-    numbers.fill(0)
-    return numbers
-
-
-class _Index:
-    """For each cut of some columns, the set of the rows at or below it."""
-
-    def __init__(self, cut_counts: Ints, n_rows: int) -> None:
-        self.bounds = bounds_of(cut_counts)
-        self.set_of = np.empty(self.bounds[-1], np.int32)
-        self.sets = new_sets(1 + int(np.minimum(cut_counts, max(n_rows, kernels.FEW_CUTS)).sum()), n_rows)
-
-    def fill(self, ranks: Ranks, rows: slice) -> None:
-        kernels.index_rows(ranks, rows.start, rows.stop, self.bounds, self.set_of, self.sets)
+def tree_batches(ensemble: Ensemble) -> Iterator[Ranks]:
+    """The roots, as many at a time as one call of a kernel should take."""
+    count = max(1, _NODES_PER_CALL * len(ensemble.roots) // max(1, len(ensemble.nodes)))
+    for first in range(0, len(ensemble.roots), count):
+        stop_if_cancelled()
+        yield ensemble.roots[first : first + count]
 
 
 class Pass:
-    """The probes are either axes of at most TILE points, with `shared` as one more, or they are per row and
-    come in twos, the start and the end of a step. Unless `whole`, only the change over a step is found."""
+    """The probes are axes of at most TILE points, with `shared` as one more."""
 
-    def __init__(
-        self,
-        ensemble: Ensemble,
-        probes: Sequence[Probe] = (),
-        shared: Probe | None = None,
-        *,
-        whole: bool = True,
-    ) -> None:
-        self._ensemble, self._shared, self._whole = ensemble, shared, whole
+    def __init__(self, ensemble: Ensemble, probes: Sequence[Probe] = (), shared: Probe | None = None) -> None:
+        self._ensemble, self._shared = ensemble, shared
         self._cells = 1 + bounds_of([probe.n_cells for probe in probes])
         self._shape = (int(self._cells[-1]), 1 if shared is None else shared.n_cells, ensemble.n_outputs)
         order = sorted(range(len(probes)), key=lambda index: probes[index].source)
@@ -92,8 +65,7 @@ class Pass:
         for index, (probe, places) in enumerate(zip(self._probes, fed, strict=True)):
             assert probe.n_cells <= TILE
             self._fields[index, walk.SHIFT] = first_cut[index] - ensemble.cut_bounds[places.start]
-            self._fields[index, walk.POINTS] = probe.n_cells if probe.index is None else walk.PER_ROW
-        self._moves_rows = any(probe.index is not None for probe in probes)
+            self._fields[index, walk.POINTS] = probe.n_cells
 
     def totals(self, ranks: Ranks, weights: Floats | None) -> Floats:
         """Changes (cells x shared points x outputs x 1), summed over the rows."""
@@ -111,57 +83,41 @@ class Pass:
             kernels.accumulate(flat, first, stop - first)
             yield changes[first:stop].transpose(1, 0, 3, 2)
 
-    def _tile_rows(self, n_rows: int, per_row: bool, weighted: bool) -> int:
-        most = TILE if weighted else COUNTED_TILE
-        if per_row:
-            most = min(TILE, TILE_CELLS // math.prod(self._shape))
-        counts = np.concatenate([self._cut_counts, self._probe_cut_counts[: None if self._moves_rows else 0]])
-        while most > WORD and np.minimum(counts, most).sum() * max(1, most / TILE) > _MOST_SETS:
-            most //= 2
-        n_words = -(-n_rows // WORD)
-        n_tiles = -(-n_words // max(1, most // WORD))
-        return -(-n_words // n_tiles) * WORD
-
-    def _probe_ranks(self, rows: slice) -> Ranks:
-        """All probes' ranks in one array. Short axes are padded with values that exceed every cut."""
-        sizes = [rows.stop - rows.start] if self._moves_rows else [probe.n_cells for probe in self._probes]
-        shape = (self._first_column[-1], max(sizes, default=0))
-        ranks = np.full(shape, np.iinfo(np.int32).max, np.int32)
+    def _indexed_points(self, n_points: int) -> CutIndex:
+        """Short axes are padded with values that exceed every cut."""
+        ranks = np.full((self._first_column[-1], n_points), np.iinfo(np.int32).max, np.int32)
         for probe, first in zip(self._probes, self._first_column, strict=False):
-            own = probe.ranks if probe.index is None else probe.ranks.take(probe.index[rows], axis=1)
-            ranks[first : first + len(own), : own.shape[1]] = own
-        return ranks
+            ranks[first : first + len(probe.ranks), : probe.n_cells] = probe.ranks
+        index = CutIndex(self._probe_cut_counts, n_points)
+        index.fill(ranks, slice(0, n_points))
+        return index
 
     def _run(self, ranks: Ranks, per_row: bool, weights: Floats | None) -> Iterator[tuple[slice, Floats]]:
         ensemble, n_rows = self._ensemble, ranks.shape[1]
-        tile_rows = self._tile_rows(n_rows, per_row, weights is not None)
+        most = COUNTED_TILE if weights is None else TILE
+        most = min(TILE, TILE_CELLS // math.prod(self._shape)) if per_row else most
+        tile_rows = tile_size(n_rows, most, self._cut_counts)
         stride = tile_rows if per_row else 1
-        n_points = tile_rows if self._moves_rows else max((p.n_cells for p in self._probes), default=0)
-        own, probed = _Index(self._cut_counts, tile_rows), _Index(self._probe_cut_counts, n_points)
+        n_points = max((probe.n_cells for probe in self._probes), default=0)
+        own, probed = CutIndex(self._cut_counts, tile_rows), self._indexed_points(n_points)
         levels = ensemble.depth + 2
         frames = np.empty((levels, walk.FRAME_HEAD + walk.SLOT_FIELDS * self._most_slots), np.int64)
-        reach = new_sets(walk.SPARE_SETS + levels * (self._most_slots + 1), tile_rows)
-        narrowed = new_sets(len(self._probes) + 2 * levels * self._most_probes, n_points)
-        trees_per_call = max(1, _NODES_PER_CALL * len(ensemble.roots) // max(1, len(ensemble.nodes)))
-        tile_weights = _NO_WEIGHTS if weights is None else _zeros(TILE)
+        reach = rowsets.new_sets(walk.SPARE_SETS + levels * (self._most_slots + 1), tile_rows)
+        narrowed = rowsets.new_sets(len(self._probes) + 2 * levels * self._most_probes, n_points)
+        tile_weights = _NO_WEIGHTS if weights is None else rowsets.new_zeros(TILE)
         for start in range(0, n_rows, tile_rows):
             rows = slice(start, min(start + tile_rows, n_rows))
             own.fill(ranks, rows)
-            if start == 0 or self._moves_rows:
-                probe_ranks = self._probe_ranks(rows)
-                probed.fill(probe_ranks, slice(0, probe_ranks.shape[1]))
             if weights is not None:
                 tile_weights[: rows.stop - start] = weights[rows]
-            out = _zeros(math.prod(self._shape) * stride)
-            for first in range(0, len(ensemble.roots), trees_per_call):
-                stop_if_cancelled()
+            out = rowsets.new_zeros(math.prod(self._shape) * stride)
+            for roots in tree_batches(ensemble):
                 walk.walk(
-                    ensemble.roots[first : first + trees_per_call],
-                    *(ensemble.nodes, ensemble.split_cuts, ensemble.outputs, ensemble.values),
+                    *(roots, ensemble.nodes, ensemble.split_cuts, ensemble.outputs, ensemble.values),
                     *(own.set_of, own.sets, probed.set_of, probed.sets),
                     *(self._probe_bounds, self._fields),
                     -1 if self._shared is None else self._shared.source,
                     *(rows.stop - start, frames, reach, narrowed, self._most_slots, self._most_probes),
-                    *(per_row, self._whole, tile_weights, out, ensemble.n_outputs, stride),
+                    *(per_row, tile_weights, out, ensemble.n_outputs, stride),
                 )
             yield rows, out.reshape(*self._shape, stride)

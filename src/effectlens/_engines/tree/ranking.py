@@ -12,11 +12,10 @@ import numpy as np
 from effectlens._data.plan import Axis
 from effectlens._data.table import Fill, Table
 from effectlens._engines.tree import kernels
-from effectlens._engines.tree.passes import Ranks
 from effectlens._models.libraries import Unsupported
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._models.trees.model import TreeModel
-from effectlens._types import Floats
+from effectlens._types import Floats, Ranks
 
 # Held while code of the user's model runs, which need not be safe on two threads.
 MODEL_LOCK = threading.RLock()

@@ -9,14 +9,16 @@ import numpy as np
 from numba.core.registry import cpu_target
 from numpy.typing import NDArray
 
-from effectlens._engines.tree.compiling import inlined
+from effectlens._engines.tree.compiling import POSITIVE, inlined
 from effectlens._engines.tree.vectors import (
     CHUNK_WORDS,
     WORD,
+    add_where,
     bit_count,
     byte_counts,
     byte_sum,
     load,
+    lowest_bit,
     no_bits,
     nonzero_words,
     store,
@@ -38,6 +40,17 @@ def new_sets(count: int, members: int) -> NDArray[np.int64]:
     words = np.empty(count * length + CHUNK_WORDS, np.int64)
     skip = -words.ctypes.data // 8 % CHUNK_WORDS
     return words[skip : skip + count * length].reshape(count, length)
+
+
+def new_array(size: int, dtype: Any) -> NDArray[Any]:
+    """Room for a kernel's numbers, starting on a cache line."""
+    return new_sets(1, size * 8 * np.dtype(dtype).itemsize).view(dtype)[0, :size]
+
+
+def new_zeros(size: int) -> NDArray[np.float64]:
+    numbers = new_array(size, float)
+    numbers.fill(0)
+    return numbers
 
 
 @inlined
@@ -112,3 +125,20 @@ def any_member(sets: Any, first: int, stop: int) -> bool:
             if nonzero_words(load(sets, index, word)):
                 return True
     return False
+
+
+@inlined
+def add_to_members(numbers: Any, start: int, sets: Any, index: int, value: float) -> None:
+    """Add `value` to `numbers[start + member]` for the members of a set."""
+    words = occupied_words(sets, index)
+    crowded = is_crowded(sets, index, words)
+    while words:
+        word = lowest_bit(words)
+        words &= words - 1
+        bits = sets[index, word]
+        if crowded:
+            add_where(numbers, start + word * WORD, bits, value)
+        else:
+            while bits:
+                numbers[(start + word * WORD + lowest_bit(bits)) & POSITIVE] += value
+                bits &= bits - 1

@@ -9,10 +9,10 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._engines.engine import Swept
-from effectlens._engines.tree.passes import TILE_CELLS, Pass, Probe, Ranks
+from effectlens._engines.tree.passes import TILE_CELLS, Pass, Probe
 from effectlens._engines.tree.rowsets import TILE
 from effectlens._models.trees.model import TreeModel
-from effectlens._types import Floats, Ints
+from effectlens._types import Floats, Ints, Ranks
 
 # The axes of one sweep.
 Probes: TypeAlias = tuple[Probe, ...]

@@ -44,6 +44,7 @@ def _define_operator(symbol: Any, instruction: str) -> None:
 
 
 _define_operator(operator.and_, "and_")
+_define_operator(operator.or_, "or_")
 _define_operator(operator.xor, "xor")
 _define_operator(operator.add, "add")
 

@@ -12,21 +12,13 @@ from numba import boolean, float64, int32, int64
 
 from effectlens._engines.tree import rowsets
 from effectlens._engines.tree.compiling import POSITIVE, inlined, kernel, reads, writes
-from effectlens._engines.tree.vectors import (
-    WORD,
-    add_where,
-    load,
-    lowest_bit,
-    nonzero_words,
-    store,
-    sum_where,
-)
+from effectlens._engines.tree.splits import Cuts, mark_going_left
+from effectlens._engines.tree.vectors import WORD, lowest_bit, sum_where
 from effectlens._models.trees.ensemble import FIRST, LEAF, LEFT, RIGHT, SOURCE, STOP
 
 # The fields of a probe: what to add to a cut's index to find its set, the first cell that it writes, and
-# the number of points on its axis. With PER_ROW points it holds one new value for each row.
+# the number of points on its axis.
 SHIFT, CELL, POINTS = range(3)
-PER_ROW = 0
 # The fields of a frame: a node still to visit, its level, its number of slots, where the set of the shared
 # axis is, and its number of rows. Then come each slot's column, where its probes' sets are, and its number.
 _NODE, _LEVEL, _SLOTS, _SHARED, _COUNT = range(5)
@@ -34,13 +26,6 @@ _SOURCE, _SETS, _SLOT_COUNT = range(5, 8)
 FRAME_HEAD, SLOT_FIELDS = 5, 3
 # `reach` starts with two sets of scratch space. Then each frame has its node's rows, and its slots'.
 SPARE_SETS = 2
-
-
-class _Cuts(NamedTuple):
-    nodes: Any
-    split_cuts: Any
-    set_of: Any
-    sets: Any
 
 
 class _Probes(NamedTuple):
@@ -60,18 +45,6 @@ class _Out(NamedTuple):
     weights: Any
     # Whether the frames keep their numbers of rows up to date, which is all that a leaf then needs.
     counting: bool
-
-
-@inlined
-def _mark_going_left(cuts: _Cuts, node: int, shift: int, sets: Any, target: int) -> None:
-    first, stop = cuts.nodes[node, FIRST], cuts.nodes[node, STOP]
-    if first == stop:
-        rowsets.clear(sets, target)
-    for cut in range(first, stop):
-        below = cuts.set_of[shift + cuts.split_cuts[cut]]
-        for word in rowsets.chunks(sets):
-            members = load(cuts.sets, below, word)
-            store(sets, target, word, members if cut == first else members ^ load(sets, target, word))
 
 
 @inlined
@@ -103,75 +76,11 @@ def _weight(out: _Out, sets: Any, index: int, count: int) -> float:
 
 
 @inlined
-def _add(out: _Out, start: int, sets: Any, index: int, value: float) -> None:
-    """Add `value` at `start + row` for the rows of a set."""
-    words = rowsets.occupied_words(sets, index)
-    crowded = rowsets.is_crowded(sets, index, words)
-    while words:
-        word = lowest_bit(words)
-        words &= words - 1
-        bits = sets[index, word]
-        if crowded:
-            add_where(out.numbers, start + word * WORD, bits, value)
-        else:
-            while bits:
-                out.numbers[(start + word * WORD + lowest_bit(bits)) & POSITIVE] += value
-                bits &= bits - 1
-
-
-@inlined
-def _add_change(
-    out: _Out,
-    start: int,
-    reach: Any,
-    rows: int,
-    before: tuple[Any, int],
-    after: tuple[Any, int],
-    value: float,
-) -> None:
-    """Of the set `reach[rows]`, add `value` for the rows that arrive, and take it from those that leave."""
-    words = 0
-    for word in rowsets.chunks(reach):
-        moving = load(reach, rows, word) & (load(*before, word) ^ load(*after, word))
-        store(reach, 0, word, moving)
-        words |= nonzero_words(moving) << word
-    sets, index = before
-    while words:
-        word = lowest_bit(words)
-        bits = reach[0, word]
-        bit, rest = lowest_bit(bits), bits & (bits - 1)
-        reach[0, word] = rest
-        words &= words - (rest == 0)
-        out.numbers[(start + word * WORD + bit) & POSITIVE] += (
-            1 - 2 * (sets[index, word] >> bit & 1)
-        ) * value
-
-
-@inlined
-def _add_steps(
-    out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, value: float, at: int, whole: bool
-) -> None:
-    """One leaf's value, for probes that come in twos: where each row's step starts, and where it ends."""
-    if whole:
-        _add(out, at, reach, here, value)
-    for slot in range(frame[_SLOTS]):
-        source, rows = frame[_SOURCE + SLOT_FIELDS * slot], here + 1 + slot
-        first = probes.bounds[source]
-        for probe in range(first, probes.bounds[source + 1], 2):
-            narrowed = frame[_SETS + SLOT_FIELDS * slot] + probe - first
-            start = at + probes.fields[probe, CELL] * out.cell_size
-            before, after = (probes.narrowed, narrowed), (probes.narrowed, narrowed + 1)
-            if whole:
-                _add_change(out, start, reach, rows, (reach, here), before, value)
-            _add_change(out, start + out.cell_size, reach, rows, before, after, value)
-
-
-@inlined
 def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, value: float, at: int) -> None:
-    """One leaf's value, for probes that are axes."""
+    """One leaf's value."""
     weight = own_weight = 0.0
     if out.per_row:
-        _add(out, at, reach, here, value)
+        rowsets.add_to_members(out.numbers, at, reach, here, value)
     else:
         weight = _weight(out, reach, here, frame[_COUNT])
         out.numbers[at] += value * weight
@@ -188,7 +97,7 @@ def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, v
             # At point 0 either the slot's other rows arrive, or the leaf's own leave.
             if out.per_row:
                 rowsets.differ(reach, here, own, 0)
-                _add(out, start, reach, here * (1 - inside), -change)
+                rowsets.add_to_members(out.numbers, start, reach, here * (1 - inside), -change)
             else:
                 out.numbers[start] += value * (inside * own_weight - weight)
             for word in range((n_points + WORD - 1) >> 6):
@@ -197,7 +106,7 @@ def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, v
                     cell = start + (word * WORD + lowest_bit(edges)) * out.cell_size
                     edges &= edges - 1
                     if out.per_row:
-                        _add(out, cell, reach, own, change)
+                        rowsets.add_to_members(out.numbers, cell, reach, own, change)
                     else:
                         out.numbers[cell & POSITIVE] += change * own_weight
                     change = -change
@@ -205,11 +114,11 @@ def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, v
 
 @inlined
 def _split_rows(
-    rows: _Cuts, counting: bool, right: Any, left: Any, reach: Any, here: int, there: int, own: int
+    rows: Cuts, counting: bool, right: Any, left: Any, reach: Any, here: int, there: int, own: int
 ) -> None:
     """Set number `own` of the frame, if there is one, goes whole to both sides."""
     node, n_sets = right[_NODE], right[_SLOTS] + 1
-    _mark_going_left(rows, node, 0, reach, 0)
+    mark_going_left(rows, node, 0, reach, 0)
     lower, upper = rows.nodes[node, LEFT], rows.nodes[node, RIGHT]
     last = counting & (rows.nodes[lower, SOURCE] == LEAF) & (rows.nodes[upper, SOURCE] == LEAF)
     for other in range(n_sets - (own < n_sets) if counting else 0):
@@ -228,8 +137,8 @@ def _split_rows(
 
 @inlined
 def _split(
-    rows: _Cuts,
-    points: _Cuts,
+    rows: Cuts,
+    points: Cuts,
     probes: _Probes,
     counting: bool,
     right: Any,
@@ -266,7 +175,7 @@ def _split(
         to_right = to_left + probes.most_per_column
         for index in range(stop - first):
             going = to_left + index
-            _mark_going_left(points, node, probes.fields[first + index, SHIFT], probes.narrowed, going)
+            mark_going_left(points, node, probes.fields[first + index, SHIFT], probes.narrowed, going)
             rowsets.divide(probes.narrowed, right[field] + index, going, going, to_right + index)
         left[field], right[field] = to_left, to_right
     left[_NODE], left[_LEVEL], left[_SLOTS] = rows.nodes[node, LEFT], level + 1, n_slots
@@ -277,7 +186,7 @@ def _split(
     *(reads(int32), reads(int32, 2), reads(int32), reads(int32), reads(float64)),
     *(reads(int32), reads(int64, 2), reads(int32), reads(int64, 2), reads(int64), reads(int64, 2)),
     *(int64, int64, writes(int64, 2), writes(int64, 2), writes(int64, 2), int64, int64),
-    *(boolean, boolean, reads(float64), writes(float64), int64, int64),
+    *(boolean, reads(float64), writes(float64), int64, int64),
 )
 def walk(
     roots: Any,
@@ -299,7 +208,6 @@ def walk(
     most_slots: int,
     most_probes: int,
     per_row: bool,
-    whole: bool,
     weights: Any,
     numbers: Any,
     n_outputs: int,
@@ -308,20 +216,18 @@ def walk(
     """Add these trees to `numbers`, which is cells x shared points x outputs x `stride`, flattened.
 
     The last axis holds each row, or else their weighted total. Cell 0 is the rows as they are. The first
-    cell of an axis or a step is the change from that to its first point (steps leave both out unless
-    `whole`), and each further cell the change to the next point. The shared axis of pairs is the last
-    probe; it applies to all cells, and is also held as changes.
+    cell of an axis is the change from that to its first point, and each further cell the change to the next
+    point. The shared axis of pairs is the last probe; it applies to all cells, and is also held as changes.
     """
     rows, points = (
-        _Cuts(nodes, split_cuts, row_set_of, row_sets),
-        _Cuts(nodes, split_cuts, probe_set_of, probe_sets),
+        Cuts(nodes, split_cuts, row_set_of, row_sets),
+        Cuts(nodes, split_cuts, probe_set_of, probe_sets),
     )
     probes = _Probes(probe_bounds, fields, narrowed, most_probes, shared_source)
     n_shared = fields[len(fields) - 1, POINTS] if shared_source >= 0 else 1
     out = _Out(numbers, n_shared * n_outputs * stride, per_row, weights, not per_row and not len(weights))
-    stepping = len(fields) > 0 and fields[0, POINTS] == PER_ROW
     for probe in range(len(fields)):
-        rowsets.fill(narrowed, probe, n_rows if stepping else fields[probe, POINTS])
+        rowsets.fill(narrowed, probe, fields[probe, POINTS])
     for tree in range(len(roots)):
         top = 0
         frames[0, _NODE], frames[0, _LEVEL], frames[0, _SLOTS] = roots[tree], 0, 0
@@ -344,9 +250,6 @@ def walk(
                 top -= 1
                 for entry in range(nodes[node, FIRST], nodes[node, STOP]):
                     value = values[entry]
-                    if stepping:
-                        _add_steps(out, probes, frame, reach, here, value, outputs[entry] * stride, whole)
-                        continue
                     for word in range((n_shared + WORD - 1) >> 6):
                         edges = _edges(narrowed, frame[_SHARED], word, n_shared) if shared_source >= 0 else 1
                         while edges:
