@@ -28,6 +28,10 @@ class Block:
     # A whole number that the rows of a cluster share, and a number that orders the rows.
     cluster: Ints | None = None
     time: Floats | None = None
+    # By column position: the latest plan made on these rows, and its counts of them, which took a sort.
+    counted: dict[int, tuple[object, tuple[object, ...]]] = field(
+        default_factory=dict, init=False, repr=False
+    )
     _points: dict[int, tuple[Column, Floats]] = field(default_factory=dict, init=False, repr=False)
 
     @property

@@ -9,6 +9,7 @@ from effectlens._types import Floats, Ints
 _OUTLIER_GAP = 20.0
 _OUTLIER_SHARE = 0.002
 _HISTOGRAM_BINS = 40
+_MOST_ROUNDED_VALUES = 50 * _HISTOGRAM_BINS
 
 
 def sorted_finite(values: Floats) -> Floats:
@@ -18,6 +19,11 @@ def sorted_finite(values: Floats) -> Floats:
 
 def distinct(ordered: Floats) -> Floats:
     return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
+
+
+def _surely_more_distinct(ordered: Floats, count: int) -> bool:
+    """Judged from a few of the values, which spares a pass over a long column."""
+    return len(ordered) > 4 * count and len(distinct(ordered[:: len(ordered) // (2 * count)])) > count
 
 
 def _at_positions(ordered: Floats, positions: Floats) -> Floats:
@@ -37,8 +43,7 @@ def central_range(ordered: Floats) -> Floats:
 def pd_grid(
     ordered: Floats, column: ScalarColumn, resolution: int, percentiles: tuple[float, float]
 ) -> Floats:
-    values = distinct(ordered)
-    if len(values) < resolution:
+    if not _surely_more_distinct(ordered, resolution) and len(values := distinct(ordered)) < resolution:
         return values
     n, p = len(ordered), np.array(percentiles)
     low, high = _at_positions(ordered, np.clip(n * p + 0.4 + 0.2 * p, 1, n) - 1)
@@ -113,6 +118,11 @@ def bin_of(values: Floats, edges: Floats) -> Ints:
     return bins if len(edges) else bins - 1
 
 
+def nearest_counts(ordered: Floats, centres: Floats, reach: tuple[float, float]) -> Ints:
+    borders = np.concatenate([reach[:1], centres[:-1] / 2 + centres[1:] / 2, reach[1:]])
+    return np.diff(ordered.searchsorted(borders, "right"))[: len(centres)]
+
+
 def histogram_bars(ordered: Floats, column: ScalarColumn) -> Floats:
     """Bar centres for showing the distribution: each value when there are few, else equal steps."""
     if not len(ordered):
@@ -122,13 +132,15 @@ def histogram_bars(ordered: Floats, column: ScalarColumn) -> Floats:
     low, high = ordered[tail], ordered[-tail - 1]
     reach = (high - low) / 2 or np.inf
     low, high = max(ordered[0], low - reach), min(ordered[-1], high + reach)
-    values = distinct(ordered[ordered.searchsorted(low) : ordered.searchsorted(high, "right")])
-    if len(values) <= 1.5 * _HISTOGRAM_BINS:
-        return values
-    unit = np.diff(values).min()
-    places = (values - values[0]) / unit
-    if places[-1] < 50 * _HISTOGRAM_BINS and np.allclose(places, places.round(), atol=0.01):
-        # Rounded data: every bar takes the same odd number of values, or some would show false spikes.
-        stride = int(places[-1] // _HISTOGRAM_BINS) // 2 * 2 + 1
-        return column.snap(values[0] + unit * np.arange(stride // 2, places[-1] + stride / 2, stride))
+    shown = ordered[ordered.searchsorted(low) : ordered.searchsorted(high, "right")]
+    if not _surely_more_distinct(shown, _MOST_ROUNDED_VALUES):
+        values = distinct(shown)
+        if len(values) <= 1.5 * _HISTOGRAM_BINS:
+            return values
+        unit = np.diff(values).min()
+        places = (values - values[0]) / unit
+        if places[-1] < _MOST_ROUNDED_VALUES and np.allclose(places, places.round(), atol=0.01):
+            # Rounded data: every bar takes the same odd number of values, or some would show false spikes.
+            stride = int(places[-1] // _HISTOGRAM_BINS) // 2 * 2 + 1
+            return column.snap(values[0] + unit * np.arange(stride // 2, places[-1] + stride / 2, stride))
     return distinct(column.snap(np.linspace(low, high, _HISTOGRAM_BINS + 1)))

@@ -93,6 +93,16 @@ class FeaturePlan:
         points = block.points(self.column)
         return place_among(points, self.edges) if self.is_category else grids.bin_of(points, self.edges)
 
+    def count_numbers(self, points: Floats, ordered: Floats) -> tuple[Any, ...]:
+        """The fields of one group's `Coverage`, from its points and those that are finite, sorted."""
+        n_missing = np.isnan(points).sum() if len(ordered) < len(points) else 0
+        lowest, highest = ordered[[0, -1]] if len(ordered) else (np.inf, -np.inf)
+        bars, everywhere = self.bars, (-np.inf, np.inf)
+        # The end bars stop half a step out, or a long tail would pile up in them.
+        reach = (1.5 * bars[0] - bars[1] / 2, 1.5 * bars[-1] - bars[-2] / 2) if len(bars) > 1 else everywhere
+        at_grid = grids.nearest_counts(ordered, self.grid, everywhere)
+        return len(points), n_missing, lowest, highest, at_grid, grids.nearest_counts(ordered, bars, reach)
+
 
 def place_among(points: Floats, levels: Floats) -> Ints:
     """The index of each point in `levels`, or -1."""
@@ -153,7 +163,7 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
     if numbers.n_infinite:
         notes.append(message("notes.infinite", feature=column.name, rows=numbers.n_infinite))
     per_group = [ordered] if block.groups is None else map(grids.sorted_finite, block.by_group(points))
-    return FeaturePlan(
+    plan = FeaturePlan(
         column,
         grid,
         edges,
@@ -163,6 +173,9 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
         notes=tuple(notes),
         tied_minimum=len(edges) > 1 and bool((bulk == edges[0]).sum() > max(1, len(bulk) / options.bins)),
     )
+    if block.groups is None and column.position not in block.tallies:
+        block.counted[column.position] = plan, plan.count_numbers(points, ordered)
+    return plan
 
 
 def _given_points(column: ScalarColumn, values: Any, argument: str, fewest: int) -> Floats:

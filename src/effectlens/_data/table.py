@@ -125,6 +125,6 @@ class PandasTable(Table):
         return frame
 
     def _is_one_float_type(self, fills: Mapping[int, Fill]) -> bool:
-        first, *others = (*self.native.dtypes, *(fill.values.dtype for fill in fills.values()))
+        first, *others = self.native.dtypes.tolist() + [fill.values.dtype for fill in fills.values()]
         plain = type(self.native) is pd.DataFrame and isinstance(first, np.dtype) and first.kind == "f"
         return plain and all(dtype == first for dtype in others)

@@ -23,12 +23,15 @@ def local_effects(
     A number has one change, across the row's bin. A category has two: from the level before the row's own,
     and to the level after; at the ends of the walk these are 0.
     """
-    bins = [plan.bins(block) for plan in plans]
+    # Narrow while all features' are held.
+    bins: list[Any] = [
+        plan.bins(block).astype(np.int16 if plan.n_bins < 2**15 else np.intp) for plan in plans
+    ]
     starts = [_starts(plan, own) for plan, own in zip(plans, bins, strict=True)]
     steps = [Step(plan.edge_axis, start) for plan, own in zip(plans, starts, strict=True) for start in own]
     changes = engine.steps(block, steps)
     for own_bins, own_starts in zip(bins, starts, strict=True):
-        yield own_bins, [next(changes) for _ in own_starts]
+        yield own_bins.astype(np.intp), [next(changes) for _ in own_starts]
 
 
 def local_moments(plan: FeaturePlan, block: Block, bins: Ints, changes: list[Floats]) -> Moments:

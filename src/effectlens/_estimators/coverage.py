@@ -29,6 +29,12 @@ class Coverage:
         per_group = [measure(plan, points) for points in block.by_group(block.points(plan.column))]
         return cls(*(np.array(values) for values in zip(*per_group, strict=True)))
 
+    @classmethod
+    def from_planning(cls, plan: FeaturePlan, block: Block) -> "Coverage | None":
+        """`of`, if that very plan was made on that very block and counted it then."""
+        planned, fields = block.counted.get(plan.column.position, (None, ()))
+        return cls(*(np.array([value]) for value in fields)) if planned is plan else None
+
     def merge(self, other: "Coverage") -> "Coverage":
         return Coverage(
             self.n_rows + other.n_rows,
@@ -61,18 +67,4 @@ def _cover_levels(plan: FeaturePlan, points: Floats) -> tuple[object, ...]:
 
 
 def _cover_numbers(plan: FeaturePlan, points: Floats) -> tuple[object, ...]:
-    ordered = sorted_finite(points)
-    n_missing = np.isnan(points).sum() if len(ordered) < len(points) else 0
-    lowest, highest = ordered[[0, -1]] if len(ordered) else (np.inf, -np.inf)
-    bars = plan.bars
-    # The end bars stop half a step out, or a long tail would pile up in them.
-    reach = (
-        (1.5 * bars[0] - bars[1] / 2, 1.5 * bars[-1] - bars[-2] / 2) if len(bars) > 1 else (-np.inf, np.inf)
-    )
-    at_grid = _nearest_counts(ordered, plan.grid, (-np.inf, np.inf))
-    return len(points), n_missing, lowest, highest, at_grid, _nearest_counts(ordered, bars, reach)
-
-
-def _nearest_counts(ordered: Floats, centres: Floats, reach: tuple[float, float]) -> Ints:
-    borders = np.concatenate([reach[:1], centres[:-1] / 2 + centres[1:] / 2, reach[1:]])
-    return np.diff(ordered.searchsorted(borders, "right"))[: len(centres)]
+    return plan.count_numbers(points, sorted_finite(points))

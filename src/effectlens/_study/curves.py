@@ -1,6 +1,6 @@
 """Plan, run the estimators over the blocks, and finish."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import islice
@@ -18,7 +18,7 @@ from effectlens._estimators.estimator import CurveMaker, Estimator
 from effectlens._estimators.joint_ale import JointPlan, plan_joint
 from effectlens._estimators.pair_cells import PairPlan
 from effectlens._estimators.partial_dependence import PartialDependence
-from effectlens._executors.executor import Partials
+from effectlens._executors.executor import LocalExecutor, Partials
 from effectlens._executors.local import ordered_map
 from effectlens._models.coded_columns import coded_positions
 from effectlens._progress import Advance
@@ -142,6 +142,15 @@ class _Work:
         return partials
 
 
+def _coverage_from_planning(study: Study, plans: Iterable[FeaturePlan]) -> dict[int, Coverage]:
+    if not isinstance(study.executor, LocalExecutor):
+        return {}
+    # A joint curve's leader can have a second plan, and then the later one counts.
+    latest = {plan.column.position: plan for plan in plans}
+    found = {position: Coverage.from_planning(plan, study.executor.rows) for position, plan in latest.items()}
+    return {position: coverage for position, coverage in found.items() if coverage is not None}
+
+
 def compute_effects(
     study: Study,
     plans: tuple[FeaturePlan, ...],
@@ -155,9 +164,10 @@ def compute_effects(
     estimators += combined.estimators(study, methods)
     # The features with a distribution, by name. A joint curve has its leader's.
     along = {plan.name: plan for plan in plans} | {joint.name: joint.leader for joint in combined.joints}
-    work = _Work(tuple(along.values()), estimators)
+    coverage = _coverage_from_planning(study, along.values())
+    work = _Work(tuple(plan for plan in along.values() if plan.column.position not in coverage), estimators)
     partials = iter(study.executor.reduce(work, study.engine, study.options.progress))
-    coverage = {plan.column.position: next(partials) for plan in along.values()}
+    coverage |= {plan.column.position: next(partials) for plan in work.plans}
     predictor, grouping = study.predictor, study.grouping
     groups = () if grouping is None else grouping.labels
     maker = CurveMaker(groups, predictor.outputs, predictor.adapter.quantity, coverage, study.target)

@@ -27,7 +27,7 @@ _MISSING_SHARE = 0.1
 
 
 def check_against_model(model: TreeModel, predictor: Predictor, block: Block) -> None:
-    """Raises Unsupported on any difference."""
+    """Raises Unsupported on any difference. The user's rows are compared on every call."""
     random = np.random.default_rng(0)
     table = block.spread_out(_GIVEN_ROWS).table
     rows = np.arange(table.n_rows)
@@ -39,9 +39,22 @@ def check_against_model(model: TreeModel, predictor: Predictor, block: Block) ->
         bare = replace(model, prepare=Preparation((), {}))
         estimator = replace(predictor, adapter=adapt(model.estimator, predictor.scale))
         prepared = as_table(model.prepare(table.build(rows, {})))
-        _compare(bare, estimator, _made_up_rows(bare, prepared, random), len(rows) + _MADE_UP_ROWS)
+        way = _way_of_calling(model, predictor, prepared)
+        if way in model.proven:
+            _compare(bare, estimator, prepared.build(rows, {}), len(rows))
+        else:
+            _compare(bare, estimator, _made_up_rows(bare, prepared, random), len(rows) + _MADE_UP_ROWS)
+            model.proven.add(way)
     except ModelError as error:
         raise Unsupported(f"while its trees were being checked, {error}") from error
+
+
+def _way_of_calling(model: TreeModel, predictor: Predictor, table: Table) -> tuple[Any, ...]:
+    """All but the trees that decides how the model treats a threshold or a missing value."""
+    native = table.native
+    types = native.dtypes.tolist() if isinstance(native, pd.DataFrame) else getattr(native, "schema", None)
+    kinds = f"{type(model.estimator)} {type(native)} {native.dtype if types is None else types}"
+    return kinds, predictor.scale, predictor.columns
 
 
 def _compare(model: TreeModel, predictor: Predictor, table: Any, n_rows: int) -> None:

@@ -1,5 +1,6 @@
 """The compiled loops before and after the walk. They check no index: `Pass` answers for that."""
 
+import math
 from typing import Any
 
 from numba import float64, int32, int64
@@ -12,14 +13,38 @@ _RANK_CHUNK = 256
 FEW_CUTS = 6
 
 
-@kernel(reads(float64), reads(float64), writes(int32))
-def rank(values: Any, cuts: Any, ranks: Any) -> None:
-    """How many cuts each value exceeds; NaN exceeds all. A binary search of many values in step."""
+@inlined
+def _bucket(value: float, low: float, scale: float, last: float) -> int:
+    """Never falls as the value grows. NaN is in the last."""
+    place = (value - low) * scale
+    return int32(max(0.0, place) if place < last else last)
+
+
+@kernel(reads(float64), reads(float64), writes(int32), writes(int32))
+def rank(values: Any, cuts: Any, starts: Any, ranks: Any) -> None:
+    """How many cuts each value exceeds; NaN exceeds all. `starts` is scratch space, at least 2 long.
+
+    Equal buckets narrow a value down to a few cuts, and a binary search of many values in step does the rest.
+    """
+    n_finite = len(cuts) - (len(cuts) > 0 and cuts[-1] == math.inf)
+    low, last = cuts[0] if n_finite else 0.0, len(starts) - 2.0
+    scale = (last - 1) / (cuts[n_finite - 1] - low) if n_finite > 1 else 1.0
+    scale = scale if 0 < scale < math.inf else 1.0
+    for bucket in range(len(starts)):
+        starts[bucket] = 0
+    for cut in cuts:
+        starts[_bucket(cut, low, scale, last) + 1] += 1
+    fullest = 0
+    for bucket in range(1, len(starts)):
+        fullest = max(fullest, starts[bucket])
+        starts[bucket] += starts[bucket - 1]
     for start in range(0, len(values), _RANK_CHUNK):
         own, found = values[start : start + _RANK_CHUNK], ranks[start : start + _RANK_CHUNK]
         for row in range(len(own)):
-            found[row] = 0
-        remaining = len(cuts) + 1
+            found[row] = _bucket(own[row], low, scale, last)
+        for row in range(len(own)):
+            found[row] = min(starts[found[row] & POSITIVE], len(cuts) - fullest)
+        remaining = fullest + 1
         while remaining > 1:
             half = remaining // 2
             pivots = cuts[half - 1 :]
@@ -69,6 +94,20 @@ def index_rows(ranks: Any, start: int, stop: int, cut_bounds: Any, set_of: Any, 
                 sets[places[own[row]], row >> 6] |= 1 << (row & 63)
         for place in range(first, used):
             differ(sets, place, place + 1, place + 1)
+
+
+@kernel(reads(int32), reads(int32), int64, int64, writes(int64, 2), writes(int64))
+def index_points(points: Any, set_of: Any, first: int, stop: int, sets: Any, left_out: Any) -> None:
+    """Put each row in `sets[set_of[point]]` and the later ones of first:stop, or at -1 in `left_out`."""
+    for place in range(first, stop):
+        clear(sets, place)
+    for row in range(len(points)):
+        if points[row] < 0:
+            left_out[row >> 6] |= 1 << (row & 63)
+        else:
+            sets[set_of[points[row]] & POSITIVE, row >> 6] |= 1 << (row & 63)
+    for place in range(first, stop - 1):
+        differ(sets, place, place + 1, place + 1)
 
 
 @inlined

@@ -19,6 +19,7 @@ from effectlens._types import Floats, Ranks
 
 # Held while code of the user's model runs, which need not be safe on two threads.
 MODEL_LOCK = threading.RLock()
+_MOST_BUCKETS = 4096
 
 
 def rank_columns(
@@ -27,10 +28,11 @@ def rank_columns(
     """`places` says which of the ensemble's columns these are, if not all."""
     places = range(len(ensemble.columns)) if places is None else places
     ranks = np.empty((len(places), n_rows), np.int32)
+    buckets = np.empty(min(_MOST_BUCKETS, 2 + n_rows // 4), np.int32)
     for place, own, values in zip(places, ranks, columns, strict=True):
         if values.shape != own.shape:
             raise Unsupported("the model's steps change the number of rows")
-        kernels.rank(values, ensemble.cuts_of(place), own)
+        kernels.rank(values, ensemble.cuts_of(place), buckets, own)
     return ranks
 
 

@@ -3,7 +3,7 @@
 The rows go down a tree as bitsets. A small move seldom changes a row's path, so a moved row is followed only
 from the split at which it parts from the real one. There two *strays* start, and go on as entries of a list:
 the moved row, which gains the leaf that it reaches, and the real row, whose leaf it loses.
-The kernel checks no index: `flatten` and `step_changes` do.
+The kernel checks no index: `flatten` and `stepping` do.
 """
 
 from typing import Any
@@ -46,6 +46,7 @@ def _divide_strays(strays: Any, sides: Any, to_word: Any, lefts: Any) -> int:
 
 @inlined
 def _add_leaf(strays: Any, to_cell: Any, signs: Any, value: float, numbers: Any) -> None:
+    """`numbers` is the output's row of cell 0, and `to_cell` leads past its end to the other cells."""
     for place in range(len(strays)):
         stray = strays[place]
         kind = stray >> _ROW_BITS
@@ -73,11 +74,13 @@ def _start_strays(sides: Any, probe: int, lefts: Any, n_left: int, rights: Any, 
 
 
 @inlined
-def _mark_parting(sides: Any, side: int, reach: Any, here: int, parted: Any, before: int, now: int) -> bool:
+def _mark_parting(
+    sides: Any, side: int, reach: Any, here: int, before: tuple[Any, int], parted: Any, now: int
+) -> bool:
     """Make the scratch set the rows that part here, and `parted[now]` those that have parted so far."""
     found = 0
     for word in rowsets.chunks(sides):
-        earlier = load(parted, before, word)
+        earlier = load(*before, word)
         so_far = earlier | (load(sides, _REAL, word) ^ load(sides, side, word))
         parting = load(reach, here, word) & (so_far ^ earlier)
         store(parted, now, word, so_far)
@@ -89,9 +92,10 @@ def _mark_parting(sides: Any, side: int, reach: Any, here: int, parted: Any, bef
 @kernel(
     *(reads(int32), reads(int32, 2), reads(int32), reads(int32), reads(float64)),
     *(reads(int32), reads(int64, 2), reads(int32), reads(int64, 2)),
-    *(reads(int64), reads(int64), reads(int64), reads(float64), int64),
+    *(reads(int64), reads(int64), writes(int64, 2), reads(int64), reads(float64)),
     *(writes(int64, 2), writes(int64, 2), writes(int64, 2), writes(int64, 2)),
-    *(writes(int64), writes(uint32), writes(uint32), boolean, writes(float64), int64),
+    *(writes(int64), writes(int64), writes(float64), writes(uint32), writes(uint32)),
+    *(boolean, writes(float64, 3)),
 )
 def walk_steps(
     roots: Any,
@@ -105,35 +109,33 @@ def walk_steps(
     probe_sets: Any,
     probe_bounds: Any,
     shifts: Any,
-    to_cell: Any,
-    signs: Any,
-    n_rows: int,
+    left_out: Any,
+    cells: Any,
+    probe_signs: Any,
     frames: Any,
     reach: Any,
     sides: Any,
     parted: Any,
     to_word: Any,
+    to_cell: Any,
+    signs: Any,
     strays: Any,
     lefts: Any,
     whole: bool,
-    numbers: Any,
-    stride: int,
+    out: Any,
 ) -> None:
-    """Add these trees to `numbers`, which is cells x outputs x `stride` rows, flattened.
+    """Add these trees to `out`, which is cells x outputs x rows.
 
-    A stray adds its leaf, times its kind's sign, at `to_cell[kind] + stray`. If `whole`, cell 0 gets the
-    rows as they are. The probes of the user's column c are probe_bounds[c]:probe_bounds[c + 1].
+    A probe's cell gets its change from the real row, times its sign. If `whole`, cell 0 gets the real rows.
+    The probes of the user's column c are probe_bounds[c]:probe_bounds[c + 1], two for each step.
     """
-    rows, moved = (
-        Cuts(nodes, split_cuts, row_set_of, row_sets),
-        Cuts(nodes, split_cuts, probe_set_of, probe_sets),
-    )
-    most_probes = len(sides) - FIRST_PROBE
+    rows = Cuts(nodes, split_cuts, row_set_of, row_sets)
+    moved = Cuts(nodes, split_cuts, probe_set_of, probe_sets)
+    most_probes, n_rows = len(sides) - FIRST_PROBE, out.shape[2]
     for kind in range(len(to_word)):
         _look_in(sides, _REAL, kind, to_word)
-    # The sets of level -1, which no row has left yet.
-    for index in range(most_probes):
-        rowsets.clear(parted, index)
+        to_cell[kind] = cells[kind >> 1] * out.shape[1] * n_rows - (kind << _ROW_BITS)
+        signs[kind] = probe_signs[kind >> 1] * (1 - 2 * (kind & 1))
     for tree in range(len(roots)):
         top = 0
         frames[0, _NODE], frames[0, _LEVEL], frames[0, _START], frames[0, _END] = roots[tree], 0, 0, 0
@@ -143,10 +145,10 @@ def walk_steps(
             start, end, source = frames[top, _START], frames[top, _END], nodes[node, SOURCE]
             if source == LEAF:
                 for entry in range(nodes[node, FIRST], nodes[node, STOP]):
-                    value, at = values[entry], outputs[entry] * stride
+                    value, numbers = values[entry], out[0, outputs[entry]]
                     if whole:
-                        rowsets.add_to_members(numbers, at, reach, top, value)
-                    _add_leaf(strays[start:end], to_cell, signs, value, numbers[at:])
+                        rowsets.add_to_members(numbers, 0, reach, top, value)
+                    _add_leaf(strays[start:end], to_cell, signs, value, numbers)
                 top -= 1
                 continue
             if start == end and not rowsets.any_member(reach, top, top + 1):
@@ -165,8 +167,11 @@ def walk_steps(
             frames[level, _PATH] = source
             for index in range(stop - first):
                 _look_in(sides, _REAL, 2 * (first + index), to_word)
-                before, now = (above + 1) * most_probes + index, (level + 1) * most_probes + index
-                if _mark_parting(sides, FIRST_PROBE + index, reach, top, parted, before, now):
+                before = (
+                    (left_out, (first + index) >> 1) if above < 0 else (parted, above * most_probes + index)
+                )
+                now = level * most_probes + index
+                if _mark_parting(sides, FIRST_PROBE + index, reach, top, before, parted, now):
                     count = _start_strays(sides, first + index, lefts, n_left, strays, end)
                     n_left, end = n_left + count, end + count
             copied = strays[end : end + n_left]

@@ -1,11 +1,12 @@
-"""Steps on ranked rows, many in one pass over the trees: lays out the kernel's memory and runs it."""
+"""Steps on ranked rows, many in one pass over the trees: lays out the kernels' memory and runs them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from effectlens._engines.tree import rowsets, step_walk
+from effectlens._engines.tree import kernels, rowsets
 from effectlens._engines.tree.passes import TILE_CELLS, tree_batches
 from effectlens._engines.tree.splits import CutIndex, tile_size
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
@@ -20,14 +21,6 @@ class RankedStep:
     source: int
     points: Ranks
     start: Ints
-
-    def write_ends(self, rows: slice, own: Ranks, ends: Ranks) -> None:
-        """Into 2 x columns x rows. A row that is left out stays where it is."""
-        start = self.start[rows]
-        self.points[:, :-1].take(start, axis=1, out=ends[0], mode="clip")
-        self.points[:, 1:].take(start, axis=1, out=ends[1], mode="clip")
-        if start.min() < 0:
-            np.copyto(ends, own[:, rows], where=start < 0)
 
 
 def step_changes(model: TreeModel, ranks: Ranks, steps: Sequence[RankedStep]) -> Floats:
@@ -44,6 +37,39 @@ def step_changes(model: TreeModel, ranks: Ranks, steps: Sequence[RankedStep]) ->
     return result
 
 
+class _Ends:
+    """A `CutIndex` of the moved rows, with two probes for each step: its start and its end.
+
+    A probe's column has a set for each distinct rank among its points, whatever the rows.
+    """
+
+    def __init__(self, ensemble: Ensemble, steps: Sequence[RankedStep]) -> None:
+        self._steps = steps
+        self._columns: list[list[tuple[Ranks, int, int]]] = [[] for _ in steps]
+        set_of, shifts, n_cuts, self.n_sets = [np.zeros(0, np.intp)], [], 0, 1
+        for step, columns in zip(steps, self._columns, strict=True):
+            places = ensemble.fed_by(step.source)
+            for points in (step.points[:, :-1], step.points[:, 1:]):
+                shifts.append(n_cuts - ensemble.cut_bounds[places.start])
+                for place, own in zip(places, points, strict=True):
+                    held = np.zeros(len(ensemble.cuts_of(place)) + 1, bool)
+                    held[own] = True
+                    count = held.cumsum()
+                    number = np.where(count, count + (self.n_sets - 1), 0)
+                    columns.append((number[own].astype(np.int32), self.n_sets, self.n_sets + count[-1]))
+                    set_of.append(number[:-1])
+                    n_cuts, self.n_sets = n_cuts + len(held) - 1, self.n_sets + int(count[-1])
+        self.set_of, self.shifts = np.concatenate(set_of).astype(np.int32), np.array(shifts, np.int64)
+        self.set_counts = np.array([stop - first for own in self._columns for _, first, stop in own], np.intp)
+
+    def fill(self, rows: slice, sets: Any, left_out: Any) -> None:
+        sets[0] = left_out[:] = 0
+        for step, columns, absent in zip(self._steps, self._columns, left_out, strict=True):
+            start = step.start[rows].astype(np.int32)
+            for column in columns:
+                kernels.index_points(start, *column, sets, absent)
+
+
 def _tiles(
     ensemble: Ensemble, ranks: Ranks, steps: Sequence[RankedStep], whole: bool
 ) -> Iterator[tuple[slice, Floats]]:
@@ -53,45 +79,55 @@ def _tiles(
     from there to the start and to the end of each step.
     """
     order = np.argsort([step.source for step in steps], kind="stable")
-    ordered = [steps[index] for index in order]
-    fed = [ensemble.fed_by(step.source) for step in ordered]
-    # A step is two probes.
+    ends, cut_counts = _Ends(ensemble, [steps[index] for index in order]), np.diff(ensemble.cut_bounds)
     counts = 2 * np.bincount([step.source for step in steps], minlength=ensemble.sources.max(initial=0) + 1)
-    cut_counts = np.diff(ensemble.cut_bounds)
-    probe_cut_counts = cut_counts[[place for places in fed for place in (*places, *places)]]
-    first_column = bounds_of(np.repeat([len(places) for places in fed], 2))
-    first_cut = ensemble.cut_bounds[np.repeat([places.start for places in fed], 2)]
-    shifts = bounds_of(probe_cut_counts)[first_column[:-1]] - first_cut
-
-    shape = (1 + 2 * len(steps) if whole else len(steps), ensemble.n_outputs)
+    # Where each probe's change from the real row goes, and with which sign.
+    cells = (1 + 2 * order[:, None] + [0, 1]).ravel() if whole else np.repeat(order, 2)
+    signs = np.tile([1.0 if whole else -1.0, 1.0], len(steps))
+    shape = (int(cells.max()) + 1, ensemble.n_outputs)
     most = min(rowsets.TILE, TILE_CELLS // (shape[0] * shape[1]))
-    size = tile_size(ranks.shape[1], most, np.concatenate([cut_counts, probe_cut_counts]))
-    cells = 1 + 2 * order[:, None] + [0, 0, 1, 1] if whole else np.repeat(order, 4)
-    to_cell = cells.ravel() * ensemble.n_outputs * size - rowsets.TILE * np.arange(cells.size)
-    signs = np.tile([1.0, -1, 1, -1] if whole else [-1.0, 1, 1, -1], len(steps))
+    size = tile_size(ranks.shape[1], most, np.concatenate([cut_counts, ends.set_counts]))
 
-    own, moved = CutIndex(cut_counts, size), CutIndex(probe_cut_counts, size)
-    levels, most_probes, probe_bounds = ensemble.depth + 2, int(counts.max()), bounds_of(counts)
-    frames = np.empty((levels, step_walk.FRAME_FIELDS), np.int64)
-    sets = [
-        rowsets.new_sets(n, size) for n in (levels, step_walk.FIRST_PROBE + most_probes, levels * most_probes)
-    ]
-    # In one tree, a row starts at most one stray of each kind.
-    lists = [np.empty(len(signs), np.int64), *(rowsets.new_array(len(signs) * size + 1, np.uint32) for _ in "ab")]
+    own = CutIndex(cut_counts, size)
+    moved, left_out = rowsets.new_sets(ends.n_sets, size), rowsets.new_sets(len(steps), size)
+    walk, memory = (_symmetric if ensemble.symmetric and ensemble.depth <= 16 else _any_shape)(
+        ensemble, size, counts
+    )
     for start in range(0, ranks.shape[1], size):
         rows = slice(start, min(start + size, ranks.shape[1]))
-        n_rows = rows.stop - start
-        ends = np.empty((first_column[-1], n_rows), np.int32)
-        for step, places, first in zip(ordered, fed, first_column[::2], strict=False):
-            pair = ends[first : first + 2 * len(places)].reshape(2, len(places), n_rows)
-            step.write_ends(rows, ranks[places.start : places.stop], pair)
         own.fill(ranks, rows)
-        moved.fill(ends, slice(0, n_rows))
-        out = rowsets.new_zeros(shape[0] * shape[1] * size)
+        ends.fill(rows, moved, left_out)
+        out = rowsets.new_zeros(shape[0] * shape[1] * size).reshape(*shape, size)
         for roots in tree_batches(ensemble):
-            step_walk.walk_steps(
+            walk(
                 *(roots, ensemble.nodes, ensemble.split_cuts, ensemble.outputs, ensemble.values),
-                *(own.set_of, own.sets, moved.set_of, moved.sets),
-                *(probe_bounds, shifts, to_cell, signs, n_rows, frames, *sets, *lists, whole, out, size),
+                *(own.set_of, own.sets, ends.set_of, moved),
+                *(bounds_of(counts), ends.shifts, left_out, cells, signs, *memory, whole, out),
             )
-        yield rows, out.reshape(*shape, size)
+        yield rows, out
+
+
+def _any_shape(ensemble: Ensemble, size: int, counts: Ints) -> tuple[Callable[..., None], list[Any]]:
+    """A kernel and its scratch space. Each is imported, and so compiled, only when a model needs it."""
+    from effectlens._engines.tree.step_walk import FIRST_PROBE, FRAME_FIELDS, walk_steps
+
+    levels, most_probes, n_kinds = ensemble.depth + 2, int(counts.max()), 2 * int(counts.sum())
+    sets = [rowsets.new_sets(n, size) for n in (levels, FIRST_PROBE + most_probes, levels * most_probes)]
+    kinds = [np.empty(n_kinds, dtype) for dtype in (np.int64, np.int64, float)]
+    # In one tree, a row starts at most one stray of each kind.
+    strays = [rowsets.new_array(n_kinds * size + 1, np.uint32) for _ in range(2)]
+    return walk_steps, [np.empty((levels, FRAME_FIELDS), np.int64), *sets, *kinds, *strays]
+
+
+def _symmetric(ensemble: Ensemble, size: int, counts: Ints) -> tuple[Callable[..., None], list[Any]]:
+    from effectlens._engines.tree.symmetric_walk import walk_symmetric
+
+    depth = ensemble.depth
+    sides = rowsets.new_sets(2 * depth + 1, size)
+    lists = rowsets.new_array(3 * 8 * sides[0].nbytes, np.uint16).reshape(3, -1)
+    tables = [
+        np.empty(depth, np.int64),
+        np.empty(2**depth, np.int64),
+        np.empty((ensemble.n_outputs, 2**depth)),
+    ]
+    return walk_symmetric, [*tables, sides, lists]

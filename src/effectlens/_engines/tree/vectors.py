@@ -140,14 +140,18 @@ def add_where(typer: Any, numbers: Any, start: Any, word: Any, value: Any) -> An
     """Add `value` to `numbers[start + k]` for each set bit k."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, _NUMBERS)
-        single = builder.insert_element(_NUMBERS(None), arguments[3], _INT(0))
+        vector = ir.VectorType(arguments[3].type, WORD)
+        address = _address(context, builder, signature, arguments, vector)
+        single = builder.insert_element(vector(None), arguments[3], _INT(0))
         repeated = builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), WORD)(None))
-        before = builder.load(address, align=8)
-        flags = builder.bitcast(arguments[2], _FLAGS)
-        builder.store(builder.select(flags, builder.fadd(before, repeated), before), address, align=8)
+        before = builder.load(address, align=size)
+        added = (builder.fadd if vector == _NUMBERS else builder.add)(before, repeated)
+        builder.store(
+            builder.select(builder.bitcast(arguments[2], _FLAGS), added, before), address, align=size
+        )
 
-    return types.void(numbers, types.int64, types.int64, types.float64), emit
+    size = numbers.dtype.bitwidth // 8
+    return types.void(numbers, types.int64, types.int64, numbers.dtype), emit
 
 
 @intrinsic

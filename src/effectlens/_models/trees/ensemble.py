@@ -44,6 +44,10 @@ class Trees:
     # Per extra cut.
     extra_node: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
     extra_cut: Floats = field(default_factory=lambda: np.zeros(0))
+    # Whether in each tree all leaves are equally deep, and all nodes of a level split alike.
+    symmetric: bool = False
+    # The ways of calling the model in which these trees have matched it on made-up rows.
+    proven: set[Any] = field(default_factory=set, init=False)
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ class Ensemble:
     # The distinct cuts of `columns[k]`, ascending, are cuts[cut_bounds[k]:cut_bounds[k + 1]].
     cuts: Floats
     cut_bounds: Ints
+    symmetric: bool
 
     @property
     def n_outputs(self) -> int:
@@ -157,6 +162,7 @@ def flatten(trees: Trees, sources: Ints) -> Ensemble:
         sources=sources[columns],
         cuts=cuts,
         cut_bounds=cut_bounds,
+        symmetric=trees.symmetric,
     )
 
 

@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from effectlens._models.trees.reading import (
     rounded,
     without_frame,
 )
+from effectlens._models.trees.remembering import parsed_once
 from effectlens._types import Floats, Ints, Scale
 
 # CatBoost's own cost grows with the depth of a symmetric tree, and the walk's with its leaves.
@@ -44,9 +45,16 @@ def read_catboost(model: Any, scale: Scale) -> Reading:
         raise Unsupported("it has text or embedding features")
     if model.get_tree_leaf_counts().sum() > _MOST_LEAVES:
         raise Unsupported(f"it has more than {_MOST_LEAVES:,} leaves")
+    saved = _saved(model, "cbm")
     # The binary format names the part that holds the statistics, which as JSON can be enormous.
-    if model.get_cat_feature_indices() and b"static_provider_v1" in _saved(model, "cbm"):
+    if model.get_cat_feature_indices() and b"static_provider_v1" in saved:
         raise Unsupported("it splits on target statistics of categories (CTRs), which can combine columns")
+    trees, hashes = parsed_once(saved, lambda: (_trees(model), dict[str, int]()))
+    encode = _Encoder(model, tuple(model.get_cat_feature_indices()), hashes)
+    return Reading("CatBoost", trees, encode, Link() if scale == "link" else Link(catboost_link(model)))
+
+
+def _trees(model: Any) -> Trees:
     exported = json.loads(_saved(model, "json"))
     features = exported["features_info"]
     factor, bias = exported["scale_and_bias"]
@@ -57,7 +65,7 @@ def read_catboost(model: Any, scale: Scale) -> Reading:
     )
     column, cut, by_label, missing_left = (part[split_of] for part in _conditions(splits, features))
     leaves, matches = np.flatnonzero(left < 0), np.flatnonzero(by_label & (left >= 0))
-    trees = Trees(
+    return Trees(
         n_columns=len(model.feature_names_),
         base=np.broadcast_to(np.array(bias or 0, float), n_outputs),
         roots=roots,
@@ -72,9 +80,8 @@ def read_catboost(model: Any, scale: Scale) -> Reading:
         value=factor * values,
         extra_node=matches,
         extra_cut=cut[matches] - 1,
+        symmetric=unfold is _symmetric,
     )
-    encode = _Encoder(model, tuple(model.get_cat_feature_indices()))
-    return Reading("CatBoost", trees, encode, Link() if scale == "link" else Link(catboost_link(model)))
 
 
 def _conditions(splits: list[Any], features: Any) -> tuple[Any, ...]:
@@ -144,7 +151,7 @@ class _Encoder:
     model: Any
     label_columns: tuple[int, ...]
     # CatBoost compares hashes of the labels' text, and tells them only for labels that it is shown.
-    hashes: dict[str, int] = field(default_factory=dict)
+    hashes: dict[str, int]
 
     def __call__(self, table: Any, columns: Ints) -> Iterator[Floats]:
         table = without_frame(table)

@@ -1,11 +1,9 @@
 """Reading LightGBM's text format."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -24,6 +22,7 @@ from effectlens._models.trees.reading import (
     matrix_columns,
     without_frame,
 )
+from effectlens._models.trees.remembering import parsed_once
 from effectlens._models.wrappers import booster_of
 from effectlens._types import Floats, Ints, Scale
 
@@ -42,8 +41,6 @@ _LINKS = {
     "multiclass": links.softmax,
     "cross_entropy_lambda": links.softplus,
 }
-# For each living booster, the digest of the text that it last gave, and what that held.
-_PARSED: WeakKeyDictionary[Any, tuple[bytes, tuple[Trees, str]]] = WeakKeyDictionary()
 
 
 def read_lightgbm(model: Any, scale: Scale) -> Reading:
@@ -52,18 +49,10 @@ def read_lightgbm(model: Any, scale: Scale) -> Reading:
     require_unaltered(booster, "lightgbm")
     if booster is not model and model.get_params().get("pred_early_stop"):
         raise Unsupported("pred_early_stop makes the number of trees depend on the row")
-    trees, objective = _parse_unless_known(booster)
+    text = booster.model_to_string()
+    trees, objective = parsed_once(text.encode(), lambda: parse(text))
     link = Link() if scale == "link" else _link(objective)
     return Reading("LightGBM", trees, _Encoder(booster.pandas_categorical, booster is not model), link)
-
-
-def _parse_unless_known(booster: Any) -> tuple[Trees, str]:
-    """A booster can change in place, so only its whole text can tell that it is the same."""
-    text = booster.model_to_string()
-    digest, known = hashlib.sha256(text.encode()).digest(), _PARSED.get(booster)
-    if known is None or known[0] != digest:
-        known = _PARSED[booster] = digest, parse(text)
-    return known[1]
 
 
 def _link(objective: str) -> Link:

@@ -40,6 +40,8 @@ class TreeModel:
     # Picks the outputs that were asked for from the ensemble's.
     selection: Predictor
     precision: type[np.floating[Any]]
+    # `Trees.proven`, which lasts as long as those are remembered.
+    proven: set[Any]
 
     def outputs(self, sums: Floats) -> Floats:
         """From sums of leaves, with the ensemble's outputs on the last axis, to the predictions."""
@@ -90,4 +92,5 @@ def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) ->
         reading.link,
         without_call(selection),
         reading.precision,
+        reading.trees.proven,
     )
