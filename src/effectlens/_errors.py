@@ -6,7 +6,8 @@ import re
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 from typing import Any, Self
 
@@ -82,6 +83,18 @@ def unknown(what: str, given: object, known: Iterable[object]) -> InputError:
     nearest = difflib.get_close_matches(str(given).casefold(), by_text, n=1, cutoff=0.4)
     hint = f" Did you mean {by_text[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {what} {given!r}.{hint} Expected one of: {listing(choices)}.")
+
+
+@contextmanager
+def about_model(name: object) -> Iterator[None]:
+    """Among several models, an error says which one it is about."""
+    try:
+        yield
+    except EffectLensError as error:
+        if not hasattr(error, "model"):
+            error.args = (worded("With the model {name!r}: {cause}", name=name, cause=error.args[0]),)
+            vars(error)["model"] = name
+        raise
 
 
 def warn_caller(sentence: str) -> None:

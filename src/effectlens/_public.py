@@ -1,6 +1,7 @@
 """The names that `effectlens` offers."""
 
 import effectlens.benchmark as benchmark
+from effectlens._api.compare import compare
 from effectlens._api.contrasts import contrasts
 from effectlens._api.diagnose import diagnose
 from effectlens._api.effects import effects
@@ -10,6 +11,7 @@ from effectlens._api.report import report
 from effectlens._api.together import together
 from effectlens._api.what_if import what_if
 from effectlens._errors import EffectLensError, InputError, ModelError
+from effectlens._results.comparison import Comparison, FeatureComparison
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
@@ -23,6 +25,7 @@ from effectlens._results.what_if import WhatIf
 from effectlens._version import __version__
 
 __all__ = [
+    "Comparison",
     "Contrast",
     "Contrasts",
     "Curve",
@@ -30,6 +33,7 @@ __all__ = [
     "Distribution",
     "EffectLensError",
     "Effects",
+    "FeatureComparison",
     "FeatureDiagnosis",
     "Finding",
     "InputError",
@@ -45,6 +49,7 @@ __all__ = [
     "WhatIf",
     "__version__",
     "benchmark",
+    "compare",
     "contrasts",
     "diagnose",
     "effects",

@@ -19,7 +19,7 @@ from effectlens._errors import EffectLensError, ModelError
 from effectlens._messages import Message, message
 from effectlens._models.adapt import adapt
 from effectlens._models.cloning import RefitRefused
-from effectlens._models.libraries import defining_package
+from effectlens._models.libraries import defining_package, model_name
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
 from effectlens._results import highlights
@@ -66,7 +66,7 @@ def build_report(
         diagnosis=diagnosis,
         score=score,
         language=language,
-        model_name=_model_name(estimator),
+        model_name=model_name(estimator),
         rows_given=study.rows_given,
         weighted=options.sample_weight is not None,
         versions=_versions(estimator),
@@ -196,11 +196,6 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
     weights = None if study.rows.weights is None else study.rows.weights[rows]
     predicted = predictor(table.build(rows, {}), len(rows))
     return measure(y, predicted, weights, classes=bool(classes), held_out=held_out)
-
-
-def _model_name(estimator: Any) -> str:
-    name = str(getattr(estimator, "__name__", type(estimator).__name__))
-    return f"{defining_package(estimator)}.{name}" if name == "Booster" else name
 
 
 def _versions(estimator: Any) -> dict[str, str]:

@@ -1,8 +1,8 @@
 """From a command's flags to the arguments of a public function. Every command loads its inputs here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import click
@@ -14,14 +14,16 @@ from effectlens._cli.cluster import connected
 from effectlens._cli.options import DataOptions, StudyOptions, comma_list
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import is_dask
-from effectlens._errors import InputError, listing, unknown
+from effectlens._errors import InputError, about_model, listing, unknown
 from effectlens._io.cluster_dataset import Folder, mapped, spread
 from effectlens._io.dataset import Dataset, load_dataset
-from effectlens._io.models import load_model
+from effectlens._io.models import labelled_columns, load_model
 from effectlens._io.models.levels import match_levels
 from effectlens._io.models.targets import model_classes
+from effectlens._io.peers import shared_dataset
 from effectlens._io.tables.folder import is_folder
 from effectlens._io.tables.labels import find_column, find_columns
+from effectlens._io.tables.table import read_table
 from effectlens._study.options import Options
 
 
@@ -102,6 +104,13 @@ class Job:
             return dict(zip(classes, classes, strict=True))
         return dict(zip(dataset.table[dataset.y.name].tolist(), dataset.y.tolist(), strict=True))
 
+    def class_names(self) -> dict[Any, str] | None:
+        """A booster's file numbers its classes. The reader knows them by the table's words."""
+        words = {
+            own: label for label, own in self.classes().items() if isinstance(label, str) and label != own
+        }
+        return words or None
+
     def _orders(self) -> dict[str, list[Any]]:
         seen, orders = self.dataset.in_memory, {}
         for wanted, texts in self.study.order:
@@ -166,8 +175,52 @@ def load_job(
         folder = Folder(data.source, data.target, Options(random_state=study.seed, progress=progress))
     if folder or data.scheduler:
         client = click.get_current_context().with_resource(connected(data.scheduler, study.jobs))
+    dataset = _load(data, study, model, folder.read_sample if folder else None, features, by)
+    if client is not None:
+        dataset = folder.widened(dataset, model is not None) if folder else spread(dataset, client)
+    return Job(dataset, study, data.reading.categorical)
+
+
+def load_peers(
+    data: DataOptions, study: StudyOptions, files: Mapping[str, str], features: Sequence[str]
+) -> tuple[Job, dict[str, Any]]:
+    """`load_job` for several models, by name. The table is read once."""
+    assert data.source is not None
+    if is_folder(data.source):
+        raise InputError(
+            "compare reads one file, not a folder. For a folder, use effectlens.compare with Dask."
+        )
+    models = {
+        name: load_model(file, allow_pickle=data.allow_pickle, trust=data.trust)
+        for name, file in files.items()
+    }
+    verbatim = tuple(name for model in models.values() for name in labelled_columns(model))
+    read = cache(partial(read_table, data.source))
+    datasets = {}
+    for name, model in models.items():
+        with about_model(name):
+            datasets[name] = _load(
+                data, study, model, lambda own: read(replace(own, verbatim=verbatim)), features
+            )
+    dataset, models = shared_dataset(datasets)
+    if data.scheduler:
+        dataset = spread(
+            dataset, click.get_current_context().with_resource(connected(data.scheduler, study.jobs))
+        )
+    return Job(dataset, study, data.reading.categorical), models
+
+
+def _load(
+    data: DataOptions,
+    study: StudyOptions,
+    model: Any,
+    read: Any,
+    features: Sequence[str],
+    by: str | None = None,
+) -> Dataset:
+    assert data.source is not None
     with threadpool_limits(study.jobs):
-        dataset = load_dataset(
+        return load_dataset(
             data.source,
             data.reading,
             target=data.target,
@@ -180,8 +233,5 @@ def load_job(
             cluster=study.cluster,
             time=study.time,
             features=features,
-            read=folder.read_sample if folder else None,
+            read=read,
         )
-    if client is not None:
-        dataset = folder.widened(dataset, model is not None) if folder else spread(dataset, client)
-    return Job(dataset, study, data.reading.categorical)

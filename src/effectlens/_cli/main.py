@@ -10,6 +10,7 @@ import click
 
 from effectlens._cli import commands, report
 from effectlens._cli.benchmark import benchmark
+from effectlens._cli.compare import compare
 from effectlens._cli.console import emit, is_closed_pipe, tell, use_unicode
 from effectlens._cli.contrasts import contrasts
 from effectlens._cli.what_if import what_if
@@ -44,6 +45,7 @@ cli.add_command(commands.effects)
 cli.add_command(commands.diagnose)
 cli.add_command(commands.interactions)
 cli.add_command(commands.regions)
+cli.add_command(compare)
 cli.add_command(what_if)
 cli.add_command(benchmark)
 

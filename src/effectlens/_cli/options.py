@@ -126,14 +126,15 @@ scheduler_option = click.option(
 )
 
 
-def data_options(source: Decorator | None = None) -> Decorator:
+def data_options(source: Decorator | None = None, *, with_model: bool = True) -> Decorator:
     """Gives the command `data: DataOptions`. `source` replaces the DATA argument, under the name "source"."""
+    model = click.option("--model", metavar="FILE", help="A saved model. Without one, a model is fitted.")
     bundle = _bundle(
         DataOptions,
         "data",
         source or click.argument("source", metavar="DATA"),
         text_option("--target", metavar="COL", help="The column to predict. Optional with --model."),
-        click.option("--model", metavar="FILE", help="A saved model. Without one, a model is fitted."),
+        *([model] if with_model else []),
         click.option(
             "--task",
             type=click.Choice(["regression", "classification"]),

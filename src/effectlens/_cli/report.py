@@ -91,10 +91,8 @@ def _publish(
     job: "Job", destination: str, *, data_name: str | None, own_model: bool, **arguments: Any
 ) -> None:
     dataset = job.dataset
-    # A booster's file numbers its classes. The reader knows them by the table's words.
-    words = {own: label for label, own in job.classes().items() if isinstance(label, str) and label != own}
     result = el.report(
-        dataset.model, dataset.X, y=dataset.y, class_names=words or None, **arguments, **job.arguments
+        dataset.model, dataset.X, y=dataset.y, class_names=job.class_names(), **arguments, **job.arguments
     )
     score = result.score
     if own_model and dataset.score is not None:

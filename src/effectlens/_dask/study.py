@@ -130,7 +130,8 @@ def prepare_dask(
 def _first_rows(model: Any, X: Any, options: Options) -> Table | None:
     """The first partition that has rows, if a view needs some to be planned on."""
     declared = (options.derived, options.one_hot, options.missing)
-    if all(own is None for own in declared) and not declared_codes(model, len(X.columns)):
+    models = options.peers.values() if options.peers else [model]
+    if all(own is None for own in declared) and not any(declared_codes(m, len(X.columns)) for m in models):
         return None
     return next((as_table(part) for own in X.partitions if len(part := own.compute())), None)
 

@@ -144,7 +144,7 @@ class View:
         """The variables of a table that has `needs`, once it is seen to be as declared."""
         if table.names != self.needs:
             table = table.select([table.names.index(name) for name in self.needs])
-        if not self.derived and not self.recoded:
+        if not self.derived and not self.recoded and self.needs == self.model_columns:
             return table
         for derived in self.derived:
             if derived.name in table.names:

@@ -10,6 +10,7 @@ from effectlens._errors import InputError, ModelError, worded
 from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
 from effectlens._models.boosters import catboost_adapter, lightgbm_adapter, xgboost_adapter
 from effectlens._models.libraries import defining_package, library_class, model_library
+from effectlens._models.respelt import Respelt
 from effectlens._models.statsmodels_results import statsmodels_adapter
 from effectlens._models.wrappers import acting_steps, is_pipeline, unwrap
 from effectlens._types import Quantity, Scale
@@ -24,6 +25,9 @@ def adapt(model: Any, scale: Scale) -> Adapter:
         raise InputError(
             f"Expected a fitted model, got the class {model.__name__}. Create and fit one first."
         )
+    if isinstance(model, Respelt):
+        own = adapt(model.model, scale)
+        return replace(own, call=lambda table: own.call(model.respell(table)))
     if library_class(model, "sklearn"):
         _require_fitted(model)
         if is_pipeline(model):

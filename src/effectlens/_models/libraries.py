@@ -23,6 +23,11 @@ def defining_package(model: Any) -> str:
     return _package(type(model))
 
 
+def model_name(estimator: Any) -> str:
+    name = str(getattr(estimator, "__name__", type(estimator).__name__))
+    return f"{defining_package(estimator)}.{name}" if name == "Booster" else name
+
+
 def model_library(model: Any) -> Library:
     """The library that defines the model's class or one of its bases, found without importing any."""
     return next((library for library in get_args(Library) if library_class(model, library)), "other")

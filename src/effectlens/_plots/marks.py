@@ -142,3 +142,14 @@ def draw_refit(ax: Axes, trace: Trace, axis: FeatureAxis, color: str, shift: flo
         style |= {"linestyle": "none", "marker": "_", "markersize": 9, "markeredgewidth": 0.7}
     y = np.where(trace.supported, trace.y, np.nan)
     ax.add_line(Line2D(trace.x + shift, y, color=color, zorder=1.8, label="_refit", **style))
+
+
+def draw_range(ax: Axes, traces: list[Trace], axis: FeatureAxis, color: str, shift: float) -> None:
+    """From the lowest to the highest of curves with the same points."""
+    first, heights = traces[0], np.array([trace.y for trace in traces])
+    low, high = heights.min(axis=0), heights.max(axis=0)
+    style: dict[str, Any] = {"color": color, "alpha": BAND_ALPHA, "zorder": 1.6, "label": "_range"}
+    if is_points(first, axis):
+        ax.vlines(first.x + shift, low, high, linewidth=9, **style)
+    else:
+        ax.fill_between(first.x, low, high, first.supported.tolist(), linewidth=0, **style)

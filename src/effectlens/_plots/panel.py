@@ -74,6 +74,7 @@ def draw_panel(
     recommended: str | None = None,
     off_data: tuple[NDArray[Any], Floats] | None = None,
     refits: Sequence[Curve] = (),
+    ranged: str | None = None,
     ice: str = "centered",
     most_ice: int = 60,
     view: View | None = None,
@@ -100,6 +101,8 @@ def draw_panel(
         Values of the feature, and at each the share of evaluations that lie off the data.
     refits
         Drawn faintly, in the colour of their method.
+    ranged
+        Shade the range of the refits too, under this name in the legend.
     view
         What the y axis shows. By default it follows from the methods.
     among
@@ -117,6 +120,8 @@ def draw_panel(
     axis = axis.reaching([spot.position(axis) for spot in company.spots])
     bars = bars_of(curves, distribution, axis)
     n_missing = sum({curve.group: curve.n_missing for curve in curves}.values())
+    # The groups may be models, which share their rows.
+    n_missing = min(n_missing, distribution.n_missing) if distribution else n_missing
     if axis.kind != "category":
         has_missing = any(c.n_missing for c in company.curves) or any(s.value is None for s in company.spots)
         share = min(_MISSING_WIDTH / width, 0.3) if has_missing else 0.0
@@ -135,7 +140,7 @@ def draw_panel(
     ax.set_xlim(axis.limits)
     set_heights(ax, heights or (0, 0))
     painter = _Painter(ax, axis, traces, language, recommended, among, label, color, company, theme)
-    painter.paint(faint, most_ice, pinned=ice != "raw" and view not in ("slope", "change"))
+    painter.paint(faint, ranged, most_ice, pinned=ice != "raw" and view not in ("slope", "change"))
     painter.paint_spots(spots)
     legend = painter.legend(by)
     if company.place == 0:
@@ -204,7 +209,7 @@ class _Painter:
         self.means = [trace for trace in self.traces if not (has_pd and trace.curve.method == "ice")]
         self.methods = list(dict.fromkeys(trace.curve.method for trace in self.means))
 
-    def paint(self, refits: list[Trace], most_ice: int, *, pinned: bool) -> None:
+    def paint(self, refits: list[Trace], ranged: str | None, most_ice: int, *, pinned: bool) -> None:
         before = set(self.ax.get_children())
         for trace in self.traces:
             if trace.individual is not None and len(trace.x) > 1:
@@ -214,7 +219,11 @@ class _Painter:
         for trace in refits:
             color = self._look(trace).color
             marks.draw_refit(self.ax, trace, self.axis, color, self._shift(trace))
-            self._explain("refits", Line2D([], [], color=color, linewidth=0.6, alpha=0.6))
+            if ranged is None:
+                self._explain("refits", Line2D([], [], color=color, linewidth=0.6, alpha=0.6))
+        if ranged is not None:
+            marks.draw_range(self.ax, refits, self.axis, color, self._shift(refits[0]))
+            self.explained[ranged] = Patch(facecolor=color, alpha=marks.BAND_ALPHA, linewidth=0)
         for trace in self.means:
             self._paint_mean(trace)
         field_of_view = Bbox([[0, STRIP], [1 - self.axis.missing_share, 1]])

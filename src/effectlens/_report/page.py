@@ -3,6 +3,8 @@
 import base64
 import hashlib
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from importlib import resources
 from typing import Any
@@ -61,22 +63,25 @@ def _asset(name: str) -> Markup:
     return Markup((resources.files("effectlens._report") / "templates" / name).read_text(encoding="utf-8"))
 
 
-def render(report: Report) -> str:
-    # The user's plotting style must not change the page, and the browser has fonts of its own.
+@contextmanager
+def page_style() -> Iterator[None]:
+    """The user's plotting style must not change a page, and the browser has fonts of its own."""
     with matplotlib.style.context("default"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def filled(template: str, language: str, **content: Any) -> str:
+    return _environment(language).get_template(template).render(style=_asset("page.css"), **content)
+
+
+def render(report: Report) -> str:
+    with page_style():
         content = _content(report)
     script = _asset("page.js")
-    return (
-        _environment(report.language)
-        .get_template("page.html")
-        .render(
-            report=report,
-            style=_asset("page.css"),
-            script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-            **content,
-        )
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return filled(
+        "page.html", report.language, report=report, script=script, script_hash=script_hash, **content
     )
 
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from effectlens._messages import Message
+from effectlens._plots.comparison import draw_comparison
 from effectlens._plots.diagnosis import draw_diagnosis
 from effectlens._plots.figure import Entries, panel_grid
 from effectlens._plots.heights import set_heights
@@ -18,6 +19,7 @@ from effectlens._plots.panel import draw_panel
 from effectlens._plots.regions import draw_regions
 from effectlens._plots.svg import DRAWING, to_svg
 from effectlens._plots.text import plain
+from effectlens._results.comparison import Comparison
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
@@ -60,6 +62,11 @@ class Pictures:
             ax, curves, distribution, language=self.language, target=effects.target, by=effects.by, title=""
         )
         return self._svg(figure, label, panel.legend)
+
+    @_one_at_a_time()
+    def comparison(self, result: Comparison, like: Curve, label: Message) -> Markup:
+        figure, ax = _panel()
+        return self._svg(figure, label, draw_comparison(ax, result, like, self.language, title="").legend)
 
     @_one_at_a_time()
     def regions(self, regions: Regions, feature: Label, output: Label, label: Message) -> Markup:

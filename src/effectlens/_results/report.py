@@ -28,6 +28,15 @@ PAGE_SUFFIXES = (".html", ".htm")
 REPORT_SUFFIXES = (*PAGE_SUFFIXES, *SUFFIXES)
 
 
+def is_page(path: str | os.PathLike[str]) -> bool:
+    """Refuses a suffix that no result has."""
+    if (suffix := Path(path).suffix.lower()) not in REPORT_SUFFIXES:
+        raise InputError(
+            f"Cannot tell the format of {os.fspath(path)!r}. End it in {', '.join(REPORT_SUFFIXES)}."
+        )
+    return suffix in PAGE_SUFFIXES
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Report(Result):
     """All that the page shows. `save("report.html")` writes it.
@@ -86,15 +95,10 @@ class Report(Result):
         `.json` holds everything, and `effectlens.load` gives back a report with the same page. A failure
         leaves an existing file as it was.
         """
-        suffix = Path(path).suffix.lower()
-        if suffix in PAGE_SUFFIXES:
+        if is_page(path):
             write_atomically(path, self.to_html())
-        elif suffix in SUFFIXES:
-            super().save(path)
         else:
-            raise InputError(
-                f"Cannot tell the format of {os.fspath(path)!r}. End it in {', '.join(REPORT_SUFFIXES)}."
-            )
+            super().save(path)
 
     def plot(
         self,

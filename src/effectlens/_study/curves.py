@@ -37,7 +37,7 @@ _THREADED_PLAN_ROWS = 50_000
 def plan_features(
     study: Study, options: GridOptions, *, order_levels: bool = True
 ) -> tuple[FeaturePlan, ...]:
-    options = replace(options, coded=_coded(study))
+    options = replace(options, coded=options.coded | coded_features(study))
 
     @cache
     def similarity() -> LevelSimilarity:
@@ -54,7 +54,7 @@ def plan_features(
     )
 
 
-def _coded(study: Study) -> frozenset[int]:
+def coded_features(study: Study) -> frozenset[int]:
     """The features that decide a column which the model reads as categories."""
     origins = study.rows.table.origins
     return frozenset(at for coded in coded_positions(study.predictor.model) for at in origins[coded])

@@ -44,10 +44,12 @@ class Options:
     n_jobs: int | None = None
     random_state: int = 0
     progress: Progress = "auto"
-    # Of `report` alone.
+    # Of `report` and `compare` alone.
     class_names: Mapping[Label, Label] | None = None
     cluster: Any = None
     time: Any = None
+    # Of `compare` alone: all its models, by name. A study has the columns of every one.
+    peers: Mapping[Label, Any] | None = None
 
     def __post_init__(self) -> None:
         one_of("scale", self.scale, ("response", "link"))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,16 @@ from effectlens._data.derived import Derived, plan_derived
 from effectlens._data.expressions import parse_expression
 from effectlens._data.table import Table
 from effectlens._data.view import Coded, OneHot, Plain, Variable, View
-from effectlens._errors import InputError, listing, worded
+from effectlens._errors import InputError, about_model, listing, worded
 from effectlens._messages import Message, message
 from effectlens._models.columns import model_positions
 from effectlens._models.missing_codes import declared_codes
 from effectlens._study.options import Options
 from effectlens._study.selection import as_list
 from effectlens._types import Label
+
+# A model, and its columns.
+Inputs: TypeAlias = tuple[Any, tuple[Label, ...]]
 
 
 def plan_view(
@@ -27,13 +30,14 @@ def plan_view(
     """Unless `given` is the `whole` of X, a column may hold a code for missing that these rows lack."""
     table, derived = _read_derived(given, _mapping(options.derived, "derived", "{column: function}"))
     used = tuple(table.names[position] for position in model_positions(model, table))
-    behind = _with_sources(used, derived)
+    inputs = _peer_columns(options.peers, table) if options.peers else [(model, used)]
+    behind = _with_sources(tuple(dict.fromkeys(name for _, names in inputs for name in names)), derived)
     one_hots = _read_one_hot(table, _mapping(options.one_hot, "one_hot", "{name: columns}"), behind)
     variables: dict[Label, Variable] = {name: own for own in one_hots for name in own.columns}
     if both := [name for name in variables if name in derived]:
         raise InputError(f"{both[0]!r} is declared both as derived and as one of a set of dummies. Keep one.")
     plain = [name for name in behind if name not in derived and name not in variables]
-    coded, notes = _read_missing(model, table, options.missing, used, plain, whole)
+    coded, notes = _read_missing(inputs, table, options.missing, plain, whole)
     variables |= {name: coded.get(name) or Plain(name) for name in plain}
     read = dict.fromkeys([*behind, *variables])
     view = View(
@@ -43,6 +47,14 @@ def plan_view(
         tuple(own for own in derived.values() if own.name in read),
     )
     return view, notes
+
+
+def _peer_columns(peers: Mapping[Label, Any], table: Table) -> list[Inputs]:
+    inputs = []
+    for name, model in peers.items():
+        with about_model(name):
+            inputs.append((model, tuple(table.names[at] for at in model_positions(model, table))))
+    return inputs
 
 
 def names_recoded(view: View, by: Any) -> bool:
@@ -120,7 +132,7 @@ def _zero_and_one(dummy: pd.Series) -> pd.Series:
 
 
 def _read_missing(
-    model: Any, table: Table, given: Any, used: tuple[Label, ...], plain: list[Label], whole: bool
+    inputs: list[Inputs], table: Table, given: Any, plain: list[Label], whole: bool
 ) -> tuple[dict[Label, Coded], list[Message]]:
     def column(name: Label) -> pd.Series:
         return table.series(table.names.index(name))
@@ -130,7 +142,7 @@ def _read_missing(
             name in plain and column(name).dtype.kind in "iuf" and (not whole or column(name).eq(code).any())
         )
 
-    own = {used[position]: code for position, code in declared_codes(model, len(used)).items()}
+    own = {used[at]: code for model, used in inputs for at, code in declared_codes(model, len(used)).items()}
     own = {name: code for name, code in own.items() if may_hold(name, code)}
     stated: dict[Label, Any]
     if isinstance(given, Real):

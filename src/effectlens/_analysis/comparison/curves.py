@@ -1,0 +1,129 @@
+"""Several models' curves on one plan, and how far apart they are."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from effectlens._data.level_order import LevelSimilarity
+from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
+from effectlens._errors import about_model
+from effectlens._messages import message
+from effectlens._models.libraries import model_name
+from effectlens._models.pipelines import split_pipeline
+from effectlens._models.respelt import as_saved
+from effectlens._results.comparison import Comparison, FeatureComparison
+from effectlens._results.effects import Effects
+from effectlens._study.curves import coded_features, compute_effects, plan_features
+from effectlens._study.study import Study
+from effectlens._types import Floats, Label
+
+# Sums of trees differ in their last digits, which is no disagreement.
+_ROUNDING = 1e-12
+
+
+def compare_studies(
+    studies: Mapping[Label, Study], methods: Sequence[str], *, named: bool, language: str
+) -> Comparison:
+    first = next(iter(studies.values()))
+    coded = frozenset().union(*map(coded_features, studies.values()))
+    plans = plan_features(first, GridOptions(coded=coded), order_levels="ale" in methods)
+    effects = {}
+    for name, study in studies.items():
+        with about_model(name):
+            effects[name] = compute_effects(study, _walked(plans, study, methods), methods)
+    method = "ale" if "ale" in methods else "pd"
+    by_feature = [list(_measured(plan, first, effects, method)) for plan in plans]
+    by_feature.sort(key=lambda entries: -max(entry.disagreement for entry in entries))
+    engines = "; ".join(f"{name}: {own.engine_reason}" for name, own in effects.items())
+    return Comparison(
+        effects=effects,
+        entries=tuple(entry for entries in by_feature for entry in entries),
+        named=named,
+        method=method,
+        model_types={
+            name: model_name(split_pipeline(as_saved(own.predictor.model))[1])
+            for name, own in studies.items()
+        },
+        language=language,
+        notes=_notes(studies, effects),
+        **first.facts
+        | {
+            "engine": ", ".join(dict.fromkeys(own.engine for own in effects.values())),
+            "engine_reason": engines,
+        },
+    )
+
+
+def _used(study: Study) -> set[int]:
+    return {position for origins in study.rows.table.origins for position in origins}
+
+
+def _walked(plans: tuple[FeaturePlan, ...], study: Study, methods: Sequence[str]) -> tuple[FeaturePlan, ...]:
+    """ALE walks unordered levels by their likeness in the model's own columns, as it does for one model."""
+    used = _used(study)
+    unordered = [p for p in plans if p.is_category and not p.column.ordered and len(p.grid) > 2]
+    if "ale" not in methods or not unordered or len(used) == len(study.rows.table.names):
+        return plans
+    columns = [column for column in study.columns.usable()[0] if column.position in used]
+    similarity = LevelSimilarity(study.rows, columns or study.features, study.options.random_state)
+    walks = {
+        p.name: similarity.order(p.column, np.sort(p.grid)) for p in unordered if p.column.position in used
+    }
+    return tuple(replace(plan, edges=walks.get(plan.name, plan.edges)) for plan in plans)
+
+
+def _measured(
+    plan: FeaturePlan, study: Study, effects: Mapping[Label, Effects], method: str
+) -> list[FeatureComparison]:
+    points, weights, names = study.rows.points(plan.column), study.rows.weights, list(effects)
+    shares = {}
+    if method == "ale":
+        shares["ale"] = row_shares(plan, points, weights)
+    has_gaps = plan.has_missing and not plan.is_category and "pd" in effects[names[0]].methods
+    if method == "pd" or has_gaps:
+        on_grid = points if plan.is_category or not len(plan.grid) else points.clip(*plan.grid[[0, -1]])
+        shares["pd"] = row_shares(replace(plan, edges=plan.grid), on_grid, weights)
+    missing = float(np.average(np.isnan(points), weights=weights)) if has_gaps else 0.0
+    weight = np.append(shares[method] * (1 - missing), missing)
+
+    def heights(own: Effects, output: Label) -> Floats:
+        """At the points and then at missing, for which ALE borrows PD's distance from the known values."""
+        known, at_missing = np.nan_to_num(own.curve(plan.name, method, output=output).estimate), 0.0
+        if has_gaps:
+            dependence = own.curve(plan.name, "pd", output=output)
+            at_missing = (dependence.missing or 0.0) - shares["pd"] @ dependence.estimate
+        return np.append(known, shares[method] @ known + at_missing)
+
+    entries = []
+    for output in study.predictor.outputs:
+        curves = np.array([heights(own, output) for own in effects.values()])
+        least = _ROUNDING * np.abs(curves).max()
+        curves -= (curves @ weight)[:, None]
+        gaps = np.sqrt((curves[:, None] - curves) ** 2 @ weight)
+        sizes = np.sqrt(curves**2 @ weight)
+        pair = np.unravel_index(np.where(np.tri(len(names), dtype=bool), -1, gaps).argmax(), gaps.shape)
+        entries.append(
+            FeatureComparison(
+                feature=plan.name,
+                output=output,
+                disagreement=float(gaps[pair] * (gaps[pair] > least)),
+                furthest=(names[pair[0]], names[pair[1]]),
+                sizes=dict(zip(names, (sizes * (sizes > least)).tolist(), strict=True)),
+            )
+        )
+    return entries
+
+
+def _notes(studies: Mapping[Label, Study], effects: Mapping[Label, Effects]) -> tuple[str, ...]:
+    """Those that hold for some models only bear their names."""
+    holders: dict[str, list[Label]] = {}
+    for name, study in studies.items():
+        used = _used(study)
+        unused = tuple(str(column.name) for column in study.features if column.position not in used)
+        for note in (*effects[name].notes, *[message("compare.unused", features=unused)] * bool(unused)):
+            holders.setdefault(note, []).append(name)
+    return tuple(
+        note if len(names) == len(studies) else message("compare.of_models", names=tuple(names), note=note)
+        for note, names in holders.items()
+    )

@@ -1,0 +1,94 @@
+"""Preparing several models on the same rows and columns, with the same outputs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from effectlens._api.preparing import prepare
+from effectlens._errors import InputError, about_model, listing, worded
+from effectlens._messages import message
+from effectlens._models.adapt import adapt
+from effectlens._models.libraries import model_library
+from effectlens._models.pipelines import split_pipeline
+from effectlens._models.respelt import as_saved
+from effectlens._study.options import Options
+from effectlens._study.study import Study
+from effectlens._types import Label
+
+_QUANTITIES = {
+    "prediction": "plain numbers",
+    "probability": "probabilities",
+    "log-odds": "log-odds",
+    "log": "logs",
+    "margin": "raw margins",
+}
+
+
+def prepare_peers(
+    models: Mapping[Label, Any], X: Any, features: Any, options: Options, y: Any
+) -> dict[Label, Study]:
+    """Every study has the columns of all the models, at the same positions. Some may lack `y`."""
+    classes = {}
+    for name, model in models.items():
+        with about_model(name):
+            classes[name] = adapt(model, options.scale).classes
+    numbered = [name for name, own in classes.items() if _are_numbered(models[name], own)]
+    lead = min(models, key=numbered.__contains__)
+    labels = classes[lead] or ()
+    studies: dict[Label, Study] = {}
+    for name in dict.fromkeys([lead, *models]):
+        own = replace(options, peers=models)
+        is_renamed = name in numbered and classes[name] != labels and len(classes[name] or ()) == len(labels)
+        with about_model(name):
+            if is_renamed:
+                studies[name] = _with_labels(models[name], X, features, own, studies[lead])
+            else:
+                studies[name] = prepare(models[name], X, features, own, y=y, reach="curves")
+        _require_alike(lead, studies[lead], name, studies[name])
+    return {name: studies[name] for name in models}
+
+
+def _are_numbered(model: Any, classes: tuple[Label, ...] | None) -> bool:
+    """Whether the model is of a kind that cannot keep the labels of its classes."""
+    estimator = split_pipeline(as_saved(model))[1]
+    has_no_labels = model_library(estimator) == "xgboost" or not hasattr(estimator, "classes_")
+    return classes is not None and classes == tuple(range(len(classes))) and has_no_labels
+
+
+def _with_labels(model: Any, X: Any, features: Any, options: Options, lead: Study) -> Study:
+    """A model of numbered classes, under the labels of the lead's."""
+    labels = lead.predictor.adapter.classes or ()
+    shown = [lead.predictor.class_names.get(label, label) for label in labels]
+    output = None if options.output is None else labels.index(lead.predictor.own_outputs[0])
+    own = replace(options, class_names=dict(enumerate(shown)), output=output)
+    study = prepare(model, X, features, own, reach="curves")
+    note = message("compare.numbered", labels=tuple(map(str, shown)))
+    return replace(study, y=lead.y, notes=(*study.notes, note))
+
+
+def _require_alike(name: Label, study: Study, other_name: Label, other: Study) -> None:
+    names = {"first": name, "second": other_name}
+    own, theirs = study.predictor, other.predictor
+    if own.adapter.quantity != theirs.adapter.quantity:
+        fix = "Compare models that predict the same thing."
+        if own.scale == "link":
+            fix = worded('Their links differ, so leave out <<scale="link"|--scale link>>.')
+        raise InputError(
+            worded(
+                "The models are on different scales: {first!r} gives {own}, and {second!r} {theirs}. {fix}",
+                own=_QUANTITIES[own.adapter.quantity],
+                theirs=_QUANTITIES[theirs.adapter.quantity],
+                fix=fix,
+                **names,
+            )
+        )
+    if own.outputs != theirs.outputs:
+        raise InputError(
+            worded(
+                "The models' outputs differ: {first!r} has {own}, and {second!r} has {theirs}. Compare "
+                "models of the same target, or choose an output that they share with <<output=|--class>>.",
+                own=listing(own.adapter.classes or own.outputs),
+                theirs=listing(theirs.adapter.classes or theirs.outputs),
+                **names,
+            )
+        )

@@ -1,0 +1,78 @@
+"""The figure of `Comparison.plot`: a curve per model, or a list's mean and range."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from effectlens._errors import InputError
+from effectlens._messages import text
+from effectlens._plots.effects import MOST_NAMED_PANELS, MOST_PANELS, finish_figure, grid_for, select_curves
+from effectlens._plots.figure import figure_of
+from effectlens._plots.heights import Panel
+from effectlens._plots.overlay import draw_layer
+from effectlens._plots.text import check_language, label_text
+from effectlens._results.comparison import Comparison
+from effectlens._results.curve import Curve
+from effectlens._types import Label
+
+
+def plot_comparison(
+    result: Comparison, features: Any, method: str, output: Label, ax: Axes | None, units: str, language: str
+) -> Figure:
+    check_language(language)
+    first = result.effects[result.names[0]]
+    chosen = select_curves(first, result.features if features is None else features, method, output)
+    panels, notes = [curve for curves in chosen for curve in curves], []
+    if ax is not None and len(panels) > 1:
+        raise InputError(
+            f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
+            "there are several."
+        )
+    most = MOST_PANELS if features is None else MOST_NAMED_PANELS
+    if len(panels) > most:
+        notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
+    figure, axes = grid_for([[curve] for curve in panels[:most]]) if ax is None else (figure_of(ax), [ax])
+    several = len({curve.output for curve in panels}) > 1
+    drawn = [
+        draw_comparison(
+            own,
+            result,
+            curve,
+            language,
+            title="" if len(panels) == 1 else None,
+            subtitle=label_text(curve.output, language) if several else "",
+            units=units,
+        )
+        for own, curve in zip(axes, panels, strict=False)
+    ]
+    return finish_figure(figure, drawn, ax, notes, language)
+
+
+def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **options: Any) -> Panel:
+    """Every model's curve of the same feature, method and output as `like`."""
+    # A band that holds a model fixed says nothing of whether two models differ.
+    curves = {
+        name: replace(
+            result.curve(name, like.feature, like.method, output=like.output),
+            std_error=None,
+            centered_error=None,
+        )
+        for name in result.names
+    }
+    distribution = result.effects[result.names[0]].distribution(like.feature)
+    options |= {"language": language, "target": result.target}
+    if result.named:
+        named = [replace(curve, group=name) for name, curve in curves.items()]
+        return draw_layer(ax, named, distribution, by=text("compare.model", language), **options)
+    each = list(curves.values())
+    mean = replace(
+        each[0],
+        estimate=np.mean([curve.estimate for curve in each], axis=0),
+        missing=None if like.missing is None else float(np.mean([curve.missing or 0 for curve in each])),
+    )
+    label = text("compare.mean_of", language, count=len(each), method=like.method.upper())
+    meaning = text("compare.range_of", language, count=len(each))
+    return draw_layer(ax, [mean], distribution, label=label, refits=each, ranged=meaning, **options)
