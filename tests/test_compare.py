@@ -168,3 +168,41 @@ def test_the_command_gives_each_saved_model_its_own_spelling(table, tmp_path, mo
         expected = el.effects(model, own, "site", methods="pd").curves[0].estimate
         np.testing.assert_allclose(result.curve(name, "site", "pd").estimate, expected, atol=1e-9)
     assert run(["compare", "data.csv", "--model", "light.txt", "--model", "light.txt"]) == 2
+
+
+@pytest.fixture(scope="module")
+def judged(table):
+    X, y = table[0], table[1] + table[0]["gap"].isna()
+
+    def truth(X):
+        return X["x"] * (1 + X["site"].cat.codes % 2) + 3 * X["z"] + X["gap"].isna()
+
+    models = {
+        "bent": lambda X: truth(X) + 8 * (X["z"] - 0.5) ** 2 + 0.001 * X["x"],
+        "true": truth,
+        "blind": lambda X: truth(X) - X["gap"].isna() + (X["site"] == "b"),
+    }
+    return el.compare(models, X, y=y), models, y
+
+
+def test_the_data_speak_against_the_model_that_is_wrong(table, judged):
+    result, models, y = judged
+    # The bend leaves the contrast from end to end as it is.
+    behind = {"z": ("bent",), "gap": ("blind",), "site": ("blind",), "x": ()}
+    assert {entry.feature: entry.behind for entry in result.entries} == behind
+    assert [result.closest(feature) for feature in result.features] == [None] * 4
+    pair = el.compare([models["blind"], models["bent"]], table[0], y=y, methods="pd")
+    assert {own: pair.closest(own) for own in pair.features} == {"z": 0, "gap": 1, "site": 1, "x": None}
+    with pytest.raises(el.InputError, match="y="):
+        el.compare(models, table[0], "x").closest("x")
+
+
+def test_each_contrast_is_that_of_contrasts(table, judged, tmp_path):
+    result, models, y = judged
+    alone = el.contrasts(models["blind"], table[0], y=y).to_frame()
+    pd.testing.assert_frame_equal(result.contrasts["blind"].to_frame(), alone)
+    missing = result.table().set_index("contrast").loc["missing vs present"]
+    assert (float(missing["true"]), float(missing["blind"])) == (1, 0)
+    result.save(tmp_path / "result.json")
+    assert el.load(tmp_path / "result.json") == result
+    assert "The data speak against bent" in result.to_html()

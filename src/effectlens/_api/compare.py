@@ -5,9 +5,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from effectlens._analysis.comparison.curves import compare_studies
 from effectlens._api.peers import prepare_peers
-from effectlens._api.shared_options import SharedOptions, with_shared_options
+from effectlens._api.shared_options import RowOptions, with_shared_options
 from effectlens._errors import InputError
 from effectlens._messages import LANGUAGES
 from effectlens._results.comparison import Comparison
@@ -26,7 +25,7 @@ def compare(
     methods: str | Sequence[str] = ("pd", "ale"),
     language: str = "en",
     class_names: Mapping[Any, Any] | None = None,
-    **shared: Unpack[SharedOptions],
+    **shared: Unpack[RowOptions],
 ) -> Comparison:
     """Draw several models' curves on the same points, and rank the features by how much the models disagree.
 
@@ -58,6 +57,9 @@ def compare(
     ModelError
         A model failed, or did not return one finite prediction per row.
     """
+    # Here, so that importing effectlens does not load SciPy's solvers.
+    from effectlens._analysis.comparison.curves import compare_studies
+
     chosen = tuple(dict.fromkeys(as_list(methods)))
     for method in chosen or ("",):
         one_of("method", method, ("pd", "ale"))

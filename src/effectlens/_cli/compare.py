@@ -32,6 +32,7 @@ from effectlens._errors import InputError
 @options.language_option
 @options.destination_option("Also save as .html, .csv, .json, .png, .svg or .pdf; - prints CSV.")
 @options.data_options(with_model=False)
+@options.row_options
 @options.study_options
 def compare(
     data: DataOptions,
@@ -43,10 +44,11 @@ def compare(
     language: str,
     destination: str | None,
 ) -> None:
-    """Rank features by how much saved models disagree."""
+    """Rank features by how much saved models disagree, and say which model the data favour."""
     by_name = _named(files)
     check_destination(destination, (*data.files, *files), is_report=True)
     from effectlens._cli.job import load_peers
+    from effectlens._results.result import as_lines
 
     job, models = load_peers(data, study, by_name, features)
     result = el.compare(
@@ -62,7 +64,10 @@ def compare(
     name = None if data.source == "-" else repaired(Path(str(data.source)).name)
     result = replace(result, data_name=name, notes=(*job.dataset.notes, *result.notes))
     tell(result.notes, language)
-    deliver(result, destination, as_table(result))
+    tables = [as_table(result)]
+    if result.contrasts is not None:
+        tables.append(as_lines(result.table(language), most_rows=None))
+    deliver(result, destination, "\n\n".join(tables))
 
 
 def _named(files: tuple[str, ...]) -> dict[str, str]:

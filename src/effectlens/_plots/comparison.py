@@ -16,7 +16,10 @@ from effectlens._plots.overlay import draw_layer
 from effectlens._plots.text import check_language, label_text
 from effectlens._results.comparison import Comparison
 from effectlens._results.curve import Curve
+from effectlens._results.effects import Distribution
 from effectlens._types import Label
+
+_OF_DATA = "#333333"
 
 
 def plot_comparison(
@@ -64,6 +67,24 @@ def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **
     }
     distribution = result.effects[result.names[0]].distribution(like.feature)
     options |= {"language": language, "target": result.target}
+    reference = result.feature(like.feature, output=like.output).reference
+    if reference is not None:
+        # The data's curve has no level, so the models' lose theirs.
+        options["view"] = "centered"
+    panel = _draw_models(ax, result, curves, distribution, options)
+    return (
+        panel if reference is None else draw_layer(ax, [reference], distribution, color=_OF_DATA, **options)
+    )
+
+
+def _draw_models(
+    ax: Axes,
+    result: Comparison,
+    curves: dict[Label, Curve],
+    distribution: Distribution | None,
+    options: dict[str, Any],
+) -> Panel:
+    language, like = options["language"], next(iter(curves.values()))
     if result.named:
         named = [replace(curve, group=name) for name, curve in curves.items()]
         return draw_layer(ax, named, distribution, by=text("compare.model", language), **options)

@@ -9,6 +9,7 @@ from effectlens._report.page import filled, page_style
 from effectlens._report.pictures import Pictures
 from effectlens._report.wording import size_text
 from effectlens._results.comparison import Comparison, FeatureComparison
+from effectlens._results.contrast_table import move_text, number_texts
 
 _MOST_DETAILS = 30
 
@@ -28,6 +29,7 @@ def render(result: Comparison) -> str:
         share=lambda entry: entry.disagreement / (largest or 1.0),
         size=partial(_size, result),
         model=partial(_model, result),
+        choice=partial(_choice, result, short=True),
     )
 
 
@@ -55,4 +57,35 @@ def _detail(result: Comparison, entry: FeatureComparison, pictures: Pictures) ->
         size=_size(result, entry.disagreement),
     )
     like = result.curve(result.names[0], entry.feature, result.method, output=entry.output)
-    return {"entry": entry, "sentence": sentence, "picture": pictures.comparison(result, like, sentence)}
+    return {
+        "entry": entry,
+        "sentence": sentence,
+        "choice": None if result.contrasts is None else _choice(result, entry),
+        "contrasts": _contrasts(result, entry),
+        "picture": pictures.comparison(result, like, sentence),
+    }
+
+
+def _choice(result: Comparison, entry: FeatureComparison, *, short: bool = False) -> str:
+    """What the data say of the models."""
+    if entry.closest is not None:
+        name = _model(result, entry.closest)
+        return name if short else _say("favoured", name=name)
+    key = "unanswered" if entry.behind is None else "ruled_out" if entry.behind else "undecided"
+    return _say("short_" * short + key, names=tuple(_model(result, name) for name in entry.behind or ()))
+
+
+def _contrasts(result: Comparison, entry: FeatureComparison) -> list[dict[str, Any]]:
+    """The feature's rows of `Comparison.table`, with probabilities in points as elsewhere on the page."""
+    if result.contrasts is None:
+        return []
+    every = result.contrasts[result.names[0]].entries
+    rows = []
+    for contrast in (own for own in every if (own.feature, own.output) == (entry.feature, entry.output)):
+        numbers = [contrast.estimate, contrast.lower, contrast.upper, *result.model_numbers(contrast)]
+        factor = 100 if result.quantity == "probability" else 1
+        estimate, low, high, *models = number_texts(contrast, numbers, factor=factor)
+        move = move_text(contrast, result.language) + "*" * contrast.on_overlap
+        interval = low and message("contrasts.between", low=low, high=high)
+        rows.append({"move": move, "estimate": estimate, "interval": interval, "models": models})
+    return rows

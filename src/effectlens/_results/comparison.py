@@ -2,16 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from effectlens._errors import listing, unknown
+from effectlens._errors import InputError, listing, unknown
 from effectlens._files import write_atomically
-from effectlens._messages import LANGUAGES
+from effectlens._messages import LANGUAGES, text
+from effectlens._results.contrast_table import as_table, number_texts
+from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve, curves_to_frame
 from effectlens._results.effects import Effects, choose, find_feature
 from effectlens._results.frozen import Frozen
@@ -39,6 +41,8 @@ class FeatureComparison(Frozen):
         The models that the data put behind another. None where the data were not asked, or cannot answer.
     closest : name or None
         The model that the data put ahead of every other.
+    reference : Curve or None
+        The curve that the data support.
     """
 
     feature: Label
@@ -48,6 +52,7 @@ class FeatureComparison(Frozen):
     sizes: Mapping[Label, float]
     behind: tuple[Label, ...] | None = None
     closest: Label = None
+    reference: Curve | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,6 +67,8 @@ class Comparison(StudyResult):
     method : {"ale", "pd"}
         The curve on which the models are measured.
     model_types : {name: str}
+    contrasts : {name: Contrasts} or None
+        With `y`: each model's contrasts, all beside the same estimates from the data.
     """
 
     effects: Mapping[Label, Effects]
@@ -69,6 +76,7 @@ class Comparison(StudyResult):
     named: bool
     method: str
     model_types: Mapping[Label, str]
+    contrasts: Mapping[Label, Contrasts] | None = None
     language: str = "en"
     data_name: str | None = None
 
@@ -100,6 +108,42 @@ class Comparison(StudyResult):
     def curve(self, name: Label, feature: Label, method: str, *, output: Label = None) -> Curve:
         """One model's curve. That of a feature which the model does not use is flat."""
         return self.effects[self._name(name)].curve(feature, method, output=output)
+
+    def closest(self, feature: Label, *, output: Label = None) -> Label:
+        """The name of the model whose curve the data favour, or None if they cannot tell.
+
+        In a list the name is a position, so test the answer with `is None`.
+        """
+        self._with_data()
+        return self.feature(feature, output=output).closest
+
+    def table(self, language: str | None = None) -> pd.DataFrame:
+        """The data's contrasts and each model's, as text rounded to what the intervals allow."""
+        language, first = self.language if language is None else language, self._with_data()[self.names[0]]
+        rank = {feature: place for place, feature in enumerate(self.features)}
+        shown = sorted(first.entries, key=lambda entry: rank.get(entry.feature, len(rank)))
+        table = as_table(replace(first, entries=tuple(shown)), language)
+        dropped = [text(f"contrasts.column_{name}", language) for name in ("p", "robustness", "model")]
+        table = table.drop(columns=dropped, errors="ignore")
+        by_row = [number_texts(entry, self.model_numbers(entry)) for entry in shown]
+        for place, name in enumerate(self.names):
+            texts = [row[place] for row in by_row]
+            title = str(name) if self.named else text("compare.position", language, position=name)
+            table.insert(table.shape[1], title, texts, allow_duplicates=True)
+        return table
+
+    def model_numbers(self, contrast: Contrast) -> list[float | None]:
+        """Each model's number for a contrast that one of them has."""
+        return [own.get(_move(contrast)) for own in self._numbers_by_move]
+
+    @cached_property
+    def _numbers_by_move(self) -> list[dict[tuple[Any, ...], float | None]]:
+        return [{_move(entry): entry.model for entry in own.entries} for own in self._with_data().values()]
+
+    def _with_data(self) -> Mapping[Label, Contrasts]:
+        if self.contrasts is None:
+            raise InputError("The data were not asked. Pass the target to compare as y=.")
+        return self.contrasts
 
     def _name(self, name: Label) -> Label:
         if name not in self.names:
@@ -154,9 +198,22 @@ class Comparison(StudyResult):
                 row |= {f"size in {name}": size for name, size in entry.sizes.items()}
             else:
                 row |= {"least size": min(entry.sizes.values()), "most size": max(entry.sizes.values())}
+            if self.contrasts is not None:
+                row["the data favour"] = self._favoured(entry)
             rows.append(row)
         models = listing(self.names) if self.named else f"{len(self.names)} models"
         headline = (
             f"Comparison of {models} on {self._subject}, by {self.method.upper()}: {self.rows_used:,} rows"
         )
         return headline, pd.DataFrame(rows), self.notes
+
+    def _favoured(self, entry: FeatureComparison) -> str:
+        if entry.closest is not None:
+            return str(entry.closest)
+        if entry.behind:
+            return f"not {', '.join(map(str, entry.behind))}"
+        return "(no estimate)" if entry.behind is None else "(cannot tell)"
+
+
+def _move(contrast: Contrast) -> tuple[Any, ...]:
+    return contrast.feature, contrast.output, contrast.move, contrast.start, contrast.end

@@ -99,13 +99,16 @@ _TABLE_STYLE: dict[str, Any] = {
 
 def as_text(result: Result, *, most_rows: int | None = _DISPLAYED_ROWS, with_notes: bool = True) -> str:
     headline, table, notes = result._summary()
+    body = [as_lines(table, most_rows=most_rows)] if len(table) else []
+    return printable("\n".join([headline, *body, *(notes if with_notes else ())]))
+
+
+def as_lines(table: pd.DataFrame, *, most_rows: int | None) -> str:
     # Cell by cell as well, so that the columns still line up.
     table = table.apply(lambda column: column.map(_shown) if column.dtype.kind == "O" else column)
     with pd.option_context("display.unicode.east_asian_width", True):
-        lines = table.to_string(**_TABLE_STYLE | {"max_rows": most_rows}).splitlines() if len(table) else []
-    return printable(
-        "\n".join([headline, *(line.rstrip() for line in lines), *(notes if with_notes else ())])
-    )
+        lines = table.to_string(**_TABLE_STYLE | {"max_rows": most_rows}).splitlines()
+    return printable("\n".join(line.rstrip() for line in lines))
 
 
 def _shown(cell: Any) -> Any:

@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from effectlens._analysis.comparison.against_data import beside_data
+from effectlens._data.columns import CategoryColumn
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
 from effectlens._errors import about_model
@@ -27,7 +29,8 @@ def compare_studies(
 ) -> Comparison:
     first = next(iter(studies.values()))
     coded = frozenset().union(*map(coded_features, studies.values()))
-    plans = plan_features(first, GridOptions(coded=coded), order_levels="ale" in methods)
+    with_data = any(study.rows.y is not None for study in studies.values())
+    plans = plan_features(first, GridOptions(coded=coded), order_levels=with_data or "ale" in methods)
     effects = {}
     for name, study in studies.items():
         with about_model(name):
@@ -35,8 +38,11 @@ def compare_studies(
     method = "ale" if "ale" in methods else "pd"
     by_feature = [list(_measured(plan, first, effects, method)) for plan in plans]
     by_feature.sort(key=lambda entries: -max(entry.disagreement for entry in entries))
-    engines = "; ".join(f"{name}: {own.engine_reason}" for name, own in effects.items())
-    return Comparison(
+    facts = first.facts
+    facts["target"] = next((own.target for own in studies.values() if own.target is not None), None)
+    facts["engine"] = ", ".join(dict.fromkeys(own.engine for own in effects.values()))
+    facts["engine_reason"] = "; ".join(f"{name}: {own.engine_reason}" for name, own in effects.items())
+    result = Comparison(
         effects=effects,
         entries=tuple(entry for entries in by_feature for entry in entries),
         named=named,
@@ -47,12 +53,9 @@ def compare_studies(
         },
         language=language,
         notes=_notes(studies, effects),
-        **first.facts
-        | {
-            "engine": ", ".join(dict.fromkeys(own.engine for own in effects.values())),
-            "engine_reason": engines,
-        },
+        **facts,
     )
+    return beside_data(result, studies, plans) if with_data else result
 
 
 def _used(study: Study) -> set[int]:
@@ -62,14 +65,16 @@ def _used(study: Study) -> set[int]:
 def _walked(plans: tuple[FeaturePlan, ...], study: Study, methods: Sequence[str]) -> tuple[FeaturePlan, ...]:
     """ALE walks unordered levels by their likeness in the model's own columns, as it does for one model."""
     used = _used(study)
-    unordered = [p for p in plans if p.is_category and not p.column.ordered and len(p.grid) > 2]
+    unordered = [
+        (plan.column, np.sort(plan.grid))
+        for plan in plans
+        if isinstance(plan.column, CategoryColumn) and not plan.column.ordered and len(plan.grid) > 2
+    ]
     if "ale" not in methods or not unordered or len(used) == len(study.rows.table.names):
         return plans
     columns = [column for column in study.columns.usable()[0] if column.position in used]
     similarity = LevelSimilarity(study.rows, columns or study.features, study.options.random_state)
-    walks = {
-        p.name: similarity.order(p.column, np.sort(p.grid)) for p in unordered if p.column.position in used
-    }
+    walks = {own.name: similarity.order(own, levels) for own, levels in unordered if own.position in used}
     return tuple(replace(plan, edges=walks.get(plan.name, plan.edges)) for plan in plans)
 
 
@@ -92,7 +97,7 @@ def _measured(
         known, at_missing = np.nan_to_num(own.curve(plan.name, method, output=output).estimate), 0.0
         if has_gaps:
             dependence = own.curve(plan.name, "pd", output=output)
-            at_missing = (dependence.missing or 0.0) - shares["pd"] @ dependence.estimate
+            at_missing = (dependence.missing or 0.0) - float(shares["pd"] @ dependence.estimate)
         return np.append(known, shares[method] @ known + at_missing)
 
     entries = []

@@ -1,0 +1,111 @@
+"""Which model's curve is nearest to the true one.
+
+With a and b two models' centred curves, t the true one, and <,> the mean product over the rows, a's lead is
+
+    |b - t|^2 - |a - t|^2 = |b|^2 - |a|^2 + 2 <a - b, t>.
+
+That is linear in t, so the debiased reference estimates it, with a known error. A model that was fitted to
+these rows shares some of the reference's noise n, which can gain it a lead of |n|^2 even on the truth itself
+(the optimism behind Mallows's Cp). A lead counts when its lower 95% bound lies beyond that, and when it
+is worth having: two seeds of one learner differ too, by less than the reference's own error.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import stdtrit
+
+from effectlens._analysis.dependence.partners import Partners
+from effectlens._analysis.diagnosis.thresholds import NEGLIGIBLE
+from effectlens._analysis.reference.answers import Answers, ask_data
+from effectlens._analysis.reference.contrasts import contrasts_of
+from effectlens._analysis.reference.correction import Estimates
+from effectlens._analysis.reference.curves import reference_curve
+from effectlens._analysis.reference.questions import NumberQuestion, Question, usual_question
+from effectlens._data.block import Block
+from effectlens._data.plan import FeaturePlan, row_shares
+from effectlens._errors import about_model
+from effectlens._messages import Message
+from effectlens._results.comparison import Comparison
+from effectlens._study.curves import compute_effects
+from effectlens._study.study import Study
+from effectlens._types import Bools, Floats, Label
+
+_LEVEL = 0.95
+
+
+def beside_data(
+    result: Comparison, studies: Mapping[Label, Study], plans: Sequence[FeaturePlan]
+) -> Comparison:
+    """The reference is fitted once, on the columns of all the models."""
+    lead = next(study for study in studies.values() if study.rows.y is not None)
+    questions = [usual_question(plan, lead.rows, with_curve=True) for plan in plans]
+    answers, by_model = ask_data(lead, questions, Partners(lead), with_joints=True), {}
+    for name, study in studies.items():
+        with about_model(name):
+            by_model[name] = answers.with_model(study)
+    # For the reference curve's points and counts, which are the same for every model.
+    ale = result.effects[result.names[0]]
+    if "ale" not in ale.methods:
+        ale = compute_effects(lead, tuple(plans), ("ale",))
+    places, entries = {plan.name: index for index, plan in enumerate(plans)}, []
+    for entry in result.entries:
+        index, output = places[entry.feature], result.outputs.index(entry.output)
+        like = ale.curve(entry.feature, "ale", output=entry.output)
+        reference = reference_curve(answers, index, 0, output, like)
+        entry = replace(entry, reference=reference.curve if reference else None)
+        if (leads := _leads_in(by_model, index, output)) is not None:
+            ahead = [name for name, own in zip(studies, leads, strict=True) if own.sum() == len(studies) - 1]
+            behind = tuple(name for name, own in zip(studies, leads.T, strict=True) if own.any())
+            entry = replace(entry, behind=behind, closest=next(iter(ahead), None))
+        entries.append(entry)
+    contrasts = {name: contrasts_of(own) for name, own in by_model.items()}
+    of_models = {note for study in studies.values() for note in study.notes}
+    of_data = (note for own in contrasts.values() for note in own.notes if note not in of_models)
+    notes = tuple(dict.fromkeys((*result.notes, *of_data)))
+    return replace(result, entries=tuple(entries), contrasts=contrasts, notes=notes)
+
+
+def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Bools | None:
+    answers = next(iter(by_model.values()))
+    cells = answers.estimates(index, 0, output)
+    if isinstance(cells, Message) or not len(cells.values):
+        return None
+    centring = _centring(answers.questions[index], answers.rows[0])
+    models = np.array([own.model[0][index][:, output] for own in by_model.values() if own.model])
+    # A step that no row takes is flat.
+    data = replace(cells, values=np.nan_to_num(cells.values)).combined(centring)
+    findings = answers.data[0][output]
+    assert not isinstance(findings, Message)
+    on_link = answers.study.predictor.adapter.quantity in ("log", "log-odds")
+    spread = findings.fit.spread if on_link else findings.fit.mean_spread
+    return clear_leads(np.nan_to_num(models) @ centring.T, data, NEGLIGIBLE * spread)
+
+
+def _centring(question: Question, rows: Block) -> Floats:
+    """Points x cells: the centred curve, with missing as a last point, times the root of each one's share."""
+    points = rows.points(question.plan.column)
+    shares = row_shares(question.plan, points, rows.weights)
+    if not isinstance(question, NumberQuestion):
+        heights = question.against_base
+    elif question.with_missing:
+        missing = np.average(np.isnan(points), weights=rows.weights)
+        last = np.eye(question.curve.shape[1])[-1]
+        heights = np.vstack([question.curve, shares @ question.curve + last])
+        shares = np.append(shares * (1 - missing), missing)
+    else:
+        heights = question.curve
+    return np.sqrt(shares)[:, None] * (heights - shares @ heights)
+
+
+def clear_leads(curves: Floats, data: Estimates, negligible: float) -> Bools:
+    """Models x models: whether the first is nearer to the truth. All curves are centred and weighted."""
+    covariance, misses = data.covariance, ((curves - data.values) ** 2).sum(axis=1)
+    gaps = curves[:, None] - curves
+    errors = 2 * np.sqrt(np.maximum(((gaps @ covariance) * gaps).sum(axis=2), 0))
+    # Each model meets all the others, and may fall behind one by chance.
+    reach = stdtrit(data.freedom, 1 - (1 - _LEVEL) / (len(curves) - 1))
+    noise, distances = np.trace(covariance), np.sqrt(misses)
+    is_real = misses - misses[:, None] - reach * errors > noise
+    return is_real & (distances - distances[:, None] > max(np.sqrt(noise), negligible))
