@@ -4,9 +4,6 @@ import pandas as pd
 import pytest
 
 import effectlens as el
-from effectlens._api.preparing import prepare
-from effectlens._study.curves import joint_curves
-from effectlens._study.options import Options
 
 BOTH = el.together("x", "z")
 
@@ -79,13 +76,6 @@ def test_result_survives_saving(tmp_path):
     assert loaded.to_frame()["feature"].iloc[0] == "x together with z"
     with pytest.raises(el.InputError, match="only an ale curve"):
         loaded.curve(BOTH, "pd")
-
-
-def test_a_study_gives_the_same_curve():
-    X = datasets.unit_square()
-    study = prepare(total, X, None, Options())
-    (curve,), distribution = joint_curves(study, study.features)
-    assert curve == joint(total, X) and distribution.feature == BOTH
 
 
 def test_bad_groups():

@@ -4,15 +4,16 @@ import platform
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from effectlens._analysis.diagnosis.diagnose import Examination
-from effectlens._analysis.diagnosis.measure import GRID
 from effectlens._analysis.interactions.strengths import measure_interactions
 from effectlens._analysis.refitting import Fit, Refitter, split_rows
 from effectlens._analysis.regions.rule_tree import find_regions
+from effectlens._analysis.report_contrasts import group_effects, joint_effects
 from effectlens._analysis.score import measure
 from effectlens._data.plan import GridOptions
 from effectlens._errors import EffectLensError, ModelError
@@ -29,7 +30,7 @@ from effectlens._results.report import Report
 from effectlens._results.score import ModelScore
 from effectlens._results.together import Together
 from effectlens._sampling import sample_rows
-from effectlens._study.curves import compute_effects, plan_combined, plan_features
+from effectlens._study.curves import compute_effects, plan_combined
 from effectlens._study.selection import choose_features
 from effectlens._study.study import Study
 from effectlens._study.target import encode_target, target_names
@@ -39,7 +40,6 @@ from effectlens._version import __version__
 Part = TypeVar("Part")
 
 _INTERACTION_ROWS = 2_000
-_REGION_ROWS = 10_000
 _FEWEST_ROWS_FOR_PAIRS = 50
 _DRAWN_PAIRS = 2
 _TRAINING_SHARE = 0.8
@@ -55,7 +55,7 @@ def build_report(
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
     examination = Examination(study, tolerance)
     diagnosis = examination.diagnosis(refits if fit is None else 0, None)
-    parts = _Parts(study, diagnosis)
+    parts = _Parts(study, examination, diagnosis)
     computed = parts.compute(with_groups)
     if refitter is not None and fit is not None:
         diagnosis = examination.diagnosis(refits, fit)
@@ -89,6 +89,7 @@ class _Parts:
     """What a report adds to the diagnosis."""
 
     study: Study
+    examination: Examination
     diagnosis: Diagnosis
     notes: list[Message] = field(default_factory=list)
 
@@ -104,18 +105,26 @@ class _Parts:
         )
         pairs = [] if interactions is None else highlights.notable_pairs(interactions, self.diagnosis)
         by = with_groups and with_groups.grouping and with_groups.grouping.column.name
+        examination = self.examination
+        joints = self._attempt("joints", partial(joint_effects, examination), self._joints(correlated))
+        grouped = with_groups and self._attempt(
+            "grouped",
+            lambda own: group_effects(examination, _only(with_groups, own)),
+            [name for name in names if name != by],
+        )
         return {
             "correlated": correlated,
-            "joints": self._attempt("joints", self._combined, self._joints(correlated)),
+            "joints": joints and joints[0],
+            "joint_contrasts": joints and joints[1],
             "interactions": interactions,
-            "pairs": self._attempt("pairs", self._combined, [pair.features for pair in pairs[:_DRAWN_PAIRS]]),
+            "pairs": self._attempt("pairs", self._pairs, [pair.features for pair in pairs[:_DRAWN_PAIRS]]),
             "regions": self._attempt(
-                "regions", lambda own: find_regions(self._sample(own, _REGION_ROWS), 2), uneven
+                "regions",
+                lambda own: find_regions(_only(examination.sample, own), 2, examination.splits),
+                uneven,
             ),
-            "grouped": with_groups
-            and self._attempt(
-                "grouped", lambda own: _by_group(with_groups, own), [name for name in names if name != by]
-            ),
+            "grouped": grouped and grouped[0],
+            "group_contrasts": grouped and grouped[1],
         }
 
     def score(self, study: Study, refitter: Refitter | None, split: int) -> ModelScore | None:
@@ -146,26 +155,21 @@ class _Parts:
         return _only(_sampled(self.study, rows), features)
 
     def _joints(self, groups: Sequence[tuple[Label, ...]]) -> list[Together]:
-        """The numbers and dates of each group that one of them leads."""
+        """The inseparable groups, and the numbers and dates of each other group that one of them leads."""
         scalars = [
             tuple(name for name in group if self.study.columns.find(name).kind != "category")
             for group in groups
         ]
-        return [
+        led = (
             Together(own)
             for own, group in zip(scalars, groups, strict=True)
             if own[1:] and own[0] == group[0]
-        ]
+        )
+        return list(dict.fromkeys((*self.examination.features.answers.inseparable, *led)))
 
-    def _combined(self, entries: list[Any]) -> Effects:
-        study = _only(self.study, entries)
-        methods = ("pd", "ale") if study.selection.pairs else ("ale",)
-        return compute_effects(study, (), methods, combined=plan_combined(study, GridOptions()))
-
-
-def _by_group(study: Study, features: list[Any]) -> Effects:
-    study = _only(study, features)
-    return compute_effects(study, plan_features(study, replace(GRID, bins=20)), ("pd", "ale"))
+    def _pairs(self, pairs: list[Any]) -> Effects:
+        study = _only(self.study, pairs)
+        return compute_effects(study, (), ("pd", "ale"), combined=plan_combined(study, GridOptions()))
 
 
 def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | None:

@@ -31,7 +31,7 @@ def report(
 
     It holds the diagnosis in sentences and pictures, the correlated groups and the strongest interactions.
 
-    `max_rows="auto"` is a seeded sample of at most 20,000 rows. Regions use at most 10,000 of the rows
+    `max_rows="auto"` is a seeded sample of at most 20,000 rows. Regions use at most 5,000 of the rows
     chosen, and interactions 2,000.
 
     Parameters

@@ -12,6 +12,7 @@ import pandas as pd
 from effectlens._errors import InputError
 from effectlens._files import write_atomically
 from effectlens._messages import LANGUAGES, text
+from effectlens._results.contrasts import Contrasts
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
 from effectlens._results.interactions import Interactions
@@ -50,6 +51,8 @@ class Report(Result):
         Groups of features that predict each other, each with its leader first.
     joints, pairs, grouped : Effects or None
         The curves of those groups moving together, of the strongest pairs, and within the groups of `by`.
+    joint_contrasts, group_contrasts : Contrasts or None
+        The numbers that go with `joints` and with `grouped`.
     interactions : Interactions or None
         Among the features that the page details.
     regions : Regions or None
@@ -76,6 +79,8 @@ class Report(Result):
     weighted: bool = False
     versions: Mapping[str, str]
     notes: tuple[str, ...] = ()
+    joint_contrasts: Contrasts | None = None
+    group_contrasts: Contrasts | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -22,8 +22,7 @@ from effectlens._executors.executor import LocalExecutor, Partials
 from effectlens._executors.local import ordered_map
 from effectlens._models.coded_columns import coded_positions
 from effectlens._progress import Advance
-from effectlens._results.curve import Curve
-from effectlens._results.effects import Distribution, Effects
+from effectlens._results.effects import Effects
 from effectlens._study.combined import CombinedPlans, pair_options, require_values
 from effectlens._study.selection import joint_members
 from effectlens._study.sizes import require_modest
@@ -87,15 +86,6 @@ def plan_combined(study: Study, options: GridOptions, *, order_levels: bool = Tr
         plan_pairs(study, study.selection.pairs, pair_options(study, options), order_levels=order_levels),
         tuple(_plan_joint(study, columns, options) for columns in study.selection.joints),
     )
-
-
-def joint_curves(
-    study: Study, columns: Sequence[Column], options: GridOptions | None = None
-) -> tuple[tuple[Curve, ...], Distribution]:
-    """The ALE of columns that move together, led by the first: a curve per group and output."""
-    joint = _plan_joint(study, columns, options or GridOptions())
-    effects = compute_effects(study, (), ("ale",), combined=CombinedPlans(joints=(joint,)))
-    return effects.curves, effects.distributions[0]
 
 
 def choose_estimators(

@@ -1,5 +1,6 @@
 """Putting measurements, findings, verdicts and next steps together."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -20,13 +21,17 @@ from effectlens._analysis.regions.search import SplitSearch
 from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._estimators.ale import local_effects
+from effectlens._estimators.joint_ale import plan_joint
 from effectlens._messages import Message, message
 from effectlens._models.cloning import RefitRefused
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import TOLERANCE, Diagnosis, FeatureDiagnosis, Finding, LossChange
-from effectlens._results.effects import Distribution
+from effectlens._results.effects import Effects
+from effectlens._results.together import Together
 from effectlens._sampling import sample_rows
-from effectlens._study.curves import joint_curves
+from effectlens._study.combined import CombinedPlans
+from effectlens._study.curves import compute_effects
+from effectlens._study.selection import joint_members
 from effectlens._study.study import Study
 from effectlens._types import Ints, Label
 
@@ -48,8 +53,8 @@ class Examination:
     def __init__(self, study: Study, tolerance: float = TOLERANCE) -> None:
         self.features, self._tolerance = measure_features(study), tolerance
         self._progress = study.options.progress
-        # Both by the feature's index.
-        self.joints: dict[int, tuple[tuple[Curve, ...], Distribution]] = {}
+        self.joints: dict[Together, Effects] = {}
+        # By the feature's index.
         self.group_columns: dict[int, Label] = {}
 
     def diagnosis(self, refits: int, fit: Fit | None) -> Diagnosis:
@@ -88,7 +93,7 @@ class Examination:
             if method in features.by_output[output][index].curves
         ]
         offered = {entry.joint.feature for entry in entries if entry.joint is not None}
-        distributions = [own for _, own in self.joints.values() if own.feature in offered]
+        distributions = [own.distributions[0] for name, own in self.joints.items() if name in offered]
         return Diagnosis(
             effects=replace(
                 features.effects,
@@ -127,9 +132,16 @@ class Examination:
         group = self._group(self.features.plans[index])
         if not group:
             return None
-        if index not in self.joints:
-            self.joints[index] = joint_curves(self.features.local, group)
-        return next(curve for curve in self.joints[index][0] if curve.output == output)
+        joint = self.joint_effects(self.features.plans[index], group[1:])
+        return next(curve for curve in joint.curves if curve.output == output)
+
+    def joint_effects(self, leader: FeaturePlan, followers: Sequence[Column]) -> Effects:
+        """The ALE of columns that move together, at the leader's own edges."""
+        local, name = self.features.local, Together((leader.name, *(column.name for column in followers)))
+        if name not in self.joints:
+            joint = plan_joint(leader, joint_members(followers), local.rows, local.options.random_state)
+            self.joints[name] = compute_effects(local, (), ("ale",), combined=CombinedPlans(joints=(joint,)))
+        return self.joints[name]
 
     def _group_by(self, index: int, output: Label) -> Label:
         measured = self.features.by_output[output][index]
@@ -137,14 +149,14 @@ class Examination:
         if share <= threshold:
             return None
         if index not in self.group_columns:
-            sample = self._sample
+            sample = self.sample
             plan = plan_feature(
                 self.features.plans[index].column,
                 sample.rows,
                 GridOptions(bins=region_bins(sample.rows.n_rows)),
                 None,
             )
-            found = self._splits.strongest(plan, *next(local_effects([plan], sample.rows, sample.engine)))
+            found = self.splits.strongest(plan, *next(local_effects([plan], sample.rows, sample.engine)))
             self.group_columns[index] = None if found is None else found.name
         return self.group_columns[index]
 
@@ -154,12 +166,12 @@ class Examination:
         return sample_rows(local.rows.ids, _SPLIT_ROWS, local.options.random_state)
 
     @cached_property
-    def _sample(self) -> Study:
+    def sample(self) -> Study:
         return self.features.local.on_rows(self._sampled_rows)
 
     @cached_property
-    def _splits(self) -> SplitSearch:
-        return SplitSearch(self._sample, self.features.predictions[self._sampled_rows])
+    def splits(self) -> SplitSearch:
+        return SplitSearch(self.sample, self.features.predictions[self._sampled_rows])
 
     def _entry(
         self, index: int, output: Label, refitted: Refitted | None, variants: tuple[Variant, Variant]

@@ -68,7 +68,7 @@ def measure_features(study: Study) -> MeasuredFeatures:
             partners.of(plan)
             advance(2 / len(plans))
         questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
-        answers = ask_data(quiet, questions, partners, with_joints=block.y is not None).with_model(quiet)
+        answers = ask_data(quiet, questions, partners, with_joints=True).with_model(quiet)
         contrasts, predictions = contrasts_of(answers), local.engine.predict(block)
         advance(3)
         weightings = [PointWeights(row_shares(p, block.points(p.column), block.weights)) for p in plans]

@@ -59,6 +59,19 @@ class Answers:
         own = self.questions[question].plan.column.position
         return findings.fit.interaction(positions.index(own)) if own in positions else 0.0
 
+    def asking(self, questions: Sequence[Question]) -> "Answers":
+        """Other questions about the same columns, put to the reference that is already fitted."""
+        seed, reference = self.study.options.random_state, self.reference
+        paths: list[list[Path]] = [
+            [
+                question.path(own, reference.groups[group].terms if reference else (), seed)
+                for question in questions
+            ]
+            for group, own in enumerate(self.rows)
+        ]
+        data = self.data if reference is None else reference.measure(paths, self.kind)
+        return replace(self, questions=tuple(questions), paths=paths, data=data, model=None)
+
     def with_model(self, study: Study) -> "Answers":
         """`study` has the same rows and columns, under any model."""
         return replace(self, model=model_effects(study.with_events or study, self.paths, self.kind))
@@ -80,30 +93,23 @@ def ask_data(
         inseparable = [replace(singles[plan.name], followers=own, with_missing=False) for plan, own in groups]
         questions = list({question.name: question for question in (*questions, *inseparable)}.values())
     study = study.with_events or study
-    rows, seed = list(group_rows(study.rows)), study.options.random_state
+    rows = list(group_rows(study.rows))
     reference = None
     if study.rows.y is not None:
         reach = [_reach(questions, own, is_group=study.grouping is not None) for own in rows]
         reference = Reference(study, study.model_columns, reach)
-    paths: list[list[Path]] = [
-        [
-            question.path(own, reference.groups[group].terms if reference else (), seed)
-            for question in questions
-        ]
-        for group, own in enumerate(rows)
-    ]
     unasked: list[OutputEstimates | Message] = [message("findings.needs_y")] * len(study.predictor.outputs)
     return Answers(
         study,
-        tuple(questions),
+        (),
         kind,
         rows,
-        paths,
+        [],
         reference,
-        data=[unasked] * len(rows) if reference is None else reference.measure(paths, kind),
+        data=[unasked] * len(rows),
         confounded={} if reference is None else _confounded(reference, questions, partners),
         inseparable=tuple(question.name for question in inseparable if isinstance(question.name, Together)),
-    )
+    ).asking(questions)
 
 
 def _confounded(

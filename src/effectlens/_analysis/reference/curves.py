@@ -59,24 +59,27 @@ def effects_with_reference(
         for joint in combined.joints
     ]
     answers = ask_data(study, questions, Partners(study))
-    found = [
-        reference_curve(
-            answers, index, group, place, effects.curve(question.name, "ale", group=label, output=output)
-        )
-        for index, question in enumerate(questions)
-        for group, label in enumerate(effects.groups or (None,))
-        for place, output in enumerate(effects.outputs)
-    ]
     notes = tuple(notes_on(answers))
-    curves = [
-        *(curve for curve in effects.curves if curve.method in methods),
-        *(own.curve for own in found if own),
-    ]
+    curves = [curve for curve in effects.curves if curve.method in methods]
+    curves += reference_curves(effects, answers)
     if not curves:
         raise InputError(notes[0] if notes else message("contrasts.constant", features=effects.features))
     place = {feature: index for index, feature in enumerate(effects.features)}
     curves.sort(key=lambda curve: (place[curve.feature], methods.index(curve.method)))
     return replace(effects, curves=tuple(curves), notes=tuple(dict.fromkeys((*effects.notes, *notes))))
+
+
+def reference_curves(effects: Effects, answers: Answers) -> list[Curve]:
+    """Of every question, group and output that the data can answer. `effects` has their ALE."""
+    found = (
+        reference_curve(
+            answers, index, group, place, effects.curve(question.name, "ale", group=label, output=output)
+        )
+        for index, question in enumerate(answers.questions)
+        for group, label in enumerate(effects.groups or (None,))
+        for place, output in enumerate(effects.outputs)
+    )
+    return [own.curve for own in found if own]
 
 
 def reference_curve(

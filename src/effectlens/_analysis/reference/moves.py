@@ -14,11 +14,11 @@ from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.plan import point_shares
 from effectlens._results.contrasts import PRESENT, Move
+from effectlens._results.curve_moves import LEG_SHARE, turning_points
 from effectlens._types import Floats
 
-# A leg counts from this share of the curve's span. A leg or tail was picked among many, so it must be this
-# many standard errors long.
-_LEG_SHARE, _BEYOND_CHANCE = 0.15, 3.5
+# A leg or tail was picked among many, so it must be this many standard errors long.
+_BEYOND_CHANCE = 3.5
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def found_moves(question: NumberQuestion, curve: Floats, covariance: Floats, lea
     variances = np.diag(covariance)
     noise = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0))
     needed, span = np.maximum(_BEYOND_CHANCE * noise, least), np.ptp(curve[first : last + 1])
-    turns = _turns(curve, first, last, np.maximum(needed, _LEG_SHARE * span))
+    turns = turning_points(curve, first, last, np.maximum(needed, LEG_SHARE * span))
     found: list[tuple[Move, int, int]] = [("leg", *ends) for ends in pairwise(turns) if len(turns) > 2]
     if not found and abs(curve[last] - curve[first]) <= needed[first, last]:
         for inner, outer in ((first, np.arange(first)), (last, np.arange(last + 1, len(curve)))):
@@ -102,21 +102,3 @@ def found_moves(question: NumberQuestion, curve: Floats, covariance: Floats, lea
         Asked(move, label_of(column, points[a]), label_of(column, points[b]), heights[b] - heights[a])
         for move, a, b in found
     ]
-
-
-def _turns(curve: Floats, first: int, last: int, needed: Floats) -> list[int]:
-    """The ends, and the peaks and troughs that are left when each leg too short to count is merged away."""
-    turns = [first]
-    for point in range(first + 1, last + 1):
-        goes_on = (
-            len(turns) > 1 and (curve[point] - curve[turns[-1]]) * (curve[turns[-1]] - curve[turns[-2]]) >= 0
-        )
-        turns[len(turns) - goes_on :] = [point]
-    while len(turns) > 2:
-        lengths = np.abs(np.diff(curve[turns]))
-        lengths[lengths > needed[turns[:-1], turns[1:]]] = np.inf
-        if np.isinf(lengths).all():
-            break
-        leg = int(lengths.argmin())
-        del turns[max(leg, 1) : min(leg + 2, len(turns) - 1)]
-    return turns

@@ -56,12 +56,13 @@ def _bracketed(rule: Message) -> Message:
     return message("regions.bracketed", rule=rule) if rule.key == "regions.or_missing" else rule
 
 
-def find_regions(study: Study, max_depth: int) -> Regions:
+def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None) -> Regions:
+    """`search` is one that was built on the same rows."""
     plans = plan_features(study, GridOptions(bins=region_bins(study.rows.n_rows)))
     regions: list[Region] = []
     distributions: list[Distribution] = []
     with progress_bar("Finding regions", len(plans), study.options.progress) as advance:
-        search = SplitSearch(study, study.engine.predict(study.rows))
+        search = search or SplitSearch(study, study.engine.predict(study.rows))
         for plan, (bins, changes) in zip(plans, _local_effects(study, plans), strict=True):
             scaled = search.changes(plan, bins, changes)
             leaves = _grow(search, plan, scaled, _Leaf(np.ones(len(bins), bool), {}), max_depth)

@@ -1,0 +1,51 @@
+"""The data's answers that a report adds to its diagnosis: for joint moves, and within groups."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from effectlens._analysis.diagnosis.diagnose import Examination
+from effectlens._analysis.diagnosis.measure import GRID
+from effectlens._analysis.reference.answers import Answers, ask_data
+from effectlens._analysis.reference.contrasts import contrasts_of
+from effectlens._analysis.reference.curves import reference_curves
+from effectlens._analysis.reference.questions import usual_question
+from effectlens._results.contrasts import Contrasts
+from effectlens._results.effects import Effects
+from effectlens._results.together import Together
+from effectlens._study.curves import compute_effects, plan_features
+from effectlens._study.study import Study
+
+_GROUP_BINS = 24
+
+
+def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple[Effects, Contrasts]:
+    """From the reference that the diagnosis fitted, and the joint curves that it has already."""
+    features = examination.features
+    plans, columns = {plan.name: plan for plan in features.plans}, features.local.columns
+    moves = [(plans[own.members[0]], [columns.find(name) for name in own.members[1:]]) for own in groups]
+    each = [examination.joint_effects(*move) for move in moves]
+    effects = replace(
+        each[0],
+        curves=tuple(curve for own in each for curve in own.curves),
+        distributions=tuple(own.distributions[0] for own in each),
+    )
+    rows = features.answers.study.rows
+    asked = {question.name: question for question in features.answers.questions}
+    questions = [
+        asked.get(group) or usual_question(plan, rows, followers)  # type: ignore[arg-type]
+        for group, (plan, followers) in zip(groups, moves, strict=True)
+    ]
+    return _answered(effects, features.answers.asking(questions))
+
+
+def group_effects(examination: Examination, study: Study) -> tuple[Effects, Contrasts]:
+    """`study` has the groups, and the features to ask about."""
+    plans = plan_features(study, replace(GRID, bins=_GROUP_BINS))
+    questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
+    answers = ask_data(study, questions, examination.features.partners)
+    return _answered(compute_effects(study, plans, ("pd", "ale")), answers)
+
+
+def _answered(effects: Effects, answers: Answers) -> tuple[Effects, Contrasts]:
+    curves = (*effects.curves, *reference_curves(effects, answers))
+    return replace(effects, curves=curves), contrasts_of(answers.with_model(answers.study))
