@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
-from effectlens._progress import Progress
+from effectlens._progress import Progress, whole_call
 from effectlens._study.options import MaxRows, Options
 from effectlens._types import Label, Scale
 
@@ -97,7 +97,9 @@ def with_shared_options(
         def public(*args: Any, **given: Any) -> Returned:
             if strangers := [name for name in given if name not in signature.parameters]:
                 raise TypeError(f"{function.__name__}() got an unexpected keyword argument {strangers[0]!r}")
-            return function(*args, **(defaults | given))
+            chosen = defaults | given
+            with whole_call(chosen["progress"]):
+                return function(*args, **chosen)
 
         described = "".join(f"{name} : {_DOCS[name]}\n" for name in types)
         documented = inspect.cleandoc(function.__doc__ or "")

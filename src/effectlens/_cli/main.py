@@ -15,6 +15,7 @@ from effectlens._cli.console import emit, is_closed_pipe, tell, use_unicode
 from effectlens._cli.contrasts import contrasts
 from effectlens._cli.what_if import what_if
 from effectlens._errors import EffectLensError, with_flags
+from effectlens._progress import WITH_FLAGS
 from effectlens._version import __version__
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
@@ -90,6 +91,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 
 
 def main() -> NoReturn:
+    WITH_FLAGS.set(True)
     use_unicode()
     code = run(sys.argv[1:])
     if code == _INTERRUPTED:

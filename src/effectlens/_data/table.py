@@ -25,6 +25,8 @@ class Table(ABC):
     names: tuple[Label, ...]
     # False for arrays, whose names x0, x1, ... are ours.
     has_names = True
+    # Whether `build` computes other columns again from those that are filled.
+    recomputes = False
 
     @property
     def n_rows(self) -> int:

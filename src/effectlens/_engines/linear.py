@@ -9,6 +9,7 @@ from effectlens._data.block import Block
 from effectlens._engines.engine import Move, Sweep, Swept
 from effectlens._engines.predict import PredictEngine, group_sums
 from effectlens._errors import ModelError
+from effectlens._meter import current_meter
 from effectlens._models import links
 from effectlens._models.adapt import adapt
 from effectlens._models.links import Link, chosen_outputs
@@ -29,6 +30,9 @@ class LinearEngine(PredictEngine):
         super().__init__(predictor, _REASON)
         self._margin = PredictEngine(margin, _REASON)
         self._link = link
+
+    def sweep_cost(self, n_rows: int, n_points: int) -> int:
+        return n_rows + n_points
 
     def _sweep(self, block: Block, axes: Sweep, keep: Ints) -> Swept:
         if all(map(len, axes)):
@@ -76,7 +80,8 @@ def linear_engine(predictor: Predictor, block: Block) -> LinearEngine | None:
     rows = block.spread_out(_CHECK_ROWS)
     adapter = adapt(predictor.model, "link")
     try:
-        margins = np.asarray(adapter.call(rows.table.build(np.arange(rows.n_rows), {})))
+        with current_meter().predicting(rows.n_rows):
+            margins = np.asarray(adapter.call(rows.table.build(np.arange(rows.n_rows), {})))
         own = PredictEngine(predictor, "").predict(rows)
     except Exception:
         # The predict engine will meet the same error, and word it.

@@ -8,14 +8,17 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.table import Fill
 from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
+from effectlens._engines.memo import Memo
 from effectlens._errors import ModelError, worded
 from effectlens._messages import Message
+from effectlens._meter import current_meter
 from effectlens._models.predictor import Predictor
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 
 # One call's input and output each stay near 32 MB. Capping rows too bounds what the model allocates.
 _BATCH_CELLS = 4_000_000
 _BATCH_ROWS = 100_000
+_FIRST_BATCH_ROWS, _BATCH_GROWTH = 250, 4
 
 
 class PredictEngine:
@@ -23,6 +26,7 @@ class PredictEngine:
     # Not every model may be called from two threads, and many use all cores already.
     thread_safe = False
     faults: tuple[Message, ...] = ()
+    memo: Memo | None = None
 
     def __init__(self, predictor: Predictor, reason: str) -> None:
         self.predictor = predictor
@@ -45,6 +49,10 @@ class PredictEngine:
     def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
         return self._predict_rows(block, np.arange(block.n_rows), moves)
 
+    def sweep_cost(self, n_rows: int, n_points: int) -> int:
+        """The rows that one sweep passes to the model."""
+        return n_rows * n_points
+
     def _batch_rows(self, block: Block) -> int:
         width = max(block.table.cells_per_row, self.predictor.n_raw_outputs)
         return max(1, min(_BATCH_ROWS, int(_BATCH_CELLS / width)))
@@ -59,17 +67,27 @@ class PredictEngine:
             points = np.arange(first, min(first + points_per_batch, n_points))
             places = np.unravel_index(points, shape)
             moves = [Move(axis, np.repeat(place, n_rows)) for axis, place in zip(axes, places, strict=True)]
-            values = self._predict_rows(block, np.tile(np.arange(n_rows), len(points)), moves)
+            rows = np.tile(np.arange(n_rows), len(points))
+            values = self._predict_rows(block, rows, moves, self.memo and _next_to_own(block, rows, moves))
             values = values.reshape(len(points), n_rows, n_outputs).swapaxes(0, 1)
             sums[:, points] = group_sums(block, values)
             kept[:, points] = values[keep]
         return Swept(sums, kept)
 
-    def _predict_rows(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
+    def _predict_rows(
+        self, block: Block, rows: Ints, moves: Sequence[Move], kept: Bools | None = None
+    ) -> Floats:
+        if self.memo is None:
+            return self._pass_rows(block, rows, moves)
+
+        def predict(new: Ints) -> Floats:
+            return self._pass_rows(block, rows[new], [Move(move.axis, move.index[new]) for move in moves])
+
+        return self.memo.recall(self.memo.keys(block, rows, moves), len(self.predictor.outputs), predict, kept)
+
+    def _pass_rows(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
         values = np.empty((len(rows), len(self.predictor.outputs)))
-        size = self._batch_rows(block)
-        for first in range(0, len(rows), size):
-            batch = slice(first, first + size)
+        for batch in _batches(len(rows), self._batch_rows(block)):
             batch_moves = [Move(move.axis, move.index[batch]) for move in moves]
             try:
                 values[batch] = self._call(block, rows[batch], batch_moves)
@@ -95,6 +113,26 @@ class PredictEngine:
             else:
                 break
         return while_trying(error, [Move(move.axis, move.index[suspects]) for move in moves])
+
+
+def _next_to_own(block: Block, rows: Ints, moves: Sequence[Move]) -> Bools:
+    """The rows of a sweep that ALE and the contrasts may ask for again."""
+    axis, index = moves[0].axis, moves[0].index
+    if len(moves) > 1 or axis.column.kind == "category":
+        return np.full(len(rows), len(moves) == 1)
+    above = axis.points.searchsorted(block.points(axis.column))[rows]
+    return (index == above) | (index == above - 1) | np.isnan(axis.points)[index]
+
+
+def _batches(n_rows: int, most: int) -> Iterator[slice]:
+    """A call's first batches are small, so that even a slow model's pace is known within seconds."""
+    meter, first = current_meter(), 0
+    while first < n_rows:
+        size = min(most, max(_FIRST_BATCH_ROWS, _BATCH_GROWTH * meter.rows)) if meter.expected else most
+        # Models often squeeze the answer for one row to a scalar.
+        stop = first + size + (n_rows == first + size + 1)
+        yield slice(first, stop)
+        first = stop
 
 
 def group_sums(block: Block, values: Floats) -> Floats:

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 from effectlens._engines.cancelling import cancel_on
@@ -29,7 +30,7 @@ def ordered_map(work: Callable[[Task], Result], tasks: Iterable[Task], threads: 
     running: deque[Future[Result]] = deque()
     try:
         for task in tasks:
-            running.append(pool.submit(work, task))
+            running.append(pool.submit(copy_context().run, work, task))
             if len(running) > 2 * threads:
                 yield running.popleft().result()
         while running:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, ModelError, listing, unknown, worded
+from effectlens._meter import current_meter
 from effectlens._models.adapt import adapt
 from effectlens._models.adapter import Adapter
 from effectlens._types import Floats, Label, Scale
@@ -35,7 +36,7 @@ class Predictor:
 
     def __call__(self, table: Any, n_rows: int) -> Floats:
         """Rows x outputs. A ModelError's text continues a sentence that says what was being tried."""
-        values = _as_matrix(_run(self.adapter, table), n_rows)
+        values = _as_matrix(_run(self.adapter, table, n_rows), n_rows)
         if values.shape[1] != self.n_raw_outputs:
             raise ModelError(
                 f"the model returned {values.shape[1]} outputs, but {self.n_raw_outputs} before."
@@ -62,9 +63,10 @@ class Predictor:
         return values
 
 
-def _run(adapter: Adapter, table: Any) -> Any:
+def _run(adapter: Adapter, table: Any, n_rows: int) -> Any:
     try:
-        return adapter.call(table)
+        with current_meter().predicting(n_rows):
+            return adapter.call(table)
     except Exception as error:
         raise ModelError(f"the model raised {type(error).__name__}: {error}") from error
 
@@ -92,7 +94,7 @@ def _as_matrix(returned: Any, n_rows: int) -> Floats:
 def probe(model: Any, scale: Scale, table: Any, n_rows: int, target_names: tuple[Label, ...]) -> Predictor:
     """Learn the model's outputs from one small call."""
     adapter = adapt(model, scale)
-    returned = _run(adapter, table)
+    returned = _run(adapter, table, n_rows)
     width = _as_matrix(returned, n_rows).shape[1]
     labels = adapter.classes
     if labels is None or (width != len(labels) and (width, len(labels)) != (1, 2)):

@@ -17,7 +17,8 @@ from effectlens._data.row_roles import ROLES, read_role, role_values
 from effectlens._data.table import Fill
 from effectlens._engines.choice import choose_engine
 from effectlens._engines.engine import Engine, Move
-from effectlens._engines.predict import while_trying
+from effectlens._engines.memo import Memo
+from effectlens._engines.predict import PredictEngine, while_trying
 from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import Executor, LocalExecutor
 from effectlens._messages import Message, message
@@ -124,6 +125,12 @@ class Study:
             grouping=None,
             group_sizes=self.group_sizes.sum(keepdims=True),
         )
+
+    def remembering(self) -> "Study":
+        """From here on, a row that the model has predicted is not passed to it again."""
+        if isinstance(self.engine, PredictEngine) and self.engine.memo is None:
+            self.engine.memo = Memo(self.rows)
+        return self
 
     def with_model(self, model: Any) -> "Study":
         """The same rows under another model of the same columns and outputs."""

@@ -1,0 +1,95 @@
+"""The predictions that a call has made, by the content of each row, so that none is made twice."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from effectlens._data.block import Block
+from effectlens._engines.engine import Move
+from effectlens._types import Bools, Floats, Ints
+
+Keys: TypeAlias = NDArray[np.uint64]
+
+# Keys and predictions together: 64 MB.
+_CAPACITY = 8_000_000
+# In a wider table rows hardly repeat, and reading every column would take long.
+_MOST_HASHED_COLUMNS = 1000
+
+
+class Memo:
+    """For blocks of one table: a row's id stands for its content.
+
+    A row's key is the sum of its cells' keys, so a move only has to exchange one term.
+    """
+
+    def __init__(self, rows: Block) -> None:
+        self._ids, self._keys = pd.Index(rows.ids), pd.util.hash_array(rows.ids)
+        if len(rows.table.names) <= _MOST_HASHED_COLUMNS:
+            self._keys[:] = 0
+            for position in range(len(rows.table.names)):
+                self._keys += _cell_keys(rows.table.series(position), position)
+        # Each sorted by key, and over twice as long as the next.
+        self._runs: list[tuple[Keys, Floats]] = []
+        self.capacity: float = _CAPACITY
+        # How many rows it did not know.
+        self.missed = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A Dask worker starts afresh."""
+        return vars(self) | {"_runs": []}
+
+    def keys(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Keys:
+        places = self._ids.get_indexer(block.ids)
+        own = np.where(places < 0, pd.util.hash_array(block.ids), self._keys[places])
+        for position in (move.axis.column.position for move in moves):
+            own -= _cell_keys(block.table.series(position), position)
+            if block.table.recomputes:
+                # Columns that follow a move may be rounded otherwise than those that were given.
+                own += _cell_keys(pd.Series(["moved"]), position)
+        keys = own[rows]
+        for move in moves:
+            keys += _cell_keys(move.axis.values, move.axis.column.position)[move.index]
+        return keys
+
+    def recall(
+        self, keys: Keys, n_outputs: int, predict: Callable[[Ints], Floats], kept: Bools | None
+    ) -> Floats:
+        """The predictions for `keys`. `predict` gets the places of the new ones; `kept` marks those to keep."""
+        distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        values, is_new = np.empty((len(distinct), n_outputs)), np.ones(len(distinct), dtype=bool)
+        for known, predictions in self._runs:
+            places = known.searchsorted(distinct).clip(max=len(known) - 1)
+            found = known[places] == distinct
+            values[found], is_new[found] = predictions[places[found]], False
+        asked = np.sort(first[is_new])
+        values[inverse[asked]] = predict(asked)
+        self.missed += len(asked)
+        if kept is not None:
+            is_new &= np.bincount(inverse, kept, len(distinct)) > 0
+        self._add(distinct[is_new], values[is_new])
+        return values[inverse]
+
+    def _add(self, keys: Keys, values: Floats) -> None:
+        held = len(keys) + sum(len(known) for known, _ in self._runs)
+        if not len(keys) or held * (1 + values.shape[1]) > self.capacity:
+            return
+        while self._runs and len(self._runs[-1][0]) <= 2 * len(keys):
+            known, predictions = self._runs.pop()
+            places = known.searchsorted(keys)
+            keys, values = np.insert(known, places, keys), np.insert(predictions, places, values, axis=0)
+        self._runs.append((keys, values))
+
+
+def _cell_keys(values: pd.Series, position: int) -> Keys:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        levels = _cell_keys(pd.Series([*values.cat.categories, None], dtype=object), position)
+        return levels[values.cat.codes.to_numpy()]
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind != "O":
+        cells = values.to_numpy()
+    else:
+        # pandas would take 1 for "1", and None for NaN.
+        cells = np.array([repr(v) if pd.api.types.is_scalar(v) else f"<{id(v)}>" for v in values.tolist()], "O")
+    return pd.util.hash_array(pd.util.hash_array(cells) + np.uint64(position + 1))
