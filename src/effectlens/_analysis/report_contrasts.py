@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from effectlens._analysis.diagnosis.diagnose import Examination
-from effectlens._analysis.diagnosis.measure import GRID
+from effectlens._analysis.diagnosis.measure import GRID, plan_on_edges
 from effectlens._analysis.reference.answers import Answers, ask_data
 from effectlens._analysis.reference.contrasts import contrasts_of
 from effectlens._analysis.reference.curves import reference_curves
@@ -40,7 +40,8 @@ def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple
 
 def group_effects(examination: Examination, study: Study) -> tuple[Effects, Contrasts]:
     """`study` has the groups, and the features to ask about."""
-    plans = plan_features(study, replace(GRID, bins=_GROUP_BINS))
+    options, is_slow = replace(GRID, bins=_GROUP_BINS), examination.features.is_slow
+    plans = plan_on_edges(study, options, is_slow=True) if is_slow else plan_features(study, options)
     questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
     answers = ask_data(study, questions, examination.features.partners)
     return _answered(compute_effects(study, plans, ("pd", "ale")), answers)

@@ -23,6 +23,7 @@ from effectlens._models.cloning import RefitRefused
 from effectlens._models.libraries import defining_package, model_name
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
+from effectlens._progress import portion
 from effectlens._results import highlights
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
@@ -30,6 +31,7 @@ from effectlens._results.report import Report
 from effectlens._results.score import ModelScore
 from effectlens._results.together import Together
 from effectlens._sampling import sample_rows
+from effectlens._study.combined import pair_side
 from effectlens._study.curves import compute_effects, plan_combined
 from effectlens._study.selection import choose_features
 from effectlens._study.study import Study
@@ -41,7 +43,7 @@ Part = TypeVar("Part")
 
 _INTERACTION_ROWS = 2_000
 _FEWEST_ROWS_FOR_PAIRS = 50
-_DRAWN_PAIRS = 2
+_DRAWN_PAIRS, _COSTLY_PAIR_SIDE = 2, 10
 _TRAINING_SHARE = 0.8
 _LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
 
@@ -53,10 +55,13 @@ def build_report(
     checked = _sampled(study, study.checked_rows)
     refitter = Refitter(checked, fit) if refits else None
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
-    examination = Examination(study, tolerance)
-    diagnosis = examination.diagnosis(refits if fit is None else 0, None)
+    with portion(0.75 / (1 + refits)):
+        examination = Examination(study, tolerance)
+    with portion(0.9 if refits and fit is None else 0.1):
+        diagnosis = examination.diagnosis(refits if fit is None else 0, None)
     parts = _Parts(study, examination, diagnosis)
-    computed = parts.compute(with_groups)
+    with portion(0.1 if refits and fit is not None else 0.9):
+        computed = parts.compute(with_groups)
     if refitter is not None and fit is not None:
         diagnosis = examination.diagnosis(refits, fit)
     # A model whose refits were refused is scored as it is.
@@ -143,7 +148,8 @@ class _Parts:
 
     def _attempt(self, part: str, compute: Callable[[list[Any]], Part], features: list[Any]) -> Part | None:
         try:
-            return compute(features) if features else None
+            with portion(0.4):
+                return compute(features) if features else None
         except EffectLensError as error:
             # A model that serves every feature alone can still refuse a combination.
             self.notes.append(
@@ -168,8 +174,12 @@ class _Parts:
         return list(dict.fromkeys((*self.examination.features.answers.inseparable, *led)))
 
     def _pairs(self, pairs: list[Any]) -> Effects:
-        study = _only(self.study, pairs)
-        return compute_effects(study, (), ("pd", "ale"), combined=plan_combined(study, GridOptions()))
+        study, options = _only(self.study, pairs), GridOptions()
+        if self.examination.features.is_slow:
+            # Each cell of PD costs a pass through the model.
+            study = _only(_sampled(self.study, _INTERACTION_ROWS), pairs)
+            options = GridOptions(resolution=min(pair_side(study.rows.n_rows), _COSTLY_PAIR_SIDE))
+        return compute_effects(study, (), ("pd", "ale"), combined=plan_combined(study, options))
 
 
 def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | None:

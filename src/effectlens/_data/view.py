@@ -174,6 +174,7 @@ class ViewedTable(Table):
         self.view = view
         self.names = tuple(variable.name for variable in view.variables)
         self.has_names = base.has_names
+        self.recomputes = bool(view.derived)
         self._base = base
         self._series: dict[int, pd.Series] = {}
 

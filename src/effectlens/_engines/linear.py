@@ -20,6 +20,7 @@ _REASON = "the model is linear, so one pass over the rows gives a whole curve"
 _LINKS = (Link(), Link(links.logistic), Link(links.softmax), Link(links.exponential))
 _CHECK_ROWS = 200
 _BATCH_CELLS = 1_000_000
+_FEWEST_BLOCK_ROWS = 250
 
 
 class LinearEngine(PredictEngine):
@@ -32,7 +33,8 @@ class LinearEngine(PredictEngine):
         self._link = link
 
     def sweep_cost(self, n_rows: int, n_points: int) -> int:
-        return n_rows + n_points
+        # Each block of rows has its own curve.
+        return n_rows + n_points * -(-n_rows // _FEWEST_BLOCK_ROWS)
 
     def _sweep(self, block: Block, axes: Sweep, keep: Ints) -> Swept:
         if all(map(len, axes)):

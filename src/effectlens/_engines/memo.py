@@ -57,7 +57,7 @@ class Memo:
     def recall(
         self, keys: Keys, n_outputs: int, predict: Callable[[Ints], Floats], kept: Bools | None
     ) -> Floats:
-        """The predictions for `keys`. `predict` gets the places of the new ones; `kept` marks those to keep."""
+        """The predictions for `keys`. `predict` gets the places of new ones; `kept` marks those to keep."""
         distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         values, is_new = np.empty((len(distinct), n_outputs)), np.ones(len(distinct), dtype=bool)
         for known, predictions in self._runs:
@@ -91,5 +91,7 @@ def _cell_keys(values: pd.Series, position: int) -> Keys:
         cells = values.to_numpy()
     else:
         # pandas would take 1 for "1", and None for NaN.
-        cells = np.array([repr(v) if pd.api.types.is_scalar(v) else f"<{id(v)}>" for v in values.tolist()], "O")
+        cells = np.array(
+            [repr(v) if pd.api.types.is_scalar(v) else f"<{id(v)}>" for v in values.tolist()], "O"
+        )
     return pd.util.hash_array(pd.util.hash_array(cells) + np.uint64(position + 1))

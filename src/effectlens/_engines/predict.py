@@ -68,7 +68,8 @@ class PredictEngine:
             places = np.unravel_index(points, shape)
             moves = [Move(axis, np.repeat(place, n_rows)) for axis, place in zip(axes, places, strict=True)]
             rows = np.tile(np.arange(n_rows), len(points))
-            values = self._predict_rows(block, rows, moves, self.memo and _next_to_own(block, rows, moves))
+            wanted_again = None if self.memo is None else _next_to_own(block, rows, moves)
+            values = self._predict_rows(block, rows, moves, wanted_again)
             values = values.reshape(len(points), n_rows, n_outputs).swapaxes(0, 1)
             sums[:, points] = group_sums(block, values)
             kept[:, points] = values[keep]
@@ -83,7 +84,9 @@ class PredictEngine:
         def predict(new: Ints) -> Floats:
             return self._pass_rows(block, rows[new], [Move(move.axis, move.index[new]) for move in moves])
 
-        return self.memo.recall(self.memo.keys(block, rows, moves), len(self.predictor.outputs), predict, kept)
+        return self.memo.recall(
+            self.memo.keys(block, rows, moves), len(self.predictor.outputs), predict, kept
+        )
 
     def _pass_rows(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
         values = np.empty((len(rows), len(self.predictor.outputs)))
@@ -121,7 +124,8 @@ def _next_to_own(block: Block, rows: Ints, moves: Sequence[Move]) -> Bools:
     if len(moves) > 1 or axis.column.kind == "category":
         return np.full(len(rows), len(moves) == 1)
     above = axis.points.searchsorted(block.points(axis.column))[rows]
-    return (index == above) | (index == above - 1) | np.isnan(axis.points)[index]
+    # Two on either side, for ALE with half the bins.
+    return ((index >= above - 2) & (index < above + 2)) | np.isnan(axis.points)[index]
 
 
 def _batches(n_rows: int, most: int) -> Iterator[slice]:
@@ -129,10 +133,8 @@ def _batches(n_rows: int, most: int) -> Iterator[slice]:
     meter, first = current_meter(), 0
     while first < n_rows:
         size = min(most, max(_FIRST_BATCH_ROWS, _BATCH_GROWTH * meter.rows)) if meter.expected else most
-        # Models often squeeze the answer for one row to a scalar.
-        stop = first + size + (n_rows == first + size + 1)
-        yield slice(first, stop)
-        first = stop
+        yield slice(first, first + size)
+        first += size
 
 
 def group_sums(block: Block, values: Floats) -> Floats:

@@ -83,6 +83,9 @@ def _as_matrix(returned: Any, n_rows: int) -> Floats:
             f"the model returned something other than numbers ({error}). For a classifier, pass the "
             "model itself or its predict_proba."
         ) from error
+    if n_rows == 1 and values.ndim < 2:
+        # Models often squeeze the answer for one row.
+        values = values.reshape(1, -1)
     if values.ndim not in (1, 2) or len(values) != n_rows or (n_rows and not values.size):
         raise ModelError(
             f"the model returned the wrong length: shape {values.shape} for {n_rows} rows. "

@@ -24,6 +24,7 @@ from effectlens._models.coded_columns import coded_positions
 from effectlens._progress import Advance
 from effectlens._results.effects import Effects
 from effectlens._study.combined import CombinedPlans, pair_options, require_values
+from effectlens._study.costs import exact_cost, expect_rows
 from effectlens._study.selection import joint_members
 from effectlens._study.sizes import require_modest
 from effectlens._study.study import Study
@@ -156,6 +157,7 @@ def compute_effects(
     along = {plan.name: plan for plan in plans} | {joint.name: joint.leader for joint in combined.joints}
     coverage = _coverage_from_planning(study, along.values())
     work = _Work(tuple(plan for plan in along.values() if plan.column.position not in coverage), estimators)
+    expect_rows(study, exact_cost(study, estimators))
     partials = iter(study.executor.reduce(work, study.engine, study.options.progress))
     coverage |= {plan.column.position: next(partials) for plan in work.plans}
     predictor, grouping = study.predictor, study.grouping

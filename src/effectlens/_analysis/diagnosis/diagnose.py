@@ -24,6 +24,7 @@ from effectlens._estimators.ale import local_effects
 from effectlens._estimators.joint_ale import plan_joint
 from effectlens._messages import Message, message
 from effectlens._models.cloning import RefitRefused
+from effectlens._progress import portion
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import TOLERANCE, Diagnosis, FeatureDiagnosis, Finding, LossChange
 from effectlens._results.effects import Effects
@@ -44,14 +45,16 @@ def diagnose_study(study: Study, refits: int, fit: Fit | None, tolerance: float 
     if refits:
         # Refuses what cannot be refitted before the long work starts.
         Refitter(study, fit)
-    return Examination(study, tolerance).diagnosis(refits, fit)
+    with portion(1 / (1 + refits)):
+        examination = Examination(study, tolerance)
+    return examination.diagnosis(refits, fit)
 
 
 class Examination:
     """What was measured on the model. A second `diagnosis`, with refits, measures none of it again."""
 
     def __init__(self, study: Study, tolerance: float = TOLERANCE) -> None:
-        self.features, self._tolerance = measure_features(study), tolerance
+        self.features, self._tolerance = measure_features(study.remembering()), tolerance
         self._progress = study.options.progress
         self.joints: dict[Together, Effects] = {}
         # By the feature's index.

@@ -19,11 +19,12 @@ from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
 from effectlens._engines.choice import choose_engine
 from effectlens._messages import Message
 from effectlens._moments import usual_spread
-from effectlens._progress import progress_bar
+from effectlens._progress import portion, progress_bar
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
 from effectlens._sampling import sample_rows
+from effectlens._study.costs import expect_rows
 from effectlens._study.curves import compute_effects, plan_features
 from effectlens._study.study import Study
 from effectlens._types import Floats, Label
@@ -34,6 +35,8 @@ _OTHER_BINS = (20, 80)
 _SPREAD_ROWS, _ICE_ROWS = 1000, 200
 # Where each point of PD costs a pass through the model: how many it gets, unless the column has few values.
 _COSTLY_POINTS, _FEW_VALUES = 12, 25
+# About how many passes a feature takes beside PD's.
+_OTHER_PASSES = 5
 
 
 @dataclass(frozen=True)
@@ -50,13 +53,18 @@ class MeasuredFeatures:
     additive: dict[Label, AdditiveCurves]
     # By output, in the order of `plans`.
     by_output: dict[Label, list[Measurements]]
+    # Whether each point of PD costs a pass through the model.
+    is_slow: bool
 
 
 def measure_features(study: Study) -> MeasuredFeatures:
-    plans, seed = _plan(study), study.options.random_state
+    is_slow, seed = _is_slow(study), study.options.random_state
+    plans = plan_on_edges(study, GRID, is_slow=is_slow)
+    expect_rows(study, study.rows.n_rows * sum(len(plan.grid) + _OTHER_PASSES for plan in plans))
     with_observed = study.rows.y is not None and study.predictor.adapter.quantity != "margin"
     methods = ("pd", "ice", "ale", "marginal", *(["observed"] if with_observed else []))
-    effects = compute_effects(study, plans, methods, _SPREAD_ROWS)
+    with portion(0.2):
+        effects = compute_effects(study, plans, methods, _SPREAD_ROWS)
 
     quiet = replace(study, options=replace(study.options, progress=False))
     local = quiet.on_rows(sample_rows(study.rows.ids, study.checked_rows, seed))
@@ -108,7 +116,7 @@ def measure_features(study: Study) -> MeasuredFeatures:
             )
             measured[output].append(own)
     return MeasuredFeatures(
-        local, predictions, plans, effects, partners, answers, contrasts, additive, measured
+        local, predictions, plans, effects, partners, answers, contrasts, additive, measured, is_slow
     )
 
 
@@ -120,14 +128,18 @@ def as_kept(curve: Curve, study: Study) -> Curve:
     return replace(curve, individual=curve.individual[kept], rows=curve.rows[kept])
 
 
-def _plan(study: Study) -> tuple[FeaturePlan, ...]:
-    """PD shares its points with ALE, so that one sweep serves the user and the checks."""
+def _is_slow(study: Study) -> bool:
     engine = study.engine
     if study.options.engine == "predict" and not engine.faults:
         # The engine changes the speed, never the answer.
         engine = choose_engine(study.predictor, study.rows, "auto")
-    points = GRID.resolution if engine.name == "tree" else _COSTLY_POINTS
-    return tuple(_on_edges(plan, points) for plan in plan_features(study, GRID))
+    return engine.name != "tree"
+
+
+def plan_on_edges(study: Study, options: GridOptions, *, is_slow: bool) -> tuple[FeaturePlan, ...]:
+    """PD shares its points with ALE, so that one sweep serves the user and the checks."""
+    points = _COSTLY_POINTS if is_slow else options.resolution
+    return tuple(_on_edges(plan, points) for plan in plan_features(study, options))
 
 
 def _on_edges(plan: FeaturePlan, points: int) -> FeaturePlan:

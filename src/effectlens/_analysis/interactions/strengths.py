@@ -17,6 +17,7 @@ from effectlens._moments import ratio
 from effectlens._progress import progress_bar
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._study.combined import pair_side
+from effectlens._study.costs import expect_rows
 from effectlens._study.curves import plan_pairs
 from effectlens._study.study import Study
 from effectlens._types import Floats
@@ -42,6 +43,8 @@ def measure_interactions(study: Study) -> Interactions:
     entries: list[Interaction] = []
     with progress_bar("Measuring interactions", work, study.options.progress) as advance:
         swaps = Swaps(study.rows, study.engine, study.options.random_state)
+
+        expect_rows(study, swaps.size / len(study.predictor.outputs) * work * 0.9)
 
         @lru_cache(max(_REMEMBERED_NUMBERS // max(swaps.size, 1), 2))
         def changes(index: int) -> Floats:

@@ -15,6 +15,7 @@ from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials
 from effectlens._moments import Total
 from effectlens._progress import Advance
+from effectlens._study.costs import expect_rows
 from effectlens._study.study import Study
 from effectlens._types import ContrastKind, Floats
 
@@ -25,6 +26,7 @@ _LAYERS = 64
 def model_effects(study: Study, paths: Sequence[Sequence[Path]], kind: ContrastKind) -> list[list[Floats]]:
     """By group and path: cells x outputs, for ratios as logs."""
     work = _Work(paths, kind, len(study.predictor.outputs))
+    expect_rows(study, 2 * len(paths[0]) * study.rows.n_rows)
     totals = iter(study.executor.reduce(work, study.engine, study.options.progress))
     return [[cell_values(kind, *next(totals).values) for _ in own] for own in paths]
 

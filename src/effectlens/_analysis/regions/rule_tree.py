@@ -19,6 +19,7 @@ from effectlens._progress import progress_bar
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
 from effectlens._results.regions import Region, Regions
+from effectlens._study.costs import expect_rows
 from effectlens._study.curves import plan_features
 from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Ints
@@ -59,6 +60,7 @@ def _bracketed(rule: Message) -> Message:
 def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None) -> Regions:
     """`search` is one that was built on the same rows."""
     plans = plan_features(study, GridOptions(bins=region_bins(study.rows.n_rows)))
+    expect_rows(study, 3 * len(plans) * study.rows.n_rows)
     regions: list[Region] = []
     distributions: list[Distribution] = []
     with progress_bar("Finding regions", len(plans), study.options.progress) as advance:
