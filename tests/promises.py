@@ -54,6 +54,7 @@ def results():
         "WhatIf": el.what_if(
             opposite, mixed, [0, 2], ["level", "holes"], changes={"a": 2, "day": "2024-02-01"}
         ),
+        "Comparison": el.compare({"line": model, "other": opposite}, mixed, ["a", "level", "holes"], y=y),
         "Report": el.report(model, X, "a", y=y),
         "Benchmark": el.benchmark.run("proxy", models=["linear"], seeds=1),
         "Rehearsal": el.benchmark.on_data(model, X, y, "a", refits=2),

@@ -45,6 +45,7 @@ def folder(tmp_path_factory):
     table.to_parquet(path / "sales" / "part.parquet", index=False)
     model = LGBMRegressor(n_estimators=20, verbose=-1).fit(table.drop(columns="price"), y)
     model.booster_.save_model(path / "model.txt")
+    model.booster_.save_model(path / "old.txt", num_iteration=10)
     return path
 
 

@@ -14,7 +14,14 @@ from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._results.comparison import Comparison, FeatureComparison
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Finding, LossChange, Refits
+from effectlens._results.diagnosis import (
+    Diagnosis,
+    Expectation,
+    FeatureDiagnosis,
+    Finding,
+    LossChange,
+    Refits,
+)
 from effectlens._results.effects import Distribution, Effects
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._results.regions import Region, Regions
@@ -33,6 +40,7 @@ __all__ = [
     "Distribution",
     "EffectLensError",
     "Effects",
+    "Expectation",
     "FeatureComparison",
     "FeatureDiagnosis",
     "Finding",

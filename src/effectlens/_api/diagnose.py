@@ -1,6 +1,6 @@
 """`effectlens.diagnose`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any, Unpack
 
@@ -21,6 +21,7 @@ def diagnose(
     refits: int = 0,
     fit: Callable[[Any, Any], Any] | None = None,
     tolerance: float = TOLERANCE,
+    expect: Mapping[Any, str | tuple[str, float]] | None = None,
     **shared: Unpack[RowOptions],
 ) -> Diagnosis:
     """Give each feature's effect with its interval, and say how far the model's curve for it can be trusted.
@@ -42,6 +43,9 @@ def diagnose(
         `fit(X, y)` returns a new fitted model. By default `sklearn.base.clone(model).fit`.
     tolerance : float
         A curve is reliable when its size is probably within this share of the true one.
+    expect : {feature: "increasing", "decreasing" or "flat"}
+        What the model should do, for the finding `expectation_violated`. A move the wrong way counts from a
+        tenth of the predictions' standard deviation, or from your own size, as in `("increasing", 500)`.
 
     Returns
     -------
@@ -52,7 +56,7 @@ def diagnose(
 
     check_refits(refits)
     check_tolerance(tolerance)
-    options = Options(**shared)
+    options = Options(**shared, expect=expect)
     return diagnose_study(prepare(model, X, features, options, y=y), int(refits), fit, float(tolerance))
 
 

@@ -25,6 +25,7 @@ def report(
     language: str = "en",
     class_names: Mapping[Any, Any] | None = None,
     tolerance: float = TOLERANCE,
+    expect: Mapping[Any, str | tuple[str, float]] | None = None,
     **shared: Unpack[RowOptions],
 ) -> Report:
     """Make a report for readers who do not run code: ``report(model, X, y=y).save("report.html")``.
@@ -42,7 +43,7 @@ def report(
         The target. Without it there is no score, and the verdicts speak of the model only.
     by : column, array of shape (rows,), or {column: edges}
         Also draw each feature within these groups. The verdicts are for all rows.
-    refits, fit, tolerance
+    refits, fit, tolerance, expect
         As for `diagnose`. With refits, one more fit gives a held-out score.
     language : {"en", "ja"}
     class_names : {class: name}
@@ -58,7 +59,9 @@ def report(
     check_refits(refits)
     check_tolerance(tolerance)
     one_of("language", language, LANGUAGES)
-    prepared = prepare(model, X, features, Options(**shared, class_names=class_names), y=y, by=by)
+    prepared = prepare(
+        model, X, features, Options(**shared, class_names=class_names, expect=expect), y=y, by=by
+    )
     # The verdicts are for all rows, and the `by` column gets one too.
     study, with_groups = prepared.without_groups(features), None if by is None else prepared
     return build_report(

@@ -11,14 +11,21 @@ import click
 import effectlens as el
 from effectlens._cli import options
 from effectlens._cli.console import tell
-from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver, explained
+from effectlens._cli.destination import (
+    STANDARD_OUTPUT,
+    as_table,
+    check_destination,
+    deliver,
+    explained,
+    violations,
+)
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._errors import listing
 from effectlens._io.tables.labels import find_column
 
 METHODS = ("pd", "ice", "ale", "marginal", "observed", "reference")
-# --fail-on takes a verdict and those after it.
-_FAILING_ORDER = ("reliable", "no_effect", "direction_only", "unreliable")
+# --fail-on takes an outcome and those after it.
+_FAILING_ORDER = ("reliable", "no_effect", "direction_only", "unreliable", "expectation_violated")
 _also_saved = options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
 
 
@@ -100,10 +107,11 @@ def effects(
 @options.feature_option
 @options.refits_option
 @options.tolerance_option
+@options.expect_option
 @click.option(
     "--fail-on",
     type=click.Choice(_FAILING_ORDER),
-    help="Exit with 1 if a feature has this verdict, or one later in this list.",
+    help="Exit with 1 if a feature has this outcome, or one later in this list.",
 )
 @click.option("--explain", is_flag=True, help="Print every verdict's reason, and the checks that fired.")
 @_also_saved
@@ -116,6 +124,7 @@ def diagnose(
     features: tuple[str, ...],
     refits: int,
     tolerance: float,
+    expect: tuple[tuple[str, Any], ...],
     fail_on: str | None,
     explain: bool,
     destination: str | None,
@@ -124,18 +133,20 @@ def diagnose(
     check_destination(destination, data.files)
     from effectlens._cli.job import load_job
 
-    job = load_job(data, study, features=features)
+    job = load_job(data, study, features=[*features, *dict(expect)])
     job.check_refits(refits)
     model, X, y = job.dataset.model, job.dataset.X, job.dataset.y
-    result = el.diagnose(
-        model, X, job.features(features) or None, y=y, refits=refits, tolerance=tolerance, **job.arguments
-    )
+    settings: dict[str, Any] = {"refits": refits, "tolerance": tolerance, "expect": job.expectations(expect)}
+    result = el.diagnose(model, X, job.features(features) or None, y=y, **settings, **job.arguments)
     tell([*job.dataset.notes, *result.notes])
     several = len(result.effects.outputs) > 1
     reasons = [f"[{entry.output}] " * several + explained(entry) for entry in result.entries]
-    deliver(result, destination, "\n\n".join([as_table(result), *(reasons if explain else ())]))
+    deliver(
+        result, destination, "\n\n".join([as_table(result), *(reasons if explain else violations(result))])
+    )
     failing = () if fail_on is None else _FAILING_ORDER[_FAILING_ORDER.index(fail_on) :]
-    if failed := dict.fromkeys(entry.feature for entry in result.entries if entry.verdict in failing):
+    outcomes = ((entry.feature, {entry.verdict, *entry.warnings}) for entry in result.entries)
+    if failed := dict.fromkeys(feature for feature, own in outcomes if own.intersection(failing)):
         tell(f"--fail-on {fail_on} is met by {listing(failed)}.")
     return 1 if failed else 0
 

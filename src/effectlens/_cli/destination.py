@@ -11,7 +11,7 @@ from effectlens._errors import InputError, with_flags
 
 # Whatever loads pandas is imported on use, which keeps --help quick.
 if TYPE_CHECKING:
-    from effectlens._results.diagnosis import FeatureDiagnosis
+    from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis
     from effectlens._results.result import Result
 
 STANDARD_OUTPUT = "-"
@@ -57,6 +57,15 @@ def explained(entry: "FeatureDiagnosis") -> str:
     """The verdict, its reason, and the checks that fired."""
     fired = [f"- {f.code}: {with_flags(f.message)}" for f in entry.findings if f.status == "warning"]
     return "\n".join([f"{entry.feature}: {entry.verdict}. {with_flags(entry.reason)}", *fired])
+
+
+def violations(diagnosis: "Diagnosis") -> list[str]:
+    several = len(diagnosis.effects.outputs) > 1
+    return [
+        f"[{entry.output}] " * several + f"{entry.feature}: {with_flags(finding.message)}"
+        for entry in diagnosis.entries
+        if (finding := entry.finding("expectation_violated")).status == "warning"
+    ]
 
 
 def deliver(result: "Result", path: str | None, shown: str | None = None) -> None:

@@ -87,6 +87,12 @@ class Job:
         cut = partial(_group_labels, grouping)
         return mapped(table[name], cut, cut(seen.iloc[:0])) if is_dask(table) else cut(seen)
 
+    def expectations(self, stated: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+        names = [self.features([name], "--expect")[0] for name, _ in stated]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f"--expect names {twice[0]!r} twice. Give each column one expectation.")
+        return {name: own for name, (_, own) in zip(names, stated, strict=True)}
+
     def check_refits(self, refits: int) -> None:
         if refits and self.dataset.y is None:
             raise InputError("--refits needs the column that the model predicts. Name it with --target.")

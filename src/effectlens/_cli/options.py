@@ -209,6 +209,22 @@ tolerance_option = click.option(
     metavar="SHARE",
     help="How close to the true size a reliable curve is (0.2).",
 )
+
+
+def _expectation(argument: str) -> str | tuple[str, float]:
+    direction, colon, size = argument.lower().partition(":")
+    if direction not in ("increasing", "decreasing", "flat"):
+        raise click.BadParameter(f"expected increasing, decreasing or flat, got {argument!r}.")
+    return (direction, click.FloatRange(0)(size)) if colon else direction
+
+
+expect_option = click.option(
+    "--expect",
+    type=(repaired, _expectation),
+    multiple=True,
+    metavar="COL SHAPE",
+    help="Check that a curve is increasing, decreasing or flat; flat:50 allows 50 the wrong way. Repeatable.",
+)
 together_option = click.option(
     "--together",
     "joints",

@@ -9,7 +9,7 @@ import click
 import effectlens as el
 from effectlens._cli import options
 from effectlens._cli.console import emit_data, repaired, tell
-from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
+from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver, violations
 from effectlens._cli.options import DataOptions, StudyOptions
 
 if TYPE_CHECKING:
@@ -35,6 +35,7 @@ _DIABETES_NAMES = {
 @options.language_option
 @options.refits_option
 @options.tolerance_option
+@options.expect_option
 @options.feature_option
 @options.by_options
 @options.data_options()
@@ -47,6 +48,7 @@ def report(
     language: str,
     refits: int,
     tolerance: float,
+    expect: tuple[tuple[str, Any], ...],
     features: tuple[str, ...],
     by: str | None,
     by_edges: tuple[str, ...] | None,
@@ -55,7 +57,7 @@ def report(
     check_destination(destination, data.files, is_report=True)
     from effectlens._cli.job import load_job
 
-    job = load_job(data, study, features=features, by=by, by_edges=by_edges)
+    job = load_job(data, study, features=[*features, *dict(expect)], by=by, by_edges=by_edges)
     job.check_refits(refits)
     _publish(
         job,
@@ -66,6 +68,7 @@ def report(
         by=job.groups(by, by_edges),
         refits=refits,
         tolerance=tolerance,
+        expect=job.expectations(expect),
         language=language,
     )
 
@@ -104,4 +107,4 @@ def _publish(
     if destination == STANDARD_OUTPUT:
         emit_data(result.to_html())
     else:
-        deliver(result, destination, as_table(result))
+        deliver(result, destination, "\n\n".join([as_table(result), *violations(result.diagnosis)]))

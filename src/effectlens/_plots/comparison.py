@@ -46,12 +46,19 @@ def plot_comparison(
             curve,
             language,
             title="" if len(panels) == 1 else None,
-            subtitle=label_text(curve.output, language) if several else "",
+            subtitle=_subtitle(result, curve, language, several),
             units=units,
         )
         for own, curve in zip(axes, panels, strict=False)
     ]
     return finish_figure(figure, drawn, ax, notes, language)
+
+
+def _subtitle(result: Comparison, curve: Curve, language: str, with_output: bool) -> str:
+    parts = [label_text(curve.output, language)] * with_output
+    if result.named and (name := result.feature(curve.feature, output=curve.output).closest) is not None:
+        parts.append(text("compare.favoured", language, name=label_text(name, language)))
+    return text("notes.separator", language).join(parts)
 
 
 def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **options: Any) -> Panel:
@@ -65,9 +72,12 @@ def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **
         )
         for name in result.names
     }
+    entry = result.feature(like.feature, output=like.output)
+    if like.method == "ale" and entry.at_missing:
+        curves = {name: replace(curve, missing=entry.at_missing[name]) for name, curve in curves.items()}
     distribution = result.effects[result.names[0]].distribution(like.feature)
     options |= {"language": language, "target": result.target}
-    reference = result.feature(like.feature, output=like.output).reference
+    reference = entry.reference
     if reference is not None:
         # The data's curve has no level, so the models' lose theirs.
         options["view"] = "centered"
@@ -94,6 +104,8 @@ def _draw_models(
         estimate=np.mean([curve.estimate for curve in each], axis=0),
         missing=None if like.missing is None else float(np.mean([curve.missing or 0 for curve in each])),
     )
-    label = text("compare.mean_of", language, count=len(each), method=like.method.upper())
+    # Beside the reference, the legend adds the method's name itself.
+    key = "compare.mean_of" if result.feature(like.feature, output=like.output).reference is None else "compare.mean"
+    label = text(key, language, count=len(each), method=like.method.upper())
     meaning = text("compare.range_of", language, count=len(each))
     return draw_layer(ax, [mean], distribution, label=label, refits=each, ranged=meaning, **options)

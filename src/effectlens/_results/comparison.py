@@ -37,6 +37,8 @@ class FeatureComparison(Frozen):
         apart, in the units of the curves. `furthest` names those.
     sizes : {name: float}
         The standard deviation of each model's curve over the rows.
+    at_missing : {name: float} or None
+        For a number with gaps, each curve's height when it is missing. ALE borrows it from PD.
     behind : tuple or None
         The models that the data put behind another. None where the data were not asked, or cannot answer.
     closest : name or None
@@ -50,6 +52,7 @@ class FeatureComparison(Frozen):
     disagreement: float
     furthest: tuple[Label, Label]
     sizes: Mapping[Label, float]
+    at_missing: Mapping[Label, float] | None = None
     behind: tuple[Label, ...] | None = None
     closest: Label = None
     reference: Curve | None = None

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 Verdict: TypeAlias = Literal["reliable", "direction_only", "unreliable", "no_effect"]
 Status: TypeAlias = Literal["ok", "warning", "skipped"]
+Direction: TypeAlias = Literal["increasing", "decreasing", "flat"]
+InData: TypeAlias = Literal["broken", "kept", "unknown"]
 
 # From the least to the most cause for concern.
 VERDICTS: tuple[Verdict, ...] = ("no_effect", "reliable", "direction_only", "unreliable")
@@ -35,6 +37,7 @@ CODES = (
     "unstable",
     "rank_swap",
     "rows_not_independent",
+    "expectation_violated",
 )
 # By default, a reliable curve is this close to the true size.
 TOLERANCE = 0.2
@@ -49,6 +52,34 @@ class Finding(Frozen):
     value: float | None
     threshold: float | None
     message: str
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Expectation(Frozen):
+    """How a model meets what `expect=` stated. Only a violation has a place, shares and `in_data`.
+
+    Attributes
+    ----------
+    amount, allowed : float
+        How far the prediction goes the wrong way over the worst stretch, on average for the rows there, and
+        how far it may. Both are in the units of the curves.
+    start, end : values of the feature
+    share, share_within : float or None
+        Of the rows with a value: those whose own prediction goes the wrong way from `start` to `end` by more
+        than is allowed, and those that lie there.
+    in_data : {"broken", "kept", "unknown"} or None
+        Whether the data break the expectation there too. None without a reference.
+    """
+
+    direction: Direction
+    allowed: float
+    amount: float
+    violated: bool = False
+    start: Any = None
+    end: Any = None
+    share: float | None = None
+    share_within: float | None = None
+    in_data: InData | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -127,6 +158,8 @@ class FeatureDiagnosis(Frozen):
         For a dependent feature that is not reliable, the curve of its group moving together.
     loss_dropped, loss_merged : LossChange or None
         With refits, for a dependent feature: the cost of dropping it, and of merging it with its partners.
+    expectation : Expectation or None
+        With `expect=`: the numbers behind the finding `expectation_violated`.
     """
 
     feature: Label
@@ -155,6 +188,7 @@ class FeatureDiagnosis(Frozen):
     loss_dropped: LossChange | None = None
     loss_merged: LossChange | None = None
     contrast: Contrast | None = None
+    expectation: Expectation | None = None
 
     @property
     def warnings(self) -> frozenset[str]:

@@ -48,6 +48,8 @@ class Options:
     class_names: Mapping[Label, Label] | None = None
     cluster: Any = None
     time: Any = None
+    # Of `diagnose` and `report` alone.
+    expect: Mapping[Any, Any] | None = None
     # Of `compare` alone: all its models, by name. A study has the columns of every one.
     peers: Mapping[Label, Any] | None = None
 

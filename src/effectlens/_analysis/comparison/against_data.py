@@ -41,7 +41,7 @@ def beside_data(
     """The reference is fitted once, on the columns of all the models."""
     lead = next(study for study in studies.values() if study.rows.y is not None)
     questions = [usual_question(plan, lead.rows, with_curve=True) for plan in plans]
-    answers, by_model = ask_data(lead, questions, Partners(lead), with_joints=True), {}
+    answers, by_model = ask_data(lead, questions, Partners(lead)), {}
     for name, study in studies.items():
         with about_model(name):
             by_model[name] = answers.with_model(study)

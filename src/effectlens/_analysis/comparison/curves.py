@@ -103,6 +103,7 @@ def _measured(
     entries = []
     for output in study.predictor.outputs:
         curves = np.array([heights(own, output) for own in effects.values()])
+        at_missing = dict(zip(names, curves[:, -1].tolist(), strict=True)) if has_gaps else None
         least = _ROUNDING * np.abs(curves).max()
         curves -= (curves @ weight)[:, None]
         gaps = np.sqrt((curves[:, None] - curves) ** 2 @ weight)
@@ -115,6 +116,7 @@ def _measured(
                 disagreement=float(gaps[pair] * (gaps[pair] > least)),
                 furthest=(names[pair[0]], names[pair[1]]),
                 sizes=dict(zip(names, (sizes * (sizes > least)).tolist(), strict=True)),
+                at_missing=at_missing,
             )
         )
     return entries

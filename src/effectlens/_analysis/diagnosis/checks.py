@@ -17,9 +17,9 @@ from effectlens._types import Label
 
 
 def run_checks(measured: Measurements, peers: Sequence[Measurements], group_by: Label) -> tuple[Finding, ...]:
-    """In the order of `CODES`. `peers` are all the features of the same output."""
+    """In the order of `CODES`, but for the last. `peers` are all the features of the same output."""
     if not measured.varies:
-        return tuple(_skipped(code, message("findings.constant")) for code in CODES)
+        return tuple(_skipped(code, message("findings.constant")) for code in CODES[:-1])
     return (
         dependent(measured),
         extrapolation(measured),

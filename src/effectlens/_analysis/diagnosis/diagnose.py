@@ -11,6 +11,7 @@ from effectlens._analysis.dependence.partners import DEPENDENT
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.checks import heterogeneity, run_checks
 from effectlens._analysis.diagnosis.column_loss import Variant
+from effectlens._analysis.diagnosis.expectations import as_finding, hold_to_all, read_expectations
 from effectlens._analysis.diagnosis.measure import MeasuredFeatures, as_kept, measure_features
 from effectlens._analysis.diagnosis.measurements import Measurements
 from effectlens._analysis.diagnosis.refits import REFIT_METHODS, Refitted, run_refits, summarise
@@ -54,7 +55,9 @@ class Examination:
     """What was measured on the model. A second `diagnosis`, with refits, measures none of it again."""
 
     def __init__(self, study: Study, tolerance: float = TOLERANCE) -> None:
+        expected = read_expectations(study)
         self.features, self._tolerance = measure_features(study.remembering()), tolerance
+        self._expectations = hold_to_all(expected, self.features)
         self._progress = study.options.progress
         self.joints: dict[Together, Effects] = {}
         # By the feature's index.
@@ -188,7 +191,8 @@ class Examination:
             measured = replace(measured, refits=curves)
             dropped, merged = (refitted.losses.get(variant) for variant in variants)
         group_by = self._group_by(index, output)
-        findings = run_checks(measured, peers, group_by)
+        expectation = self._expectations.get((feature, output))
+        findings = (*run_checks(measured, peers, group_by), as_finding(expectation, measured))
         fired = frozenset(finding.code for finding in findings if finding.status == "warning")
         verdict, reason = decide(measured, fired, self._tolerance)
         joint = self._joint(index, output) if verdict in ("direction_only", "unreliable") else None
@@ -212,6 +216,7 @@ class Examination:
             refit_variation=measured.refit_variation,
             findings=(_with_next_steps(findings[0], joint, dropped, merged), *findings[1:]),
             contrast=measured.contrast,
+            expectation=expectation,
             group_by=group_by,
             joint=joint,
             refits=None if measured.refits is None else summarise(measured.refits),

@@ -30,7 +30,7 @@ def questions_of(study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any]) ->
     entries |= {Together(tuple(column.name for column in own)): own for own in study.selection.joints}
     leaders = {own[0].name: own[0] for own in entries.values()}
     at, per = (
-        _by_name(study, given, [*entries, *leaders], name) for name, given in (("at", at), ("per", per))
+        by_feature(study, given, [*entries, *leaders], name) for name, given in (("at", at), ("per", per))
     )
     planned = plan_features(
         replace(study, features=tuple(leaders.values())), GridOptions(), order_levels=False
@@ -51,7 +51,9 @@ def questions_of(study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any]) ->
     return questions
 
 
-def _by_name(study: Study, given: Mapping[Any, Any], asked: Sequence[Label], option: str) -> dict[Label, Any]:
+def by_feature(
+    study: Study, given: Mapping[Any, Any], asked: Sequence[Label], option: str
+) -> dict[Label, Any]:
     named = {}
     for key, value in given.items():
         members = [
