@@ -90,6 +90,50 @@ def five_models(seeds):
     )
 
 
+def single_rows(seeds):
+    gap, outside = 0.0, []
+    for seed in seeds[:5]:
+        X, y = el.benchmark.SCENARIOS["shifted-groups"].sample(seed=seed)[:2]
+        group = X.nunique().idxmin()
+        feature = X.groupby(group, observed=True).mean().std().idxmax()
+        model = booster(seed).fit(X, y)
+        result = el.what_if(model, X, range(20), feature, **QUIET)
+        for row in result.rows:
+            curve, own = result.curve(row, feature), X[feature][X[group] == X[group].iloc[row]]
+            changed = X.iloc[[row] * len(curve.x)].assign(**{feature: curve.x})
+            gap = max(gap, np.abs(curve.estimate - model.predict(changed)).max())
+            outside += curve.supported[(curve.x < own.min()) | (curve.x > own.max())].tolist()
+    yield "Largest gap between a what-if curve and predict", gap, "<=", 1e-9
+    yield "Share of points outside a row's group that are supported", np.mean(outside), "<=", 0
+
+
+def expectations(seeds):
+    counts = Counter()
+    for seed in seeds:
+        X, y = published(0.6, seed)
+        # With this, y falls by 1 from x1 = 0.5 to 1.
+        dip = -3 * (X["x1"] - 0.5).clip(0, 0.5)
+        free, dipping = booster(seed).fit(X, y), booster(seed).fit(X, y + dip)
+        held = booster(seed, monotone_constraints=[1, -1, 0, 0, 0]).fit(X, y + dip)
+        strict = {"x1": ("increasing", 0), "x2": ("decreasing", 0)}
+        for name, model, expect in (("held", held, strict), ("free", free, {"x1": "increasing"})):
+            entries = el.diagnose(model, X, list(expect), expect=expect, **QUIET).entries
+            counts[name] += any(entry.expectation.violated for entry in entries)
+        for name, target in (("real", y + dip), ("false", y)):
+            found = el.diagnose(dipping, X, "x1", y=target, expect={"x1": "increasing"}, **QUIET)[
+                "x1"
+            ].expectation
+            counts[name, found.in_data] += 1
+        counts["placed"] += found.violated and abs(found.start - 0.5) < 0.2 and abs(found.end - 1) < 0.2
+    n = len(seeds)
+    yield "Monotone constraints are violated, with nothing allowed", counts["held"], "<=", 0
+    yield "A free LightGBM's wiggles count as a violation", counts["free"], "<=", 0.1 * n
+    yield "A planted dip is found, with both ends within 0.2", counts["placed"], ">=", 0.9 * n
+    yield "The data confirm a dip that they have", counts["real", "broken"], ">=", 0.9 * n
+    yield "The data deny a dip that they lack", counts["false", "kept"], ">=", 0.9 * n
+    yield "The data are misreported", counts["real", "kept"] + counts["false", "broken"], "<=", 0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
@@ -97,7 +141,7 @@ def main():
     args = parser.parse_args()
     seeds, missed = range(args.first_seed, args.first_seed + args.seeds), 0
     print(f"Counts are of {len(seeds)} seeds.")
-    for part in (against_linear, two_seeds, five_models):
+    for part in (against_linear, two_seeds, five_models, single_rows, expectations):
         for name, figure, side, target in part(seeds):
             met = figure >= target if side == ">=" else figure <= target
             missed += not met

@@ -93,5 +93,6 @@ def test_a_violation_fails_the_run_and_reaches_the_report(X, tmp_path, monkeypat
     command = f"diagnose data.csv --model m.txt --jobs 1 --fail-on {CODE} --expect x "
     assert [run((command + own).split()) for own in ("increasing", "increasing:5", "up")] == [1, 0, 2]
     assert "x: The prediction was expected to rise" in capsys.readouterr().out
-    assert run(["report", "data.csv", "--model", "m.txt", "--feature", "x", "--expect", "x", "increasing", "--language", "ja"]) == 0
+    command = "report data.csv --model m.txt --feature x --expect x increasing --language ja"
+    assert run(command.split()) == 0
     assert "上がる想定でしたが" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -105,7 +105,11 @@ def _draw_models(
         missing=None if like.missing is None else float(np.mean([curve.missing or 0 for curve in each])),
     )
     # Beside the reference, the legend adds the method's name itself.
-    key = "compare.mean_of" if result.feature(like.feature, output=like.output).reference is None else "compare.mean"
+    key = (
+        "compare.mean_of"
+        if result.feature(like.feature, output=like.output).reference is None
+        else "compare.mean"
+    )
     label = text(key, language, count=len(each), method=like.method.upper())
     meaning = text("compare.range_of", language, count=len(each))
     return draw_layer(ax, [mean], distribution, label=label, refits=each, ranged=meaning, **options)
