@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numba import float64, int32
+from numba import float64, int32, uint32, uint64
 from scipy import sparse
 
 from effectlens._engines.tree.compiling import kernel, reads, writes
@@ -14,22 +14,52 @@ _MOST_ENTRIES = 150
 _DENSE_ROWS = 2000
 
 
-@kernel(reads(int32), reads(int32), reads(float64), reads(float64), writes(float64, 2))
+@kernel(reads(int32), reads(uint32), reads(float64), reads(float64), writes(float64, 2))
 def _add_upper_half(starts: Any, columns: Any, values: Any, weights: Any, total: Any) -> None:
     for row in range(len(weights)):
-        for first in range(starts[row], starts[row + 1]):
-            weighted, line = weights[row] * values[first], total[columns[first]]
-            if weighted:
-                for second in range(first, starts[row + 1]):
-                    line[columns[second]] += weighted * values[second]
+        own, terms = columns[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]]
+        for first in range(len(own) if weights[row] else 0):
+            weighted, line = weights[row] * terms[first], total[own[first]]
+            for second in range(uint64(first), uint64(len(own))):
+                line[own[second]] += weighted * terms[second]
+
+
+@kernel(reads(int32), reads(uint32), reads(float64), reads(float64, 2), writes(float64))
+def _quadratic_forms(starts: Any, columns: Any, values: Any, matrix: Any, forms: Any) -> None:
+    for row in range(len(forms)):
+        own, terms = columns[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]]
+        total = 0.0
+        # Two lines at a time share the loads, and their sums do not wait for each other.
+        for first in range(1, len(own), 2):
+            one, other = matrix[own[first - 1]], matrix[own[first]]
+            of_one = one[own[first - 1]] * terms[first - 1] / 2 + one[own[first]] * terms[first]
+            of_other = other[own[first]] * terms[first] / 2
+            for second in range(uint64(first + 1), uint64(len(own))):
+                of_one += one[own[second]] * terms[second]
+                of_other += other[own[second]] * terms[second]
+            total += 2 * (terms[first - 1] * of_one + terms[first] * of_other)
+        if len(own) % 2:
+            total += matrix[own[-1], own[-1]] * terms[-1] ** 2
+        forms[row] = total
+
+
+def _parts(basis: sparse.csr_array) -> tuple[Any, ...]:
+    """Unsigned columns spare numba's test for negative indices."""
+    return np.asarray(basis.indptr, np.int32), np.asarray(basis.indices, np.int32).view(np.uint32), basis.data
+
+
+def quadratic_forms(basis: sparse.csr_array, matrix: Floats) -> Floats:
+    """The diagonal of `basis @ matrix @ basis.T`, for a symmetric matrix."""
+    forms = np.empty(basis.shape[0])
+    _quadratic_forms(*_parts(basis), np.ascontiguousarray(matrix), forms)
+    return forms
 
 
 def sparse_gram(basis: sparse.csr_array, weights: Floats) -> Floats:
     """`basis` has its columns in order within each row, and none twice."""
     total = np.zeros((basis.shape[1],) * 2)
     if basis.nnz <= _MOST_ENTRIES * len(weights):
-        starts, columns = (np.asarray(part, np.int32) for part in (basis.indptr, basis.indices))
-        _add_upper_half(starts, columns, basis.data, np.ascontiguousarray(weights), total)
+        _add_upper_half(*_parts(basis), np.ascontiguousarray(weights), total)
         return total + np.triu(total, 1).T
     for start in range(0, len(weights), _DENSE_ROWS):
         rows = slice(start, start + _DENSE_ROWS)

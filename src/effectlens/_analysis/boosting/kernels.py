@@ -6,17 +6,82 @@ if its code lies in that range, which serves thresholds and single levels alike.
 
 from typing import Any
 
-from numba import float64, int32, intp, uint8
+from numba import float64, int32, int64, intp, uint8, uint32, uint64
 
-from effectlens._engines.tree.compiling import kernel, reads, writes
+from effectlens._engines.tree.compiling import inlined, kernel, reads, writes
+from effectlens._engines.tree.vectors import add_pair
 
 DEPTH = 4
 NODES, LEAVES = 2**DEPTH - 1, 2**DEPTH
+# Rows whose codes stay in the cache while they go through all the trees.
+_TOGETHER = 256
+
+
+@inlined
+def _sum_rows(codes: Any, rows: Any, gradient: Any, curvature: Any, sums: Any) -> None:
+    flat = sums.reshape(sums.size)
+    for place in range(len(flat)):
+        flat[place] = 0.0
+    for row in rows:
+        slope, bend, own = gradient[row], curvature[row], codes[row]
+        for column in range(len(own)):
+            add_pair(flat, 2 * (column * sums.shape[1] + int64(own[column])), slope, bend)
+
+
+@inlined
+def _subtract(whole: Any, part: Any, rest: Any) -> None:
+    for place in range(len(rest)):
+        rest[place] = whole[place] - part[place]
+
+
+@inlined
+def _divide(codes: Any, split: Any, rows: Any, seconds: Any) -> int:
+    """Put the rows of the first child first, and count them."""
+    column, low, high, count = uint64(max(split[0], 0)), split[1], split[2], uint64(0)
+    for place in range(len(rows)):
+        row = rows[place]
+        seconds[count] = rows[uint64(place) - count] = row
+        count += uint64((low <= codes[row, column]) & (codes[row, column] <= high))
+    later = rows[len(rows) - int64(count) :]
+    for place in range(len(later)):
+        later[place] = seconds[place]
+    return len(rows) - len(later)
+
+
+@inlined
+def _best_split(
+    sums: Any, sizes: Any, ridge: float, least_weight: float, least_gain: float, split: Any
+) -> tuple[float, float]:
+    """Fill in `split`, and return the Newton step of each child."""
+    total = weight = 0.0
+    for code in range(sizes[0]):
+        total += sums[0, code, 0]
+        weight += sums[0, code, 1]
+    best, best_total, best_weight = total * total / (weight + ridge) + least_gain, 0.0, 0.0
+    split[0], split[1], split[2] = -1, 1, 0
+    for column in range(len(sizes) if weight >= 2 * least_weight else 0):
+        below = below_weight = 0.0
+        for code in range(sizes[column]):
+            below += sums[column, code, 0]
+            below_weight += sums[column, code, 1]
+            for alone in range(2):
+                part = sums[column, code, 0] if alone else below
+                part_weight = sums[column, code, 1] if alone else below_weight
+                inside, outside = part_weight + ridge, weight - part_weight + ridge
+                # The gain times both weights: dividing is left to the few that win.
+                scaled = part * part * outside + (total - part) ** 2 * inside
+                if (
+                    scaled > best * inside * outside
+                    and min(part_weight, weight - part_weight) >= least_weight
+                ):
+                    best, best_total, best_weight = scaled / (inside * outside), part, part_weight
+                    split[0], split[1], split[2] = column, code * alone, code
+    return (total - best_total) / (weight - best_weight + ridge), best_total / (best_weight + ridge)
 
 
 @kernel(
     *(reads(uint8, 2), reads(intp), reads(intp), reads(float64), reads(float64), float64, float64, float64),
-    *(writes(float64, 4), writes(int32), writes(int32, 2), writes(float64)),
+    *(writes(float64, 4), writes(uint32, 2), writes(int32, 2), writes(float64)),
 )
 def grow(
     codes: Any,
@@ -28,76 +93,51 @@ def grow(
     least_weight: float,
     least_gain: float,
     sums: Any,
-    node_of: Any,
+    lists: Any,
     splits: Any,
     values: Any,
 ) -> None:
-    """One Newton step on `rows`. `sums` (nodes x columns x codes x 2) and `node_of` are scratch space."""
-    n_columns = codes.shape[1]
+    """One Newton step on `rows`.
+
+    `sums` (nodes x columns x codes x 2) and `lists` (2 x rows) are scratch space. Until a node is split, its
+    entry of `splits` says where its rows start and stop in the first list.
+    """
     for place in range(len(rows)):
-        node_of[place] = 0
-    for level in range(DEPTH):
-        first, stop = 2**level - 1, 2 ** (level + 1) - 1
-        for node in range(first, stop):
-            for column in range(n_columns):
-                for code in range(sizes[column]):
-                    sums[node, column, code, 0] = sums[node, column, code, 1] = 0.0
-        # Only second children are summed; a first child is its parent less its sibling.
-        for place in range(len(rows)):
-            node, row = node_of[place], rows[place]
-            if node % 2 == 0:
-                own, slope, bend = sums[node], gradient[row], curvature[row]
-                for column in range(n_columns):
-                    code = codes[row, column]
-                    own[column, code, 0] += slope
-                    own[column, code, 1] += bend
-        for node in range(first, stop):
-            own = sums[node]
-            if node % 2:
-                parent, sibling = sums[node // 2], sums[node + 1]
-                for column in range(n_columns):
-                    for code in range(sizes[column]):
-                        own[column, code, 0] = parent[column, code, 0] - sibling[column, code, 0]
-                        own[column, code, 1] = parent[column, code, 1] - sibling[column, code, 1]
-            total = weight = 0.0
-            for code in range(sizes[0]):
-                total += own[0, code, 0]
-                weight += own[0, code, 1]
-            best, best_total, best_weight = total * total / (weight + ridge) + least_gain, 0.0, 0.0
-            splits[node, 0], splits[node, 1], splits[node, 2] = -1, 1, 0
-            for column in range(n_columns if weight >= 2 * least_weight else 0):
-                below = below_weight = 0.0
-                for code in range(sizes[column]):
-                    below += own[column, code, 0]
-                    below_weight += own[column, code, 1]
-                    for alone in range(2):
-                        part = own[column, code, 0] if alone else below
-                        part_weight = own[column, code, 1] if alone else below_weight
-                        if part_weight < least_weight or weight - part_weight < least_weight:
-                            continue
-                        gain = part * part / (part_weight + ridge)
-                        gain += (total - part) ** 2 / (weight - part_weight + ridge)
-                        if gain > best:
-                            best, best_total, best_weight = gain, part, part_weight
-                            splits[node, 0], splits[node, 1], splits[node, 2] = column, code * alone, code
-            if level == DEPTH - 1:
-                values[2 * (node - first)] = (total - best_total) / (weight - best_weight + ridge)
-                values[2 * (node - first) + 1] = best_total / (best_weight + ridge)
-        for place in range(len(rows) if level < DEPTH - 1 else 0):
-            node = node_of[place]
-            code = codes[rows[place], max(splits[node, 0], 0)]
-            node_of[place] = 2 * node + 1 + ((splits[node, 1] <= code) & (code <= splits[node, 2]))
+        lists[0, place] = rows[place]
+    splits[0, 0], splits[0, 1] = 0, len(rows)
+    flat = sums.reshape(NODES, sums[0].size)
+    for node in range(NODES):
+        start, stop = splits[node, 0], splits[node, 1]
+        if node % 2 or not node:
+            # Only the smaller of two children is summed: the other is their parent less it.
+            smaller = node + int(node > 0 and splits[node + 1, 1] - stop < stop - start)
+            own = lists[0, splits[smaller, 0] : splits[smaller, 1]]
+            _sum_rows(codes, own, gradient, curvature, sums[smaller])
+            if node:
+                _subtract(flat[node // 2], flat[smaller], flat[2 * node + 1 - smaller])
+        steps, child = (
+            _best_split(sums[node], sizes, ridge, least_weight, least_gain, splits[node]),
+            2 * node + 1,
+        )
+        if child >= NODES:
+            values[child - NODES], values[child + 1 - NODES] = steps
+        else:
+            middle = start + _divide(codes, splits[node], lists[0, start:stop], lists[1])
+            splits[child, 0], splits[child, 1] = start, middle
+            splits[child + 1, 0], splits[child + 1, 1] = middle, stop
 
 
 @kernel(reads(uint8, 2), reads(intp), reads(int32, 3), reads(float64, 2), writes(float64))
 def add_leaves(codes: Any, rows: Any, splits: Any, values: Any, totals: Any) -> None:
     """Add the leaves that each of `rows` reaches to its entry of `totals`."""
-    for row in rows:
-        total = 0.0
+    for start in range(0, len(rows), _TOGETHER):
+        own = rows[start : start + _TOGETHER]
         for tree in range(len(splits)):
-            node = 0
-            for _ in range(DEPTH):
-                code = codes[row, max(splits[tree, node, 0], 0)]
-                node = 2 * node + 1 + ((splits[tree, node, 1] <= code) & (code <= splits[tree, node, 2]))
-            total += values[tree, node - NODES]
-        totals[row] += total
+            tests, leaves = splits[tree], values[tree]
+            for signed in own:
+                row, node = uint64(signed), uint64(0)
+                for _ in range(DEPTH):
+                    code = codes[row, uint64(max(tests[node, 0], 0))]
+                    second = (tests[node, 1] <= code) & (code <= tests[node, 2])
+                    node = node + node + uint64(1) + uint64(second)
+                totals[row] += leaves[node - uint64(NODES)]

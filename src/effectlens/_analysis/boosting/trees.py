@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,8 +67,7 @@ class Booster:
         values = np.empty((n_folds, self.rounds, LEAVES))
         if not codes.shape[1]:
             return Trees(splits[:, :0], values[:, :0])
-        sizes = codes.max(axis=0).astype(np.intp) + 1
-        scratch = np.empty((NODES, len(sizes), sizes.max(), 2)), np.empty(len(target), np.int32)
+        sizes, *scratch = _room(codes)
         training = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
         losses = [loss(margins[folds, every])]
         for tree in range(self.rounds):
@@ -88,6 +87,27 @@ class Booster:
                 break
         kept = _best_round(losses, len(target))
         return Trees(splits[:, :kept].copy(), values[:, :kept].copy())
+
+
+def fit_plain(
+    codes: Codes, target: Floats, weights: Floats, rounds: int, rate: float, leaf_rows: int
+) -> Trees:
+    """Least squares on all the rows, for a fixed number of rounds. The result has one fold."""
+    splits, values = np.empty((rounds, NODES, 3), np.int32), np.empty((rounds, LEAVES))
+    (sizes, *scratch), every, fitted = _room(codes), np.arange(len(target)), np.zeros(len(target))
+    limits = (1e-3 * weights.mean(), (leaf_rows - 0.5) * weights.mean(), 0.0)
+    for tree in range(rounds):
+        own = splits[tree], values[tree]
+        grow(codes, sizes, every, weights * (target - fitted), weights, *limits, *scratch, *own)
+        values[tree] *= rate
+        add_leaves(codes, every, own[0][None], own[1][None], fitted)
+    return Trees(splits[None], values[None])
+
+
+def _room(codes: Codes) -> tuple[Any, ...]:
+    """Each column's number of codes, and the scratch space of `grow`."""
+    sizes = codes.max(axis=0).astype(np.intp) + 1
+    return sizes, np.empty((NODES, len(sizes), sizes.max(), 2)), np.empty((2, len(codes)), np.uint32)
 
 
 def _best_round(losses: Sequence[float], n_rows: int) -> int:

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 from scipy.special import ndtri
 
 from effectlens._analysis.additive.terms import make_term
+from effectlens._analysis.boosting.trees import Codes
 from effectlens._analysis.dependence.extrapolation import off_data_by_level, off_data_by_value
-from effectlens._analysis.dependence.residual_trees import explained_share, search_residuals
+from effectlens._analysis.dependence.residual_trees import as_codes, explained_share, search_residuals
+from effectlens._analysis.dependence.smoother import Bases, Smoother
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
@@ -75,52 +76,6 @@ def _coarse_codes(columns: Sequence[Column], values: Sequence[Floats], n_rows: i
     return codes
 
 
-class _Smoother:
-    """Ridge regression on some columns' terms, with exact leave-one-out predictions."""
-
-    def __init__(self, designs: Sequence[Floats], penalties: Sequence[Floats], weights: Floats) -> None:
-        self.weights = weights
-        self._root = np.sqrt(weights)[:, None]
-        design = np.hstack(designs)
-        self._design = (design - np.average(design, axis=0, weights=weights)) * self._root
-        self._gram = self._design.T @ self._design + np.diag(np.concatenate(penalties))
-        self._inverse = linalg.inv(self._gram, check_finite=False)
-        leverage = np.einsum("rc,rc->r", self._design @ self._inverse, self._design) + weights / weights.sum()
-        self._leverage = np.minimum(leverage, 0.99)[:, None]
-        ends = np.cumsum([len(penalty) for penalty in penalties])
-        self._spans = [slice(end - len(penalty), end) for end, penalty in zip(ends, penalties, strict=True)]
-
-    def _centred(self, targets: Floats) -> Floats:
-        return (targets - np.average(targets, axis=0, weights=self.weights)) * self._root
-
-    def held_out(self, targets: Floats) -> Floats:
-        centred = self._centred(targets)
-        residuals = centred - self._design @ (self._inverse @ (self._design.T @ centred))
-        return targets - residuals / self._root / (1 - self._leverage)
-
-    def contributions(self, targets: Floats) -> tuple[Floats, Floats]:
-        """Each column's share of the targets' variance: alone, and beyond the columns that explain more."""
-        centred = self._centred(targets)
-        gram, moment, total = self._gram.copy(), self._design.T @ centred, (centred**2).sum()
-        chance = np.array([3 * (span.stop - span.start) / len(centred) for span in self._spans])
-
-        def gains(candidates: Sequence[int]) -> Floats:
-            spans = [self._spans[index] for index in candidates]
-            explained = [(moment[s] * np.linalg.solve(gram[s, s], moment[s])).sum() / total for s in spans]
-            return explained - chance[candidates]
-
-        left = list(range(len(self._spans)))
-        alone = gain = gains(left)
-        beyond = np.zeros(len(left))
-        while left and gain.max() >= _BEYOND:
-            best = left.pop(int(gain.argmax()))
-            beyond[best], span = gain.max(), self._spans[best]
-            projection = np.linalg.solve(gram[span, span], gram[span]).T
-            moment, gram = moment - projection @ moment[span], gram - projection @ gram[span]
-            gain = gains(left)
-        return alone, beyond
-
-
 class DependenceSearch:
     """Prepares the columns of a sample once, for all features.
 
@@ -142,9 +97,14 @@ class DependenceSearch:
         terms = [make_term(column, block.points(column), pieces, _MOST_LEVELS) for column in columns]
         self._terms = [term for term in terms if term.size]
         used = [term.column for term in self._terms]
-        self._codes = _coarse_codes(used, list(map(self._points, used)), len(self._real), block.n_rows)
+        points = list(map(self._points, used))
+        codes = _coarse_codes(used, points, len(self._real), block.n_rows)
         screened = len(self._terms) > self._most + 1
-        self._association = association(self._codes[: block.n_rows]) if screened else None
+        self._codes, self._bases = (
+            as_codes(codes),
+            Bases(self._terms, points, self._weights, shared=not screened),
+        )
+        self._association = association(codes[: block.n_rows]) if screened else None
 
     def _points(self, column: Column) -> Floats:
         points = self._block.points(column)
@@ -164,19 +124,15 @@ class DependenceSearch:
         rows = np.isfinite(points)
         real = self._real[rows]
         terms = [self._terms[index] for index in others]
-        smoother = _Smoother(
-            [term.design(self._points(term.column)[rows]) for term in terms],
-            [np.where(np.arange(t.size) < t.size - t.n_bends, 1e-3, 0.3) for t in terms],
-            self._weights[rows],
-        )
-        study = _FeatureStudy(smoother, self._codes[rows][:, others], self._seed, real)
+        smoother = Smoother(self._bases, others, rows)
+        study = _FeatureStudy(smoother, self._codes.take(others, axis=1)[rows], self._seed, real)
         as_levels = plan.is_category or has_few_values(points)
         strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan)
         order = np.argsort(-scores, kind="stable")
         return Dependence(
             strength,
             tuple(terms[index].column for index in order if scores[index] > 0),
-            np.average(off, axis=0, weights=smoother.weights),
+            np.minimum(smoother.weights @ off / smoother.weights.sum(), 1),
             off[~real] if self._supposed else None,
         )
 
@@ -206,13 +162,14 @@ class _FeatureStudy:
     rows are off the data at each point of the grid.
     """
 
-    smoother: _Smoother
-    codes: Floats
+    smoother: Smoother
+    codes: Codes
     seed: int
     real: Bools
 
     def values(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Bools]:
-        targets, on_grid = (_views(values, np.sort(points[self.real])) for values in (points, plan.grid))
+        ordered = np.sort(points[self.real])
+        targets, on_grid = (_views(values, ordered) for values in (points, plan.grid))
         fitted = self.smoother.held_out(targets)
         shares = self._shares(targets, fitted)
         best = int(shares[1] > shares[0])
@@ -285,7 +242,7 @@ class _FeatureStudy:
     def _partner_scores(self, targets: Floats, strength: float, by_trees: Floats) -> Floats:
         if strength < _BEYOND:
             return np.zeros(len(by_trees))
-        alone, beyond = self.smoother.contributions(targets)
+        alone, beyond = self.smoother.contributions(targets, _BEYOND)
         beyond = np.maximum(beyond, by_trees)
         scores = np.maximum(alone, beyond)
         return np.where(

@@ -155,6 +155,20 @@ def add_where(typer: Any, numbers: Any, start: Any, word: Any, value: Any) -> An
 
 
 @intrinsic
+def add_pair(typer: Any, numbers: Any, start: Any, first: Any, second: Any) -> Any:
+    """Add to `numbers[start]` and the next in one instruction."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), 2)
+        address, terms = _address(context, builder, signature, arguments, vector), vector(None)
+        for place, term in enumerate(arguments[2:]):
+            terms = builder.insert_element(terms, term, _INT(place))
+        builder.store(builder.fadd(builder.load(address, align=8), terms), address, align=8)
+
+    return types.void(numbers, types.int64, types.float64, types.float64), emit
+
+
+@intrinsic
 def sum_where(typer: Any, numbers: Any, start: Any, word: Any) -> Any:
     """The sum of `numbers[start + k]` over the set bits k."""
 
