@@ -17,5 +17,8 @@ Label: TypeAlias = Hashable
 
 Kind: TypeAlias = Literal["number", "date", "duration", "category"]
 Scale: TypeAlias = Literal["response", "link"]
-Quantity: TypeAlias = Literal["prediction", "probability", "log-odds", "log", "margin"]
+Quantity: TypeAlias = Literal[
+    "prediction", "probability", "log-odds", "log", "margin",
+    "rate", "median", "quantile", "hazard", "time", "survival", "score",
+]  # fmt: skip
 ContrastKind: TypeAlias = Literal["difference", "ratio", "odds_ratio"]

@@ -1,5 +1,6 @@
 """Fitting the user's kind of model again, on other rows and with another seed."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
@@ -10,19 +11,23 @@ from threadpoolctl import threadpool_limits
 
 from effectlens._analysis.units import dependent_units
 from effectlens._dask.tasks import cluster_map, current_client
-from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn
+from effectlens._data.event_times import EventTimes
 from effectlens._data.table import Fill
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._executors.local import ordered_map
-from effectlens._models.cloning import fit_copy
+from effectlens._messages import message
+from effectlens._models.cloning import RefitRefused, fit_copy
+from effectlens._models.libraries import model_library
 from effectlens._models.likeness import require_same_fit, require_same_size
-from effectlens._models.links import exponential, logistic
+from effectlens._models.pipelines import split_pipeline
 from effectlens._sampling import sample_rows
+from effectlens._study.judging import standing_of
 from effectlens._study.study import Study
+from effectlens._study.target import holds_event_times
 from effectlens._types import Floats, Ints
 
-Fit: TypeAlias = Callable[[Any, Any], Any]
+Fit: TypeAlias = Callable[..., Any]
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -49,9 +54,18 @@ class Refitter:
             raise InputError(
                 f"A {type(self.study.predictor.model).__name__} cannot be cloned for refits. {_FIX}"
             )
+        if self.fit is not None and self.study.rows.exposure is not None:
+            self._require_exposure_reaches(self.fit)
         # The first two models, to see whether `fit` reuses one object.
         self._first: list[Any] = []
         self._compared = _rows_to_compare(self.study) if self.fit is None else None
+
+    def _require_exposure_reaches(self, fit: Fit) -> None:
+        column = self.study.columns.given_name(self.study.options.exposure, "exposure")
+        if not _takes_exposure(fit) and column not in self.study.rows.table.names:
+            raise InputError(
+                "fit gets counts as y, so it needs their exposure. Write it as fit(X, y, exposure)."
+            )
 
     def refit(self, rows: Ints, seed: int, fills: Mapping[int, Fill] | None = None, y: Any = None) -> Study:
         """The study under a model fitted on `rows`. `fills` and `y` replace those rows' own values.
@@ -59,6 +73,8 @@ class Refitter:
         With `fills` it is a study of the changed rows, since the model may refuse values that it never saw.
         """
         assert self.study.y is not None
+        if self.study.standing.mismatched and self.fit is None:
+            raise RefitRefused(message("meaning.no_refits"))
         table = self.study.rows.table
         target: Any = self.study.y.iloc[rows].reset_index(drop=True) if y is None else pd.DataFrame(y)
         target = target.iloc[:, 0] if target.shape[1] == 1 else target
@@ -67,12 +83,13 @@ class Refitter:
         model = self._fitted(X, target, rows, seed)
         if len(self._first) < 2:
             self._first.append(model)
-        changed = (
-            replace(self.study, rows=Block(table.rebuilt(rows, fills), self.study.rows.ids[rows]))
-            if fills
-            else None
-        )
-        refit = (changed or self.study).with_model(model)
+        study = self.study.on_rows(rows) if fills else self.study
+        if fills:
+            study = replace(study, rows=replace(study.rows, table=table.rebuilt(rows, fills)))
+        refit = study.with_model(model)
+        is_recast = study.predictor.transform is not None or study.rows.exposure is not None
+        if self.fit is not None and is_recast and study.is_judged and not fills:
+            _require_same_scale(refit)
         if self.fit is None and not fills:
             require_same_size(self.study.predictor.model, model)
             if y is None:
@@ -102,9 +119,13 @@ class Refitter:
         if self.fit is None:
             weights = None if self.study.rows.weights is None else self.study.rows.weights[rows]
             one_thread = self.study.options.threads > 1
-            return fit_copy(self.study.predictor.model, X, y, weights, seed, one_thread=one_thread)
+            return fit_copy(
+                self.study.predictor.model, X, self._as_trained(y, rows), weights, seed, one_thread=one_thread
+            )
         try:
-            model = self.fit(X, y)
+            exposure = self.study.rows.exposure
+            extra = {"exposure": exposure[rows]} if exposure is not None and _takes_exposure(self.fit) else {}
+            model = self.fit(X, y, **extra)
         except EffectLensError:
             raise
         except Exception as error:
@@ -112,6 +133,20 @@ class Refitter:
         if model is None:
             raise InputError("fit returned None. It must return the fitted model.")
         return model
+
+    def _as_trained(self, y: Any, rows: Ints) -> Any:
+        """The target as the model's `fit` takes it. Rates weighted by exposure act as an offset."""
+        predictor, exposure = self.study.predictor, self.study.rows.exposure
+        if holds_event_times(pd.DataFrame(y), predictor):
+            events = EventTimes.of(pd.DataFrame(y))
+            if model_library(split_pipeline(predictor.model)[1]) == "sksurv":
+                return events.records
+            bounds = np.column_stack([events.times, np.where(events.happened, events.times, -1)])
+            return events.signed if predictor.meaning.kind == "hazard" else bounds
+        if exposure is not None:
+            y = (y.T / exposure[rows]).T
+        meaning, transform = predictor.meaning, predictor.transform
+        return y if transform is None or (meaning.undoes and meaning.transform) else transform.forward(y)
 
     def _require_same_fit(self, refit: Study, training: Ints) -> None:
         if self._compared is None:
@@ -125,7 +160,7 @@ class Refitter:
 
 def _rows_to_compare(study: Study) -> tuple[Ints, Floats] | None:
     """Some rows with a known target, and the model's predictions. A raw margin cannot be held against y."""
-    if study.rows.y is None or study.predictor.adapter.quantity == "margin":
+    if study.rows.y is None or not study.is_judged or study.predictor.footing == "margin":
         return None
     rows = np.flatnonzero(~np.isnan(study.rows.y).any(axis=1))
     rows = rows[sample_rows(study.rows.ids[rows], _COMPARED_ROWS, study.options.random_state)]
@@ -133,9 +168,19 @@ def _rows_to_compare(study: Study) -> tuple[Ints, Floats] | None:
 
 
 def _expected_y(study: Study, rows: Ints) -> Floats:
-    predicted = study.predictor(study.rows.table.build(rows, {}), len(rows))
-    to_mean = {"log-odds": logistic, "log": exponential}.get(study.predictor.adapter.quantity)
-    return predicted if to_mean is None else to_mean(predicted)
+    return study.predictor.as_mean(study.predictor(study.rows.table.build(rows, {}), len(rows)))
+
+
+def _require_same_scale(refit: Study) -> None:
+    if standing_of(refit.predictor, refit.rows, has_y=True).mismatched:
+        raise InputError(
+            "fit returned a model on another scale. It gets y as you passed it, so it must transform y, or "
+            "use the exposure, as was done in training."
+        )
+
+
+def _takes_exposure(fit: Fit) -> bool:
+    return "exposure" in inspect.signature(fit).parameters
 
 
 def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints, Ints]:

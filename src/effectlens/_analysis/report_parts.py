@@ -14,7 +14,8 @@ from effectlens._analysis.interactions.strengths import measure_interactions
 from effectlens._analysis.refitting import Fit, Refitter, split_rows
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.report_contrasts import group_effects, joint_effects
-from effectlens._analysis.score import measure
+from effectlens._analysis.score import measure, measure_quantile, measure_ranking
+from effectlens._data.event_times import EventTimes
 from effectlens._data.plan import GridOptions
 from effectlens._errors import EffectLensError, ModelError
 from effectlens._messages import Message, message
@@ -33,9 +34,10 @@ from effectlens._results.together import Together
 from effectlens._sampling import sample_rows
 from effectlens._study.combined import pair_side
 from effectlens._study.curves import compute_effects, plan_combined
+from effectlens._study.meaning import interpreted
 from effectlens._study.selection import choose_features
 from effectlens._study.study import Study
-from effectlens._study.target import encode_target, target_names
+from effectlens._study.target import target_names, with_target
 from effectlens._types import Ints, Label
 from effectlens._version import __version__
 
@@ -184,7 +186,7 @@ class _Parts:
 
 def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | None:
     """Of all the model's outputs on the response scale, whichever the curves are for."""
-    if study.y is None:
+    if study.y is None or study.standing.mismatched:
         return None
     rows = rows[study.y.iloc[rows].notna().all(axis=1).to_numpy()]
     if not len(rows):
@@ -197,9 +199,15 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
         # A classifier that has a margin only.
         return None
     predictor = probe(study.predictor.model, "response", table.build(few, {}), len(few), names)
-    if predictor.adapter.quantity not in ("prediction", "probability"):
+    predictor = interpreted(predictor, study.rows, study.y, replace(study.options, survival_at=None))
+    block, kind = with_target(study.rows.take(rows), study.y.iloc[rows], predictor), predictor.meaning.kind
+    predicted = predictor(table.build(rows, {}), len(rows))
+    if study.rows.y is None:
+        # A plain function does not say whether it rises or falls with the risk.
+        risks = -predicted[:, 0] if kind == "time" else predicted[:, 0]
+        return None if kind == "mean" else measure_ranking(EventTimes.of(study.y.iloc[rows]), risks, held_out)
+    if (y := block.y) is None or kind == "score":
         return None
-    y = encode_target(study.y.iloc[rows], predictor)
     if study.y.shape[1] == 1 < y.shape[1] and not np.allclose(y.sum(axis=1), 1):
         # One target for several outputs, such as quantiles.
         return None
@@ -207,9 +215,10 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
     classes = (
         predictor.adapter.quantity == "probability" and study.y.shape[1] == 1 and np.isin(y, (0, 1)).all()
     )
-    weights = None if study.rows.weights is None else study.rows.weights[rows]
-    predicted = predictor(table.build(rows, {}), len(rows))
-    return measure(y, predicted, weights, classes=bool(classes), held_out=held_out)
+    if len(levels := predictor.meaning.levels) == 1 and levels != (0.5,):
+        return measure_quantile(y[:, 0], predicted[:, 0], block.weights, levels[0], held_out)
+    rates = block.exposure is not None
+    return measure(y, predicted, block.weights, classes=bool(classes), held_out=held_out, rates=rates)
 
 
 def _versions(estimator: Any) -> dict[str, str]:

@@ -2,12 +2,21 @@
 
 import numpy as np
 
+from effectlens._data.event_times import EventTimes
 from effectlens._results.score import ModelScore
 from effectlens._types import Floats
 
+_RANKED_ROWS = 3000
+
 
 def measure(
-    y: Floats, predicted: Floats, weights: Floats | None, *, classes: bool, held_out: bool | None
+    y: Floats,
+    predicted: Floats,
+    weights: Floats | None,
+    *,
+    classes: bool,
+    held_out: bool | None,
+    rates: bool = False,
 ) -> ModelScore | None:
     """The score of rows x outputs, or None if y does not vary. For `classes`, y marks each row's class."""
     rows = len(y)
@@ -16,6 +25,8 @@ def measure(
     if len(y) < 2 or not np.ptp(y, axis=0).any():
         return None
     metrics = _of_classes if classes else _of_numbers
+    if rates and y.shape[1] == 1 and y.min() >= 0 and predicted.min() > 0:
+        metrics = _of_rates
     guess = np.broadcast_to(np.average(y, axis=0, weights=weights), y.shape)
     return ModelScore(
         metrics=metrics(y, predicted, weights),
@@ -23,6 +34,40 @@ def measure(
         held_out=held_out,
         baseline=metrics(y, guess, weights),
     )
+
+
+def measure_quantile(
+    y: Floats, predicted: Floats, weights: Floats | None, level: float, held_out: bool | None
+) -> ModelScore:
+    from sklearn.metrics import d2_pinball_score
+
+    metrics = {
+        "pinball_d2": float(d2_pinball_score(y, predicted, sample_weight=weights, alpha=level)),
+        "below": float(np.average(y <= predicted, weights=weights)),
+    }
+    return ModelScore(metrics=metrics, rows=len(y), held_out=held_out)
+
+
+def measure_ranking(events: EventTimes, risks: Floats, held_out: bool | None) -> ModelScore | None:
+    """Harrell's concordance: of the pairs whose order is known, the share that the risks order rightly."""
+    cases = np.flatnonzero(events.happened)
+    right = pairs = 0.0
+    for case in cases[:: max(1, len(cases) // _RANKED_ROWS)]:
+        time = events.times[case]
+        later = risks[(events.times > time) | ((events.times == time) & ~events.happened)]
+        right, pairs = right + (1 + np.sign(risks[case] - later)).sum() / 2, pairs + len(later)
+    if not pairs:
+        return None
+    return ModelScore(metrics={"concordance": float(right / pairs)}, rows=len(risks), held_out=held_out)
+
+
+def _of_rates(y: Floats, predicted: Floats, weights: Floats | None) -> dict[str, float]:
+    from sklearn.metrics import d2_tweedie_score, mean_poisson_deviance
+
+    return {
+        "poisson_d2": float(d2_tweedie_score(y[:, 0], predicted[:, 0], sample_weight=weights, power=1)),
+        "deviance": float(mean_poisson_deviance(y[:, 0], predicted[:, 0], sample_weight=weights)),
+    }
 
 
 def _of_numbers(y: Floats, predicted: Floats, weights: Floats | None) -> dict[str, float]:

@@ -21,6 +21,10 @@ _QUANTITIES = {
     "log-odds": "log-odds",
     "log": "logs",
     "margin": "raw margins",
+    **dict.fromkeys(("rate", "median", "quantile", "time"), "plain numbers"),
+    "hazard": "relative hazards",
+    "survival": "chances of survival",
+    "score": "scores",
 }
 
 
@@ -69,7 +73,7 @@ def _with_labels(model: Any, X: Any, features: Any, options: Options, lead: Stud
 def _require_alike(name: Label, study: Study, other_name: Label, other: Study) -> None:
     names = {"first": name, "second": other_name}
     own, theirs = study.predictor, other.predictor
-    if own.adapter.quantity != theirs.adapter.quantity:
+    if _QUANTITIES[own.adapter.quantity] != _QUANTITIES[theirs.adapter.quantity]:
         fix = "Compare models that predict the same thing."
         if own.scale == "link":
             fix = worded('Their links differ, so leave out <<scale="link"|--scale link>>.')

@@ -50,4 +50,12 @@ def on_data(
     if y is None:
         raise InputError("A rehearsal needs the target. Pass it as y=.")
     options = Options(**shared)
-    return rehearse(prepare(model, X, features, options, y=y, reach="sample"), count, fit)
+    study = prepare(model, X, features, options, y=y, reach="sample")
+    predictor = study.predictor
+    is_as_trained = predictor.transform is None or (predictor.back is not None and predictor.meaning.undoes)
+    if study.rows.y is None or study.rows.exposure is not None or not is_as_trained:
+        raise InputError(
+            "A rehearsal draws new values of what the model predicts, so y cannot be censored times, "
+            "counts over an exposure, or in other units. Pass rates with sample_weight, or the transformed y."
+        )
+    return rehearse(study, count, fit)

@@ -21,6 +21,9 @@ class SharedOptions(TypedDict, total=False):
     derived: Mapping[Any, Callable[[Any], Any] | str] | None
     one_hot: Mapping[Any, Sequence[Any]] | None
     missing: Mapping[Any, float] | float | None
+    exposure: Any
+    target_transform: str | None
+    survival_at: float | None
     output: Label
     scale: Scale
     max_rows: MaxRows
@@ -55,6 +58,12 @@ _DOCS = {
     0/1 columns that are one category. Its levels are their names, and "(baseline)" for a row of zeros.""",
     "missing": """{column: code}, or one code for all columns
     A number that stands for missing. The model still receives the code.""",
+    "exposure": """column, or array of shape (rows,)
+    The model predicts a rate, and `y` is a count or amount over this exposure. Rows weigh by it.""",
+    "target_transform": """{"log", "log1p", "log10", "log2", "sqrt"}
+    The model predicts that of `y`. Pass `y` in its own units, in which the results come back.""",
+    "survival_at": """float
+    For a survival model: show the chance of no event up to this time.""",
     "output": """class or target
     By default all. A binary classifier has one: its positive class.""",
     "scale": """{"response", "link"}

@@ -30,7 +30,7 @@ from effectlens._models.predictor import Predictor
 from effectlens._study.options import Options
 from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source, level_orders
 from effectlens._study.study import Study, rescaled, study_of
-from effectlens._study.target import encode_target
+from effectlens._study.target import with_target
 from effectlens._study.viewing import names_recoded, plan_view
 from effectlens._types import Ints, Label
 
@@ -74,7 +74,9 @@ def prepare_dask(
     per_row["recoded"] = recoded
     roles = {role: named_column(given, getattr(options, role), role) for role in ROLES}
     per_row |= {role: getattr(options, role) if name is None else X[name] for role, name in roles.items()}
-    options = replace(options, sample_weight=None, cluster=roles["cluster"], time=roles["time"])
+    options = replace(
+        options, sample_weight=None, cluster=roles["cluster"], time=roles["time"], exposure=roles["exposure"]
+    )
     table = DaskTable.counted(
         X[list(view.needs)],
         {role: values for role, values in per_row.items() if values is not None},
@@ -113,7 +115,7 @@ def prepare_dask(
     )
     if in_memory:
         return study
-    if targets is not None:
+    if study.rows.y is not None:
         reader = replace(reader, predictor=study.predictor, target_values=found.target_values())
     study = replace(
         study,
@@ -274,7 +276,7 @@ class _BlockReader:
         y = columns_of(rows, "y", self.names["y"])
         if self.target_values is not None:
             y = stacked([y.iloc[:, 0], self.target_values]).to_frame()
-        return replace(block, y=encode_target(y, self.predictor)[: len(ids)])
+        return with_target(block, y, self.predictor)
 
     def block(self, rows: pd.DataFrame, ids: Ints) -> Block:
         roles = {role: read_role(role, rows[f"{role}:0"], ids) for role in ROLES if role in self.names}
@@ -282,6 +284,7 @@ class _BlockReader:
         if WEIGHT in rows:
             weights = as_numbers(rows[WEIGHT], "sample_weight")
             block = replace(block, weights=rescaled(weights, self.largest_weight))
+        block = block.reweighted(block.exposure)
         if self.grouping is None:
             return block
         return replace(block, groups=self.grouping.codes(rows["by:0"]), n_groups=len(self.grouping.labels))

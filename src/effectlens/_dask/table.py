@@ -57,7 +57,7 @@ class DaskTable:
         if not starts[-1]:
             raise InputError("X has no rows. Pass the rows that the curves should average over.")
         partitions, unproven = with_arrays(partitions, X, arrays, starts)
-        for role in ("sample_weight", "by", "cluster", "time"):
+        for role in ("sample_weight", "by", "cluster", "time", "exposure"):
             if len(names := partitions.names.get(role, [role])) != 1:
                 raise InputError(f"Expected {role} as one value per row, got {len(names)} columns.")
         n_rows = int(counts[:, 1].sum())

@@ -28,6 +28,8 @@ class Block:
     # A whole number that the rows of a cluster share, and a number that orders the rows.
     cluster: Ints | None = None
     time: Floats | None = None
+    # Where it is set, `y` is per unit of it, and it is a factor of `weights`.
+    exposure: Floats | None = None
     # By column position: the latest plan made on these rows, and its counts of them, which took a sort.
     counted: dict[int, tuple[object, tuple[object, ...]]] = field(
         default_factory=dict, init=False, repr=False
@@ -51,6 +53,7 @@ class Block:
             self.n_groups,
             cluster=None if self.cluster is None else self.cluster[rows],
             time=None if self.time is None else self.time[rows],
+            exposure=None if self.exposure is None else self.exposure[rows],
         )
 
     def reweighted(self, factors: Floats | None) -> "Block":

@@ -1,4 +1,4 @@
-"""Reading `cluster` and `time`: the values that say which rows are not independent."""
+"""Reading `cluster` and `time`, which say what rows are not independent, and `exposure`."""
 
 from typing import Any
 
@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.columns import CategoryColumn
-from effectlens._data.intake import one_per_row
+from effectlens._data.intake import as_numbers, one_per_row
 from effectlens._data.profile import profile_column
 from effectlens._data.table import Table
 from effectlens._errors import InputError
 from effectlens._types import Floats, Ints, Label
 
-ROLES = ("cluster", "time")
+ROLES = ("cluster", "time", "exposure")
 
 
 def named_column(table: Table, given: Any, role: str) -> Label:
@@ -30,7 +30,19 @@ def read_role(role: str, values: pd.Series, ids: Ints) -> Any:
     """As `Block` holds it. `ids` are the rows' positions in X."""
     if (missing := values.isna().to_numpy()).any():
         raise InputError(f"{role} is missing at row {ids[missing.argmax()]}. Give every row one, or drop it.")
+    if role == "exposure":
+        return _exposures(values, ids)
     return _cluster_names(values) if role == "cluster" else _times(values)
+
+
+def _exposures(values: pd.Series, ids: Ints) -> Floats:
+    exposures = as_numbers(values, "exposure")
+    if (faulty := (exposures <= 0) | np.isinf(exposures)).any():
+        raise InputError(
+            f"exposure is {exposures[faulty.argmax()]:g} at row {ids[faulty.argmax()]}, but must be positive "
+            f"and finite. Drop the {faulty.sum():,} such row(s); if these are logs, pass the exposure itself."
+        )
+    return exposures
 
 
 def _cluster_names(labels: pd.Series) -> Ints:

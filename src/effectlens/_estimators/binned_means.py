@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,23 @@ from effectlens._types import Floats, Ints, Quantity
 
 
 @dataclass(frozen=True)
+class _Bins:
+    moments: Moments
+    # With an exposure: the same under the squared weights.
+    by_squares: Moments | None
+
+    def merge(self, other: "_Bins") -> "_Bins":
+        by_squares = self.by_squares and other.by_squares and self.by_squares.merge(other.by_squares)
+        return _Bins(self.moments.merge(other.moments), by_squares)
+
+
+@dataclass(frozen=True)
 class BinnedMeans:
     plans: tuple[FeaturePlan, ...]
     # "marginal" or "observed".
     method: str
+    # How the model's outputs stand to the mean of y.
+    footing: Quantity
 
     @property
     def costs(self) -> list[float]:
@@ -35,21 +49,33 @@ class BinnedMeans:
             # Measured from the first edge, so that a large offset costs no digits.
             x = np.nan_to_num(block.points(plan.column) - plan.edges[:1].sum())
             cells = block.cells(bins, size + 1)
-            yield Moments.of(np.column_stack([values, x]), cells, (block.n_groups, size + 1), block.weights)
+            moments = partial(Moments.of, np.column_stack([values, x]), cells, (block.n_groups, size + 1))
+            by_squares = (
+                None if block.exposure is None or block.weights is None else moments(block.weights**2)
+            )
+            yield _Bins(moments(block.weights), by_squares)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
-        for plan, moments in zip(self.plans, partials, strict=True):
-            for group in range(len(moments.count)):
-                yield from self._group_curves(plan, moments[group], group, maker)
+        for plan, bins in zip(self.plans, partials, strict=True):
+            for group in range(len(bins.moments.count)):
+                yield from self._group_curves(plan, bins, group, maker)
 
     def _group_curves(
-        self, plan: FeaturePlan, bins: Moments, group: int, maker: CurveMaker
+        self, plan: FeaturePlan, sums: "_Bins", group: int, maker: CurveMaker
     ) -> Iterator[Curve]:
+        bins, exposure = sums.moments[group], None
         mean = np.where(bins.count > 0, bins.mean, np.nan)
         estimate, spread = mean[:, :-1], np.sqrt(bins.variance()[:, :-1])
         error = ratio(spread, np.sqrt(bins.effective_count), np.nan)
+        if sums.by_squares is not None:
+            # A short exposure makes a rate noisy, so each row's own error counts.
+            squares, exposure = sums.by_squares[group], bins.weight[:-1, 0]
+            scatter = squares.sum_of_squares + squares.weight * (squares.mean - bins.mean) ** 2
+            error = ratio(
+                np.sqrt(ratio(scatter * bins.count, bins.count - 1.0, np.nan)), bins.weight, np.nan
+            )[:, :-1]
         if self.method == "observed":
-            estimate, error = _on_scale(estimate, _never_certain(error, bins), maker.quantity)
+            estimate, error = _on_scale(estimate, _never_certain(error, bins), self.footing)
         if plan.is_category:
             x, missing = plan.grid, missing_level(plan, estimate)
         else:
@@ -63,7 +89,14 @@ class BinnedMeans:
         }
         count = bins.count[:-1, 0]
         return maker.curves(
-            plan, self.method, group, numbers, x=shown(plan, x), count=count, supported=count > 0
+            plan,
+            self.method,
+            group,
+            numbers,
+            x=shown(plan, x),
+            count=count,
+            supported=count > 0,
+            exposure=exposure,
         )
 
 

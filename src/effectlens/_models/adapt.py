@@ -10,8 +10,12 @@ from effectlens._errors import InputError, ModelError, worded
 from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
 from effectlens._models.boosters import catboost_adapter, lightgbm_adapter, xgboost_adapter
 from effectlens._models.libraries import defining_package, library_class, model_library
+from effectlens._models.links import link_name
+from effectlens._models.meaning import target_transform_of
+from effectlens._models.pipelines import split_pipeline
 from effectlens._models.respelt import Respelt
 from effectlens._models.statsmodels_results import statsmodels_adapter
+from effectlens._models.survival import chance_of_survival, survival_adapter
 from effectlens._models.wrappers import acting_steps, is_pipeline, unwrap
 from effectlens._types import Quantity, Scale
 
@@ -41,6 +45,8 @@ def adapt(model: Any, scale: Scale) -> Adapter:
         return _module_adapter(model, scale)
     if library == "statsmodels":
         return statsmodels_adapter(model, scale)
+    if library in ("lifelines", "sksurv"):
+        return survival_adapter(model, scale)
     if hasattr(model, "predict") or hasattr(model, "predict_proba"):
         return _estimator_adapter(model, scale)
     if not callable(model):
@@ -53,6 +59,14 @@ def adapt(model: Any, scale: Scale) -> Adapter:
             )
         )
     return Adapter(model)
+
+
+def adapt_to_survival(model: Any, time: float) -> Adapter:
+    """The chance of no event up to that time."""
+    prepare, estimator = split_pipeline(model)
+    adapt(estimator, "response")
+    chance = chance_of_survival(estimator, lambda table: adapt(estimator, "link").call(table), time)
+    return Adapter(lambda table: chance(prepare(table)), "survival")
 
 
 def _require_fitted(model: Any) -> None:
@@ -83,12 +97,7 @@ def _pipeline_adapter(pipeline: Any, scale: Scale) -> Adapter:
 def _estimator_adapter(model: Any, scale: Scale) -> Adapter:
     classes = getattr(model, "classes_", None)
     if classes is None and not hasattr(model, "predict_proba"):
-        if scale == "link" and _has_log_link(model):
-            return Adapter(lambda table: np.log(model.predict(table)), "log")
-        if scale == "link" and hasattr(model, "decision_function"):
-            # An outlier detector, whose predictions are only -1 and 1.
-            return Adapter(model.decision_function, "margin")
-        return Adapter(model.predict)
+        return _regressor_link(model) if scale == "link" else Adapter(model.predict)
     if isinstance(classes, list) and classes and np.ndim(classes[0]) == 1:
         return _several_targets_adapter(model, classes, scale)
     labels = None if classes is None or _is_multilabel(model) else labels_of(classes)
@@ -124,9 +133,24 @@ def _is_multilabel(model: Any) -> bool:
     return getattr(binarizer, "y_type_", None) == "multilabel-indicator"
 
 
-def _has_log_link(model: Any) -> bool:
-    loss = getattr(model, "_base_loss", None) or getattr(model, "_loss", None)
-    return type(getattr(loss, "link", None)).__name__ == "LogLink"
+def _regressor_link(model: Any) -> Adapter:
+    if library_class(model, "sklearn") == "TransformedTargetRegressor":
+        return Adapter(model.regressor_.predict, "prediction" if target_transform_of(model) else "margin")
+    link = link_name(model)
+    if link == "log":
+        return Adapter(lambda table: np.log(model.predict(table)), "log")
+    if link == "logit":
+        return Adapter(lambda table: clipped_log_odds(model.predict(table)), "log-odds", clipped=True)
+    if link not in (None, "identity"):
+        raise InputError(
+            worded(
+                'There is no scale for the {link} link. Use <<scale="response"|--scale response>>.', link=link
+            )
+        )
+    if hasattr(model, "decision_function"):
+        # An outlier detector, whose predictions are only -1 and 1.
+        return Adapter(model.decision_function, "margin")
+    return Adapter(model.predict)
 
 
 def _score_quantity(model: Any, classes: tuple[Any, ...] | None) -> Quantity:

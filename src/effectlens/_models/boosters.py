@@ -31,11 +31,16 @@ def _classes(model: Any, count: int) -> tuple[Label, ...] | None:
     return tuple(range(count)) if count else None
 
 
-def lightgbm_adapter(model: Any, scale: Scale) -> Adapter:
-    booster = booster_of(model)
+def lightgbm_header(booster: Any) -> tuple[list[str], list[str]]:
+    """Its lines, and the objective's name followed by its options."""
     header = booster.model_to_string(num_iteration=1).partition("\nTree=")[0].splitlines()
     objective = next((line.partition("=")[2] for line in header if line.startswith("objective=")), "")
-    name, *options = objective.split() or [""]
+    return header, objective.split() or [""]
+
+
+def lightgbm_adapter(model: Any, scale: Scale) -> Adapter:
+    booster = booster_of(model)
+    header, (name, *options) = lightgbm_header(booster)
     per_round = booster.num_model_per_iteration()
     classes = _classes(model, per_round if per_round > 1 else 2 * (name in ("binary", "cross_entropy")))
     if scale == "response" and classes is None:
@@ -58,11 +63,15 @@ def lightgbm_adapter(model: Any, scale: Scale) -> Adapter:
     return Adapter(lambda table: model.predict(table, raw_score=True) / divisor, quantity, classes)
 
 
+def xgboost_learner(model: Any) -> Any:
+    return json.loads(booster_of(model).save_config())["learner"]
+
+
 def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
     import xgboost
 
     is_wrapper = hasattr(model, "get_booster")
-    learner = json.loads(booster_of(model).save_config())["learner"]
+    learner = xgboost_learner(model)
     objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
     several_targets = int(sizes.get("num_target", 1)) > 1
     count = int(sizes["num_class"]) or 2 * objective.startswith("binary:")
@@ -99,11 +108,16 @@ def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
     return Adapter(lambda table: predict(table, False))
 
 
-def catboost_loss(model: Any) -> str:
-    """Empty for a sum of models with different losses. `get_all_params` fails for any sum."""
+def catboost_objective(model: Any) -> tuple[str, dict[str, str]]:
+    """The loss and its settings; empty for a sum of unlike models. `get_all_params` fails for any sum."""
     metadata = dict(model.get_metadata())
     loss = json.loads(metadata.get("params") or "{}").get("loss_function")
-    return str((loss or json.loads(metadata.get("loss_function") or "{}")).get("type", ""))
+    loss = loss or json.loads(metadata.get("loss_function") or "{}")
+    return str(loss.get("type", "")), loss.get("params") or {}
+
+
+def catboost_loss(model: Any) -> str:
+    return catboost_objective(model)[0]
 
 
 def is_catboost_classifier(model: Any) -> bool:
@@ -122,7 +136,7 @@ def catboost_link(model: Any) -> Callable[[Floats], Floats] | None:
         return links.logistic if apart else links.softmax
     if loss == "RMSEWithUncertainty" and inherits(model, "catboost", "CatBoostRegressor"):
         return links.mean_and_variance
-    return links.exponential if loss in ("Poisson", "Tweedie") else None
+    return links.exponential if loss in ("Poisson", "Tweedie", "Cox", "SurvivalAft") else None
 
 
 def catboost_adapter(model: Any, scale: Scale) -> Adapter:

@@ -7,6 +7,7 @@ from effectlens._data.table import Table
 from effectlens._errors import InputError, listing
 from effectlens._models.libraries import model_library
 from effectlens._models.statsmodels_results import needed_columns
+from effectlens._models.survival import lifelines_columns
 from effectlens._models.wrappers import booster_of, is_pipeline, unwrap
 
 
@@ -34,6 +35,9 @@ def _training_columns(model: Any, table: Table) -> tuple[list[str] | None, int |
         names = needed_columns(model, [str(name) for name in table.names])
         # An array may hold the constant, under a name that is ours.
         return names, len(names) if names and table.has_names else None
+    if library == "lifelines":
+        names = lifelines_columns(model)
+        return names, len(names)
     names = getattr(model, "feature_names_in_", None)
     return None if names is None else [str(name) for name in names], getattr(model, "n_features_in_", None)
 

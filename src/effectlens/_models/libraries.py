@@ -3,7 +3,9 @@
 from typing import Any, Literal, TypeAlias, get_args
 
 # scikit-learn is late, since other libraries' models inherit from its base classes.
-Library: TypeAlias = Literal["lightgbm", "xgboost", "catboost", "torch", "statsmodels", "sklearn", "other"]
+Library: TypeAlias = Literal[
+    "lightgbm", "xgboost", "catboost", "torch", "statsmodels", "lifelines", "sksurv", "sklearn", "other"
+]
 BOOSTERS = ("lightgbm", "xgboost", "catboost")
 
 _ANSWERING = ("predict", "decision_function", "transform", "apply")

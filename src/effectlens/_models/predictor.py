@@ -9,9 +9,12 @@ import pandas as pd
 
 from effectlens._errors import InputError, ModelError, listing, unknown, worded
 from effectlens._meter import current_meter
-from effectlens._models.adapt import adapt
+from effectlens._models.adapt import adapt, adapt_to_survival
 from effectlens._models.adapter import Adapter
-from effectlens._types import Floats, Label, Scale
+from effectlens._models.links import exponential, logistic
+from effectlens._models.meaning import Meaning, meaning_of
+from effectlens._models.transforms import Recast, Transform
+from effectlens._types import Floats, Label, Quantity, Scale
 
 SINGLE_OUTPUT = "prediction"
 
@@ -28,6 +31,25 @@ class Predictor:
     # Set when the model gives the positive class alone and the user chose the other.
     complement: bool = False
     class_names: Mapping[Label, Label] = field(default_factory=dict)
+    meaning: Meaning = field(default_factory=Meaning)
+    # What was done to y for training, and what is done to the adapter's values for the results.
+    transform: Transform | None = None
+    recast: Recast | None = None
+    survival_at: float | None = None
+
+    @property
+    def back(self) -> Transform | None:
+        """The transform that the outputs have been taken back from."""
+        return self.transform if self.scale == "response" else None
+
+    @property
+    def footing(self) -> Quantity:
+        """How the outputs stand to the mean of a block's y, which is on a transform's scale if they are."""
+        return "prediction" if self.transform is not None else self.adapter.quantity
+
+    def as_mean(self, outputs: Floats) -> Floats:
+        undo = {"log-odds": logistic, "log": exponential}.get(self.footing)
+        return outputs if undo is None else undo(outputs)
 
     @property
     def outputs(self) -> tuple[Label, ...]:
@@ -42,6 +64,15 @@ class Predictor:
                 f"the model returned {values.shape[1]} outputs, but {self.n_raw_outputs} before."
             )
         values = self.select(values)
+        if self.recast is not None:
+            finite, values = np.isfinite(values).all(), self.recast(values)
+            if finite and not np.isfinite(values).all():
+                raise ModelError(
+                    worded(
+                        "the model's predictions are far too large for logs. If they are in the target's own "
+                        "units, leave out <<target_transform=|--target-transform>>."
+                    )
+                )
         if not np.isfinite(values).all():
             faulty = int((~np.isfinite(values)).any(axis=1).sum())
             raise ModelError(
@@ -94,9 +125,16 @@ def _as_matrix(returned: Any, n_rows: int) -> Floats:
     return values.reshape(n_rows, -1)
 
 
-def probe(model: Any, scale: Scale, table: Any, n_rows: int, target_names: tuple[Label, ...]) -> Predictor:
+def probe(
+    model: Any,
+    scale: Scale,
+    table: Any,
+    n_rows: int,
+    target_names: tuple[Label, ...],
+    survival_at: float | None = None,
+) -> Predictor:
     """Learn the model's outputs from one small call."""
-    adapter = adapt(model, scale)
+    adapter = adapt(model, scale) if survival_at is None else adapt_to_survival(model, survival_at)
     returned = _run(adapter, table, n_rows)
     width = _as_matrix(returned, n_rows).shape[1]
     labels = adapter.classes
@@ -109,9 +147,10 @@ def probe(model: Any, scale: Scale, table: Any, n_rows: int, target_names: tuple
             labels = (SINGLE_OUTPUT,)
         elif len(target_names) == width and labels == tuple(range(width)):
             labels = target_names
-    if adapter.classes is not None and len(labels) == 2:
-        return Predictor(model, scale, adapter, width, labels[1:], (width - 1,))
-    return Predictor(model, scale, adapter, width, labels, tuple(range(width)))
+    is_binary = adapter.classes is not None and len(labels) == 2
+    labels, columns = (labels[1:], (width - 1,)) if is_binary else (labels, tuple(range(width)))
+    meaning = meaning_of(model) if adapter.classes is None else Meaning()
+    return Predictor(model, scale, adapter, width, labels, columns, meaning=meaning, survival_at=survival_at)
 
 
 def _is_one_distribution(returned: Any, width: int) -> bool:

@@ -62,6 +62,8 @@ class Curve(Result):
         lead to the point for `ale`, of the values averaged for `marginal` and `observed`.
     count : ndarray of shape (points,)
         The rows at each point: nearest to it, in the bin that ends at it, or of its level.
+    exposure : ndarray of shape (points,) or None
+        With `exposure=`, its total at each point of `marginal` and `observed`.
     supported : ndarray of shape (points,)
         False where no data back the point.
     individual : ndarray of shape (rows, points) or None
@@ -100,6 +102,7 @@ class Curve(Result):
     central_range: tuple[float, float] | None = None
     simultaneous_lower: Floats | None = None
     simultaneous_upper: Floats | None = None
+    exposure: Floats | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

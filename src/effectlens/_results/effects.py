@@ -43,8 +43,9 @@ class Effects(StudyResult):
         The groups of `by`; empty without it.
     outputs : tuple
         Classes or targets. A binary classifier has its positive class, a regressor "prediction".
-    quantity : {"prediction", "probability", "log-odds", "log", "margin"}
-        What the curves measure.
+    quantity : str
+        What the curves measure: "prediction", "probability", "rate", "median", "quantile", "hazard", "time",
+        "survival" or "score"; or on the link scale "log-odds", "log" or "margin".
     engine, engine_reason : str
         "tree" or "predict", and why.
     rows_used : int
@@ -86,6 +87,27 @@ class Effects(StudyResult):
         """The rows' values of a feature, as the plot shows them under the curves."""
         by_feature = {distribution.feature: distribution for distribution in self.distributions}
         return by_feature[find_feature(feature, tuple(by_feature), self.columns)]
+
+    def actual_and_expected(
+        self, feature: Label, *, group: Label = None, output: Label = None
+    ) -> pd.DataFrame:
+        """By bin: the rows, their exposure, the totals of y and of the model, and the ratio of those.
+
+        Needs the "observed" and "marginal" curves, which a diagnosis has, and `exposure=`.
+        """
+        actual, expected = (
+            self.curve(feature, m, group=group, output=output) for m in ("observed", "marginal")
+        )
+        if actual.exposure is None or self.scale == "link":
+            raise InputError(
+                "Actual against expected needs curves computed with exposure=, on the response scale."
+            )
+        totals = {
+            "actual": actual.estimate * actual.exposure,
+            "expected": expected.estimate * actual.exposure,
+        }
+        frame = pd.DataFrame({"x": actual.x, "rows": actual.count, "exposure": actual.exposure, **totals})
+        return frame.assign(ratio=frame["actual"] / frame["expected"])[actual.count > 0]
 
     def plot(
         self,

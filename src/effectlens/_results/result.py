@@ -86,7 +86,12 @@ class StudyResult(Result):
 
     @property
     def _subject(self) -> str:
-        return "the log of the prediction" if self.quantity == "log" else f"the {self.quantity}"
+        longer = {
+            "log": "log of the prediction",
+            "time": "time to the event",
+            "survival": "chance of survival",
+        }
+        return f"the {longer.get(self.quantity, self.quantity)}"
 
 
 _TABLE_STYLE: dict[str, Any] = {

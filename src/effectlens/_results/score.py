@@ -10,6 +10,14 @@ from effectlens._results.frozen import Frozen
 
 # Below these, a model is little better than a guess. The last is its gain on the guess's log loss.
 _WEAK_R2, _WEAK_AUC, _WEAK_GAIN = 0.1, 0.6, 0.03
+# Rare events are mostly chance, so a useful model of their rate explains a percent or so of the deviance.
+_WEAK_BELOW = {
+    "r2": _WEAK_R2,
+    "auc": _WEAK_AUC,
+    "poisson_d2": 0.001,
+    "pinball_d2": _WEAK_R2 / 2,
+    "concordance": 0.55,
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,7 +28,8 @@ class ModelScore(Frozen):
     ----------
     metrics : mapping
         "r2" and "rmse"; or "auc", "accuracy" and "log_loss". Several targets have only their mean "r2", and
-        more than two classes have no "auc".
+        more than two classes have no "auc". Rates have "poisson_d2" and "deviance", a quantile "pinball_d2"
+        and "below", and times to an event "concordance".
     held_out : bool or None
         True if a refit of the model was scored on rows that it did not see, False if the rows trained the
         model, and None if that is not known.
@@ -52,14 +61,13 @@ class ModelScore(Frozen):
 
 
 def is_weak(score: ModelScore) -> bool:
-    if "r2" in score.metrics:
-        return score.metrics["r2"] < _WEAK_R2
-    if "auc" in score.metrics:
-        return score.metrics["auc"] < _WEAK_AUC
+    for name, least in _WEAK_BELOW.items():
+        if name in score.metrics:
+            return score.metrics[name] < least
     return score.metrics["log_loss"] > (1 - _WEAK_GAIN) * score.baseline.get("log_loss", np.inf)
 
 
 def rounded(name: str, value: float) -> str:
     if name == "rmse":
         return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"
-    return f"{value:.1%}" if name == "accuracy" else f"{value:.3f}"
+    return f"{value:.1%}" if name in ("accuracy", "below", "poisson_d2", "pinball_d2") else f"{value:.3f}"

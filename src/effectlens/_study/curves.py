@@ -100,11 +100,13 @@ def choose_estimators(
         )
     if "ale" in methods:
         estimators.append(Ale(plans))
+    if "observed" in methods and study.rows.y is None and study.y is not None:
+        raise InputError('Censored times have no mean, and so no "observed" curve. Leave that method out.')
     if "observed" in methods and study.rows.y is None:
         raise InputError(
             worded('The "observed" curve is the mean of the target. <<Pass it as y=|Name it with --target>>.')
         )
-    if "observed" in methods and study.predictor.adapter.quantity == "margin":
+    if "observed" in methods and study.predictor.footing == "margin":
         raise InputError(
             worded(
                 'The "observed" curve has no counterpart on this model\'s margin. '
@@ -112,7 +114,9 @@ def choose_estimators(
             )
         )
     return estimators + [
-        BinnedMeans(plans, method) for method in methods if method in ("marginal", "observed")
+        BinnedMeans(plans, method, study.predictor.footing)
+        for method in methods
+        if method in ("marginal", "observed")
     ]
 
 

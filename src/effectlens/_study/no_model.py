@@ -18,10 +18,10 @@ NO_MODEL = object()
 _MOST_CLASSES = 100
 
 
-def predictor_for_target(y: pd.DataFrame | None, scale: Scale) -> Predictor:
+def predictor_for_target(y: pd.DataFrame | None, scale: Scale, *, is_amount: bool) -> Predictor:
     if y is None:
         raise InputError(worded("Give <<a model, y, or both|--model, --target, or both>>."))
-    classes = _classes(y.iloc[:, 0]) if y.shape[1] == 1 else None
+    classes = _classes(y.iloc[:, 0]) if y.shape[1] == 1 and not is_amount else None
     quantities: tuple[Quantity, ...] = (
         ("prediction", "log") if classes is None else ("probability", "log-odds")
     )

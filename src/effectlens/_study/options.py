@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from effectlens._errors import InputError, unknown
+from effectlens._errors import InputError, unknown, worded
 from effectlens._executors.local import available_cores
+from effectlens._models.transforms import TRANSFORMS
 from effectlens._progress import Progress
 from effectlens._types import Label, Scale
 
@@ -37,6 +39,9 @@ class Options:
     derived: Any = None
     one_hot: Any = None
     missing: Any = None
+    exposure: Any = None
+    target_transform: str | None = None
+    survival_at: float | None = None
     output: Label = None
     scale: Scale = "response"
     max_rows: MaxRows = None
@@ -57,12 +62,25 @@ class Options:
         one_of("scale", self.scale, ("response", "link"))
         one_of("engine", self.engine, ("auto", "tree", "predict"))
         one_of("progress", self.progress, ("auto", True, False))
+        if self.target_transform is not None:
+            one_of("target_transform", self.target_transform, tuple(TRANSFORMS))
+        if self.survival_at is not None:
+            self._check_survival_at()
         whole_number("random_state", self.random_state, 0)
         if self.max_rows is not None and not (isinstance(self.max_rows, str) and self.max_rows == "auto"):
             whole_number('max_rows (or None, or "auto")', self.max_rows, 1)
         if self.n_jobs is not None and (not is_whole(self.n_jobs) or self.n_jobs == 0):
             raise InputError(
                 f"Expected n_jobs as a number of threads, or None for all cores; got {self.n_jobs!r}."
+            )
+
+    def _check_survival_at(self) -> None:
+        time: Any = self.survival_at
+        if not isinstance(time, Real) or isinstance(time, bool) or not 0 < float(time) < np.inf:
+            raise InputError(f"Expected survival_at as one positive time, got {time!r:.60}.")
+        if self.scale == "link":
+            raise InputError(
+                worded('A chance of survival has no link. Leave out <<scale="link"|--scale link>>.')
             )
 
     @property

@@ -25,6 +25,8 @@ from effectlens._messages import Message, message
 from effectlens._models.adapter import PROBABILITY_FLOOR
 from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
 from effectlens._sampling import sample_rows
+from effectlens._study.judging import Standing, standing_of
+from effectlens._study.meaning import interpreted, meaning_notes
 from effectlens._study.no_model import NO_MODEL, predictor_for_target
 from effectlens._study.options import Options
 from effectlens._study.selection import (
@@ -36,7 +38,7 @@ from effectlens._study.selection import (
     group_source,
     level_orders,
 )
-from effectlens._study.target import encode_target, target_names
+from effectlens._study.target import encode_target, target_names, with_target
 from effectlens._study.viewing import names_recoded, plan_view
 from effectlens._types import Floats, Ints, Label
 
@@ -71,10 +73,16 @@ class Study:
     # For the reference, when the sample lacks some rows of a rare target: all of them too, weighted back.
     with_events: "Study | None" = None
     kept_events: int = 0
+    standing: Standing = field(default_factory=Standing)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether there is a y, and it can be held against the model."""
+        return self.rows.y is not None and self.standing.obstacle is None
 
     @property
     def target(self) -> Label:
-        names = target_names(self.y)
+        names = () if self.rows.y is None else target_names(self.y)
         return names[0] if len(names) == 1 else None
 
     @property
@@ -138,6 +146,7 @@ class Study:
         predictor = _probe(model, self.rows, first, self.options, target_names(self.y))
         if predictor.outputs != self.predictor.outputs and len(self.predictor.outputs) == 1:
             predictor = choose_output(predictor, self.predictor.own_outputs[0])
+        predictor = interpreted(predictor, self.rows, self.y, self.options)
         engine = choose_engine(predictor, self.rows, self.options.engine)
         with_events = self.with_events and replace(self.with_events, predictor=predictor, engine=engine)
         return replace(self, predictor=predictor, engine=engine, with_events=with_events)
@@ -168,12 +177,13 @@ def prepare_local(
 
     def block_of(ids: Ints) -> Block:
         chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
-        return Block(
+        block = Block(
             whole if isinstance(chosen, slice) else whole.take(chosen),
             ids,
             None if weights is None else rescaled(weights[chosen]),
             **{role: read_role(role, values.iloc[chosen], ids) for role, values in roles.items()},
         )
+        return block.reweighted(block.exposure)
 
     ids, notes = _choose_rows(given.n_rows, weights, options.row_limit(automatic_rows), options.random_state)
     chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
@@ -195,7 +205,7 @@ def prepare_local(
     study = study_of(model, rows, columns, features, options, own_targets, source, grouping, notes, combined)
     study = replace(study, rows_given=given.n_rows)
     every = np.arange(given.n_rows) if weights is None else np.flatnonzero(weights)
-    if targets is None or len(ids) == len(every):
+    if targets is None or not study.is_judged or len(ids) == len(every):
         return study
     return _with_rare_events(study, every, targets, block_of, source)
 
@@ -215,19 +225,28 @@ def study_of(
     """The study of rows that are chosen, weighted and grouped already."""
     selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
     if model is NO_MODEL:
-        predictor = choose_output(predictor_for_target(targets, options.scale), options.output)
+        is_amount = rows.exposure is not None or options.target_transform is not None
+        predictor = choose_output(
+            predictor_for_target(targets, options.scale, is_amount=is_amount), options.output
+        )
     else:
         predictor = _probe(model, rows, selected.columns[0], options, target_names(targets))
-    label = columns.given_name(options.cluster, "cluster")
-    if label in rows.table.names and not _responds_to(predictor, rows, rows.table.names.index(label)):
-        columns.set_aside(label)
-        selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
+    for role in ("cluster", "exposure"):
+        label = columns.given_name(getattr(options, role), role)
+        if label in rows.table.names and not _responds_to(predictor, rows, rows.table.names.index(label)):
+            columns.set_aside(label)
+            selected, skipped = choose_features(
+                columns, features, source and source.column, combined=combined
+            )
+    predictor = interpreted(predictor, rows, targets, options)
     if predictor.adapter.clipped:
         notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
     if targets is not None:
-        rows = replace(rows, y=encode_target(targets, predictor))
+        rows = with_target(rows, targets, predictor)
         if targets.shape[1] == 1 < predictor.n_raw_outputs and predictor.adapter.classes is None:
             notes.append(message("notes.one_target", outputs=predictor.n_raw_outputs))
+    standing = standing_of(predictor, rows, has_y=targets is not None)
+    notes += meaning_notes(predictor, rows, agrees_with_y=rows.y is not None and not standing.mismatched)
     engine = choose_engine(predictor, rows, options.engine)
     return Study(
         options,
@@ -240,8 +259,9 @@ def study_of(
         grouping,
         np.bincount(rows.group_codes()),
         targets,
-        (*engine.faults, *notes, *skipped),
+        (*engine.faults, *standing.notes, *notes, *skipped),
         selected,
+        standing=standing,
     )
 
 
@@ -270,7 +290,9 @@ def _with_rare_events(
     chosen, factors = sample_with_events(every, y, study.rows.n_rows, study.options.random_state)
     if factors is None:
         return study
-    rows = replace(block_of(every[chosen]), y=y[chosen]).reweighted(factors)
+    rows = with_target(block_of(every[chosen]), targets.iloc[every[chosen]], study.predictor).reweighted(
+        factors
+    )
     # The sample has no row to compare with those of a level or group that it lacks.
     known = np.ones(rows.n_rows, dtype=bool)
     for column in (*study.columns.usable()[0], *study.selection.columns):
@@ -318,7 +340,7 @@ def _probe(model: Any, rows: Block, column: Column, options: Options, names: tup
     move = Move(Axis(column, points[[max(np.isfinite(points).sum() - 1, 0) // 2]]), np.zeros_like(few))
     table = rows.table.build(few, {column.position: Fill(move.axis.values, move.index)})
     try:
-        predictor = probe(model, options.scale, table, len(few), names)
+        predictor = probe(model, options.scale, table, len(few), names, options.survival_at)
     except ModelError as error:
         raise while_trying(error, [move]) from error.__cause__
     return choose_output(with_class_names(predictor, options.class_names), options.output)

@@ -1,17 +1,47 @@
 """The user's y on the same footing as the model's outputs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from effectlens._data.block import Block
+from effectlens._data.event_times import EventTimes, is_time_and_event
 from effectlens._data.intake import as_numbers
 from effectlens._errors import InputError, listing
+from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor
+from effectlens._models.survival import survival_kind
 from effectlens._types import Floats, Label
 
 
 def target_names(y: pd.DataFrame | None) -> tuple[Label, ...]:
     named = y is not None and all(isinstance(name, str) for name in y.columns)
     return tuple(y.columns) if y is not None and named else ()
+
+
+def holds_event_times(y: pd.DataFrame, predictor: Predictor) -> bool:
+    if predictor.meaning.kind != "mean" and survival_kind(split_pipeline(predictor.model)[1]):
+        return True
+    return predictor.n_raw_outputs == 1 and is_time_and_event(y)
+
+
+def with_target(rows: Block, y: pd.DataFrame, predictor: Predictor) -> Block:
+    """Further rows of `y` show what values it has elsewhere. Times to an event are only checked."""
+    if holds_event_times(y, predictor):
+        EventTimes.of(y)
+        return rows
+    values = encode_target(y, predictor)[: rows.n_rows]
+    if (transform := predictor.transform) is not None:
+        faulty = (~np.isnan(values) & ~np.isfinite(transform.forward(values))).any(axis=1)
+        if faulty.any():
+            raise InputError(
+                f"y is {values[faulty.argmax()].min():g} at row {rows.ids[faulty.argmax()]}, which has no "
+                f"{transform.name}. Pass y in its own units, without such rows."
+            )
+    if rows.exposure is not None:
+        values = values / rows.exposure[:, None]
+    return replace(rows, y=transform.forward(values) if transform and predictor.scale == "link" else values)
 
 
 def encode_target(y: pd.DataFrame, predictor: Predictor) -> Floats:

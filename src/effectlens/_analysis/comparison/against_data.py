@@ -39,7 +39,7 @@ def beside_data(
     result: Comparison, studies: Mapping[Label, Study], plans: Sequence[FeaturePlan]
 ) -> Comparison:
     """The reference is fitted once, on the columns of all the models."""
-    lead = next(study for study in studies.values() if study.rows.y is not None)
+    lead = next(study for study in studies.values() if study.is_judged)
     questions = [usual_question(plan, lead.rows, with_curve=True) for plan in plans]
     answers, by_model = ask_data(lead, questions, Partners(lead)), {}
     for name, study in studies.items():
@@ -78,7 +78,7 @@ def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Boo
     data = replace(cells, values=np.nan_to_num(cells.values)).combined(centring)
     findings = answers.data[0][output]
     assert not isinstance(findings, Message)
-    on_link = answers.study.predictor.adapter.quantity in ("log", "log-odds")
+    on_link = answers.study.predictor.footing in ("log", "log-odds")
     spread = findings.fit.spread if on_link else findings.fit.mean_spread
     return clear_leads(np.nan_to_num(models) @ centring.T, data, NEGLIGIBLE * spread)
 

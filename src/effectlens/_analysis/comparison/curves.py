@@ -29,7 +29,7 @@ def compare_studies(
 ) -> Comparison:
     first = next(iter(studies.values()))
     coded = frozenset().union(*map(coded_features, studies.values()))
-    with_data = any(study.rows.y is not None for study in studies.values())
+    with_data = any(study.is_judged for study in studies.values())
     plans = plan_features(first, GridOptions(coded=coded), order_levels=with_data or "ale" in methods)
     effects = {}
     for name, study in studies.items():

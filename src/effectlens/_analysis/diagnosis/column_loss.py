@@ -7,7 +7,7 @@ constant, and merged columns all follow their first principal component.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import xlogy
 
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.table import Fill
@@ -26,9 +26,11 @@ class LossMeter:
 
     @property
     def metric(self) -> str | None:
-        """None on a raw margin, which cannot be held against y."""
+        """None where the outputs cannot be held against y."""
+        if not self.study.is_judged:
+            return None
         metrics = {"probability": "log_loss", "log-odds": "log_loss", "margin": None}
-        return metrics.get(self.study.predictor.adapter.quantity, "squared_error")
+        return metrics.get(self.study.predictor.footing, "squared_error")
 
     def fills(self, variant: Variant | None, rows: Ints) -> dict[int, Fill]:
         columns = [self.study.columns.at(position) for position in variant or ()]
@@ -50,8 +52,7 @@ class LossMeter:
         block, predictor = self.study.rows, refit.predictor
         assert block.y is not None
         predicted = predictor(block.table.build(rows, self.fills(variant, rows)), len(rows))
-        to_mean = {"log-odds": expit, "log": np.exp}.get(predictor.adapter.quantity, np.asarray)
-        predicted, y = to_mean(predicted), block.y[rows]
+        predicted, y = predictor.as_mean(predicted), block.y[rows]
         if self.metric == "squared_error":
             losses = (y - predicted) ** 2
         else:

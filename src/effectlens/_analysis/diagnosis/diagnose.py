@@ -202,7 +202,7 @@ class Examination:
             output=output,
             verdict=verdict,
             reason=reason,
-            model_only=measured.reference is None and (measured.varies or self.features.local.y is None),
+            model_only=measured.reference is None and (measured.varies or not self.features.local.is_judged),
             recommended=measured.recommended,
             importance=measured.importance,
             dependence=dependence.strength if dependence else None,

@@ -61,7 +61,7 @@ def measure_features(study: Study) -> MeasuredFeatures:
     is_slow, seed = _is_slow(study), study.options.random_state
     plans = plan_on_edges(study, GRID, is_slow=is_slow)
     expect_rows(study, study.rows.n_rows * sum(len(plan.grid) + _OTHER_PASSES for plan in plans))
-    with_observed = study.rows.y is not None and study.predictor.adapter.quantity != "margin"
+    with_observed = study.is_judged and study.predictor.footing != "margin"
     methods = ("pd", "ice", "ale", "marginal", *(["observed"] if with_observed else []))
     with portion(0.2):
         effects = compute_effects(study, plans, methods, _SPREAD_ROWS)
@@ -172,7 +172,7 @@ def _scales(local: Study, predictions: Floats, answers: Answers, output: int) ->
     spread = usual_spread(predictions, weights * (1.0 if local.rows.weights is None else local.rows.weights))
     findings, in_data = answers.data[0][output], 0.0
     if not isinstance(findings, Message):
-        on_link = local.predictor.adapter.quantity in ("log", "log-odds")
+        on_link = local.predictor.footing in ("log", "log-odds")
         in_data = findings.fit.spread if on_link else findings.fit.mean_spread
     # Rounding must not look like an effect of a constant model.
     return max(spread, 1e-12 * float(np.abs(predictions).max())), in_data

@@ -95,10 +95,11 @@ def ask_data(
     study = study.with_events or study
     rows = list(group_rows(study.rows))
     reference = None
-    if study.rows.y is not None:
+    if study.is_judged:
         reach = [_reach(questions, own, is_group=study.grouping is not None) for own in rows]
         reference = Reference(study, study.model_columns, reach)
-    unasked: list[OutputEstimates | Message] = [message("findings.needs_y")] * len(study.predictor.outputs)
+    obstacle = study.standing.obstacle or message("findings.needs_y")
+    unasked: list[OutputEstimates | Message] = [obstacle] * len(study.predictor.outputs)
     return Answers(
         study,
         (),

@@ -37,7 +37,7 @@ def find_contrasts(
     if kind == "odds_ratio":
         _require_probabilities(study)
     questions = questions_of(study, at, per)
-    answers = ask_data(study, questions, Partners(study), kind, with_joints=study.rows.y is not None)
+    answers = ask_data(study, questions, Partners(study), kind, with_joints=study.is_judged)
     return contrasts_of(answers if study.predictor.model is NO_MODEL else answers.with_model(study), level)
 
 

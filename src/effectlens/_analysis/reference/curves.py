@@ -43,7 +43,7 @@ def effects_with_reference(
     ice_rows: int | None,
 ) -> Effects:
     """`methods` holds "reference", whose curves take their points and counts from ALE's."""
-    if study.rows.y is None:
+    if study.y is None:
         raise InputError(
             worded('The "reference" curve needs the target. <<Pass it as y=|Name it with --target>>.')
         )
@@ -63,7 +63,8 @@ def effects_with_reference(
     curves = [curve for curve in effects.curves if curve.method in methods]
     curves += reference_curves(effects, answers)
     if not curves:
-        raise InputError(notes[0] if notes else message("contrasts.constant", features=effects.features))
+        reasons = (*study.standing.notes, *notes)
+        raise InputError(reasons[0] if reasons else message("contrasts.constant", features=effects.features))
     place = {feature: index for index, feature in enumerate(effects.features)}
     curves.sort(key=lambda curve: (place[curve.feature], methods.index(curve.method)))
     return replace(effects, curves=tuple(curves), notes=tuple(dict.fromkeys((*effects.notes, *notes))))

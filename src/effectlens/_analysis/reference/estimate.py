@@ -23,6 +23,7 @@ from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
 from effectlens._messages import Message, message
+from effectlens._models.transforms import Transform
 from effectlens._progress import Advance, progress_bar
 from effectlens._study.study import Study
 from effectlens._types import Bools, ContrastKind, Floats, Quantity
@@ -76,7 +77,7 @@ class Reference:
         self, study: Study, columns: Sequence[Column], reach: Sequence[Mapping[int, Floats]]
     ) -> None:
         self.study = study
-        rows, outputs = study.rows, study.predictor.outputs
+        rows, outputs = _as_fitted(study.rows, study.predictor.back), study.predictor.outputs
         most = MOST_BATCHES if len(outputs) * rows.n_groups <= _FEW_OUTPUTS else _FEW_BATCHES
         self.units = find_units(rows, columns, study.options.second_seed, most)
         self.samples = [self._sample(group) for group in group_rows(rows)]
@@ -96,7 +97,10 @@ class Reference:
         self, rows: Block, reach: Mapping[int, Floats], columns: Sequence[Column], advance: Advance
     ) -> GroupFit:
         assert rows.y is not None
-        limits, quantity = np.array([_limits(y) for y in rows.y.T]), self.study.predictor.adapter.quantity
+        predictor, is_rate = self.study.predictor, rows.exposure is not None
+        # One event in a short exposure is a huge rate of little weight.
+        limits = np.array([(-np.inf, np.inf) if is_rate else _limits(y) for y in rows.y.T])
+        quantity = predictor.footing
         batches = self.units.batches(rows)
 
         def refused(obstacle: Message) -> GroupFit:
@@ -113,8 +117,10 @@ class Reference:
         fits: list[MeanFit | Message] = []
         for y, (low, high) in zip(rows.y.T, limits, strict=True):
             y = np.where((y >= low) & (y <= high), y, np.nan)
-            links = _links(y[~np.isnan(y)], quantity)
-            fit = links if isinstance(links, Message) else fitter.fit(y, links)
+            links = _links(y[~np.isnan(y)], "log" if quantity == "rate" and not (y < 0).any() else quantity)
+            if predictor.transform is not None and not isinstance(links, Message):
+                links = ("identity",)
+            fit = links if isinstance(links, Message) else fitter.fit(y, links, predictor.back)
             separated = quantity == "log-odds" and isinstance(fit, MeanFit) and fit.least_noise
             if separated and isinstance(fit, MeanFit) and fit.additive_explained > _SEPARATED:
                 fit = message("findings.separated")
@@ -127,8 +133,8 @@ class Reference:
     ) -> list[list[OutputEstimates | Message]]:
         """By group and output. `paths` is by group too."""
         study = self.study
-        on_link = study.predictor.adapter.quantity in ("log", "log-odds")
-        work = _Work(self.units, self.groups, paths, kind, on_link)
+        on_link = study.predictor.footing in ("log", "log-odds")
+        work = _Work(self.units, self.groups, paths, kind, on_link, study.predictor.back)
         fitted = any(isinstance(fit, MeanFit) for group in self.groups for fit in group.fits)
         partials: Iterator[Any] = iter(
             study.executor.reduce(work, study.engine, study.options.progress) if fitted else ()
@@ -156,6 +162,11 @@ def group_rows(block: Block) -> Iterator[Block]:
         return
     for group in range(block.n_groups):
         yield replace(block.take(np.flatnonzero(block.groups == group)), groups=None, n_groups=1)
+
+
+def _as_fitted(rows: Block, back: Transform | None) -> Block:
+    """A model of a transformed target is held against the mean of that, taken back the same way."""
+    return rows if back is None or rows.y is None else replace(rows, y=back.forward(rows.y))
 
 
 def _limits(y: Floats) -> tuple[float, float]:
@@ -191,12 +202,13 @@ class _Work:
     paths: Sequence[Sequence[Path]]
     kind: ContrastKind
     on_link: bool
+    back: Transform | None
 
     def __call__(self, block: Block, engine: Engine, advance: Advance) -> Partials:
         starts = range(0, block.n_rows, _CHUNK_ROWS)
 
         def of_chunk(start: int) -> Partials:
-            chunk = block.take(slice(start, start + _CHUNK_ROWS))
+            chunk = _as_fitted(block.take(slice(start, start + _CHUNK_ROWS)), self.back)
             by_group = zip(self.groups, self.paths, group_rows(chunk), strict=True)
             partials = [partial for own in by_group for partial in self._of_group(*own)]
             advance(1 / len(starts))

@@ -25,6 +25,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.plan import place_among
+from effectlens._models.transforms import Transform
 from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
 
@@ -95,6 +96,8 @@ class MeanFit:
     # The share of the target's variance or deviance that the broken lines alone explain, and all on new rows.
     additive_explained: float
     explained: float
+    # Where the target is a transform of y, whose inverse the effects go through.
+    back: Transform | None
 
     def interaction(self, term: int) -> float:
         """The SD of the products that hold the term at that index, as a share of the fit's."""
@@ -150,7 +153,7 @@ class MeanFitter:
         n_rows = self.design.block.n_rows
         return np.linspace(0, n_rows - 1, min(n_rows, _LINK_ROWS)).astype(np.intp)
 
-    def fit(self, target: Floats, links: Sequence[Link]) -> MeanFit:
+    def fit(self, target: Floats, links: Sequence[Link], back: Transform | None = None) -> MeanFit:
         """On whichever of `links` suits the target. NaN marks a row to leave out."""
         additive = self._additive(target, links)
         main, link = self.design, additive.link
@@ -175,6 +178,7 @@ class MeanFitter:
         average = np.average(scaled, weights=weights)
         is_binary = link == "logit" and np.isin(target[weights > 0], (0, 1)).all()
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
+        means = smooth.unit * inverse_link(link, held_out)[0]
         return MeanFit(
             link,
             smooth.offset,
@@ -186,7 +190,8 @@ class MeanFitter:
             trees,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
-            mean_spread=smooth.unit * usual_spread(inverse_link(link, held_out)[0], weights),
+            mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),
+            back=back,
             least_noise=1 / as_row_counts(given, scaled - average) if is_binary else 0.0,
             additive_explained=additive.explained,
             explained=max(

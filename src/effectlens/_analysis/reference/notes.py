@@ -68,7 +68,7 @@ def independence(answers: Answers, output: int) -> Finding:
     if rows.cluster is not None or rows.time is not None:
         return _finding("declared", 0.0, limit)
     if answers.reference is None:
-        skipped = message("findings.skipped", reason=message("findings.needs_y"))
+        skipped = message("findings.skipped", reason=answers.data[0][output])
         return Finding(
             code="rows_not_independent", status="skipped", value=None, threshold=None, message=skipped
         )

@@ -47,7 +47,7 @@ class ResidualSums(MergedByField):
 
 def reached(fit: MeanFit, design: Design, path: Path, kind: ContrastKind, on_link: bool) -> Ints:
     """The coefficients that a path's effects depend on. In a difference of margins, others cancel."""
-    if kind != "difference" or not (on_link or fit.link == "identity"):
+    if kind != "difference" or not (on_link or (fit.link == "identity" and fit.back is None)):
         return np.arange(design.size + fit.products.size)
     return _own_coefficients(fit, design, _term_indices(design, [c.position for c in path.columns]))
 
@@ -129,7 +129,8 @@ class FittedRows:
         if on_link:
             return margin, np.ones_like(margin)
         mean, slope = inverse_link(self.fit.link, margin)
-        return self.fit.offset + self.fit.unit * mean, self.fit.unit * slope
+        mean, slope, back = self.fit.offset + self.fit.unit * mean, self.fit.unit * slope, self.fit.back
+        return (mean, slope) if back is None else (back.inverse(mean), back.slope(mean) * slope)
 
 
 def _neighbours(y: Floats, residuals: Floats) -> Floats:

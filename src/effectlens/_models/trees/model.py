@@ -71,6 +71,8 @@ def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) ->
     reading = None if reader is None else reader(estimator, predictor.scale)
     if reading is None:
         return None
+    if predictor.survival_at is not None:
+        raise Unsupported("a chance of survival is not a sum of its trees")
     if any(len(own) > 1 for own in origins):
         raise Unsupported("a derived column comes from several features")
     sources = np.array(origins, np.intp)[prepare.sources(len(origins)), 0]
@@ -81,6 +83,11 @@ def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) ->
     if len(predictor.columns) == 1 < ensemble.n_outputs and not reading.link.mixes_outputs:
         ensemble = ensemble.only_output(predictor.columns[0])
         selection = replace(predictor, n_raw_outputs=1, columns=(0,))
+    link = reading.link
+    if predictor.recast is not None:
+        if link.mixes_outputs:
+            raise Unsupported("its link mixes outputs, and its target is transformed")
+        link = Link(replace(predictor.recast, inner=link))
     return TreeModel(
         reading.library,
         estimator,
@@ -89,7 +96,7 @@ def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) ->
         ensemble,
         inputs[ensemble.columns],
         len(inputs),
-        reading.link,
+        link,
         without_call(selection),
         reading.precision,
         reading.trees.proven,
