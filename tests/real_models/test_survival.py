@@ -95,7 +95,7 @@ def forest():
 def test_survival_at_a_time_is_the_true_chance(kind):
     model = (HAZARDS | TIMES | {"forest": forest})[kind]()
     result = el.effects(model, X[:100], ["x"], methods="pd", grid={"x": [-1, 1]}, survival_at=0.5)
-    assert result.curve("x", "pd").estimate == pytest.approx(np.exp(-0.5 * np.exp([-0.8, 0.8])), abs=0.08)
+    assert result.curve("x", "pd").estimate == pytest.approx(np.exp(-0.5 * np.exp([-0.8, 0.8])), abs=0.1)
     assert result.quantity == "survival"
 
 

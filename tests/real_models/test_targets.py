@@ -104,7 +104,8 @@ def test_a_wrapper_that_only_rescales_gives_a_mean(houses):
 def test_another_scale_is_said_and_the_model_is_not_blamed(houses, trained, given, hint):
     X, y = houses
     model = trees(n_estimators=40).fit(X, trained(y))
-    report = el.report(lambda X: model.predict(X), X, ["x"], y=given(y))
+    assert hint in el.effects(lambda X: model.predict(X), X, ["x"], methods="ale", y=given(y)).notes[0]
+    report = el.report(model, X, ["x"], y=given(y))
     assert hint in report.notes[0] and report.score is None
     assert report.diagnosis["x"].model_only and report.diagnosis["x"].verdict != "unreliable"
 
@@ -156,7 +157,7 @@ def test_the_link_of_glum_is_known(houses):
 def test_the_link_of_pygam_is_known(houses):
     pygam = pytest.importorskip("pygam")
     X, y = houses
-    model = pygam.PoissonGAM(pygam.l(0) + pygam.l(1)).fit(X, y.round())
+    model = pygam.PoissonGAM(pygam.l(0) + pygam.l(1)).fit(X, y.round().to_numpy())
     result = el.effects(model, X[:100], scale="link")
     assert result.quantity == "log" and result.curve("x", "pd").slope() == pytest.approx(model.coef_[0])
 

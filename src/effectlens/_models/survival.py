@@ -36,7 +36,7 @@ def survival_kind(model: Any) -> SurvivalKind | None:
         return None
     if type(model).__name__.startswith("Cox") or getattr(model, "loss", None) == "coxph":
         return "hazard"
-    return "score" if model._predict_risk_score else "time"
+    return "score" if getattr(model, "_predict_risk_score", True) else "time"
 
 
 def survival_adapter(model: Any, scale: Scale) -> Adapter:

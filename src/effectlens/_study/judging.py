@@ -147,17 +147,19 @@ class _Comparison:
                 if _miss(as_given, predicted) < 1
                 else None
             )
-        found = []
-        for own in TRANSFORMS.values():
-            # Counts have zeros, and so no log, though their mean has one.
-            has_it = np.isfinite(own.forward(y)).all()
-            miss = _miss(own.forward(y), predicted) if has_it else _miss(y, own.inverse(predicted))
-            found.append((miss, "gives_transform" if has_it else "gives_link", own.name))
-            found.append((_miss(y, own.forward(predicted)), "y_is_transformed", own.name))
-        least = min(miss for miss, _, _ in found)
-        # Large values cannot tell log from log1p.
-        miss, key, name = next(own for own in found if own[0] <= 1.05 * least + 1e-3)
-        return message(f"meaning.{key}", transform=name) if miss < 1 else None
+        # In order of how common the mistake is. Counts have zeros, and so no log, though their mean has one.
+        for key, pair in (
+            ("gives_transform", lambda own: (own.forward(y), predicted)),
+            ("gives_link", lambda own: (y, own.inverse(predicted))),
+            ("y_is_transformed", lambda own: (y, own.forward(predicted))),
+            ("y_is_transformed", lambda own: (own.inverse(y), predicted)),
+        ):
+            misses = {name: _miss(*pair(own)) for name, own in TRANSFORMS.items()}
+            if (least := min(misses.values())) < 1:
+                # Large values cannot tell log from log1p.
+                name = next(name for name, miss in misses.items() if miss <= 1.05 * least + 1e-3)
+                return message(f"meaning.{key}", transform=name)
+        return None
 
     def _has_other_units(self) -> bool:
         predicted, y = self._predicted - self._predicted.mean(), self._y - self._y.mean()
