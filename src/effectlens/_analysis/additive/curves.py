@@ -59,7 +59,8 @@ def _accumulated(fit: AdditiveFit, plan: FeaturePlan) -> Floats:
     rows = np.flatnonzero((steps >= 0) & (steps < n_steps))
     steps, rows = steps[rows], rows % block.n_rows
     weights = np.ones(len(rows)) if block.weights is None else block.weights[rows]
-    others = (fit.margin - term.basis(block.points(plan.column)) @ (term.transform @ own))[rows]
+    basis = fit.design.term_basis(fit.design.index_of(plan.column))
+    others = (fit.margin - basis @ (term.transform @ own))[rows]
     at_edges = term.design(plan.edges) @ own
     before, after = (inverse_link(fit.link, others + at_edges[steps + side])[0] for side in (0, 1))
     change = ratio(

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from effectlens._analysis.additive.gram import sparse_gram
+from effectlens._analysis.additive.gram import mixed_rows, product, sandwich, sparse_gram
 from effectlens._analysis.additive.terms import Term, rows_of
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
@@ -25,6 +24,7 @@ class Design:
     def __init__(self, terms: Sequence[Term], block: Block) -> None:
         self.terms = tuple(terms)
         self.block = block
+        self._term_bases: dict[int, sparse.csr_array] = {}
         starts = np.cumsum([1, *(len(term.knots) + 1 for term in terms)])
         functions = np.zeros((block.n_rows, 1 + 2 * len(terms)), np.int32)
         values = np.ones(functions.shape)
@@ -63,10 +63,18 @@ class Design:
     def moment(self, values: Floats) -> Floats:
         return self.transform.T @ (self.basis.T @ values)
 
-    def mixed(self, mixing: Any) -> Floats:
-        """A sparse matrix with a column per row, times the design."""
-        return (mixing @ self.basis).toarray() @ self.transform
+    def mixed(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
+        """Cells x coefficients: each of the design's `rows`, times its factor, added to its cell."""
+        return product(self.transform.T, mixed_rows(self.basis, rows, factors, cells, n_cells).T).T
 
-    def gram(self, weights: Floats, rows: Ints | None = None) -> Floats:
+    def term_basis(self, index: int) -> sparse.csr_array:
+        """One term's own columns of the basis."""
+        if index not in self._term_bases:
+            term = self.terms[index]
+            self._term_bases[index] = term.basis(self.block.points(term.column))
+        return self._term_bases[index]
+
+    def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
+        """Entries of coefficients that are not `needed` may be left at 0."""
         own = (self.basis, weights) if rows is None else (self.basis[rows], weights[rows])
-        return self.transform.T @ (self.transform.T @ sparse_gram(*own)).T
+        return sandwich(self.transform.T, sparse_gram(*own))

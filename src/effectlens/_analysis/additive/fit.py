@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import linalg
 from scipy.special import expit, logit, xlogy
 
 from effectlens._analysis.additive.design import Design
+from effectlens._analysis.additive.penalised import PenalisedSystem, penalised_inverse
 from effectlens._types import Floats
 
 Link: TypeAlias = Literal["identity", "logit", "log"]
@@ -17,6 +17,8 @@ Link: TypeAlias = Literal["identity", "logit", "log"]
 # the data cannot tell columns apart.
 _PRIOR_SD = {"identity": 10.0, "logit": 5.0, "log": 5.0}
 LEAST_NOISE = 1e-6
+# A family with this penalty is out of the fit.
+MOST_PENALTY = 1e12
 _LARGEST_MARGIN = 15.0
 _REWEIGHTINGS = 15
 _SMOOTHING_ROUNDS = 40
@@ -60,16 +62,6 @@ class AdditiveFit:
         return self.noise * penalised_inverse(self.gram, self.penalty)
 
 
-def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
-    """The upper Cholesky factor. The relative jitter keeps exact duplicates positive through rounding."""
-    return linalg.cholesky(gram + np.diag(penalty + 1e-12 * np.diag(gram)), check_finite=False)
-
-
-def penalised_inverse(gram: Floats, penalty: Floats) -> Floats:
-    upper = linalg.lapack.dpotri(penalised_factor(gram, penalty))[0]
-    return upper + np.triu(upper, 1).T
-
-
 def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit | None = None) -> AdditiveFit:
     """Rows with a NaN target or a far outlier get no weight. The target must vary.
 
@@ -99,7 +91,8 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
     for _ in range(1 if link == "identity" else _REWEIGHTINGS):
         mean, slope = inverse_link(link, margin)
         working, working_weights = margin + (target - mean) / slope, weights * slope
-        gram, moment = design.gram(working_weights), design.moment(working_weights * working)
+        gram = design.gram(working_weights, needed=penalty < MOST_PENALTY)
+        moment = design.moment(working_weights * working)
         problem = _LeastSquares(design, gram, moment, float(working_weights @ working**2), weights.sum())
         coefficients, penalty, noise, freedom = problem.solve(penalty, _PRIOR_SD[link], fixed_noise)
         previous, margin = margin, design.times(coefficients)
@@ -150,11 +143,8 @@ class _LeastSquares:
         settled = np.full(len(penalty), np.inf)
         family, pulls = self.design.family_of, self.design.pulls
         for remaining in reversed(range(_SMOOTHING_ROUNDS)):
-            root = linalg.lapack.dtrtri(penalised_factor(self.gram, penalty))[0]
-            coefficients = root @ (self.moment @ root)
-            # One refinement, since an explicit inverse loses digits when columns nearly coincide.
-            coefficients += root @ ((self.moment - self.gram @ coefficients - penalty * coefficients) @ root)
-            freedom = 1 - penalty * np.einsum("ij,ij->i", root, root)
+            system = PenalisedSystem(self.gram, penalty)
+            coefficients, freedom = system.solve(self.moment), system.freedom
             left = self.sum_of_squares - float(coefficients @ (2 * self.moment - self.gram @ coefficients))
             noise = fixed_noise or max(left / max(self.n_rows - float(freedom.sum()), 1), LEAST_NOISE)
             if not remaining or np.abs(freedom - settled).sum() < 0.03 * len(pulls):
@@ -162,7 +152,7 @@ class _LeastSquares:
             used, wiggle = (np.bincount(family, own, len(pulls)) for own in (freedom, coefficients**2))
             weight = noise * np.maximum(used + pulls, 1e-9) / np.maximum(wiggle, 1e-30)
             weight[0] = 0
-            settled, penalty = freedom, np.clip(weight, noise / prior_sd**2, 1e12)[family]
+            settled, penalty = freedom, np.clip(weight, noise / prior_sd**2, MOST_PENALTY)[family]
         return coefficients, penalty, float(noise), float(freedom.sum())
 
 

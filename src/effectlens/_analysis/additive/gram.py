@@ -1,13 +1,13 @@
-"""Weighted cross-products of a sparse basis. Importing this loads numba."""
+"""Products with a sparse basis. Importing this loads numba."""
 
 from typing import Any
 
 import numpy as np
-from numba import float64, int32, uint32, uint64
+from numba import boolean, float64, int32, int64, intp, uint32, uint64
 from scipy import sparse
 
-from effectlens._engines.tree.compiling import kernel, reads, writes
-from effectlens._types import Floats
+from effectlens._engines.tree.compiling import inlined, kernel, reads, writes
+from effectlens._types import Floats, Ints
 
 # With more entries in a row, a dense product is quicker.
 _MOST_ENTRIES = 150
@@ -43,6 +43,55 @@ def _quadratic_forms(starts: Any, columns: Any, values: Any, matrix: Any, forms:
         forms[row] = total
 
 
+@inlined
+def _add_scaled(target: Any, factor: float, terms: Any) -> None:
+    for index in range(len(target)):
+        target[index] += factor * terms[index]
+
+
+@kernel(reads(int32), reads(uint32), reads(float64), boolean, reads(float64, 2), writes(float64, 2))
+def _add_product(starts: Any, columns: Any, values: Any, transposed: bool, dense: Any, total: Any) -> None:
+    for line in range(len(starts) - 1):
+        for entry in range(starts[line], starts[line + 1]):
+            source, target = (line, int64(columns[entry])) if transposed else (int64(columns[entry]), line)
+            _add_scaled(total[target], values[entry], dense[source])
+
+
+@kernel(
+    reads(int32), reads(uint32), reads(float64), reads(intp), reads(float64), reads(intp), writes(float64, 2)
+)
+def _add_rows(
+    starts: Any, columns: Any, values: Any, rows: Any, factors: Any, cells: Any, total: Any
+) -> None:
+    for place, row in enumerate(rows):
+        own, factor = total[cells[place]], factors[place]
+        for entry in range(uint64(starts[row]), uint64(starts[row + 1])):
+            own[columns[entry]] += factor * values[entry]
+
+
+def mixed_rows(basis: sparse.csr_array, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
+    """Cells x columns: each of `rows`, times its factor, added to its cell."""
+    total = np.zeros((n_cells, basis.shape[1]))
+    rows, cells = (np.ascontiguousarray(own, np.intp) for own in (rows, cells))
+    _add_rows(*_parts(basis), rows, np.ascontiguousarray(factors), cells, total)
+    return total
+
+
+def product(matrix: Any, dense: Floats) -> Floats:
+    """`matrix @ dense` for a CSR or CSC matrix. SciPy's own loop is not built for wide vectors."""
+    assert matrix.shape[1] == len(dense)
+    total = np.zeros((matrix.shape[0], dense.shape[1]))
+    _add_product(
+        *_parts(matrix), {"csr": False, "csc": True}[matrix.format], np.ascontiguousarray(dense), total
+    )
+    return total
+
+
+def sandwich(outer: Any, symmetric: Floats) -> Floats:
+    """`outer @ symmetric @ outer.T` for a sparse `outer`."""
+    return product(outer, product(outer, symmetric).T)
+
+
 def _parts(basis: sparse.csr_array) -> tuple[Any, ...]:
     """Unsigned columns spare numba's test for negative indices."""
     return np.asarray(basis.indptr, np.int32), np.asarray(basis.indices, np.int32).view(np.uint32), basis.data
@@ -60,7 +109,9 @@ def sparse_gram(basis: sparse.csr_array, weights: Floats) -> Floats:
     total = np.zeros((basis.shape[1],) * 2)
     if basis.nnz <= _MOST_ENTRIES * len(weights):
         _add_upper_half(*_parts(basis), np.ascontiguousarray(weights), total)
-        return total + np.triu(total, 1).T
+        total += total.T
+        total[np.diag_indices_from(total)] /= 2
+        return total
     for start in range(0, len(weights), _DENSE_ROWS):
         rows = slice(start, start + _DENSE_ROWS)
         dense = basis[rows].toarray() * np.sqrt(weights[rows, None])

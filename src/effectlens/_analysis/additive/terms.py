@@ -22,8 +22,8 @@ class Term:
     """The term is `basis(points) @ transform @ coefficients`.
 
     The basis has a function per knot or level, and a last one for rows that are missing or of another level.
-    The last `n_bends` coefficients are changes of slope, which smoothing shrinks toward zero, and the
-    `n_slopes` before them are slopes per SD.
+    The last `n_bends` coefficients are changes of slope, rotated to run from the broadest shape to the
+    finest, which smoothing shrinks toward zero. The `n_slopes` before them are slopes per SD.
     """
 
     column: Column
@@ -100,7 +100,7 @@ def make_term(
         in_rows = tamed(ordered, ordered)
         lines.append((tamed(knots, ordered) - in_rows.mean()) / in_rows.std())
     if lines:
-        parts.append(np.pad(np.column_stack([*lines, np.linalg.pinv(_bends(knots))]), ((0, 1), (0, 0))))
+        parts.append(np.pad(np.column_stack([*lines, _shapes(knots)]), ((0, 1), (0, 0))))
     transform = np.hstack([np.empty((len(knots) + 1, 0)), *parts])
     return Term(column, knots, transform, max(len(knots) - 2, 0), len(lines))
 
@@ -124,6 +124,12 @@ def _knots(ordered: Floats, pieces: int) -> Floats:
         # One value holds most rows; spend its knots on the others.
         knots = np.union1d(knots, np.quantile(values, np.linspace(0, 1, lost + 1), method="nearest"))
     return knots
+
+
+def _shapes(knots: Floats) -> Floats:
+    """Knots x bends: orthogonal shapes, each with changes of slope whose squares add up to 1."""
+    _, sizes, shapes = np.linalg.svd(_bends(knots), full_matrices=False)
+    return (shapes.T / sizes)[:, ::-1]
 
 
 def _bends(knots: Floats) -> Floats:

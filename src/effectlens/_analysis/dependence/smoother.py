@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from effectlens._analysis.additive.fit import penalised_inverse
-from effectlens._analysis.additive.gram import quadratic_forms, sparse_gram
+from effectlens._analysis.additive.gram import quadratic_forms, sandwich, sparse_gram
+from effectlens._analysis.additive.penalised import penalised_inverse
 from effectlens._analysis.additive.terms import Term, rows_of
 from effectlens._types import Bools, Floats, Ints
 
@@ -68,9 +68,9 @@ class Smoother:
         penalty = np.concatenate(
             [np.repeat([_SLOPE_PENALTY, _BEND_PENALTY], [t.size - t.n_bends, t.n_bends]) for t in terms]
         )
-        gram = self._transform.T @ (self._transform.T @ bases.gram(chosen, rows, self._basis)).T
+        gram = sandwich(self._transform.T, bases.gram(chosen, rows, self._basis))
         self._gram = gram + np.diag(penalty)
-        self._hat = self._transform @ (self._transform @ penalised_inverse(gram, penalty)).T
+        self._hat = sandwich(self._transform, penalised_inverse(gram, penalty))
         leverage = self.weights * quadratic_forms(self._basis, self._hat) + self._shares
         self._leverage = np.minimum(leverage, 0.99)[:, None]
         self._spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(term.size for term in terms)]))]

@@ -12,12 +12,14 @@ the fit can be where the rows cannot tell, so the last term is what the data do 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
 from effectlens._analysis.additive.design import Design
-from effectlens._analysis.additive.fit import LEAST_NOISE, penalised_factor, penalised_inverse
+from effectlens._analysis.additive.fit import LEAST_NOISE
+from effectlens._analysis.additive.penalised import penalised_factor, penalised_inverse
 from effectlens._analysis.reference.kinds import cell_values
 from effectlens._analysis.reference.mean_fit import MeanFit
 from effectlens._analysis.reference.products import ProductDesign
@@ -118,14 +120,16 @@ class Correction:
         gradient = sums.gradients.values[0]
         if kind != "difference":
             gradient = gradient - sums.gradients.values[1] * ratio(numerator, denominator)[:, None]
-        gradient, among = gradient * scale[:, None], np.ix_(coefficients, coefficients)
+        gradient = gradient * scale[:, None]
+        # Picking all the coefficients would copy the matrices for every path.
+        own: Any = slice(None) if np.array_equal(coefficients, np.arange(len(self._step))) else coefficients
         return Estimates(
-            values + gradient @ self._step[coefficients],
-            self._from_noise[:, coefficients] @ gradient.T,
+            values + gradient @ self._step[own],
+            self._from_noise[:, own] @ gradient.T,
             _deviations(numerators, denominators, sizes) * scale,
-            gradient @ self._expected[among] @ gradient.T,
-            gradient @ self._unidentified[among] @ gradient.T,
-            gradient @ self._lean[coefficients],
+            gradient @ self._expected[own][:, own] @ gradient.T,
+            gradient @ self._unidentified[own][:, own] @ gradient.T,
+            gradient @ self._lean[own],
             self._freedom,
             self._rows,
         )

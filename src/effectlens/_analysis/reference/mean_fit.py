@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import linalg
 
 from effectlens._analysis.additive.design import Design
 from effectlens._analysis.additive.fit import (
+    MOST_PENALTY,
     AdditiveFit,
     Link,
     as_row_counts,
     deviance,
     fit_additive,
     inverse_link,
-    penalised_factor,
 )
+from effectlens._analysis.additive.penalised import PenalisedSystem
 from effectlens._analysis.additive.planning import LEVELS, levels_per_category
 from effectlens._analysis.additive.terms import Term, make_term
 from effectlens._analysis.boosting.trees import Booster, Codes, Trees
@@ -157,8 +157,9 @@ class MeanFitter:
         """On whichever of `links` suits the target. NaN marks a row to leave out."""
         additive = self._additive(target, links)
         main, link = self.design, additive.link
-        parts = zip(main.terms, main.spans, strict=True)
-        amplitudes = [self._amplitude(term, additive.coefficients[span]) for term, span in parts]
+        amplitudes = [
+            self._amplitude(index, additive.coefficients[span]) for index, span in enumerate(main.spans)
+        ]
         most = min(_MOST_PRODUCTS, main.block.n_rows // 2)
         products = self._screen.choose(additive.weights * additive.residuals, np.array(amplitudes), most)
         smooth = fit_additive(ProductDesign(main, products), target, link, additive)
@@ -199,9 +200,9 @@ class MeanFitter:
             ),
         )
 
-    def _amplitude(self, term: Term, coefficients: Floats) -> float:
-        points = self.design.block.points(term.column)[self._link_rows]
-        return float((term.basis(points) @ (term.transform @ coefficients)).std())
+    def _amplitude(self, index: int, coefficients: Floats) -> float:
+        values = self.design.term_basis(index) @ (self.design.terms[index].transform @ coefficients)
+        return float(values[self._link_rows].std())
 
     def _additive(self, target: Floats, links: Sequence[Link]) -> AdditiveFit:
         fits = [fit_additive(self.design, target, link) for link in links]
@@ -222,11 +223,14 @@ class MeanFitter:
         """Folds x coefficients: one Newton step from the fit on all rows, with the fold taken out."""
         design, slope = smooth.design, inverse_link(smooth.link, smooth.margin)[1]
         gradient = smooth.weights * smooth.residuals / smooth.unit
-        grams = [design.gram(smooth.weights * slope, np.flatnonzero(self._folds == k)) for k in range(FOLDS)]
+        needed = smooth.penalty < MOST_PENALTY
+        grams = [
+            design.gram(smooth.weights * slope, np.flatnonzero(self._folds == k), needed)
+            for k in range(FOLDS)
+        ]
         total, steps = sum(grams), []
         for fold, gram in enumerate(grams):
             score = design.moment(gradient * (self._folds != fold)) - smooth.penalty * smooth.coefficients
             # Rounding in the difference must not make a direction negative.
-            factor = penalised_factor(total - gram, smooth.penalty + 1e-12 * np.diag(total))
-            steps.append(linalg.cho_solve((factor, False), score, check_finite=False))
+            steps.append(PenalisedSystem(total - gram, smooth.penalty + 1e-12 * np.diag(total)).solve(score))
         return smooth.coefficients + np.array(steps)

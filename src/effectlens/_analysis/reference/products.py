@@ -1,25 +1,29 @@
 """Products of two columns' scores: the interactions that the smooth part of the reference can hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import chdtrc
 
 from effectlens._analysis.additive.design import Design
+from effectlens._analysis.additive.gram import product
 from effectlens._analysis.additive.terms import Term, tamed
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.grids import sorted_finite
 from effectlens._moments import ratio
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 
 _OWN_LEVELS = 3
 # A score that fewer rows set apart cannot show an interaction.
 _FEWEST_ROWS = 10
 _SCREEN_ROWS = 10_000
-_GRAM_ROWS = 8192
+_GRAM_ROWS = 2048
+# So many rows of products stay in the cache, and no power of 2 makes them compete for a place in it.
+_TRANSPOSED_ROWS = 1000
 # In degrees of freedom. Most pairs do not interact, so each must earn its place.
 _PAIR_PULL = 1.5
 
@@ -67,19 +71,16 @@ class Products:
     def size(self) -> int:
         return int(self.spans[-1].stop) if self.pairs else 0
 
-    def scores(self, terms: Sequence[Term], index: int, points: Floats) -> Floats:
-        """Scores x points."""
-        return np.ascontiguousarray((terms[index].basis(points) @ self.tables[index]).T)
-
-    def of(self, scores: Mapping[int, Floats], pairs: Sequence[int], n_rows: int) -> Floats:
-        """Products x rows, for the pairs at those places."""
-        sizes = [self.spans[place].stop - self.spans[place].start for place in pairs]
-        products, start = np.empty((sum(sizes), n_rows)), 0
-        for place, size in zip(pairs, sizes, strict=True):
-            first, second = (scores[index] for index in self.pairs[place])
-            own = products[start : start + size].reshape(len(first), len(second), n_rows)
-            np.multiply(first[:, None], second, out=own)
-            start += size
+    def of(self, scores: Mapping[int, Floats], n_rows: int) -> Floats:
+        """Rows x products, from each term's scores x rows."""
+        products = np.empty((n_rows, self.size))
+        for start in range(0, n_rows, _TRANSPOSED_ROWS):
+            rows = slice(start, start + _TRANSPOSED_ROWS)
+            part = np.empty(products[rows].shape[::-1])
+            for (one, other), span in zip(self.pairs, self.spans, strict=True):
+                first, second = scores[one][:, None, rows], scores[other][:, rows]
+                np.multiply(first, second, out=part[span].reshape(len(first), *second.shape))
+            products[rows] = part.T
         return products
 
 
@@ -133,10 +134,10 @@ class ProductDesign(Design):
         vars(self).update(vars(main))
         self.main, self.products = main, products
         self.scores = {
-            index: products.scores(main.terms, index, main.block.points(main.terms[index].column))
-            for index in products.tables
+            index: np.ascontiguousarray((main.term_basis(index) @ table).T)
+            for index, table in products.tables.items()
         }
-        self.dense = products.of(self.scores, range(len(products.pairs)), main.block.n_rows).T.copy()
+        self.dense = products.of(self.scores, main.block.n_rows)
         self.size = main.size + products.size
         shared, levels = [np.empty(0, np.intp)], list[Ints]()
         for term, span in zip(main.terms, main.spans, strict=True):
@@ -158,20 +159,22 @@ class ProductDesign(Design):
     def moment(self, values: Floats) -> Floats:
         return np.append(self.main.moment(values), values @ self.dense)
 
-    def mixed(self, mixing: Any) -> Floats:
-        return np.hstack([self.main.mixed(mixing), mixing @ self.dense])
+    def mixed(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
+        mixing = sparse.csc_array((factors, (cells, rows)), (n_cells, self.block.n_rows))
+        return np.hstack([self.main.mixed(rows, factors, cells, n_cells), product(mixing, self.dense)])
 
-    def gram(self, weights: Floats, rows: Ints | None = None) -> Floats:
-        chosen = np.arange(len(weights)) if rows is None else rows
-        across, within = (
-            np.zeros((self.basis.shape[1], self.products.size)),
-            np.zeros((self.products.size,) * 2),
-        )
+    def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
+        chosen, first = np.arange(len(weights)) if rows is None else rows, self.main.size
+        used = np.arange(self.products.size) if needed is None else np.flatnonzero(needed[first:])
+        across, within = np.zeros((self.basis.shape[1], len(used))), np.zeros((len(used), len(used)))
         for part in np.array_split(chosen, 1 + len(chosen) // _GRAM_ROWS):
             root = np.sqrt(weights[part, None])
-            dense = self.dense[part] * root
+            dense = self.dense[part] if len(used) == self.products.size else self.dense[part[:, None], used]
+            dense *= root
             within += dense.T @ dense
             dense *= root
-            across += self.basis[part].T @ dense
-        across = self.transform.T @ across
-        return np.block([[self.main.gram(weights, rows), across], [across.T, within]])
+            across += product(self.basis[part].T, dense)
+        gram, across = np.zeros((self.size, self.size)), product(self.transform.T, across)
+        gram[:first, :first], gram[np.ix_(first + used, first + used)] = self.main.gram(weights, rows), within
+        gram[:first, first + used], gram[first + used, :first] = across, across.T
+        return gram

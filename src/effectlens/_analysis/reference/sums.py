@@ -10,9 +10,11 @@ from scipy import sparse
 
 from effectlens._analysis.additive.design import Design
 from effectlens._analysis.additive.fit import inverse_link
+from effectlens._analysis.additive.gram import mixed_rows
 from effectlens._analysis.reference.kinds import derivatives_of, terms_of
 from effectlens._analysis.reference.mean_fit import FOLDS, MeanFit, codes_of
 from effectlens._analysis.reference.paths import Layer, Path
+from effectlens._analysis.reference.product_kernels import add_by_cell, add_margins
 from effectlens._analysis.reference.products import ProductDesign
 from effectlens._engines.engine import Move
 from effectlens._moments import MergedByField, Total
@@ -85,10 +87,9 @@ class FittedRows:
         mean, variance = inverse_link(fit.link, self.margin)
         gradient = weights * np.where(usable, (y - fit.offset) / fit.unit - mean, 0.0)
         batch, rows = self._stacked(self.sizes, np.arange(block.n_rows))
-        by_batch = sparse.csr_array((gradient[rows], (batch, rows)), (sum(self.sizes), block.n_rows))
         return ResidualSums(
             Total(self.design.gram(weights * variance)),
-            Total(self.design.mixed(by_batch)),
+            Total(self.design.mixed(rows, gradient[rows], batch, sum(self.sizes))),
             Total(np.bincount(batch, (weights * variance)[rows], sum(self.sizes))),
             Total(int(usable.sum())),
             Total(gradient @ gradient),
@@ -141,6 +142,17 @@ def _neighbours(y: Floats, residuals: Floats) -> Floats:
     return np.array([clipped[1:] @ clipped[:-1], clipped @ clipped, (changes > 0).sum(), (changes < 0).sum()])
 
 
+@dataclass(frozen=True)
+class _End:
+    """A layer's rows at one end of their moves. Both fields are by the index of a term."""
+
+    # For each term that the layer moves: its basis at some points, and which of them each row is at.
+    bases: dict[int, tuple[sparse.csr_array, Ints]]
+    # Scores x rows, for the terms of the pairs that those are in.
+    scores: dict[int, Floats]
+    moves: Sequence[Move]
+
+
 class _Moved:
     """A layer's rows at both ends of their moves. Only the parts of the fit that change are redone."""
 
@@ -152,32 +164,42 @@ class _Moved:
         self._pairs = _pairs_with(fit, self._indices)
         self._own = _own_coefficients(fit, main, self._indices)
         self._coded = [place for place, coder in enumerate(fit.coders) if coder.column.position in positions]
-        self._designs = [self._own_design(moves) for moves in (layer.before, layer.after)]
+        paired = {index for place in self._pairs for index in fit.products.pairs[place]}
+        scores = fitted.design.scores
+        self._real = _End(
+            {index: (fitted.design.term_basis(index), layer.rows) for index in self._indices},
+            {index: scores[index].take(layer.rows, axis=1) for index in paired},
+            (),
+        )
+        self._ends = [self._end(moves) for moves in (layer.before, layer.after)]
 
-    def _own_design(self, moves: Sequence[Move]) -> Floats:
-        """The design's columns that depend on the moved columns x rows."""
-        fitted, rows, parts = self._fitted, self._layer.rows, []
-        terms, products = fitted.design.terms, fitted.fit.products
-        needed = {index for place in self._pairs for index in products.pairs[place]}
-        scores = {index: fitted.design.scores[index][:, rows] for index in needed}
+    def _end(self, moves: Sequence[Move]) -> _End:
+        bases, scores = dict(self._real.bases), dict(self._real.scores)
         by_position = {move.axis.column.position: move for move in moves}
         for index in self._indices:
-            term = terms[index]
-            if (move := by_position.get(term.column.position)) is None:
-                parts.append(term.design(fitted.block.points(term.column)[rows]).T)
-                continue
-            parts.append(term.design(move.axis.points).T[:, move.index])
-            if index in needed:
-                scores[index] = products.scores(terms, index, move.axis.points)[:, move.index]
-        return np.vstack([*parts, products.of(scores, self._pairs, len(rows))])
+            term = self._fitted.design.terms[index]
+            if (move := by_position.get(term.column.position)) is not None:
+                basis = term.basis(move.axis.points)
+                bases[index] = basis, move.index
+                if index in scores:
+                    scores[index] = (basis @ self._fitted.fit.products.tables[index]).T.take(
+                        move.index, axis=1
+                    )
+        return _End(bases, scores, moves)
 
-    def _own_margin(self, moves: Sequence[Move], design: Floats) -> Floats:
-        fit, rows = self._fitted.fit, self._layer.rows
-        margin = (fit.coefficients[:, self._own] @ design)[self._folds, np.arange(len(rows))]
+    def _own_margin(self, end: _End) -> Floats:
+        fit, design, rows = self._fitted.fit, self._fitted.design.main, self._layer.rows
+        margin = np.zeros(len(rows))
+        for index, (basis, points) in end.bases.items():
+            by_fold = basis @ (design.terms[index].transform @ fit.coefficients[:, design.spans[index]].T)
+            margin += by_fold.take(points * FOLDS + self._folds)
+        for place in self._pairs:
+            own = fit.coefficients[:, design.size :][:, fit.products.spans[place]].T.copy()
+            add_margins(*(end.scores[index] for index in fit.products.pairs[place]), own, self._folds, margin)
         if not fit.trees.uses(self._coded):
             return margin
-        codes = self._fitted.codes[rows]
-        for move in moves:
+        codes = self._fitted.codes.take(rows, axis=0)
+        for move in end.moves:
             for place in self._coded:
                 if fit.coders[place].column.position == move.axis.column.position:
                     codes[:, place] = fit.coders[place](move.axis.points)[move.index]
@@ -185,24 +207,29 @@ class _Moved:
 
     @cached_property
     def margins(self) -> list[Floats]:
-        layer = self._layer
-        rest = self._fitted.margin[layer.rows] - self._own_margin((), self._own_design(()))
-        ends = zip((layer.before, layer.after), self._designs, strict=True)
-        return [rest + self._own_margin(moves, design) for moves, design in ends]
+        rest = self._fitted.margin[self._layer.rows] - self._own_margin(self._real)
+        return [rest + self._own_margin(end) for end in self._ends]
+
+    def _own_gradient(self, end: _End, factors: Floats, n_cells: int) -> Floats:
+        """Cells x the coefficients of `_own`."""
+        products, terms = self._fitted.fit.products, self._fitted.design.terms
+        cells, parts = self._layer.cells.astype(np.intp, copy=False), [np.empty((n_cells, 0))]
+        for index, (basis, points) in end.bases.items():
+            parts.append(mixed_rows(basis, points, factors, cells, n_cells) @ terms[index].transform)
+        for place in self._pairs:
+            first, second = (end.scores[index] for index in products.pairs[place])
+            totals = np.zeros((len(first) * len(second), n_cells))
+            add_by_cell(first, second, factors, cells, totals)
+            parts.append(totals.T)
+        return np.hstack(parts)
 
     def add_gradient(self, total: Floats, coefficients: Ints, factors: tuple[Floats, Floats]) -> None:
         """Add to `total` (cells x `coefficients`) the design at each end, times that end's factors."""
         layer, n_cells = self._layer, len(total)
-        places = np.arange(len(layer.rows))
-        own: Any = sum(
-            sparse.csc_array((factor, layer.cells, np.arange(len(places) + 1)), (n_cells, len(places)))
-            @ design.T
-            for factor, design in zip(factors, self._designs, strict=True)
-        )
+        own: Any = sum(self._own_gradient(*own, n_cells) for own in zip(self._ends, factors, strict=True))
         if len(coefficients) == len(self._own):
             total[:, np.argsort(coefficients)] += own[:, np.argsort(self._own)]
             return
-        shape = (n_cells, self._fitted.block.n_rows)
-        whole = self._fitted.design.mixed(sparse.csr_array((sum(factors), (layer.cells, layer.rows)), shape))
+        whole = self._fitted.design.mixed(layer.rows, factors[0] + factors[1], layer.cells, n_cells)
         whole[:, self._own] = own
         total += whole

@@ -1,0 +1,72 @@
+"""Solving (gram + diag(penalty)) x = right."""
+
+import numpy as np
+from scipy import linalg
+
+from effectlens._types import Floats
+
+# A coefficient is faint if the rows say this much less about it than its penalty does.
+_FAINT = 0.02
+_TOLERANCE, _MOST_STEPS = 1e-8, 200
+# Relative. It keeps exact duplicates positive through rounding.
+_JITTER = 1e-12
+
+
+def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
+    """The upper Cholesky factor."""
+    # The transpose of a symmetric matrix is the same one, laid out as LAPACK wants it.
+    matrix = np.array(gram, order="C").T
+    matrix[np.diag_indices_from(matrix)] += penalty + _JITTER * gram.diagonal()
+    return linalg.cholesky(matrix, overwrite_a=True, check_finite=False)
+
+
+def penalised_inverse(gram: Floats, penalty: Floats) -> Floats:
+    upper = linalg.lapack.dpotri(penalised_factor(gram, penalty), overwrite_c=True)[0]
+    inverse = upper + upper.T
+    inverse[np.diag_indices_from(inverse)] /= 2
+    return inverse
+
+
+class PenalisedSystem:
+    """Smoothing leaves most coefficients faint, and the faint hardly affect each other.
+
+    So only the others are factorised, which is nearly the inverse; conjugate gradients do the rest.
+    """
+
+    def __init__(self, gram: Floats, penalty: Floats) -> None:
+        self._gram, self._penalty = gram, penalty + _JITTER * gram.diagonal()
+        is_faint = gram.diagonal() < _FAINT * penalty
+        is_faint[0] = False
+        self._clear, self._faint = clear, faint = np.flatnonzero(~is_faint), np.flatnonzero(is_faint)
+        lines = gram[clear]
+        factor = penalised_factor(lines.take(clear, axis=1), penalty[clear])
+        self._root = linalg.lapack.dtrtri(factor, overwrite_c=True)[0]
+        self._across = self._root.T @ lines.take(faint, axis=1)
+        # What the rows say of each faint coefficient, beyond what the clear ones explain.
+        beyond = np.maximum(gram.diagonal()[faint] - np.einsum("cf,cf->f", self._across, self._across), 0)
+        self._pivots = beyond + penalty[faint]
+        # Each coefficient's degrees of freedom, to within a few percent of a faint one's.
+        self.freedom = np.empty(len(penalty))
+        self.freedom[clear] = 1 - penalty[clear] * np.einsum("ij,ij->i", self._root, self._root)
+        self.freedom[faint] = beyond / self._pivots
+
+    def _nearly(self, right: Floats) -> Floats:
+        solution, whitened = np.empty(len(right)), right[self._clear] @ self._root
+        solution[self._faint] = faint = (right[self._faint] - whitened @ self._across) / self._pivots
+        solution[self._clear] = self._root @ (whitened - self._across @ faint)
+        return solution
+
+    def solve(self, right: Floats) -> Floats:
+        solution, left = np.zeros(len(right)), right
+        direction = self._nearly(left)
+        size = first = left @ direction
+        for _ in range(_MOST_STEPS):
+            if size <= _TOLERANCE**2 * first:
+                break
+            image = self._gram @ direction + self._penalty * direction
+            step = size / (direction @ image)
+            solution, left = solution + step * direction, left - step * image
+            nearly = self._nearly(left)
+            size, previous = left @ nearly, size
+            direction = nearly + size / previous * direction
+        return solution

@@ -1,0 +1,25 @@
+"""Sums over one pair's products, which are never formed. `first` and `second` are scores x rows."""
+
+from typing import Any
+
+from numba import float64, intp, uint64
+
+from effectlens._engines.tree.compiling import kernel, reads, writes
+
+
+@kernel(reads(float64, 2), reads(float64, 2), reads(float64, 2), reads(intp), writes(float64))
+def add_margins(first: Any, second: Any, coefficients: Any, folds: Any, margins: Any) -> None:
+    """`coefficients` is products x folds."""
+    for place in range(len(coefficients)):
+        one, other, own = first[place // len(second)], second[place % len(second)], coefficients[place]
+        for row in range(len(margins)):
+            margins[row] += own[uint64(folds[row])] * one[row] * other[row]
+
+
+@kernel(reads(float64, 2), reads(float64, 2), reads(float64), reads(intp), writes(float64, 2))
+def add_by_cell(first: Any, second: Any, factors: Any, cells: Any, totals: Any) -> None:
+    """`totals` is products x cells."""
+    for place in range(len(totals)):
+        one, other, own = first[place // len(second)], second[place % len(second)], totals[place]
+        for row in range(len(cells)):
+            own[uint64(cells[row])] += factors[row] * one[row] * other[row]
