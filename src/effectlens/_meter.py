@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from effectlens._errors import InputError, worded
+
 _METER: ContextVar["Meter | None"] = ContextVar("meter", default=None)
+
+
+class BudgetSpent(InputError):
+    pass
 
 
 class Meter:
@@ -14,6 +20,9 @@ class Meter:
         self.rows = 0
         # How many rows the whole call should come to. 0 until that is known, and for the tree engine.
         self.expected = 0
+        # `budget=` once it applies. By stage to come: the least rows that it needs, and its share.
+        self.limit: int | None = None
+        self.claims: dict[object, tuple[int, float]] = {}
         # When the model got the batch that it is working on, and how many rows that has.
         self._running: tuple[float, int] | None = None
         self._seconds, self._timed_rows, self._timed_seconds = 0.0, 0, 0.0
@@ -26,6 +35,10 @@ class Meter:
     def predicting(self, n_rows: int) -> Iterator[None]:
         started = time.monotonic()
         with self._lock:
+            if self.limit is not None and self.rows + n_rows > self.limit:
+                raise BudgetSpent(
+                    worded("This call needs more rows than <<budget=|--budget>> allows. Raise it.")
+                )
             # The first call may load weights or compile.
             is_timed = self.rows > 0
             self.rows += n_rows

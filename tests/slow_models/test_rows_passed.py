@@ -7,8 +7,8 @@ from counting import Counted
 
 import effectlens as el
 
-# The model is tried on a few rows in several batches, on purpose.
-TRIAL_ROWS = 50
+# The model is first tried on a few rows in several batches, and on 500 against y.
+TRIAL_ROWS = 550
 
 
 def table(n_rows=1000):

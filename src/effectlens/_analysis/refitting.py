@@ -22,6 +22,7 @@ from effectlens._models.libraries import model_library
 from effectlens._models.likeness import require_same_fit, require_same_size
 from effectlens._models.pipelines import split_pipeline
 from effectlens._sampling import sample_rows
+from effectlens._study.budget import is_limited
 from effectlens._study.judging import standing_of
 from effectlens._study.study import Study
 from effectlens._study.target import holds_event_times
@@ -32,7 +33,9 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _FIX = "Pass fit=, a function from (X, y) to a new fitted model."
-_COMPARED_ROWS = 2_000
+_COMPARED_ROWS, _COMPARED_ON_BUDGET = 2_000, 300
+# One model may take a few more rows to try out than another.
+_SPARE_TRIAL_ROWS = 40
 
 
 @dataclass
@@ -158,12 +161,18 @@ class Refitter:
         require_same_fit(model, block.y[rows], own, _expected_y(refit, rows), trained, weights)
 
 
+def refit_cost(study: Study) -> int:
+    """Under a budget: the most rows that making and checking one refit passes to a model."""
+    return study.trial_rows + _SPARE_TRIAL_ROWS + min(study.rows.n_rows, _COMPARED_ON_BUDGET)
+
+
 def _rows_to_compare(study: Study) -> tuple[Ints, Floats] | None:
     """Some rows with a known target, and the model's predictions. A raw margin cannot be held against y."""
     if study.rows.y is None or not study.is_judged or study.predictor.footing == "margin":
         return None
     rows = np.flatnonzero(~np.isnan(study.rows.y).any(axis=1))
-    rows = rows[sample_rows(study.rows.ids[rows], _COMPARED_ROWS, study.options.random_state)]
+    most = _COMPARED_ON_BUDGET if is_limited(study) else _COMPARED_ROWS
+    rows = rows[sample_rows(study.rows.ids[rows], most, study.options.random_state)]
     return (rows, _expected_y(study, rows)) if len(rows) else None
 
 

@@ -12,6 +12,7 @@ from effectlens._analysis.reference.questions import usual_question
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
+from effectlens._study.budget import part
 from effectlens._study.curves import compute_effects, plan_features
 from effectlens._study.study import Study
 
@@ -23,7 +24,10 @@ def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple
     features = examination.features
     plans, columns = {plan.name: plan for plan in features.plans}, features.local.columns
     moves = [(plans[own.members[0]], [columns.find(name) for name in own.members[1:]]) for own in groups]
-    each = [examination.joint_effects(*move) for move in moves]
+    each: list[Effects] = []
+    for move in moves:
+        with part(1 / (len(moves) - len(each) + 1)):
+            each.append(examination.joint_effects(*move))
     effects = replace(
         each[0],
         curves=tuple(curve for own in each for curve in own.curves),
@@ -44,7 +48,9 @@ def group_effects(examination: Examination, study: Study) -> tuple[Effects, Cont
     plans = plan_on_edges(study, options, is_slow=True) if is_slow else plan_features(study, options)
     questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
     answers = ask_data(study, questions, examination.features.partners)
-    return _answered(compute_effects(study, plans, ("pd", "ale")), answers)
+    with part(0.7):
+        effects = compute_effects(study, plans, ("pd", "ale"))
+    return _answered(effects, answers)
 
 
 def _answered(effects: Effects, answers: Answers) -> tuple[Effects, Contrasts]:

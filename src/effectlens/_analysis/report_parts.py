@@ -11,7 +11,7 @@ import numpy as np
 
 from effectlens._analysis.diagnosis.diagnose import Examination
 from effectlens._analysis.interactions.strengths import measure_interactions
-from effectlens._analysis.refitting import Fit, Refitter, split_rows
+from effectlens._analysis.refitting import Fit, Refitter, refit_cost, split_rows
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.report_contrasts import group_effects, joint_effects
 from effectlens._analysis.score import measure, measure_quantile, measure_ranking
@@ -32,6 +32,7 @@ from effectlens._results.report import Report
 from effectlens._results.score import ModelScore
 from effectlens._results.together import Together
 from effectlens._sampling import sample_rows
+from effectlens._study.budget import allowance, claim, is_limited, stage
 from effectlens._study.combined import pair_side
 from effectlens._study.curves import compute_effects, plan_combined
 from effectlens._study.meaning import interpreted
@@ -47,6 +48,9 @@ _INTERACTION_ROWS = 2_000
 _FEWEST_ROWS_FOR_PAIRS = 50
 _DRAWN_PAIRS, _COSTLY_PAIR_SIDE = 2, 10
 _TRAINING_SHARE = 0.8
+_FEWEST_SCORED = 200
+# Of the budget, where the diagnosis has 1. A part for which that is too little is left out, with a note.
+_SHARES = {"interactions": 0.2, "joints": 0.03, "pairs": 0.08, "regions": 0.08}
 _LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
 
 
@@ -56,9 +60,12 @@ def build_report(
     model, options = study.predictor.model, study.options
     checked = _sampled(study, study.checked_rows)
     refitter = Refitter(checked, fit) if refits else None
+    for name, share in (_SHARES | ({} if with_groups is None else {"grouped": 0.3})).items():
+        claim(study, name, 0, share)
+    claim(study, "score", study.trial_rows + _FEWEST_SCORED + (refit_cost(checked) if refits else 0), 0.02)
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
     with portion(0.75 / (1 + refits)):
-        examination = Examination(study, tolerance)
+        examination = Examination(study, tolerance, refits)
     with portion(0.9 if refits and fit is None else 0.1):
         diagnosis = examination.diagnosis(refits if fit is None else 0, None)
     parts = _Parts(study, examination, diagnosis)
@@ -67,7 +74,8 @@ def build_report(
     if refitter is not None and fit is not None:
         diagnosis = examination.diagnosis(refits, fit)
     # A model whose refits were refused is scored as it is.
-    score = parts.score(checked, refitter if diagnosis.n_refits else None, refits)
+    with stage(study, "score"):
+        score = parts.score(checked, refitter if diagnosis.n_refits else None, refits)
     estimator = split_pipeline(model)[1]
     return Report(
         diagnosis=diagnosis,
@@ -150,7 +158,7 @@ class _Parts:
 
     def _attempt(self, part: str, compute: Callable[[list[Any]], Part], features: list[Any]) -> Part | None:
         try:
-            with portion(0.4):
+            with portion(0.4), stage(self.study, part):
                 return compute(features) if features else None
         except EffectLensError as error:
             # A model that serves every feature alone can still refuse a combination.
@@ -200,8 +208,15 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
         return None
     predictor = probe(study.predictor.model, "response", table.build(few, {}), len(few), names)
     predictor = interpreted(predictor, study.rows, study.y, replace(study.options, survival_at=None))
+    if is_limited(study):
+        rows = rows[sample_rows(study.rows.ids[rows], allowance(study, 0), study.options.random_state)]
     block, kind = with_target(study.rows.take(rows), study.y.iloc[rows], predictor), predictor.meaning.kind
-    predicted = predictor(table.build(rows, {}), len(rows))
+    is_same = study.predictor.scale == "response" and study.predictor.outputs == predictor.outputs
+    if is_same and study.engine.name == "predict" and study.options.survival_at is None:
+        # The engine remembers them.
+        predicted = study.engine.predict(block)
+    else:
+        predicted = predictor(table.build(rows, {}), len(rows))
     if study.rows.y is None:
         # A plain function does not say whether it rises or falls with the risk.
         risks = -predicted[:, 0] if kind == "time" else predicted[:, 0]

@@ -20,6 +20,7 @@ from effectlens._messages import message
 from effectlens._progress import progress_bar
 from effectlens._results.curve import Curve
 from effectlens._results.what_if import WhatIf
+from effectlens._study.budget import allowance, is_limited
 from effectlens._study.curves import plan_features
 from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Label
@@ -35,6 +36,9 @@ def explain_rows(study: Study, chosen: Block, changes: Mapping[Any, Any]) -> Wha
     plans = plan_features(replace(study, features=tuple(varied.values())), GridOptions(), order_levels=False)
     drawn = plans[: len(study.features)]
 
+    if is_limited(study):
+        # Nothing here can be sampled.
+        allowance(study, chosen.n_rows * (2 + sum(len(plan.grid_axis) for plan in drawn)))
     actual = study.engine.predict(chosen)
     changed = study.engine.predict(chosen, list(moves.values())) if moves else actual
     along_grid, off_data = _support(study, chosen, plans, new)

@@ -33,7 +33,13 @@ class SharedOptions(TypedDict, total=False):
     progress: Progress
 
 
-class RowOptions(SharedOptions, total=False):
+class BudgetOptions(SharedOptions, total=False):
+    """For the functions whose time goes into calling the user's model."""
+
+    budget: int | None
+
+
+class RowOptions(BudgetOptions, total=False):
     """For the functions that fit to y, or give an interval for it."""
 
     cluster: Any
@@ -71,6 +77,9 @@ _DOCS = {
     interacts on the other.""",
     "max_rows": """int, "auto" or None
     Use a seeded sample of at most this many rows; None uses all.""",
+    "budget": """int or None
+    The most rows to pass to a model that the tree engine cannot serve, over the whole call. What does not fit
+    is estimated from samples of the rows, and standard errors include that.""",
     "engine": """{"auto", "tree", "predict"}
     Changes the speed, never the answer. "tree" raises if it cannot serve the model.""",
     "n_jobs": """int or None

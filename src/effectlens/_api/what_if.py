@@ -9,7 +9,7 @@ import pandas as pd
 
 from effectlens._analysis.what_if import explain_rows
 from effectlens._api.preparing import prepare
-from effectlens._api.shared_options import SharedOptions, with_shared_options
+from effectlens._api.shared_options import BudgetOptions, with_shared_options
 from effectlens._data.intake import is_dask
 from effectlens._errors import InputError
 from effectlens._results.what_if import WhatIf
@@ -28,7 +28,7 @@ def what_if(
     features: Any = None,
     *,
     changes: Mapping[Any, Any] | None = None,
-    **shared: Unpack[SharedOptions],
+    **shared: Unpack[BudgetOptions],
 ) -> WhatIf:
     """Explain chosen rows: how each prediction moves with each feature, and where that leaves the data.
 

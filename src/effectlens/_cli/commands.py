@@ -156,6 +156,7 @@ def diagnose(
 @options.pair_option
 @_also_saved
 @options.data_options()
+@options.budget_option
 @options.study_options
 def interactions(
     data: DataOptions,
@@ -182,6 +183,7 @@ def interactions(
 )
 @_also_saved
 @options.data_options()
+@options.budget_option
 @options.study_options
 def regions(
     data: DataOptions, study: StudyOptions, features: tuple[str, ...], max_depth: int, destination: str | None

@@ -53,6 +53,8 @@ class Job:
             if name is not None:
                 table = self.dataset.table
                 arguments[role] = table[find_columns([name], list(table.columns), f"--{role}")[0]]
+        if study.budget is not None:
+            arguments["budget"] = study.budget
         if study.max_rows is not None:
             arguments["max_rows"] = None if study.max_rows == "all" else study.max_rows
         return arguments

@@ -96,6 +96,7 @@ class StudyOptions:
     progress: bool = True
     cluster: str | None = None
     time: str | None = None
+    budget: int | None = None
 
 
 _reading_options = _bundle(
@@ -195,11 +196,20 @@ study_options = _bundle(
 )
 
 
+# Goes above `study_options`, which then holds it too.
+budget_option = click.option(
+    "--budget",
+    type=click.IntRange(1),
+    metavar="N",
+    help="The most rows to pass to a model that is not a tree.",
+)
+
+
 def row_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Goes above `study_options`, which then holds these too."""
     cluster = text_option("--cluster", metavar="COL", help="Rows with one value of it are not independent.")
     time = text_option("--time", metavar="COL", help="Orders the rows; neighbours are not independent.")
-    return cluster(time(command))
+    return cluster(time(budget_option(command)))
 
 
 tolerance_option = click.option(

@@ -57,7 +57,7 @@ class LinearEngine(PredictEngine):
         levels = self._margin.predict(block, middle)
         typical = int(np.abs(levels).max(axis=1).argmin())
         moves = [Move(axis, place) for axis, place in zip(axes, places, strict=True)]
-        shape = self._margin._predict_rows(block, np.full(n_points, typical), moves) - levels[typical]
+        shape = self._margin.predict_rows(block, np.full(n_points, typical), moves) - levels[typical]
         if self._link.function is None:
             weights = block.group_weights()[:, None, None]
             mean = group_sums(block, levels)[:, None] / np.where(weights > 0, weights, 1)

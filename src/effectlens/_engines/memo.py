@@ -1,6 +1,8 @@
 """The predictions that a call has made, by the content of each row, so that none is made twice."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,13 +35,28 @@ class Memo:
                 self._keys += _cell_keys(rows.table.series(position), position)
         # Each sorted by key, and over twice as long as the next.
         self._runs: list[tuple[Keys, Floats]] = []
-        self.capacity: float = _CAPACITY
+        self._capacity: float = _CAPACITY
         # How many rows it did not know.
         self.missed = 0
 
     def __getstate__(self) -> dict[str, Any]:
         """A Dask worker starts afresh."""
         return vars(self) | {"_runs": []}
+
+    @contextmanager
+    def keeping_all(self, n_outputs: int) -> Iterator[int]:
+        """For work that counts on it. Yields the most rows that this should add."""
+        self._capacity = math.inf
+        try:
+            yield 2 * _CAPACITY // (1 + n_outputs)
+        finally:
+            self._capacity = _CAPACITY
+
+    def knows(self, block: Block) -> Bools:
+        """Which rows' own predictions it holds."""
+        keys = self.keys(block, np.arange(block.n_rows), ())
+        found = [known[known.searchsorted(keys).clip(max=len(known) - 1)] == keys for known, _ in self._runs]
+        return np.any([np.zeros(len(keys), dtype=bool), *found], axis=0)
 
     def keys(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Keys:
         places = self._ids.get_indexer(block.ids)
@@ -74,7 +91,7 @@ class Memo:
 
     def _add(self, keys: Keys, values: Floats) -> None:
         held = len(keys) + sum(len(known) for known, _ in self._runs)
-        if not len(keys) or held * (1 + values.shape[1]) > self.capacity:
+        if not len(keys) or held * (1 + values.shape[1]) > self._capacity:
             return
         while self._runs and len(self._runs[-1][0]) <= 2 * len(keys):
             known, predictions = self._runs.pop()

@@ -11,7 +11,7 @@ from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
 from effectlens._engines.memo import Memo
 from effectlens._errors import ModelError, worded
 from effectlens._messages import Message
-from effectlens._meter import current_meter
+from effectlens._meter import BudgetSpent, current_meter
 from effectlens._models.predictor import Predictor
 from effectlens._types import Bools, Floats, Ints
 
@@ -41,13 +41,13 @@ class PredictEngine:
         for step in steps:
             rows = np.flatnonzero(step.start >= 0)
             ends = Move(step.axis, np.concatenate([step.start[rows], step.start[rows] + 1]))
-            before, after = np.split(self._predict_rows(block, np.tile(rows, 2), [ends]), 2)
+            before, after = np.split(self.predict_rows(block, np.tile(rows, 2), [ends]), 2)
             change = np.zeros((block.n_rows, len(self.predictor.outputs)))
             change[rows] = after - before
             yield change
 
     def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
-        return self._predict_rows(block, np.arange(block.n_rows), moves)
+        return self.predict_rows(block, np.arange(block.n_rows), moves)
 
     def sweep_cost(self, n_rows: int, n_points: int) -> int:
         """The rows that one sweep passes to the model."""
@@ -69,15 +69,16 @@ class PredictEngine:
             moves = [Move(axis, np.repeat(place, n_rows)) for axis, place in zip(axes, places, strict=True)]
             rows = np.tile(np.arange(n_rows), len(points))
             wanted_again = None if self.memo is None else _next_to_own(block, rows, moves)
-            values = self._predict_rows(block, rows, moves, wanted_again)
+            values = self.predict_rows(block, rows, moves, wanted_again)
             values = values.reshape(len(points), n_rows, n_outputs).swapaxes(0, 1)
             sums[:, points] = group_sums(block, values)
             kept[:, points] = values[keep]
         return Swept(sums, kept)
 
-    def _predict_rows(
+    def predict_rows(
         self, block: Block, rows: Ints, moves: Sequence[Move], kept: Bools | None = None
     ) -> Floats:
+        """`rows` may repeat, and `kept` marks those that the memo should keep."""
         if self.memo is None:
             return self._pass_rows(block, rows, moves)
 
@@ -113,6 +114,8 @@ class PredictEngine:
                 except ModelError as narrower:
                     suspects, error = half, narrower
                     break
+                except BudgetSpent:
+                    continue
             else:
                 break
         return while_trying(error, [Move(move.axis, move.index[suspects]) for move in moves])

@@ -36,9 +36,13 @@ def local_effects(
 
 def local_moments(plan: FeaturePlan, block: Block, bins: Ints, changes: list[Floats]) -> Moments:
     """One feature's `local_effects`, summed by group and bin."""
+    cells = block.cells(bins, plan.n_bins)
+    return Moments.of(local_values(plan, changes), cells, (block.n_groups, plan.n_bins), block.weights)
+
+
+def local_values(plan: FeaturePlan, changes: list[Floats]) -> Floats:
     # A level's two changes come from the same rows; the variance of their sum gives the covariance.
-    values = np.hstack([*changes, changes[0] + changes[1]]) if plan.is_category else changes[0]
-    return Moments.of(values, block.cells(bins, plan.n_bins), (block.n_groups, plan.n_bins), block.weights)
+    return np.hstack([*changes, changes[0] + changes[1]]) if plan.is_category else changes[0]
 
 
 def _starts(plan: FeaturePlan, bins: Ints) -> list[Ints]:

@@ -17,14 +17,14 @@ from effectlens._types import Floats, Ints, Quantity
 
 
 @dataclass(frozen=True)
-class _Bins:
+class BinSums:
     moments: Moments
     # With an exposure: the same under the squared weights.
     by_squares: Moments | None
 
-    def merge(self, other: "_Bins") -> "_Bins":
+    def merge(self, other: "BinSums") -> "BinSums":
         by_squares = self.by_squares and other.by_squares and self.by_squares.merge(other.by_squares)
-        return _Bins(self.moments.merge(other.moments), by_squares)
+        return BinSums(self.moments.merge(other.moments), by_squares)
 
 
 @dataclass(frozen=True)
@@ -44,16 +44,14 @@ class BinnedMeans:
         assert values is not None
         unknown = np.isnan(values).any(axis=1)
         for plan in self.plans:
-            bins, size = _bins(plan, block)
+            bins, size, x = bins_and_offsets(plan, block)
             bins[unknown] = -1
-            # Measured from the first edge, so that a large offset costs no digits.
-            x = np.nan_to_num(block.points(plan.column) - plan.edges[:1].sum())
-            cells = block.cells(bins, size + 1)
-            moments = partial(Moments.of, np.column_stack([values, x]), cells, (block.n_groups, size + 1))
+            cells = block.cells(bins, size)
+            moments = partial(Moments.of, np.column_stack([values, x]), cells, (block.n_groups, size))
             by_squares = (
                 None if block.exposure is None or block.weights is None else moments(block.weights**2)
             )
-            yield _Bins(moments(block.weights), by_squares)
+            yield BinSums(moments(block.weights), by_squares)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
         for plan, bins in zip(self.plans, partials, strict=True):
@@ -61,7 +59,7 @@ class BinnedMeans:
                 yield from self._group_curves(plan, bins, group, maker)
 
     def _group_curves(
-        self, plan: FeaturePlan, sums: "_Bins", group: int, maker: CurveMaker
+        self, plan: FeaturePlan, sums: BinSums, group: int, maker: CurveMaker
     ) -> Iterator[Curve]:
         bins, exposure = sums.moments[group], None
         mean = np.where(bins.count > 0, bins.mean, np.nan)
@@ -100,18 +98,20 @@ class BinnedMeans:
         )
 
 
-def _bins(plan: FeaturePlan, block: Block) -> tuple[Ints, int]:
-    """Each row's bin and the number of bins. Missing numbers go to one more."""
+def bins_and_offsets(plan: FeaturePlan, block: Block) -> tuple[Ints, int, Floats]:
+    """Each row's bin, the number of bins with a last one for missing numbers, and each row's position."""
     points = block.points(plan.column)
+    # Measured from the first edge, so that a large offset costs no digits.
+    x = np.nan_to_num(points - plan.edges[:1].sum())
     if plan.is_category:
-        return place_among(points, plan.grid), len(plan.grid)
+        return place_among(points, plan.grid), len(plan.grid) + 1, x
     bins = plan.bins(block)
     if plan.tied_minimum:
         # Sharing the first bin would make a 0/1 column a single point.
         bins += (bins >= 0) & (points > plan.edges[0])
     size = plan.n_bins + plan.tied_minimum
     bins[np.isnan(points)] = size
-    return bins, size
+    return bins, size + 1, x
 
 
 def _middles(plan: FeaturePlan) -> Floats:

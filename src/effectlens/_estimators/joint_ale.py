@@ -82,20 +82,23 @@ class JointAle:
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
         for joint in self.joints:
-            leader = joint.leader
-            bins = leader.bins(block)
-            # Rows without a bin go along with the first and are left out below.
-            start = np.maximum(bins, 0)
-            stop = np.minimum(start + 1, len(leader.edges) - 1)
-            before, after = (engine.predict(block, moves) for moves in joint.moves(block, start, stop))
-            cells = block.cells(bins, leader.n_bins)
-            yield Moments.of(after - before, cells, (block.n_groups, leader.n_bins), block.weights)
+            size, changes = joint.leader.n_bins, joint_changes(joint, block, engine)
+            cells = block.cells(joint.leader.bins(block), size)
+            yield Moments.of(changes, cells, (block.n_groups, size), block.weights)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
         for joint, moments in zip(self.joints, partials, strict=True):
             for group in range(len(moments.count)):
                 for curve in numeric_curves(joint.leader, moments[group], group, maker):
                     yield replace(curve, feature=joint.name)
+
+
+def joint_changes(joint: JointPlan, block: Block, engine: Engine) -> Floats:
+    """Each row's change across its bin. A row without one goes along with the first."""
+    start = np.maximum(joint.leader.bins(block), 0)
+    stop = np.minimum(start + 1, len(joint.leader.edges) - 1)
+    before, after = (engine.predict(block, moves) for moves in joint.moves(block, start, stop))
+    return after - before
 
 
 def _follower_ends(

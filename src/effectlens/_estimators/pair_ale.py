@@ -135,9 +135,15 @@ class PairAle:
                 )
 
 
+def pair_bins(pair: PairPlan, block: Block) -> tuple[tuple[Ints, Ints], tuple[int, int]]:
+    """Along each side: the rows' bins, and how many there are."""
+    first, second = map(_Walk, pair.sides)
+    return (first.bins(block), second.bins(block)), (first.n_bins, second.n_bins)
+
+
 def pair_sums(pair: PairPlan, block: Block, engine: Engine, *, with_parts: bool = False) -> PairSums:
     first, second = walks = _Walk(pair.first), _Walk(pair.second)
-    bins = first.bins(block), second.bins(block)
+    bins, n_bins = pair_bins(pair, block)
 
     def corner(offsets: tuple[int, ...]) -> Floats:
         # Rows without a bin go along to the nearest edge and are left out below.
@@ -155,7 +161,7 @@ def pair_sums(pair: PairPlan, block: Block, engine: Engine, *, with_parts: bool 
     for i, j in product(first.offsets[:-1], second.offsets[:-1]):
         differences.append((at[i + 1, j + 1] - at[i, j + 1]) - (at[i + 1, j] - at[i, j]))
         cells.append(flat_cells(steps(first, bins[0], i), steps(second, bins[1], j), second.n_steps))
-    n_steps, n_bins = (first.n_steps, second.n_steps), (first.n_bins, second.n_bins)
+    n_steps = first.n_steps, second.n_steps
     weights = None if block.weights is None else np.tile(block.weights, len(cells))
 
     def moments(rows: Block, *leading: int) -> Moments:

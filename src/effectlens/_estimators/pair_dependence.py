@@ -8,7 +8,7 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis, FeaturePlan, place_among
-from effectlens._engines.engine import Engine
+from effectlens._engines.engine import Engine, Sweep
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.pair_cells import PairCoverage, PairPlan, pair_curves
 from effectlens._moments import MergedByField, Moments, Total
@@ -21,7 +21,7 @@ _SPREAD_ROWS = 100
 
 
 @dataclass(frozen=True)
-class _Sums(MergedByField):
+class PairSweepSums(MergedByField):
     predictions: Total
     # Per group: the weights, and their squares.
     weights: Total
@@ -44,15 +44,14 @@ class PairDependence:
         keep = np.flatnonzero(row_keys(block.ids, self.seed) * self.group_sizes[groups] < _SPREAD_ROWS)
         weights = np.ones(block.n_rows) if block.weights is None else block.weights
         totals = Total(block.group_weights_and_squares())
-        sweeps = [tuple(Axis(plan.column, plan.grid) for plan in pair.sides) for pair in self.pairs]
+        sweeps = [pair_axes(pair) for pair in self.pairs]
         for pair, swept in zip(self.pairs, engine.sweeps(block, sweeps, keep), strict=True):
             kept = swept.kept.reshape(len(keep), swept.sums[0].size)
-            nearest = _nearest(pair.first, block), _nearest(pair.second, block)
-            yield _Sums(
+            yield PairSweepSums(
                 Total(swept.sums),
                 totals,
                 Moments.of(kept, groups[keep], (block.n_groups,), weights[keep]),
-                PairCoverage.of(pair, block, nearest, (len(pair.first.grid), len(pair.second.grid))),
+                pair_coverage(pair, block),
             )
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
@@ -77,6 +76,15 @@ class PairDependence:
                     count=coverage.count[group],
                     supported=in_range & (coverage.count[group] > 0),
                 )
+
+
+def pair_axes(pair: PairPlan) -> Sweep:
+    return tuple(Axis(plan.column, plan.grid) for plan in pair.sides)
+
+
+def pair_coverage(pair: PairPlan, block: Block) -> PairCoverage:
+    nearest = _nearest(pair.first, block), _nearest(pair.second, block)
+    return PairCoverage.of(pair, block, nearest, (len(pair.first.grid), len(pair.second.grid)))
 
 
 def _nearest(plan: FeaturePlan, block: Block) -> Ints:

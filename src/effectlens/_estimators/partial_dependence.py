@@ -21,26 +21,26 @@ SPREAD_ROWS = 500
 
 
 @dataclass(frozen=True)
-class _IceRows:
+class IceRows:
     ids: Ints
     groups: Ints
     # Kept as a list, so that merging many blocks copies nothing.
     values: list[Floats]
 
-    def merge(self, other: "_IceRows") -> "_IceRows":
-        return _IceRows(
+    def merge(self, other: "IceRows") -> "IceRows":
+        return IceRows(
             np.append(self.ids, other.ids), np.append(self.groups, other.groups), self.values + other.values
         )
 
 
 @dataclass(frozen=True)
-class _Sums(MergedByField):
+class SweepSums(MergedByField):
     predictions: Total
     # Per group: the weights, and their squares.
     weights: Total
     raw: Moments
     centred: Moments
-    ice: _IceRows
+    ice: IceRows
 
 
 def _chosen(rows: Floats, chosen: Bools) -> Floats:
@@ -73,11 +73,11 @@ class PartialDependence:
             flat = values.reshape(len(values), values.shape[1] * values.shape[2])
             return Moments.of(flat, spread_groups, (block.n_groups,), spread_weights)
 
-        def sums(plan: FeaturePlan, swept: Swept) -> _Sums:
+        def sums(plan: FeaturePlan, swept: Swept) -> SweepSums:
             sample = _chosen(swept.kept, for_spread[keep])[:, : len(plan.grid)]
             level = ratio(sample.sum(axis=1, keepdims=True), len(plan.grid))
-            ice = _IceRows(ice_ids, ice_groups, [_chosen(swept.kept, for_ice[keep])])
-            return _Sums(Total(swept.sums), weights, moments(sample), moments(sample - level), ice)
+            ice = IceRows(ice_ids, ice_groups, [_chosen(swept.kept, for_ice[keep])])
+            return SweepSums(Total(swept.sums), weights, moments(sample), moments(sample - level), ice)
 
         swept = engine.sweeps(block, [(plan.grid_axis,) for plan in self.plans], keep)
         return map(sums, self.plans, swept)
@@ -96,7 +96,7 @@ class PartialDependence:
                 yield from self._group_curves(plan, sums, individual, group, maker)
 
     def _group_curves(
-        self, plan: FeaturePlan, sums: _Sums, individual: Floats, group: int, maker: CurveMaker
+        self, plan: FeaturePlan, sums: SweepSums, individual: Floats, group: int, maker: CurveMaker
     ) -> Iterator[Curve]:
         size, coverage = len(plan.grid), maker.coverage[plan.column.position]
         weight, squared_weight = sums.weights.values[:, group]

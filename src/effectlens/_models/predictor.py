@@ -95,11 +95,11 @@ class Predictor:
 
 
 def _run(adapter: Adapter, table: Any, n_rows: int) -> Any:
-    try:
-        with current_meter().predicting(n_rows):
+    with current_meter().predicting(n_rows):
+        try:
             return adapter.call(table)
-    except Exception as error:
-        raise ModelError(f"the model raised {type(error).__name__}: {error}") from error
+        except Exception as error:
+            raise ModelError(f"the model raised {type(error).__name__}: {error}") from error
 
 
 def _as_matrix(returned: Any, n_rows: int) -> Floats:

@@ -42,6 +42,8 @@ class Contrast(Frozen):
         With `by`. A tuple is the second group's contrast set against the first's.
     model : float or None
         The model's ALE at `end` against that at `start`. None without a model.
+    model_error : float or None
+        Where `budget` called for a sample: the standard error of `model` about its value for all the rows.
     estimate, std_error, lower, upper, p_value : float or None
         The same for the true mean of y. None without y; the notes give any other reason.
     robustness : float or None
@@ -70,6 +72,7 @@ class Contrast(Frozen):
     robustness: float | None = None
     on_overlap: bool = False
     together: Together | None = None
+    model_error: float | None = None
 
     def __repr__(self) -> str:
         from effectlens._results.contrast_table import as_sentence
@@ -173,7 +176,7 @@ class Contrasts(StudyResult):
         rows = [vars(entry) | self._plain_labels(entry) for entry in self.entries]
         frame = pd.DataFrame(rows, columns=[*names[:3], "versus", *names[3:]], dtype=object)
         numbers = names[names.index("model") : names.index("on_overlap")]
-        return frame.astype(dict.fromkeys(numbers, float) | {"on_overlap": bool})
+        return frame.astype(dict.fromkeys([*numbers, "model_error"], float) | {"on_overlap": bool})
 
     def _plain_labels(self, entry: Contrast) -> dict[str, Label]:
         pair = entry.group if isinstance(entry.group, tuple) and entry.group not in self.groups else None
@@ -221,9 +224,13 @@ def _reversed(entry: Contrast) -> Contrast:
     error = entry.std_error
     if error is not None and entry.estimate and entry.kind != "difference":
         error /= entry.estimate**2
+    model_error = entry.model_error
+    if model_error is not None and entry.model and entry.kind != "difference":
+        model_error /= entry.model**2
     assert isinstance(entry.group, tuple)
     return replace(
         entry,
+        model_error=model_error,
         group=entry.group[::-1],
         model=opposite(entry.model),
         estimate=opposite(entry.estimate),

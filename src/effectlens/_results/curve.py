@@ -57,6 +57,9 @@ class Curve(Result):
         For `reference`, a 95% band for the whole curve at once; `std_error` is point by point.
     centered_error : ndarray of shape (points,) or None
         The sampling error of the curve's shape, once its level is removed.
+    budget_error : ndarray of shape (points,) or None
+        Where `budget` called for a sample: the standard error of the curve's shape about the one that all the
+        rows give. The other errors include it.
     spread : ndarray of shape (points,) or None
         The standard deviation between rows: of centred ICE for `pd` and `ice`, of the local effects that
         lead to the point for `ale`, of the values averaged for `marginal` and `observed`.
@@ -103,6 +106,7 @@ class Curve(Result):
     simultaneous_lower: Floats | None = None
     simultaneous_upper: Floats | None = None
     exposure: Floats | None = None
+    budget_error: Floats | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -115,6 +119,7 @@ class Curve(Result):
             self.supported,
             self.simultaneous_lower,
             self.simultaneous_upper,
+            self.budget_error,
         )
         shapes = {values.shape for values in per_point if values is not None}
         shape = tuple(map(len, self.x)) if self.is_pair else self.x.shape
@@ -165,6 +170,7 @@ class Curve(Result):
             missing=None,
             std_error=None,
             centered_error=None,
+            budget_error=None,
             spread=None,
             simultaneous_lower=None,
             simultaneous_upper=None,

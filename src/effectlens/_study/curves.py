@@ -1,8 +1,8 @@
 """Plan, run the estimators over the blocks, and finish."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 from effectlens._data.block import Block
@@ -20,11 +20,14 @@ from effectlens._estimators.pair_cells import PairPlan
 from effectlens._estimators.partial_dependence import PartialDependence
 from effectlens._executors.executor import LocalExecutor, Partials
 from effectlens._executors.local import ordered_map
+from effectlens._messages import Message
 from effectlens._models.coded_columns import coded_positions
 from effectlens._progress import Advance
+from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
+from effectlens._study.budget import allowance, charging, is_limited
 from effectlens._study.combined import CombinedPlans, pair_options, require_values
-from effectlens._study.costs import exact_cost, expect_rows
+from effectlens._study.costs import exact_cost, expect_rows, needs_model
 from effectlens._study.selection import joint_members
 from effectlens._study.sizes import require_modest
 from effectlens._study.study import Study
@@ -131,8 +134,8 @@ class _Work:
         partials: Partials = [Coverage.of(plan, block) for plan in self.plans]
         total = sum(sum(estimator.costs) for estimator in self.estimators) or 1
         for estimator in self.estimators:
-            for cost, partial in zip(estimator.costs, estimator.partials(block, engine), strict=True):
-                partials.append(partial)
+            for cost, sums in zip(estimator.costs, estimator.partials(block, engine), strict=True):
+                partials.append(sums)
                 advance(cost / total)
         return partials
 
@@ -144,6 +147,29 @@ def _coverage_from_planning(study: Study, plans: Iterable[FeaturePlan]) -> dict[
     latest = {plan.column.position: plan for plan in plans}
     found = {position: Coverage.from_planning(plan, study.executor.rows) for position, plan in latest.items()}
     return {position: coverage for position, coverage in found.items() if coverage is not None}
+
+
+def least_for_curves(study: Study, plans: tuple[FeaturePlan, ...], methods: Sequence[str]) -> int:
+    """The least budget that `compute_effects` needs."""
+    # Here, as it loads SciPy.
+    from effectlens._study.sampled_curves import SampledCurves
+
+    estimators = choose_estimators(study, plans, methods, 1)
+    maker = CurveMaker((), (), "prediction", {})
+    return min(exact_cost(study, estimators), SampledCurves(study, estimators, maker).least)
+
+
+def _sampling(
+    study: Study, estimators: Sequence[Estimator], maker: CurveMaker
+) -> Callable[[], tuple[list[Curve], list[Message]]] | None:
+    """What gives the model's curves and their notes, if the budget does not pay for the exact ones."""
+    if not is_limited(study):
+        return None
+    from effectlens._study.sampled_curves import SampledCurves
+
+    sampled, cost = SampledCurves(study, estimators, maker), exact_cost(study, estimators)
+    rows = allowance(study, min(cost, sampled.least))
+    return None if cost <= rows else partial(sampled.compute, rows)
 
 
 def compute_effects(
@@ -160,14 +186,19 @@ def compute_effects(
     # The features with a distribution, by name. A joint curve has its leader's.
     along = {plan.name: plan for plan in plans} | {joint.name: joint.leader for joint in combined.joints}
     coverage = _coverage_from_planning(study, along.values())
-    work = _Work(tuple(plan for plan in along.values() if plan.column.position not in coverage), estimators)
-    expect_rows(study, exact_cost(study, estimators))
-    partials = iter(study.executor.reduce(work, study.engine, study.options.progress))
-    coverage |= {plan.column.position: next(partials) for plan in work.plans}
     predictor, grouping = study.predictor, study.grouping
     groups = () if grouping is None else grouping.labels
     maker = CurveMaker(groups, predictor.outputs, predictor.adapter.quantity, coverage, study.target)
-    curves = [
+    sampling = _sampling(study, estimators, maker)
+    if sampling is not None:
+        estimators = [estimator for estimator in estimators if not needs_model(estimator)]
+    work = _Work(tuple(plan for plan in along.values() if plan.column.position not in coverage), estimators)
+    expect_rows(study, cost := exact_cost(study, estimators))
+    with charging(0 if study.is_in_memory else cost):
+        partials = iter(study.executor.reduce(work, study.engine, not sampling and study.options.progress))
+    coverage |= {plan.column.position: next(partials) for plan in work.plans}
+    curves, of_sampling = ([], []) if sampling is None else sampling()
+    curves += [
         curve
         for estimator in estimators
         for curve in estimator.finish(list(islice(partials, len(estimator.costs))), maker)
@@ -184,6 +215,6 @@ def compute_effects(
         ),
         by=None if grouping is None else grouping.column.name,
         groups=groups,
-        notes=tuple(dict.fromkeys(notes)),
+        notes=tuple(dict.fromkeys((*notes, *of_sampling))),
         **study.facts,
     )

@@ -45,6 +45,7 @@ class Options:
     output: Label = None
     scale: Scale = "response"
     max_rows: MaxRows = None
+    budget: int | None = None
     engine: str = "auto"
     n_jobs: int | None = None
     random_state: int = 0
@@ -67,6 +68,8 @@ class Options:
         if self.survival_at is not None:
             self._check_survival_at()
         whole_number("random_state", self.random_state, 0)
+        if self.budget is not None:
+            whole_number("budget (or None)", self.budget, 1)
         if self.max_rows is not None and not (isinstance(self.max_rows, str) and self.max_rows == "auto"):
             whole_number('max_rows (or None, or "auto")', self.max_rows, 1)
         if self.n_jobs is not None and (not is_whole(self.n_jobs) or self.n_jobs == 0):

@@ -22,6 +22,7 @@ from effectlens._engines.predict import PredictEngine, while_trying
 from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import Executor, LocalExecutor
 from effectlens._messages import Message, message
+from effectlens._meter import current_meter
 from effectlens._models.adapter import PROBABILITY_FLOOR
 from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
 from effectlens._sampling import sample_rows
@@ -73,6 +74,8 @@ class Study:
     # For the reference, when the sample lacks some rows of a rare target: all of them too, weighted back.
     with_events: "Study | None" = None
     kept_events: int = 0
+    # How many rows the model got while it was tried out.
+    trial_rows: int = 0
     standing: Standing = field(default_factory=Standing)
 
     @property
@@ -84,6 +87,10 @@ class Study:
     def target(self) -> Label:
         names = () if self.rows.y is None else target_names(self.y)
         return names[0] if len(names) == 1 else None
+
+    @property
+    def is_in_memory(self) -> bool:
+        return isinstance(self.executor, LocalExecutor)
 
     @property
     def model_columns(self) -> list[Column]:
@@ -223,6 +230,8 @@ def study_of(
     combined: bool,
 ) -> Study:
     """The study of rows that are chosen, weighted and grouped already."""
+    meter = current_meter()
+    rows_before = meter.rows
     selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
     if model is NO_MODEL:
         is_amount = rows.exposure is not None or options.target_transform is not None
@@ -248,7 +257,7 @@ def study_of(
     standing = standing_of(predictor, rows, has_y=targets is not None)
     notes += meaning_notes(predictor, rows, agrees_with_y=rows.y is not None and not standing.mismatched)
     engine = choose_engine(predictor, rows, options.engine)
-    return Study(
+    study = Study(
         options,
         predictor,
         engine,
@@ -262,7 +271,9 @@ def study_of(
         (*engine.faults, *standing.notes, *notes, *skipped),
         selected,
         standing=standing,
+        trial_rows=meter.rows - rows_before,
     )
+    return study if options.budget is None else study.remembering()
 
 
 def _responds_to(predictor: Predictor, rows: Block, position: int) -> bool:

@@ -22,33 +22,52 @@ from effectlens._analysis.reference.answers import Answers, ask_data
 from effectlens._analysis.reference.contrasts import contrasts_of
 from effectlens._analysis.reference.correction import Estimates
 from effectlens._analysis.reference.curves import reference_curve
+from effectlens._analysis.reference.model_moves import least_for_contrasts
 from effectlens._analysis.reference.questions import NumberQuestion, Question, usual_question
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._errors import about_model
 from effectlens._messages import Message
 from effectlens._results.comparison import Comparison
-from effectlens._study.curves import compute_effects
+from effectlens._study.budget import claim, is_limited, stage
+from effectlens._study.curves import compute_effects, least_for_curves
 from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Label
 
 _LEVEL = 0.95
 
 
+def _lead(studies: Mapping[Label, Study]) -> Study:
+    return next(study for study in studies.values() if study.is_judged)
+
+
+def claim_beside_data(
+    studies: Mapping[Label, Study], plans: tuple[FeaturePlan, ...], methods: Sequence[str]
+) -> None:
+    lead = _lead(studies)
+    for name, study in studies.items():
+        if is_limited(study):
+            questions = [usual_question(plan, lead.rows, with_curve=True) for plan in plans]
+            claim(study, ("contrasts", name), least_for_contrasts(study, questions, with_joints=False), 0.2)
+    if is_limited(lead) and "ale" not in methods:
+        claim(lead, "points", least_for_curves(lead, plans, ("ale",)), 1e-6)
+
+
 def beside_data(
     result: Comparison, studies: Mapping[Label, Study], plans: Sequence[FeaturePlan]
 ) -> Comparison:
     """The reference is fitted once, on the columns of all the models."""
-    lead = next(study for study in studies.values() if study.is_judged)
+    lead = _lead(studies)
     questions = [usual_question(plan, lead.rows, with_curve=True) for plan in plans]
     answers, by_model = ask_data(lead, questions, Partners(lead)), {}
     for name, study in studies.items():
-        with about_model(name):
+        with stage(study, ("contrasts", name)), about_model(name):
             by_model[name] = answers.with_model(study)
     # For the reference curve's points and counts, which are the same for every model.
     ale = result.effects[result.names[0]]
     if "ale" not in ale.methods:
-        ale = compute_effects(lead, tuple(plans), ("ale",))
+        with stage(lead, "points"):
+            ale = compute_effects(lead, tuple(plans), ("ale",))
     places, entries = {plan.name: index for index, plan in enumerate(plans)}, []
     for entry in result.entries:
         index, output = places[entry.feature], result.outputs.index(entry.output)
@@ -80,7 +99,11 @@ def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Boo
     assert not isinstance(findings, Message)
     on_link = answers.study.predictor.footing in ("log", "log-odds")
     spread = findings.fit.spread if on_link else findings.fit.mean_spread
-    return clear_leads(np.nan_to_num(models) @ centring.T, data, NEGLIGIBLE * spread)
+    # A budget's samples can move each of two curves by this much.
+    sampling = 2 * max(
+        np.sqrt(own.model_errors(index, 0, output, centring).trace()) for own in by_model.values()
+    )
+    return clear_leads(np.nan_to_num(models) @ centring.T, data, NEGLIGIBLE * spread + 2 * sampling)
 
 
 def _centring(question: Question, rows: Block) -> Floats:

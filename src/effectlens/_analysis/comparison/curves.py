@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from effectlens._analysis.comparison.against_data import beside_data
+from effectlens._analysis.comparison.against_data import beside_data, claim_beside_data
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
@@ -14,9 +14,11 @@ from effectlens._messages import message
 from effectlens._models.libraries import model_name
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.respelt import as_saved
+from effectlens._progress import portion
 from effectlens._results.comparison import Comparison, FeatureComparison
 from effectlens._results.effects import Effects
-from effectlens._study.curves import coded_features, compute_effects, plan_features
+from effectlens._study.budget import claim, is_limited, stage
+from effectlens._study.curves import coded_features, compute_effects, least_for_curves, plan_features
 from effectlens._study.study import Study
 from effectlens._types import Floats, Label
 
@@ -31,9 +33,20 @@ def compare_studies(
     coded = frozenset().union(*map(coded_features, studies.values()))
     with_data = any(study.is_judged for study in studies.values())
     plans = plan_features(first, GridOptions(coded=coded), order_levels=with_data or "ale" in methods)
-    effects = {}
     for name, study in studies.items():
-        with about_model(name):
+        if is_limited(study):
+            claim(
+                study, ("curves", name), least_for_curves(study, _walked(plans, study, methods), methods), 1
+            )
+    if with_data:
+        claim_beside_data(studies, plans, methods)
+    effects: dict[Label, Effects] = {}
+    for name, study in studies.items():
+        with (
+            portion(1 / (len(studies) - len(effects) + with_data)),
+            stage(study, ("curves", name)),
+            about_model(name),
+        ):
             effects[name] = compute_effects(study, _walked(plans, study, methods), methods)
     method = "ale" if "ale" in methods else "pd"
     by_feature = [list(_measured(plan, first, effects, method)) for plan in plans]

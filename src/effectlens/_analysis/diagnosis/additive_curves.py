@@ -78,5 +78,5 @@ def _as_curve(term: TermCurve, ale: Curve) -> Curve:
     missing = term.missing
     if ale.kind == "category" and None in ale.x.tolist():
         missing = float(term.estimate[ale.x.tolist().index(None)])
-    without_errors = replace(ale, std_error=None, centered_error=None, spread=None)
+    without_errors = replace(ale, std_error=None, centered_error=None, budget_error=None, spread=None)
     return replace(without_errors, method="additive", estimate=term.estimate, missing=missing)

@@ -149,7 +149,13 @@ def bin_change(measured: Measurements) -> tuple[float, float]:
         weights = measured.central.weights * np.isin(as_positions(ale.x), as_positions(other.x))
         weighting, values = PointWeights(ratio(weights, weights.sum())), at_points_of(ale, other)
         larger = max(weighting.amplitude(ale.estimate), weighting.amplitude(values))
-        outcomes.append(_difference(measured, weighting.amplitude(values - ale.estimate), larger, 0.0))
+        errors = [
+            weighting.rms(at_points_of(ale, c, c.budget_error))
+            for c in (ale, other)
+            if c.budget_error is not None
+        ]
+        gap = weighting.amplitude(values - ale.estimate)
+        outcomes.append(_difference(measured, gap, larger, float(np.linalg.norm(errors))))
     return max(outcomes, key=lambda outcome: outcome[0] / outcome[1])
 
 

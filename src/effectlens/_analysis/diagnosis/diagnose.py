@@ -10,8 +10,14 @@ import numpy as np
 from effectlens._analysis.dependence.partners import DEPENDENT
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.checks import heterogeneity, run_checks
+from effectlens._analysis.diagnosis.claims import FEWEST_SPLIT, split_cost
 from effectlens._analysis.diagnosis.column_loss import Variant
-from effectlens._analysis.diagnosis.expectations import as_finding, hold_to_all, read_expectations
+from effectlens._analysis.diagnosis.expectations import (
+    as_finding,
+    claim_expectations,
+    hold_to_all,
+    read_expectations,
+)
 from effectlens._analysis.diagnosis.measure import MeasuredFeatures, as_kept, measure_features
 from effectlens._analysis.diagnosis.measurements import Measurements
 from effectlens._analysis.diagnosis.refits import REFIT_METHODS, Refitted, run_refits, summarise
@@ -31,11 +37,12 @@ from effectlens._results.diagnosis import TOLERANCE, Diagnosis, FeatureDiagnosis
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
 from effectlens._sampling import sample_rows
+from effectlens._study.budget import affordable, is_limited, part, stage
 from effectlens._study.combined import CombinedPlans
 from effectlens._study.curves import compute_effects
 from effectlens._study.selection import joint_members
 from effectlens._study.study import Study
-from effectlens._types import Ints, Label
+from effectlens._types import Label
 
 _METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")
 _SPLIT_ROWS = 5000
@@ -47,21 +54,27 @@ def diagnose_study(study: Study, refits: int, fit: Fit | None, tolerance: float 
         # Refuses what cannot be refitted before the long work starts.
         Refitter(study, fit)
     with portion(1 / (1 + refits)):
-        examination = Examination(study, tolerance)
+        examination = Examination(study, tolerance, refits)
     return examination.diagnosis(refits, fit)
 
 
 class Examination:
     """What was measured on the model. A second `diagnosis`, with refits, measures none of it again."""
 
-    def __init__(self, study: Study, tolerance: float = TOLERANCE) -> None:
+    def __init__(self, study: Study, tolerance: float = TOLERANCE, refits: int = 0) -> None:
         expected = read_expectations(study)
-        self.features, self._tolerance = measure_features(study.remembering()), tolerance
+        claim_expectations(study, expected)
+        self.features, self._tolerance = measure_features(study.remembering(), refits), tolerance
         self._expectations = hold_to_all(expected, self.features)
         self._progress = study.options.progress
         self.joints: dict[Together, Effects] = {}
         # By the feature's index.
         self.group_columns: dict[int, Label] = {}
+        # The rows on which splits are sought.
+        local = self.features.local
+        self.sample = local.on_rows(sample_rows(local.rows.ids, _SPLIT_ROWS, local.options.random_state))
+        if is_limited(study):
+            self._spend_on_next_steps()
 
     def diagnosis(self, refits: int, fit: Fit | None) -> Diagnosis:
         features = self.features
@@ -75,8 +88,9 @@ class Examination:
             self._prepare_next_steps()
             wanted = list(dict.fromkeys(variant for own in variants.values() for variant in own if variant))
             try:
-                refitter = Refitter(features.local, fit)
-                refitted = run_refits(refitter, features.plans, refits, wanted, self._progress)
+                with stage(features.local, "refits"):
+                    refitter = Refitter(features.local, fit)
+                    refitted = run_refits(refitter, features.plans, refits, wanted, self._progress)
             except RefitRefused as refusal:
                 refits, refusals = 0, [refusal.note]
         entries = [
@@ -134,6 +148,23 @@ class Examination:
                 self._joint(index, output)
                 self._group_by(index, output)
 
+    def _spend_on_next_steps(self) -> None:
+        """Under a budget all are found at once, since what one may spend depends on the others."""
+        local, plans, outputs = self.features.local, self.features.plans, list(self.features.by_output)
+        uneven = [
+            (index, own) for own in outputs for index in range(len(plans)) if self._is_uneven(index, own)
+        ]
+        with stage(local, "splits"):
+            cost = split_cost([plans[index] for index in {index for index, _ in uneven}])
+            self.sample = affordable(self.sample, cost, FEWEST_SPLIT)[0]
+            for index, output in uneven:
+                self._group_by(index, output)
+        leaders = [index for index, plan in enumerate(plans) if self._group(plan)]
+        with stage(local, "joint curves"):
+            for place, index in enumerate(leaders):
+                with part(1 / (len(leaders) - place)):
+                    self._joint(index, outputs[0])
+
     def _joint(self, index: int, output: Label) -> Curve | None:
         group = self._group(self.features.plans[index])
         if not group:
@@ -149,10 +180,13 @@ class Examination:
             self.joints[name] = compute_effects(local, (), ("ale",), combined=CombinedPlans(joints=(joint,)))
         return self.joints[name]
 
-    def _group_by(self, index: int, output: Label) -> Label:
+    def _is_uneven(self, index: int, output: Label) -> bool:
         measured = self.features.by_output[output][index]
         share, threshold = heterogeneity(measured) if measured.varies else (0, 0)
-        if share <= threshold:
+        return share > threshold
+
+    def _group_by(self, index: int, output: Label) -> Label:
+        if not self._is_uneven(index, output):
             return None
         if index not in self.group_columns:
             sample = self.sample
@@ -167,17 +201,8 @@ class Examination:
         return self.group_columns[index]
 
     @cached_property
-    def _sampled_rows(self) -> Ints:
-        local = self.features.local
-        return sample_rows(local.rows.ids, _SPLIT_ROWS, local.options.random_state)
-
-    @cached_property
-    def sample(self) -> Study:
-        return self.features.local.on_rows(self._sampled_rows)
-
-    @cached_property
     def splits(self) -> SplitSearch:
-        return SplitSearch(self.sample, self.features.predictions[self._sampled_rows])
+        return SplitSearch(self.sample, self.sample.engine.predict(self.sample.rows))
 
     def _entry(
         self, index: int, output: Label, refitted: Refitted | None, variants: tuple[Variant, Variant]

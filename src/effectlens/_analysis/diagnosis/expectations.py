@@ -26,13 +26,14 @@ from effectlens._moments import ratio
 from effectlens._results.contrast_table import value_texts
 from effectlens._results.diagnosis import Direction, Expectation, Finding, InData
 from effectlens._sampling import sample_rows
+from effectlens._study.budget import affordable, claim, is_limited, stage
 from effectlens._study.curves import plan_features
 from effectlens._study.options import one_of
 from effectlens._study.study import Study
 from effectlens._types import Floats, Label
 
 CODE = "expectation_violated"
-_ROWS, _BINS = 2000, 80
+_ROWS, _FEWEST_ROWS, _BINS = 2000, 200, 80
 # A stretch that holds this share of the largest violation locates it better, if it is shorter.
 _NEARLY_ALL = 0.95
 
@@ -105,6 +106,7 @@ class RowCurves:
     @classmethod
     def of(cls, study: Study, plan: FeaturePlan) -> "RowCurves":
         axis = _axis(study, plan)
+        study = affordable(study, max(len(axis), 1), _FEWEST_ROWS)[0]
         places = _places(axis, study.rows)
         known = np.flatnonzero(~np.isnan(places))
         known = known[sample_rows(study.rows.ids[known], _ROWS, study.options.second_seed)]
@@ -140,6 +142,13 @@ def _places(axis: Axis, rows: Block) -> Floats:
     return np.interp(points, axis.points, np.arange(len(axis)))
 
 
+def claim_expectations(study: Study, expected: Mapping[Label, Expected]) -> None:
+    columns = tuple(column for column in study.features if column.name in expected and is_limited(study))
+    for plan in plan_features(replace(study, features=columns), GridOptions(), order_levels=False):
+        points = max(len(plan.grid), 1) if plan.is_category else _BINS + 1
+        claim(study, (CODE, plan.name), points * min(study.rows.n_rows, _FEWEST_ROWS), 0.2 / len(columns))
+
+
 def hold_to_all(
     expected: Mapping[Label, Expected], features: MeasuredFeatures
 ) -> dict[tuple[Label, Label], Expectation]:
@@ -147,7 +156,8 @@ def hold_to_all(
     outcomes = {}
     for index, plan in enumerate(features.plans):
         if plan.name in expected and len(plan.edges) > 1:
-            curves = RowCurves.of(features.local, plan)
+            with stage(features.local, (CODE, plan.name)):
+                curves = RowCurves.of(features.local, plan)
             for place, (output, measured) in enumerate(features.by_output.items()):
                 outcomes[plan.name, output] = _held_to(
                     expected[plan.name], curves, place, plan, measured[index]

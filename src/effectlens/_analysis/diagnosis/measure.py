@@ -7,6 +7,7 @@ import numpy as np
 
 from effectlens._analysis.dependence.partners import Partners
 from effectlens._analysis.diagnosis.additive_curves import AdditiveCurves, additive_curves
+from effectlens._analysis.diagnosis.claims import claim_refits, claim_stages
 from effectlens._analysis.diagnosis.measurements import Measurements
 from effectlens._analysis.diagnosis.point_weights import PointWeights
 from effectlens._analysis.reference.answers import Answers, ask_data
@@ -24,6 +25,7 @@ from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
 from effectlens._sampling import sample_rows
+from effectlens._study.budget import is_limited, predictable, stage
 from effectlens._study.costs import expect_rows
 from effectlens._study.curves import compute_effects, plan_features
 from effectlens._study.study import Study
@@ -43,8 +45,6 @@ _OTHER_PASSES = 5
 class MeasuredFeatures:
     # The rows in memory, without a progress bar of their own.
     local: Study
-    # Of those rows: rows x outputs.
-    predictions: Floats
     plans: tuple[FeaturePlan, ...]
     effects: Effects
     partners: Partners
@@ -57,30 +57,42 @@ class MeasuredFeatures:
     is_slow: bool
 
 
-def measure_features(study: Study) -> MeasuredFeatures:
+def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
+    """`refits` is how many are to follow, for which the budget must last."""
     is_slow, seed = _is_slow(study), study.options.random_state
     plans = plan_on_edges(study, GRID, is_slow=is_slow)
     expect_rows(study, study.rows.n_rows * sum(len(plan.grid) + _OTHER_PASSES for plan in plans))
     with_observed = study.is_judged and study.predictor.footing != "margin"
     methods = ("pd", "ice", "ale", "marginal", *(["observed"] if with_observed else []))
-    with portion(0.2):
-        effects = compute_effects(study, plans, methods, _SPREAD_ROWS)
-
     quiet = replace(study, options=replace(study.options, progress=False))
     local = quiet.on_rows(sample_rows(study.rows.ids, study.checked_rows, seed))
     block, partners = local.rows, Partners(local)
+    other_plans = tuple(_with_other_bins(local, plans))
+    questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
+    if is_limited(study):
+        claim_stages(study, local, plans, methods, other_plans, questions)
+        claim_refits(local, plans, refits)
+    with portion(0.2), stage(study, "curves"):
+        effects = compute_effects(study, plans, methods, _SPREAD_ROWS)
+
     with progress_bar("Checking the curves", 7, study.options.progress) as advance:
-        other_bins = tuple(_with_other_bins(local, plans))
+        other_bins = []
+        for index, others in enumerate(other_plans):
+            with stage(study, ("bins", index)):
+                other_bins.append(compute_effects(local, others, ("ale",)))
         advance(1)
         for plan in plans:
             partners.of(plan)
             advance(2 / len(plans))
-        questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
-        answers = ask_data(quiet, questions, partners, with_joints=True).with_model(quiet)
-        contrasts, predictions = contrasts_of(answers), local.engine.predict(block)
+        with stage(study, "contrasts"):
+            answers = ask_data(quiet, questions, partners, with_joints=True).with_model(quiet)
+        contrasts = contrasts_of(answers)
+        with stage(study, "predictions"):
+            predicted = predictable(local)
+            predictions = local.engine.predict(predicted.rows)
         advance(3)
         weightings = [PointWeights(row_shares(p, block.points(p.column), block.weights)) for p in plans]
-        additive = additive_curves(local, predictions, effects, plans, weightings)
+        additive = additive_curves(predicted, predictions, effects, plans, weightings)
         advance(1)
 
     by_feature: dict[tuple[Label, Label], list[Contrast]] = {}
@@ -88,7 +100,7 @@ def measure_features(study: Study) -> MeasuredFeatures:
         by_feature.setdefault((contrast.feature, contrast.output), []).append(contrast)
     measured: dict[Label, list[Measurements]] = {output: [] for output in effects.outputs}
     for place, output in enumerate(effects.outputs):
-        scale, in_data = _scales(local, predictions[:, place], answers, place)
+        scale, in_data = _scales(predicted, predictions[:, place], answers, place)
         rows = independence(answers, place)
         for index, (plan, weighting) in enumerate(zip(plans, weightings, strict=True)):
             curves = {method: effects.curve(plan.name, method, output=output) for method in methods}
@@ -115,9 +127,7 @@ def measure_features(study: Study) -> MeasuredFeatures:
                 independence=rows,
             )
             measured[output].append(own)
-    return MeasuredFeatures(
-        local, predictions, plans, effects, partners, answers, contrasts, additive, measured, is_slow
-    )
+    return MeasuredFeatures(local, plans, effects, partners, answers, contrasts, additive, measured, is_slow)
 
 
 def as_kept(curve: Curve, study: Study) -> Curve:
@@ -155,14 +165,14 @@ def _on_edges(plan: FeaturePlan, points: int) -> FeaturePlan:
     )
 
 
-def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> Iterator[Effects]:
+def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> Iterator[tuple[FeaturePlan, ...]]:
     numeric = [plan for plan in plans if not plan.is_category]
     study = replace(local, features=tuple(plan.column for plan in numeric))
     for bins in _OTHER_BINS:
         others = zip(numeric, plan_features(study, GridOptions(bins=bins)), strict=True)
         # A column with few values has the same edges again.
         if changed := tuple(other for plan, other in others if not np.array_equal(other.edges, plan.edges)):
-            yield compute_effects(study, changed, ("ale",))
+            yield changed
 
 
 def _scales(local: Study, predictions: Floats, answers: Answers, output: int) -> tuple[float, float]:

@@ -238,7 +238,13 @@ class Measurements:
         """Against the data, if they show an effect."""
         if self.reference is None or not self.data_show_effect:
             return None
-        return size_of(values, self.reference, self.central)
+        curve = self.curves[self.recommended]
+        sampling = (
+            0.0
+            if curve.budget_error is None
+            else self.central.rms(at_points_of(self.ale, curve, curve.budget_error))
+        )
+        return size_of(values, self.reference, self.central, sampling)
 
     @cached_property
     def size(self) -> Size | None:

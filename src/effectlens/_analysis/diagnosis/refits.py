@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from effectlens._analysis.diagnosis.column_loss import LossMeter, Variant
 from effectlens._analysis.diagnosis.thresholds import FRESH_SAMPLES, REFIT_SHARE
-from effectlens._analysis.refitting import Refitter, split_rows
+from effectlens._analysis.refitting import Refitter, refit_cost, split_rows
 from effectlens._data.plan import FeaturePlan
 from effectlens._executors.executor import LocalExecutor
 from effectlens._moments import ratio
@@ -16,12 +16,16 @@ from effectlens._progress import Progress, progress_bar
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import LossChange, Refits
 from effectlens._results.effects import Effects
-from effectlens._study.curves import compute_effects
+from effectlens._sampling import sample_rows
+from effectlens._study.budget import allowance, at_most, charging, is_limited
+from effectlens._study.curves import compute_effects, least_for_curves
 from effectlens._types import Floats
 
 REFIT_METHODS = ("pd", "ale")
 # Each dropped or merged column costs this many more fits.
-_LOSS_SPLITS = 3
+LOSS_SPLITS = 3
+# Under a budget: the fewest rows for a loss, and the losses' share of what is to spare.
+FEWEST_HELD_OUT, _LOSS_SHARE = 100, 0.2
 
 
 @dataclass(frozen=True)
@@ -41,24 +45,31 @@ def run_refits(
     study, seed = refitter.study, refitter.study.options.random_state
     meter = LossMeter(study)
     variants = variants if meter.metric is not None else ()
-    splits = min(count, _LOSS_SPLITS)
+    splits = min(count, LOSS_SPLITS)
+    fits, total, for_loss, for_curves = count + splits * len(variants), 0, None, None
+    if is_limited(study):
+        total, least = allowance(study, 0), least_for_curves(study, plans, REFIT_METHODS)
+        spare = total - fits * (refit_cost(study) + FEWEST_HELD_OUT) - count * least
+        for_losses = min(int(_LOSS_SHARE * spare) // fits, study.rows.n_rows) * bool(variants)
+        for_loss, for_curves = FEWEST_HELD_OUT + for_losses, least + (spare - fits * for_losses) // count
 
     def work(task: tuple[int, Variant | None]) -> tuple[Effects | None, float]:
         index, variant = task
         training, held_out = split_rows(study, REFIT_SHARE, seed, index)
         model_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0] >> 1)
         refit = refitter.refit(training, model_seed, meter.fills(variant, training))
+        held_out = held_out[sample_rows(study.rows.ids[held_out], for_loss, seed)]
         loss = meter.loss(refit, variant, held_out) if variants else np.nan
         if variant is not None:
             return None, loss
-        return compute_effects(
-            replace(refit, executor=LocalExecutor(refit.rows, 1)), plans, REFIT_METHODS
-        ), loss
+        refit = replace(refit, executor=LocalExecutor(refit.rows, 1))
+        with at_most(for_curves):
+            return compute_effects(refit, plans, REFIT_METHODS), loss
 
     tasks: list[tuple[int, Variant | None]] = [(index, None) for index in range(count)]
     tasks += [(index, variant) for variant in variants for index in range(splits)]
     outcomes = {}
-    with progress_bar("Refitting", len(tasks), progress) as advance:
+    with progress_bar("Refitting", len(tasks), progress) as advance, charging(total * study.on_cluster):
         for task, outcome in zip(tasks, refitter.map(work, tasks), strict=True):
             outcomes[task] = outcome
             advance(1)

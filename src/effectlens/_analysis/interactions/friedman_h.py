@@ -18,7 +18,7 @@ from effectlens._executors.executor import block_slices
 from effectlens._types import Floats
 
 _EXACT_ROWS = 200
-_FEWEST_PARTNERS = 6
+FEWEST_PARTNERS = 6
 # Smaller tables afford more partners.
 _PREDICTIONS = 12_000
 _STACKED_CELLS = 2_000_000
@@ -27,7 +27,8 @@ _STACKED_CELLS = 2_000_000
 class Swaps:
     """Predictions for rows that take some columns from a partner. Arrays are partners x rows x outputs."""
 
-    def __init__(self, rows: Block, engine: Engine, seed: int) -> None:
+    def __init__(self, rows: Block, engine: Engine, seed: int, most: int | None = None) -> None:
+        """`most` limits the partners of a row."""
         n = rows.n_rows
         self._engine = engine
         # Kept, since an engine prepares each axis once.
@@ -36,8 +37,10 @@ class Swaps:
         self._shares = np.ones(n) if self._block.weights is None else self._block.weights
         self._shares = self._shares / self._shares.sum()
         # Partners are neighbours on both sides of a shuffled ring, so each row is its partners' partner.
-        reach = np.arange(1, max(_FEWEST_PARTNERS, _PREDICTIONS // n) // 2 + 1)
-        offsets = np.arange(1, n) if n <= _EXACT_ROWS else np.concatenate([reach, -reach[::-1]])
+        count = n - 1 if n <= _EXACT_ROWS else max(FEWEST_PARTNERS, _PREDICTIONS // n)
+        count = min(count, most or count)
+        reach = np.arange(1, count // 2 + 1)
+        offsets = np.arange(1, n) if count == n - 1 else np.concatenate([reach, -reach[::-1]])
         self._partner = (np.arange(n) + offsets[:, None]) % n
         # Several copies of the rows go to the model in one call.
         copies = max(1, min(len(offsets), _STACKED_CELLS // (n * len(rows.table.names))))

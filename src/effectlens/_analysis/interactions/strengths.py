@@ -7,15 +7,16 @@ from itertools import combinations
 import numpy as np
 
 from effectlens._analysis.interactions.ale_strength import PartnerCheck, ale_strength
-from effectlens._analysis.interactions.friedman_h import Swaps
+from effectlens._analysis.interactions.friedman_h import FEWEST_PARTNERS, Swaps
 from effectlens._data.columns import Column
 from effectlens._data.plan import GridOptions
 from effectlens._executors.executor import block_slices
 from effectlens._executors.local import ordered_map
-from effectlens._messages import message
+from effectlens._messages import Message, message
 from effectlens._moments import ratio
 from effectlens._progress import progress_bar
 from effectlens._results.interactions import Interaction, Interactions
+from effectlens._study.budget import affordable, allowance, is_limited
 from effectlens._study.combined import pair_side
 from effectlens._study.costs import expect_rows
 from effectlens._study.curves import plan_pairs
@@ -24,6 +25,7 @@ from effectlens._types import Floats
 
 _FEWEST_PAIRS = 15
 _MOST_BINS = 10
+_FEWEST_ROWS_ON_BUDGET = 100
 _REMEMBERED_NUMBERS = 20_000_000
 _SCREENED_NUMBERS = 20_000
 # H and ALE disagree when one is this many times the other, and this share of the predictions' deviation.
@@ -40,13 +42,14 @@ def measure_interactions(study: Study) -> Interactions:
     n_screened = min(n_possible, max(_FEWEST_PAIRS, len(singles) // 2))
     threads = study.options.threads if study.engine.thread_safe else 1
     work = len(columns) + 2 * (n_screened + len(study.selection.pairs))
+    study, most, of_budget = _within_budget(study, len(columns), n_screened + len(study.selection.pairs))
     entries: list[Interaction] = []
     with progress_bar("Measuring interactions", work, study.options.progress) as advance:
-        swaps = Swaps(study.rows, study.engine, study.options.random_state)
+        swaps = Swaps(study.rows, study.engine, study.options.random_state, most)
 
         expect_rows(study, swaps.size / len(study.predictor.outputs) * work * 0.9)
 
-        @lru_cache(max(_REMEMBERED_NUMBERS // max(swaps.size, 1), 2))
+        @lru_cache(None if most else max(_REMEMBERED_NUMBERS // max(swaps.size, 1), 2))
         def changes(index: int) -> Floats:
             return swaps.changes([columns[index]])
 
@@ -69,7 +72,17 @@ def measure_interactions(study: Study) -> Interactions:
     )
     if marked := tuple(dict.fromkeys(entry.title for entry in entries if entry.disagree)):
         notes.append(message("interactions.disagree", pairs=marked))
-    return Interactions(entries=tuple(entries), notes=(*study.notes, *notes), **study.facts)
+    return Interactions(entries=tuple(entries), notes=(*study.notes, *of_budget, *notes), **study.facts)
+
+
+def _within_budget(study: Study, n_columns: int, n_pairs: int) -> tuple[Study, int | None, list[Message]]:
+    """The rows, and the most partners for each, that the budget pays for."""
+    if not is_limited(study):
+        return study, None, []
+    # A row's own prediction, and for each pair up to nine corners of its cell.
+    fixed, swapped = 1 + 9 * n_pairs, n_columns + n_pairs
+    study, notes = affordable(study, fixed + FEWEST_PARTNERS * swapped, _FEWEST_ROWS_ON_BUDGET)
+    return study, (allowance(study, 0) // study.rows.n_rows - fixed) // swapped, notes
 
 
 def _screen(columns: Sequence[Column], traces: Sequence[np.ndarray], count: int) -> list[Pair]:

@@ -37,6 +37,8 @@ class Answers:
     inseparable: tuple[Together, ...]
     # Cells x outputs.
     model: list[list[Floats]] | None = None
+    # Of its errors, where the budget called for samples: cells x cells x outputs.
+    model_covariance: list[list[Floats]] | None = None
 
     def estimates(self, question: int, group: int, output: int) -> Estimates | Message:
         """Of the question's cells, or why there are none."""
@@ -70,11 +72,20 @@ class Answers:
             for group, own in enumerate(self.rows)
         ]
         data = self.data if reference is None else reference.measure(paths, self.kind)
-        return replace(self, questions=tuple(questions), paths=paths, data=data, model=None)
+        return replace(
+            self, questions=tuple(questions), paths=paths, data=data, model=None, model_covariance=None
+        )
 
     def with_model(self, study: Study) -> "Answers":
         """`study` has the same rows and columns, under any model."""
-        return replace(self, model=model_effects(study.with_events or study, self.paths, self.kind))
+        model, covariance = model_effects(study.with_events or study, self.paths, self.kind)
+        return replace(self, model=model, model_covariance=covariance)
+
+    def model_errors(self, question: int, group: int, output: int, weights: Floats) -> Floats:
+        """The covariance that the budget's samples give to some weighted sums of the model's cells."""
+        if self.model_covariance is None:
+            return np.zeros((len(weights), len(weights)))
+        return weights @ self.model_covariance[group][question][..., output] @ weights.T
 
 
 def ask_data(

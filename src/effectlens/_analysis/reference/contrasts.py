@@ -15,6 +15,7 @@ from effectlens._analysis.reference.answers import Answers, ask_data
 from effectlens._analysis.reference.asking import questions_of
 from effectlens._analysis.reference.correction import Estimates
 from effectlens._analysis.reference.kinds import cell_values, terms_of
+from effectlens._analysis.reference.model_moves import spread_of_predictions
 from effectlens._analysis.reference.moves import Asked, asked_moves, found_moves
 from effectlens._analysis.reference.notes import notes_on
 from effectlens._analysis.reference.questions import NumberQuestion
@@ -28,7 +29,7 @@ from effectlens._types import ContrastKind, Floats, Label
 # With more groups, each is set against the first only.
 _MOST_PAIRED_GROUPS = 6
 # On the model alone, a leg or tail counts from this share of the predictions' SD.
-_LEAST_OF_MODEL, _SPREAD_ROWS = 0.15, 1000
+_LEAST_OF_MODEL = 0.15
 
 
 def find_contrasts(
@@ -42,9 +43,7 @@ def find_contrasts(
 
 
 def _require_probabilities(study: Study) -> None:
-    values = (
-        study.engine.predict(study.rows.spread_out(_SPREAD_ROWS)) if study.rows.y is None else study.rows.y
-    )
+    values = spread_of_predictions(study) if study.rows.y is None else study.rows.y
     if (values < 0).any() or (values > 1).any():
         raise InputError(
             worded('Odds need classes or shares. For amounts, use <<kind="ratio"|--kind ratio>>.')
@@ -92,7 +91,7 @@ class _Reader:
 
     @cached_property
     def _least_of_model(self) -> Floats:
-        predicted = self._study.engine.predict(self._study.rows.spread_out(_SPREAD_ROWS))
+        predicted = spread_of_predictions(self._study)
         usual = np.broadcast_to(predicted.mean(axis=0), predicted.shape)
         moves = cell_values(self._answers.kind, *terms_of(self._answers.kind, usual, predicted))
         return _LEAST_OF_MODEL * np.nan_to_num(moves).std(axis=0)
@@ -111,10 +110,10 @@ class _Reader:
             by_group.append((moves, *self._numbers(moves, data, model)))
             if isinstance(question, NumberQuestion) and moves[0].backed:
                 # Before the contrast of being missing.
-                moves = [moves[0], *self._found(question, data, model, output), *moves[1:]]
-            yield from self._contrasts(
-                question.name, output, label, moves, *self._numbers(moves, data, model)
-            )
+                errors = answers.model_errors(index, group, output, question.heights)
+                moves = [moves[0], *self._found(question, data, model, errors, output), *moves[1:]]
+            found = self._contrasts(question.name, output, label, moves, *self._numbers(moves, data, model))
+            yield from self._with_model_errors(found, moves, index, [group], output)
         for first, second in combinations(range(len(by_group)), 2):
             if first == 0 or len(by_group) <= _MOST_PAIRED_GROUPS:
                 (moves, data, model), (others, other_data, other_model) = by_group[first], by_group[second]
@@ -125,7 +124,22 @@ class _Reader:
                 moves = [replace(a, backed=a.backed and b.backed) for a, b in zip(moves, others, strict=True)]
                 between = other_data.less(data) if data and other_data else None
                 pair = (self._labels[first], self._labels[second])
-                yield from self._contrasts(question.name, output, pair, moves, between, other_model - model)
+                found = self._contrasts(question.name, output, pair, moves, between, other_model - model)
+                yield from self._with_model_errors(found, moves, index, [first, second], output)
+
+    def _with_model_errors(
+        self, found: Iterator[Contrast], moves: list[Asked], index: int, groups: list[int], output: int
+    ) -> Iterator[Contrast]:
+        weights = np.array([move.weights for move in moves])
+        variances = np.sum(
+            [self._answers.model_errors(index, own, output, weights) for own in groups], axis=0
+        )
+        for contrast, variance in zip(found, variances.diagonal(), strict=True):
+            if contrast.model is None or self._answers.model_covariance is None:
+                yield contrast
+                continue
+            unit = 1.0 if contrast.kind == "difference" else contrast.model
+            yield replace(contrast, model_error=unit * float(np.sqrt(max(variance, 0))))
 
     def _numbers(
         self, moves: list[Asked], data: Estimates | None, model: Floats | None
@@ -135,15 +149,19 @@ class _Reader:
         return None if data is None else data.combined(weights), of_model
 
     def _found(
-        self, question: NumberQuestion, data: Estimates | None, model: Floats | None, output: int
+        self,
+        question: NumberQuestion,
+        data: Estimates | None,
+        model: Floats | None,
+        errors: Floats,
+        output: int,
     ) -> list[Asked]:
         if data is not None:
             curve = data.combined(question.heights)
             return found_moves(question, curve.values, curve.covariance, 0.0)
         if model is None:
             return []
-        exact = np.zeros((len(question.points),) * 2)
-        return found_moves(question, _sums(question.heights, model), exact, self._least_of_model[output])
+        return found_moves(question, _sums(question.heights, model), errors, self._least_of_model[output])
 
     def _contrasts(
         self,
@@ -200,6 +218,8 @@ class _Reader:
         return ends | tests | {"std_error": errors}
 
     def notes(self, entries: list[Contrast]) -> Iterator[Message]:
+        if self._answers.model_covariance is not None:
+            yield message("budget.contrasts", budget=self._study.options.budget)
         for joint in dict.fromkeys(self._together.values()):
             yield message("contrasts.together", members=joint.members)
         if overlapping := dict.fromkeys(entry.feature for entry in entries if entry.on_overlap):

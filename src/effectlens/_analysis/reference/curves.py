@@ -115,6 +115,7 @@ def reference_curve(
         centered_error=errors,
         simultaneous_lower=points.values - reach,
         simultaneous_upper=points.values + reach,
+        budget_error=None,
         spread=None,
         missing=missing,
     )

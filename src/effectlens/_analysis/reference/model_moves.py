@@ -10,25 +10,59 @@ from scipy import sparse
 from effectlens._analysis.reference.estimate import group_rows
 from effectlens._analysis.reference.kinds import cell_values, terms_of
 from effectlens._analysis.reference.paths import Layer, Path
+from effectlens._analysis.reference.questions import Question
+from effectlens._analysis.reference.sampled_moves import SampledPaths
 from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials
 from effectlens._moments import Total
 from effectlens._progress import Advance
+from effectlens._study.budget import allowance, charging, is_limited
 from effectlens._study.costs import expect_rows
+from effectlens._study.sampled_curves import UNIT_ROWS
 from effectlens._study.study import Study
 from effectlens._types import ContrastKind, Floats
 
 # The engines serve this many layers in one pass. More would only take memory.
 _LAYERS = 64
+_SPREAD_ROWS = 1000
 
 
-def model_effects(study: Study, paths: Sequence[Sequence[Path]], kind: ContrastKind) -> list[list[Floats]]:
-    """By group and path: cells x outputs, for ratios as logs."""
+def model_effects(
+    study: Study, paths: Sequence[Sequence[Path]], kind: ContrastKind
+) -> tuple[list[list[Floats]], list[list[Floats]] | None]:
+    """By group and path: cells x outputs, for ratios as logs. And if the budget called for samples, the
+    covariance of their errors, cells x cells x outputs."""
+    cost = 2 * len(paths[0]) * study.rows.n_rows
+    if is_limited(study):
+        sampled = SampledPaths(study, list(group_rows(study.rows)), paths, kind)
+        cost = sampled.exact_cost
+        rows = allowance(study, UNIT_ROWS + min(cost, sampled.least)) - UNIT_ROWS
+        # While they can still be paid for.
+        spread_of_predictions(study)
+        if cost > rows:
+            return sampled.compute(rows)
     work = _Work(paths, kind, len(study.predictor.outputs))
-    expect_rows(study, 2 * len(paths[0]) * study.rows.n_rows)
-    totals = iter(study.executor.reduce(work, study.engine, study.options.progress))
-    return [[cell_values(kind, *next(totals).values) for _ in own] for own in paths]
+    expect_rows(study, cost)
+    with charging(0 if study.is_in_memory or not is_limited(study) else cost):
+        totals = iter(study.executor.reduce(work, study.engine, study.options.progress))
+    return [[cell_values(kind, *next(totals).values) for _ in own] for own in paths], None
+
+
+def least_for_contrasts(study: Study, questions: Sequence[Question], *, with_joints: bool) -> int:
+    """Of the budget, for a study without groups, before the reference is fitted."""
+    study = study.with_events or study
+    if with_joints:
+        # Any number may turn out to lead a joint move, which costs no more than its own.
+        questions = [*questions, *(own for own in questions if not own.plan.is_category)]
+    paths = [question.path(study.rows, (), study.options.random_state) for question in questions]
+    sampled = SampledPaths(study, [study.rows], [paths], "difference")
+    return UNIT_ROWS + min(sampled.exact_cost, sampled.least)
+
+
+def spread_of_predictions(study: Study) -> Floats:
+    """Enough to tell their range and their spread."""
+    return study.engine.predict(study.rows.spread_out(UNIT_ROWS if is_limited(study) else _SPREAD_ROWS))
 
 
 @dataclass(frozen=True)

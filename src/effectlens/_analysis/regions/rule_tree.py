@@ -19,12 +19,14 @@ from effectlens._progress import progress_bar
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
 from effectlens._results.regions import Region, Regions
+from effectlens._study.budget import affordable
 from effectlens._study.costs import expect_rows
 from effectlens._study.curves import plan_features
 from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Ints
 
 _FEATURES_AT_ONCE = 32
+_FEWEST_ROWS_ON_BUDGET = 200
 
 
 def region_bins(n_rows: int) -> int:
@@ -59,8 +61,12 @@ def _bracketed(rule: Message) -> Message:
 
 def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None) -> Regions:
     """`search` is one that was built on the same rows."""
+    # A row's own prediction, and its local effects among all rows and again within its region.
+    steps = sum(4 if column.kind == "category" else 2 for column in study.features)
+    study, of_budget = affordable(study, 1 + steps * (1 + bool(max_depth)), _FEWEST_ROWS_ON_BUDGET)
+    search = None if of_budget else search
     plans = plan_features(study, GridOptions(bins=region_bins(study.rows.n_rows)))
-    expect_rows(study, 3 * len(plans) * study.rows.n_rows)
+    expect_rows(study, 1.5 * steps * study.rows.n_rows)
     regions: list[Region] = []
     distributions: list[Distribution] = []
     with progress_bar("Finding regions", len(plans), study.options.progress) as advance:
@@ -90,7 +96,7 @@ def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None
         regions=tuple(regions),
         distributions=tuple(distributions),
         max_depth=max_depth,
-        notes=(*study.notes, *(note for plan in plans for note in plan.notes)),
+        notes=(*study.notes, *of_budget, *(note for plan in plans for note in plan.notes)),
         **study.facts,
     )
 

@@ -1,0 +1,132 @@
+"""ALE, joint ALE and the marginal curve: each is made of one mean per group and bin."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.plan import FeaturePlan
+from effectlens._engines.engine import Engine
+from effectlens._estimators.ale import Ale, local_effects, local_values
+from effectlens._estimators.binned_means import BinnedMeans, BinSums, bins_and_offsets
+from effectlens._estimators.estimator import CurveMaker, Estimator
+from effectlens._estimators.joint_ale import JointAle, JointPlan, joint_changes
+from effectlens._estimators.sampled.errors import relative_variances, with_sampling
+from effectlens._estimators.sampled.population import Population
+from effectlens._estimators.sampled.strata import Strata
+from effectlens._moments import Moments, ratio
+from effectlens._results.curve import Curve
+from effectlens._types import Floats
+
+FEWEST_PER_BIN = 3
+
+
+class SampledAle:
+    """`estimator` has one curve, along `plan`, and `changes` gives some rows' local effects."""
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        plan: FeaturePlan,
+        changes: Callable[[Block, Engine], Floats],
+        population: Population,
+        maker: CurveMaker,
+    ) -> None:
+        self._estimator, self._changes, self._maker = estimator, changes, maker
+        block, size = population.block, plan.n_bins
+        is_stepped = plan.is_category or len(plan.edges) < 2
+        widths = np.ones(size) if is_stepped else np.diff(plan.edges) / np.median(np.diff(plan.edges))
+        # A local effect grows with its bin's width, so the regression is of slopes.
+        self._widths = np.tile(widths, block.n_groups)
+        self._trend = None if is_stepped else np.tile(np.linspace(-1, 1, size), block.n_groups)
+        cells, cost = block.cells(plan.bins(block), size), int(estimator.costs[0])
+        self.strata = [Strata(population, cells, len(self._widths), FEWEST_PER_BIN, cost, self._widths**0.5)]
+
+    def predict(self, engine: Engine) -> None:
+        self._sample = self.strata[0].sample()
+        self._values = self._changes(self._sample.block, engine)
+
+    def variances(self) -> list[float]:
+        return [float(relative_variances(self.curves(), self.strata[0].population).mean())]
+
+    def curves(self) -> Iterator[Curve]:
+        sample, widths = self._sample, self._widths[:, None]
+        found = sample.estimate(self._values / widths[sample.codes], trend=self._trend)
+        variances = (sample.sums(own**2) * widths**2 for own in (found.deviations, found.errors))
+        return _finished(self._finish, self.strata[0], found.mean * widths, *variances)
+
+    def _finish(self, bins: Moments) -> Iterator[Curve]:
+        return self._estimator.finish([bins], self._maker)
+
+
+def sampled_ale(plan: FeaturePlan, population: Population, maker: CurveMaker) -> SampledAle:
+    def changes(block: Block, engine: Engine) -> Floats:
+        return local_values(plan, next(local_effects([plan], block, engine))[1])
+
+    return SampledAle(Ale((plan,)), plan, changes, population, maker)
+
+
+def sampled_joint(joint: JointPlan, population: Population, maker: CurveMaker) -> SampledAle:
+    def changes(block: Block, engine: Engine) -> Floats:
+        return joint_changes(joint, block, engine)
+
+    return SampledAle(JointAle((joint,)), joint.leader, changes, population, maker)
+
+
+class SampledMarginal:
+    """From the rows whose predictions all features share, and a few more where those leave a bin thin."""
+
+    def __init__(self, plan: FeaturePlan, population: Population, maker: CurveMaker) -> None:
+        self._plan, self._maker, block = plan, maker, population.block
+        bins, size, offsets = bins_and_offsets(plan, block)
+        self._cells = block.cells(bins, size)
+        self.strata = Strata(population, self._cells, block.n_groups * size, FEWEST_PER_BIN, 1)
+        self._offsets = self.strata.means_of(offsets[:, None])
+
+    def predict(self, engine: Engine) -> None:
+        strata = self.strata
+        shared = np.bincount(self._cells[strata.population.predicted] + 1, minlength=len(strata.count) + 1)
+        strata.taken = np.maximum(strata.taken, shared[1:])
+        self._sample = strata.sample()
+        self._values = engine.predict(self._sample.block)
+
+    def curves(self) -> Iterator[Curve]:
+        strata, sample = self.strata, self._sample
+        found = sample.estimate(self._values)
+        variances = (
+            np.pad(sample.sums(own**2), ((0, 0), (0, 1))) for own in (found.deviations, found.errors)
+        )
+        mean = np.hstack([found.mean, self._offsets])
+        return _finished(self._finish, strata, mean, *variances)
+
+    def _finish(self, bins: Moments) -> Iterator[Curve]:
+        by_squares = None
+        if self.strata.population.block.exposure is not None:
+            # As if a bin's rows were alike in their scatter.
+            scatter = np.nan_to_num(bins.variance()) * bins.squared_weight * (1 - ratio(1, bins.count))
+            by_squares = replace(bins, weight=bins.squared_weight, sum_of_squares=scatter)
+        estimator = BinnedMeans((self._plan,), "marginal", self._maker.quantity)
+        return estimator.finish([BinSums(bins, by_squares)], self._maker)
+
+
+def _finished(
+    finish: Callable[[Moments], Iterator[Curve]],
+    strata: Strata,
+    mean: Floats,
+    between_rows: Floats,
+    of_mean: Floats,
+) -> Iterator[Curve]:
+    """The estimator carries the means' variances along its curve: once for all rows, once for the sample."""
+    groups = strata.population.block.n_groups
+
+    def curves(variance: Floats) -> Iterator[Curve]:
+        flat = vars(strata.moments(mean, variance)).values()
+        moments = Moments(*(own.reshape(groups, len(own) // groups, own.shape[1]) for own in flat))
+        return finish(moments)
+
+    rows = ratio(strata.weight**2, strata.squared_weight)[:, None]
+    for curve, sampled in zip(curves(between_rows), curves(of_mean * rows), strict=True):
+        assert sampled.std_error is not None
+        error = np.nan_to_num(sampled.std_error)
+        yield with_sampling(curve, error, error, strata.population)
