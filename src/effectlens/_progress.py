@@ -74,20 +74,21 @@ class _Bar:
             self._draw()
             pause = _REDRAW_SECONDS
 
-    def _seconds_left(self, elapsed: float) -> float | None:
-        """The model's time goes by its rows, and the rest by the share of the work that is done."""
+    def _estimate(self, elapsed: float) -> tuple[float, float | None]:
+        """The share that is done, and the seconds left. The model's time goes by its rows, and the rest by
+        the stages."""
         spent, left = self._meter.seconds() if self._meter.expected else (0.0, 0.0)
         if self._done >= _TELLING_SHARE:
-            return left + max(elapsed - spent, 0) * max(1 - self._done, 0) / self._done
-        return left or None
+            left += max(elapsed - spent, 0) * max(1 - self._done, 0) / self._done
+            return elapsed / (elapsed + left + 1e-9), left
+        return max(self._done, spent / (elapsed + left + 1e-9)), left or None
 
     def _draw(self) -> None:
         from tqdm import tqdm
 
         with self._lock, suppress(OSError):
             elapsed = time.monotonic() - self._started
-            left = 0.0 if self._shown == 1 else self._seconds_left(elapsed)
-            share = self._done if left is None else elapsed / (elapsed + left + 1e-9)
+            share, left = (1.0, 0.0) if self._shown == 1 else self._estimate(elapsed)
             self._shown = max(self._shown, min(share, 0.99))
             hint = self._hint if self.offers_budget and left and elapsed + left > _LONG_SECONDS else ""
             # A log keeps every redraw, and nothing in it can be erased.

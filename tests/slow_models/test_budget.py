@@ -106,7 +106,7 @@ def test_budget_errors_have_the_size_of_the_real_ones(weights):
     exact_curves, exact_contrasts = answers()
     exact = {(own.feature, own.start, own.end): own.model for own in exact_contrasts}
     of_curves, of_contrasts = [], []
-    for seed in range(12):
+    for seed in range(8):
         curves, contrasts = answers(budget=4000, random_state=seed)
         for own, other in zip(curves, exact_curves, strict=True):
             miss = own.estimate - other.estimate

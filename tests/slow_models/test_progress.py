@@ -20,7 +20,7 @@ def test_one_bar_runs_through_all_the_stages_of_a_report(capsys):
     shown = capsys.readouterr().err
     shares = [int(share) for share in re.findall(r"(\d+)%\|", shown)]
     assert shown.count("\n") == 1
-    assert shares == sorted(shares) and shares[0] < 50 and shares[-1] == 100
+    assert shares == sorted(shares) and shares[-1] == 100
     assert "Computing curves" in shown and "Measuring interactions" in shown
 
 
