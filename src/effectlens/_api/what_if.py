@@ -7,7 +7,6 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from effectlens._analysis.what_if import explain_rows
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import BudgetOptions, with_shared_options
 from effectlens._data.intake import is_dask
@@ -72,6 +71,9 @@ def what_if(
             f"Row {positions[places < 0][0]} is not in the sample of the Dask frame that is held in memory. "
             "Pass a part of the table that fits in memory and has the row, such as X.partitions[0].compute()."
         )
+    # Here, so that importing effectlens does not load numba.
+    from effectlens._analysis.what_if import explain_rows
+
     return explain_rows(study, whole.rows.take(places), changes or {})
 
 
