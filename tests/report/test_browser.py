@@ -42,25 +42,26 @@ def visit(browser, tmp_path):
 
 
 def listed(page):
-    return page.locator("#ranking tbody tr:visible th").all_inner_texts()
+    return page.locator("#ranking tbody tr:visible th > :first-child").all_inner_texts()
 
 
 def test_sorting_and_filtering_work_by_keyboard(visit, plant_report, plant_page):
-    page, ranked = visit(plant_page), list(plant_report.diagnosis)
-    assert listed(page) == ranked
+    page = visit(plant_page)
+    ranked = listed(page)
+    assert ranked[:2] == ["speed", "grade"] and set(ranked) == set(plant_report.diagnosis)
     page.get_by_role("button", name="Effect").press("Enter")
     assert listed(page) == ranked[::-1]
     page.get_by_role("button", name="Feature").press("Space")
     assert listed(page) == sorted(ranked)
     assert page.locator("th[aria-sort=ascending]").inner_text() == "Feature"
-    page.get_by_role("button", name="Verdict").press("Enter")
+    page.get_by_role("button", name="Check").press("Enter")
     assert listed(page)[:2] == ["speed", "grade"]
     page.get_by_role("searchbox").press_sequentially("ＴＩ")
     assert listed(page) == ["tilt"]
-    assert page.get_by_role("status").inner_text() == "Showing 1 of 5."
+    assert page.locator(".count").inner_text() == "Showing 1 of 5."
     page.get_by_role("searchbox").fill("")
-    page.get_by_role("combobox").select_option("no_effect")
-    assert listed(page) == ["dust"]
+    page.get_by_role("combobox").select_option("agrees")
+    assert listed(page) == ["speed", "grade"]
     page.emulate_media(media="print")
     assert len(listed(page)) == 5 and not page.get_by_role("searchbox").is_visible()
 
@@ -68,16 +69,16 @@ def test_sorting_and_filtering_work_by_keyboard(visit, plant_report, plant_page)
 def test_links_lead_somewhere_and_verdicts_are_words(visit, plant_page):
     page = visit(plant_page)
     ids = page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
-    links = page.eval_on_selector_all("a", "all => all.map(link => link.hash.slice(1))")
+    links = page.eval_on_selector_all("a:not([download])", "all => all.map(link => link.hash.slice(1))")
     assert len(ids) == len(set(ids)) and set(links) <= set(ids)
-    assert set(page.locator("#ranking .badge").all_inner_texts()) == {"Reliable", "Unreliable", "No effect"}
-    assert page.locator("figure > svg:not([aria-label])").count() == 0
+    assert {"Model agrees", "It depends"} < set(page.locator("#ranking .badge").all_inner_texts())
+    assert page.locator(".plot > svg:not([aria-label])").count() == 0
 
 
 def test_hostile_names_stay_text_and_fit_a_phone(visit, hostile_report):
     page = visit(replace(hostile_report, language="ja").to_html(), width=360)
     page.eval_on_selector_all("details", "all => all.forEach(element => element.open = true)")
-    assert listed(page) == list(hostile_report.diagnosis)
+    assert set(listed(page)) == set(hostile_report.diagnosis)
     assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, 360]
 
 

@@ -1,35 +1,33 @@
 """What a report holds, and the page that it writes."""
 
 import csv
-import html
+import gzip
 import re
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import datasets
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from page_reading import NUMBER, files, first_screen, for_readers, is_rounded, number, section, words
 from sklearn import metrics
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
 import effectlens as el
 from effectlens._analysis.score import measure
 from effectlens._messages import catalogue
-from effectlens._report.sentences import Narrator
-from effectlens._report.summary import key_points
 from effectlens._results import highlights
 from effectlens._results.score import is_weak
-
-
-def words(page):
-    """What a reader sees, pictures included."""
-    visible = re.sub(r"<(style|script)>.*?</\1>", "", page, flags=re.DOTALL)
-    return " ".join(html.unescape(re.sub("<[^>]+>", " ", re.sub("</?b( [^>]*)?>", "", visible))).split())
 
 
 def table(rows=200, columns=2):
@@ -38,19 +36,96 @@ def table(rows=200, columns=2):
     return X, pd.Series(X.to_numpy() @ np.arange(1.0, columns + 1) + rng.normal(0, 0.5, rows), name="y")
 
 
-def test_the_first_screen_tells_sizes_and_cautions(plant_report, plant_page):
-    page = plant_page
-    summary = words(page[page.index('id="summary"') : page.index('id="ranking"')])
-    low, high, size = map(
-        float, re.search(r"speed goes from (\S+) to (\S+), .*? about (\d+)", summary).groups()
+def test_the_first_screen_answers_with_numbers(plant_report, plant_page):
+    screen = first_screen(plant_page)
+    told = r"speed goes from (\S+) to (\S+), output rises by \S+ \((\S+) to (\S+)\). The model agrees"
+    start, end, low, high = map(number, re.search(told, screen).groups())
+    assert low - 0.1 <= 3 * (end - start) <= high + 0.1
+    assert re.search(r"When grade is \w+ rather than \w+, output is \w+ by (2\.0|1\.9)", screen)
+    assert "the effect depends strongly on line" in screen and "Little or no effect: dust." in screen
+    assert re.search(
+        r"line = A: As tilt goes [^(]* rises by .* line = B: As tilt goes [^(]* falls by", screen
     )
-    assert size == pytest.approx(3 * (high - low), abs=0.6)
-    assert "When grade is high rather than low, the predicted output is about 2.0 higher." in summary
-    assert len(re.findall("The effect of (tilt|line) on the predicted output depends on", summary)) == 1
-    assert "No clear effect was found for dust." in summary
+    assert re.search(r"typically off by 0\.\d+; always guessing the average is off by \d", screen)
     assert set(plant_report.interactions.top_pairs(1)[0]) == {"line", "tilt"}
     assert [region.split_features for region in plant_report.regions["tilt"]] == [("line",)] * 2
-    assert not re.search(r"\bel\.|\w=\)|by=|max_rows", words(page))
+
+
+def test_jargon_stays_under_the_analysts_fold(plant_page):
+    jargon = r"\b(PD|ALE|ICE|RMSE|bins?|cent[re]+d|refits?|log loss|reference)\b|\bel\.|\w=\)|by=|max_rows"
+    assert re.findall(jargon, words(for_readers(plant_page))) == []
+    assert "PD" in words(plant_page)
+
+
+@pytest.fixture(scope="module")
+def loans():
+    """Chances, with a spike at 0 and a missing value that matters more than any known one."""
+    rng, n = np.random.default_rng(0), 2000
+    X = pd.DataFrame({"years": rng.poisson(1.5, n), "income": rng.uniform(1, 9, n)})
+    X["day"] = rng.choice(["Fri", "Mon", "Sun", "Wed"], n)
+    X.loc[rng.random(n) < 0.2, "income"] = np.nan
+    chance = 0.45 + 0.04 * X["years"] + 0.03 * X["income"].fillna(-8) + 0.1 * (X["day"] == "Sun")
+    y = pd.Series(np.where(rng.random(n) < chance, "good", "bad"), name="loan")
+    columns = make_column_transformer((OneHotEncoder(), ["day"]), remainder=SimpleImputer(add_indicator=True))
+    report = el.report(make_pipeline(columns, LogisticRegression()).fit(X, y), X, y=y)
+    return X, report, report.to_html()
+
+
+def test_a_large_effect_of_being_missing_is_put_in_words(loans):
+    X, report, page = loans
+    contrast = report.diagnosis.contrasts.contrast("income", to="missing")
+    told = f"income is missing \\({X['income'].isna().sum()} rows\\).*? “good” is lower by ({NUMBER}) points"
+    assert is_rounded(re.search(told, first_screen(page))[1], -100 * contrast.estimate)
+    drawn = files(page)["income.csv"].set_index("income").loc["(missing)"]
+    assert list(drawn[:3]) == pytest.approx(
+        [100 * contrast.estimate, 100 * contrast.lower, 100 * contrast.upper]
+    )
+
+
+def test_chart_table_and_file_show_the_same_numbers_in_points(loans):
+    X, report, page = loans
+    sheet, curve = files(page)["years.csv"], report.diagnosis.effects.curve("years", "reference")
+    estimate, error = (np.interp(sheet["years"], curve.x, own) for own in (curve.estimate, curve.std_error))
+    assert list(sheet["Data"]) == pytest.approx(100 * estimate)
+    assert list(sheet["Data, upper 95%"] - sheet["Data"]) == pytest.approx(196 * error, rel=1e-3)
+    assert list(sheet["Rows"]) == [(X["years"] == value).sum() for value in sheet["years"]]
+    shown = for_readers(section(page, "years"))
+    cells = re.findall(f"</th><td>({NUMBER}) <small>", shown)
+    assert len(cells) == len(sheet) and all(map(is_rounded, cells, sheet["Data"]))
+    # The blue line's corners, read back through the labels of the axis.
+    svg = shown[shown.index("<svg xmlns") :]
+    ticks = re.findall(f'text-anchor: ?end[^>]* y="([\\d.]+)"[^>]*>({NUMBER})<', svg)
+    slope = np.polyfit([float(y) for y, _ in ticks], [number(label) for _, label in ticks], 1)[0]
+    line = re.search(r'<path d="([^"]+)"[^>]*fill: ?none; ?stroke: ?#0072b2', svg)[1]
+    heights = slope * np.array(re.findall(r"[\d.]+", line)[1::2], dtype=float)[:5]
+    assert heights - heights[0] == pytest.approx(list(sheet["Data"][:5] - sheet["Data"][0]), abs=0.2)
+
+
+def test_levels_are_drawn_from_their_contrasts_in_calendar_order(loans):
+    _, report, page = loans
+    sheet = files(page)["day.csv"]
+    assert [name[:3] for name in sheet["day"]] == ["Mon", "Wed", "Fri", "Sun"]
+    every = files(page)["effects.csv"]
+    contrasts = report.diagnosis.contrasts.entries
+    assert sorted(every["Data"]) == pytest.approx(sorted(100 * own.estimate for own in contrasts))
+    assert sorted(sheet["Data"]) == pytest.approx(sorted([0, *every["Data"][every["Feature"] == "day"]]))
+
+
+def test_groups_are_named_and_get_intervals(plant_report, plant_page):
+    for group, slope in (("A", 4), ("B", -4)):
+        own = plant_report.group_contrasts.contrast("tilt", group=group)
+        assert own.estimate == pytest.approx(slope * (own.end - own.start), abs=4 * own.std_error)
+    assert set(files(plant_page)["tilt-groups.csv"]["Group"]) == {"line = A", "line = B"}
+    assert "In the model, the effect depends on tilt" in words(section(plant_page, "line"))
+
+
+def test_a_report_saved_by_0_1_0_still_has_its_page(tmp_path):
+    saved = Path(__file__).parents[1] / "compatibility" / "Report-v1.json.gz"
+    (tmp_path / "old.json").write_bytes(gzip.decompress(saved.read_bytes()))
+    report = el.load(tmp_path / "old.json")
+    screen = first_screen(report.to_html())
+    assert "saved by an earlier version" in screen and re.search(r"by about \S+ .*in the model", screen)
+    assert all(str(feature) in screen for feature in report.diagnosis)
 
 
 def test_json_gives_the_same_page_under_any_plot_style(plant_report, plant_page, tmp_path):
@@ -73,22 +148,16 @@ def test_it_is_a_result_like_the_others(plant_report):
 
 def test_a_japanese_page_has_no_english_sentence(plant_report):
     seen = set(re.findall("[A-Za-z]{3,}", words(replace(plant_report, language="ja").to_html())))
-    names = {*plant_report.diagnosis, "output", "low", "high", "plant", "ALE", "ICE", "RMSE"}
+    names = {*plant_report.diagnosis, "output", "low", "high", "plant", "refits", "expect"}
+    names |= {"ALE", "ICE", "RMSE", "PNG", "SVG", "CSV"}
     assert seen - names - set(re.findall(r"\w+", " ".join(plant_report.versions))) == set()
-
-
-def test_rewordings_replace_messages_that_exist():
-    for topic in ("notes", "findings", "dask"):
-        for key, sentence in catalogue("en", "report").items():
-            if key.startswith(f"{topic}_"):
-                original = catalogue("en", topic)[key.removeprefix(f"{topic}_")]
-                assert set(re.findall(r"\{(\w+)", sentence)) <= set(re.findall(r"\{(\w+)", original))
 
 
 def test_names_stay_text(hostile_report, tmp_path):
     page = hostile_report.to_html()
     assert "<img" not in page and page.count("</script>") == page.count("</title>") == 1
     assert all(name in words(page) for name in hostile_report.diagnosis)
+    assert "'=1+1 {low}" in set(files(page)["effects.csv"]["Feature"])
     hostile_report.save(tmp_path / "report.csv")
     with (tmp_path / "report.csv").open(encoding="utf-8") as file:
         assert "'=1+1 {low}" in [row["feature"] for row in csv.DictReader(file)]
@@ -100,7 +169,7 @@ def test_the_score_is_held_out_only_after_refits():
     memoriser = DecisionTreeRegressor(random_state=0).fit(X, noise)
     given = el.report(memoriser, X, "x0", y=noise)
     assert (given.score.held_out, given.score.metrics["r2"]) == (None, 1)
-    assert "Not known to be held out" in given.to_html()
+    assert "If these 200 rows trained the model" in given.to_html()
     refitted = el.report(memoriser, X, "x0", y=noise, refits=2)
     assert (refitted.score.held_out, refitted.score.rows) == (True, 40)
     assert refitted.score.metrics["r2"] < 0
@@ -136,20 +205,16 @@ def test_many_classes_are_scored_against_a_guess():
     assert is_weak(guessed) and not is_weak(learned)
 
 
-def test_the_first_screen_tells_the_class_that_can_be_told():
-    X, y = table(columns=1)
-    labels = np.digitize(y, [-0.5, 0.5])
-    report = el.report(LogisticRegression().fit(X, labels), X, y=labels)
-    first, second, third = report.diagnosis.entries
-    entries = (
-        replace(first, verdict="unreliable", importance=1.0),
-        replace(second, verdict="no_effect", importance=0.0),
-        replace(third, verdict="direction_only", importance=0.5, model_only=True),
-    )
-    diagnosis = replace(report.diagnosis, entries=entries)
-    told = key_points(replace(report, diagnosis=diagnosis), Narrator(diagnosis, "en"))[0]
-    assert told.entry.output == 2 and "could not be checked" in told.sentences[1]
-    assert [entry.output for entry in highlights.detailed(diagnosis)] == [0, 2]
+def test_a_page_of_several_classes_is_organised_by_class():
+    X, y = table(600, columns=1)
+    labels = pd.Series(np.array(["low", "mid", "top"])[np.digitize(y, [-0.5, 0.5])], name="band")
+    page = el.report(LogisticRegression().fit(X, labels), X, y=labels).to_html()
+    blocks = re.split(r"band = (\w+) Effects", first_screen(page))[1:]
+    assert blocks[::2] == ["low", "mid", "top"]
+    for name, block, told in zip(
+        blocks[::2], blocks[1::2], ("falls by", "peaks at", "rises by"), strict=True
+    ):
+        assert f"the chance that band is “{name}” {told}" in block
 
 
 def test_a_fit_that_reuses_the_model_changes_no_curve():
@@ -161,20 +226,20 @@ def test_a_fit_that_reuses_the_model_changes_no_curve():
     assert report.grouped.curve("x0", "pd", group=report.grouped.groups[0]).slope() == pytest.approx(slope)
 
 
-def test_correlated_features_get_a_joint_curve():
-    X, y = datasets.correlated(0.95, 0, n=1000)
-    report = el.report(LinearRegression().fit(X, y), X, ["x1", "x2"], y=y)
+@pytest.mark.parametrize(("rho", "is_one_entry"), [(0.95, True), (0.7, False)])
+def test_correlated_features_get_a_joint_effect_from_the_data(rho, is_one_entry):
+    X, y = datasets.correlated(rho, 0, n=1000)
+    report = el.report(lambda X: (X["x1"] - 2 * X["x2"]) / 2, X, ["x1", "x2"], y=y)
     (group,) = report.correlated
-    expected = {"x1": 1 - 2 * 0.95, "x2": 0.95 - 2}[group[0]]
-    assert report.joints.curve(el.together(*group), "ale").slope() == pytest.approx(expected, abs=0.15)
-    assert "moving along, the prediction falls by about" in words(report.to_html())
-
-
-@pytest.mark.parametrize("with_y", [True, False])
-def test_a_joint_size_that_the_data_do_not_confirm_is_not_told(with_y):
-    X, y = datasets.correlated(0.95, 0, n=1000)
-    report = el.report(lambda X: (X["x1"] - 2 * X["x2"]) / 2, X, ["x1", "x2"], y=y if with_y else None)
-    assert "moving along, the prediction falls." in words(report.to_html())
+    joint, slope = el.together(*group), {"x1": 1 - 2 * rho, "x2": rho - 2}[group[0]]
+    assert report.joints.curve(joint, "ale").slope() == pytest.approx(slope / 2, abs=0.1)
+    contrast = report.joint_contrasts.contrast(joint)
+    assert contrast.estimate == pytest.approx(
+        slope * (contrast.end - contrast.start), abs=3 * contrast.std_error
+    )
+    page = report.to_html()
+    assert re.search(r"moving along, the outcome falls by [^A-Z]+ The model shows a smaller", words(page))
+    assert ("moving along" in first_screen(page)) == is_one_entry
 
 
 @pytest.mark.parametrize(
@@ -203,16 +268,16 @@ def test_a_model_that_refuses_a_combination_still_gets_its_report():
 def test_the_page_says_when_it_holds_single_rows(plant_report, plant_page):
     assert "holds no curves of single rows" in plant_page
     page = replace(plant_report, regions=None, grouped=None, pairs=None).to_html()
+    assert "Single rows (ICE)" not in for_readers(page)
     assert "holds curves of single rows" in page and "Single rows (ICE)" in page
 
 
-def test_a_wide_table_details_the_top_and_lists_the_rest(monkeypatch):
-    monkeypatch.setattr(highlights, "MOST_DETAILED", 2)
+def test_a_wide_table_lists_every_feature_and_details_the_largest():
     X, _ = table(60, 26)
-    page = el.report(lambda X: X["x3"] + 2 * X["x4"], X).to_html()
-    assert page.count("<tr data-verdict") == 26 and "2 of these 26" in page
-    assert '<div class="scroll long"' in page[page.index('id="ranking"') : page.index('id="features"')]
-    assert re.findall(r"<h3>.*</span> (\w+)</h3>", page) == ["x4", "x3"]
+    diagnosis = el.diagnose(lambda X: X["x3"] + 2 * X["x4"], X)
+    ranking = highlights.ranking(diagnosis)
+    detailed = [effect.feature for effect in highlights.detailed(ranking)]
+    assert len(ranking["prediction"]) == 26 and len(detailed) == 20 and detailed[:2] == ["x4", "x3"]
 
 
 def test_a_faulty_model_is_a_caution_on_the_first_screen():

@@ -1,4 +1,4 @@
-"""Sentences say what the curve does, and no more than its verdict allows."""
+"""Every number and direction in a sentence is the result's, and no sentence contradicts its badge."""
 
 import re
 from dataclasses import replace
@@ -6,142 +6,173 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from page_reading import NUMBER, is_rounded, number
 
 import effectlens as el
-from effectlens._messages import LANGUAGES, message
+from effectlens._messages import LANGUAGES
 from effectlens._report.sentences import Narrator
-from effectlens._report.wording import Name, as_markup, number_texts, say, size_text
+from effectlens._report.summary import lines_of
+from effectlens._report.wording import Name, as_markup, as_text, say, size_text, value_texts
+from effectlens._results.highlights import ranking
 
 LINE = np.linspace(0, 10, 401)
-
-
-def sentence(diagnosis, feature, verdict="reliable", language="en", output=None):
-    """Under the verdict given, so that no test depends on a threshold."""
-    entry = replace(diagnosis.feature(feature, output=output), verdict=verdict, recommended="pd")
-    return Narrator(diagnosis, language).effect(entry).in_language(language)
-
-
-def diagnosed(values, function):
-    return el.diagnose(lambda X: np.asarray(function(X["x"]), dtype=float), pd.DataFrame({"x": values}))
-
-
-def numbers(text):
-    return [float(found.replace(",", "")) for found in re.findall(r"-?\d[\d,]*(?:\.\d+)?", text)]
-
-
-@pytest.mark.parametrize(("slope", "verb"), [(300, "rises"), (-0.002, "falls")])
-def test_a_line_has_its_slope_times_its_range(slope, verb):
-    text = sentence(diagnosed(LINE, lambda x: slope * x), "x")
-    low, high, size = numbers(text)
-    assert f"the prediction {verb} by about" in text
-    assert 0.5 <= low < 1 and 9 < high <= 9.5
-    assert size == pytest.approx(abs(slope) * (high - low), rel=0.03)
-
-
-@pytest.mark.parametrize(("sign", "first", "then"), [(-1, "rises", "falls"), (1, "falls", "rises")])
-def test_a_turn_is_told_with_both_of_its_legs(sign, first, then):
-    text = sentence(diagnosed(LINE, lambda x: sign * (x - 4) ** 2), "x")
-    low, high, before, turn, after = numbers(text)
-    assert re.search(f"{first} by about .* then {then} by about", text)
-    assert turn == pytest.approx(4, abs=0.15)
-    assert (before, after) == pytest.approx(((low - 4) ** 2, (high - 4) ** 2), rel=0.05)
-
-
-def test_a_step_is_placed_only_if_the_data_show_it():
-    def step(X):
-        return 5.0 * (X["x"] > 3)
-
-    X = pd.DataFrame({"x": np.tile(np.arange(10), 40)})
-    noise = np.random.default_rng(0).normal(0, 0.1, len(X))
-    assert sentence(el.diagnose(step, X, y=step(X) + noise), "x").endswith("5.0, mostly between 3 and 4.")
-    assert sentence(el.diagnose(step, X, y=X["x"] / 2 + noise), "x").endswith("rises by about 5.0.")
-
-
-def test_thousands_are_separated_except_in_years():
-    assert number_texts(np.array([350, 1800]), 3) == ["350", "1,800"]
-    assert number_texts(np.array([1815, 2007]), 3) == ["1815", "2007"]
-
-
-def test_a_wave_has_no_direction():
-    diagnosis = diagnosed(LINE, lambda x: np.sin(2 * x))
-    assert "goes up and down, and is about 2.0 higher" in sentence(diagnosis, "x")
-    assert sentence(diagnosis, "x", "direction_only").endswith("in no single direction.")
-
-
-def test_a_turn_that_the_data_do_not_show_is_not_told():
-    X = pd.DataFrame({"x": LINE})
-    y = LINE + np.random.default_rng(0).normal(0, 0.1, len(LINE))
-    diagnosis = el.diagnose(lambda X: -((X["x"] - 6) ** 2), X, y=y)
-    assert "then falls" not in sentence(diagnosis, "x", "direction_only")
-
-
-@pytest.mark.parametrize("language", LANGUAGES)
-@pytest.mark.parametrize(
-    ("values", "function", "size"),
-    [
-        (LINE, lambda x: 1000 * x, "8,"),
-        (LINE, lambda x: -1000 * (x - 5) ** 2, ",000"),
-        (["a", "b"] * 50, lambda x: 770 * (x == "b"), "770"),
-    ],
+SHAPES = (
+    lambda x: x,
+    lambda x: -((x - 0.4) ** 2) * 4,
+    lambda x: np.sin(9 * x),
+    lambda x: 1.0 * (x > 0.6),
+    np.zeros_like,
 )
-def test_only_a_reliable_curve_gets_a_size(values, function, size, language):
-    diagnosis = diagnosed(values, function)
-    direction = "rises|falls|higher|lower|上が|下が|高く|低く"
-    assert size in sentence(diagnosis, "x", "reliable", language)
-    told = sentence(diagnosis, "x", "direction_only", language)
-    assert re.search(direction, told) and not re.search("about|約", told)
-    assert all(number <= 10 for number in numbers(told))
-    for verdict in ("unreliable", "no_effect"):
-        assert not re.search(rf"{direction}|\d", sentence(diagnosis, "x", verdict, language))
+TOLD = re.compile(
+    rf"(?:goes from (?P<start>\S+) to (?P<end>\S+?),|is (?P<level>\S+) rather than (?P<base>\S+),"
+    r"|missing \((?P<rows>\d+) rows\)).*"
+    rf"(?:(?P<way>rises|falls|higher|lower) by (?:about )?(?P<size>{NUMBER})|no clear change|stays the same)"
+    rf"(?: points)?(?: \((?P<low>{NUMBER}) to (?P<high>{NUMBER}))?"
+)
 
 
-def test_levels_are_compared_and_a_rare_one_is_not_named():
-    diagnosis = diagnosed(
-        ["a", "b", "c"] * 99 + ["rare"], lambda x: x.map({"a": 1, "b": 6, "c": 2, "rare": 99})
+def drawn_table(seed):
+    """A seeded table, and a model that is right, too small, reversed or blind for each of its columns."""
+    rng = np.random.default_rng(seed)
+    n, is_chance, scale = int(rng.choice([150, 600])), seed % 3 == 0, 10.0 ** rng.integers(-3, 6)
+    X = pd.DataFrame({"a": rng.random(n), "b": rng.random(n), "kind": rng.choice(list("pqr"), n)})
+    X["twin"] = X["a"] + rng.normal(0, rng.choice([0.03, 1]), n)
+    X.loc[rng.random(n) < rng.choice([0, 0.2]), "b"] = np.nan
+    first, second = (SHAPES[index] for index in rng.integers(len(SHAPES), size=2))
+    sizes, faults = rng.normal(size=4), rng.choice([1, 1, 1, 0.5, -1, 0], 4)
+
+    def mean(rows, weights):
+        terms = [first(rows["a"]), second(rows["b"].fillna(0.5)), rows["b"].isna(), rows["kind"] == "q"]
+        total = np.array(terms, dtype=float).T @ weights
+        return 1 / (1 + np.exp(-2 * total)) if is_chance else scale * total
+
+    class Classifier:
+        classes_ = np.array([0, 1])
+
+        def predict_proba(self, rows):
+            return np.stack([1 - (own := mean(rows, sizes * faults)), own], axis=1)
+
+    y = (rng.random(n) < mean(X, sizes)) * 1 if is_chance else mean(X, sizes) + rng.normal(0, 0.3 * scale, n)
+    model = Classifier() if is_chance else lambda rows: mean(rows, sizes * faults)
+    return el.diagnose(model, X, y=None if seed % 7 == 6 else y), X
+
+
+def check_sentence(sentence, contrast, factor, X):
+    told = TOLD.search(sentence)
+    if told["start"]:
+        reach = (contrast.end - contrast.start) / 100
+        assert [number(told["start"]), number(told["end"])] == pytest.approx(
+            [contrast.start, contrast.end], abs=reach
+        )
+    elif told["rows"]:
+        assert int(told["rows"]) == X[contrast.feature].isna().sum()
+    else:
+        assert (told["base"], told["level"]) == (contrast.start, contrast.end)
+    assert ("in the model" in sentence) == (contrast.estimate is None)
+    value = factor * (contrast.model if contrast.estimate is None else contrast.estimate)
+    if told["way"]:
+        assert (told["way"] in ("rises", "higher")) == (value > 0) and is_rounded(told["size"], abs(value))
+    if contrast.estimate is not None:
+        ends = [factor * contrast.lower, factor * contrast.upper]
+        assert bool(told["way"]) == (ends[0] > 0 or ends[1] < 0)
+        ends = sorted(map(abs, ends)) if told["way"] else ends
+        assert is_rounded(told["low"], ends[0]) and is_rounded(told["high"], ends[1])
+
+
+def check_badge(line, sentence, factor):
+    contrast, entry = line.contrast, line.effect.entry
+    verdict = None if entry is None or contrast.move == "missing" else entry.verdict
+    assert ("The model agrees" in sentence) == (line.standing == "agrees")
+    if contrast.estimate is None:
+        assert line.standing in ("unchecked", "shaky", "small", "varies")
+        return
+    covers_zero = contrast.lower <= 0 <= contrast.upper
+    if line.standing != "varies":
+        assert covers_zero == (line.standing in ("unclear", "uncertain"))
+    if line.standing == "agrees":
+        assert verdict in ("reliable", None)
+        assert (
+            contrast.lower <= contrast.model <= contrast.upper
+            or abs(contrast.model / contrast.estimate - 1) <= 0.2
+        )
+    if line.standing == "roughly":
+        assert contrast.model * contrast.estimate > 0 and verdict != "unreliable"
+    if told := re.search(f"(?:(larger|smaller) effect:|a similar|gives) ({NUMBER})", sentence):
+        assert is_rounded(told[2], factor * (contrast.model if told[2][0] in "+−" else abs(contrast.model)))
+        assert told[1] is None or (told[1] == "larger") == (abs(contrast.model) > abs(contrast.estimate))
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 10_000))
+def test_sentences_are_recomputed_from_the_result(seed):
+    diagnosis, X = drawn_table(seed)
+    factor = 100 if diagnosis.effects.quantity == "probability" else 1
+    english, japanese = (Narrator(diagnosis, language) for language in LANGUAGES)
+    (effects,) = ranking(diagnosis).values()
+    results = {(own.feature, own.move, own.start, own.end): own for own in diagnosis.contrasts.entries}
+    for effect in effects:
+        for contrast in effect.contrasts:
+            result = results[contrast.feature, contrast.move, contrast.start, contrast.end]
+            assert replace(contrast, model=result.model) == result
+            sentence = as_text(english.contrast(contrast), "en")
+            check_sentence(sentence, contrast, factor, X)
+            translated = as_text(japanese.contrast(contrast), "ja")
+            assert sorted(re.findall(NUMBER, translated)) == sorted(re.findall(NUMBER, sentence))
+            assert bool(re.search("上が|高く", translated)) == bool(re.search("rises|higher", sentence))
+    lines = lines_of(english, effects)
+    for line in lines:
+        check_badge(line, as_text(english.answer(line.effect, line.contrast), "en"), factor)
+    clear = [abs(line.figures.estimate) for line in lines if line.figures.lower * line.figures.upper > 0]
+    assert (
+        clear == sorted(clear, reverse=True) == [abs(line.figures.estimate) for line in lines[: len(clear)]]
     )
-    assert sentence(diagnosis, "x") == "When x is b rather than a, the prediction is about 5.0 higher."
+
+
+def summary(values, function, *, noise=None):
+    X = pd.DataFrame({"x": values})
+
+    def model(rows):
+        return np.asarray(function(rows["x"]), dtype=float)
+
+    y = None if noise is None else model(X) + np.random.default_rng(0).normal(0, noise, len(X))
+    return Narrator(el.diagnose(model, X, y=y), "en").summaries()[0]
+
+
+def test_a_line_has_its_slope_times_its_range():
+    told = TOLD.search(sentence := summary(LINE, lambda x: -300 * x, noise=50))
+    assert (told["start"], told["end"], told["way"]) == ("0.5", "9.5", "falls")
+    assert number(told["low"]) <= 2700 <= number(told["high"]) and sentence.endswith("The model agrees.")
+
+
+@pytest.mark.parametrize("noise", [None, 0.1])
+def test_peaks_are_named_and_get_no_slope(noise):
+    hours = np.tile(np.arange(24), 40)
+    sentence = summary(
+        hours, lambda x: 4 * np.exp(-((x - 8) ** 2) / 4) + 5 * np.exp(-((x - 16) ** 2) / 4), noise=noise
+    )
+    assert sentence.startswith("As x increases, the outcome peaks at 8 and 16, and dips at 12")
 
 
 def test_dates_and_durations_keep_their_form():
-    days = pd.date_range("2024-01-01", periods=201)
-    text = sentence(diagnosed(days, lambda x: (x - days[0]).dt.days / 10), "x")
-    low, high, size = re.fullmatch(r"As x goes from (\S+) to (\S+), .* about (.+)\.", text).groups()
-    assert float(size) == pytest.approx((pd.Timestamp(high) - pd.Timestamp(low)).days / 10, abs=0.5)
-    waits = diagnosed(pd.to_timedelta(LINE, "h"), lambda x: x.dt.total_seconds())
-    assert re.search(r"from [\d.]+ hours to [\d.]+ hours", sentence(waits, "x"))
+    days = pd.date_range("2024-01-01", periods=201, tz="Asia/Tokyo")
+    sentence = summary(days, lambda x: (x - days[0]).dt.days / 10)
+    assert sentence == "As x goes from 2024-01-11 to 2024-07-09, the outcome rises by about 18 in the model."
+    assert "from 0.5 hours to 9.5 hours" in summary(
+        pd.to_timedelta(LINE, "h"), lambda x: x.dt.total_seconds()
+    )
 
 
-def test_probabilities_move_by_percentage_points_of_a_named_class():
-    X = pd.DataFrame({"x": LINE})
-    y = pd.Series(np.array(["low", "mid", "top"])[np.digitize(LINE, [3, 7])], name="band")
-    model = LogisticRegression(C=0.001).fit(X, y)
-    diagnosis = el.diagnose(model, X, y=y)
-    for column, (output, verb) in {0: ("low", "falls"), 2: ("top", "rises")}.items():
-        text = sentence(diagnosis, "x", output=output)
-        low, high, size = numbers(text)
-        ends = model.predict_proba(pd.DataFrame({"x": [low, high]}))[:, column]
-        assert re.search(f"probability that band is “{output}” {verb} by about .* percentage points", text)
-        assert size == pytest.approx(100 * abs(ends[1] - ends[0]), abs=1)
-    assert "ポイント" in sentence(diagnosis, "x", language="ja", output="top")
+def test_a_flag_is_told_like_a_category():
+    assert summary([0, 1] * 50, lambda x: 770 * x).startswith(
+        "When x is 1 rather than 0, the outcome is higher by"
+    )
 
 
-def test_an_effect_of_being_missing_has_its_direction():
-    diagnosis = diagnosed(np.where(np.arange(401) % 3, LINE, np.nan), lambda x: -5 * x.isna())
-    entry = replace(diagnosis["x"], verdict="direction_only", reason=message("verdicts.only_missing"))
-    assert Narrator(diagnosis, "en").effect(entry).endswith("when it is missing, the prediction is lower.")
-
-
-def test_groups_get_directions_only(plant_report):
-    narrator = Narrator(plant_report.diagnosis, "en")
-
-    def told(feature, **changes):
-        curves = [plant_report.grouped.curve(feature, "pd", group=group) for group in "AB"]
-        return narrator.groups(replace(plant_report.diagnosis[feature], **changes), curves)
-
-    assert [(curve.group, move) for curve, move in told("tilt")[1]] == [("A", "rises"), ("B", "falls")]
-    assert told("speed") == ("In every group, as speed increases, the predicted output rises.", [])
-    assert told("speed", verdict="unreliable") is None
+def test_thousands_are_separated_except_in_years():
+    assert value_texts([350, 1800], "en") == ["350", "1,800"]
+    assert value_texts([1815, 2007], "en") == ["1815", "2007"]
 
 
 @pytest.mark.parametrize(
@@ -154,7 +185,7 @@ def test_sizes_have_two_digits(size, text):
 
 def test_japanese_has_spaces_around_latin_names_only():
     def told(name):
-        return as_markup(say("not_alone", features=Name(name)), "ja")
+        return as_markup(say("undecided", features=Name(name)), "ja")
 
-    assert told("<温 度") == '<b class="name">&lt;温 度</b>の効果を単独で報告しないでください。'
-    assert told("heat").startswith('<b class="name">heat</b> の効果')
+    assert told("<温 度").startswith('<b class="name">&lt;温 度</b>の影響')
+    assert told("heat").startswith('<b class="name">heat</b> の影響')

@@ -109,7 +109,7 @@ class _Parts:
     notes: list[Message] = field(default_factory=list)
 
     def compute(self, with_groups: Study | None) -> dict[str, Any]:
-        entries = highlights.detailed(self.diagnosis)
+        entries = highlights.detailed_entries(self.diagnosis)
         names = list(dict.fromkeys(entry.feature for entry in entries))
         uneven = list(dict.fromkeys(entry.feature for entry in entries if "heterogeneous" in entry.warnings))
         correlated = highlights.correlated_groups(self.diagnosis)

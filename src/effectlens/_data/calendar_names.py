@@ -24,10 +24,15 @@ _CALENDARS = (
 )
 
 
-def in_calendar_order(levels: list[Any]) -> list[Any]:
-    """Months from January and weekdays from Monday. Any other list stays as it is."""
+def calendar_places(levels: Sequence[Any]) -> dict[Any, int] | None:
+    """Months from January and weekdays from Monday. None for any other list."""
     names = {level: unicodedata.normalize("NFKC", str(level)).strip(" .").casefold() for level in levels}
     for places in _CALENDARS:
         if all(name in places for name in names.values()):
-            return sorted(levels, key=lambda level: places[names[level]])
-    return levels
+            return {level: places[name] for level, name in names.items()}
+    return None
+
+
+def in_calendar_order(levels: list[Any]) -> list[Any]:
+    places = calendar_places(levels)
+    return levels if places is None else sorted(levels, key=places.__getitem__)

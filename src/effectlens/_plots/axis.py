@@ -9,6 +9,7 @@ from matplotlib import dates
 from matplotlib.axis import Axis
 from numpy.typing import NDArray
 
+from effectlens._data.calendar_names import calendar_places
 from effectlens._messages import text
 from effectlens._plots.style import SMALL
 from effectlens._plots.text import label_text, literal
@@ -146,7 +147,8 @@ def _level_axis(curves: Sequence[Curve], distribution: Distribution | None) -> F
     levels = list(dict.fromkeys(level for curve in curves for level in curve.x))
     ordered = distribution is not None and distribution.ordered
     numbered = all(isinstance(level, int | float | None) for level in levels)
-    if distribution is not None and not ordered and not numbered and len(levels) > FEW_POINTS:
+    has_order = ordered or numbered or calendar_places([own for own in levels if own is not None])
+    if distribution is not None and not has_order and len(levels) > FEW_POINTS:
         # A long list in alphabetical order shows no pattern.
         effect = dict(zip(curves[0].x, np.nan_to_num(curves[0].estimate), strict=True))
         levels.sort(key=lambda level: effect.get(level, 0))

@@ -143,6 +143,18 @@ def add_footer(figure: Figure, entries: Entries, notes: Sequence[str] = ()) -> N
     figure.set_layout_engine("constrained", rect=rect, w_pad=0.08, h_pad=0.08)
 
 
+def add_heading(figure: Figure, lines: str) -> None:
+    """Lengthen a figure by lines of text at its top left. Call it after `add_footer`."""
+    engine = figure.get_layout_engine()
+    assert isinstance(engine, ConstrainedLayoutEngine)
+    before = figure.get_figheight() * 72
+    height = before + (lines.count("\n") + 1) * SMALL * 1.3
+    figure.set_figheight(height / 72)
+    _, bottom, _, share = engine.get()["rect"]
+    engine.set(rect=(0, bottom * before / height, 1, share * before / height))
+    figure.text(0.01, 1 - 2 / height, lines, va="top", **literal(SMALL, lines))
+
+
 def lay_out(figure: Figure) -> None:
     """Place the panels for good. A lone panel is measured once, where the layout engine measures twice."""
     engine = figure.get_layout_engine()

@@ -106,7 +106,10 @@ def mark_overflow(panel: Panel, language: str) -> Entries:
             trace.x[trace.supported & (sign * (trace.band[side] - limit) > 0)] for trace in panel.traces
         ]
         x = np.unique(np.concatenate([np.empty(0), *beyond]))
-        if len(x := x[(x >= panel.axis.edges[0]) & (x <= panel.axis.edges[1])]):
+        x = x[(x >= panel.axis.edges[0]) & (x <= panel.axis.edges[1])]
+        if any(sign * (trace.missing_sides[side] - limit) > 0 for trace in panel.traces):
+            x = np.append(x, panel.axis.missing_position)
+        if len(x):
             place = np.full(len(x), share - sign * 0.015)
             ax.add_artist(
                 Line2D(

@@ -27,11 +27,12 @@ def draw_pair(
     by: Label = None,
     among: Sequence[Curve] = (),
     colormap: str | None = None,
-    bar_label: str | None = None,
+    bare: bool = False,
 ) -> None:
     """The first feature runs along x. Cells without rows stay blank, and a dot's area shows a cell's rows.
 
-    The curves `among` that differ from this one only in their group share its colour scale.
+    The curves `among` that differ from this one only in their group share its colour scale. A `bare` map
+    has no title, and no label on its colour bar.
     """
     names: Any = curve.feature
     axes, borders, shown, count = cells_of(curve)
@@ -63,11 +64,12 @@ def draw_pair(
     )
     if curve.group is not None:
         title += text("notes.separator", language) + group_label(curve.group, by, language)
-    set_titles(ax, title, text("pairs.key", language, method=curve.method.upper()))
+    if not bare:
+        set_titles(ax, title, text("pairs.key", language, method=curve.method.upper()))
 
     label = quantity_label([curve], language, target)
     label = text("pairs.beyond_main", language, quantity=label) if curve.method == "ale" else label
-    label = label if bar_label is None else bar_label
+    label = "" if bare else label
     saturated = (shown < colors["norm"].vmin).any() or (shown > colors["norm"].vmax).any()
     bar = ax.figure.colorbar(mesh, ax=ax, fraction=0.06, pad=0.03, extend="both" if saturated else "neither")
     bar.set_label(

@@ -132,6 +132,9 @@ def draw_panel(
         [trace.times(theme.factor).in_units(units) for trace in part]
         for part in trace_curves(curves, refits, axis, view, ice)
     )
+    for index, trace in enumerate(traces):
+        if given := theme.missing.get(trace.curve.method):
+            traces[index] = replace(trace, missing=given[0], missing_sides=given[1:])
     heights = height_range([*traces, *faint], axis)
     if ends := [*(heights or ()), *(spot.height for spot in spots)]:
         heights = min(ends), max(ends)
@@ -274,6 +277,11 @@ class _Painter:
             if not trace.curve.n_missing:
                 style |= marks.UNSUPPORTED_POINT
             self.ax.add_line(Line2D([x], np.array([trace.missing]), label="_missing", **style))
+            if np.isfinite(trace.missing_sides).all():
+                bar = self.ax.add_line(
+                    Line2D([x, x], trace.missing_sides, color=style["color"], linewidth=1.1)
+                )
+                bar.set_clip_box(TransformedBbox(Bbox.from_extents(0, STRIP, 1, 1), self.ax.transAxes))
 
     def _look(self, trace: Trace) -> Look:
         method = trace.curve.method
@@ -336,7 +344,7 @@ class _Painter:
         lines = [trace.curve.method for trace in self.means if not marks.is_points(trace, self.axis)]
         if self.recommended in lines:
             entries[self._word("recommended")] = Line2D([], [], color=MUTED, linewidth=_EMPHASIS)
-        if not several and self.series[0][0] is not None:
+        if not several and self.series[0][0] is not None and not self.theme.series:
             entries[self._series_name(self.series[0], by)] = Patch(visible=False)
         return {name: sample for name, sample in (entries | self.explained).items() if name}
 

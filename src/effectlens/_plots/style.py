@@ -40,6 +40,9 @@ _METHODS = {
     "additive": Look(PALETTE[3], (0, (1.5, 1)), "v"),
     "reference": Look(PALETTE[7], (0, (9, 2)), "P", 1.2),
 }
+# Where the data and the model stand side by side.
+DATA = Look(PALETTE[0], "-", "o", 1.5)
+MODEL = Look(PALETTE[1], (0, (3.5, 1.3)), "s", 1.2, "none")
 # Where colour and marker stand for the group, a half-filled marker tells the methods apart.
 FILLS = ("full", "left", "bottom", "right", "top")
 METHOD_ORDER = tuple(_METHODS)
@@ -67,6 +70,8 @@ class Theme:
     words: Mapping[str, str] = field(default_factory=dict)
     # 100 shows probabilities in percent.
     factor: float = 1.0
+    # By method: the height of the missing value with its lower and upper end, in place of the curve's own.
+    missing: Mapping[str, tuple[float, float, float]] = field(default_factory=dict)
 
 
 def axes_size(ax: Axes) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.textpath import text_to_path
 
-from effectlens._plots.figure import Entries, add_footer, lay_out
+from effectlens._plots.figure import Entries, add_footer, add_heading, lay_out
 
 # Matplotlib's settings and fonts belong to the whole process. Hold this from a figure's creation to its SVG.
 DRAWING = threading.RLock()
@@ -58,19 +58,22 @@ class _MeasuringCanvas(FigureCanvasBase):
         return self._measurer
 
 
-def to_svg(figure: Figure, prefix: str, *, label: str | None = None, legend: Entries | None = None) -> str:
+def to_svg(
+    figure: Figure, prefix: str, *, label: str | None = None, legend: Entries | None = None, heading: str = ""
+) -> str:
     """An `<svg>` element that is the same on every run, with text as text. It uses the figure up.
 
-    Pictures with different prefixes share no id. `label` is what a screen reader says, and `legend` goes
-    under the figure. The element has a viewBox, so CSS can resize it.
+    Pictures with different prefixes share no id. `label` is what a screen reader says, `legend` goes
+    under the figure and `heading` above it. The element has a viewBox, so CSS can resize it.
     """
     settings: Any = {"svg.fonttype": "none", "svg.image_inline": True, "svg.hashsalt": prefix}
     raw = io.StringIO()
     with DRAWING, mpl.rc_context(settings):
         _MeasuringCanvas(figure)
         figure.set_dpi(72)
-        if legend:
-            add_footer(figure, legend)
+        add_footer(figure, legend or {})
+        if heading:
+            add_heading(figure, heading)
         lay_out(figure)
         inches = figure.get_size_inches()
         width, height = inches * 72

@@ -36,6 +36,7 @@ class Trace:
     possible: tuple[float, float]
     # The band's lower and upper side, where it is not symmetric.
     sides: tuple[Floats, Floats] | None = None
+    missing_sides: tuple[float, float] = (np.nan, np.nan)
 
     @property
     def series(self) -> tuple[Label, Label]:
@@ -90,6 +91,12 @@ class Trace:
         if not known.any():
             return np.full(len(x), np.nan)
         return np.interp(x, self.x[known], self.y[known], left=np.nan, right=np.nan)
+
+    def numbers_at(self, x: Floats, *, with_missing: bool = False) -> Floats:
+        """The heights with the band's lower and upper side, by row. Last, those of the missing value."""
+        rows = [replace(self, y=own).at(x) for own in (self.y, *self.band)]
+        missing = np.array([self.missing, *self.missing_sides], dtype=float)[:, None]
+        return np.hstack([rows, missing]) if with_missing else np.array(rows)
 
 
 def choose_view(curves: Sequence[Curve], ice: str) -> View:
@@ -180,7 +187,9 @@ def height_range(traces: Sequence[Trace], axis: FeatureAxis) -> tuple[float, flo
         if trace.individual is not None and trace.individual[:, inside].size:
             most_rows = np.percentile(trace.individual[:, inside], [2, 98], axis=0)
             lines.append(most_rows.ravel().clip(*trace.possible))
-        around += [side[inside] for side in trace.band]
+        around += [
+            np.append(side[inside], end) for side, end in zip(trace.band, trace.missing_sides, strict=True)
+        ]
     heights, bands = (values[np.isfinite(values)] for values in map(np.concatenate, (lines, around)))
     if not len(heights):
         return None

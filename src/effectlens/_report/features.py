@@ -1,150 +1,233 @@
-"""What the page shows of one feature: its pictures, their captions, and its numbers."""
+"""One effect's section: its sentences and chart, where it differs, and what analysts will want."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
-from markupsafe import Markup
-
-from effectlens._messages import Message, message
+from effectlens._messages import Message
 from effectlens._plots.text import label_text
-from effectlens._report.pictures import Pictures
-from effectlens._report.sentences import Narrator, cancels_out
-from effectlens._report.wording import listed, name_of, number_texts, point_texts, say
-from effectlens._results.curve import Curve, span_of
+from effectlens._report.charts import GROUP_LOOKS, REGION_LOOKS, Charts, Part
+from effectlens._report.pictures import Chart
+from effectlens._report.sentences import Narrator, Standing, told_value
+from effectlens._report.wording import as_text, listed, name_of, say
+from effectlens._results import highlights
+from effectlens._results.contrasts import Contrast, leading
+from effectlens._results.curve import Curve
+from effectlens._results.curve_moves import moves_of
 from effectlens._results.diagnosis import FeatureDiagnosis
+from effectlens._results.effects import Distribution
+from effectlens._results.highlights import Effect, is_clear, size_of
 from effectlens._results.report import Report
+from effectlens._types import Label
 
-_MOST_GROUPS = 8
-_MOST_TABLE_ROWS = 100
-# A flat curve is drawn on at least this share of the largest curve's span.
-_LEAST_SPAN = 0.25
+# A curve is drawn on at least this share of the largest effect.
+_LEAST_SPAN = 0.1
 
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A picture with its words. `lead` starts a sentence that each of `moves` ends for one group."""
+    """A chart of groups or regions, with each one's name and sentences."""
 
     kind: str
-    picture: Markup
-    caption: Message
-    lead: Message | None = None
-    moves: Sequence[tuple[str, Message]] = ()
+    chart: Chart
+    caption: Sequence[Message]
+    parts: Sequence[tuple[str, Sequence[Message]]]
 
 
 @dataclass(frozen=True)
-class NumberTable:
-    headings: list[str]
-    rows: list[tuple[str, ...]]
+class Workings:
+    """For analysts."""
 
-
-@dataclass(frozen=True)
-class Detail:
     entry: FeatureDiagnosis
-    sentence: Message
-    picture: Markup
-    exhibits: list[Exhibit]
-    tables: list[NumberTable]
+    charts: Sequence[Chart]
+    shows_rows: bool
+
+
+@dataclass(frozen=True)
+class Section:
+    effect: Effect
+    standing: Standing
+    answer: Sequence[Message]
+    # The other contrasts that are worth a sentence, and what to bear in mind.
+    further: Sequence[Message]
+    remarks: Sequence[str]
+    chart: Chart | None
+    exhibits: Sequence[Exhibit]
+    workings: Sequence[Workings]
+
+
+def group_parts(report: Report, effect: Effect) -> list[Part]:
+    """The largest groups of `by`, with the data's curves and contrasts if any group has them."""
+    grouped, language = report.grouped, report.language
+    if grouped is None or effect.entry is None or effect.feature not in grouped.features:
+        return []
+    method, output = effect.entry.recommended, effect.output
+    models = {own: grouped.curve(effect.feature, method, group=own, output=output) for own in grouped.groups}
+    largest = sorted(models, key=lambda group: -models[group].n_rows)[: len(GROUP_LOOKS)]
+    of_data = [
+        own
+        for own in (report.group_contrasts.entries if report.group_contrasts else ())
+        if (own.feature, own.output) == (effect.feature, output)
+        and own.estimate is not None
+        and own.move != "missing"
+    ]
+    parts = []
+    for group, look in zip((own for own in models if own in largest), GROUP_LOOKS, strict=False):
+        words = {"by": label_text(grouped.by, language), "group": label_text(group, language)}
+        name = as_text(say("group_unnamed" if grouped.by is None else "group", **words), language)
+        if of_data:
+            curve = grouped.find(effect.feature, "reference", group=group, output=output)
+            parts.append(Part(name, look, curve, [own for own in of_data if own.group == group]))
+        else:
+            parts.append(Part(name, look, models[group], _moves(models[group], effect)))
+    return parts
+
+
+def _moves(curve: Curve, effect: Effect) -> list[Contrast]:
+    base = effect.lead.start if effect.lead and effect.lead.move == "level" else None
+    return [own for own in moves_of(curve, base) if own.move != "missing"]
+
+
+def part_sentences(narrator: Narrator, effect: Effect, part: Part) -> list[Message]:
+    """Levels are compared as in the effect's own sentence, so that the parts can be set side by side."""
+    if not part.contrasts:
+        return [say("too_few")]
+    alike = [
+        own for own in part.contrasts if effect.lead and own.move == "level" and own.end == effect.lead.end
+    ]
+    sentences = (narrator.turns(part.contrasts), narrator.contrast(leading(alike or part.contrasts)))
+    return [sentence for sentence in sentences if sentence]
 
 
 @dataclass
-class Detailer:
+class Sections:
     report: Report
     narrator: Narrator
-    pictures: Pictures
-    spans: dict[object, float] = field(default_factory=dict)
+    charts: Charts
 
-    def __post_init__(self) -> None:
-        for entry in self.report.diagnosis.entries:
-            span = float(np.nan_to_num(span_of(self.narrator.curve(entry))))
-            self.spans[entry.output] = max(self.spans.get(entry.output, 0.0), span)
+    @cached_property
+    def _pairs(self) -> list[tuple[Label, ...]]:
+        return [
+            pair.features
+            for pair in highlights.telling_pairs(self.report.interactions, self.report.diagnosis)
+        ]
 
-    def detail(self, entry: FeatureDiagnosis) -> Detail:
-        curves = self._curves(entry, entry.recommended, "pd", "ale", "reference")
-        sentence, largest = self.narrator.effect(entry), self.spans[entry.output]
-        least = largest * _LEAST_SPAN if entry.verdict == "no_effect" or cancels_out(entry) else 0.0
-        exhibits = [self._by_group(entry), self._uneven(entry), self._association(entry)]
-        return Detail(
-            entry,
-            sentence,
-            self.pictures.feature(self.report.diagnosis, curves, sentence, least),
-            [exhibit for exhibit in exhibits if exhibit is not None],
-            self._tables(curves),
+    def section(self, effect: Effect, largest: Contrast | None) -> Section:
+        """`largest` is the contrast that leads the ranking."""
+        report, narrator = self.report, self.narrator
+        standing = narrator.standing(effect, effect.lead)
+        effects = report.diagnosis.effects if effect.entry else report.joints
+        least = (
+            size_of(largest) * narrator.units.factor * _LEAST_SPAN
+            if largest and largest.kind == "difference"
+            else 0.0
+        )
+        exhibits = [] if effect.is_flat else [self._groups(effect), self._regions(effect, standing)]
+        shown = [exhibit for exhibit in exhibits if exhibit is not None]
+        entries = [own.entry for own in (effect, *effect.members) if own.entry is not None]
+        return Section(
+            effect,
+            standing,
+            narrator.answer(effect, effect.lead),
+            [narrator.contrast(own) for own in _further(effect)],
+            list(self._remarks(effect)),
+            None if effects is None else self.charts.answer(effect, effects, least),
+            shown,
+            [self._workings(entry) for entry in entries],
         )
 
-    def _curves(self, entry: FeatureDiagnosis, *methods: str) -> list[Curve]:
-        known = self.report.diagnosis.effects._by_key
-        keys = [(entry.feature, method, None, entry.output) for method in dict.fromkeys(methods)]
-        return [known[key] for key in keys if key in known]
-
-    def _by_group(self, entry: FeatureDiagnosis) -> Exhibit | None:
-        grouped, language = self.report.grouped, self.report.language
-        if grouped is None or entry.feature not in grouped.features or entry.verdict == "no_effect":
-            return None
-        curves = [
-            grouped.curve(entry.feature, entry.recommended, group=group, output=entry.output)
-            for group in grouped.groups
-        ]
-        kept = sorted(sorted(range(len(curves)), key=lambda index: -curves[index].n_rows)[:_MOST_GROUPS])
-        caption = say("by_caption", by=name_of(grouped.by, language))
-        if len(kept) < len(curves):
-            some = message("plots.some_groups", shown=len(kept), total=len(curves))
-            caption = say("two_sentences", first=caption, second=some)
-        curves = [curves[index] for index in kept]
-        lead, moves = self.narrator.groups(entry, curves) or (None, [])
-        named = [(label_text(curve.group, language), move) for curve, move in moves]
-        return Exhibit("by", self.pictures.curves(grouped, curves, caption), caption, lead, named)
-
-    def _uneven(self, entry: FeatureDiagnosis) -> Exhibit | None:
-        """Regions if a split holds, and otherwise single rows."""
-        if "heterogeneous" not in entry.warnings:
-            return None
-        regions, language = self.report.regions, self.report.language
-        own = regions[entry.feature] if regions is not None and entry.feature in regions.features else []
-        if regions is None or len(own) < 2:
-            curves, caption = self._curves(entry, "ice"), say("ice_caption")
-            return Exhibit(
-                "ice", self.pictures.curves(self.report.diagnosis.effects, curves, caption), caption
+    def _remarks(self, effect: Effect) -> Iterator[str]:
+        entry, language = effect.entry, self.report.language
+        for own in (effect, *effect.members):
+            if own.entry is not None and "expectation_violated" in own.entry.warnings:
+                finding = own.entry.finding("expectation_violated").message
+                yield say("remark_on", feature=name_of(own.feature, language), sentence=finding)
+        if entry is None:
+            yield say("remark_group", features=listed(effect.names, language))
+            return
+        if effect.is_flat:
+            return
+        if effect.lead is not None and effect.lead.on_overlap:
+            yield say("remark_overlap")
+        if entry.partners:
+            yield say(
+                "remark_partners",
+                feature=name_of(entry.feature, language),
+                partners=listed(entry.partners, language),
             )
-        columns = listed((name for region in own for name in region.split_features), language)
-        caption = say("regions_caption", feature=name_of(entry.feature, language), columns=columns)
-        curves = [region.curves[regions.outputs.index(entry.output)] for region in own]
-        lead, moves = self.narrator.groups(entry, curves) or (None, [])
-        named = [(region.rule, move) for region, (_, move) in zip(own, moves, strict=False)]
-        picture = self.pictures.regions(regions, entry.feature, entry.output, caption)
-        return Exhibit("regions", picture, caption, lead, named)
+        others = [entry.group_by] * (entry.group_by is not None and "heterogeneous" in entry.warnings)
+        others += [
+            name
+            for pair in self._pairs[:2]
+            if entry.feature in pair
+            for name in pair
+            if name != entry.feature
+        ]
+        if others:
+            yield say("remark_depends", columns=listed(others, language))
+        elif "heterogeneous" in entry.warnings:
+            yield say("remark_uneven")
+        if "association_reversed" in entry.warnings:
+            yield say("remark_association")
 
-    def _association(self, entry: FeatureDiagnosis) -> Exhibit | None:
-        if "association_reversed" not in entry.warnings:
+    def _groups(self, effect: Effect) -> Exhibit | None:
+        grouped, parts = self.report.grouped, group_parts(self.report, effect)
+        if grouped is None or not parts:
             return None
-        caption = say("association_caption", feature=name_of(entry.feature, self.report.language))
-        curves = self._curves(entry, entry.recommended, "marginal", "observed")
-        picture = self.pictures.curves(self.report.diagnosis.effects, curves, caption)
-        return Exhibit("association", picture, caption)
+        some = [say("some_groups", shown=len(parts), total=len(grouped.groups))] * (
+            len(parts) < len(grouped.groups)
+        )
+        return self._exhibit("groups", effect, parts, grouped.distribution(effect.feature), some)
 
-    def _tables(self, curves: Sequence[Curve]) -> list[NumberTable]:
-        """One for the curves that share their points."""
-        sharing: dict[tuple[object, ...], list[Curve]] = {}
-        for curve in curves:
-            sharing.setdefault(tuple(curve.x.tolist()), []).append(curve)
-        return [self._table(own) for points, own in sharing.items() if points]
+    def _regions(self, effect: Effect, standing: Standing) -> Exhibit | None:
+        """Left out where they would repeat the groups, or divide a curve that the data do not bear out."""
+        report, regions = self.report, self.report.regions
+        if regions is None or effect.feature not in regions.features or standing in ("differs", "unclear"):
+            return None
+        own = regions[effect.feature]
+        columns = [name for region in own for name in region.split_features]
+        if not columns or (report.grouped is not None and columns[0] == report.grouped.by):
+            return None
+        curves = [region.curves[regions.outputs.index(effect.output)] for region in own]
+        parts = [
+            Part(as_text(region.rule, report.language), look, curve, _moves(curve, effect))
+            for region, look, curve in zip(own, REGION_LOOKS, curves, strict=False)
+        ]
+        caption = [say("regions_caption", columns=listed(columns, report.language))]
+        distribution = regions.distributions[regions.features.index(effect.feature)]
+        return self._exhibit("regions", effect, parts, distribution, caption)
 
-    def _table(self, curves: Sequence[Curve]) -> NumberTable:
-        first, language = curves[0], self.report.language
-        points = np.sort(np.argsort(-first.count, kind="stable")[:_MOST_TABLE_ROWS])
-        with_missing = first.kind != "category" and any(curve.missing is not None for curve in curves)
+    def _exhibit(
+        self,
+        kind: str,
+        effect: Effect,
+        parts: Sequence[Part],
+        distribution: Distribution,
+        caption: Sequence[Message],
+    ) -> Exhibit | None:
+        if (chart := self.charts.parts(effect, parts, distribution, kind)) is None:
+            return None
+        return Exhibit(
+            kind, chart, caption, [(part.name, part_sentences(self.narrator, effect, part)) for part in parts]
+        )
 
-        def column(values: np.ndarray, of_missing: float | None) -> np.ndarray:
-            return np.append(values[points], [np.nan if of_missing is None else of_missing] * with_missing)
+    def _workings(self, entry: FeatureDiagnosis) -> Workings:
+        effects, regions = self.report.diagnosis.effects, self.report.regions
+        has_regions = (
+            regions is not None and entry.feature in regions.features and len(regions[entry.feature]) > 1
+        )
+        shows_rows = "heterogeneous" in entry.warnings and not has_regions
+        charts = [self.charts.every_curve(entry, effects)]
+        charts += [self.charts.single_rows(entry, effects)] if shows_rows else []
+        return Workings(entry, charts, shows_rows)
 
-        headings: list[str] = [label_text(first.feature, language)]
-        cells = [point_texts(first, points, language) + [label_text(None, language)] * with_missing]
-        for curve in curves:
-            spread = float(np.ptp(np.nan_to_num(curve.estimate)))
-            headings.append(say(f"column_{curve.method}"))
-            cells.append(number_texts(column(curve.estimate, curve.missing), 3, spread))
-            if curve.std_error is not None:
-                headings.append(say("column_error"))
-                cells.append(number_texts(column(curve.std_error, None), 3, spread))
-        cells.append([f"{rows:,.0f}" for rows in column(first.count, first.n_missing)])
-        return NumberTable([*headings, say("column_rows")], list(zip(*cells, strict=True)))
+
+def _further(effect: Effect) -> list[Contrast]:
+    """Every other leg, tail and missing value that shows an effect, and the highest and the lowest level."""
+    shown = [
+        own for own in effect.contrasts if is_clear(own) or (own.estimate is None and not effect.is_flat)
+    ]
+    levels = sorted((own for own in shown if own.move == "level"), key=told_value)
+    has_legs = any(own.move == "leg" for own in shown)
+    chosen = [own for own in shown if own.move != "level" and not (has_legs and own.move == "range")]
+    return [own for own in chosen + levels[-1:] + levels[:-1][:1] if own != effect.lead]

@@ -1,33 +1,49 @@
-"""A report's pictures, as inline SVG from the code that draws `.plot()`."""
+"""A page's charts: inline SVG from the code that draws `.plot()`, with the very numbers that were drawn."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from effectlens._messages import Message
 from effectlens._plots.comparison import draw_comparison
-from effectlens._plots.diagnosis import draw_diagnosis
 from effectlens._plots.figure import Entries, panel_grid
-from effectlens._plots.heights import set_heights
+from effectlens._plots.forest import Estimates, draw_dividers, draw_forest
+from effectlens._plots.heights import mark_overflow, set_heights
 from effectlens._plots.pairs import draw_pair
 from effectlens._plots.panel import draw_panel
-from effectlens._plots.regions import draw_regions
+from effectlens._plots.style import MUTED, SMALL, Theme
 from effectlens._plots.svg import DRAWING, to_svg
-from effectlens._plots.text import plain
+from effectlens._plots.text import shorten_apart, wrap
+from effectlens._report.sheets import Sheet, sheet_of_pair, sheet_of_panel
+from effectlens._report.wording import as_text, say
 from effectlens._results.comparison import Comparison
 from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import Diagnosis
-from effectlens._results.effects import Effects
-from effectlens._results.regions import Regions
-from effectlens._types import Label
+from effectlens._results.effects import Distribution
+from effectlens._types import Floats
 
-# In inches: narrow enough that the text stays legible when a phone shrinks it.
-_WIDTH, _HEIGHT = 5.0, 2.9
+# In inches: so narrow that the text is still 10 px high on a screen of 320 px.
+_WIDTH, _HEIGHT = 3.35, 2.1
+_WIDE = 6.4
+# In points.
+_NAME_WIDTH, _WIDE_NAME_WIDTH = 80, 230
+
+
+@dataclass(frozen=True)
+class Chart:
+    svg: Markup
+    sheet: Sheet
+    # Rows x 2: where each row of the sheet is drawn, as shares of the width and height. NaN for anywhere.
+    spots: Floats
+    # Of its files.
+    name: str
 
 
 @contextmanager
@@ -38,52 +54,93 @@ def _one_at_a_time() -> Iterator[None]:
 
 @dataclass
 class Pictures:
-    """Each method takes the `label` that a screen reader says."""
+    """`title` says what the numbers are of, and `name` names the downloads."""
 
     language: str
     numbers: "count[int]" = field(default_factory=count)
 
     @_one_at_a_time()
-    def feature(
-        self, diagnosis: Diagnosis, curves: Sequence[Curve], label: Message, least_span: float = 0.0
-    ) -> Markup:
-        """`least_span` keeps a flat curve from being magnified until it looks like an effect."""
-        figure, ax = _panel()
-        panel = draw_diagnosis(ax, diagnosis, curves, self.language, title="", subtitle="")
+    def curves(
+        self,
+        curves: Sequence[Curve],
+        distribution: Distribution,
+        theme: Theme,
+        title: Message,
+        name: str,
+        *,
+        marked: Sequence[Any] = (),
+        least_span: float = 0.0,
+        **options: Any,
+    ) -> Chart:
+        """`marked` values get a line. `least_span` keeps a flat curve from looking like an effect."""
+        figure, ax, heading = self._panel(title, _HEIGHT)
+        panel = draw_panel(ax, curves, distribution, language=self.language, title="", theme=theme, **options)
+        ax.set_ylabel("")
         if panel.heights is not None and (lacking := least_span - (panel.heights[1] - panel.heights[0])) > 0:
             set_heights(ax, (panel.heights[0] - lacking / 2, panel.heights[1] + lacking / 2))
-        return self._svg(figure, label, panel.legend)
+        # In the order of the table's columns.
+        named = (theme.words[f"method_{method}"] for method in theme.looks)
+        legend = {name: panel.legend[name] for name in named if name in panel.legend}
+        legend |= panel.legend | mark_overflow(panel, self.language)
+        line: dict[str, Any] = {"color": MUTED, "linewidth": 0.7, "linestyle": (0, (1, 1.5))}
+        for position in panel.axis.positions(np.array(marked)) if len(marked) else ():
+            ax.axvline(position, zorder=1, **line)
+            legend[self._text(say("legend_marked"))] = Line2D([], [], **line)
+        sheet, positions = sheet_of_panel(panel, distribution, theme, Sheet(title, self.language))
+        svg = self._svg(figure, heading, title, legend)
+        return Chart(svg, sheet, _spots(ax, positions, None), name)
 
     @_one_at_a_time()
-    def curves(self, effects: Effects, curves: Sequence[Curve], label: Message) -> Markup:
-        figure, ax = _panel()
-        distribution = effects.distribution(curves[0].feature)
-        panel = draw_panel(
-            ax, curves, distribution, language=self.language, target=effects.target, by=effects.by, title=""
-        )
-        return self._svg(figure, label, panel.legend)
+    def forest(
+        self,
+        names: Sequence[str],
+        series: Sequence[Estimates],
+        sheet: Sheet,
+        rows: Sequence[int],
+        name: str,
+        *,
+        limits: Floats | None = None,
+    ) -> Chart:
+        """`rows` has the name's place for each row of the sheet. With `limits`, it is a wide download."""
+        width = _WIDTH if limits is None else _WIDE
+        each = max(0.19, 0.085 * len(series)) if limits is None else 0.24
+        figure, ax, heading = self._panel(sheet.title, 0.45 + each * len(names), width)
+        shown = shorten_apart(names, _NAME_WIDTH if limits is None else _WIDE_NAME_WIDTH, SMALL)
+        legend = draw_forest(ax, shown, series, self.language, limits=limits)
+        draw_dividers(ax, range(1, len(names)))
+        svg = self._svg(figure, heading, sheet.title, legend)
+        return Chart(svg, sheet, _spots(ax, None, np.array(rows, dtype=float)), name)
+
+    @_one_at_a_time()
+    def pair(self, curve: Curve, title: Message, name: str, colormap: str) -> Chart:
+        figure, ax, heading = self._panel(title, _HEIGHT + 0.3)
+        draw_pair(ax, curve, self.language, colormap=colormap, bare=True)
+        sheet, x, y = sheet_of_pair(curve, Sheet(title, self.language))
+        svg = self._svg(figure, heading, title)
+        return Chart(svg, sheet, _spots(ax, x, y), name)
 
     @_one_at_a_time()
     def comparison(self, result: Comparison, like: Curve, label: Message) -> Markup:
-        figure, ax = _panel()
-        return self._svg(figure, label, draw_comparison(ax, result, like, self.language, title="").legend)
+        figure, (ax,) = panel_grid(1, size=(_WIDTH, _HEIGHT + 0.2))
+        panel = draw_comparison(ax, result, like, self.language, title="")
+        return self._svg(figure, "", label, panel.legend | mark_overflow(panel, self.language))
 
-    @_one_at_a_time()
-    def regions(self, regions: Regions, feature: Label, output: Label, label: Message) -> Markup:
-        figure, ax = _panel(_HEIGHT + 0.4 + 0.17 * len(regions[feature]))
-        return self._svg(figure, label, draw_regions(ax, regions, feature, output, language=self.language))
+    def _text(self, sentence: str) -> str:
+        return as_text(sentence, self.language)
 
-    @_one_at_a_time()
-    def pair(self, effects: Effects, curve: Curve, label: Message) -> Markup:
-        figure, ax = _panel(3.7)
-        draw_pair(ax, curve, self.language, target=effects.target)
-        return self._svg(figure, label)
+    def _panel(self, title: str, height: float, width: float = _WIDTH) -> tuple[Figure, Axes, str]:
+        heading = wrap(self._text(title), width * 72, SMALL, 4)
+        figure, (ax,) = panel_grid(1, size=(width, height))
+        return figure, ax, heading
 
-    def _svg(self, figure: Figure, label: Message | None, legend: Entries | None = None) -> Markup:
-        spoken = None if label is None else plain(label.in_language(self.language))
-        return Markup(to_svg(figure, f"p{next(self.numbers)}", label=spoken, legend=legend))
+    def _svg(self, figure: Figure, heading: str, label: str, legend: Entries | None = None) -> Markup:
+        prefix = f"p{next(self.numbers)}"
+        return Markup(to_svg(figure, prefix, label=self._text(label), legend=legend, heading=heading))
 
 
-def _panel(height: float = _HEIGHT) -> tuple[Figure, Axes]:
-    figure, (ax,) = panel_grid(1, size=(_WIDTH, height))
-    return figure, ax
+def _spots(ax: Axes, x: Floats | None, y: Floats | None) -> Floats:
+    """Once the figure is laid out. A point beyond the panel is placed at its edge."""
+    size = len(y if x is None else x)  # type: ignore[arg-type]
+    points = np.stack([np.zeros(size) if own is None else own for own in (x, y)], axis=1)
+    inside = ax.transData.transform(points).clip(ax.bbox.min, ax.bbox.max) / ax.figure.bbox.size
+    return np.where([x is None, y is None], np.nan, [0, 1] + inside * [1, -1])

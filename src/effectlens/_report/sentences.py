@@ -1,30 +1,39 @@
-"""Curves as sentences. Only a confirmed curve gets a size, and an unreliable one not even a direction."""
+"""Contrasts as sentences. A badge and the sentence beside it come from one `standing`."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
-from effectlens._analysis.diagnosis.joint_size import joint_size_holds
 from effectlens._messages import Message
-from effectlens._plots.heights import quantity_label
 from effectlens._plots.text import label_text
-from effectlens._report.shapes import Shape, contrast_of, shape_of, steep_part, told_points
-from effectlens._report.wording import keys_in, listed, name_of, point_texts, say, size_text
+from effectlens._report.units import Units
+from effectlens._report.wording import as_text, joined, listed, name_of, say, value_texts, written
+from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis
+from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.highlights import Effect, is_clear, ranking, signed
 from effectlens._results.together import Together
+from effectlens._types import Label
 
-# Shares of a curve's span under which a movement is not told: for a reliable curve, and for any other.
-_FINE_SLACK, _COARSE_SLACK = 0.15, 0.25
-# Among groups: the share of the largest span that counts as flat, and the rows that a direction needs.
-_FLAT, _FEWEST_ROWS = 0.1, 20
+Standing: TypeAlias = Literal[
+    "agrees",
+    "roughly",
+    "differs",
+    "varies",
+    "tentative",
+    "uncertain",
+    "unchecked",
+    "shaky",
+    "unclear",
+    "small",
+]
 
 
-def cancels_out(entry: FeatureDiagnosis) -> bool:
-    return "verdicts.cancels_out" in keys_in(entry.reason)
+def told_value(contrast: Contrast) -> float:
+    """The data's number, or without one the model's."""
+    return signed(contrast, contrast.model if contrast.estimate is None else contrast.estimate)
 
 
 @dataclass(frozen=True)
@@ -32,147 +41,146 @@ class Narrator:
     diagnosis: Diagnosis
     language: str
 
-    def quantity(self, curve: Curve) -> Message:
-        """Such as "the predicted price"."""
-        target = self.diagnosis.effects.target
-        if curve.quantity == "probability" and target not in (None, curve.output):
+    @cached_property
+    def units(self) -> Units:
+        return Units(self.diagnosis.effects, self.language)
+
+    def curve(self, feature: Label, method: str, output: Label) -> Curve | None:
+        return self.diagnosis.effects.find(feature, method, output=output)
+
+    def is_near(self, contrast: Contrast) -> bool:
+        """Whether the model's number is within the data's interval, or within the tolerance of theirs."""
+        if contrast.model is None or contrast.lower is None or contrast.upper is None:
+            return False
+        gap = signed(contrast, contrast.model) - told_value(contrast)
+        within = contrast.lower <= contrast.model <= contrast.upper
+        return within or abs(gap) <= self.diagnosis.tolerance * abs(told_value(contrast))
+
+    def standing(self, effect: Effect, contrast: Contrast | None) -> Standing:
+        """It never says more for the model than the verdict does, nor more than the numbers beside it."""
+        if contrast is None:
+            return "unclear"
+        # A verdict is about the curve of the known values.
+        entry = None if contrast.move == "missing" and contrast.estimate is not None else effect.entry
+        verdict = entry and entry.verdict
+        varies = entry is not None and verdict == "unreliable" and "heterogeneous" in entry.warnings
+        if varies and (contrast.estimate is None or self.is_near(contrast)):
+            return "varies"
+        if contrast.estimate is None:
+            return "small" if effect.is_flat else "shaky" if verdict == "unreliable" else "unchecked"
+        if not is_clear(contrast):
+            return "uncertain" if verdict in ("reliable", "direction_only") else "unclear"
+        if verdict == "no_effect":
+            return "small"
+        if entry is not None and verdict == "unreliable" and entry.size is None:
+            return "tentative"
+        if verdict in ("reliable", None) and self.is_near(contrast):
+            return "agrees"
+        same_way = signed(contrast, contrast.model) * told_value(contrast) > 0
+        return "roughly" if same_way and verdict != "unreliable" else "differs"
+
+    def answer(self, effect: Effect, contrast: Contrast | None) -> tuple[Message, ...]:
+        """Where the curve turns, the contrast, and what the model makes of it."""
+        if contrast is None:
+            return (say("constant", feature=name_of(effect.feature, self.language)),)
+        turns = self.turns(effect.contrasts) if contrast.move != "missing" else None
+        sentences = (turns, self.contrast(contrast), self._agreement(effect, contrast))
+        return tuple(sentence for sentence in sentences if sentence)
+
+    def contrast(self, contrast: Contrast) -> Message:
+        figures, is_level = self.units.figures(contrast), self.is_level(contrast)
+        words: dict[str, Any] = {
+            "condition": self._condition(contrast),
+            "quantity": self.units.quantity(contrast.output),
+        }
+        way = (("lower", "higher") if is_level else ("falls", "rises"))[told_value(contrast) > 0]
+        if contrast.estimate is None:
+            if not written(figures.model, figures.places).strip("0."):
+                return say("model_flat", **words)
+            return say(f"model_{way}", size=figures.size(figures.model), **words)
+        if not is_clear(contrast):
             return say(
-                "probability_that",
-                target=label_text(target, self.language),
-                output=label_text(curve.output, self.language),
+                "data_unclear", low=figures.signed(figures.lower), high=figures.change(figures.upper), **words
             )
-        label = quantity_label([curve], self.language, target)
-        if self.language == "ja":
-            return say("quantity", label=re.sub(r"(?<=[!-~])の", " の", label))
-        return say("quantity", label=label[0].lower() + label[1:])
+        low, high = (written(end, figures.places) for end in sorted(map(abs, (figures.lower, figures.upper))))
+        return say(f"data_{way}", size=figures.size(figures.estimate), low=low, high=high, **words)
 
-    def curve(self, entry: FeatureDiagnosis, method: str | None = None) -> Curve:
-        return self.diagnosis.effects.curve(entry.feature, method or entry.recommended, output=entry.output)
+    def is_level(self, contrast: Contrast) -> bool:
+        """A number with two values is told like a category."""
+        curve = self.curve(contrast.feature, "ale", contrast.output)
+        return contrast.move in ("level", "missing") or (curve is not None and len(curve.x) == 2)
 
-    def effect(self, entry: FeatureDiagnosis) -> Message:
-        """What can be said of one feature."""
-        curve = self.curve(entry)
-        words: dict[str, Any] = {
-            "feature": name_of(entry.feature, self.language),
-            "quantity": self.quantity(curve),
-        }
-        if entry.verdict == "no_effect":
-            return say("constant" if "verdicts.constant" in keys_in(entry.reason) else "no_effect", **words)
-        if entry.verdict == "unreliable":
-            if cancels_out(entry) and entry.group_by is not None:
-                return say("cancels_by", column=name_of(entry.group_by, self.language), **words)
-            if "verdicts.inseparable" in keys_in(entry.reason) and entry.partners:
-                return say("inseparable", partners=listed(entry.partners, self.language), **words)
-            return say("cancels" if cancels_out(entry) else "unreliable", **words)
-        if "verdicts.only_missing" in keys_in(entry.reason):
-            return self._only_missing(self.curve(entry, "pd"), words)
-        sized, points = entry.verdict == "reliable", told_points(curve, entry.importance)
-        witness = self.diagnosis.effects._by_key.get((entry.feature, "reference", None, entry.output))
-        if len(points) < 2:
-            return say("no_sentence", **words)
-        if curve.kind == "category":
-            if (contrast := contrast_of(curve, points, witness)) is None:
-                return say("no_sentence", **words)
-            low, high = point_texts(curve, contrast, self.language)
-            move = say("higher_by", size=self._sizes(curve, contrast)[0]) if sized else say("higher")
-            return say("between_levels", low=low, high=high, move=move, **words)
-        shape = shape_of(curve, points, _FINE_SLACK if sized else _COARSE_SLACK, witness)
-        low, high = point_texts(curve, [points[0], points[-1]], self.language)
-        move = self._movement(curve, shape, sized=sized)
-        # Or a reader would spread a step evenly over the range.
-        if sized and shape.kind in ("rises", "falls") and (steep := steep_part(curve, points, witness)):
-            low, high, start, end = point_texts(curve, [points[0], points[-1], *steep], self.language)
-            move = say("mostly", move=move, low=start, high=end)
-        return say("along", low=low, high=high, move=move, **words)
+    def ends(self, contrast: Contrast) -> list[str]:
+        if contrast.move == "level":
+            return [label_text(level, self.language) for level in (contrast.start, contrast.end)]
+        return value_texts([contrast.start, contrast.end], self.language)
 
-    def _movement(self, curve: Curve, shape: Shape, *, sized: bool) -> Message:
-        first, second, *_ = point_texts(curve, shape.points, self.language)
-        if not sized:
-            return say(shape.kind, turn=second)
-        sizes = self._sizes(curve, shape.points)
-        return say(f"{shape.kind}_by", size=sizes[0], second=sizes[-1], turn=second, bottom=first, top=second)
+    def move(self, contrast: Contrast) -> Message:
+        """Its two ends, in a few words."""
+        if contrast.move == "missing":
+            return say("move_missing")
+        start, end = self.ends(contrast)
+        return say("move_level" if self.is_level(contrast) else "move_range", start=start, end=end)
 
-    def _sizes(self, curve: Curve, points: Sequence[int]) -> list[str]:
-        steps = np.abs(np.diff(curve.estimate[list(points)]))
-        if curve.quantity == "probability":
-            return [say("points", size=size_text(100 * step)) for step in steps]
-        return [size_text(step) for step in steps]
+    def _condition(self, contrast: Contrast) -> Message:
+        is_group = isinstance(contrast.feature, Together)
+        leader, *followers = getattr(contrast.feature, "members", (contrast.feature,))
+        feature = name_of(leader, self.language)
+        if contrast.move == "missing":
+            curve = self.curve(leader, "pd", contrast.output)
+            return say("when_missing", feature=feature, rows=curve.n_missing if curve else 0)
+        start, end = self.ends(contrast)
+        if is_group:
+            others = listed(followers, self.language)
+            return say("when_together", feature=feature, start=start, end=end, followers=others)
+        return say(
+            "when_level" if self.is_level(contrast) else "when_range", feature=feature, start=start, end=end
+        )
 
-    def _only_missing(self, curve: Curve, words: dict[str, Any]) -> Message:
-        known = np.array([value is not None for value in curve.x], dtype=bool) & (curve.count > 0)
-        if curve.missing is None or not known.any():
-            return say("no_sentence", **words)
-        usual = np.average(curve.estimate[known], weights=curve.count[known])
-        return say("only_missing", move=say("higher" if curve.missing > usual else "lower"), **words)
-
-    def joint(self, curve: Curve) -> Message:
-        """A joint curve has no verdict. It gets a size only where the data confirm one."""
-        assert isinstance(curve.feature, Together)
-        leader, *followers = curve.feature.members
-        words = {"feature": name_of(leader, self.language), "quantity": self.quantity(curve)}
-        if len(points := told_points(curve)) < 2:
-            return say("no_sentence", **words)
-        shape = shape_of(curve, points, _COARSE_SLACK)
-        low, high = point_texts(curve, [points[0], points[-1]], self.language)
-        others = listed(followers, self.language)
-        move = self._movement(curve, shape, sized=joint_size_holds(curve, self.diagnosis.effects))
-        return say("along_together", low=low, high=high, followers=others, move=move, **words)
-
-    def groups(
-        self, entry: FeatureDiagnosis, curves: Sequence[Curve]
-    ) -> tuple[Message, list[tuple[Curve, Message]]] | None:
-        """The start of a sentence, and its end for each group. No group has a verdict, so none has a size.
-
-        One whole sentence if the groups agree, and None where the feature's own verdict allows no direction.
-        """
-        if entry.verdict not in ("reliable", "direction_only") and not cancels_out(entry):
+    def turns(self, contrasts: Sequence[Contrast]) -> Message | None:
+        """The peaks and dips between a curve's legs."""
+        legs = [contrast for contrast in contrasts if contrast.move == "leg"]
+        if len(legs) < 2:
             return None
-        words: dict[str, Any] = {
-            "feature": name_of(entry.feature, self.language),
-            "quantity": self.quantity(curves[0]),
-        }
-        told = [told_points(curve) if curve.n_rows >= _FEWEST_ROWS else np.empty(0, int) for curve in curves]
-        spans = [np.ptp(c.estimate[own]) if len(own) else 0.0 for c, own in zip(curves, told, strict=True)]
-        if not max(spans) > 0:
+        places = value_texts([legs[0].start, *(leg.end for leg in legs)], self.language)[1:]
+        found: dict[str, list[str]] = {}
+        for (before, _), place in zip(pairwise(legs), places, strict=False):
+            found.setdefault("peaks" if told_value(before) > 0 else "dips", []).append(place)
+        first = legs[0]
+        sentence = say(
+            "turns_" + "_".join(sorted(found, reverse=True)),
+            feature=name_of(getattr(first.feature, "members", (first.feature,))[0], self.language),
+            quantity=self.units.quantity(first.output),
+            **{kind: joined(own) for kind, own in found.items()},
+        )
+        return say("turns_of_model" if first.estimate is None else "turns_of_data", turns=sentence)
+
+    def _agreement(self, effect: Effect, contrast: Contrast) -> Message | None:
+        standing, figures = self.standing(effect, contrast), self.units.figures(contrast)
+        entry, near = effect.entry, self.is_near(contrast)
+        if standing == "varies" and entry is not None and entry.group_by is not None:
+            return say("says_varies_by", column=name_of(entry.group_by, self.language))
+        if standing == "unchecked":
+            return say("says_rough") if entry is not None and entry.verdict == "direction_only" else None
+        if standing in ("agrees", "varies", "tentative", "uncertain", "shaky", "small"):
+            return say(f"says_{standing}")
+        if contrast.model is None:
             return None
-        least = [max(_FLAT * max(spans), _noise(curve, own)) for curve, own in zip(curves, told, strict=True)]
-        if curves[0].kind != "category":
-            moves = [self._move(*own) for own in zip(curves, told, least, strict=True)]
-            return _by_group("groups_along", curves, moves, words)
-        widest = int(np.argmax(spans))
-        contrast = contrast_of(curves[widest], told[widest])
-        assert contrast is not None
-        levels = list(curves[widest].x[list(contrast)])
-        low, high = point_texts(curves[widest], contrast, self.language)
-        moves = [_level_move(*own, levels) for own in zip(curves, told, least, strict=True)]
-        return _by_group("groups_levels", curves, moves, words | {"low": low, "high": high})
+        change = figures.change(figures.model)
+        if standing == "unclear":
+            return None if near or effect.is_flat else say("says_unconfirmed", change=change)
+        if standing == "differs":
+            return say("says_other_shape" if near else "says_differs", change=change)
+        kind = "similar" if near else "larger" if abs(figures.model) > abs(figures.estimate) else "smaller"
+        return say(f"says_{kind}", size=figures.size(figures.model))
 
-    def _move(self, curve: Curve, points: Any, least: float) -> Message:
-        if len(points) < 2:
-            return say("too_few")
-        if np.ptp(curve.estimate[points]) <= least:
-            return say("flat")
-        shape = shape_of(curve, points, _COARSE_SLACK)
-        return say(shape.kind, turn=point_texts(curve, shape.points, self.language)[1])
-
-
-def _by_group(
-    key: str, curves: Sequence[Curve], moves: list[Message], words: dict[str, Any]
-) -> tuple[Message, list[tuple[Curve, Message]]]:
-    if len(set(moves)) == 1:
-        return say(f"{key}_alike", move=moves[0], **words), []
-    return say(key, **words), list(zip(curves, moves, strict=True))
-
-
-def _noise(curve: Curve, points: Any) -> float:
-    """The span that sampling alone could give the curve."""
-    error = curve.std_error if curve.centered_error is None else curve.centered_error
-    return 0.0 if error is None else 3 * float(np.nan_to_num(error[points]).max(initial=0))
-
-
-def _level_move(curve: Curve, points: Any, least: float, levels: list[Any]) -> Message:
-    by_level = dict(zip(curve.x[points], curve.estimate[points], strict=True))
-    if not all(level in by_level for level in levels):
-        return say("too_few")
-    gap = by_level[levels[1]] - by_level[levels[0]]
-    return say("flat" if abs(gap) <= least else "higher" if gap > 0 else "lower")
+    def summaries(self) -> list[str]:
+        """As plain text, for each of the diagnosis's entries."""
+        effects = {
+            (own.feature, own.output): own
+            for ranked in ranking(self.diagnosis).values()
+            for effect in ranked
+            for own in (effect, *effect.members)
+        }
+        own = (effects[entry.feature, entry.output] for entry in self.diagnosis.entries)
+        return [as_text(self.answer(effect, effect.lead), self.language) for effect in own]

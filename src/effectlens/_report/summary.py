@@ -1,100 +1,246 @@
-"""The few things that a reader must know."""
+"""The first screen: for each output, the effects in order and the few things that a reader must know."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from effectlens._messages import Message
-from effectlens._report.sentences import Narrator, cancels_out
-from effectlens._report.wording import keys_in, listed, say
-from effectlens._results import highlights
-from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import FeatureDiagnosis
-from effectlens._results.report import Report
-from effectlens._results.score import is_weak
-from effectlens._types import Label
+import numpy as np
+from matplotlib.ticker import MaxNLocator
 
-_MOST_EFFECTS, _MOST_CANCELLING, _MOST_POINTS = 3, 2, 5
+from effectlens._messages import Message, message
+from effectlens._plots.forest import Estimates, forest_limits
+from effectlens._plots.style import DATA, MODEL
+from effectlens._plots.text import label_text
+from effectlens._report.features import group_parts, part_sentences
+from effectlens._report.pictures import Chart, Pictures
+from effectlens._report.sentences import Narrator, Standing
+from effectlens._report.sheets import Sheet
+from effectlens._report.units import Figures
+from effectlens._report.wording import as_text, listed, name_of, places_for, say, written
+from effectlens._results import highlights
+from effectlens._results.contrasts import Contrast
+from effectlens._results.highlights import Effect, is_clear, precedence
+from effectlens._results.report import Report
+from effectlens._results.score import ModelScore, is_weak
+from effectlens._types import Floats, Label
+
+_MOST_TOLD, _MOST_DOUBTFUL, _MOST_GROUPS, _MOST_DRAWN = 6, 2, 3, 30
 _MODEL_FAULTS = ("notes.depends_on_batch", "notes.misread_labels")
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A row of the ranking."""
+
+    effect: Effect
+    contrast: Contrast | None
+    standing: Standing
+    name: str
+    move: str
+    figures: Figures
 
 
 @dataclass(frozen=True)
 class KeyPoint:
-    # A verdict, "together" or "caution".
-    tag: str
-    sentences: tuple[Message, ...]
-    # What the point links to.
-    entry: FeatureDiagnosis | None = None
+    sentences: Sequence[str]
+    # What it links to: an effect's section, or another by its id.
+    about: Effect | str | None = None
 
 
-def joint_curve(report: Report, group: tuple[Label, ...]) -> Curve | None:
-    """Of the output on which the group's leader has most effect."""
-    output = next(
-        entry.output for entry, _ in highlights.ranked(report.diagnosis) if entry.feature == group[0]
+@dataclass(frozen=True)
+class Overview:
+    output: Label
+    title: Message
+    lines: Sequence[Line]
+    limits: Floats
+    points: Sequence[KeyPoint]
+    # For download; the page lays the same marks out as a table, so that they reflow.
+    chart: Chart
+
+    def place(self, value: float) -> float:
+        """In percent of the axis."""
+        return float(np.interp(value, self.limits, (0, 100)))
+
+    @property
+    def has_data(self) -> bool:
+        return any(np.isfinite(line.figures.estimate) for line in self.lines)
+
+    @property
+    def ticks(self) -> list[tuple[float, str]]:
+        ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(*self.limits))
+        places = places_for(ticks[1] - ticks[0], 1)
+        inside = ticks[(ticks >= self.limits[0]) & (ticks <= self.limits[1])]
+        return [(self.place(tick), written(tick, places)) for tick in inside]
+
+
+def lines_of(narrator: Narrator, effects: Sequence[Effect]) -> list[Line]:
+    """A line for each effect, and another where being missing matters too."""
+    told = [(effect, effect.lead) for effect in effects]
+    told += [
+        (effect, own)
+        for effect in effects
+        for own in effect.contrasts
+        if own.move == "missing" and own != effect.lead and is_clear(own)
+    ]
+    unknown = Figures(np.nan, np.nan, np.nan, np.nan, 0, "plain")
+    return [
+        Line(
+            effect,
+            contrast,
+            narrator.standing(effect, contrast),
+            as_text(listed(effect.names, narrator.language), narrator.language),
+            narrator.move(contrast) if contrast else say("move_none"),
+            narrator.units.figures(contrast) if contrast else unknown,
+        )
+        for effect, contrast in sorted(told, key=lambda own: precedence(own[1]))
+    ]
+
+
+def overview(report: Report, narrator: Narrator, pictures: Pictures, effects: Sequence[Effect]) -> Overview:
+    """`effects` are those of one output."""
+    language, output, lines = report.language, effects[0].output, lines_of(narrator, effects)
+    title = narrator.units.axis("change", output, unit=lines[0].figures.unit)
+
+    data, model = _series([line.figures for line in lines], language)
+    limits, sheet = forest_limits([data, model]), Sheet(title, language)
+    sheet.add_labels(say("column_feature"), [line.name for line in lines])
+    sheet.add_labels(say("column_move"), [as_text(line.move, language) for line in lines])
+    sheet.add_numbers(say("column_data"), data.values, (data.lower, data.upper), places=0)
+    sheet.add_numbers(say("column_model"), model.values, places=0)
+    drawn = lines[:_MOST_DRAWN]
+    names = [as_text(say("line_name", name=line.name, move=line.move), language) for line in drawn]
+    name = "-".join(
+        ["ranking", *[label_text(output, language)] * (len(report.diagnosis.effects.outputs) > 1)]
     )
-    for curve in report.joints.curves if report.joints else ():
-        if getattr(curve.feature, "members", ())[:1] == group[:1] and curve.output == output:
-            return curve
-    return None
+    chart = pictures.forest(
+        names,
+        _series([line.figures for line in drawn], language),
+        sheet,
+        range(len(drawn)),
+        name,
+        limits=limits,
+    )
+    return Overview(output, title, lines, limits, list(key_points(report, narrator, lines)), chart)
 
 
-def _together(report: Report, narrator: Narrator) -> tuple[Label, list[Label], KeyPoint] | None:
-    """Of the first joint curve with a direction and unreliable members: its leader, those, and its line."""
-    for group in report.correlated:
-        if (curve := joint_curve(report, group)) is None:
-            continue
-        verdicts = {e.feature: e.verdict for e in report.diagnosis.entries if e.output == curve.output}
-        tangled = [
-            name for name in getattr(curve.feature, "members", ()) if verdicts.get(name) == "unreliable"
-        ]
-        if tangled and "report.wavy" not in keys_in(joint := narrator.joint(curve)):
-            caution = say("not_alone", features=listed(tangled, report.language))
-            return group[0], tangled, KeyPoint("together", (joint, caution))
-    return None
+def all_effects(narrator: Narrator, ranked: Mapping[Label, Sequence[Effect]]) -> Sheet:
+    """Every contrast of every feature and output, the members of a group included."""
+    language, units = narrator.language, narrator.units
+    rows = [
+        (own, contrast)
+        for effects in ranked.values()
+        for effect in effects
+        for own in (effect, *effect.members)
+        for contrast in own.contrasts
+    ]
+    figures = [units.figures(contrast) for _, contrast in rows]
+    titles = [
+        units.axis("change", own.output, unit=shown.unit)
+        for (own, _), shown in zip(rows, figures, strict=True)
+    ]
+    sheet = Sheet("", language)
+    labels: dict[str, Sequence[str]] = {
+        "feature": [listed(own.names, language) for own, _ in rows],
+        "move": [narrator.move(contrast) for _, contrast in rows],
+        "measure": titles,
+        "verdict": [message(f"verdicts.{own.entry.verdict}") if own.entry else "" for own, _ in rows],
+    }
+    for key, texts in labels.items():
+        sheet.add_labels(say(f"column_{key}"), [as_text(own, language) for own in texts])
+    data, model = _series(figures, language)
+    sheet.add_numbers(say("column_data"), data.values, (data.lower, data.upper), places=0)
+    sheet.add_numbers(say("column_model"), model.values, places=0)
+    return sheet
 
 
-def key_points(report: Report, narrator: Narrator) -> list[KeyPoint]:
-    """Cautions on the whole model, then the largest effects in their order, then what not to report."""
-    diagnosis, language = report.diagnosis, report.language
-    leading: dict[Label, FeatureDiagnosis] = {}
-    for entry in highlights.detailed(diagnosis):
-        # Among a feature's classes, the largest effect that can be told.
-        first = leading.get(entry.feature)
-        if entry.verdict != "no_effect" and (first is None or first.verdict == "unreliable" != entry.verdict):
-            leading[entry.feature] = entry
-    unreliable = [entry.feature for entry in diagnosis.entries if entry.verdict == "unreliable"]
-    points = [KeyPoint("caution", (say("weak_model"),))] if report.score and is_weak(report.score) else []
-    faults = [note for note in diagnosis.notes if isinstance(note, Message) and note.key in _MODEL_FAULTS]
-    points += [KeyPoint("caution", (fault,)) for fault in faults]
-    if none_checked := all(entry.model_only for entry in diagnosis.entries):
-        points.append(KeyPoint("caution", (say("model_only"),)))
-    if not leading:
-        return [*points, KeyPoint("no_effect", (say("nothing"),))]
+def _series(figures: Sequence[Figures], language: str) -> list[Estimates]:
+    estimate, lower, upper, model = (
+        np.array([getattr(own, name) for own in figures]) for name in ("estimate", "lower", "upper", "model")
+    )
+    return [
+        Estimates(as_text(say("legend_data"), language), DATA, estimate, lower, upper),
+        Estimates.exact(as_text(say("legend_model"), language), MODEL, model),
+    ]
 
-    def effect(entry: FeatureDiagnosis) -> KeyPoint:
-        caution = [say("unchecked")] if entry.model_only and not none_checked else []
-        return KeyPoint(entry.verdict, (narrator.effect(entry), *caution), entry)
 
-    told = [entry for entry in leading.values() if entry.verdict != "unreliable"][:_MOST_EFFECTS]
-    # Two features that depend on each other need one line between them.
-    cancelling = {frozenset((e.feature, e.group_by)): e for e in reversed(leading.values()) if cancels_out(e)}
-    told += list(reversed(cancelling.values()))[:_MOST_CANCELLING]
-    lines = [(entry.feature, effect(entry)) for entry in told]
-    explained = {name for entry in told if cancels_out(entry) for name in (entry.feature, entry.group_by)}
-    if together := _together(report, narrator):
-        leader, tangled, point = together
-        # The joint curve says more than its leader's direction does.
-        lines = [(name, own) for name, own in lines if (name, own.tag) != (leader, "direction_only")]
-        lines.append((leader, point))
-        explained.update(tangled if len(diagnosis.effects.outputs) == 1 else ())
-    order = list(leading)
-    points += [point for _, point in sorted(lines, key=lambda line: order.index(line[0]))]
-    # A size is the most useful thing to know, so the largest reliable effect always gets a line.
-    sized = next((entry for entry in highlights.detailed(diagnosis) if entry.verdict == "reliable"), None)
-    if sized is not None and all(point.tag != "reliable" for point in points):
-        points.append(effect(sized))
-    if rest := [name for name in unreliable if name not in explained]:
-        key = "do_not_report_some" if len(diagnosis.effects.outputs) > 1 else "do_not_report"
-        points.append(KeyPoint("unreliable", (say(key, features=listed(rest, language)),)))
-    effective = {entry.feature for entry in diagnosis.entries if entry.verdict != "no_effect"}
-    if len(points) < _MOST_POINTS and (flat := [name for name in diagnosis if name not in effective]):
-        points.append(KeyPoint("no_effect", (say("without_effect", features=listed(flat, language)),)))
-    return points
+def key_points(report: Report, narrator: Narrator, lines: Sequence[Line]) -> Iterator[KeyPoint]:
+    """The largest effects, what only the model sees or the average hides, and then all the rest by name."""
+    language, output = report.language, lines[0].effect.output
+    most = _MOST_TOLD if len(report.diagnosis.effects.outputs) == 1 else _MOST_TOLD // 2
+    answers = {line: narrator.answer(line.effect, line.contrast) for line in lines}
+    sized = [line for line in lines if line.standing in ("agrees", "roughly", "differs", "unchecked")]
+    doubtful = [
+        line
+        for line in lines
+        if line.contrast
+        and not line.effect.is_flat
+        and (
+            line.standing in ("varies", "uncertain")
+            or (line.standing == "unclear" and not narrator.is_near(line.contrast))
+        )
+    ]
+    told = {*sized[:most], *doubtful[:_MOST_DOUBTFUL]}
+    by_group = next((line for line in lines if line in told and _differs_by_group(report, line.effect)), None)
+    for line in lines:
+        if line in told:
+            yield KeyPoint(answers[line], line.effect)
+        if line is by_group:
+            for part in group_parts(report, line.effect):
+                sentence = part_sentences(narrator, line.effect, part)[0]
+                yield KeyPoint([say("in_group", group=part.name, sentence=sentence)], line.effect)
+    pairs = highlights.telling_pairs(report.interactions, report.diagnosis)
+    if pairs and pairs[0].output == output:
+        first, second = (name_of(name, language) for name in pairs[0].features)
+        yield KeyPoint([say("top_pair", first=first, second=second)], "interactions")
+    rest: dict[str, list[Label]] = {"also": [], "undecided": [], "without_effect": []}
+    named = {line.effect for line in told}
+    for line in lines:
+        if line.effect not in named:
+            named.add(line.effect)
+            key = "also" if line in sized else "without_effect" if line.effect.is_flat else "undecided"
+            rest[key] += line.effect.names
+    if not told and not rest["undecided"]:
+        yield KeyPoint([say("nothing")])
+    elif sentences := [say(key, features=listed(names, language)) for key, names in rest.items() if names]:
+        yield KeyPoint(sentences)
+
+
+def _differs_by_group(report: Report, effect: Effect) -> bool:
+    grouped, entry = report.grouped, effect.entry
+    few = grouped is not None and len(grouped.groups) <= _MOST_GROUPS and effect.feature in grouped.features
+    return few and entry is not None and "heterogeneous" in entry.warnings
+
+
+def cautions(report: Report) -> list[str]:
+    """What bears on every number of the page."""
+    diagnosis = report.diagnosis
+    found: list[str] = [say("weak_model")] if report.score and is_weak(report.score) else []
+    notes = {note.key: note for note in diagnosis.notes if isinstance(note, Message)}
+    found += [notes[code] for code in _MODEL_FAULTS if code in notes]
+    if diagnosis.contrasts is None:
+        found.append(say("older_file"))
+    elif all(own.estimate is None for own in diagnosis.contrasts.entries):
+        found.append(say("model_only"))
+    if "findings.rows_runs" in notes:
+        found.append(say("rows_alike"))
+    if broken := [entry.feature for entry in diagnosis.entries if "expectation_violated" in entry.warnings]:
+        found.append(say("unexpected", features=listed(broken, report.language)))
+    return found
+
+
+def score_sentences(score: ModelScore) -> list[Message]:
+    """Each with what a guess would get."""
+    metrics, guess = score.metrics, score.baseline
+    sentences = []
+    if "rmse" in metrics and "rmse" in guess:
+        own, other = (
+            written(value, max(places_for(value, 3), 0)) for value in (metrics["rmse"], guess["rmse"])
+        )
+        sentences.append(say("scores_rmse", error=own, guess=other))
+    if "accuracy" in metrics and "accuracy" in guess:
+        sentences.append(say("scores_accuracy", share=metrics["accuracy"], guess=guess["accuracy"]))
+    for name in ("r2", "poisson_d2", "pinball_d2", "auc", "concordance"):
+        if name in metrics:
+            sentences.append(
+                say(f"scores_{name}" if metrics[name] > 0 else "scores_nothing", share=metrics[name])
+            )
+    return sentences

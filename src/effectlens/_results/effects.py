@@ -83,6 +83,10 @@ class Effects(StudyResult):
             raise InputError(f"{feature!r} has no {method!r} curve. {' '.join(self.notes)}".strip())
         return self._by_key[key]
 
+    def find(self, feature: Label, method: str, *, group: Label = None, output: Label) -> Curve | None:
+        """`curve` by exact names, or None where there is none."""
+        return self._by_key.get((feature, method, group, output))
+
     def distribution(self, feature: Label) -> Distribution:
         """The rows' values of a feature, as the plot shows them under the curves."""
         by_feature = {distribution.feature: distribution for distribution in self.distributions}

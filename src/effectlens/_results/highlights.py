@@ -1,52 +1,132 @@
-"""Which features, groups and pairs get room in a report."""
+"""Which effects, groups and pairs get room in a report, and in what order."""
 
+import math
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from effectlens._results.contrasts import Contrast, leading, settled_size
+from effectlens._results.curve_moves import change_along, moves_of
 from effectlens._results.diagnosis import VERDICTS, Diagnosis, FeatureDiagnosis
 from effectlens._results.interactions import Interaction, Interactions
+from effectlens._results.together import Together
 from effectlens._types import Label
 
 MOST_DETAILED = 20
 _MOST_GROUPS = 4
 # An effect or an interaction is worth a mention from this share of the largest single effect.
-_NOTABLE = 0.1
+NOTABLE = 0.1
 
 
-def largest_effects(diagnosis: Diagnosis) -> dict[Label, float]:
-    """By output. Classes share one, while targets have their own units."""
-    largest = dict.fromkeys(diagnosis.effects.outputs, 0.0)
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """One entry of the ranking: a feature, or a group that can only be read together, for one output."""
+
+    feature: Label
+    output: Label
+    # Their `model` is from the curve that the verdict is about.
+    contrasts: tuple[Contrast, ...]
+    # None for a feature with one value.
+    lead: Contrast | None
+    # A group has no diagnosis, but members.
+    entry: FeatureDiagnosis | None = None
+    members: tuple["Effect", ...] = ()
+
+    @property
+    def is_flat(self) -> bool:
+        if self.entry is not None:
+            return self.entry.verdict == "no_effect"
+        return all(member.is_flat for member in self.members) and not (self.lead and is_clear(self.lead))
+
+    @property
+    def names(self) -> tuple[Label, ...]:
+        return self.feature.members if isinstance(self.feature, Together) else (self.feature,)
+
+
+def is_clear(contrast: Contrast) -> bool:
+    """Whether the data's interval leaves out no effect."""
+    return contrast.estimate is not None and settled_size(contrast) > 0
+
+
+def signed(contrast: Contrast, value: float | None) -> float:
+    """One of its numbers, on a scale where no effect is 0."""
+    if value is None:
+        return 0.0
+    return value if contrast.kind == "difference" else math.log(max(value, 1e-300))
+
+
+def size_of(contrast: Contrast | None) -> float:
+    """The data's where they show one, and otherwise the model's."""
+    if contrast is None:
+        return 0.0
+    by_data = is_clear(contrast) or contrast.model is None
+    return abs(signed(contrast, contrast.estimate if by_data else contrast.model))
+
+
+def precedence(contrast: Contrast | None) -> tuple[bool, float]:
+    """A sort key: what the data show comes first, each part by size."""
+    return not (contrast and is_clear(contrast)), -size_of(contrast)
+
+
+def ranking(diagnosis: Diagnosis) -> dict[Label, list[Effect]]:
+    """By output, the largest first. A group stands for its members, unless one of them is surer than it."""
+    found: dict[tuple[Label, Label], list[Contrast]] = defaultdict(list)
+    for contrast in diagnosis.contrasts.entries if diagnosis.contrasts else ():
+        found[contrast.feature, contrast.output].append(contrast)
+    ranked: dict[Label, dict[Label, Effect]] = {output: {} for output in diagnosis.effects.outputs}
     for entry in diagnosis.entries:
-        largest[entry.output] = max(largest[entry.output], entry.importance)
-    shared = diagnosis.effects.quantity in ("probability", "log-odds")
-    return dict.fromkeys(largest, max(largest.values())) if shared else largest
+        ranked[entry.output][entry.feature] = _effect(diagnosis, entry, found[entry.feature, entry.output])
+    for (group, output), contrasts in found.items():
+        if isinstance(group, Together):
+            lead, own = leading(contrasts), ranked[output]
+            members = [
+                own.pop(name)
+                for name in group.members
+                if name in own and settled_size(own[name].lead or lead) <= settled_size(lead)
+            ]
+            own[group] = Effect(group, output, tuple(contrasts), lead, members=tuple(members))
+    return {
+        output: sorted(own.values(), key=lambda effect: precedence(effect.lead))
+        for output, own in ranked.items()
+    }
 
 
-def ranked(diagnosis: Diagnosis) -> list[tuple[FeatureDiagnosis, float]]:
-    """Each entry with its share of the largest effect, the largest first."""
-    largest = largest_effects(diagnosis)
-    shares = [(entry, entry.importance / (largest[entry.output] or 1)) for entry in diagnosis.entries]
-    return sorted(shares, key=lambda item: -item[1])
+def _effect(diagnosis: Diagnosis, entry: FeatureDiagnosis, contrasts: list[Contrast]) -> Effect:
+    curve = diagnosis.effects.curve(entry.feature, entry.recommended, output=entry.output)
+
+    def as_drawn(contrast: Contrast) -> Contrast:
+        is_same_move = entry.recommended == "pd" and contrast.kind == "difference" and not contrast.on_overlap
+        change = change_along(curve, contrast) if is_same_move else None
+        return contrast if change is None else replace(contrast, model=change)
+
+    if diagnosis.contrasts is None:
+        # Saved by 0.1.0.
+        moves = moves_of(curve)
+        return Effect(entry.feature, entry.output, tuple(moves), leading(moves) if moves else None, entry)
+    lead = entry.contrast and as_drawn(entry.contrast)
+    return Effect(entry.feature, entry.output, tuple(map(as_drawn, contrasts)), lead, entry)
 
 
-def detailed(diagnosis: Diagnosis) -> list[FeatureDiagnosis]:
-    """In the order of `ranked`. Every feature that is not flat comes before a second output of any.
+def detailed(ranked: dict[Label, list[Effect]]) -> list[Effect]:
+    """Those that get a section, in their order. The outputs take turns, and flat effects come last."""
+    every = [
+        (effect.is_flat, place, effect)
+        for own in ranked.values()
+        for place, effect in enumerate(own)
+        if effect.lead is not None and (len(ranked) == 1 or not effect.is_flat)
+    ]
+    chosen = {effect for *_, effect in sorted(every, key=lambda item: item[:2])[:MOST_DETAILED]}
+    return [effect for *_, effect in every if effect in chosen]
 
-    A second output that is flat is left out.
-    """
-    ranking = ranked(diagnosis)
-    entries = [entry for entry, _ in ranking]
-    # A long bar beside "no effect" needs its explanation.
-    is_flat = [entry.verdict == "no_effect" and share < _NOTABLE for entry, share in ranking]
-    first = {entry.feature: place for place, entry in reversed(list(enumerate(entries)))}
 
-    def priority(place: int) -> tuple[bool, bool]:
-        return is_flat[place], first[entries[place].feature] != place
-
-    worthy = [place for place in range(len(entries)) if not all(priority(place))]
-    return [entries[place] for place in sorted(sorted(worthy, key=priority)[:MOST_DETAILED])]
+def detailed_entries(diagnosis: Diagnosis) -> list[FeatureDiagnosis]:
+    """Of the effects that get a section and their members, the most important first."""
+    effects = [own for effect in detailed(ranking(diagnosis)) for own in (effect, *effect.members)]
+    return sorted((own.entry for own in effects if own.entry), key=lambda entry: -entry.importance)
 
 
 def correlated_groups(diagnosis: Diagnosis) -> tuple[tuple[Label, ...], ...]:
     """Each dependent feature that has an effect with its partners, unless an earlier group holds it."""
-    entries = [entry for entry in detailed(diagnosis) if entry.partners and entry.verdict != "no_effect"]
+    entries = [own for own in detailed_entries(diagnosis) if own.partners and own.verdict != "no_effect"]
     groups: list[tuple[Label, ...]] = []
     for entry in entries:
         if not any(entry.feature in group for group in groups):
@@ -62,17 +142,34 @@ def pair_strength(pair: Interaction) -> float:
     return pair.ale if pair.disagree and pair.ale is not None else pair.h_raw
 
 
+def telling_pairs(interactions: Interactions | None, diagnosis: Diagnosis) -> list[Interaction]:
+    """The notable pairs that make an average misleading."""
+    return [
+        pair
+        for pair in (notable_pairs(interactions, diagnosis) if interactions else ())
+        if not pair.disagree
+        and any(
+            "heterogeneous" in diagnosis.feature(name, output=pair.output).warnings for name in pair.features
+        )
+    ]
+
+
 def notable_pairs(interactions: Interactions, diagnosis: Diagnosis) -> list[Interaction]:
     """The strongest first, each pair once."""
-    largest = largest_effects(diagnosis)
-    for entry in interactions.entries:
-        largest[entry.output] = max(largest[entry.output], entry.h_raw)
+    largest = dict.fromkeys(diagnosis.effects.outputs, 0.0)
+    for entry in diagnosis.entries:
+        largest[entry.output] = max(largest[entry.output], entry.importance)
+    for pair in interactions.entries:
+        largest[pair.output] = max(largest[pair.output], pair.h_raw)
+    # Classes share one scale, while targets have their own units.
+    if diagnosis.effects.quantity in ("probability", "log-odds"):
+        largest = dict.fromkeys(largest, max(largest.values()))
 
     def share(pair: Interaction) -> float:
         return pair_strength(pair) / (largest[pair.output] or 1)
 
     strongest: dict[tuple[Label, ...], Interaction] = {}
-    for entry in sorted(interactions.entries, key=share, reverse=True):
-        if len(entry.features) == 2 and share(entry) >= _NOTABLE:
-            strongest.setdefault(entry.features, entry)
+    for pair in sorted(interactions.entries, key=share, reverse=True):
+        if len(pair.features) == 2 and share(pair) >= NOTABLE:
+            strongest.setdefault(pair.features, pair)
     return list(strongest.values())

@@ -122,8 +122,7 @@ class Report(Result):
         """The columns of `Diagnosis.to_frame`, and each feature's sentence as `summary`."""
         from effectlens._report.sentences import Narrator
 
-        narrator = Narrator(self.diagnosis, self.language)
-        summaries = [narrator.effect(entry).in_language(self.language) for entry in self.diagnosis.entries]
+        summaries = Narrator(self.diagnosis, self.language).summaries()
         return self.diagnosis.to_frame().assign(summary=summaries)
 
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
@@ -135,6 +134,7 @@ class Report(Result):
         # In a frame without the notebook's origin, neither its styles nor its script can reach out.
         title = escape(text("report.kicker", self.language))
         return (
-            f'<iframe title="{title}" sandbox="allow-scripts" srcdoc="{escape(self.to_html())}" '
+            f'<iframe title="{title}" sandbox="allow-scripts allow-downloads" '
+            f'srcdoc="{escape(self.to_html())}" '
             'style="width:100%;height:760px;border:1px solid #d0d5dc;background:#fff"></iframe>'
         )

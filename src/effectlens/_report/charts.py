@@ -1,0 +1,295 @@
+"""Which curves and contrasts each chart shows, and in which colours. A colour means one thing on the page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.calendar_names import calendar_places
+from effectlens._messages import Message
+from effectlens._plots.forest import Estimates
+from effectlens._plots.style import DATA, MODEL, Look, Theme
+from effectlens._plots.text import label_text
+from effectlens._report.pictures import Chart, Pictures
+from effectlens._report.sentences import Narrator
+from effectlens._report.sheets import Sheet
+from effectlens._report.wording import as_text, say
+from effectlens._results.contrasts import Contrast
+from effectlens._results.curve import Curve
+from effectlens._results.diagnosis import FeatureDiagnosis
+from effectlens._results.effects import Distribution, Effects
+from effectlens._results.highlights import Effect
+
+_DOTS, _DASH_DOT = (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5))
+# The model is orange and the data blue. Plain averages of rows are grey.
+_OTHER_CURVE = Look("#8a3b00", _DOTS, "^", 1.1, "none")
+_AVERAGES = {"marginal": Look("#555555", _DASH_DOT, "v", 1.0), "observed": Look("#555555", "none", "D", 1.0)}
+_STROKES = (
+    ("-", "o"),
+    ((0, (4, 1.3)), "s"),
+    (_DASH_DOT, "^"),
+    (_DOTS, "D"),
+    ("-", "v"),
+    ((0, (4, 1.3)), "P"),
+)
+GROUP_LOOKS = [
+    Look(color, *stroke, 1.3)
+    for color, stroke in zip(
+        ("#009e73", "#882255", "#332288", "#999933", "#cc79a7", "#000000"), _STROKES, strict=True
+    )
+]
+# Regions are the model's.
+REGION_LOOKS = [
+    Look(color, *stroke, 1.3)
+    for color, stroke in zip(("#e69f00", MODEL.color, "#8a3b00", "#3d1a00"), _STROKES, strict=False)
+]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A group's or a region's curve, with the contrasts along it."""
+
+    name: str
+    look: Look
+    curve: Curve | None
+    contrasts: Sequence[Contrast]
+
+
+@dataclass
+class Charts:
+    narrator: Narrator
+    pictures: Pictures
+
+    def answer(self, effect: Effect, effects: Effects, least_span: float = 0.0) -> Chart | None:
+        """The data's curve with its band, and the model's curve to read."""
+        lead, method = effect.lead, effect.entry.recommended if effect.entry else "ale"
+        model, data = (
+            effects.find(effect.feature, own, output=effect.output) for own in (method, "reference")
+        )
+        if model is None or lead is None:
+            return None
+        if all(map(self.narrator.is_level, effect.contrasts)) and effect.entry is not None:
+            return self._levels(effect, effects)
+        missing = {}
+        for figures in (
+            self.narrator.units.figures(own) for own in effect.contrasts if own.move == "missing"
+        ):
+            missing["reference"] = (figures.estimate, figures.lower, figures.upper)
+            missing[method] = (figures.model, np.nan, np.nan)
+        theme = self._theme({"reference": (DATA, "data"), method: (MODEL, "model")})
+        return self.pictures.curves(
+            [replace(own, missing=None) for own in (data, _without_band(model)) if own is not None],
+            effects.distribution(effect.feature),
+            replace(theme, missing={name: own for name, own in missing.items() if not np.isnan(own[0])}),
+            self.narrator.units.axis("average", effect.output),
+            self._name(effect),
+            marked=() if lead.move == "missing" else pd.Index([lead.start, lead.end]).to_numpy(),
+            least_span=least_span,
+            view="centered",
+            among=("reference", method),
+            tails=np.inf if lead.move == "tail" else 0.5,
+        )
+
+    def _levels(self, effect: Effect, effects: Effects) -> Chart:
+        """Drawn from the contrasts, so that each point is a number that a sentence could quote."""
+        distribution, contrasts = effects.distribution(effect.feature), effect.contrasts
+        names, order = self._level_rows(contrasts, distribution)
+        by_level = {own.end: self.narrator.units.figures(own) for own in contrasts}
+        estimate, lower, upper, model, places = (
+            np.array([getattr(by_level[level], name) if level in by_level else np.nan for level in order])
+            for name in ("estimate", "lower", "upper", "model", "places")
+        )
+        for values in (estimate, model):
+            if not np.isnan(values).all():
+                values[order.index(contrasts[0].start)] = 0
+        sheet, rounding = (
+            Sheet(self._against_base(contrasts[0]), self.language),
+            np.nan_to_num(places).tolist(),
+        )
+        sheet.add_labels(label_text(effect.feature, self.language), names)
+        sheet.add_numbers(say("column_data"), estimate, (lower, upper), places=rounding)
+        sheet.add_numbers(say("column_model"), model, places=rounding)
+        rows = {None: distribution.n_missing} | dict(
+            zip(_values(distribution.x), distribution.count.sum(axis=0), strict=True)
+        )
+        if all(level in rows for level in order):
+            sheet.add_counts([int(rows[level]) for level in order])
+        series = [
+            Estimates(self._text(say("legend_data")), DATA, estimate, lower, upper),
+            Estimates.exact(self._text(say("legend_model")), MODEL, model),
+        ]
+        return self.pictures.forest(names, series, sheet, range(len(order)), self._name(effect))
+
+    def _level_rows(
+        self, contrasts: Sequence[Contrast], distribution: Distribution
+    ) -> tuple[list[str], list[Any]]:
+        """The names of the levels, and the levels: in their own order, or by effect if they have none."""
+        base = contrasts[0].start
+        names = {
+            own.end: label_text(None, self.language) if own.move == "missing" else self.narrator.ends(own)[1]
+            for own in contrasts
+        }
+        names[base] = self._text(say("base_level", level=self.narrator.ends(contrasts[0])[0]))
+        heights = {
+            own.end: own.model if own.estimate is None else own.estimate for own in reversed(contrasts)
+        }
+        own_order = {level: place for place, level in enumerate(_values(distribution.x))}
+        known = [level for level in names if level is not None]
+        has_order = distribution.ordered or calendar_places(known) is not None
+        by_effect = not has_order and all(isinstance(level, str) for level in known)
+
+        def place(level: Any) -> tuple[bool, float]:
+            return level is None, -(heights.get(level) or 0) if by_effect else own_order.get(level, 0)
+
+        order = sorted(names, key=place)
+        return [names[level] for level in order], order
+
+    def _against_base(self, contrast: Contrast) -> Message:
+        units, feature = self.narrator.units, label_text(contrast.feature, self.language)
+        base, unit = self.narrator.ends(contrast)[0], units.figures(contrast).unit
+        return units.axis("base", contrast.output, unit=unit, feature=feature, base=base)
+
+    def parts(
+        self, effect: Effect, parts: Sequence[Part], distribution: Distribution, kind: str
+    ) -> Chart | None:
+        """A curve, or a set of levels, for each group or region."""
+        parts = [part for part in parts if part.curve is not None and part.contrasts]
+        if not parts:
+            return None
+        name, of_data = f"{self._name(effect)}-{kind}", parts[0].contrasts[0].estimate is not None
+        column = "data" if of_data else "model"
+        if self.narrator.is_level(parts[0].contrasts[0]):
+            return self._levels_by_part(parts, distribution, name, column)
+        curves = [
+            replace(
+                part.curve if of_data else _without_band(part.curve), missing=None, n_missing=0, group=place
+            )
+            for place, part in enumerate(parts)
+            if part.curve is not None
+        ]
+        theme = self._theme({curves[0].method: (parts[0].look, column)})
+        return self.pictures.curves(
+            curves,
+            replace(distribution, n_missing=0),
+            replace(
+                theme,
+                series=[(part.name, part.look) for part in parts],
+                words={**theme.words, f"method_{curves[0].method}": parts[0].name if len(parts) == 1 else ""},
+            ),
+            self.narrator.units.axis(f"parts_{column}", effect.output),
+            name,
+            view="centered",
+            tails=0.5,
+        )
+
+    def _levels_by_part(
+        self, parts: Sequence[Part], distribution: Distribution, name: str, column: str
+    ) -> Chart:
+        every = [contrast for part in parts for contrast in part.contrasts]
+        names, order = self._level_rows(every, distribution)
+        names, order = (
+            [own for own, level in zip(values, order, strict=True) if level != every[0].start]
+            for values in (names, order)
+        )
+        series, places = [], []
+        for part in parts:
+            found = {own.end: self.narrator.units.figures(own) for own in part.contrasts}
+            numbers = (
+                np.array([getattr(found[level], field) if level in found else np.nan for level in order])
+                for field in ("estimate" if column == "data" else "model", "lower", "upper")
+            )
+            series.append(Estimates(part.name, part.look, *numbers))
+            places += [found[level].places if level in found else 0 for level in order]
+        sheet = Sheet(say(f"axis_of_{column}", title=self._against_base(every[0])), self.language)
+        sheet.add_labels(say("column_group"), [part.name for part in parts for _ in order])
+        sheet.add_labels(label_text(every[0].feature, self.language), names * len(parts))
+        values, lower, upper = (
+            np.concatenate([getattr(own, field) for own in series]) for field in ("values", "lower", "upper")
+        )
+        sheet.add_numbers(say(f"column_{column}"), values, (lower, upper), places=places)
+        return self.pictures.forest(names, series, sheet, list(range(len(order))) * len(parts), name)
+
+    def every_curve(self, entry: FeatureDiagnosis, effects: Effects) -> Chart:
+        """For analysts: PD, ALE and the reference, with the refits and where PD leaves the data."""
+        other = "ale" if entry.recommended == "pd" else "pd"
+        looks = {
+            "reference": (DATA, "reference"),
+            entry.recommended: (MODEL, entry.recommended),
+            other: (_OTHER_CURVE, other),
+        }
+        if "association_reversed" in entry.warnings:
+            looks |= {method: (look, method) for method, look in _AVERAGES.items()}
+        curves = [
+            own for method in looks if (own := effects.find(entry.feature, method, output=entry.output))
+        ]
+        options: dict[str, Any] = {"view": "centered", "tails": 0.5}
+        if entry.extrapolation_by_point is not None:
+            grid = effects.curve(entry.feature, "pd", output=entry.output).x
+            options["off_data"] = (grid, entry.extrapolation_by_point)
+        if entry.refits is not None:
+            options["refits"] = entry.refits.curves[entry.recommended]
+        return self.pictures.curves(
+            [curve if curve.method == "reference" else _without_band(curve) for curve in curves],
+            effects.distribution(entry.feature),
+            self._theme(looks),
+            self.narrator.units.axis("average", entry.output),
+            f"{self._name(entry)}-curves",
+            **options,
+        )
+
+    def single_rows(self, entry: FeatureDiagnosis, effects: Effects) -> Chart:
+        return self.pictures.curves(
+            [effects.curve(entry.feature, "ice", output=entry.output)],
+            effects.distribution(entry.feature),
+            self._theme({"ice": (MODEL, "ice")}),
+            self.narrator.units.axis("first", entry.output),
+            f"{self._name(entry)}-rows",
+            most_ice=40,
+        )
+
+    def pair(self, curve: Curve) -> Chart:
+        units, is_level = self.narrator.units, curve.method == "pd"
+        in_percent = "percent" if is_level and units.factor != 1 else None
+        return self.pictures.pair(
+            replace(curve, estimate=curve.estimate * units.factor),
+            units.axis(f"pair_{curve.method}", curve.output, unit=in_percent),
+            self._name(curve),
+            "Oranges" if is_level else "RdGy_r",
+        )
+
+    @property
+    def language(self) -> str:
+        return self.narrator.language
+
+    def _text(self, sentence: str) -> str:
+        return as_text(sentence, self.language)
+
+    def _name(self, subject: Effect | FeatureDiagnosis | Curve) -> str:
+        feature: Any = subject.feature
+        names = list(feature if isinstance(feature, tuple) else getattr(feature, "members", (feature,)))
+        several = len(self.narrator.diagnosis.effects.outputs) > 1
+        return "-".join(label_text(name, self.language) for name in names + [subject.output] * several)
+
+    def _theme(self, looks: dict[str, tuple[Look, str]]) -> Theme:
+        """`looks` has, by method and in the table's order, the look and the key of its words."""
+        words = {"band": "", "band_data": ""}
+        for method, (_, key) in looks.items():
+            words |= {
+                f"method_{method}": self._text(say(f"legend_{key}")),
+                f"column_{method}": say(f"column_{key}"),
+            }
+        return Theme(
+            {method: own[0] for method, own in looks.items()}, words=words, factor=self.narrator.units.factor
+        )
+
+
+def _without_band(curve: Curve) -> Curve:
+    """A model's band holds the model fixed, and would be taken for the data's."""
+    return replace(curve, std_error=None, centered_error=None)
+
+
+def _values(x: Any) -> list[Any]:
+    """As a contrast names them."""
+    return pd.Series(x, dtype=object if x.dtype.kind == "O" else None).tolist()
