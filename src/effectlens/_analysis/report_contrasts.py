@@ -36,7 +36,7 @@ def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple
     rows = features.answers.study.rows
     asked = {question.name: question for question in features.answers.questions}
     questions = [
-        asked.get(group) or usual_question(plan, rows, followers)  # type: ignore[arg-type]
+        asked.get(group) or usual_question(plan, rows, followers, with_curve=True)
         for group, (plan, followers) in zip(groups, moves, strict=True)
     ]
     return _answered(effects, features.answers.asking(questions))

@@ -171,17 +171,8 @@ class _Parts:
         return _only(_sampled(self.study, rows), features)
 
     def _joints(self, groups: Sequence[tuple[Label, ...]]) -> list[Together]:
-        """The inseparable groups, and the numbers and dates of each other group that one of them leads."""
-        scalars = [
-            tuple(name for name in group if self.study.columns.find(name).kind != "category")
-            for group in groups
-        ]
-        led = (
-            Together(own)
-            for own, group in zip(scalars, groups, strict=True)
-            if own[1:] and own[0] == group[0]
-        )
-        return list(dict.fromkeys((*self.examination.features.answers.inseparable, *led)))
+        """The inseparable groups, and the correlated ones."""
+        return list(dict.fromkeys((*self.examination.features.answers.inseparable, *map(Together, groups))))
 
     def _pairs(self, pairs: list[Any]) -> Effects:
         study, options = _only(self.study, pairs), GridOptions()

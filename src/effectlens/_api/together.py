@@ -12,13 +12,13 @@ from effectlens._study.selection import as_list
 def together(*features: Any) -> Together:
     """Name features that move as one, as an entry of `features` in `effectlens.effects`.
 
-    The joint curve is the ALE along the first feature, while each of the others moves by the change in its
-    mean given the first. It suits near duplicates, which cannot be read one at a time.
+    The joint curve is the ALE along the first feature, while each of the others moves as it does among the
+    real rows. It suits near duplicates, which cannot be read one at a time.
 
     Parameters
     ----------
     *features : names or positions
-        Two or more columns of numbers, dates or durations. The first gives the curve's x.
+        Two or more columns of any kind. The first gives the curve's x.
 
     Returns
     -------

@@ -67,7 +67,7 @@ class Ale:
         for plan, moments in zip(self.plans, partials, strict=True):
             for group in range(len(moments.count)):
                 if plan.is_category:
-                    yield from _level_curves(plan, moments, group, maker)
+                    yield from level_curves(plan, moments, group, maker)
                 else:
                     yield from numeric_curves(plan, moments[group], group, maker)
 
@@ -130,7 +130,7 @@ def level_steps(levels: Moments) -> tuple[Floats, Floats]:
     return lower * leaving[:-1] + ratio(levels.weight[1:], both) * arriving[1:], lower
 
 
-def _level_curves(plan: FeaturePlan, moments: Moments, group: int, maker: CurveMaker) -> Iterator[Curve]:
+def level_curves(plan: FeaturePlan, moments: Moments, group: int, maker: CurveMaker) -> Iterator[Curve]:
     levels = moments[group]
     steps, lower = level_steps(levels)
     empty = (levels.count[:-1] + levels.count[1:])[:, 0] == 0

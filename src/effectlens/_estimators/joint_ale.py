@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 
 from effectlens._data.block import Block
-from effectlens._data.columns import ScalarColumn, TimeColumn
-from effectlens._data.grids import sorted_finite, without_far_outliers
+from effectlens._data.columns import CategoryColumn, Column, TimeColumn
 from effectlens._data.plan import Axis, FeaturePlan
 from effectlens._engines.engine import Engine, Move
-from effectlens._estimators.ale import numeric_curves
-from effectlens._estimators.conditional_mean import conditional_mean
+from effectlens._estimators.ale import level_curves, local_values, numeric_curves
 from effectlens._estimators.estimator import CurveMaker
+from effectlens._estimators.following import AcrossLevels, AlongNumber
 from effectlens._moments import Moments
 from effectlens._results.curve import Curve
 from effectlens._results.together import Together
@@ -21,55 +20,81 @@ from effectlens._sampling import row_keys, sample_rows
 from effectlens._types import Floats, Ints
 
 _FITTED_ROWS = 50_000
-
-
-@dataclass(frozen=True)
-class Follower:
-    column: ScalarColumn
-    # Groups x the leader's edges: this column's conditional mean, up to a constant.
-    path: Floats
-    lowest: float
-    highest: float
+# Where rows change state by chance, a small table's rows each move several times, to reach this many.
+_MOVES, _MOST_DRAWS = 8000, 16
 
 
 @dataclass(frozen=True)
 class JointPlan:
     leader: FeaturePlan
-    followers: tuple[Follower, ...]
+    followers: tuple[Column, ...]
+    # By group.
+    routes: tuple[AlongNumber | AcrossLevels, ...]
+    draws: int
     seed: int
 
     @property
     def name(self) -> Together:
-        return Together((self.leader.name, *(follower.column.name for follower in self.followers)))
+        return Together((self.leader.name, *(column.name for column in self.followers)))
 
-    def moves(self, block: Block, start: Ints, stop: Ints) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
+    def moves(
+        self, block: Block, start: Ints, stop: Ints, draw: int = 0
+    ) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
         """All the members, with each row's leader at the edge `start`, and at the edge `stop`."""
-        ends = [(Move(self.leader.edge_axis, start), Move(self.leader.edge_axis, stop))]
-        ends += [_follower_ends(self, follower, block, start, stop) for follower in self.followers]
-        before, after = zip(*ends, strict=True)
+        x, edges = block.points(self.leader.column), self.leader.edges
+        values = np.array([block.points(column) for column in self.followers])
+        luck = (row_keys(block.ids, self.seed + 1) + draw) / self.draws
+        ends = np.empty((2, *values.shape))
+        for group, route in enumerate(self.routes):
+            rows = block.group_codes() == group
+            if isinstance(route, AlongNumber):
+                ends[:, :, rows] = route.ends(x[rows], values[:, rows], start[rows], stop[rows], luck[rows])
+            else:
+                ends[:, :, rows] = [
+                    route.at(x[rows], values[:, rows], edges[own[rows]], luck[rows]) for own in (start, stop)
+                ]
+        before, after = (
+            (
+                Move(self.leader.edge_axis, edge),
+                *(self._move(block, *own) for own in zip(self.followers, end, strict=True)),
+            )
+            for edge, end in zip((start, stop), ends, strict=True)
+        )
         return before, after
 
+    def _move(self, block: Block, column: Column, points: Floats) -> Move:
+        if isinstance(column, CategoryColumn):
+            # A level that the plan's rows lack cannot be written.
+            points = np.nan_to_num(points)
+        else:
+            # Whole numbers are rounded at random, or steps below one half would all vanish.
+            grain = column.step if isinstance(column, TimeColumn) else float(column.storage.kind in "iu")
+            points = column.snap(
+                points + (row_keys(block.ids, self.seed + 2 + column.position) - 0.5) * grain
+            )
+        values, index = np.unique(points, return_inverse=True)
+        return Move(Axis(column, values), index)
 
-def plan_joint(leader: FeaturePlan, followers: Sequence[ScalarColumn], rows: Block, seed: int) -> JointPlan:
-    sample = rows if rows.n_rows <= _FITTED_ROWS else rows.take(sample_rows(rows.ids, _FITTED_ROWS, seed))
-    return JointPlan(leader, tuple(_follow(leader, column, sample) for column in followers), seed)
 
-
-def _follow(leader: FeaturePlan, column: ScalarColumn, block: Block) -> Follower:
-    x, y = block.points(leader.column), block.points(column)
+def plan_joint(
+    leader: FeaturePlan, followers: Sequence[Column], rows: Block, seed: int, *, once: bool
+) -> JointPlan:
+    """With `once`, as under a budget, no row moves several times."""
+    block = rows if rows.n_rows <= _FITTED_ROWS else rows.take(sample_rows(rows.ids, _FITTED_ROWS, seed))
+    x, values = block.points(leader.column), np.array([block.points(column) for column in followers])
     weights = np.ones(block.n_rows) if block.weights is None else block.weights
-    bulk = without_far_outliers(sorted_finite(y))
-    lowest, highest = bulk[[0, -1]] if len(bulk) else (0.0, 0.0)
-    known = (leader.bins(block) >= 0) & (y >= lowest) & (y <= highest)
+    known = np.isfinite(x) if leader.is_category else leader.bins(block) >= 0
 
-    def path(rows: Any, otherwise: Floats) -> Floats:
-        fitted = conditional_mean(x[rows], y[rows], weights[rows], leader.edges)
-        return otherwise if fitted is None else fitted
+    def route(own: Any) -> AlongNumber | AcrossLevels:
+        if leader.is_category:
+            return AcrossLevels.of(x[own], values[:, own], weights[own])
+        return AlongNumber.of(leader.edges, followers, x[own], values[:, own], weights[own])
 
-    paths = [path(known, np.zeros(len(leader.edges)))]
-    if block.groups is not None:
-        paths = [path(known & (block.groups == group), paths[0]) for group in range(block.n_groups)]
-    return Follower(column, np.array(paths), float(lowest), float(highest))
+    groups = (known & (block.group_codes() == group) for group in range(block.n_groups))
+    routes = tuple(route(own if len(np.unique(x[own])) > 1 else known) for own in groups)
+    repeats = not once and any(own.is_random for own in routes)
+    draws = int(np.clip(_MOVES // rows.n_rows, 1, _MOST_DRAWS)) if repeats else 1
+    return JointPlan(leader, tuple(followers), routes, draws, seed)
 
 
 @dataclass(frozen=True)
@@ -78,7 +103,7 @@ class JointAle:
 
     @property
     def costs(self) -> list[float]:
-        return [2] * len(self.joints)
+        return [4 if joint.leader.is_category else 2 * joint.draws for joint in self.joints]
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
         for joint in self.joints:
@@ -89,41 +114,25 @@ class JointAle:
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
         for joint, moments in zip(self.joints, partials, strict=True):
             for group in range(len(moments.count)):
-                for curve in numeric_curves(joint.leader, moments[group], group, maker):
-                    yield replace(curve, feature=joint.name)
+                if joint.leader.is_category:
+                    curves = level_curves(joint.leader, moments, group, maker)
+                else:
+                    curves = numeric_curves(joint.leader, moments[group], group, maker)
+                yield from (replace(curve, feature=joint.name) for curve in curves)
 
 
 def joint_changes(joint: JointPlan, block: Block, engine: Engine) -> Floats:
-    """Each row's change across its bin. A row without one goes along with the first."""
-    start = np.maximum(joint.leader.bins(block), 0)
-    stop = np.minimum(start + 1, len(joint.leader.edges) - 1)
-    before, after = (engine.predict(block, moves) for moves in joint.moves(block, start, stop))
-    return after - before
+    """Each row's local effects. A row without a bin goes along with the first."""
+    leader = joint.leader
+    own = np.maximum(leader.bins(block), 0)
+    stretches = [(own, np.minimum(own + 1, len(leader.edges) - 1))]
+    if leader.is_category:
+        stretches.insert(0, (np.maximum(own - 1, 0), own))
+    return local_values(leader, [_change(joint, block, engine, *ends) for ends in stretches])
 
 
-def _follower_ends(
-    joint: JointPlan, follower: Follower, block: Block, start: Ints, stop: Ints
-) -> tuple[Move, Move]:
-    """A follower's values at both ends of each row's bin. Missing and infinite values stay."""
-    column, edges, groups = follower.column, joint.leader.edges, block.group_codes()
-    own = block.points(column)
-    step = follower.path[groups, stop] - follower.path[groups, start]
-    along = np.nan_to_num(np.interp(block.points(joint.leader.column), edges, np.arange(len(edges))))
-    below = along.astype(np.intp)
-    lower, upper = follower.path[groups, below], follower.path[groups, np.minimum(below + 1, len(edges) - 1)]
-    before = own + (follower.path[groups, start] - lower) - (along - below) * (upper - lower)
-    # Sliding a step back into the column's range keeps its length, which clipping would not.
-    before = np.clip(before, follower.lowest - np.minimum(step, 0), follower.highest - np.maximum(step, 0))
-    # Whole numbers are rounded at random, or steps below one half would all vanish.
-    before += (row_keys(block.ids, joint.seed + 1 + column.position) - 0.5) * _granularity(column)
-
-    def move(points: Floats) -> Move:
-        points = column.snap(np.clip(points, follower.lowest, follower.highest))
-        values, index = np.unique(np.where(np.isfinite(own), points, own), return_inverse=True)
-        return Move(Axis(column, values), index)
-
-    return move(before), move(before + step)
-
-
-def _granularity(column: ScalarColumn) -> float:
-    return column.step if isinstance(column, TimeColumn) else float(column.storage.kind in "iu")
+def _change(joint: JointPlan, block: Block, engine: Engine, start: Ints, stop: Ints) -> Floats:
+    ends = (joint.moves(block, start, stop, draw) for draw in range(joint.draws))
+    return np.mean(
+        [engine.predict(block, after) - engine.predict(block, before) for before, after in ends], axis=0
+    )

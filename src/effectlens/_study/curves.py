@@ -25,10 +25,10 @@ from effectlens._models.coded_columns import coded_positions
 from effectlens._progress import Advance
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
+from effectlens._results.together import Together
 from effectlens._study.budget import allowance, charging, is_limited
 from effectlens._study.combined import CombinedPlans, pair_options, require_values
 from effectlens._study.costs import exact_cost, expect_rows, needs_model
-from effectlens._study.selection import joint_members
 from effectlens._study.sizes import require_modest
 from effectlens._study.study import Study
 
@@ -78,11 +78,10 @@ def plan_pairs(
 
 
 def _plan_joint(study: Study, columns: Sequence[Column], options: GridOptions) -> JointPlan:
-    leader, *followers = joint_members(columns)
+    leader, *followers = columns
     plan = plan_feature(leader, study.rows, options, None)
-    joint = plan_joint(plan, followers, study.rows, study.options.random_state)
-    require_values(plan, joint.name)
-    return joint
+    require_values(plan, Together(tuple(column.name for column in columns)))
+    return plan_joint(plan, followers, study.rows, study.options.random_state, once=is_limited(study))
 
 
 def plan_combined(study: Study, options: GridOptions, *, order_levels: bool = True) -> CombinedPlans:

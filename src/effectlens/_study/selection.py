@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
+from effectlens._data.columns import Column
 from effectlens._data.intake import one_per_row
 from effectlens._data.profile import in_order, looks_like_id, profile_column
 from effectlens._data.row_roles import named_column
@@ -135,7 +135,7 @@ class Selection:
     singles: tuple[Column, ...] = ()
     pairs: tuple[tuple[Column, Column], ...] = ()
     # Features that move together, each group with its leader first.
-    joints: tuple[tuple[ScalarColumn, ...], ...] = ()
+    joints: tuple[tuple[Column, ...], ...] = ()
     # The names of all of these, in the order asked for.
     order: tuple[Label, ...] = ()
 
@@ -164,7 +164,7 @@ def _read_entries(columns: Columns, entries: list[Any], combined: bool) -> Selec
         raise InputError("features is empty. Name at least one column, or pass None for all.")
     singles: dict[Label, Column] = {}
     pairs: dict[Label, tuple[Column, Column]] = {}
-    joints: dict[Label, tuple[ScalarColumn, ...]] = {}
+    joints: dict[Label, tuple[Column, ...]] = {}
     order: list[Label] = []
     for entry in entries:
         if not isinstance(entry, tuple | Together):
@@ -177,7 +177,7 @@ def _read_entries(columns: Columns, entries: list[Any], combined: bool) -> Selec
                 "Pairs are for effectlens.effects, and together(...) for effectlens.contrasts too."
             )
         elif isinstance(entry, Together):
-            members = joint_members([columns.find(member) for member in entry.members])
+            members = _joint_members([columns.find(member) for member in entry.members])
             order.append(Together(tuple(column.name for column in members)))
             joints[order[-1]] = members
         else:
@@ -202,26 +202,16 @@ def _pair(columns: Columns, entry: tuple[Any, ...]) -> tuple[Column, Column]:
     return found[0], found[1]
 
 
-def joint_members(members: Sequence[Column]) -> tuple[ScalarColumn, ...]:
-    scalars: dict[int, ScalarColumn] = {}
-    for column in members:
-        if isinstance(column, CategoryColumn):
-            raise InputError(
-                worded(
-                    "<<together(...)|--together>> moves numbers and dates, but {name!r} holds categories. "
-                    "Use <<by=|--by >>{name!r}, or a pair.",
-                    name=column.name,
-                )
-            )
-        if column.position in scalars:
+def _joint_members(members: Sequence[Column]) -> tuple[Column, ...]:
+    for place, column in enumerate(members):
+        if any(column is earlier for earlier in members[:place]):
             raise InputError(
                 worded(
                     "<<together(...)|--together>> names {name!r} twice. Name each column once.",
                     name=column.name,
                 )
             )
-        scalars[column.position] = column
-    return tuple(scalars.values())
+    return tuple(members)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from effectlens._analysis.dependence.search import Dependence, DependenceSearch, association, tree_columns
-from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
+from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import FeaturePlan
-from effectlens._study.selection import joint_members
 from effectlens._study.study import Study
 
 # Shares of a feature's variance that the others explain. From the second on, they double its interval.
@@ -33,17 +32,19 @@ class Partners:
             self._found[plan.column.position] = self._search.measure(plan)
         return self._found[plan.column.position]
 
-    def followers(self, plan: FeaturePlan, least: float) -> tuple[ScalarColumn, ...]:
-        """The numbers that move with a number whose dependence is above `least`."""
-        dependence = None if plan.is_category else self.of(plan)
-        if dependence is None or dependence.strength <= least:
-            return ()
-        return tuple(column for column in dependence.partners if not isinstance(column, CategoryColumn))
+    def followers(self, plan: FeaturePlan, least: float) -> tuple[Column, ...]:
+        """The columns that move with a feature whose dependence is above `least`."""
+        dependence = self.of(plan)
+        return () if dependence is None or dependence.strength <= least else dependence.partners
 
-    def inseparable(self, plans: Sequence[FeaturePlan]) -> list[tuple[FeaturePlan, tuple[ScalarColumn, ...]]]:
-        """Groups of near duplicates with their partners, each as a leader and its followers. None overlap."""
-        asked = {plan.column.position: plan for plan in plans}
-        groups, taken = [], set[int]()
+    def inseparable(self, plans: Sequence[FeaturePlan]) -> list[tuple[FeaturePlan, tuple[Column, ...]]]:
+        """Groups of near duplicates with their partners, each as a leader and its followers.
+
+        A category leads its own, for the contrasts of its levels. Those that numbers lead share no number.
+        """
+        asked = {plan.column.position: plan for plan in plans if not plan.is_category}
+        led = ((plan, self.followers(plan, NEAR_DUPLICATE)) for plan in plans if plan.is_category)
+        groups, taken = [(plan, own) for plan, own in led if own], set[int]()
         for position, plan in sorted(asked.items()):
             members = {own.position: own for own in (plan.column, *self.followers(plan, NEAR_DUPLICATE))}
             if len(members) == 1 or position in taken or taken & set(members):
@@ -53,10 +54,8 @@ class Partners:
                 members |= {own.position: own for own in further if own.position not in taken}
             columns = [members[own] for own in sorted(members)]
             leader = asked[self._most_typical(columns, set(asked))]
-            groups.append(
-                (leader, joint_members([own for own in columns if own.position != leader.column.position]))
-            )
-            taken |= set(members)
+            groups.append((leader, tuple(own for own in columns if own.position != leader.column.position)))
+            taken |= {own.position for own in columns if not isinstance(own, CategoryColumn)}
         return groups
 
     def _most_typical(self, columns: Sequence[Column], among: set[int]) -> int:

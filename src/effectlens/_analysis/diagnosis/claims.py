@@ -33,9 +33,9 @@ def claim_stages(
     claim(study, "contrasts", least_for_contrasts(study, questions, with_joints=True), 0.05)
     claim(study, "predictions", min(n_rows, FEWEST_PREDICTED), 0.03)
     claim(study, "splits", min(n_rows, FEWEST_SPLIT) * split_cost(plans), 0.07)
-    bins = [plan.n_bins for plan in plans if not plan.is_category]
-    per_joint = min(UNIT_ROWS + 2 * FEWEST_PER_BIN * max(bins, default=0), 2 * n_rows)
-    claim(study, "joint curves", len(bins) * per_joint, 0.07)
+    costs = list(zip(plans, map(int, Ale(plans).costs), strict=True))
+    per_joint = max(min(UNIT_ROWS + own * FEWEST_PER_BIN * plan.n_bins, own * n_rows) for plan, own in costs)
+    claim(study, "joint curves", len(plans) * per_joint, 0.07)
 
 
 def claim_refits(study: Study, plans: tuple[FeaturePlan, ...], count: int) -> None:

@@ -40,7 +40,6 @@ from effectlens._sampling import sample_rows
 from effectlens._study.budget import affordable, is_limited, part, stage
 from effectlens._study.combined import CombinedPlans
 from effectlens._study.curves import compute_effects
-from effectlens._study.selection import joint_members
 from effectlens._study.study import Study
 from effectlens._types import Label
 
@@ -133,14 +132,15 @@ class Examination:
         )
 
     def _group(self, plan: FeaturePlan) -> list[Column]:
-        """A dependent number with the numbers that move with it, or nothing."""
+        """A dependent feature with the columns that move with it, or nothing."""
         followers = self.features.partners.followers(plan, DEPENDENT)
         return [plan.column, *followers] if followers else []
 
     def _variants(self, plan: FeaturePlan, measured: Measurements) -> tuple[Variant, Variant]:
         """The columns to drop and to merge; empty where that does not apply."""
         dropped = (plan.column.position,) if measured.strength > DEPENDENT else ()
-        return dropped, tuple(sorted(column.position for column in self._group(plan)))
+        numbers = [column.position for column in self._group(plan) if column.kind != "category"]
+        return dropped, tuple(sorted(numbers)) if len(numbers) > 1 and not plan.is_category else ()
 
     def _prepare_next_steps(self) -> None:
         for output, measured in self.features.by_output.items():
@@ -176,7 +176,9 @@ class Examination:
         """The ALE of columns that move together, at the leader's own edges."""
         local, name = self.features.local, Together((leader.name, *(column.name for column in followers)))
         if name not in self.joints:
-            joint = plan_joint(leader, joint_members(followers), local.rows, local.options.random_state)
+            joint = plan_joint(
+                leader, followers, local.rows, local.options.random_state, once=is_limited(local)
+            )
             self.joints[name] = compute_effects(local, (), ("ale",), combined=CombinedPlans(joints=(joint,)))
         return self.joints[name]
 

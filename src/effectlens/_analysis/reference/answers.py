@@ -12,8 +12,10 @@ from effectlens._analysis.reference.model_moves import model_effects
 from effectlens._analysis.reference.paths import Path
 from effectlens._analysis.reference.questions import NumberQuestion, Question
 from effectlens._data.block import Block
+from effectlens._data.columns import Column
 from effectlens._messages import Message, message
 from effectlens._results.together import Together
+from effectlens._study.budget import is_limited
 from effectlens._study.study import Study
 from effectlens._types import ContrastKind, Floats
 
@@ -66,7 +68,9 @@ class Answers:
         seed, reference = self.study.options.random_state, self.reference
         paths: list[list[Path]] = [
             [
-                question.path(own, reference.groups[group].terms if reference else (), seed)
+                question.path(
+                    own, reference.groups[group].terms if reference else (), seed, once=is_limited(self.study)
+                )
                 for question in questions
             ]
             for group, own in enumerate(self.rows)
@@ -99,9 +103,9 @@ def ask_data(
     """Without a target, only the paths are planned. `with_joints` adds the inseparable groups."""
     inseparable: list[Question] = []
     if with_joints:
-        singles = {q.plan.name: q for q in questions if isinstance(q, NumberQuestion) and not q.followers}
+        singles = {q.plan.name: q for q in questions if not q.followers}
         groups = partners.inseparable([question.plan for question in singles.values()])
-        inseparable = [replace(singles[plan.name], followers=own, with_missing=False) for plan, own in groups]
+        inseparable = [_leading(singles[plan.name], own) for plan, own in groups]
         questions = list({question.name: question for question in (*questions, *inseparable)}.values())
     study = study.with_events or study
     rows = list(group_rows(study.rows))
@@ -122,6 +126,11 @@ def ask_data(
         confounded={} if reference is None else _confounded(reference, questions, partners),
         inseparable=tuple(question.name for question in inseparable if isinstance(question.name, Together)),
     ).asking(questions)
+
+
+def _leading(question: Question, followers: tuple[Column, ...]) -> Question:
+    question = replace(question, followers=followers)
+    return replace(question, with_missing=False) if isinstance(question, NumberQuestion) else question
 
 
 def _confounded(

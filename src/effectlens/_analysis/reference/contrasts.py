@@ -86,6 +86,7 @@ class _Reader:
         self._answers, self._level, self._study = answers, level, answers.study
         self._labels = (None,) if self._study.grouping is None else self._study.grouping.labels
         self._together = {member: joint for joint in answers.inseparable for member in joint.members}
+        self._together |= {joint.members[0]: joint for joint in answers.inseparable}
         # By a note's key and group: the features that it is about.
         self._gaps: dict[tuple[str, Label], dict[Label, None]] = defaultdict(dict)
 

@@ -55,7 +55,7 @@ def effects_with_reference(
     effects = compute_effects(study, plans, others, ice_rows, combined=combined)
     questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
     questions += [
-        usual_question(joint.leader, study.rows, [follower.column for follower in joint.followers])
+        usual_question(joint.leader, study.rows, joint.followers, with_curve=True)
         for joint in combined.joints
     ]
     answers = ask_data(study, questions, Partners(study))

@@ -53,9 +53,9 @@ def least_for_contrasts(study: Study, questions: Sequence[Question], *, with_joi
     """Of the budget, for a study without groups, before the reference is fitted."""
     study = study.with_events or study
     if with_joints:
-        # Any number may turn out to lead a joint move, which costs no more than its own.
-        questions = [*questions, *(own for own in questions if not own.plan.is_category)]
-    paths = [question.path(study.rows, (), study.options.random_state) for question in questions]
+        # Any feature may turn out to lead a joint move, which costs no more than its own.
+        questions = [*questions, *questions]
+    paths = [question.path(study.rows, (), study.options.random_state, once=True) for question in questions]
     sampled = SampledPaths(study, [study.rows], [paths], "difference")
     return UNIT_ROWS + min(sampled.exact_cost, sampled.least)
 

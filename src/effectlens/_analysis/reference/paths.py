@@ -72,7 +72,7 @@ class NumberPath:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return (self.column, *(follower.column for follower in (self.joint.followers if self.joint else ())))
+        return (self.column, *(self.joint.followers if self.joint else ()))
 
     @cached_property
     def _axes(self) -> tuple[Axis, Axis]:
@@ -91,7 +91,10 @@ class NumberPath:
                     if self.joint is None:
                         yield Layer(rows, cells, (Move(axis, cells),), (Move(axis, cells + 1),))
                     else:
-                        yield Layer(rows, cells, *self.joint.moves(block.take(rows), cells, cells + 1))
+                        own, draws = block.take(rows), self.joint.draws
+                        for draw in range(draws):
+                            moves = self.joint.moves(own, cells, cells + 1, draw)
+                            yield Layer(rows, cells, *moves, np.full(len(rows), 1 / draws))
         if self.with_missing and len(rows := np.flatnonzero(np.isfinite(values))):
             yield Layer(rows, np.full(len(rows), self.n_steps), (), (Move(missing, np.zeros_like(rows)),))
 
@@ -106,6 +109,8 @@ class LevelPath:
     # The cells whose rows count by how likely the pair's other level is for them.
     on_overlap: Bools
     overlap: Overlap | None = None
+    # For a group that moves together, planned on the pairs' levels in a row.
+    joint: JointPlan | None = None
 
     @property
     def n_cells(self) -> int:
@@ -113,7 +118,7 @@ class LevelPath:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return (self.column,)
+        return (self.column, *(self.joint.followers if self.joint else ()))
 
     @cached_property
     def _axis(self) -> Axis:
@@ -135,6 +140,9 @@ class LevelPath:
                     other = ends[2 * cells] + ends[2 * cells + 1] - levels[rows]
                     chances = self.overlap.chance_of(other, levels[rows], evidence[rows])
                     shares = np.where(self.on_overlap[cells], chances, 1.0)
+                if self.joint is not None:
+                    yield Layer(rows, cells, *self.joint.moves(block.take(rows), 2 * cells, 2 * cells + 1))
+                    continue
                 before, after = (Move(self._axis, 2 * cells + end) for end in (0, 1))
                 yield Layer(rows, cells, (before,), (after,), shares)
 

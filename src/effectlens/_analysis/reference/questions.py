@@ -11,7 +11,7 @@ from effectlens._analysis.additive.terms import Term
 from effectlens._analysis.reference.overlap import Overlap
 from effectlens._analysis.reference.paths import LevelPath, NumberPath, occupied_edges
 from effectlens._data.block import Block
-from effectlens._data.columns import CategoryColumn, ScalarColumn
+from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import central_range, distinct, sorted_finite
 from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._estimators.joint_ale import plan_joint
@@ -41,12 +41,11 @@ class NumberQuestion:
     given: bool = False
     step: Step | None = None
     with_missing: bool = False
-    followers: tuple[ScalarColumn, ...] = ()
+    followers: tuple[Column, ...] = ()
 
     @property
     def name(self) -> Label:
-        members = (self.plan.name, *(column.name for column in self.followers))
-        return Together(members) if self.followers else self.plan.name
+        return _name(self.plan, self.followers)
 
     @cached_property
     def points(self) -> Floats:
@@ -71,11 +70,11 @@ class NumberQuestion:
         margin = REACH * (values[-1] - values[0])
         return (self.points >= values[0] - margin) & (self.points <= values[-1] + margin)
 
-    def path(self, rows: Block, terms: Sequence[Term], seed: int) -> NumberPath:
+    def path(self, rows: Block, terms: Sequence[Term], seed: int, *, once: bool) -> NumberPath:
         plan, joint = self.plan, None
         edges = occupied_edges(plan.edges, rows.points(plan.column)) if len(plan.edges) > 1 else plan.edges
-        if self.followers:
-            joint = plan_joint(replace(plan, edges=self.points), self.followers, rows, seed)
+        if self.followers and len(self.points):
+            joint = plan_joint(replace(plan, edges=self.points), self.followers, rows, seed, once=once)
         return NumberPath(plan.column, self.points, edges, self.with_missing, joint)
 
 
@@ -87,10 +86,11 @@ class LevelQuestion:
     given: bool = False
     # Whether the curve is wanted too.
     walked: bool = False
+    followers: tuple[Column, ...] = ()
 
     @property
     def name(self) -> Label:
-        return self.plan.name
+        return _name(self.plan, self.followers)
 
     @cached_property
     def _pairs(self) -> Floats:
@@ -123,9 +123,14 @@ class LevelQuestion:
             points[np.isfinite(points)].astype(np.intp), minlength=len(self.plan.column.levels)
         )
 
-    def path(self, rows: Block, terms: Sequence[Term], seed: int) -> LevelPath:
+    def path(self, rows: Block, terms: Sequence[Term], seed: int, *, once: bool) -> LevelPath:
         """`terms` are the reference's. Without them no contrast needs to keep to an overlap."""
         column, on_overlap = self.plan.column, np.zeros(len(self._pairs), dtype=bool)
+        if self.followers and len(self._pairs):
+            joint = plan_joint(
+                replace(self.plan, edges=self._pairs.ravel()), self.followers, rows, seed, once=once
+            )
+            return LevelPath(column, self._pairs, on_overlap, joint=joint)
         if not terms or not self.n_contrasts:
             return LevelPath(column, self._pairs, on_overlap)
         assert isinstance(column, CategoryColumn)
@@ -140,8 +145,12 @@ class LevelQuestion:
 Question: TypeAlias = NumberQuestion | LevelQuestion
 
 
+def _name(plan: FeaturePlan, followers: Sequence[Column]) -> Label:
+    return Together((plan.name, *(column.name for column in followers))) if followers else plan.name
+
+
 def usual_question(
-    plan: FeaturePlan, rows: Block, followers: Sequence[ScalarColumn] = (), *, with_curve: bool = False
+    plan: FeaturePlan, rows: Block, followers: Sequence[Column] = (), *, with_curve: bool = False
 ) -> Question:
     """A number from its 5th to its 95th percentile and to missing; each level against the commonest."""
     if not plan.is_category:
@@ -149,7 +158,7 @@ def usual_question(
         return NumberQuestion(
             plan, _usual_range(plan, rows), with_missing=with_missing, followers=tuple(followers)
         )
-    question = LevelQuestion(plan, plan.grid, walked=with_curve)
+    question = LevelQuestion(plan, plan.grid, walked=with_curve, followers=tuple(followers))
     counts = np.bincount(
         place_among(rows.points(plan.column), plan.grid) + 1, rows.weights, len(plan.grid) + 1
     )[1:]
