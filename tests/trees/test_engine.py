@@ -25,7 +25,7 @@ from effectlens._data.table import PandasTable
 from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree import engine as tree_engine
-from effectlens._engines.tree import passes, rowsets, splits, sweeping
+from effectlens._engines.tree import passes, rowsets, sorting, splits, sweeping
 from effectlens._engines.tree.rowsets import COUNTED_TILE
 from effectlens._study.options import Options
 
@@ -187,3 +187,29 @@ def test_many_moves_rank_the_rows_only_once(monkeypatch):
     fast, plain = (el.interactions(model, X, engine=engine, n_jobs=1) for engine in ("tree", "predict"))
     assert len(ranked) <= 3
     assert fast.to_frame()["h_raw"].tolist() == pytest.approx(plain.to_frame()["h_raw"].tolist(), abs=1e-9)
+
+
+@pytest.mark.parametrize("n_leaves", [1, 100, 256, 257])
+def test_trees_on_both_sides_of_the_size_that_is_evaluated_whole(n_leaves):
+    table, score = awkward_table(3, n=700, categories=False)
+    model = DecisionTreeRegressor(max_leaf_nodes=max(n_leaves, 2)).fit(table, score * (n_leaves > 1))
+    study = assert_engines_agree(model, table, seed=n_leaves)
+    assert study.engine.model.ensemble.most_nodes == 2 * n_leaves - 1
+
+
+COLUMNS = {
+    "normal": lambda rng: rng.normal(size=5000),
+    "dates": lambda rng: 1.7e18 + rng.random(5000) * 1e15,
+    "ties": lambda rng: rng.integers(-3, 4, 5000) * 0.1,
+    "bunched": lambda rng: np.append(1000 + rng.random(5000) * 1e-9, -999),
+    "any bits": lambda rng: rng.integers(-(2**63), 2**63 - 1, 5000).view(float),
+    "odd": lambda rng: rng.choice([np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, 5e-324, 1e308], 5000),
+    "constant": lambda rng: np.ones(5000),
+    "missing": lambda rng: np.full(5000, np.nan),
+}
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_the_bucket_sort_equals_numpys(kind):
+    values = COLUMNS[kind](np.random.default_rng(0))
+    np.testing.assert_array_equal(sorting.by_buckets(values), np.sort(values[np.isfinite(values)]))

@@ -11,6 +11,7 @@ import pandas as pd
 from effectlens._data import grids
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
+from effectlens._data.grids import sorted_finite
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.tally import Numbers, level_counts
 from effectlens._errors import InputError
@@ -48,6 +49,7 @@ class GridOptions:
     edges: Mapping[int, Any] = field(default_factory=dict)
     # Positions of numbers that the model reads as categories: between two codes there is nothing.
     coded: frozenset[int] = frozenset()
+    sort: Callable[[Floats], Floats] = sorted_finite
 
 
 @dataclass(frozen=True)
@@ -142,7 +144,7 @@ def plan_feature(
 
 
 def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: GridOptions) -> FeaturePlan:
-    numbers = Numbers.of(column, points, block.tallies.get(column.position))
+    numbers = Numbers.of(column, points, block.tallies.get(column.position), options.sort)
     ordered, bulk = numbers.ordered, numbers.bulk
     if column.position in options.grids:
         grid = _given_points(column, options.grids[column.position], "grid", 1)
@@ -162,7 +164,7 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
         notes.append(message(exact_note if exact else rough_note, feature=column.name, rows=outside))
     if numbers.n_infinite:
         notes.append(message("notes.infinite", feature=column.name, rows=numbers.n_infinite))
-    per_group = [ordered] if block.groups is None else map(grids.sorted_finite, block.by_group(points))
+    per_group = [ordered] if block.groups is None else map(options.sort, block.by_group(points))
     plan = FeaturePlan(
         column,
         grid,

@@ -1,5 +1,6 @@
 """What a sample can miss about a column: its extremes, rare levels and missing values, in bounded space."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -126,9 +127,15 @@ class Numbers:
     estimated: tuple[float, float] = (np.inf, -np.inf)
 
     @classmethod
-    def of(cls, column: ScalarColumn, points: Floats, tally: Tally | None) -> "Numbers":
+    def of(
+        cls,
+        column: ScalarColumn,
+        points: Floats,
+        tally: Tally | None,
+        sort: Callable[[Floats], Floats] = grids.sorted_finite,
+    ) -> "Numbers":
         """With a tally, `points` are a sample of the rows that it counted."""
-        ordered = grids.sorted_finite(points)
+        ordered = sort(points)
         if tally is not None:
             return _from_tally(column, ordered, tally)
         infinite = int(np.isinf(points).sum()) if len(ordered) < len(points) else 0

@@ -35,12 +35,18 @@ from effectlens._study.study import Study
 METHODS = ("pd", "ice", "ale", "marginal", "observed")
 # Below this many rows, starting threads costs more than sorting a column.
 _THREADED_PLAN_ROWS = 50_000
+_LONG_COLUMN = 8000
 
 
 def plan_features(
     study: Study, options: GridOptions, *, order_levels: bool = True
 ) -> tuple[FeaturePlan, ...]:
     options = replace(options, coded=options.coded | coded_features(study))
+    if study.engine.name == "tree" and study.rows.n_rows >= _LONG_COLUMN:
+        # Other models are too slow to notice the sort, and should not wait for numba.
+        from effectlens._engines.tree.sorting import quickest_sort
+
+        options = replace(options, sort=quickest_sort())
 
     @cache
     def similarity() -> LevelSimilarity:

@@ -1,13 +1,14 @@
 """One pass over the trees for some probes: lays out the kernels' memory and runs them tile by tile."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from effectlens._engines.cancelling import stop_if_cancelled
-from effectlens._engines.tree import kernels, rowsets, walk
+from effectlens._engines.tree import jumps, kernels, rowsets, walk
 from effectlens._engines.tree.rowsets import COUNTED_TILE, TILE
 from effectlens._engines.tree.splits import CutIndex, tile_size
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
@@ -17,6 +18,8 @@ from effectlens._types import Floats, Ranks
 TILE_CELLS = 2_000_000
 # Python sees Ctrl-C only between kernel calls.
 _NODES_PER_CALL = 200_000
+# Evaluating a tree whole costs every row all its nodes; in larger trees, walking only where rows go wins.
+_MOST_WHOLE_NODES = 511
 _NO_WEIGHTS = np.zeros(0)
 
 
@@ -100,11 +103,12 @@ class Pass:
         stride = tile_rows if per_row else 1
         n_points = max((probe.n_cells for probe in self._probes), default=0)
         own, probed = CutIndex(self._cut_counts, tile_rows), self._indexed_points(n_points)
-        levels = ensemble.depth + 2
-        frames = np.empty((levels, walk.FRAME_HEAD + walk.SLOT_FIELDS * self._most_slots), np.int64)
-        reach = rowsets.new_sets(walk.SPARE_SETS + levels * (self._most_slots + 1), tile_rows)
-        narrowed = rowsets.new_sets(len(self._probes) + 2 * levels * self._most_probes, n_points)
         tile_weights = _NO_WEIGHTS if weights is None else rowsets.new_zeros(TILE)
+        add_trees: Callable[..., None] = jumps.add_jumps
+        if per_row and self._shared is None and ensemble.most_nodes <= _MOST_WHOLE_NODES:
+            memory = jumps.scratch_space(ensemble.most_nodes, tile_rows, n_points)
+        else:
+            add_trees, memory = walk.walk, [*self._walk_space(tile_rows, n_points), per_row, tile_weights]
         for start in range(0, n_rows, tile_rows):
             rows = slice(start, min(start + tile_rows, n_rows))
             own.fill(ranks, rows)
@@ -112,12 +116,20 @@ class Pass:
                 tile_weights[: rows.stop - start] = weights[rows]
             out = rowsets.new_zeros(math.prod(self._shape) * stride)
             for roots in tree_batches(ensemble):
-                walk.walk(
+                add_trees(
                     *(roots, ensemble.nodes, ensemble.split_cuts, ensemble.outputs, ensemble.values),
-                    *(own.set_of, own.sets, probed.set_of, probed.sets),
-                    *(self._probe_bounds, self._fields),
-                    -1 if self._shared is None else self._shared.source,
-                    *(rows.stop - start, frames, reach, narrowed, self._most_slots, self._most_probes),
-                    *(per_row, tile_weights, out, ensemble.n_outputs, stride),
+                    *(own.set_of, own.sets, probed.set_of, probed.sets, self._probe_bounds, self._fields),
+                    *(rows.stop - start, *memory, out, ensemble.n_outputs, stride),
                 )
             yield rows, out.reshape(*self._shape, stride)
+
+    def _walk_space(self, tile_rows: int, n_points: int) -> list[Any]:
+        levels = self._ensemble.depth + 2
+        return [
+            -1 if self._shared is None else self._shared.source,
+            np.empty((levels, walk.FRAME_HEAD + walk.SLOT_FIELDS * self._most_slots), np.int64),
+            rowsets.new_sets(walk.SPARE_SETS + levels * (self._most_slots + 1), tile_rows),
+            rowsets.new_sets(len(self._probes) + 2 * levels * self._most_probes, n_points),
+            self._most_slots,
+            self._most_probes,
+        ]

@@ -14,6 +14,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 WORD = 64
 CHUNK_WORDS = 8
+LANES = 8
 
 _INT = ir.IntType(WORD)
 _BITS = ir.VectorType(_INT, CHUNK_WORDS)
@@ -152,6 +153,46 @@ def add_where(typer: Any, numbers: Any, start: Any, word: Any, value: Any) -> An
 
     size = numbers.dtype.bitwidth // 8
     return types.void(numbers, types.int64, types.int64, numbers.dtype), emit
+
+
+def _on_two_operands(combine: Any) -> Any:
+    """An operation on 64 numbers of `targets` from `target` on, given two places in `pool` and a word.
+
+    A place below `first_full` has only LANES numbers, which stand for all 64.
+    """
+
+    def typed(
+        typer: Any, targets: Any, target: Any, pool: Any, one: Any, other: Any, first_full: Any, word: Any
+    ) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            vector = ir.VectorType(ir.DoubleType(), LANES)
+            into = _address(context, builder, signature, arguments, vector)
+            data = context.make_array(pool)(context, builder, arguments[2]).data
+            starts = [builder.bitcast(builder.gep(data, [at]), vector.as_pointer()) for at in arguments[3:5]]
+            steps = [builder.zext(builder.icmp_signed(">=", at, arguments[5]), _INT) for at in arguments[3:5]]
+            for part in range(WORD // LANES):
+                bits = builder.trunc(builder.lshr(arguments[6], _INT(part * LANES)), ir.IntType(LANES))
+                flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+                operands = [
+                    builder.load(builder.gep(start, [builder.mul(step, _INT(part))]), align=8)
+                    for start, step in zip(starts, steps, strict=True)
+                ]
+                address = builder.gep(into, [_INT(part)])
+                builder.store(combine(builder, flags, address, *operands), address, align=8)
+
+        return types.void(targets, types.int64, pool, *[types.int64] * 4), emit
+
+    return intrinsic(typed)
+
+
+def _with_difference(builder: Any, flags: Any, address: Any, one: Any, other: Any) -> Any:
+    before = builder.load(address, align=8)
+    return builder.select(flags, builder.fadd(before, builder.fsub(one, other)), before)
+
+
+# The first operand at the word's set bits and the second elsewhere; adding their difference at those bits.
+blend = _on_two_operands(lambda builder, flags, address, one, other: builder.select(flags, one, other))
+add_difference = _on_two_operands(_with_difference)
 
 
 @intrinsic

@@ -56,6 +56,8 @@ class Ensemble:
     roots: NDArray[np.int32]
     nodes: NDArray[np.int32]
     depth: int
+    # Of any one tree.
+    most_nodes: int
     # Indices into `cuts`.
     split_cuts: NDArray[np.int32]
     outputs: NDArray[np.int32]
@@ -122,7 +124,7 @@ def flatten(trees: Trees, sources: Ints) -> Ensemble:
     require(len(sources) == trees.n_columns and _all_below(sources, 2**31), "another number of columns")
     if max(size, len(trees.value) // 10, len(trees.extra_cut)) > MOST_NODES:
         raise Unsupported(f"the model has more than {MOST_NODES:,} nodes")
-    reached, depth = _explore(trees)
+    reached, depth, most_nodes = _explore(trees)
     splits = np.flatnonzero(reached & (trees.left >= 0))
     require(_all_below(trees.column[splits], trees.n_columns), "an unknown column")
 
@@ -155,6 +157,7 @@ def flatten(trees: Trees, sources: Ints) -> Ensemble:
         roots=trees.roots.astype(np.int32),
         nodes=nodes,
         depth=depth,
+        most_nodes=most_nodes,
         split_cuts=split_cuts,
         outputs=trees.output[entries].astype(np.int32),
         values=values,
@@ -166,10 +169,12 @@ def flatten(trees: Trees, sources: Ints) -> Ensemble:
     )
 
 
-def _explore(trees: Trees) -> tuple[Bools, int]:
-    """The nodes that a root leads to (pruned ones stay in XGBoost's arrays), and the longest path."""
+def _explore(trees: Trees) -> tuple[Bools, int, int]:
+    """The nodes that a root leads to (XGBoost keeps pruned ones), the longest path and the largest tree."""
     reached = np.zeros(len(trees.left), bool)
     level, visits, depth = trees.roots, 0, -1
+    owners = np.arange(len(level))
+    sizes = np.zeros(len(level), np.intp)
     while len(level):
         visits, depth = visits + len(level), depth + 1
         require(_all_below(level, len(reached)), "an unknown node")
@@ -177,10 +182,12 @@ def _explore(trees: Trees) -> tuple[Bools, int]:
         if depth > _MOST_DEPTH:
             raise Unsupported(f"a tree is deeper than {_MOST_DEPTH:,} levels")
         reached[level] = True
-        splits = level[trees.left[level] >= 0]
+        sizes += np.bincount(owners, minlength=len(sizes))
+        is_split = trees.left[level] >= 0
+        splits, owners = level[is_split], np.tile(owners[is_split], 2)
         level = np.concatenate([trees.left[splits], trees.right[splits]])
     require(visits == reached.sum(), "a node with two parents")
-    return reached, max(depth, 0)
+    return reached, max(depth, 0), int(sizes.max(initial=1))
 
 
 def _all_cuts(trees: Trees, splits: Ints) -> tuple[Ints, Floats]:
