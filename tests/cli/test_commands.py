@@ -182,9 +182,7 @@ def test_a_report_names_a_boosters_classes_in_the_tables_words(command, table):
 def test_the_demo_is_in_real_units(command, tmp_path):
     printed = command("demo")
     assert "bmi" in printed.out and "verdict" in printed.out
-    assert "What progression depends on" in (tmp_path / "effectlens-demo.html").read_text(
-        "utf-8"
-    )
+    assert "What progression depends on" in (tmp_path / "effectlens-demo.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

@@ -130,7 +130,7 @@ for pattern in ("*.nbc", "*.nbi"):
 
 def test_a_model_that_fails_only_for_the_score_leaves_a_note():
     def model(rows):
-        if len(rows) == 10:
+        if np.array_equal(rows["x"], X["x"][:10]):
             raise RuntimeError("the service is down")
         return rows["x"]
 

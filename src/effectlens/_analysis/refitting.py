@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from effectlens._analysis.units import dependent_units
 from effectlens._dask.tasks import cluster_map, current_client
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.event_times import EventTimes
 from effectlens._data.table import Fill
+from effectlens._data.units import dependent_units
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._executors.local import ordered_map
 from effectlens._messages import message

@@ -8,9 +8,11 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, place_among
+from effectlens._data.units import Units
 from effectlens._engines.engine import Engine, Step
+from effectlens._estimators.batch_sums import BatchSums
 from effectlens._estimators.estimator import CurveMaker, missing_level
-from effectlens._moments import Moments, ratio
+from effectlens._moments import MergedByField, Moments, ratio
 from effectlens._results.curve import Curve
 from effectlens._types import Floats, Ints
 
@@ -34,10 +36,24 @@ def local_effects(
         yield own_bins.astype(np.intp), [next(changes) for _ in own_starts]
 
 
-def local_moments(plan: FeaturePlan, block: Block, bins: Ints, changes: list[Floats]) -> Moments:
+@dataclass(frozen=True)
+class LocalSums(MergedByField):
+    # Groups x bins.
+    moments: Moments
+    by_batch: BatchSums | None = None
+
+
+def local_sums(
+    plan: FeaturePlan, block: Block, bins: Ints, changes: list[Floats], units: Units | None = None
+) -> LocalSums:
     """One feature's `local_effects`, summed by group and bin."""
-    cells = block.cells(bins, plan.n_bins)
-    return Moments.of(local_values(plan, changes), cells, (block.n_groups, plan.n_bins), block.weights)
+    cells, size = block.cells(bins, plan.n_bins), plan.n_bins
+    moments = Moments.of(local_values(plan, changes), cells, (block.n_groups, size), block.weights)
+    if units is None:
+        return LocalSums(moments)
+    return LocalSums(
+        moments, BatchSums.of(units, block, np.hstack(changes), bins, size).as_cells(len(changes))
+    )
 
 
 def local_values(plan: FeaturePlan, changes: list[Floats]) -> Floats:
@@ -54,6 +70,7 @@ def _starts(plan: FeaturePlan, bins: Ints) -> list[Ints]:
 @dataclass(frozen=True)
 class Ale:
     plans: tuple[FeaturePlan, ...]
+    units: Units | None = None
 
     @property
     def costs(self) -> list[float]:
@@ -61,25 +78,26 @@ class Ale:
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
         for plan, (bins, changes) in zip(self.plans, local_effects(self.plans, block, engine), strict=True):
-            yield local_moments(plan, block, bins, changes)
+            yield local_sums(plan, block, bins, changes, self.units)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
-        for plan, moments in zip(self.plans, partials, strict=True):
-            for group in range(len(moments.count)):
-                if plan.is_category:
-                    yield from level_curves(plan, moments, group, maker)
-                else:
-                    yield from numeric_curves(plan, moments[group], group, maker)
+        for plan, sums in zip(self.plans, partials, strict=True):
+            yield from ale_curves(plan, sums, maker)
 
 
-def numeric_curves(plan: FeaturePlan, bins: Moments, group: int, maker: CurveMaker) -> Iterator[Curve]:
-    """The curves from one group's local effects, as moments of bins x outputs."""
+def ale_curves(plan: FeaturePlan, sums: LocalSums, maker: CurveMaker) -> Iterator[Curve]:
+    for group in range(len(sums.moments.count)):
+        yield from (_level_curves if plan.is_category else _numeric_curves)(plan, sums, group, maker)
+
+
+def _numeric_curves(plan: FeaturePlan, sums: LocalSums, group: int, maker: CurveMaker) -> Iterator[Curve]:
+    bins = sums.moments[group]
     count, n_outputs = bins.count[:, 0], bins.mean.shape[1]
     if len(plan.edges) < 2:
         estimate = error = spread = np.zeros((len(plan.edges), n_outputs))
         backed = count > 0
     else:
-        estimate, error = accumulate(plan.edges, bins)
+        estimate, error = _accumulate(plan.edges, sums, group)
         spread = np.vstack([np.full(n_outputs, np.nan), np.sqrt(bins.variance())])
         backed = np.append(count > 0, False) | np.append(False, count > 0)
         count = np.append(0, count)
@@ -90,17 +108,21 @@ def numeric_curves(plan: FeaturePlan, bins: Moments, group: int, maker: CurveMak
     )
 
 
-def accumulate(edges: Floats, bins: Moments) -> tuple[Floats, Floats]:
+def _accumulate(edges: Floats, sums: LocalSums, group: int) -> tuple[Floats, Floats]:
     """Centred ALE at the edges and its standard error, each edges x outputs."""
+    bins, widths = sums.moments[group], np.diff(edges)
     share = ratio(bins.weight[:, 0], bins.weight.sum())
     if not share.any():
         nothing = np.full((len(edges), bins.mean.shape[1]), np.nan)
         return nothing, nothing
-    # The centred curve is linear in the bins' means, which are independent: that gives its variance.
+    # The centred curve is linear in the bins' means: that gives its variance.
     influence = np.tri(len(edges), len(share), -1) - (1 - share.cumsum() + share / 2)
     if not share.all():
         influence = influence @ _filling(edges, share > 0)
-    return influence @ bins.mean, np.sqrt(influence**2 @ _variance_of_mean(bins, np.diff(edges)))
+    error = np.sqrt(influence**2 @ _variance_of_mean(bins, widths))
+    if sums.by_batch is not None:
+        error = sums.by_batch.widen(error, group, influence, widths)
+    return influence @ bins.mean, error
 
 
 def _variance_of_mean(bins: Moments, widths: Floats | None = None) -> Floats:
@@ -130,8 +152,8 @@ def level_steps(levels: Moments) -> tuple[Floats, Floats]:
     return lower * leaving[:-1] + ratio(levels.weight[1:], both) * arriving[1:], lower
 
 
-def level_curves(plan: FeaturePlan, moments: Moments, group: int, maker: CurveMaker) -> Iterator[Curve]:
-    levels = moments[group]
+def _level_curves(plan: FeaturePlan, sums: LocalSums, group: int, maker: CurveMaker) -> Iterator[Curve]:
+    moments, levels = sums.moments, sums.moments[group]
     steps, lower = level_steps(levels)
     empty = (levels.count[:-1] + levels.count[1:])[:, 0] == 0
     if empty.any():
@@ -147,9 +169,12 @@ def level_curves(plan: FeaturePlan, moments: Moments, group: int, maker: CurveMa
     arriving, leaving, both = np.split(_variance_of_mean(levels), 3, axis=1)
     variance = on_arriving**2 @ arriving + on_leaving**2 @ leaving
     variance += (on_arriving * on_leaving) @ (both - arriving - leaving)
+    error = np.sqrt(np.maximum(variance, 0))
+    if sums.by_batch is not None:
+        error = sums.by_batch.widen(error, group, np.hstack([on_arriving, on_leaving]))
 
     shown = place_among(plan.grid, plan.edges)
-    estimate, error = (influence @ steps)[shown], np.sqrt(np.maximum(variance, 0))[shown]
+    estimate, error = (influence @ steps)[shown], error[shown]
     spread = np.sqrt(np.split(levels.variance(), 3, axis=1)[0])
     spread[0] = np.nan
     numbers = {

@@ -9,22 +9,21 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, place_among
+from effectlens._data.units import Units
 from effectlens._engines.engine import Engine
+from effectlens._estimators.batch_sums import BatchSums
 from effectlens._estimators.estimator import CurveMaker, missing_level, shown
-from effectlens._moments import Moments, ratio
+from effectlens._moments import MergedByField, Moments, ratio
 from effectlens._results.curve import Curve
 from effectlens._types import Floats, Ints, Quantity
 
 
 @dataclass(frozen=True)
-class BinSums:
+class BinSums(MergedByField):
     moments: Moments
     # With an exposure: the same under the squared weights.
     by_squares: Moments | None
-
-    def merge(self, other: "BinSums") -> "BinSums":
-        by_squares = self.by_squares and other.by_squares and self.by_squares.merge(other.by_squares)
-        return BinSums(self.moments.merge(other.moments), by_squares)
+    by_batch: BatchSums | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class BinnedMeans:
     method: str
     # How the model's outputs stand to the mean of y.
     footing: Quantity
+    units: Units | None = None
 
     @property
     def costs(self) -> list[float]:
@@ -51,7 +51,8 @@ class BinnedMeans:
             by_squares = (
                 None if block.exposure is None or block.weights is None else moments(block.weights**2)
             )
-            yield BinSums(moments(block.weights), by_squares)
+            by_batch = None if self.units is None else BatchSums.of(self.units, block, values, bins, size)
+            yield BinSums(moments(block.weights), by_squares, by_batch)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
         for plan, bins in zip(self.plans, partials, strict=True):
@@ -73,7 +74,11 @@ class BinnedMeans:
                 np.sqrt(ratio(scatter * bins.count, bins.count - 1.0, np.nan)), bins.weight, np.nan
             )[:, :-1]
         if self.method == "observed":
-            estimate, error = _on_scale(estimate, _never_certain(error, bins), self.footing)
+            error = _never_certain(error, bins)
+        if sums.by_batch is not None:
+            error = sums.by_batch.widen(error, group)
+        if self.method == "observed":
+            estimate, error = _on_scale(estimate, error, self.footing)
         if plan.is_category:
             x, missing = plan.grid, missing_level(plan, estimate)
         else:

@@ -9,11 +9,11 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, TimeColumn
 from effectlens._data.plan import Axis, FeaturePlan
+from effectlens._data.units import Units
 from effectlens._engines.engine import Engine, Move
-from effectlens._estimators.ale import level_curves, local_values, numeric_curves
+from effectlens._estimators.ale import ale_curves, local_sums
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.following import AcrossLevels, AlongNumber
-from effectlens._moments import Moments
 from effectlens._results.curve import Curve
 from effectlens._results.together import Together
 from effectlens._sampling import row_keys, sample_rows
@@ -100,6 +100,7 @@ def plan_joint(
 @dataclass(frozen=True)
 class JointAle:
     joints: tuple[JointPlan, ...]
+    units: Units | None = None
 
     @property
     def costs(self) -> list[float]:
@@ -107,28 +108,22 @@ class JointAle:
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
         for joint in self.joints:
-            size, changes = joint.leader.n_bins, joint_changes(joint, block, engine)
-            cells = block.cells(joint.leader.bins(block), size)
-            yield Moments.of(changes, cells, (block.n_groups, size), block.weights)
+            changes = joint_changes(joint, block, engine)
+            yield local_sums(joint.leader, block, joint.leader.bins(block), changes, self.units)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
-        for joint, moments in zip(self.joints, partials, strict=True):
-            for group in range(len(moments.count)):
-                if joint.leader.is_category:
-                    curves = level_curves(joint.leader, moments, group, maker)
-                else:
-                    curves = numeric_curves(joint.leader, moments[group], group, maker)
-                yield from (replace(curve, feature=joint.name) for curve in curves)
+        for joint, sums in zip(self.joints, partials, strict=True):
+            yield from (replace(curve, feature=joint.name) for curve in ale_curves(joint.leader, sums, maker))
 
 
-def joint_changes(joint: JointPlan, block: Block, engine: Engine) -> Floats:
+def joint_changes(joint: JointPlan, block: Block, engine: Engine) -> list[Floats]:
     """Each row's local effects. A row without a bin goes along with the first."""
     leader = joint.leader
     own = np.maximum(leader.bins(block), 0)
     stretches = [(own, np.minimum(own + 1, len(leader.edges) - 1))]
     if leader.is_category:
         stretches.insert(0, (np.maximum(own - 1, 0), own))
-    return local_values(leader, [_change(joint, block, engine, *ends) for ends in stretches])
+    return [_change(joint, block, engine, *ends) for ends in stretches]
 
 
 def _change(joint: JointPlan, block: Block, engine: Engine, start: Ints, stop: Ints) -> Floats:

@@ -10,7 +10,9 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, place_among
+from effectlens._data.units import Units
 from effectlens._engines.engine import Engine, Move
+from effectlens._estimators.batch_sums import widening, with_excess
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.pair_cells import PairCoverage, PairPlan, flat_cells, pair_curves
 from effectlens._moments import MergedByField, Moments, Total, ratio
@@ -87,7 +89,7 @@ class _Walk:
 
 @dataclass(frozen=True)
 class _Parts(MergedByField):
-    """The sums again, with each group's rows split at random: groups x parts x the first x the second."""
+    """The sums again, with each group's rows split into parts: groups x parts x the first x the second."""
 
     differences: Moments
     # The weight in each pair of bins.
@@ -100,18 +102,22 @@ class PairSums(MergedByField):
     differences: Moments
     coverage: PairCoverage
     parts: _Parts | None
+    # The parts are whole clusters, or stretches of time. The second is for when there are both.
+    by_batch: _Parts | None = None
+    by_second_batch: _Parts | None = None
 
 
 @dataclass(frozen=True)
 class PairAle:
     pairs: tuple[PairPlan, ...]
+    units: Units | None = None
 
     @property
     def costs(self) -> list[float]:
         return [len(_Walk(pair.first).offsets) * len(_Walk(pair.second).offsets) for pair in self.pairs]
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
-        return (pair_sums(pair, block, engine, with_parts=True) for pair in self.pairs)
+        return (pair_sums(pair, block, engine, with_parts=True, units=self.units) for pair in self.pairs)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
         for pair, sums in zip(self.pairs, partials, strict=True):
@@ -121,7 +127,7 @@ class PairAle:
                 shown = np.ix_(first.shown_edges, second.shown_edges)
                 numbers = {"estimate": surface(pair, sums, group)[shown]}
                 if sums.parts is not None:
-                    numbers["std_error"] = _jackknife(pair, sums.parts, group)[shown]
+                    numbers["std_error"] = _std_error(pair, sums, group)[shown]
                 yield from pair_curves(
                     pair,
                     "ale",
@@ -141,7 +147,9 @@ def pair_bins(pair: PairPlan, block: Block) -> tuple[tuple[Ints, Ints], tuple[in
     return (first.bins(block), second.bins(block)), (first.n_bins, second.n_bins)
 
 
-def pair_sums(pair: PairPlan, block: Block, engine: Engine, *, with_parts: bool = False) -> PairSums:
+def pair_sums(
+    pair: PairPlan, block: Block, engine: Engine, *, with_parts: bool = False, units: Units | None = None
+) -> PairSums:
     first, second = walks = _Walk(pair.first), _Walk(pair.second)
     bins, n_bins = pair_bins(pair, block)
 
@@ -168,14 +176,22 @@ def pair_sums(pair: PairPlan, block: Block, engine: Engine, *, with_parts: bool 
         flat = np.concatenate([rows.cells(own, math.prod(n_steps)) for own in cells])
         return Moments.of(np.concatenate(differences), flat, (*leading, *n_steps), weights)
 
-    parts, size = None, math.prod(n_bins)
-    if with_parts and block.n_groups * max(size, _GROUP_CELLS) <= _MOST_JACKKNIFE_CELLS:
-        part = (row_keys(block.ids, _PARTS_SEED) * _PARTS).astype(np.intp)
+    def in_parts(part: Ints) -> _Parts:
         split = replace(block, groups=block.group_codes() * _PARTS + part, n_groups=block.n_groups * _PARTS)
         flat = split.cells(flat_cells(*bins, second.n_bins), size)
         weight = np.bincount(flat + 1, block.weights, split.n_groups * size + 1)[1:]
-        parts = _Parts(moments(split, block.n_groups, _PARTS), Total(weight.reshape(-1, _PARTS, *n_bins)))
-    return PairSums(moments(block, block.n_groups), PairCoverage.of(pair, block, bins, n_bins), parts)
+        return _Parts(moments(split, block.n_groups, _PARTS), Total(weight.reshape(-1, _PARTS, *n_bins)))
+
+    size, whole = (
+        math.prod(n_bins),
+        (moments(block, block.n_groups), PairCoverage.of(pair, block, bins, n_bins)),
+    )
+    if not with_parts or block.n_groups * max(size, _GROUP_CELLS) > _MOST_JACKKNIFE_CELLS:
+        return PairSums(*whole, None)
+    parts = [(row_keys(block.ids, _PARTS_SEED) * _PARTS).astype(np.intp)]
+    if units is not None:
+        parts += [own * _PARTS // count for own, count in zip(units.batches(block), units.sizes, strict=True)]
+    return PairSums(*whole, *map(in_parts, parts))
 
 
 def surface(pair: PairPlan, sums: PairSums, group: int) -> Floats:
@@ -184,16 +200,25 @@ def surface(pair: PairPlan, sums: PairSums, group: int) -> Floats:
     return _accumulated(pair, cells.mean, cells.count[..., 0] > 0, sums.coverage.weight[group])
 
 
-def _jackknife(pair: PairPlan, parts: _Parts, group: int) -> Floats:
-    """The standard error of `surface`. A formula would have to follow the filling and both main effects."""
+def _std_error(pair: PairPlan, sums: PairSums, group: int) -> Floats:
+    assert sums.parts is not None
+    error, variances = np.sqrt(_jackknife(pair, sums.parts, group, np.arange(_PARTS))), []
+    for parts in filter(None, (sums.by_batch, sums.by_second_batch)):
+        if len(filled := np.flatnonzero(parts.weight.values[group].any(axis=(1, 2)))) > 1:
+            variances.append(_jackknife(pair, parts, group, filled) * widening(len(filled) - 1))
+    return with_excess(error, variances) if variances else error
+
+
+def _jackknife(pair: PairPlan, parts: _Parts, group: int, left_out: Ints) -> Floats:
+    """The variance of `surface`. A formula would have to follow the filling and both main effects."""
     cells, weight = parts.differences[group], parts.weight.values[group]
     totals = cells.weight * cells.mean
     surfaces = []
-    for others in ~np.eye(_PARTS, dtype=bool):
+    for others in ~np.eye(_PARTS, dtype=bool)[left_out]:
         in_cells = cells.weight[others].sum(axis=0)
         mean = ratio(totals[others].sum(axis=0), in_cells)
         surfaces.append(_accumulated(pair, mean, in_cells[..., 0] > 0, weight[others].sum(axis=0)))
-    return np.sqrt((_PARTS - 1) * np.var(surfaces, axis=0))
+    return (len(left_out) - 1) * np.var(surfaces, axis=0)
 
 
 def _accumulated(pair: PairPlan, mean: Floats, occupied: Bools, weight: Floats) -> Floats:

@@ -8,7 +8,9 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis, FeaturePlan, place_among
+from effectlens._data.units import Units
 from effectlens._engines.engine import Engine, Sweep
+from effectlens._estimators.batch_sums import BatchSums, sweeps_by_batch
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.pair_cells import PairCoverage, PairPlan, pair_curves
 from effectlens._moments import MergedByField, Moments, Total
@@ -27,6 +29,7 @@ class PairSweepSums(MergedByField):
     weights: Total
     sample: Moments
     coverage: PairCoverage
+    by_batch: BatchSums | None = None
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class PairDependence:
     pairs: tuple[PairPlan, ...]
     group_sizes: Ints
     seed: int
+    units: Units | None = None
 
     @property
     def costs(self) -> list[float]:
@@ -44,14 +48,15 @@ class PairDependence:
         keep = np.flatnonzero(row_keys(block.ids, self.seed) * self.group_sizes[groups] < _SPREAD_ROWS)
         weights = np.ones(block.n_rows) if block.weights is None else block.weights
         totals = Total(block.group_weights_and_squares())
-        sweeps = [pair_axes(pair) for pair in self.pairs]
-        for pair, swept in zip(self.pairs, engine.sweeps(block, sweeps, keep), strict=True):
+        sweeps = sweeps_by_batch(self.units, block, engine, [pair_axes(pair) for pair in self.pairs], keep)
+        for pair, (swept, by_batch) in zip(self.pairs, sweeps, strict=True):
             kept = swept.kept.reshape(len(keep), swept.sums[0].size)
             yield PairSweepSums(
                 Total(swept.sums),
                 totals,
                 Moments.of(kept, groups[keep], (block.n_groups,), weights[keep]),
                 pair_coverage(pair, block),
+                by_batch,
             )
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
@@ -60,6 +65,8 @@ class PairDependence:
             shape = (*coverage.count.shape[1:], len(maker.outputs))
             for group, (weight, squared_weight) in enumerate(sums.weights.values.T):
                 error = np.sqrt(sums.sample[group].variance() * squared_weight) / weight
+                if sums.by_batch is not None:
+                    error = sums.by_batch.widen(error, group)
                 in_range = np.outer(
                     coverage.first.within_range(group, pair.first.grid),
                     coverage.second.within_range(group, pair.second.grid),

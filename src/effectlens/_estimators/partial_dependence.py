@@ -8,7 +8,9 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan
+from effectlens._data.units import Units
 from effectlens._engines.engine import Engine, Swept
+from effectlens._estimators.batch_sums import BatchSums, sweeps_by_batch
 from effectlens._estimators.estimator import CurveMaker, missing_level
 from effectlens._moments import MergedByField, Moments, Total, ratio
 from effectlens._results.curve import Curve
@@ -41,6 +43,7 @@ class SweepSums(MergedByField):
     raw: Moments
     centred: Moments
     ice: IceRows
+    by_batch: BatchSums | None = None
 
 
 def _chosen(rows: Floats, chosen: Bools) -> Floats:
@@ -56,6 +59,7 @@ class PartialDependence:
     ice_rows: int | None
     group_sizes: Ints
     seed: int
+    units: Units | None = None
 
     @property
     def costs(self) -> list[float]:
@@ -73,13 +77,16 @@ class PartialDependence:
             flat = values.reshape(len(values), values.shape[1] * values.shape[2])
             return Moments.of(flat, spread_groups, (block.n_groups,), spread_weights)
 
-        def sums(plan: FeaturePlan, swept: Swept) -> SweepSums:
+        def sums(plan: FeaturePlan, found: tuple[Swept, BatchSums | None]) -> SweepSums:
+            swept, by_batch = found
             sample = _chosen(swept.kept, for_spread[keep])[:, : len(plan.grid)]
             level = ratio(sample.sum(axis=1, keepdims=True), len(plan.grid))
             ice = IceRows(ice_ids, ice_groups, [_chosen(swept.kept, for_ice[keep])])
-            return SweepSums(Total(swept.sums), weights, moments(sample), moments(sample - level), ice)
+            return SweepSums(
+                Total(swept.sums), weights, moments(sample), moments(sample - level), ice, by_batch
+            )
 
-        swept = engine.sweeps(block, [(plan.grid_axis,) for plan in self.plans], keep)
+        swept = sweeps_by_batch(self.units, block, engine, [(plan.grid_axis,) for plan in self.plans], keep)
         return map(sums, self.plans, swept)
 
     def _samples(self, block: Block) -> tuple[Bools, Bools]:
@@ -105,10 +112,14 @@ class PartialDependence:
             np.sqrt(part[group].variance()).reshape(mean[:size].shape) for part in (sums.raw, sums.centred)
         )
         per_row = np.sqrt(squared_weight) / weight
+        whole, shape = raw * per_row, spread * per_row
+        if sums.by_batch is not None and size:
+            whole = sums.by_batch.widen(whole, group)
+            shape = sums.by_batch.centred(mean.shape[1], size).widen(shape, group)
         numbers = {
             "estimate": mean[:size],
-            "std_error": raw * per_row,
-            "centered_error": spread * per_row,
+            "std_error": whole,
+            "centered_error": shape,
             "spread": spread,
             "missing": missing_level(plan, mean)
             if plan.is_category

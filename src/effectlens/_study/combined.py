@@ -55,15 +55,16 @@ class CombinedPlans:
                     "Add that to methods, or ask for its features one by one."
                 )
         estimators: list[Estimator] = []
+        units = study.declared_units
         if self.pairs and "pd" in methods:
             self._require_few_cells(
                 "grid", worded("Lower <<grid_resolution|--grid-resolution>>, or shorten <<grid|--grid>>.")
             )
-            estimators.append(PairDependence(self.pairs, study.group_sizes, study.options.second_seed))
+            estimators.append(PairDependence(self.pairs, study.group_sizes, study.options.second_seed, units))
         if self.pairs and "ale" in methods:
             self._require_few_cells("edges", worded("Lower <<bins|--bins>>."))
-            estimators.append(PairAle(self.pairs))
-        return [*estimators, JointAle(self.joints)] if self.joints else estimators
+            estimators.append(PairAle(self.pairs, units))
+        return [*estimators, JointAle(self.joints, units)] if self.joints else estimators
 
     def notes(self, methods: Sequence[str]) -> list[Message]:
         notes = [note for pair in self.pairs for plan in pair.sides for note in plan.notes]

@@ -102,12 +102,13 @@ def choose_estimators(
 ) -> list[Estimator]:
     require_modest(study, plans, methods, ice_rows)
     estimators: list[Estimator] = []
+    units = study.declared_units
     if swept := tuple(method for method in methods if method in ("pd", "ice")):
         estimators.append(
-            PartialDependence(plans, swept, ice_rows, study.group_sizes, study.options.second_seed)
+            PartialDependence(plans, swept, ice_rows, study.group_sizes, study.options.second_seed, units)
         )
     if "ale" in methods:
-        estimators.append(Ale(plans))
+        estimators.append(Ale(plans, units))
     if "observed" in methods and study.rows.y is None and study.y is not None:
         raise InputError('Censored times have no mean, and so no "observed" curve. Leave that method out.')
     if "observed" in methods and study.rows.y is None:
@@ -122,7 +123,7 @@ def choose_estimators(
             )
         )
     return estimators + [
-        BinnedMeans(plans, method, study.predictor.footing)
+        BinnedMeans(plans, method, study.predictor.footing, units)
         for method in methods
         if method in ("marginal", "observed")
     ]

@@ -92,6 +92,8 @@ class SampledCurves:
         curves = [curve for task in self._tasks for curve in task.curves()]
         error = np.sqrt(relative_variances(curves or marginal, population).max(initial=0))
         notes = [message("budget.curves", budget=study.options.budget, error=float(error))]
+        if study.declared_units is not None:
+            notes.append(message("budget.independent"))
         if population.share < 1:
             notes.append(message("budget.in_memory", rows=study.rows.n_rows))
         return [*curves, *marginal], notes

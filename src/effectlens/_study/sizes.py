@@ -40,6 +40,9 @@ def require_modest(
         "Lower <<grid_resolution|--grid-resolution>> or <<bins|--bins>>, or ask for fewer {of}.", of=_FEWER
     )
     require_within(CURVE_POINTS, total, "The curves would have {} points", fix)
+    if study.declared_units is not None:
+        sums = total * sum(study.declared_units.sizes)
+        require_within(ICE_VALUES, sums, "Standard errors by cluster or time would need {} sums", fix)
     spread = int(np.minimum(sizes, SPREAD_ROWS).sum()) * max(grids) * outputs
     require_within(
         ICE_VALUES, spread, "The standard errors of one feature's PD would need {} ICE values", fix

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from effectlens._data.intake import as_table, as_weights, per_row
 from effectlens._data.plan import Axis
 from effectlens._data.row_roles import ROLES, read_role, role_values
 from effectlens._data.table import Fill
+from effectlens._data.units import Units, declared_units
 from effectlens._engines.choice import choose_engine
 from effectlens._engines.engine import Engine, Move
 from effectlens._engines.memo import Memo
@@ -97,6 +99,10 @@ class Study:
         """All that the model sees, in its order, so that no answer depends on which others were asked for."""
         columns = {column.position: column for column in (*self.columns.usable()[0], *self.selection.columns)}
         return [columns[position] for position in sorted(columns)]
+
+    @cached_property
+    def declared_units(self) -> Units | None:
+        return declared_units(self.rows, self.options.second_seed)
 
     @property
     def facts(self) -> dict[str, Any]:

@@ -15,11 +15,11 @@ from effectlens._analysis.reference.correction import Correction, Estimates
 from effectlens._analysis.reference.mean_fit import FOLDS, MeanFit, MeanFitter, plan_terms
 from effectlens._analysis.reference.paths import Path
 from effectlens._analysis.reference.sums import FittedRows, ResidualSums, reached
-from effectlens._analysis.units import MOST_BATCHES, Units, find_units
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.events import sample_with_events
 from effectlens._data.grids import sorted_finite, without_far_outliers
+from effectlens._data.units import MOST_BATCHES, Units, find_units
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
 from effectlens._messages import Message, message

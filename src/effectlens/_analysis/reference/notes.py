@@ -7,7 +7,7 @@ import numpy as np
 
 from effectlens._analysis.reference.answers import Answers
 from effectlens._analysis.reference.estimate import OutputEstimates
-from effectlens._analysis.units import REPEATED_SHARE
+from effectlens._data.units import REPEATED_SHARE
 from effectlens._messages import Message, message
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Label

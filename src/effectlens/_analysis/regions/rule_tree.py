@@ -8,7 +8,7 @@ import numpy as np
 from effectlens._analysis.regions.cells import Cells
 from effectlens._analysis.regions.search import Changes, SplitSearch
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
-from effectlens._estimators.ale import Ale, local_effects, local_moments
+from effectlens._estimators.ale import Ale, local_effects, local_sums
 from effectlens._estimators.coverage import Coverage
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._executors.executor import block_slices
@@ -128,7 +128,7 @@ def _curves(study: Study, plan: FeaturePlan, bins: Ints, changes: list[Floats]) 
     """The ALE of the study's rows, for each output."""
     coverage = {plan.column.position: Coverage.of(plan, study.rows)}
     maker = CurveMaker((), study.predictor.outputs, study.predictor.adapter.quantity, coverage, study.target)
-    return tuple(Ale((plan,)).finish([local_moments(plan, study.rows, bins, changes)], maker))
+    return tuple(Ale((plan,)).finish([local_sums(plan, study.rows, bins, changes)], maker))
 
 
 def _own_curves(study: Study, plan: FeaturePlan, leaf: _Leaf) -> tuple[Curve, ...]:

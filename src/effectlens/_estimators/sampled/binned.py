@@ -8,7 +8,7 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan
 from effectlens._engines.engine import Engine
-from effectlens._estimators.ale import Ale, local_effects, local_values
+from effectlens._estimators.ale import Ale, LocalSums, local_effects, local_values
 from effectlens._estimators.binned_means import BinnedMeans, BinSums, bins_and_offsets
 from effectlens._estimators.estimator import CurveMaker, Estimator
 from effectlens._estimators.joint_ale import JointAle, JointPlan, joint_changes
@@ -57,7 +57,7 @@ class SampledAle:
         return _finished(self._finish, self.strata[0], found.mean * widths, *variances)
 
     def _finish(self, bins: Moments) -> Iterator[Curve]:
-        return self._estimator.finish([bins], self._maker)
+        return self._estimator.finish([LocalSums(bins)], self._maker)
 
 
 def sampled_ale(plan: FeaturePlan, population: Population, maker: CurveMaker) -> SampledAle:
@@ -69,7 +69,7 @@ def sampled_ale(plan: FeaturePlan, population: Population, maker: CurveMaker) ->
 
 def sampled_joint(joint: JointPlan, population: Population, maker: CurveMaker) -> SampledAle:
     def changes(block: Block, engine: Engine) -> Floats:
-        return joint_changes(joint, block, engine)
+        return local_values(joint.leader, joint_changes(joint, block, engine))
 
     return SampledAle(JointAle((joint,)), joint.leader, changes, population, maker)
 

@@ -11,10 +11,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
 
 from effectlens._analysis.score import measure
-from effectlens._analysis.units import dependent_units
 from effectlens._data.block import Block
 from effectlens._data.intake import as_table
 from effectlens._data.row_roles import read_role
+from effectlens._data.units import dependent_units
 from effectlens._io.models.targets import Task
 from effectlens._io.notes import note
 from effectlens._io.tables.labels import parse_booleans

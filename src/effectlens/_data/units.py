@@ -13,6 +13,8 @@ from effectlens._types import Floats, Ints
 
 # Variances come from sums over batches of whole units. More batches would hardly steady them.
 MOST_BATCHES = 1000
+# A curve has sums for every batch and point. More would narrow its band by 3% at most.
+_CURVE_BATCHES = 40
 _TIME_BLOCKS = (10, 40)
 # Repeats matter from this share of the rows, and this many times the pairs that chance would give.
 REPEATED_SHARE, _BEYOND_CHANCE = 0.05, 10
@@ -64,13 +66,26 @@ def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = M
             if share := _share_of_copies(_hashes(block, columns, same_target)):
                 units = Units(seed, (), tuple(columns), same_target, share)
                 break
+    return _cut(units, block, most, _stretches(block))
+
+
+def declared_units(block: Block, seed: int) -> Units | None:
+    """The batches behind the curves' standard errors, if `cluster` or `time` was given."""
+    if block.cluster is None and block.time is None:
+        return None
+    # Not a round number, or each bin along the time column itself would lie within one stretch.
+    return _cut(Units(seed), block, _CURVE_BATCHES, _stretches(block) - 1)
+
+
+def _stretches(block: Block) -> int:
+    """Few long ones: the dependence across their borders is what the interval misses."""
+    return int(np.clip(5 * round(0.3 * block.n_rows ** (1 / 3)), *_TIME_BLOCKS))
+
+
+def _cut(units: Units, block: Block, most: int, stretches: int) -> Units:
     cuts = []
     for keys in units.keys(block):
-        if keys is block.time:
-            # Few long stretches: the dependence across their borders is what the interval misses.
-            ordered, count = np.sort(keys), int(np.clip(5 * round(0.3 * len(keys) ** (1 / 3)), *_TIME_BLOCKS))
-        else:
-            ordered, count = np.unique(keys), most
+        ordered, count = (np.sort(keys), stretches) if keys is block.time else (np.unique(keys), most)
         starts = np.unique(ordered[np.arange(count) * len(ordered) // count])
         cuts.append(starts[1:])
     return replace(units, cuts=tuple(cuts))

@@ -1,0 +1,133 @@
+"""Standard errors where rows are not independent, from sums over batches of clusters or stretches of time.
+
+A curve is linear in its cells' means. With a_b a batch's share of a cell and m_b its own mean there,
+
+    variance = sum over batches of (influence @ (a_b (m_b - mean) / sqrt(1 - a_b)))^2,
+
+Bell and McCaffrey's form of the sandwich. What each kind of batch adds to independent rows is added up.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.units import Units
+from effectlens._engines.engine import Engine, Sweep, Swept
+from effectlens._moments import ratio
+from effectlens._types import Floats, Ints
+
+# With fewer degrees of freedom a cell borrows from the others: when it is read alone, and in a running sum.
+_ENOUGH_ALONE, _ENOUGH_IN_SUM = 8.0, 1.0
+
+
+@dataclass(frozen=True)
+class BatchSums:
+    # For each kind of batch, groups x batches x cells x outputs. The weights have one output.
+    weights: tuple[Floats, ...]
+    totals: tuple[Floats, ...]
+
+    @classmethod
+    def of(cls, units: Units, block: Block, values: Floats, cells: Ints, size: int) -> "BatchSums":
+        """Of `values` (rows x outputs). A cell of -1 leaves the row out."""
+        kept = cells >= 0
+        weights = np.ones(block.n_rows) if block.weights is None else block.weights
+        weighted = np.column_stack([weights, values * weights[:, None]])[kept]
+        batches = [own[kept] for own in units.batches(block)]
+        return _summed(units, block.n_groups, block.group_codes()[kept], batches, cells[kept], size, weighted)
+
+    def merge(self, other: "BatchSums") -> "BatchSums":
+        return BatchSums(
+            tuple(map(np.add, self.weights, other.weights)), tuple(map(np.add, self.totals, other.totals))
+        )
+
+    def centred(self, n_outputs: int, n_points: int) -> "BatchSums":
+        """Of a sweep: less its mean over the first points."""
+        curves = (own.reshape(*own.shape[:3], -1, n_outputs) for own in self.totals)
+        shapes = (own - ratio(own[..., :n_points, :].sum(axis=-2, keepdims=True), n_points) for own in curves)
+        return replace(self, totals=tuple(own.reshape(*own.shape[:3], -1) for own in shapes))
+
+    def as_cells(self, parts: int) -> "BatchSums":
+        """Where each cell's outputs are so many equal parts: those as cells, the first parts first."""
+        return BatchSums(
+            tuple(np.tile(own, (1, 1, parts, 1)) for own in self.weights),
+            tuple(np.concatenate(np.split(own, parts, axis=3), axis=2) for own in self.totals),
+        )
+
+    def widen(
+        self, error: Floats, group: int, influence: Floats | None = None, scales: Floats | None = None
+    ) -> Floats:
+        """`error` is that of independent rows: of each cell, or of `influence` (points x cells) @ the cells.
+
+        `scales` is how the cells' values compare in size.
+        """
+        variances = (
+            _variance(weights[group], totals[group], influence, scales)
+            for weights, totals in zip(self.weights, self.totals, strict=True)
+        )
+        return with_excess(error, (own.ravel()[: error.size].reshape(error.shape) for own in variances))
+
+
+def with_excess(error: Floats, variances: Iterable[Floats]) -> Floats:
+    """Never less than `error`: the sandwich is noisy, and is 0 for a single batch."""
+    return np.sqrt(error**2 + sum(np.fmax(own - error**2, 0) for own in variances))
+
+
+def widening(freedom: Floats | float) -> Floats:
+    """What a variance is multiplied by, so that 1.96 standard errors reach as far as Student's t does."""
+    from scipy.special import ndtri, stdtrit
+
+    return (stdtrit(np.maximum(freedom, 1), 0.975) / ndtri(0.975)) ** 2
+
+
+def sweeps_by_batch(
+    units: Units | None, block: Block, engine: Engine, sweeps: Sequence[Sweep], keep: Ints
+) -> Iterator[tuple[Swept, BatchSums | None]]:
+    """`engine.sweeps`, each with its sums as one cell. The engine sums the batches as if they were groups."""
+    if units is None:
+        yield from ((swept, None) for swept in engine.sweeps(block, sweeps, keep))
+        return
+    shape = (block.n_groups, *units.sizes)
+    flat = np.ravel_multi_index((block.group_codes(), *units.batches(block)), shape)
+    present, codes = np.unique(flat, return_inverse=True)
+    split = replace(block, groups=codes, n_groups=len(present))
+    groups, *batches = np.unravel_index(present, shape)
+    weights = split.group_weights()
+    for swept in engine.sweeps(split, sweeps, keep):
+        weighted = np.column_stack([weights, swept.sums.reshape(len(present), -1)])
+        sums = _summed(units, block.n_groups, groups, batches, np.zeros_like(groups), 1, weighted)
+        whole = sums.totals[0].sum(axis=1).reshape(block.n_groups, *swept.sums.shape[1:])
+        yield Swept(whole, swept.kept), sums
+
+
+def _summed(
+    units: Units, n_groups: int, groups: Ints, batches: Sequence[Ints], cells: Ints, size: int, terms: Floats
+) -> BatchSums:
+    """The first column of `terms` holds the weights."""
+    sums = []
+    for own, count in zip(batches, units.sizes, strict=True):
+        totals = np.zeros((n_groups, count, size, terms.shape[1]))
+        np.add.at(totals, (groups, own, cells), terms)
+        sums.append(totals)
+    return BatchSums(tuple(own[..., :1] for own in sums), tuple(own[..., 1:] for own in sums))
+
+
+def _variance(weights: Floats, totals: Floats, influence: Floats | None, scales: Floats | None) -> Floats:
+    """From batches x cells x outputs."""
+    weight = weights.sum(axis=0)
+    shares = ratio(weights, weight)
+    deviations = ratio(totals - shares * totals.sum(axis=0), weight) * np.sqrt(ratio(1.0, 1 - shares))
+    concentration = np.square(shares).sum(axis=0)
+    freedom = (ratio(1.0, concentration) - 1).clip(0)
+    # A cell that few batches fill takes the others' variance between batches.
+    unit = concentration * (1.0 if scales is None else (scales / scales.max())[:, None] ** 2)
+    own = np.square(deviations).sum(axis=0)
+    pooled = unit * ratio((freedom * ratio(own, unit)).sum(axis=0), freedom.sum())
+    trust = np.minimum(freedom / (_ENOUGH_ALONE if influence is None else _ENOUGH_IN_SUM), 1)
+    in_batches = weights.sum(axis=(1, 2))
+    most = min(freedom.sum(), float(ratio(in_batches.sum() ** 2, in_batches @ in_batches)) - 1)
+    if influence is None:
+        return (trust * own + (1 - trust) * pooled) * widening(freedom.clip(_ENOUGH_ALONE).clip(max=most))
+    seen = np.square(influence @ (deviations * np.sqrt(trust))).sum(axis=0)
+    return (seen + influence**2 @ ((1 - trust) * pooled)) * widening(most)
