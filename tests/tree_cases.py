@@ -70,9 +70,10 @@ def assert_engines_agree(model, X, *, seed=0, tolerance=1e-9, engine="tree", **o
     by = rng.integers(0, 2, n) if seed % 3 else None
     study = prepare(model, X, None, Options(engine=engine, sample_weight=weights, **options), by=by)
     fast, plain, block = study.engine, PredictEngine(study.predictor, ""), study.rows
-    if study.engine.name == "tree":
+    for member in getattr(fast, "members", [fast]) if fast.name == "tree" else ():
         # Handing the work to the model would pass any comparison.
-        fast._plain.predictor = None
+        if not member.model.entangled:
+            member._plain.predictor = None
 
     def close(actual, expected):
         assert actual.shape == expected.shape

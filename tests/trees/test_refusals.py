@@ -11,7 +11,12 @@ import pytest
 import xgboost
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
-from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor, RandomForestRegressor
+from sklearn.ensemble import (
+    GradientBoostingRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+    VotingRegressor,
+)
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -119,13 +124,15 @@ UNSERVED = {
         PLAIN, SCORE
     ),
     "not a tree ensemble": lambda: xgboost.XGBRegressor(**SMALL, booster="gblinear").fit(PLAIN, SCORE),
-    "CTRs": lambda: CatBoostRegressor(**CATBOOST, cat_features=["level"]).fit(LABELLED, SCORE),
+    "a member is not a tree": lambda: VotingRegressor(
+        [("trees", RandomForestRegressor(2)), ("line", LinearRegression())]
+    ).fit(PLAIN, SCORE),
 }
 
 
 @pytest.mark.parametrize("reason", UNSERVED)
 def test_what_cannot_be_served_says_why(reason):
-    model, table = UNSERVED[reason](), LABELLED if reason == "CTRs" else PLAIN
+    model, table = UNSERVED[reason](), PLAIN
     result = el.effects(model, table, "tied")
     assert result.engine == "predict"
     assert reason in result.engine_reason

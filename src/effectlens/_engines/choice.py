@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,28 +10,31 @@ from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
 from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
-from effectlens._errors import InputError, ModelError, warn_caller, worded
+from effectlens._errors import InputError, ModelError, listing, warn_caller, worded
 from effectlens._messages import message
+from effectlens._models.adapt import adapt
 from effectlens._models.libraries import Unsupported
 from effectlens._models.linear import is_linear
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor
 from effectlens._models.trees.from_xgboost import may_misread_labels, non_ascii_columns
-from effectlens._models.trees.model import read_tree_model
+from effectlens._models.trees.members import weighted_members
+from effectlens._models.trees.model import TreeModel, read_tree_model
 from effectlens._types import Label
 
 _BATCH_CHECK_ROWS = 16
+_MISREAD = "this version of XGBoost misreads categories with non-ASCII labels"
 
 
-def choose_engine(predictor: Predictor, block: Block, requested: str) -> Engine:
+def choose_engine(predictor: Predictor, block: Block, requested: str, budget: int | None = None) -> Engine:
     """`block` holds all the rows, or for a distributed table a sample of them."""
     misread = _misread_labels(predictor, block)
     if requested == "predict":
         return _predict_engine(predictor, block, 'engine="predict" was requested', misread)
     try:
         if misread:
-            raise Unsupported("this version of XGBoost misreads categories with non-ASCII labels")
-        return _tree_engine(predictor, block)
+            raise Unsupported(_MISREAD)
+        return _tree_engine(predictor, block, budget)
     except Unsupported as refusal:
         reason = str(refusal)
     except Exception as error:
@@ -85,21 +89,61 @@ def _misread_labels(predictor: Predictor, block: Block) -> Sequence[Label]:
     return non_ascii_columns(prepare(block.table.build(np.zeros(1, np.intp), {})))
 
 
-def _tree_engine(predictor: Predictor, block: Block) -> Engine:
-    model = read_tree_model(predictor, block.table.origins)
-    if model is None:
-        raise Unsupported("the model is not a tree ensemble")
+def _tree_engine(predictor: Predictor, block: Block, budget: int | None) -> Engine:
+    members = _members(predictor)
+    models = []
+    for _, member in members:
+        if member is not predictor and _misread_labels(member, block):
+            raise Unsupported(_MISREAD)
+        if (model := read_tree_model(member, block.table.origins)) is None:
+            raise Unsupported(f"{'the model' if member is predictor else 'a member'} is not a tree ensemble")
+        if model.entangled and budget is not None:
+            raise Unsupported("some of its columns need the model itself, beyond the control of a budget")
+        models.append(model)
     # Here, since loading numba takes a while.
     import numba
 
     if numba.config.DISABLE_JIT:
         raise Unsupported("NUMBA_DISABLE_JIT is set, and the tree kernels need the compiler")
-    from effectlens._engines.tree.check import check_against_model
+    from effectlens._engines.tree.blend import BlendEngine
+    from effectlens._engines.tree.check import check_against_model, check_blend
     from effectlens._engines.tree.engine import TreeEngine
 
-    check_against_model(model, predictor, block)
-    count = len(model.ensemble.roots)
+    reason, engines = _served_because(models, block), []
+    for model, (_, member) in zip(models, members, strict=True):
+        check_against_model(model, member, block)
+        engines.append(TreeEngine(model, member, reason))
+    if members[0][1] is predictor:
+        return engines[0]
+    blend = BlendEngine([share for share, _ in members], engines, reason)
+    check_blend(blend, models, predictor, block)
+    return blend
+
+
+def _members(predictor: Predictor) -> list[tuple[float, Predictor]]:
+    """The predictors whose weighted mean this one is: for most models, itself."""
+    members = weighted_members(predictor.model)
+    if not members:
+        return [(1.0, predictor)]
+    on_link = predictor.scale == "link" and predictor.adapter.classes is not None
+    if len(members) > 1 and (on_link or predictor.recast is not None):
+        raise Unsupported("on this scale it is not the mean of its members")
+    scale, found = predictor.scale if on_link else "response", []
+    for share, model in members:
+        adapter = replace(predictor.adapter, call=adapt(model, scale).call)
+        member = replace(predictor, model=model, scale=scale, adapter=adapter)
+        found += [(share * part, own) for part, own in _members(member)]
+    return found
+
+
+def _served_because(models: Sequence[TreeModel], block: Block) -> str:
+    count = sum(len(model.ensemble.roots) for model in models)
     trees = "its one tree was" if count == 1 else f"its {count:,} trees were"
-    article = "an" if model.library == "XGBoost" else "a"
-    reason = f"{article} {model.library} model; {trees} read and checked against its own predictions"
-    return TreeEngine(model, predictor, reason)
+    library = models[0].library
+    kind = f"{'an' if library == 'XGBoost' else 'a'} {library} model"
+    kind = kind if len(models) == 1 else f"a mean of {len(models)} tree models"
+    reason = f"{kind}; {trees} read and checked against its own predictions"
+    if entangled := sorted({position for model in models for position in model.entangled}):
+        names = listing([block.table.names[position] for position in entangled])
+        reason += f". The model itself is called for {names}, which its target statistics combine"
+    return reason

@@ -49,10 +49,12 @@ class Link:
     function: Callable[[Floats], Floats] | None = None
     # Multiplies the raw scores first.
     steepness: float = 1.0
+    # Set for a function of other code that needs all the outputs.
+    joins_outputs: bool = False
 
     @property
     def mixes_outputs(self) -> bool:
-        return self.function in (softmax, mean_and_variance)
+        return self.joins_outputs or self.function in (softmax, mean_and_variance)
 
     def __call__(self, raw: Floats) -> Floats:
         if self.function is None:

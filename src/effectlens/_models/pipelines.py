@@ -49,6 +49,19 @@ class Preparation:
         return _chained(self.steps, n_columns)
 
 
+@dataclass(frozen=True)
+class TakenColumns:
+    """For a FunctionTransformer: what scikit-learn's bagging passes to one of its members."""
+
+    columns: Ints
+
+    def __call__(self, table: Any) -> Any:
+        from sklearn.utils import check_array
+
+        matrix = check_array(table, accept_sparse=["csr", "csc"], dtype=None, ensure_all_finite=False)
+        return matrix[:, self.columns]
+
+
 def split_pipeline(model: Any) -> tuple[Preparation, Any]:
     """The steps, and the final estimator."""
     steps: list[Any] = []
@@ -75,6 +88,8 @@ def _sources(step: Any, n_columns: int) -> Ints:
         return each if step == "passthrough" else each[:0]
     require_unaltered(step, "sklearn")
     name = library_class(step, "sklearn")
+    if name == "FunctionTransformer" and isinstance(step.func, TakenColumns):
+        return step.func.columns
     if name in _ONE_TO_ONE or (name == "FunctionTransformer" and _is_elementwise(step)):
         return each
     if name == "Pipeline":

@@ -160,7 +160,7 @@ class Study:
         if predictor.outputs != self.predictor.outputs and len(self.predictor.outputs) == 1:
             predictor = choose_output(predictor, self.predictor.own_outputs[0])
         predictor = interpreted(predictor, self.rows, self.y, self.options)
-        engine = choose_engine(predictor, self.rows, self.options.engine)
+        engine = choose_engine(predictor, self.rows, self.options.engine, self.options.budget)
         with_events = self.with_events and replace(self.with_events, predictor=predictor, engine=engine)
         return replace(self, predictor=predictor, engine=engine, with_events=with_events)
 
@@ -262,7 +262,7 @@ def study_of(
             notes.append(message("notes.one_target", outputs=predictor.n_raw_outputs))
     standing = standing_of(predictor, rows, has_y=targets is not None)
     notes += meaning_notes(predictor, rows, agrees_with_y=rows.y is not None and not standing.mismatched)
-    engine = choose_engine(predictor, rows, options.engine)
+    engine = choose_engine(predictor, rows, options.engine, options.budget)
     study = Study(
         options,
         predictor,

@@ -142,7 +142,7 @@ def _is_slow(study: Study) -> bool:
     engine = study.engine
     if study.options.engine == "predict" and not engine.faults:
         # The engine changes the speed, never the answer.
-        engine = choose_engine(study.predictor, study.rows, "auto")
+        engine = choose_engine(study.predictor, study.rows, "auto", study.options.budget)
     return engine.name != "tree"
 
 

@@ -1,5 +1,6 @@
 """Comparing the trees as they were read with the model's own predictions, before any curve relies on them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.intake import as_table
 from effectlens._data.table import Fill, Table
+from effectlens._engines.engine import Engine
 from effectlens._engines.tree.engine import predict_ranked
 from effectlens._engines.tree.ranking import rank_rows, rank_table
 from effectlens._errors import ModelError
@@ -49,6 +51,18 @@ def check_against_model(model: TreeModel, predictor: Predictor, block: Block) ->
         raise Unsupported(f"while its trees were being checked, {error}") from error
 
 
+def check_blend(engine: Engine, members: Sequence[TreeModel], predictor: Predictor, block: Block) -> None:
+    """The same for a weighted mean of tree models, each of which has been checked."""
+    rows = block.spread_out(_GIVEN_ROWS)
+    try:
+        own = predictor(rows.table.build(np.arange(rows.n_rows), {}), rows.n_rows)
+        gap = np.abs(engine.predict(rows) - own)
+    except ModelError as error:
+        raise Unsupported(f"while its members were being checked, {error}") from error
+    if not (gap <= np.max([_tolerance(member, own) for member in members], axis=0)).all():
+        raise Unsupported(f"the mean of its members differs from its own predictions by {gap.max():.2g}")
+
+
 def _way_of_calling(model: TreeModel, predictor: Predictor, table: Table) -> tuple[Any, ...]:
     """All but the trees that decides how the model treats a threshold or a missing value."""
     native = table.native
@@ -79,6 +93,8 @@ def _tolerance(model: TreeModel, predictions: Floats) -> Floats:
 def _check_sources(model: TreeModel, table: Table, random: np.random.Generator) -> None:
     """Shuffling each of the user's columns apart must shuffle just the model's columns that it feeds."""
     orders = [random.permutation(table.n_rows) for _ in table.names]
+    for source in model.entangled:
+        orders[source] = orders[min(model.entangled)]
     fills = {position: Fill(table.series(position), order) for position, order in enumerate(orders)}
     shuffled = rank_rows(model, table.build(np.arange(table.n_rows), fills), table.n_rows)
     for before, after, source in zip(rank_table(model, table), shuffled, model.ensemble.sources, strict=True):
@@ -91,7 +107,7 @@ def _made_up_rows(model: TreeModel, table: Table, random: np.random.Generator) -
     rows = np.arange(table.n_rows + _MADE_UP_ROWS) % table.n_rows
     each, complete, with_missing = np.arange(len(rows)), {}, {}
     made_up = each >= table.n_rows
-    for place in random.permutation(len(model.inputs))[:_MADE_UP_COLUMNS]:
+    for place in random.permutation(np.unique(model.inputs, return_index=True)[1])[:_MADE_UP_COLUMNS]:
         position, cuts = int(model.inputs[place]), model.ensemble.cuts_of(place)
         series = table.series(position)
         cuts = cuts[np.abs(cuts) < 1e30]

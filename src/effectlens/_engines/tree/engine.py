@@ -1,7 +1,8 @@
-"""The engine that reads a model's trees and never calls the model."""
+"""The engine that reads a model's trees instead of calling the model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -57,29 +58,23 @@ class TreeEngine:
         return _unpickled, (self.model, without_call(self._plain.predictor), self.reason)
 
     def sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
-        done = 0
-        try:
-            for swept in self._sweeps(block, sweeps, keep):
-                _require_finite(swept.sums)
-                yield swept
-                done += 1
-        except Unsupported:
-            pass
-        yield from _one_thread_at_a_time(self._plain.sweeps(block, sweeps[done:], keep), len(sweeps) - done)
+        served = [self._can_vary(sweep) for sweep in sweeps]
+        results = self._sweeps(block, list(compress(sweeps, served)), keep)
+        return _or_from_model(results, served, lambda at: next(self._plain.sweeps(block, [sweeps[at]], keep)))
 
     def steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
-        done = 0
-        try:
-            for change in self._steps(block, steps):
-                yield _require_finite(change)
-                done += 1
-        except Unsupported:
-            pass
-        yield from _one_thread_at_a_time(self._plain.steps(block, steps[done:]), len(steps) - done)
+        served = [self._can_vary([step.axis]) for step in steps]
+        results = map(_require_finite, self._steps(block, list(compress(steps, served))))
+        return _or_from_model(results, served, lambda at: next(self._plain.steps(block, [steps[at]])))
+
+    def _can_vary(self, axes: Sequence[Axis]) -> bool:
+        return self.model.entangled.isdisjoint(axis.column.position for axis in axes)
 
     def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
         values = np.empty((block.n_rows, len(self.model.selection.outputs)))
         try:
+            if self.model.entangled:
+                raise Unsupported("for one prediction a row, the model looks its statistics up sooner")
             for start in range(0, block.n_rows, self.block_rows):
                 rows = slice(start, start + self.block_rows)
                 table = block.table if block.n_rows <= self.block_rows else block.table.take(rows)
@@ -126,7 +121,9 @@ class TreeEngine:
         width = len(self.model.selection.outputs)
         nothing = Swept(np.zeros((block.n_groups, 0, width)), np.zeros((len(keep), 0, width)))
         for sweep in sweeps:
-            yield next(results) if all(map(len, sweep)) else nothing
+            swept = next(results) if all(map(len, sweep)) else nothing
+            _require_finite(swept.sums)
+            yield swept
 
     def _steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
         wanted = [step for step in steps if len(step.axis) > 1]
@@ -159,8 +156,16 @@ def _require_finite(values: Floats) -> Floats:
     return values
 
 
-def _one_thread_at_a_time(results: Iterator[Result], count: int) -> Iterator[Result]:
-    for _ in range(count):
-        with MODEL_LOCK:
-            result = next(results)
+def _or_from_model(
+    results: Iterator[Result], served: Sequence[bool], from_model: Callable[[int], Result]
+) -> Iterator[Result]:
+    """`results` are those of the places that are served, until the trees cannot vouch for one."""
+    for place, is_served in enumerate(served):
+        try:
+            result = next(results, None) if is_served else None
+        except Unsupported:
+            result, results = None, iter(())
+        if result is None:
+            with MODEL_LOCK:
+                result = from_model(place)
         yield result

@@ -15,6 +15,13 @@ from effectlens._data.intake import as_table
 from effectlens._models.boosters import catboost_link
 from effectlens._models.libraries import Unsupported, require_unaltered
 from effectlens._models.links import Link
+from effectlens._models.trees.catboost_statistics import (
+    FixedStatistic,
+    StatisticColumns,
+    fix_statistics,
+    statistic_splits,
+    with_conditions_first,
+)
 from effectlens._models.trees.ensemble import Trees, bounds_of
 from effectlens._models.trees.reading import (
     Reading,
@@ -30,6 +37,8 @@ from effectlens._types import Floats, Ints, Scale
 
 # CatBoost's own cost grows with the depth of a symmetric tree, and the walk's with its leaves.
 _MOST_LEAVES = 4_000_000
+# With target statistics. As JSON, and parsed, they take many times as much.
+_MOST_BYTES = 40_000_000
 
 
 def _saved(model: Any, form: str, pool: Any = None) -> bytes:
@@ -46,27 +55,40 @@ def read_catboost(model: Any, scale: Scale) -> Reading:
     if model.get_tree_leaf_counts().sum() > _MOST_LEAVES:
         raise Unsupported(f"it has more than {_MOST_LEAVES:,} leaves")
     saved = _saved(model, "cbm")
-    # The binary format names the part that holds the statistics, which as JSON can be enormous.
-    if model.get_cat_feature_indices() and b"static_provider_v1" in saved:
-        raise Unsupported("it splits on target statistics of categories (CTRs), which can combine columns")
-    trees, hashes = parsed_once(saved, lambda: (_trees(model), dict[str, int]()))
-    encode = _Encoder(model, tuple(model.get_cat_feature_indices()), hashes)
-    return Reading("CatBoost", trees, encode, Link() if scale == "link" else Link(catboost_link(model)))
+    if len(saved) > _MOST_BYTES and b"static_provider_v1" in saved:
+        raise Unsupported(f"its target statistics of categories (CTRs) take over {_MOST_BYTES // 10**6} MB")
+    trees, statistics, hashes = parsed_once(saved, lambda: (*_trees(model), dict[str, int]()))
+    n_inputs, combined = len(model.feature_names_), [own.label_columns for own, _ in statistics]
+    return Reading(
+        "CatBoost",
+        trees,
+        _Encoder(n_inputs, tuple(model.get_cat_feature_indices()), statistics, hashes),
+        Link() if scale == "link" else Link(catboost_link(model)),
+        inputs=np.array([*range(n_inputs), *(columns[0] for columns in combined)]),
+        entangled=tuple({column for columns in combined if len(columns) > 1 for column in columns}),
+    )
 
 
-def _trees(model: Any) -> Trees:
+def _trees(model: Any) -> tuple[Trees, list[FixedStatistic]]:
+    """The trees' columns are the model's input, and then those statistics."""
     exported = json.loads(_saved(model, "json"))
     features = exported["features_info"]
     factor, bias = exported["scale_and_bias"]
     n_outputs = len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
     unfold = _symmetric if "oblivious_trees" in exported else _nested
-    roots, left, right, splits, split_of, values = unfold(
-        exported.get("oblivious_trees") or exported["trees"]
-    )
+    members, statistics = exported.get("oblivious_trees") or exported["trees"], statistic_splits(exported)
+    is_conditional = any(own.conditions for own in statistics.values())
+    if is_conditional and unfold is _symmetric:
+        members = [with_conditions_first(member, statistics) for member in members]
+    roots, left, right, splits, split_of, values = unfold(members)
     column, cut, by_label, missing_left = (part[split_of] for part in _conditions(splits, features))
     leaves, matches = np.flatnonzero(left < 0), np.flatnonzero(by_label & (left >= 0))
-    return Trees(
-        n_columns=len(model.feature_names_),
+    fixed: list[FixedStatistic] = []
+    if statistics:
+        nodes, places, fixed = fix_statistics(roots, left, split_of, splits, statistics)
+        column[nodes] = len(model.feature_names_) + places
+    trees = Trees(
+        n_columns=len(model.feature_names_) + len(fixed),
         base=np.broadcast_to(np.array(bias or 0, float), n_outputs),
         roots=roots,
         # A true condition goes right, and two cuts around a label's hash send it left.
@@ -80,8 +102,9 @@ def _trees(model: Any) -> Trees:
         value=factor * values,
         extra_node=matches,
         extra_cut=cut[matches] - 1,
-        symmetric=unfold is _symmetric,
+        symmetric=unfold is _symmetric and not is_conditional,
     )
+    return trees, fixed
 
 
 def _conditions(splits: list[Any], features: Any) -> tuple[Any, ...]:
@@ -100,6 +123,9 @@ def _conditions(splits: list[Any], features: Any) -> tuple[Any, ...]:
         elif split["split_type"] == "OneHotFeature":
             column = labels[split["cat_feature_index"]]["flat_feature_index"]
             rows.append((column, split["value"] % 2**32, True, False))
+        elif split["split_type"] == "OnlineCtr":
+            # Its column depends on the node.
+            rows.append((0, split["border"], False, False))
         else:
             raise Unsupported(f"it has splits of the kind {split['split_type']}")
     column, cut, by_label, left = map(np.array, zip(*rows, (0, 0.0, False, False), strict=True))
@@ -148,8 +174,9 @@ def _nested(members: list[Any]) -> tuple[Any, ...]:
 
 @dataclass(frozen=True)
 class _Encoder:
-    model: Any
+    n_inputs: int
     label_columns: tuple[int, ...]
+    statistics: list[FixedStatistic]
     # CatBoost compares hashes of the labels' text, and tells them only for labels that it is shown.
     hashes: dict[str, int]
 
@@ -161,23 +188,33 @@ class _Encoder:
         frame = as_table(table)
         # CatBoost refuses a missing label also in a column that no tree uses.
         texts = {position: _label_texts(frame.series(position)) for position in self.label_columns}
-        self._learn({text for column in columns if column in texts for text in texts[column][1]})
+        wanted = set(texts) if self.statistics else set(texts).intersection(columns)
+        self.hashes.update(
+            _hashes({text for at in wanted for text in texts[at][1] if text not in self.hashes})
+        )
+        labels = {at: (texts[at][0], np.array([self.hashes[text] for text in texts[at][1]])) for at in wanted}
+        statistics = StatisticColumns(labels)
         for column in columns:
-            if column in texts:
-                codes, labels = texts[column]
-                yield np.array([self.hashes[label] for label in labels], float)[codes]
+            if column >= self.n_inputs:
+                yield statistics.of(*self.statistics[column - self.n_inputs])
+            elif column in labels:
+                codes, hashes = labels[column]
+                yield hashes.astype(float)[codes]
             else:
                 yield as_numbers(frame.series(column).infer_objects(), np.float32)
 
-    def _learn(self, labels: set[str]) -> None:
-        from catboost import Pool
 
-        if new := sorted(labels.difference(self.hashes)):
-            rows = np.zeros((len(new), len(self.model.feature_names_)), object)
-            rows[:, self.label_columns] = np.array(new, object)[:, None]
-            pool = Pool(rows, cat_features=list(self.label_columns), thread_count=1)
-            shown = json.loads(_saved(self.model, "json", pool))["features_info"]["cat_features_hash"]
-            self.hashes.update({entry["value"]: entry["hash"] % 2**32 for entry in shown})
+def _hashes(labels: set[str]) -> dict[str, int]:
+    """Any model's export tells them, and that of the user's model may be large."""
+    from catboost import CatBoost, Pool
+
+    if not labels:
+        return {}
+    options = {"iterations": 1, "depth": 1, "thread_count": 1, "allow_writing_files": False, "silent": True}
+    model = CatBoost(options).fit(Pool([["a"], ["b"]], [0, 1], cat_features=[0], thread_count=1))
+    pool = Pool(np.array(sorted(labels), object)[:, None], cat_features=[0], thread_count=1)
+    shown = json.loads(_saved(model, "json", pool))["features_info"]["cat_features_hash"]
+    return {entry["value"]: entry["hash"] % 2**32 for entry in shown}
 
 
 def _label_texts(series: pd.Series) -> tuple[Ints, list[str]]:

@@ -29,11 +29,20 @@ _LINKS = {
 
 
 def read_sklearn(model: Any, scale: Scale) -> Reading | None:
-    family = library_class(model, "sklearn").removesuffix("Regressor").removesuffix("Classifier")
-    if family not in _READERS:
+    reader = _read_bagging if is_bagged_trees(model) else _READERS.get(family_of(model))
+    if reader is None:
         return None
     require_unaltered(model, "sklearn")
-    return _READERS[family](model, scale)
+    return reader(model, scale)
+
+
+def family_of(model: Any) -> str:
+    """The name that scikit-learn's regressor and classifier of this kind share."""
+    return library_class(model, "sklearn").removesuffix("Regressor").removesuffix("Classifier")
+
+
+def is_bagged_trees(model: Any) -> bool:
+    return family_of(model) == "Bagging" and _READERS.get(family_of(model.estimators_[0])) is _read_tree
 
 
 @dataclass(frozen=True)
@@ -54,14 +63,33 @@ def _read_forest(model: Any, scale: Scale) -> Reading:
     return _averaged(model, model.estimators_, model._validate_X_predict, scale)
 
 
+def _read_bagging(model: Any, scale: Scale) -> Reading:
+    for member in model.estimators_:
+        require_unaltered(member, "sklearn")
+        if hasattr(model, "classes_") and member.n_classes_ != model.n_classes_:
+            raise Unsupported("a bagged classifier did not see every class")
+    return _averaged(model, model.estimators_, partial(_as_bagging_converts, model), scale)
+
+
+def _as_bagging_converts(model: Any, table: Any) -> Any:
+    from sklearn.utils.validation import check_array, validate_data
+
+    matrix = validate_data(
+        model, table, accept_sparse="csr", dtype=None, ensure_all_finite=False, reset=False
+    )
+    finite = "allow-nan" if model.estimators_[0]._support_missing_values(matrix) else True
+    return check_array(matrix, accept_sparse="csr", dtype=np.float32, ensure_all_finite=finite)
+
+
 def _averaged(model: Any, members: Sequence[Any], convert: Any, scale: Scale) -> Reading:
-    if getattr(model, "is_categorical_", None) is not None:
+    first = members[0]
+    if any(getattr(own, "is_categorical_", None) is not None for own in (model, first)):
         raise Unsupported("its trees split on categories in a way that is not read")
     is_classifier = hasattr(model, "classes_")
     # The (target, class) of each output, as the adapter lays them out.
     if not is_classifier:
-        cells = [(target, 0) for target in range(model.n_outputs_)]
-    elif model.n_outputs_ == 1:
+        cells = [(target, 0) for target in range(first.n_outputs_)]
+    elif first.n_outputs_ == 1:
         cells = [(0, label) for label in range(model.n_classes_)]
     else:
         counts = enumerate(model.n_classes_)
@@ -103,14 +131,17 @@ def _joined(model: Any, members: Sequence[Any], entries: Sequence[Any], base: Fl
         return np.concatenate([getattr(member.tree_, name) for member in members])
 
     leaves, outputs, values = zip(*entries, strict=True)
-    left = joined("children_left")
+    left, column = joined("children_left"), joined("feature")
+    if hasattr(model, "estimators_features_"):
+        # Each bagged tree numbers its own choice of the columns.
+        column = np.array(model.estimators_features_)[np.repeat(np.arange(len(sizes)), sizes), column.clip(0)]
     return Trees(
         n_columns=model.n_features_in_,
         base=base,
         roots=roots,
         left=np.where(left < 0, -1, left + shift),
         right=joined("children_right") + shift,
-        column=joined("feature"),
+        column=column,
         threshold=joined("threshold"),
         missing_left=joined("missing_go_to_left") > 0,
         leaf=np.concatenate([own + root for own, root in zip(leaves, roots, strict=True)]),

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._models.libraries import Unsupported, model_library
+from effectlens._models.libraries import Unsupported, library_class, model_library
 from effectlens._models.links import Link, chosen_outputs
 from effectlens._models.pipelines import Preparation, split_pipeline
 from effectlens._models.predictor import Predictor
+from effectlens._models.trees.calibrated import read_calibrated
 from effectlens._models.trees.ensemble import Ensemble, flatten, require
 from effectlens._models.trees.from_catboost import read_catboost
 from effectlens._models.trees.from_lightgbm import read_lightgbm
 from effectlens._models.trees.from_sklearn import read_sklearn
 from effectlens._models.trees.from_xgboost import read_xgboost
-from effectlens._models.trees.reading import Encoder
-from effectlens._types import Floats, Ints
+from effectlens._models.trees.reading import Encoder, Reading
+from effectlens._types import Floats, Ints, Scale
 
 _READERS = {
     "lightgbm": read_lightgbm,
@@ -42,6 +43,8 @@ class TreeModel:
     precision: type[np.floating[Any]]
     # `Trees.proven`, which lasts as long as those are remembered.
     proven: set[Any]
+    # The user's columns that the ensemble cannot vary, because some of its columns combine them.
+    entangled: frozenset[int]
 
     def outputs(self, sums: Floats) -> Floats:
         """From sums of leaves, with the ensemble's outputs on the last axis, to the predictions."""
@@ -61,14 +64,21 @@ def _never_called(table: Any) -> None:
     raise AssertionError("this predictor only selects outputs")
 
 
+def _read(estimator: Any, scale: Scale) -> Reading | None:
+    if library_class(estimator, "sklearn") == "CalibratedClassifierCV":
+        is_single = len(estimator.calibrated_classifiers_) == 1
+        return read_calibrated(estimator, scale, _read) if is_single else None
+    reader = _READERS.get(model_library(estimator))
+    return None if reader is None else reader(estimator, scale)
+
+
 def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) -> TreeModel | None:
     """None if the model is no tree ensemble. Raises Unsupported for one that cannot be read exactly.
 
     `origins` has, for each of the model's columns, the features that decide it.
     """
     prepare, estimator = split_pipeline(predictor.model)
-    reader = _READERS.get(model_library(estimator))
-    reading = None if reader is None else reader(estimator, predictor.scale)
+    reading = _read(estimator, predictor.scale)
     if reading is None:
         return None
     if predictor.survival_at is not None:
@@ -100,4 +110,5 @@ def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) ->
         without_call(selection),
         reading.precision,
         reading.trees.proven,
+        frozenset(sources[list(reading.entangled)].tolist()),
     )

@@ -28,6 +28,8 @@ class Reading:
     precision: type[np.floating[Any]] = np.float64
     # For each column that splits refer to, its place in the model's input, where the two differ.
     inputs: Ints | None = None
+    # Places in the input that some of those columns combine. Such a column is listed under one of them.
+    entangled: tuple[int, ...] = ()
 
 
 def is_categorical(series: pd.Series) -> bool:

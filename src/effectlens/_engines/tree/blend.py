@@ -1,0 +1,53 @@
+"""The engine for a weighted mean of tree models. Sweeps and steps are linear, so each member does its own."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from effectlens._data.block import Block
+from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
+from effectlens._engines.tree.engine import TreeEngine
+from effectlens._messages import Message
+from effectlens._types import Floats, Ints
+
+# The results that are held while one member after another adds to them.
+_HELD_CELLS = 4_000_000
+
+
+class BlendEngine:
+    name: EngineName = "tree"
+    thread_safe = True
+    faults: tuple[Message, ...] = ()
+
+    def __init__(self, shares: Sequence[float], members: Sequence[TreeEngine], reason: str) -> None:
+        self.shares, self.members, self.reason = shares, members, reason
+        self.block_rows = min(member.block_rows for member in members)
+
+    def sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
+        most_points = max((math.prod(map(len, sweep)) for sweep in sweeps), default=0)
+        for run in self._runs(len(sweeps), most_points * (len(keep) + block.n_groups)):
+            means = self._means(
+                chain.from_iterable((own.sums, own.kept) for own in member.sweeps(block, sweeps[run], keep))
+                for member in self.members
+            )
+            yield from map(Swept, means[::2], means[1::2])
+
+    def steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
+        for run in self._runs(len(steps), block.n_rows):
+            yield from self._means(member.steps(block, steps[run]) for member in self.members)
+
+    def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
+        return self._means([member.predict(block, moves)] for member in self.members)[0]
+
+    def _runs(self, count: int, cells_each: int) -> Iterator[slice]:
+        size = max(1, _HELD_CELLS // max(1, cells_each * len(self.members[0].model.selection.outputs)))
+        return (slice(first, first + size) for first in range(0, count, size))
+
+    def _means(self, by_member: Iterable[Iterable[Floats]]) -> list[Floats]:
+        results = zip(self.shares, by_member, strict=True)
+        share, first = next(results)
+        means = [share * values for values in first]
+        for share, own in results:
+            for mean, values in zip(means, own, strict=True):
+                mean += share * values
+        return means
