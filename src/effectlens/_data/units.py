@@ -9,7 +9,7 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._sampling import row_keys
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 
 # Variances come from sums over batches of whole units. More batches would hardly steady them.
 MOST_BATCHES = 1000
@@ -52,6 +52,12 @@ class Units:
         else:
             names = block.ids
         return [row_keys(names, self.seed), *([] if block.time is None else [block.time])]
+
+    def copies(self, block: Block) -> Bools:
+        """Among undeclared repeats, the rows that equal an earlier one, target included."""
+        if not self.repeated:
+            return np.zeros(block.n_rows, dtype=bool)
+        return pd.Index(np.sum(_hashes(block, self.repeated, with_target=True), axis=0)).duplicated()
 
     def batches(self, block: Block) -> list[Ints]:
         return [

@@ -108,7 +108,10 @@ class Measurements:
     def recommended(self) -> str:
         """PD is the less noisy, and is what ALE estimates when the feature is independent."""
         off_data = (self.extrapolation or 0) > thresholds.EXTRAPOLATION
-        differs = self.strength > DEPENDENT and self.pd_ale_distance > thresholds.SLIGHT_DIFFERENCE
+        gap = self.central.amplitude(self.values("pd") - self.values("ale"))
+        noise = np.hypot(self.sampling_error("ale"), self.sampling_error("pd"))
+        by_dependence = self.strength > DEPENDENT or gap > thresholds.BEYOND_NOISE * noise
+        differs = by_dependence and self.pd_ale_distance > thresholds.SLIGHT_DIFFERENCE
         # PD's points stop short of the tails.
         in_tails = self.central is self.everywhere and self.amplitude("ale") > 2 * self.central.amplitude(
             at_points_of(self.ale, self.curves["pd"])
@@ -214,6 +217,13 @@ class Measurements:
         return self.share_of_scale(amplitude + self.reference_noise)
 
     @cached_property
+    def largest_contrast(self) -> float:
+        """The far end of the best known contrast's interval, as a share of the scale."""
+        known = [own for own in self.of_values if own.std_error is not None]
+        best = min(known, key=lambda own: own.std_error or 0.0, default=None)
+        return 0.0 if best is None else self.share_of_scale(max(-(best.lower or 0.0), best.upper or 0.0))
+
+    @cached_property
     def flat_below(self) -> float:
         """Below this amplitude a curve is too small to matter, or only a model's fit to noise."""
         if self.data_show_effect:
@@ -234,7 +244,7 @@ class Measurements:
         steep = few and np.ptp(self.curve) > thresholds.LARGE * self.scale
         return not steep and self.curve_importance <= self.flat_below
 
-    def size_of(self, values: Floats) -> Size | None:
+    def size_of(self, values: Floats, weighting: PointWeights | None = None) -> Size | None:
         """Against the data, if they show an effect."""
         if self.reference is None or not self.data_show_effect:
             return None
@@ -244,8 +254,19 @@ class Measurements:
             if curve.budget_error is None
             else self.central.rms(at_points_of(self.ale, curve, curve.budget_error))
         )
-        return size_of(values, self.reference, self.central, sampling)
+        return size_of(values, self.reference, weighting or self.central, sampling)
 
     @cached_property
     def size(self) -> Size | None:
         return self.size_of(self.curve)
+
+    @cached_property
+    def size_of_rise(self) -> Size | None:
+        """Of the rise over the middle 80% of the rows, which a reader quotes unless the curve turns."""
+        if self.reference is None or self.ale.kind == "category":
+            return None
+        ends = self.everywhere.weights.cumsum().searchsorted([0.1, 0.9])
+        between = self.reference.estimate[ends[0] : ends[1] + 1]
+        if abs(between[-1] - between[0]) <= np.ptp(between) / 2:
+            return None
+        return self.size_of(self.curve, PointWeights(np.bincount(ends, minlength=len(self.curve)) / 2))

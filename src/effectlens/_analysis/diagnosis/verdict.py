@@ -21,7 +21,7 @@ def decide(measured: Measurements, warnings: frozenset[str], tolerance: float) -
     verdict, key = _decide(measured, warnings, tolerance)
     details: dict[str, Any] = {"method": measured.recommended.upper()}
     if measured.reference is not None:
-        details["largest"] = measured.largest_effect
+        details["largest"] = max(measured.largest_effect, measured.largest_contrast)
     if measured.size is not None:
         low, high = measured.size.interval
         details |= {"size": measured.size.estimate, "low": low, "high": high}
@@ -45,14 +45,15 @@ def _decide(measured: Measurements, warnings: frozenset[str], tolerance: float) 
     elif measured.size is None:
         return "unreliable", "inseparable" if cannot_separate(measured) else "not_in_data"
     else:
-        verdict, key = _against_data(measured.size, tolerance)
+        verdict, key = _against_data(measured.size, measured.size_of_rise or measured.size, tolerance)
     if verdict != "unreliable" and "unstable" in warnings:
         return _after_refits(measured, verdict, tolerance) or (verdict, key)
     return verdict, key
 
 
-def _against_data(size: Size, tolerance: float) -> Outcome:
-    confirmed = size.chance_within(tolerance) >= thresholds.SIZE_CONFIDENCE
+def _against_data(size: Size, rise: Size, tolerance: float) -> Outcome:
+    chance = (size.chance_within(tolerance) + rise.chance_within(tolerance)) / 2
+    confirmed = chance >= thresholds.SIZE_CONFIDENCE
     if confirmed and size.likeness >= thresholds.SAME_SHAPE:
         return "reliable", "size_confirmed"
     if np.median(np.abs(size.plausible)) < thresholds.NOTICEABLE:
@@ -77,7 +78,10 @@ def _of_flat_curve(measured: Measurements, interacts: bool) -> Outcome:
         return "unreliable", "missed_interaction"
     if cannot_separate(measured):
         return "unreliable", "inseparable"
-    if measured.largest_effect > thresholds.MATERIAL or any(map(measured.matters, measured.of_values)):
+    possible = (
+        measured.largest_effect > thresholds.MATERIAL or measured.largest_contrast > thresholds.RULED_OUT
+    )
+    if possible or any(map(measured.matters, measured.of_values)):
         return "unreliable", "not_ruled_out"
     return "no_effect", "flat"
 

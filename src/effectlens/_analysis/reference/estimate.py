@@ -88,7 +88,8 @@ class Reference:
 
     def _sample(self, rows: Block) -> Block:
         assert rows.y is not None
-        known = np.flatnonzero(~np.isnan(rows.y).all(axis=1))
+        # The fit would take a copy for a second witness, and follow the noise.
+        known = np.flatnonzero(~np.isnan(rows.y).all(axis=1) & ~self.units.copies(rows))
         seed = self.study.options.random_state
         chosen, factors = sample_with_events(rows.ids[known], rows.y[known], _FIT_ROWS, seed)
         return rows.take(known[chosen]).reweighted(factors)
