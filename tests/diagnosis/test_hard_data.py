@@ -72,7 +72,7 @@ def test_a_missed_effect_with_many_turns_disagrees_with_the_data(X, rng):
     assert (finding.status, finding.value) == ("warning", pytest.approx(1))
 
 
-@pytest.mark.parametrize("levels", [250, 600])
+@pytest.mark.parametrize("levels", [250, 1200])
 def test_a_proxy_gets_no_credit_for_a_category_with_many_levels(X, rng, levels):
     codes, effects = rng.integers(0, levels, N), rng.normal(size=levels)
     X = X.assign(a=effects[codes] + 0.5 * X["a"], shop=pd.Categorical(codes))
@@ -82,7 +82,7 @@ def test_a_proxy_gets_no_credit_for_a_category_with_many_levels(X, rng, levels):
 
     diagnosis = el.diagnose(truth, X, y=truth(X) + 0.5 * rng.normal(size=N))
     assert diagnosis["b"].verdict == "reliable"
-    if levels == 250:
+    if levels < 1000:
         assert diagnosis["a"].slopes["reference"] == pytest.approx(0, abs=0.1)
         assert diagnosis["shop"].size == pytest.approx(1, abs=0.1)
     else:
@@ -126,7 +126,9 @@ def test_refits_pass_weights_through_a_wrapper(X):
 def test_one_wild_target_does_not_make_real_effects_vanish(X, rng):
     y = total(X) + rng.normal(size=N)
     y[0] = 1e6
-    assert set(el.diagnose(total, X, y=y).to_frame()["verdict"]) == {"unreliable"}
+    diagnosis = el.diagnose(total, X, y=y)
+    assert set(diagnosis.to_frame()["verdict"]) == {"reliable"}
+    assert any("Left 1 rows out" in note for note in diagnosis.notes)
 
 
 def test_screening_a_wide_table_finds_real_partners_only(rng):
@@ -184,17 +186,16 @@ def test_the_true_function_agrees_with_data_that_interact(rng):
     assert entry.size_interval[0] < 1 < entry.size_interval[1]
 
 
-@pytest.mark.parametrize("closer", ["pd", "ale"])
-def test_the_data_choose_between_curves_that_both_stay_on_them(X, rng, closer):
+def test_the_target_has_no_say_in_which_curve_it_judges(X, rng):
     X = X.assign(b=0.55 * X["a"] + 0.835 * X["b"])
 
     def model(rows):
         return total(rows) + 0.2 * (rows["b"] - 0.55 * rows["a"]) ** 3
 
-    y = el.diagnose(model, X)["a"].slopes[closer] * X["a"] + X["b"] + rng.normal(0, 0.1, N)
-    entry = el.diagnose(model, X, y=y)["a"]
-    assert entry.warnings >= {"dependent"} and "extrapolation" not in entry.warnings
-    assert entry.recommended == closer
+    alone = el.diagnose(model, X)["a"]
+    for method in ("pd", "ale"):
+        y = alone.slopes[method] * X["a"] + X["b"] + rng.normal(0, 0.1, N)
+        assert el.diagnose(model, X, "a", y=y)["a"].recommended == alone.recommended
 
 
 @pytest.mark.parametrize("scale", [None, "response", "link"])

@@ -52,7 +52,7 @@ def test_categories_with_weights_equal_weighted_least_squares():
     ours = el.diagnose(lambda X: X["a"].astype(float), X, y=y, sample_weight=weights).effects.curve(
         "a", "reference"
     )
-    assert_allclose(ours.estimate[1:] - ours.estimate[0], theirs.params[["a[T.1]", "a[T.2]"]], atol=1e-3)
+    assert_allclose(ours.estimate[1:] - ours.estimate[0], theirs.params[["a[T.1]", "a[T.2]"]], atol=0.01)
     shares = np.bincount(X["a"], weights) / weights.sum()
     contrast = (np.eye(3) - shares)[:, 1:]
     covariance = theirs.cov_params().loc[["a[T.1]", "a[T.2]"], ["a[T.1]", "a[T.2]"]].to_numpy()

@@ -27,9 +27,11 @@ from effectlens._analysis.reference.sums import EFFECT_BATCHES, PathSums, Residu
 from effectlens._moments import ratio
 from effectlens._types import ContrastKind, Floats, Ints
 
-# Prior SDs of the fit's error, in SDs of the fit: what is possible for any coefficient, what is likely for a
-# slope in the tamed value, and what is likely and possible for a product.
-_POSSIBLE, _CURVED, _PRODUCT = 1.5, 0.3, (0.03, 0.04)
+# Prior SDs of the fit's error, in SDs of the fit: what is possible for any coefficient, and what is likely for
+# a slope in the tamed value and for a product.
+_POSSIBLE, _CURVED, _PRODUCT = 1.5, 0.2, 0.02
+# Trees that found something show that the design lacks it, so a product may be off by this share of it too.
+_UNHELD = 0.5
 # The estimate leans on the fit only where the partners inflate a coefficient's variance more than this.
 _INFLATION = 20.0
 
@@ -164,6 +166,6 @@ def _priors(fit: MeanFit, design: ProductDesign, information: Floats) -> tuple[F
             likely[bends] = possible[bends] = max(fit.prior[bends.start], just_shown)
     likely[0] = possible[0] = 1e4 * most
     products = slice(design.main.size, None)
-    for prior, share in zip((likely, possible), _PRODUCT, strict=True):
-        prior[products] = np.maximum(fit.prior[products], (share * fit.spread) ** 2 + 1e-12)
+    likely[products] = np.maximum(fit.prior[products], (_PRODUCT * fit.spread) ** 2 + 1e-12)
+    possible[products] = likely[products] + (_UNHELD * fit.tree_spread) ** 2
     return likely, possible

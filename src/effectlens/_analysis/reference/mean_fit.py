@@ -88,8 +88,9 @@ class MeanFit:
     trees: Trees
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
-    # The SD of the fit on its link, and the `usual_spread` of its mean in the target's units.
+    # The SDs of the fit and of its trees on the link, and the `usual_spread` of its mean in the target's units.
     spread: float
+    tree_spread: float
     mean_spread: float
     # For a 0/1 target, the noise that its weights imply; otherwise 0.
     least_noise: float
@@ -175,7 +176,8 @@ class MeanFitter:
         trees = BOOSTER.fit(
             self._codes, scaled, weights, self._folds, margins, partial(inverse_link, link), loss
         )
-        held_out = margins[self._folds, np.arange(len(target))] + trees.predict(self._codes, self._folds)
+        of_trees = trees.predict(self._codes, self._folds)
+        held_out = margins[self._folds, np.arange(len(target))] + of_trees
         average = np.average(scaled, weights=weights)
         is_binary = link == "logit" and np.isin(target[weights > 0], (0, 1)).all()
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
@@ -191,6 +193,7 @@ class MeanFitter:
             trees,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
+            tree_spread=float(np.sqrt(np.cov(of_trees, aweights=weights, ddof=0))),
             mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),
             back=back,
             least_noise=1 / as_row_counts(given, scaled - average) if is_binary else 0.0,
