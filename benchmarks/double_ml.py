@@ -1,7 +1,7 @@
 """`el.contrasts` beside DoubleML's partially linear model, on the numbers of calibration.py's held-out cases.
 
-DoubleML gets LightGBM for both nuisance fits, and its slope is multiplied by the contrast's length. It assumes
-a straight line, which most of these truths are not, so the cases with a straight truth are shown apart.
+DoubleML gets LightGBM for both nuisance fits, and its slope is multiplied by the contrast's length. It
+assumes a straight line, which most of these truths are not, so cases with a straight truth are shown apart.
 """
 
 import sys

@@ -162,7 +162,9 @@ def bands(figures):
             if name != "idle" and (interval := diagnosis[name].size_interval):
                 sizes.append(interval[0] <= 1 <= interval[1])
     for name, outcomes in (("Pointwise band", pointwise), ("Simultaneous band", simultaneous)):
-        figures.show(name, 100 * np.mean(outcomes), "%", least=90, aim=95, detail=f"of {len(outcomes)} curves")
+        figures.show(
+            name, 100 * np.mean(outcomes), "%", least=90, aim=95, detail=f"of {len(outcomes)} curves"
+        )
     figures.show("size_interval", 100 * np.mean(sizes), "%", least=90, aim=95, detail=f"of {len(sizes)}")
 
 

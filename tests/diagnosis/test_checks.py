@@ -149,7 +149,7 @@ def test_the_result_ranks_prints_plots_and_survives_a_file(tmp_path):
     assert diagnosis[0] is diagnosis["x1"]
     assert "verdict" in repr(diagnosis)
     assert "<table" in diagnosis._repr_html_()
-    assert len(diagnosis.findings_frame()) == 5 * 9
+    assert len(diagnosis.findings_frame()) == 5 * 11
     assert [ax.get_title() for ax in diagnosis.plot().axes][:2] == ["x2", "x1"]
     diagnosis.save(tmp_path / "d.json")
     assert el.load(tmp_path / "d.json") == diagnosis

@@ -72,7 +72,8 @@ def test_without_y_the_verdict_speaks_of_the_model_only():
     entry = diagnosis["x1"]
     assert (entry.verdict, entry.model_only, entry.gap_allocation) == ("direction_only", True, None)
     assert "model only" in entry.reason
-    assert {f.code for f in entry.findings if f.status == "skipped"} == {"model_data_disagree", "unstable"}
+    skipped = {f.code for f in entry.findings if f.status == "skipped"}
+    assert skipped == {"model_data_disagree", "unstable", "rows_not_independent", "expectation_violated"}
     assert "additive" in diagnosis.effects.methods
     assert "reference" not in diagnosis.effects.methods
 

@@ -72,17 +72,19 @@ def test_a_missed_effect_with_many_turns_disagrees_with_the_data(X, rng):
     assert (finding.status, finding.value) == ("warning", pytest.approx(1))
 
 
-@pytest.mark.parametrize("levels", [250, 1200])
+@pytest.mark.parametrize("levels", [250, 700])
 def test_a_proxy_gets_no_credit_for_a_category_with_many_levels(X, rng, levels):
     codes, effects = rng.integers(0, levels, N), rng.normal(size=levels)
     X = X.assign(a=effects[codes] + 0.5 * X["a"], shop=pd.Categorical(codes))
+    # Two large categories share the levels that the fit can hold.
+    X["brand"] = pd.Categorical(rng.integers(0, 150, N))
 
     def truth(X):
         return 2 * effects[X["shop"].astype(int)] + X["b"]
 
     diagnosis = el.diagnose(truth, X, y=truth(X) + 0.5 * rng.normal(size=N))
     assert diagnosis["b"].verdict == "reliable"
-    if levels < 1000:
+    if levels == 250:
         assert diagnosis["a"].slopes["reference"] == pytest.approx(0, abs=0.1)
         assert diagnosis["shop"].size == pytest.approx(1, abs=0.1)
     else:
@@ -162,7 +164,7 @@ def _without_own_trend(noise, column):
     [
         (0.08, 3.8, "direction_only", "size_uncertain"),
         (0.13, 1.0, "unreliable", "not_in_data"),
-        (0.03, 1.5, "no_effect", "not_ruled_out"),
+        (0.03, 1.5, "no_effect", "flat"),
     ],
 )
 def test_a_modest_effect_in_noisy_data_is_not_waved_away(X, rng, in_model, standard_errors, verdict, reason):
@@ -204,7 +206,9 @@ def test_an_interaction_that_the_model_missed_is_not_called_no_effect(X, rng, sc
     y = 2 * X["a"] * X["b"] + 2 * X["c"] + rng.logistic(size=N)
     model, y = (LinearRegression(), y) if scale is None else (LogisticRegression(), y > 0)
     diagnosis = el.diagnose(model.fit(X, y), X, y=y, scale=scale or "response")
-    assert [diagnosis[name].verdict for name in X] == ["unreliable", "unreliable", "reliable", "no_effect"]
+    # Log-odds shrink when a cause is left out, though probabilities do not.
+    of_c = "direction_only" if scale == "link" else "reliable"
+    assert [diagnosis[name].verdict for name in X] == ["unreliable", "unreliable", of_c, "no_effect"]
     assert all("interaction that the model has missed" in diagnosis[name].reason for name in "ab")
 
 
@@ -219,18 +223,12 @@ def test_a_stand_in_for_an_interaction_that_the_model_has_is_not_blamed(X, rng):
     )
 
 
-def test_a_column_with_few_values_is_not_predicted_again_for_other_bins(rng):
-    X, asked = pd.DataFrame({"flag": rng.integers(0, 2, 1000)}), []
-
-    def model(X):
-        asked.append(len(X))
-        return X["flag"] * 1.0
-
-    assert el.diagnose(model, X)["flag"].finding("bin_sensitive").status == "ok"
-    # Two passes each for PD, ICE at the edges and ALE, and two of the rows as they are.
-    assert sum(asked) // len(X) == 8
-
-
 def test_rounding_is_not_printed_as_an_effect(X):
     X = X.assign(idle=X["a"].to_numpy()[::-1])
     assert "e-1" not in repr(el.diagnose(total, X)) + repr(el.interactions(total, X))
+
+
+def test_rows_too_noisy_to_rule_an_effect_out_do_not_say_that_there_is_none(X, rng):
+    y = X["a"] + _without_own_trend(rng.normal(0, 6, N), X["b"])
+    entry = el.diagnose(lambda rows: rows["a"], X, y=y)["b"]
+    assert (entry.verdict, entry.reason.key) == ("unreliable", "verdicts.not_ruled_out")

@@ -13,7 +13,10 @@ import effectlens as el
 
 
 def linear_reference(X, y, feature="x1", **options):
-    return el.diagnose(lambda X: X[feature], X, feature, y=y, **options).effects.curve(feature, "reference")
+    def model(X):
+        return X[feature] + y.mean()
+
+    return el.effects(model, X, feature, methods="reference", y=y, **options).curve(feature, "reference")
 
 
 @pytest.mark.parametrize(
@@ -49,9 +52,8 @@ def test_categories_with_weights_equal_weighted_least_squares():
     X, signal, rng = two_categories()
     y, weights = signal + rng.normal(size=len(X)), rng.integers(1, 5, len(X))
     theirs = smf.wls("y ~ a + b", X.assign(y=y), weights=weights).fit(cov_type="HC1")
-    ours = el.diagnose(lambda X: X["a"].astype(float), X, y=y, sample_weight=weights).effects.curve(
-        "a", "reference"
-    )
+    model = LinearRegression().fit(X, y)
+    ours = el.effects(model, X, "a", methods="reference", y=y, sample_weight=weights).curve("a", "reference")
     assert_allclose(ours.estimate[1:] - ours.estimate[0], theirs.params[["a[T.1]", "a[T.2]"]], atol=0.01)
     shares = np.bincount(X["a"], weights) / weights.sum()
     contrast = (np.eye(3) - shares)[:, 1:]

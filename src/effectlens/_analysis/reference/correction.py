@@ -1,10 +1,10 @@
 """Steps 3 and 4: the one-step correction of the fit's effects, and their variance.
 
-With B the design, W the weights times the variance function, r the held-out residuals and c an effect's
-gradient in the coefficients,
+With B the design, W the weights times the variance function, r the residuals, e the held-out ones and c
+an effect's gradient in the coefficients,
 
     h = (B'WB + S)^-1 c,    estimate = plug-in + h'B'r,
-    variance = sum over batches of (h'B'r)^2 + noise h'Sh.
+    variance = sum over batches of (h'B'e)^2 + noise h'Sh.
 
 Bh is the effect's Riesz representer in the span of B (Chernozhukov, Newey and Singh 2022). S says how far off
 the fit can be where the rows cannot tell, so the last term is what the data do not identify.
@@ -27,8 +27,8 @@ from effectlens._analysis.reference.sums import EFFECT_BATCHES, PathSums, Residu
 from effectlens._moments import ratio
 from effectlens._types import ContrastKind, Floats, Ints
 
-# Prior SDs of the fit's error, in SDs of the fit: what is possible for any coefficient, and what is likely for
-# a slope in the tamed value and for a product.
+# Prior SDs of the fit's error, in SDs of the fit: what is possible for any coefficient, and what is likely
+# for a slope in the tamed value and for a product.
 _POSSIBLE, _CURVED, _PRODUCT = 1.5, 0.2, 0.02
 # Trees that found something show that the design lacks it, so a product may be off by this share of it too.
 _UNHELD = 0.5
@@ -98,7 +98,7 @@ class Correction:
         gram, information, self._sizes = sums.gram.values, sums.information.values, sizes
         least = max(fit.least_noise, LEAST_NOISE * gram[0, 0] / sums.rows.values)
         noise = max(sums.squares.values / gram[0, 0], least)
-        score = sums.scores.values[: sizes[0]].sum(axis=0)
+        score = sums.score.values
         likely, wide = (noise / prior for prior in _priors(fit, design, gram / noise))
         inverse = penalised_inverse(gram, wide)
         self._step = linalg.cho_solve((penalised_factor(gram, likely), False), score, check_finite=False)

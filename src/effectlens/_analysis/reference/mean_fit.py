@@ -80,15 +80,16 @@ class MeanFit:
     offset: float
     unit: float
     products: Products
-    # Folds x coefficients: each fitted without that fold.
+    # Fitted to all the rows; and folds x coefficients, each fitted without that fold.
     coefficients: Floats
+    by_fold: Floats
     # For a row's margin. Where an odd row breaks the balance of near duplicates, theirs can be any size.
     limits: tuple[float, float]
     coders: tuple[Coder, ...]
     trees: Trees
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
-    # The SDs of the fit and of its trees on the link, and the `usual_spread` of its mean in the target's units.
+    # The SDs of the fit and of its trees on the link, and its mean's `usual_spread` in the target's units.
     spread: float
     tree_spread: float
     mean_spread: float
@@ -102,7 +103,7 @@ class MeanFit:
 
     def interaction(self, term: int) -> float:
         """The SD of the products that hold the term at that index, as a share of the fit's."""
-        coefficients = self.coefficients.mean(axis=0)[self.coefficients.shape[1] - self.products.size :]
+        coefficients = self.coefficients[len(self.coefficients) - self.products.size :]
         spans = zip(self.products.pairs, self.products.spans, strict=True)
         squares = sum(coefficients[span] @ coefficients[span] for pair, span in spans if term in pair)
         return float(ratio(np.sqrt(squares), self.spread))
@@ -165,10 +166,10 @@ class MeanFitter:
         products = self._screen.choose(additive.weights * additive.residuals, np.array(amplitudes), most)
         smooth = fit_additive(ProductDesign(main, products), target, link, additive)
         weights, scaled = smooth.weights, (smooth.fitted + smooth.residuals) / smooth.unit
-        coefficients = self._by_fold(smooth)
+        by_fold = self._by_fold(smooth)
         seen = smooth.margin[weights > 0]
         limits = (seen.min() - _BEYOND_SEEN * np.ptp(seen), seen.max() + _BEYOND_SEEN * np.ptp(seen))
-        margins = np.ascontiguousarray(smooth.design.times(coefficients.T).T.clip(*limits))
+        margins = np.ascontiguousarray(smooth.design.times(by_fold.T).T.clip(*limits))
 
         def loss(margin: Floats) -> float:
             return deviance(link, scaled, inverse_link(link, margin)[0], weights)
@@ -187,7 +188,8 @@ class MeanFitter:
             smooth.offset,
             smooth.unit,
             products,
-            coefficients,
+            smooth.coefficients,
+            by_fold,
             limits,
             self._coders,
             trees,

@@ -7,13 +7,12 @@ from numba import float64, intp, uint64
 from effectlens._engines.tree.compiling import kernel, reads, writes
 
 
-@kernel(reads(float64, 2), reads(float64, 2), reads(float64, 2), reads(intp), writes(float64))
-def add_margins(first: Any, second: Any, coefficients: Any, folds: Any, margins: Any) -> None:
-    """`coefficients` is products x folds."""
+@kernel(reads(float64, 2), reads(float64, 2), reads(float64), writes(float64))
+def add_margins(first: Any, second: Any, coefficients: Any, margins: Any) -> None:
     for place in range(len(coefficients)):
         one, other, own = first[place // len(second)], second[place % len(second)], coefficients[place]
         for row in range(len(margins)):
-            margins[row] += own[uint64(folds[row])] * one[row] * other[row]
+            margins[row] += own * one[row] * other[row]
 
 
 @kernel(reads(float64, 2), reads(float64, 2), reads(float64), reads(intp), writes(float64, 2))

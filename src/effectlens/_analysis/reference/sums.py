@@ -35,7 +35,8 @@ class PathSums(MergedByField):
 @dataclass(frozen=True)
 class ResidualSums(MergedByField):
     gram: Total
-    # Batches x coefficients: the design times the weighted residuals.
+    # The design times the weighted residuals; and for each batch, times the held-out ones.
+    score: Total
     scores: Total
     # Each batch's share of the Gram matrix's first entry.
     information: Total
@@ -71,24 +72,34 @@ def _own_coefficients(fit: MeanFit, design: Design, indices: Sequence[int]) -> I
 
 
 class FittedRows:
-    """One output's fit on a block, each row through the fold that did not see it."""
+    """One output's fit on a block, each row through the trees that did not see it.
+
+    The correction undoes exactly what the smooth part owes to a row's own noise. Taking that part by fold too
+    would add an error that the variance does not count, so the folds only give the residuals that set it.
+    """
 
     def __init__(self, fit: MeanFit, main: Design, batches: Sequence[Ints], sizes: Sequence[int]) -> None:
         self.fit, self.block = fit, main.block
         self.design = ProductDesign(main, fit.products)
         self.batches, self.sizes, self.folds = batches, sizes, batches[0] % FOLDS
         self.codes = codes_of(fit.coders, self.block)
-        smooth = self.design.times(fit.coefficients.T)[np.arange(self.block.n_rows), self.folds]
-        self.margin = smooth.clip(*fit.limits) + fit.trees.predict(self.codes, self.folds)
+        smooth = self.design.times(np.vstack([fit.by_fold, fit.coefficients]).T).clip(*fit.limits)
+        of_trees = fit.trees.predict(self.codes, self.folds)
+        self.margin = smooth[:, -1] + of_trees
+        self._held_out = smooth[np.arange(self.block.n_rows), self.folds] + of_trees
 
     def residual_sums(self, y: Floats, usable: Bools, wild: Bools) -> ResidualSums:
         fit, block = self.fit, self.block
         weights = usable * (1.0 if block.weights is None else block.weights)
         mean, variance = inverse_link(fit.link, self.margin)
-        gradient = weights * np.where(usable, (y - fit.offset) / fit.unit - mean, 0.0)
+        in_sample, gradient = (
+            weights * np.where(usable, (y - fit.offset) / fit.unit - own, 0.0)
+            for own in (mean, inverse_link(fit.link, self._held_out)[0])
+        )
         batch, rows = self._stacked(self.sizes, np.arange(block.n_rows))
         return ResidualSums(
             Total(self.design.gram(weights * variance)),
+            Total(self.design.moment(in_sample)),
             Total(self.design.mixed(rows, gradient[rows], batch, sum(self.sizes))),
             Total(np.bincount(batch, (weights * variance)[rows], sum(self.sizes))),
             Total(int(usable.sum())),
@@ -191,11 +202,11 @@ class _Moved:
         fit, design, rows = self._fitted.fit, self._fitted.design.main, self._layer.rows
         margin = np.zeros(len(rows))
         for index, (basis, points) in end.bases.items():
-            by_fold = basis @ (design.terms[index].transform @ fit.coefficients[:, design.spans[index]].T)
-            margin += by_fold.take(points * FOLDS + self._folds)
+            at_points = basis @ (design.terms[index].transform @ fit.coefficients[design.spans[index]])
+            margin += at_points.take(points)
         for place in self._pairs:
-            own = fit.coefficients[:, design.size :][:, fit.products.spans[place]].T.copy()
-            add_margins(*(end.scores[index] for index in fit.products.pairs[place]), own, self._folds, margin)
+            own = fit.coefficients[design.size :][fit.products.spans[place]]
+            add_margins(*(end.scores[index] for index in fit.products.pairs[place]), own, margin)
         if not fit.trees.uses(self._coded):
             return margin
         codes = self._fitted.codes.take(rows, axis=0)
