@@ -235,6 +235,7 @@ def test_a_missing_file(tmp_path):
         (["1", "△2"], [1, -2], "'△2' in 'x' as the number -2 (--categorical"),
         (["1", "(2)"], [1, -2], "negative in 'x' (--categorical"),
         (["Aa", "aa"], ["Aa", "aa"], "letter case"),
+        (["O'Neil", "O’Neil"], ["O'Neil", "O’Neil"], "or punctuation"),
         (
             ["2024-01-05T10:00+09:00", "2024-07-05 10:00 UTC"],
             [datetime(2024, 1, 5, 1), datetime(2024, 7, 5, 10)],

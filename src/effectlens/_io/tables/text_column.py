@@ -12,6 +12,8 @@ from effectlens._io.tables.labels import MISSING_MARKERS, means_missing, narrow
 _SUM = re.compile(
     r"((grand |sub-? ?)?totals?|(zwischen)?summe|gesamt)( ?\(.*\))?:?|.*[合小総] ?計", re.IGNORECASE
 )
+# What a word processor makes of quotes and dashes.
+_TYPESET = str.maketrans("‘’“”–—", "''\"\"--")
 
 
 def as_text(column: Column, not_missing: set[str], notes: list[str]) -> pd.Series:
@@ -31,7 +33,7 @@ def as_text(column: Column, not_missing: set[str], notes: list[str]) -> pd.Serie
     # Not merged, since Aa and aa can be two genotypes.
     alike = defaultdict(list)
     for label in column.labels:
-        alike[label.casefold().rstrip(".。")].append(label)
+        alike[label.casefold().translate(_TYPESET).rstrip(".。")].append(label)
     if twins := next((labels for labels in alike.values() if len(labels) > 1), None):
         notes.append(note("twins", name=column.name, labels=quoted(twins)))
     return column.as_categories()
