@@ -7,15 +7,19 @@ import argparse
 import sys
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import SplineTransformer
 
 import effectlens as el
 
 QUIET = {"progress": False, "n_jobs": 1}
+RISING = {"x1": "increasing"}
 
 
 def published(rho, seed, rows=5000):
@@ -62,6 +66,23 @@ def two_seeds(seeds):
     yield "At 0, two seeds: they favour neither for any feature", undecided, ">=", 0.9 * len(seeds)
 
 
+def stepped(X, at):
+    return X["x1"] - 2 * X["x2"] - 0.6 * (X["x1"] > at)
+
+
+def real_steps(seeds):
+    wrong = 0
+    for seed in seeds:
+        X, y = published(0.6, seed)
+        truth = partial(stepped, at=np.random.default_rng(seed).uniform(-1, 1))
+        y = truth(X) + (y - X["x1"] + 2 * X["x2"]) / 3
+        smooth = make_pipeline(SplineTransformer(21, degree=1, knots="quantile"), LinearRegression()).fit(
+            X, y
+        )
+        wrong += el.compare([truth, smooth], X, "x1", y=y, methods="ale", **QUIET).closest("x1") == 1
+    yield "They favour a spline over a true curve that has a step", wrong, "<=", 0
+
+
 def cpu_seconds(work):
     def once():
         start = time.process_time()
@@ -81,7 +102,8 @@ def five_models(seeds):
         for curve in own.curves
     )
     yield "Largest gap to effects' curves", gap, "<=", 1e-9
-    one = np.mean([cpu_seconds(lambda model=model: el.effects(model, X, **QUIET)) for model in models])
+    # In turn, since a second call on the same model would not read its trees again.
+    one = cpu_seconds(lambda: [el.effects(model, X, **QUIET) for model in models]) / len(models)
     yield (
         "CPU time of five tree models, in times one",
         cpu_seconds(lambda: el.compare(models, X, **QUIET)) / one,
@@ -116,14 +138,17 @@ def expectations(seeds):
         free, dipping = booster(seed).fit(X, y), booster(seed).fit(X, y + dip)
         held = booster(seed, monotone_constraints=[1, -1, 0, 0, 0]).fit(X, y + dip)
         strict = {"x1": ("increasing", 0), "x2": ("decreasing", 0)}
-        for name, model, expect in (("held", held, strict), ("free", free, {"x1": "increasing"})):
+        for name, model, expect in (("held", held, strict), ("free", free, RISING)):
             entries = el.diagnose(model, X, list(expect), expect=expect, **QUIET).entries
             counts[name] += any(entry.expectation.violated for entry in entries)
         for name, target in (("real", y + dip), ("false", y)):
-            found = el.diagnose(dipping, X, "x1", y=target, expect={"x1": "increasing"}, **QUIET)[
-                "x1"
-            ].expectation
+            found = el.diagnose(dipping, X, "x1", y=target, expect=RISING, **QUIET)["x1"].expectation
             counts[name, found.in_data] += 1
+        step = partial(stepped, at=np.random.default_rng(seed).uniform(-1, 1))
+        entry = el.diagnose(step, X, "x1", y=y - X["x1"] + 2 * X["x2"] + step(X), expect=RISING, **QUIET)[
+            "x1"
+        ]
+        counts["real", "kept"] += entry.expectation.in_data == "kept"
         counts["placed"] += found.violated and abs(found.start - 0.5) < 0.2 and abs(found.end - 1) < 0.2
     n = len(seeds)
     yield "Monotone constraints are violated, with nothing allowed", counts["held"], "<=", 0
@@ -131,7 +156,12 @@ def expectations(seeds):
     yield "A planted dip is found, with both ends within 0.2", counts["placed"], ">=", 0.9 * n
     yield "The data confirm a dip that they have", counts["real", "broken"], ">=", 0.9 * n
     yield "The data deny a dip that they lack", counts["false", "kept"], ">=", 0.9 * n
-    yield "The data are misreported", counts["real", "kept"] + counts["false", "broken"], "<=", 0
+    yield (
+        "The data are misreported, for a dip or a small step",
+        counts["real", "kept"] + counts["false", "broken"],
+        "<=",
+        0,
+    )
 
 
 def main():
@@ -141,7 +171,7 @@ def main():
     args = parser.parse_args()
     seeds, missed = range(args.first_seed, args.first_seed + args.seeds), 0
     print(f"Counts are of {len(seeds)} seeds.")
-    for part in (against_linear, two_seeds, five_models, single_rows, expectations):
+    for part in (against_linear, two_seeds, real_steps, five_models, single_rows, expectations):
         for name, figure, side, target in part(seeds):
             met = figure >= target if side == ">=" else figure <= target
             missed += not met

@@ -8,6 +8,8 @@ import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import SplineTransformer
 
 import effectlens as el
 from effectlens._cli.main import run
@@ -206,3 +208,19 @@ def test_each_contrast_is_that_of_contrasts(table, judged, tmp_path):
     result.save(tmp_path / "result.json")
     assert el.load(tmp_path / "result.json") == result
     assert "The data speak against bent" in result.to_html()
+
+
+def test_the_data_have_their_interval_at_missing(judged):
+    result = judged[0]
+    (contrast,) = (own for own in result.contrasts["true"].entries if own.move == "missing")
+    heights = [tuple(line.get_ydata()) for line in result.plot("gap").axes[0].lines]
+    assert (contrast.lower, contrast.upper) in heights
+
+
+def test_the_data_do_not_favour_a_model_for_blurring_real_steps():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.uniform(0, 10, 5000)})
+    y = 0.3 * np.floor(X["x"]) + rng.normal(0, 0.5, len(X))
+    smooth = make_pipeline(SplineTransformer(21, degree=1), LinearRegression()).fit(X, y)
+    models = {"true": lambda X: 0.3 * np.floor(X["x"]), "smooth": smooth}
+    assert el.compare(models, X, y=y).closest("x") != "smooth"

@@ -471,6 +471,14 @@ def test_overlaid_levels_line_up():
     assert [line.get_xdata().round().tolist() for line in drawn(ax, "pd")] == [[0, 1], [1, 2]]
 
 
+def test_a_ratio_is_right_where_the_axis_cuts_a_long_tail():
+    X = pd.DataFrame({"x": np.append(np.linspace(0, 1, 399), 12)})
+    model = LogisticRegression().fit(X, np.random.default_rng(0).random(400) < X["x"])
+    result = el.effects(model, X, methods="ale", scale="link")
+    curve, ax = result.curve("x", "ale"), panel(result, units="ratio")
+    assert ax.get_ylim()[1] < 2 * np.exp(np.interp(ax.get_xlim()[1], curve.x, curve.estimate))
+
+
 @pytest.mark.parametrize("method", ["pd", "ale"])
 def test_log_odds_as_ratios_and_percent(method, square, classes):
     X = pd.DataFrame({"x": np.arange(100) % 2, "z": np.linspace(0, 1, 100)})

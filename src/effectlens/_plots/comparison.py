@@ -13,7 +13,9 @@ from effectlens._plots.effects import MOST_NAMED_PANELS, MOST_PANELS, finish_fig
 from effectlens._plots.figure import figure_of
 from effectlens._plots.heights import Panel
 from effectlens._plots.overlay import draw_layer
+from effectlens._plots.style import Theme
 from effectlens._plots.text import check_language, label_text
+from effectlens._plots.traces import in_units
 from effectlens._results.comparison import Comparison
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
@@ -82,9 +84,20 @@ def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **
         # The data's curve has no level, so the models' lose theirs.
         options["view"] = "centered"
     panel = _draw_models(ax, result, curves, distribution, options)
-    return (
-        panel if reference is None else draw_layer(ax, [reference], distribution, color=_OF_DATA, **options)
-    )
+    if reference is None:
+        return panel
+    theme = Theme(missing=_missing_in_data(result, reference, options.get("units", "link")))
+    return draw_layer(ax, [reference], distribution, color=_OF_DATA, theme=theme, **options)
+
+
+def _missing_in_data(result: Comparison, reference: Curve, units: str) -> dict[str, Any]:
+    """With its interval, which the curve does not hold."""
+    assert result.contrasts is not None
+    for own in result.contrasts[result.names[0]].entries if reference.kind != "category" else ():
+        is_wanted = (own.feature, own.output, own.move) == (reference.feature, reference.output, "missing")
+        if is_wanted and own.estimate is not None:
+            return {"reference": tuple(in_units(np.array([own.estimate, own.lower, own.upper]), units))}
+    return {}
 
 
 def _draw_models(

@@ -129,7 +129,7 @@ def draw_panel(
         overhang = float(np.max(right - left, initial=0)) / 2 if len(left) <= FEW_POINTS else 0.0
         axis = replace(axis, missing_share=share, overhang=overhang)
     traces, faint = (
-        [trace.times(theme.factor).in_units(units) for trace in part]
+        [trace.times(theme.factor).in_units(units, axis) for trace in part]
         for part in trace_curves(curves, refits, axis, view, ice)
     )
     for index, trace in enumerate(traces):
@@ -263,16 +263,16 @@ class _Painter:
         for spot in spots:
             trace = next(trace for trace in self.means if trace.curve is spot.curve)
             look, x = self._look(trace), spot.position(self.axis) + self._shift(trace)
+            if spot.value is None and trace.missing is not None:
+                x = self._missing_position(trace)
             style = spot.style(look.color, look.marker)
             self.ax.add_line(Line2D([x], [spot.height], label="_spot", zorder=4, **style))
             self.explained[spot.meaning] = Line2D([], [], **spot.style(BARS, "o"))
 
     def _paint_missing(self) -> None:
         self.ax.axvline(self.axis.edges[1], color=FAINT, linewidth=0.7, linestyle=(0, (2, 2)))
-        known = [trace for trace in self.means if trace.missing is not None]
-        room = (self.axis.limits[1] - self.axis.edges[1]) * 0.7
-        for index, trace in enumerate(known):
-            x = self.axis.missing_position + ((index + 0.5) / len(known) - 0.5) * room
+        for trace in (own for own in self.means if own.missing is not None):
+            x = self._missing_position(trace)
             style = marks.line_style(self._look(trace), line=False)
             if not trace.curve.n_missing:
                 style |= marks.UNSUPPORTED_POINT
@@ -282,6 +282,12 @@ class _Painter:
                     Line2D([x, x], trace.missing_sides, color=style["color"], linewidth=1.1)
                 )
                 bar.set_clip_box(TransformedBbox(Bbox.from_extents(0, STRIP, 1, 1), self.ax.transAxes))
+
+    def _missing_position(self, trace: Trace) -> float:
+        """The missing values of all the layers stand side by side."""
+        known = [own is trace for own in self.means if own.missing is not None]
+        place = (self.company.place + (known.index(True) + 0.5) / len(known)) / self.company.size
+        return self.axis.missing_position + (place - 0.5) * (self.axis.limits[1] - self.axis.edges[1]) * 0.7
 
     def _look(self, trace: Trace) -> Look:
         method = trace.curve.method

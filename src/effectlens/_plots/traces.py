@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from effectlens._plots.axis import FeatureAxis
+from effectlens._plots.axis import FEW_POINTS, FeatureAxis
 from effectlens._results.curve import Curve
 from effectlens._types import Bools, Floats, Label
 
@@ -17,6 +18,14 @@ UNITS = ("link", "ratio", "percent")
 
 LEVEL_FREE = ("ale", "additive", "reference")
 _Z_95 = 1.959964
+
+
+def in_units(logs: Any, units: str) -> Any:
+    if units == "link":
+        return logs
+    # A wild band must not overflow.
+    logs = np.minimum(logs, 300)
+    return np.exp(logs) if units == "ratio" else 100 * np.expm1(logs)
 
 
 @dataclass(frozen=True)
@@ -67,22 +76,43 @@ class Trace:
             possible=(self.possible[0] * factor, self.possible[1] * factor),
         )
 
-    def in_units(self, units: str) -> "Trace":
-        """Differences of logs as ratios, or as percent changes."""
-        if units == "link":
+    def with_point(self, x: float) -> "Trace":
+        """The same line, with a point at `x` if that lies between two."""
+        at = int(self.x.searchsorted(x))
+        if not 0 < at < len(self.x) or self.x[at] == x:
             return self
+        share = (x - self.x[at - 1]) / (self.x[at] - self.x[at - 1])
 
-        def shown(logs: Any) -> Any:
-            # A wild band must not overflow.
-            logs = np.minimum(logs, 300)
-            return np.exp(logs) if units == "ratio" else 100 * np.expm1(logs)
+        def split(values: Floats) -> Floats:
+            return np.insert(values, at, (1 - share) * values[..., at - 1] + share * values[..., at], axis=-1)
 
         return replace(
             self,
-            y=shown(self.y),
-            individual=None if self.individual is None else shown(self.individual),
-            missing=None if self.missing is None else float(shown(self.missing)),
-            sides=(shown(self.band[0]), shown(self.band[1])),
+            x=split(self.x),
+            y=split(self.y),
+            reach=split(self.reach),
+            supported=np.insert(self.supported, at, self.supported[at - 1 : at + 1].all()),
+            count=np.insert(self.count, at, 0),
+            individual=None if self.individual is None else split(self.individual),
+        )
+
+    def in_units(self, units: str, axis: FeatureAxis) -> "Trace":
+        """Differences of logs as ratios, or as percent changes."""
+        if units == "link":
+            return self
+        # A straight line to a huge ratio beyond the axis would be far too high where the axis ends.
+        trace = self
+        for end, is_cut in zip((axis.low, axis.high), axis.cut, strict=True):
+            if is_cut and self.curve.method != "observed" and len(self.x) > FEW_POINTS:
+                trace = trace.with_point(end)
+
+        shown = partial(in_units, units=units)
+        return replace(
+            trace,
+            y=shown(trace.y),
+            individual=None if trace.individual is None else shown(trace.individual),
+            missing=None if trace.missing is None else float(shown(trace.missing)),
+            sides=(shown(trace.band[0]), shown(trace.band[1])),
         )
 
     def at(self, x: Floats) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -38,7 +39,7 @@ def plot_what_if(
         notes.append(text("what_if.some_rows", language, shown=len(PALETTE), total=len(rows)))
         rows = rows[: len(PALETTE)]
     panels = [
-        [replace(result.curve(row, feature, output=own), group=int(row)) for row in rows]
+        [_reaching(result, replace(result.curve(row, feature, output=own), group=int(row))) for row in rows]
         for feature in _listed(features, result.features)
         for own in outputs
     ]
@@ -79,6 +80,25 @@ def _listed(given: Any, every: tuple[Any, ...]) -> list[Any]:
     if given is None:
         return list(every)
     return [given] if isinstance(given, str) or not np.iterable(given) else list(given)
+
+
+def _reaching(result: WhatIf, curve: Curve) -> Curve:
+    """Drawn on to the row itself, and to its change, where those lie beyond the grid."""
+    if curve.kind == "category" or not len(curve.x):
+        return curve
+    is_usual = (True, not result.off_data[result.rows.index(curve.group)])
+    for spot, supported in zip(_spots(result, curve, "en"), is_usual, strict=False):
+        if spot.value is None or curve.x[0] <= (x := pd.Index([spot.value]).to_numpy()[0]) <= curve.x[-1]:
+            continue
+        at = int(curve.x.searchsorted(x))
+        curve = replace(
+            curve,
+            x=np.concatenate([curve.x[:at], [x], curve.x[at:]]),
+            estimate=np.insert(curve.estimate, at, spot.height),
+            supported=np.insert(curve.supported, at, supported),
+            count=np.insert(curve.count, at, 0),
+        )
+    return curve
 
 
 def _spots(result: WhatIf, curve: Curve, language: str) -> list[Spot]:

@@ -8,12 +8,17 @@ That is linear in t, so the debiased reference estimates it, with a known error.
 these rows shares some of the reference's noise n, which can gain it a lead of |n|^2 even on the truth itself
 (the optimism behind Mallows's Cp). A lead counts when its lower 95% bound lies beyond that, and when it
 is worth having: two seeds of one learner differ too, by less than the reference's own error.
+
+The reference is unbiased only for broken lines with its own knots: it blurs a step, and so would favour a
+model that blurs it too. So the lead must also hold between the curves' projections on those lines, by more
+than the finer detail of the model that is behind, some of which leaks into its projection.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.special import stdtrit
 
 from effectlens._analysis.dependence.partners import Partners
@@ -91,7 +96,8 @@ def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Boo
     cells = answers.estimates(index, 0, output)
     if isinstance(cells, Message) or not len(cells.values):
         return None
-    centring = _centring(answers.questions[index], answers.rows[0])
+    question = answers.questions[index]
+    centring, roots = _centring(question, answers.rows[0])
     models = np.array([own.model[0][index][:, output] for own in by_model.values() if own.model])
     # A step that no row takes is flat.
     data = replace(cells, values=np.nan_to_num(cells.values)).combined(centring)
@@ -103,11 +109,28 @@ def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Boo
     sampling = 2 * max(
         np.sqrt(own.model_errors(index, 0, output, centring).trace()) for own in by_model.values()
     )
-    return clear_leads(np.nan_to_num(models) @ centring.T, data, NEGLIGIBLE * spread + 2 * sampling)
+    curves, negligible = np.nan_to_num(models) @ centring.T, NEGLIGIBLE * spread + 2 * sampling
+    leads = clear_leads(curves, data, negligible)
+    if not isinstance(question, NumberQuestion):
+        return leads
+    onto = _onto_broken_lines(answers, question, roots)
+    coarse = curves @ onto.T
+    detail = np.linalg.norm(curves - coarse, axis=1)
+    return leads & clear_leads(coarse, data.combined(onto), negligible + detail)
 
 
-def _centring(question: Question, rows: Block) -> Floats:
-    """Points x cells: the centred curve, with missing as a last point, times the root of each one's share."""
+def _onto_broken_lines(answers: Answers, question: NumberQuestion, roots: Floats) -> Floats:
+    """Points x points: the projection of a weighted curve on the reference's own term."""
+    assert answers.reference is not None
+    position = question.plan.column.position
+    (term,) = (own for own in answers.reference.groups[0].terms if own.column.position == position)
+    points = np.append(question.plan.edges, [np.nan] * question.with_missing)
+    basis = orth(roots[:, None] * term.basis(points).toarray())
+    return np.asarray(basis @ basis.T)
+
+
+def _centring(question: Question, rows: Block) -> tuple[Floats, Floats]:
+    """Points x cells: the centred curve, missing last, times the root of each one's share; and the roots."""
     points = rows.points(question.plan.column)
     shares = row_shares(question.plan, points, rows.weights)
     if not isinstance(question, NumberQuestion):
@@ -119,10 +142,10 @@ def _centring(question: Question, rows: Block) -> Floats:
         shares = np.append(shares * (1 - missing), missing)
     else:
         heights = question.curve
-    return np.sqrt(shares)[:, None] * (heights - shares @ heights)
+    return np.sqrt(shares)[:, None] * (heights - shares @ heights), np.sqrt(shares)
 
 
-def clear_leads(curves: Floats, data: Estimates, negligible: float) -> Bools:
+def clear_leads(curves: Floats, data: Estimates, negligible: float | Floats) -> Bools:
     """Models x models: whether the first is nearer to the truth. All curves are centred and weighted."""
     covariance, misses = data.covariance, ((curves - data.values) ** 2).sum(axis=1)
     gaps = curves[:, None] - curves
@@ -131,4 +154,4 @@ def clear_leads(curves: Floats, data: Estimates, negligible: float) -> Bools:
     reach = stdtrit(data.freedom, 1 - (1 - _LEVEL) / (len(curves) - 1))
     noise, distances = np.trace(covariance), np.sqrt(misses)
     is_real = misses - misses[:, None] - reach * errors > noise
-    return is_real & (distances - distances[:, None] > max(np.sqrt(noise), negligible))
+    return is_real & (distances - distances[:, None] > np.maximum(np.sqrt(noise), negligible))

@@ -36,6 +36,8 @@ CODE = "expectation_violated"
 _ROWS, _FEWEST_ROWS, _BINS = 2000, 200, 80
 # A stretch that holds this share of the largest violation locates it better, if it is shorter.
 _NEARLY_ALL = 0.95
+# The reference spreads a step over about two of its twenty pieces on each side.
+_BLUR = 0.1
 
 
 @dataclass(frozen=True)
@@ -218,21 +220,38 @@ def _in_data(
 ) -> InData | None:
     if (reference := measured.reference) is None:
         return None
-    if plan.is_category:
-        start, end = (plan.grid == end for end in ends)
-    else:
-        start, end = np.array([np.interp(ends, plan.edges, unit) for unit in np.eye(len(plan.edges))]).T
-    # Positive the way that the model goes.
-    weights = np.sign(of_model) * (end.astype(float) - start)
-    change, error = weights @ reference.estimate, np.sqrt(max(weights @ reference.covariance @ weights, 0))
     # The reference is a mean, which says nothing of a break in some rows only.
     if expected.wrong_way(np.array(of_model)) <= allowed / 2:
         return "unknown"
-    # The stretch was picked among many, by a model that may have seen these rows.
-    reach = thresholds.CLEAR_OF_NOISE * error
+
+    def in_data(weights: Floats) -> tuple[float, float]:
+        # The stretch was picked among many, by a model that may have seen these rows.
+        error = np.sqrt(max(float(weights @ reference.covariance @ weights), 0))
+        return float(weights @ reference.estimate), float(thresholds.CLEAR_OF_NOISE * error)
+
+    # Positive the way that the model goes.
+    sign = np.sign(of_model)
+    change, reach = in_data(sign * _across(plan, ends))
     if change - reach > 0 and change > min(allowed, abs(of_model)) / 2:
         return "broken"
-    return "kept" if change + reach < abs(of_model) and change <= allowed else "unknown"
+    if change + reach >= abs(of_model) or change > allowed:
+        return "unknown"
+    if plan.is_category:
+        return "kept"
+    # The reference blurs a real step, so the model must still be off where that blur has ended.
+    wider = sign * _across(plan, ends, _BLUR * (len(plan.edges) - 1))
+    change, reach = in_data(wider)
+    return "kept" if change + reach < wider @ measured.ale.estimate else "unknown"
+
+
+def _across(plan: FeaturePlan, ends: Floats, margin: float = 0) -> Floats:
+    """Weights on ALE's points for the change from one end to the other, each `margin` bins further out."""
+    if plan.is_category:
+        return (plan.grid == ends[1]).astype(float) - (plan.grid == ends[0])
+    places = np.arange(len(plan.edges))
+    outer = (np.interp(ends, plan.edges, places) + np.array([-margin, margin])).clip(0, places[-1])
+    start, end = (1 - np.abs(outer[:, None] - places)).clip(0)
+    return end - start
 
 
 def as_finding(outcome: Expectation | None, measured: Measurements) -> Finding:
