@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from lightgbm import LGBMRegressor
+from lightgbm import LGBMClassifier, LGBMRegressor
 from matplotlib.text import Text
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
@@ -125,7 +125,7 @@ def test_classes_dates_plots_and_files(table, tmp_path):
         (0, {"aa": 1}, "'a'"),
         (0, {"a": [1, 2]}, "one for each"),
         (0, {"a": "much"}, "numbers"),
-        (0, {"a": np.inf}, "cannot hold"),
+        (0, {"a": np.inf}, "finite"),
         (0, {"count": 1.5}, "cannot hold"),
         (0, {"kind": "z"}, "level"),
     ],
@@ -156,3 +156,30 @@ def test_the_command_counts_rows_that_have_no_target(table, tmp_path, capsys):
     curve = el.load(out).curve(3, "count")
     assert_allclose(curve.estimate, model.predict(changed(X, 3, count=curve.x)))
     assert run([*command, "0"]) == 2 and "Row 0 has no target" in capsys.readouterr().err
+
+
+def test_a_drawn_curve_reaches_a_row_and_its_change_beyond_the_grid(table):
+    X = table[0]
+    row = int(X["a"].argmin())
+    result = el.what_if(lambda X: 2 * X["a"], X, row, "a", changes={"a": 9})
+    lines = {line.get_label(): line.get_xydata() for line in result.plot().axes[0].lines}
+    assert_allclose(lines["_what_if"][0], X["a"].min() * np.array([1, 2]))
+    assert_allclose(lines["_unsupported"][-1], [9, 18])
+
+
+def test_the_command_takes_values_as_users_type_them(table, tmp_path, capsys):
+    X, model = table
+    data, saved, out = (str(tmp_path / name) for name in ("data.csv", "model.txt", "out.json"))
+    labels = np.where(X["a"] > 0, "good", "bad")
+    X.assign(day=pd.date_range("2024-01-01", periods=400), y=labels).to_csv(data, index=False)
+    model = LGBMClassifier(n_estimators=5, verbose=-1).fit(X, labels)
+    model.booster_.save_model(saved)
+    command = ["what-if", data, "--target", "y", "--row", "3", "--feature", "count", "-o", out]
+    for text, value in (("7.5", 7.5), ("", np.nan)):
+        assert run([*command, "--model", saved, "--set", "count", text]) == 0
+        assert_allclose(el.load(out).changed[0], model.predict_proba(X.iloc[[3]].assign(count=value))[:, 1])
+    assert "the probability of 'good'" in capsys.readouterr().out
+    command += ["--set", "day", "01/02/2024", "--jobs", "1"]
+    assert run(command) == 2 and "which part is the day" in capsys.readouterr().err
+    assert run([*command, "--date-order", "dmy"]) == 0
+    assert el.load(out).changes["day"] == (pd.Timestamp("2024-02-01"),)

@@ -42,6 +42,14 @@ def test_a_dip_is_placed_measured_and_held_against_the_data(X, truth, in_data):
     assert CODE in entry.warnings and entry.finding(CODE).value == found.amount
 
 
+def test_a_real_step_that_the_reference_blurs_is_not_blamed_on_the_model(X):
+    def stepping(X):
+        return rising(X) - 0.4 * (X["x"] > 5.2)
+
+    found = el.diagnose(stepping, X, "x", y=noisy(stepping(X)), expect={"x": "increasing"})["x"].expectation
+    assert found.violated and found.start < 5.2 < found.end and found.in_data != "kept"
+
+
 def test_rows_that_rise_do_not_hide_those_that_fall(X):
     def model(X):
         return np.where(X["few"], -1, 1) * X["x"]
@@ -93,6 +101,7 @@ def test_a_violation_fails_the_run_and_reaches_the_report(X, tmp_path, monkeypat
     command = f"diagnose data.csv --model m.txt --jobs 1 --fail-on {CODE} --expect x "
     assert [run((command + own).split()) for own in ("increasing", "increasing:5", "up")] == [1, 0, 2]
     assert "x: The prediction was expected to rise" in capsys.readouterr().out
+    assert run(command.split()[:-2]) == 2 and "could never fail" in capsys.readouterr().err
     command = "report data.csv --model m.txt --feature x --expect x increasing --language ja"
     assert run(command.split()) == 0
     assert "上がる想定でしたが" in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -27,6 +27,7 @@ def what_if(
     features: Any = None,
     *,
     changes: Mapping[Any, Any] | None = None,
+    class_names: Mapping[Any, Any] | None = None,
     **shared: Unpack[BudgetOptions],
 ) -> WhatIf:
     """Explain chosen rows: how each prediction moves with each feature, and where that leaves the data.
@@ -45,6 +46,8 @@ def what_if(
         The features to draw a curve for. By default every column, except ids.
     changes : {feature: value}
         Made together. A list gives each row its own value, and None is missing.
+    class_names : {class: name}
+        As for `report`.
 
     Returns
     -------
@@ -59,7 +62,7 @@ def what_if(
     """
     if changes is not None and not isinstance(changes, Mapping):
         raise InputError(f"Expected changes as {{feature: value}}, got {changes!r:.60}.")
-    options = Options(**shared)
+    options = Options(**shared, class_names=class_names)
     study = whole = prepare(model, X, features, options)
     n_rows = len(X) if is_dask(X) or not hasattr(X, "shape") else X.shape[0]
     positions = _positions(rows, n_rows)

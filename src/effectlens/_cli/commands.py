@@ -20,7 +20,7 @@ from effectlens._cli.destination import (
     violations,
 )
 from effectlens._cli.options import DataOptions, StudyOptions
-from effectlens._errors import listing
+from effectlens._errors import InputError, listing
 from effectlens._io.tables.labels import find_column
 
 METHODS = ("pd", "ice", "ale", "marginal", "observed", "reference")
@@ -93,7 +93,12 @@ def effects(
     if not entries and by is not None and (own := find_column(by, list(X.columns))) is not None:
         entries = [name for name in X.columns if name != own]
     grid = {
-        name: typed_like(job.dataset.in_memory.X[name], options.comma_list(points), "--grid")
+        name: typed_like(
+            job.dataset.in_memory.X[name],
+            options.comma_list(points),
+            "--grid",
+            data.reading.date_order or "mdy",
+        )
         for given, points in grids
         for name in job.features([given], "--grid")
     }
@@ -130,6 +135,8 @@ def diagnose(
     destination: str | None,
 ) -> int:
     """Give each feature's effect, and say how far to trust the model's curve."""
+    if fail_on == "expectation_violated" and not expect:
+        raise InputError(f"--fail-on {fail_on} could never fail. State an expectation with --expect.")
     check_destination(destination, data.files)
     from effectlens._cli.job import load_job
 

@@ -74,7 +74,9 @@ def contrasts(
             if name in asked[option]:
                 raise InputError(f"--{option} names {name!r} twice. Give it once, as in --at {name} A,B,C.")
             if option == "at":
-                asked[option][name] = typed_like(seen[name], options.comma_list(text), "--at")
+                asked[option][name] = typed_like(
+                    seen[name], options.comma_list(text), "--at", data.reading.date_order
+                )
             else:
                 is_number = seen[name].dtype.kind in "iuf"
                 asked[option][name] = typed_like(seen[name], [text], "--per")[0] if is_number else text

@@ -1,7 +1,7 @@
 """From a command's flags to the arguments of a public function. Every command loads its inputs here."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
 
@@ -21,8 +21,10 @@ from effectlens._io.models import labelled_columns, load_model
 from effectlens._io.models.levels import match_levels
 from effectlens._io.models.targets import model_classes
 from effectlens._io.peers import shared_dataset
+from effectlens._io.tables.dates import order_is_open, parse_date
 from effectlens._io.tables.folder import is_folder
 from effectlens._io.tables.labels import find_column, find_columns
+from effectlens._io.tables.options import DATE_ORDERS, ReadOptions
 from effectlens._io.tables.table import read_table
 from effectlens._study.options import Options
 
@@ -31,13 +33,13 @@ from effectlens._study.options import Options
 class Job:
     dataset: Dataset
     study: StudyOptions
-    categorical: tuple[str, ...] = ()
+    reading: ReadOptions = field(default_factory=ReadOptions)
 
     @property
     def arguments(self) -> dict[str, Any]:
         """The keywords that the public functions share."""
         study, columns = self.study, list(self.dataset.X.columns)
-        named = (find_column(name, columns) for name in self.categorical)
+        named = (find_column(name, columns) for name in self.reading.categorical)
         arguments = {
             "sample_weight": self.dataset.weights,
             "categorical_features": [name for name in named if name is not None] or None,
@@ -83,7 +85,7 @@ class Job:
         seen = self.dataset.in_memory.table[name]
         if seen.dtype.kind not in "iufMm":
             raise InputError(f"--by-edges cuts numbers or dates, but {name!r} holds labels. Leave it out.")
-        cuts = typed_like(seen, edges, "--by-edges")
+        cuts = typed_like(seen, edges, "--by-edges", self.reading.date_order or "mdy")
         # Every interval is kept, as rows outside a sample may fall into any.
         grouping = plan_groups(seen, name, cuts, count=lambda every: np.ones(len(every.labels), np.intp))
         cut = partial(_group_labels, grouping)
@@ -145,18 +147,34 @@ def _group_labels(grouping: Grouping, column: pd.Series) -> pd.Series:
     return pd.Series(labels, index=column.index, name=column.name)
 
 
-def typed_like(column: pd.Series, texts: Sequence[str], flag: str) -> list[Any]:
+def typed_like(
+    column: pd.Series, texts: Sequence[str], flag: str, date_order: str | None = None
+) -> list[Any]:
     """Values typed on the command line, as the column's numbers, times or levels."""
-    readers = {"M": pd.Timestamp, "m": pd.Timedelta} | dict.fromkeys("iuf", float)
+    readers = {"M": partial(_typed_date, flag, date_order), "m": pd.Timedelta} | dict.fromkeys("iuf", float)
     if column.dtype.kind not in readers:
         levels = match_levels(list(texts), column.dropna().unique().tolist())
         return [levels.get(text, text) for text in texts]
     try:
         return [readers[column.dtype.kind](text) for text in texts]
+    except InputError:
+        raise
     except ValueError as error:
+        example = {"M": "2024-01-31", "m": "'2 hours'"}.get(column.dtype.kind, "1234.5")
         raise InputError(
-            f"{flag} expects values like those of {column.name!r}, between commas; got {listing(texts)}."
+            f"{flag} expects values like those of {column.name!r}, such as {example}; got {listing(texts)}."
         ) from error
+
+
+def _typed_date(flag: str, order: str | None, text: str) -> pd.Timestamp:
+    if not order_is_open(text):
+        return pd.Timestamp(text)
+    readings = {parse_date(text, own) for own in ([order] if order else DATE_ORDERS)} - {None}
+    if len(readings) > 1:
+        raise InputError(
+            f"{flag} {text!r} does not show which part is the day. Write 2024-01-31, or use --date-order."
+        )
+    return pd.Timestamp(next(filter(None, readings), text))
 
 
 def load_job(
@@ -186,7 +204,7 @@ def load_job(
     dataset = _load(data, study, model, folder.read_sample if folder else None, features, by)
     if client is not None:
         dataset = folder.widened(dataset, model is not None) if folder else spread(dataset, client)
-    return Job(dataset, study, data.reading.categorical)
+    return Job(dataset, study, data.reading)
 
 
 def load_peers(
@@ -215,7 +233,7 @@ def load_peers(
         dataset = spread(
             dataset, click.get_current_context().with_resource(connected(data.scheduler, study.jobs))
         )
-    return Job(dataset, study, data.reading.categorical), models
+    return Job(dataset, study, data.reading), models
 
 
 def _load(

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import click
 
 from effectlens._cli.console import repaired
-from effectlens._io.tables.options import DATE_ORDERS, ReadOptions
+from effectlens._io.tables.options import DATE_ORDERS, ReadOptions, float_or_none
 from effectlens._io.tables.target import check_target_early
 from effectlens._messages import LANGUAGES
 
@@ -225,7 +225,10 @@ def _expectation(argument: str) -> str | tuple[str, float]:
     direction, colon, size = argument.lower().partition(":")
     if direction not in ("increasing", "decreasing", "flat"):
         raise click.BadParameter(f"expected increasing, decreasing or flat, got {argument!r}.")
-    return (direction, click.FloatRange(0)(size)) if colon else direction
+    allowed = float_or_none(size)
+    if colon and (allowed is None or allowed < 0):
+        raise click.BadParameter(f"expected a size from 0 up in the prediction's units, got {size!r}.")
+    return direction if allowed is None else (direction, allowed)
 
 
 expect_option = click.option(

@@ -59,15 +59,22 @@ def what_if(
         (name,) = job.features([given], "--set")
         if name in changes:
             raise InputError(f"--set names {name!r} twice. Give each column one value.")
-        changes[name] = typed_like(job.dataset.in_memory.X[name], [value], "--set")[0] if value else None
+        column = job.dataset.in_memory.X[name]
+        changes[name] = typed_like(column, [value], "--set", data.reading.date_order)[0] if value else None
+    # A file's whole numbers are read as integers, which could hold neither 30.5 nor a gap.
+    loose = [name for name, value in changes.items() if X[name].dtype.kind in "iu" and not _is_whole(value)]
+    X = X.astype(dict.fromkeys(loose, float)) if loose else X
     in_file = _rows_in_file(job.dataset.kept_rows, rows)
-    result = el.what_if(
-        model, X, list(in_file) or rows, job.features(features) or None, changes=changes, **job.arguments
-    )
+    settled: dict[str, Any] = {"changes": changes, "class_names": job.class_names(), **job.arguments}
+    result = el.what_if(model, X, list(in_file) or rows, job.features(features) or None, **settled)
     result = _renumbered(result, in_file) if in_file else result
     outcomes = [outcome(result, row, output) for row in result.rows for output in result.outputs]
     tell([*job.dataset.notes, *result.notes, *(outcomes if destination == STANDARD_OUTPUT else ())])
     deliver(result, destination, "\n".join([*outcomes, "", as_table(result)]))
+
+
+def _is_whole(value: float | None) -> bool:
+    return value is not None and value.is_integer()
 
 
 def _rows_in_file(kept: Any, rows: tuple[int, ...]) -> dict[int, int]:

@@ -73,6 +73,8 @@ class NumberColumn:
         return points
 
     def require_storable(self, points: Floats, argument: str) -> None:
+        if np.isinf(points).any():
+            raise InputError(f"{argument} for {self.name!r} must be finite numbers.")
         limits: Any = np.finfo(self.storage) if self.storage.kind == "f" else np.iinfo(self.storage)
         unfit = (points < float(limits.min)) | (points > float(limits.max))
         if self.storage.kind != "f":

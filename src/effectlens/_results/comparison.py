@@ -205,9 +205,8 @@ class Comparison(StudyResult):
                 row["the data favour"] = self._favoured(entry)
             rows.append(row)
         models = listing(self.names) if self.named else f"{len(self.names)} models"
-        headline = (
-            f"Comparison of {models} on {self._subject}, by {self.method.upper()}: {self.rows_used:,} rows"
-        )
+        subject = self._subject + self._of_output
+        headline = f"Comparison of {models} on {subject}, by {self.method.upper()}: {self.rows_used:,} rows"
         return headline, pd.DataFrame(rows), self.notes
 
     def _favoured(self, entry: FeatureComparison) -> str:

@@ -357,7 +357,8 @@ class Diagnosis(Result):
             if name in numbers and numbers[name].any():
                 table.insert(1 + len(several), title, numbers[name].fillna(""))
         refits = f", {self.n_refits} refits" if self.n_refits else ""
-        headline = f"Diagnosis of {self.effects._subject}: {self.rows_used:,} rows{refits}"
+        subject = self.effects._subject + self.effects._of_output
+        headline = f"Diagnosis of {subject}: {self.rows_used:,} rows{refits}"
         return headline, table.dropna(axis=1, how="all"), self.notes
 
 

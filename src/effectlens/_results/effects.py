@@ -175,11 +175,10 @@ class Effects(StudyResult):
             row[f"{curve.method} span"] = span_of(curve)
             if curve.kind != "category" and not curve.is_pair:
                 row[f"{curve.method} slope"] = curve.slope()
-        of_output = (
-            f" of {self.outputs[0]!r}" if len(self.outputs) == 1 and self.outputs[0] != "prediction" else ""
-        )
         by = f", by {self.by}" if self.groups else ""
-        headline = f"Effects on {self._subject}{of_output}{by}: {self.rows_used:,} rows, {self.engine} engine"
+        headline = (
+            f"Effects on {self._subject}{self._of_output}{by}: {self.rows_used:,} rows, {self.engine} engine"
+        )
         return headline, pd.DataFrame(list(rows.values())), self.notes
 
 

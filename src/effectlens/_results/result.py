@@ -93,6 +93,11 @@ class StudyResult(Result):
         }
         return f"the {longer.get(self.quantity, self.quantity)}"
 
+    @property
+    def _of_output(self) -> str:
+        is_named = len(self.outputs) == 1 and self.outputs[0] != "prediction"
+        return f" of {self.outputs[0]!r}" if is_named else ""
+
 
 _TABLE_STYLE: dict[str, Any] = {
     "index": False,

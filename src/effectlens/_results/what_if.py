@@ -136,8 +136,7 @@ class WhatIf(StudyResult):
         for name in ("value", "lowest_at", "highest_at"):
             table[name] = [str(_brief(value)) for value in table[name]]
         one = len(self.outputs) == 1
-        of_output = f" of {self.outputs[0]!r}" if one and self.outputs[0] != "prediction" else ""
-        headline = f"How far each feature can move {self._subject}{of_output}, within the data"
+        headline = f"How far each feature can move {self._subject}{self._of_output}, within the data"
         outcomes = [outcome(self, row, output) for row in self.rows for output in self.outputs]
         return headline, table.drop(columns=["output"] if one else []), (*outcomes, *self.notes)
 
