@@ -39,7 +39,7 @@ def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple
         asked.get(group) or usual_question(plan, rows, followers, with_curve=True)
         for group, (plan, followers) in zip(groups, moves, strict=True)
     ]
-    return _answered(effects, features.answers.asking(questions))
+    return answered(effects, features.answers.asking(questions))
 
 
 def group_effects(examination: Examination, study: Study) -> tuple[Effects, Contrasts]:
@@ -50,9 +50,9 @@ def group_effects(examination: Examination, study: Study) -> tuple[Effects, Cont
     answers = ask_data(study, questions, examination.features.partners)
     with part(0.7):
         effects = compute_effects(study, plans, ("pd", "ale"))
-    return _answered(effects, answers)
+    return answered(effects, answers)
 
 
-def _answered(effects: Effects, answers: Answers) -> tuple[Effects, Contrasts]:
+def answered(effects: Effects, answers: Answers) -> tuple[Effects, Contrasts]:
     curves = (*effects.curves, *reference_curves(effects, answers))
     return replace(effects, curves=curves), contrasts_of(answers.with_model(answers.study))

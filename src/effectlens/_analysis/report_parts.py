@@ -14,6 +14,13 @@ from effectlens._analysis.interactions.strengths import measure_interactions
 from effectlens._analysis.refitting import Fit, Refitter, refit_cost, split_rows
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.report_contrasts import group_effects, joint_effects
+from effectlens._analysis.report_variables import (
+    Prepare,
+    beside,
+    hidden_variables,
+    variable_effects,
+    with_variables,
+)
 from effectlens._analysis.score import measure, measure_quantile, measure_ranking
 from effectlens._data.event_times import EventTimes
 from effectlens._data.plan import GridOptions
@@ -26,6 +33,7 @@ from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
 from effectlens._progress import portion
 from effectlens._results import highlights
+from effectlens._results.contrasts import Contrasts
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
 from effectlens._results.report import Report
@@ -55,13 +63,22 @@ _LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
 
 
 def build_report(
-    study: Study, with_groups: Study | None, *, refits: int, fit: Fit | None, language: str, tolerance: float
+    study: Study,
+    with_groups: Study | None,
+    prepare: Prepare,
+    *,
+    refits: int,
+    fit: Fit | None,
+    language: str,
+    tolerance: float,
 ) -> Report:
     model, options = study.predictor.model, study.options
     checked = _sampled(study, study.checked_rows)
     refitter = Refitter(checked, fit) if refits else None
     for name, share in (_SHARES | ({} if with_groups is None else {"grouped": 0.3})).items():
         claim(study, name, 0, share)
+    if study.undeclared.dummies or study.undeclared.relations:
+        claim(study, "variables", 2 * study.trial_rows, 0.1)
     claim(study, "score", study.trial_rows + _FEWEST_SCORED + (refit_cost(checked) if refits else 0), 0.02)
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
     with portion(0.75 / (1 + refits)):
@@ -70,7 +87,7 @@ def build_report(
         diagnosis = examination.diagnosis(refits if fit is None else 0, None)
     parts = _Parts(study, examination, diagnosis)
     with portion(0.1 if refits and fit is not None else 0.9):
-        computed = parts.compute(with_groups)
+        computed = parts.compute(with_groups, prepare)
     if refitter is not None and fit is not None:
         diagnosis = examination.diagnosis(refits, fit)
     # A model whose refits were refused is scored as it is.
@@ -78,7 +95,7 @@ def build_report(
         score = parts.score(checked, refitter if diagnosis.n_refits else None, refits)
     estimator = split_pipeline(model)[1]
     return Report(
-        diagnosis=diagnosis,
+        diagnosis=diagnosis if parts.variables is None else with_variables(diagnosis, parts.variables[1]),
         score=score,
         language=language,
         model_name=model_name(estimator),
@@ -107,8 +124,9 @@ class _Parts:
     examination: Examination
     diagnosis: Diagnosis
     notes: list[Message] = field(default_factory=list)
+    variables: tuple[Effects, Contrasts] | None = None
 
-    def compute(self, with_groups: Study | None) -> dict[str, Any]:
+    def compute(self, with_groups: Study | None, prepare: Prepare) -> dict[str, Any]:
         entries = highlights.detailed_entries(self.diagnosis)
         names = list(dict.fromkeys(entry.feature for entry in entries))
         uneven = list(dict.fromkeys(entry.feature for entry in entries if "heterogeneous" in entry.warnings))
@@ -122,6 +140,11 @@ class _Parts:
         by = with_groups and with_groups.grouping and with_groups.grouping.column.name
         examination = self.examination
         joints = self._attempt("joints", partial(joint_effects, examination), self._joints(correlated))
+        if hidden := hidden_variables(self.study, examination.features.answers.inseparable):
+            self.variables = self._attempt(
+                "variables", partial(variable_effects, self.study, prepare), hidden
+            )
+            joints = beside(joints, self.variables)
         grouped = with_groups and self._attempt(
             "grouped",
             lambda own: group_effects(examination, _only(with_groups, own)),
@@ -172,7 +195,8 @@ class _Parts:
 
     def _joints(self, groups: Sequence[tuple[Label, ...]]) -> list[Together]:
         """The inseparable groups, and the correlated ones."""
-        return list(dict.fromkeys((*self.examination.features.answers.inseparable, *map(Together, groups))))
+        loose = (Together(own) for own in groups if not self.study.undeclared.tied_to(own[0]))
+        return list(dict.fromkeys((*self.examination.features.answers.inseparable, *loose)))
 
     def _pairs(self, pairs: list[Any]) -> Effects:
         study, options = _only(self.study, pairs), GridOptions()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any, Unpack
 
-from effectlens._api.preparing import prepare
+from effectlens._api.preparing import prepare_without_spikes
 from effectlens._api.shared_options import RowOptions, with_shared_options
 from effectlens._errors import InputError, worded
 from effectlens._results.diagnosis import TOLERANCE, Diagnosis
@@ -57,7 +57,9 @@ def diagnose(
     check_refits(refits)
     check_tolerance(tolerance)
     options = Options(**shared, expect=expect)
-    return diagnose_study(prepare(model, X, features, options, y=y), int(refits), fit, float(tolerance))
+    return diagnose_study(
+        prepare_without_spikes(model, X, features, options, y=y), int(refits), fit, float(tolerance)
+    )
 
 
 def check_refits(refits: Any) -> None:

@@ -1,5 +1,7 @@
 """Choosing where a call's rows are studied: in memory, or on Dask."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from effectlens._data.intake import is_dask
@@ -30,3 +32,19 @@ def prepare(
 
         return prepare_dask(model, X, features, options, y, by, automatic_rows, combined, reach)
     return prepare_local(model, X, features, options, y, by, automatic_rows, combined)
+
+
+def prepare_without_spikes(
+    model: Any, X: Any, features: Any, options: Options, *, keeping: Iterable[Any] = (), **settings: Any
+) -> Study:
+    """For answers in words and single numbers, none of which may run from a code to the real values.
+
+    The features `keeping` stay as they are.
+    """
+    study = prepare(model, X, features, options, **settings)
+    spikes = dict(study.undeclared.spikes)
+    for feature in keeping if spikes else ():
+        spikes.pop(study.columns.find(getattr(feature, "members", [feature])[0]).name, None)
+    if not spikes:
+        return study
+    return prepare(model, X, features, replace(options, spikes=spikes), **settings)

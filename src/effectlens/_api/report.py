@@ -1,10 +1,11 @@
 """`effectlens.report`."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Unpack
 
 from effectlens._api.diagnose import check_refits, check_tolerance
-from effectlens._api.preparing import prepare
+from effectlens._api.preparing import prepare, prepare_without_spikes
 from effectlens._api.shared_options import RowOptions, with_shared_options
 from effectlens._messages import LANGUAGES
 from effectlens._results.diagnosis import TOLERANCE
@@ -59,11 +60,17 @@ def report(
     check_refits(refits)
     check_tolerance(tolerance)
     one_of("language", language, LANGUAGES)
-    prepared = prepare(
+    prepared = prepare_without_spikes(
         model, X, features, Options(**shared, class_names=class_names, expect=expect), y=y, by=by
     )
     # The verdicts are for all rows, and the `by` column gets one too.
     study, with_groups = prepared.without_groups(features), None if by is None else prepared
     return build_report(
-        study, with_groups, refits=int(refits), fit=fit, language=language, tolerance=float(tolerance)
+        study,
+        with_groups,
+        partial(prepare, model, X, y=y),
+        refits=int(refits),
+        fit=fit,
+        language=language,
+        tolerance=float(tolerance),
     )

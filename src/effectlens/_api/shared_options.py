@@ -20,7 +20,7 @@ class SharedOptions(TypedDict, total=False):
     order: Mapping[Label, Sequence[Label]] | None
     derived: Mapping[Any, Callable[[Any], Any] | str] | None
     one_hot: Mapping[Any, Sequence[Any]] | None
-    missing: Mapping[Any, float] | float | None
+    missing: Mapping[Any, float | None] | float | None
     exposure: Any
     target_transform: str | None
     survival_at: float | None
@@ -63,7 +63,7 @@ _DOCS = {
     "one_hot": """{name: columns}
     0/1 columns that are one category. Its levels are their names, and "(baseline)" for a row of zeros.""",
     "missing": """{column: code}, or one code for all columns
-    A number that stands for missing. The model still receives the code.""",
+    A number that stands for missing. The model still receives the code. None says that a column has none.""",
     "exposure": """column, or array of shape (rows,)
     The model predicts a rate, and `y` is a count or amount over this exposure. Rows weigh by it.""",
     "target_transform": """{"log", "log1p", "log10", "log2", "sqrt"}

@@ -69,6 +69,10 @@ def what_if(
     if not np.isin(positions, study.rows.ids).all() and not is_dask(X):
         whole = prepare(model, X, features, replace(options, max_rows=None, sample_weight=None))
     places = pd.Index(whole.rows.ids).get_indexer(positions)
+    if (places < 0).any() and not is_dask(X):
+        raise InputError(
+            f"Row {positions[places < 0][0]} lacks a value that the model needs for a prediction."
+        )
     if (places < 0).any():
         raise InputError(
             f"Row {positions[places < 0][0]} is not in the sample of the Dask frame that is held in memory. "

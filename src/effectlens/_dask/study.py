@@ -27,6 +27,7 @@ from effectlens._messages import Message, message
 from effectlens._models.missing_codes import declared_codes
 from effectlens._models.missing_text import columns_trained_on_none
 from effectlens._models.predictor import Predictor
+from effectlens._study.formula import formula_categories
 from effectlens._study.options import Options
 from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source, level_orders
 from effectlens._study.study import Study, rescaled, study_of
@@ -65,7 +66,7 @@ def prepare_dask(
         )
     # Its names are all that is read.
     given = as_table(pd.DataFrame(index=range(2), columns=X.columns))
-    categorical = categorical_names(given, options.categorical_features)
+    categorical = categorical_names(given, options.categorical_features) | formula_categories(model, given)
     view, view_notes = plan_view(model, _first_rows(model, X, options) or given, options, whole=False)
     recoded = _recoded(X, view)
     named = recoded if names_recoded(view, by) else X
@@ -131,7 +132,7 @@ def prepare_dask(
 
 def _first_rows(model: Any, X: Any, options: Options) -> Table | None:
     """The first partition that has rows, if a view needs some to be planned on."""
-    declared = (options.derived, options.one_hot, options.missing)
+    declared = (options.derived, options.one_hot, options.missing, options.spikes)
     models = options.peers.values() if options.peers else [model]
     if all(own is None for own in declared) and not any(declared_codes(m, len(X.columns)) for m in models):
         return None

@@ -60,7 +60,8 @@ class Derived:
 
     def require_reproduced(self, table: Table, ids: Ints) -> None:
         """`ids` are the rows' positions in X."""
-        own, computed = table.series(table.names.index(self.name)), self.of(table)
+        # A value half way between two stored ones may have been rounded to either.
+        own, computed = table.series(table.names.index(self.name)), replace(self, stored=None).of(table)
         wrong = ~_agree(own, computed, self.rounding)
         if wrong.any():
             row = int(wrong.argmax())

@@ -62,6 +62,11 @@ class Table(ABC):
         raise InputError(f"X has no column names, so {name!r} cannot be added to it.")
 
     @property
+    def input_names(self) -> tuple[Label, ...]:
+        """Of the columns that `build` gives."""
+        return self.names
+
+    @property
     def origins(self) -> list[tuple[int, ...]]:
         """For each column that `build` gives, the positions of those here that decide it."""
         return [(position,) for position in range(len(self.names))]

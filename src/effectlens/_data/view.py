@@ -196,6 +196,10 @@ class ViewedTable(Table):
         return self._base.cells_per_row
 
     @property
+    def input_names(self) -> tuple[Label, ...]:
+        return self.view.model_columns
+
+    @property
     def origins(self) -> list[tuple[int, ...]]:
         return [self.view.origins[name] for name in self.view.model_columns]
 

@@ -3,19 +3,20 @@
 from typing import Any
 
 from effectlens._models.libraries import library_class, model_library
+from effectlens._models.pipelines import places_given
 from effectlens._models.wrappers import acting_steps, booster_of, is_pipeline, unwrap
 
 
-def coded_positions(model: Any) -> frozenset[int]:
+def coded_positions(model: Any, n_columns: int) -> frozenset[int]:
     """Their places among the model's columns, as far as it tells."""
     try:
-        return frozenset(map(int, _coded(model)))
+        return frozenset(map(int, _coded(model, n_columns)))
     except (AttributeError, LookupError, TypeError, ValueError):
         # A wrapper or a version that keeps these facts elsewhere.
         return frozenset()
 
 
-def _coded(model: Any) -> Any:
+def _coded(model: Any, n_columns: int) -> Any:
     model = unwrap(model)
     library = model_library(model)
     if library == "lightgbm":
@@ -31,11 +32,12 @@ def _coded(model: Any) -> Any:
     if is_pipeline(model):
         # After any other step, a column no longer holds the user's values.
         steps = [step for step in acting_steps(model.steps) if type(step).__name__ != "SimpleImputer"]
-        return _coded(steps[0]) if steps else ()
+        return _coded(steps[0], n_columns) if steps else ()
     if name == "ColumnTransformer":
         inputs = model._transformer_to_input_indices
         branches = [(inputs[key], branch) for key, branch, _ in model.transformers_ if len(inputs[key])]
-        return [own[position] for own, branch in branches for position in _coded(branch)]
+        places = places_given(model, n_columns)
+        return [places[own[at]] for own, branch in branches for at in _coded(branch, len(own))]
     if name in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
         return range(model.n_features_in_)
     flags = getattr(model, "is_categorical_", None)

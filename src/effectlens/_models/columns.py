@@ -5,7 +5,8 @@ from typing import Any
 
 from effectlens._data.table import Table
 from effectlens._errors import InputError, listing
-from effectlens._models.libraries import model_library
+from effectlens._models.libraries import library_class, model_library
+from effectlens._models.pipelines import read_places
 from effectlens._models.statsmodels_results import needed_columns
 from effectlens._models.survival import lifelines_columns
 from effectlens._models.wrappers import booster_of, is_pipeline, unwrap
@@ -42,6 +43,16 @@ def _training_columns(model: Any, table: Table) -> tuple[list[str] | None, int |
     return None if names is None else [str(name) for name in names], getattr(model, "n_features_in_", None)
 
 
+def dropped_columns(estimator: Any) -> set[str]:
+    """Those that a ColumnTransformer was fitted with, and does not ask for again."""
+    if library_class(estimator, "sklearn") != "ColumnTransformer" or not hasattr(
+        estimator, "feature_names_in_"
+    ):
+        return set()
+    read = read_places(estimator)
+    return {str(name) for place, name in enumerate(estimator.feature_names_in_) if place not in read}
+
+
 def model_positions(model: Any, table: Table) -> list[int]:
     """Where the model's columns are in `table`, in the model's order."""
     # A model's own predict method needs the same columns as the model.
@@ -64,6 +75,9 @@ def model_positions(model: Any, table: Table) -> list[int]:
                 "names to match them by. Pass exactly the training columns, in the training order."
             )
         return list(range(len(table.names)))
+    dropped = dropped_columns(estimator)
+    if not dropped <= position_of.keys():
+        names = [name for name in names if name not in dropped]
     absent = [name for name in names if name not in position_of]
     if absent:
         raise InputError(

@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any
 
 from effectlens._models.libraries import library_class, model_library
+from effectlens._models.pipelines import places_given
 from effectlens._models.wrappers import acting_steps, is_pipeline, unwrap
 
 
@@ -17,8 +18,11 @@ def declared_codes(model: Any, n_columns: int) -> dict[int, Any]:
     if library_class(model, "sklearn") == "ColumnTransformer" and hasattr(model, "transformers_"):
         inputs = getattr(model, "_transformer_to_input_indices", {})
         branches = [(inputs.get(key, ()), branch) for key, branch, _ in model.transformers_]
+        places = places_given(model, n_columns)
         return {
-            own[at]: code for own, step in branches for at, code in declared_codes(step, len(own)).items()
+            int(places[own[at]]): code
+            for own, step in branches
+            for at, code in declared_codes(step, len(own)).items()
         }
     code = getattr(model, "missing" if model_library(model) == "xgboost" else "missing_values", None)
     return dict.fromkeys(range(n_columns), code) if isinstance(code, Real) and code == code != 0 else {}

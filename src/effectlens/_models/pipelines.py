@@ -95,7 +95,7 @@ def _sources(step: Any, n_columns: int) -> Ints:
     if name == "Pipeline":
         return _chained(acting_steps(step.steps), n_columns)
     if name == "ColumnTransformer":
-        return _by_branch(step)
+        return places_given(step, n_columns)[_by_branch(step)]
     if name == "FeatureUnion":
         return np.concatenate([_sources(branch, n_columns) for _, branch in step.transformer_list])
     if name == "SimpleImputer":
@@ -128,6 +128,20 @@ def _is_elementwise(step: Any) -> bool:
     return function in (None, times_as_days) or (
         isinstance(function, np.ufunc) and function.nin == function.nout == 1
     )
+
+
+def read_places(step: Any) -> set[int]:
+    """Of the columns that a ColumnTransformer was fitted with, those that it does not drop."""
+    kept = (
+        name for name, branch, _ in step.transformers_ if not (isinstance(branch, str) and branch == "drop")
+    )
+    return {place for name in kept for place in step._transformer_to_input_indices[name]}
+
+
+def places_given(step: Any, n_columns: int) -> Ints:
+    """Where each of a ColumnTransformer's columns is, in a table of all or of only those that it reads."""
+    each = np.arange(step.n_features_in_)
+    return each if n_columns == len(each) else np.isin(each, list(read_places(step))).cumsum() - 1
 
 
 def _by_branch(step: Any) -> Ints:

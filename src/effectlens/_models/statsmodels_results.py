@@ -9,7 +9,7 @@ import pandas as pd
 
 from effectlens._errors import ModelError
 from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
-from effectlens._models.libraries import inherits
+from effectlens._models.libraries import inherits, model_library
 from effectlens._types import Floats, Label, Quantity, Scale
 
 _LINK_QUANTITIES: dict[str, Quantity] = {"logit": "log-odds", "log": "log", "identity": "prediction"}
@@ -58,6 +58,27 @@ def needed_columns(result: Any, given: Sequence[str]) -> list[str] | None:
     return [name for name in columns if not (optional and name == _CONSTANT)]
 
 
+def formula_of(model: Any) -> str | None:
+    """The right side of the formula of a statsmodels result, or of its own `predict`."""
+    result = getattr(model, "__self__", model)
+    formula = getattr(result.model, "formula", None) if model_library(result) == "statsmodels" else None
+    return formula.partition("~")[2] if isinstance(formula, str) else None
+
+
+def unused_by(formula: str, names: Sequence[Label]) -> list[Label]:
+    if re.search(r"(^|[\s+(])\.($|[\s+)-])", formula):
+        # A dot stands for every column.
+        return []
+    return [name for name in names if not _mentions(formula, str(name))]
+
+
+def categories_in(formula: str, names: Sequence[Label]) -> list[Label]:
+    """The columns in C(...)."""
+    found = re.finditer(r"""(?<![\w.])C\(\s*(?:Q\(\s*["'](.*?)["']\s*\)|`(.*?)`|(\w+))\s*[,)]""", formula)
+    spelt = {own[1] or own[2] or own[3] for own in found}
+    return [name for name in names if name in spelt]
+
+
 def _column_names(result: Any) -> list[str] | None:
     """None for a model fitted on an array, or whose names went with `remove_data`."""
     data = result.model.data
@@ -81,7 +102,8 @@ def _inflation_names(model: Any) -> list[str]:
 
 
 def _mentions(formula: str, name: str) -> bool:
-    return re.search(rf"(?<!\w){re.escape(name)}(?!\w)", formula) is not None
+    """As a column, and not as a function or a keyword."""
+    return re.search(rf"(?<!\w){re.escape(name)}(?!\w|\(|\s*=[^=])", formula) is not None
 
 
 def _constant_position(result: Any) -> int | None:

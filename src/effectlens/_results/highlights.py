@@ -81,13 +81,18 @@ def ranking(diagnosis: Diagnosis) -> dict[Label, list[Effect]]:
             members = [
                 own.pop(name)
                 for name in group.members
-                if name in own and settled_size(own[name].lead or lead) <= settled_size(lead)
+                if name in own
+                and (_is_tied(own[name]) or settled_size(own[name].lead or lead) <= settled_size(lead))
             ]
             own[group] = Effect(group, output, tuple(contrasts), lead, members=tuple(members))
     return {
         output: sorted(own.values(), key=lambda effect: precedence(effect.lead))
         for output, own in ranked.items()
     }
+
+
+def _is_tied(effect: Effect) -> bool:
+    return effect.entry is not None and getattr(effect.entry.reason, "key", "") == "undeclared.tied"
 
 
 def _effect(diagnosis: Diagnosis, entry: FeatureDiagnosis, contrasts: list[Contrast]) -> Effect:

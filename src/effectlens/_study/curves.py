@@ -66,7 +66,9 @@ def plan_features(
 def coded_features(study: Study) -> frozenset[int]:
     """The features that decide a column which the model reads as categories."""
     origins = study.rows.table.origins
-    return frozenset(at for coded in coded_positions(study.predictor.model) for at in origins[coded])
+    return frozenset(
+        at for coded in coded_positions(study.predictor.model, len(origins)) for at in origins[coded]
+    )
 
 
 def plan_pairs(

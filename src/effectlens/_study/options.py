@@ -56,6 +56,8 @@ class Options:
     time: Any = None
     # Of `diagnose` and `report` alone.
     expect: Mapping[Any, Any] | None = None
+    # By column: the codes that nobody declared, and that are taken as missing all the same.
+    spikes: Mapping[Label, float] | None = None
     # Of `compare` alone: all its models, by name. A study has the columns of every one.
     peers: Mapping[Label, Any] | None = None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from effectlens._data.profile import in_order, looks_like_id, profile_column
 from effectlens._data.row_roles import named_column
 from effectlens._data.table import Table
 from effectlens._data.tally import Tally
+from effectlens._data.view import ViewedTable
 from effectlens._errors import InputError, listing, unknown, worded
 from effectlens._messages import Message, message
 from effectlens._results.together import Together
-from effectlens._types import Label
+from effectlens._types import Ints, Label
 
 
 def as_list(given: Any) -> list[Any]:
@@ -63,7 +65,7 @@ class Columns:
         # Positions that the user gives count in their own table.
         self._given = given
         self._rows = rows
-        self._categorical = categorical
+        self.categorical = categorical
         # When `rows` are a sample, these show the values that only other rows have.
         self._tallies = tallies
         self._profiled: dict[int, Column] = {}
@@ -88,12 +90,29 @@ class Columns:
         """It is no feature unless it is asked for."""
         self._aside.add(name)
 
+    def is_plain(self, name: Label) -> bool:
+        """Whether a variable is a feature that X holds as it is."""
+        recoded = self._rows.view.recoded if isinstance(self._rows, ViewedTable) else ()
+        return name not in self._aside and all(own.name != name for own in recoded)
+
+    def spare_numbers(self, ids: Ints, most: int) -> dict[Label, pd.Series]:
+        """The columns of numbers that X has in memory and the model does not use, for these rows."""
+        given, used = self._given, set(self._rows.names)
+        unused = (
+            at
+            for at, name in enumerate(given.names)
+            if name not in used and not self._rows.standing_for(name)
+        )
+        spare = {given.names[at]: given.series(at) for at in islice(unused, most)}
+        rows: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
+        return {name: own.iloc[rows] for name, own in spare.items() if own.dtype.kind in "iuf"}
+
     def at(self, position: int) -> Column:
         if position not in self._profiled:
             name = self._rows.names[position]
             series = self._values(position)
             self._profiled[position] = profile_column(
-                series, name, position, categorical=name in self._categorical
+                series, name, position, categorical=name in self.categorical
             )
         return self._profiled[position]
 

@@ -15,8 +15,9 @@ from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import as_table, as_weights, per_row
 from effectlens._data.plan import Axis
 from effectlens._data.row_roles import ROLES, read_role, role_values
-from effectlens._data.table import Fill
+from effectlens._data.table import Fill, Table
 from effectlens._data.units import Units, declared_units
+from effectlens._data.view import View
 from effectlens._engines.choice import choose_engine
 from effectlens._engines.engine import Engine, Move
 from effectlens._engines.memo import Memo
@@ -28,6 +29,8 @@ from effectlens._meter import current_meter
 from effectlens._models.adapter import PROBABILITY_FLOOR
 from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
 from effectlens._sampling import sample_rows
+from effectlens._study.formula import complete_rows, formula_categories, unused_columns
+from effectlens._study.index_order import other_orders
 from effectlens._study.judging import Standing, standing_of
 from effectlens._study.meaning import interpreted, meaning_notes
 from effectlens._study.no_model import NO_MODEL, predictor_for_target
@@ -42,6 +45,7 @@ from effectlens._study.selection import (
     level_orders,
 )
 from effectlens._study.target import encode_target, target_names, with_target
+from effectlens._study.undeclared import Undeclared, find_undeclared
 from effectlens._study.viewing import names_recoded, plan_view
 from effectlens._types import Floats, Ints, Label
 
@@ -79,6 +83,7 @@ class Study:
     # How many rows the model got while it was tried out.
     trial_rows: int = 0
     standing: Standing = field(default_factory=Standing)
+    undeclared: Undeclared = field(default_factory=Undeclared)
 
     @property
     def is_judged(self) -> bool:
@@ -181,7 +186,7 @@ def prepare_local(
     view, view_notes = plan_view(model, given, options)
     whole = view.over(given, np.arange(given.n_rows))
     source = group_source(whole if names_recoded(view, by) else given, by)
-    categorical = categorical_names(given, options.categorical_features)
+    categorical = categorical_names(given, options.categorical_features) | formula_categories(model, given)
     orders = level_orders(given, options.order, source and source.name)
 
     roles = {
@@ -198,9 +203,10 @@ def prepare_local(
         )
         return block.reweighted(block.exposure)
 
-    ids, notes = _choose_rows(given.n_rows, weights, options.row_limit(automatic_rows), options.random_state)
+    every, notes = _usable_rows(model, given, view, weights, options)
+    ids, sampling = _choose_rows(every, options.row_limit(automatic_rows), options.random_state)
     chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
-    notes += view_notes
+    notes = [*other_orders(X, y, by, options), *notes, *sampling, *view_notes]
     rows, grouping = block_of(ids), None
     if source is not None:
         labels = source.values.iloc[chosen]
@@ -217,7 +223,6 @@ def prepare_local(
     own_targets = None if targets is None else targets.iloc[chosen]
     study = study_of(model, rows, columns, features, options, own_targets, source, grouping, notes, combined)
     study = replace(study, rows_given=given.n_rows)
-    every = np.arange(given.n_rows) if weights is None else np.flatnonzero(weights)
     if targets is None or not study.is_judged or len(ids) == len(every):
         return study
     return _with_rare_events(study, every, targets, block_of, source)
@@ -238,6 +243,8 @@ def study_of(
     """The study of rows that are chosen, weighted and grouped already."""
     meter = current_meter()
     rows_before = meter.rows
+    for name in unused_columns(model, rows.table, options):
+        columns.set_aside(name)
     selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
     if model is NO_MODEL:
         is_amount = rows.exposure is not None or options.target_transform is not None
@@ -262,6 +269,9 @@ def study_of(
             notes.append(message("notes.one_target", outputs=predictor.n_raw_outputs))
     standing = standing_of(predictor, rows, has_y=targets is not None)
     notes += meaning_notes(predictor, rows, agrees_with_y=rows.y is not None and not standing.mismatched)
+    asked = [column.name for column in selected.columns]
+    undeclared = find_undeclared(rows, columns, asked, options.missing)
+    notes += undeclared.notes(asked)
     engine = choose_engine(predictor, rows, options.engine, options.budget)
     study = Study(
         options,
@@ -277,6 +287,7 @@ def study_of(
         (*engine.faults, *standing.notes, *notes, *skipped),
         selected,
         standing=standing,
+        undeclared=undeclared,
         trial_rows=meter.rows - rows_before,
     )
     return study if options.budget is None else study.remembering()
@@ -331,17 +342,26 @@ def _with_rare_events(
     return replace(study, with_events=with_events)
 
 
-def _choose_rows(
-    n_rows: int, weights: Floats | None, most: int | None, seed: int
+def _usable_rows(
+    model: Any, table: Table, view: View, weights: Floats | None, options: Options
 ) -> tuple[Ints, list[Message]]:
+    n_rows = table.n_rows
     ids = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
     if not len(ids):
         raise InputError("Every sample_weight is 0, so there is nothing to average over.")
     notes = [message("notes.zero_weight", rows=n_rows - len(ids))] if len(ids) < n_rows else []
-    if most is not None and most < len(ids):
-        notes.append(message("notes.sampled", rows=most, total=len(ids), seed=int(seed)))
-        ids = ids[sample_rows(ids, most, seed)]
+    for own in options.peers.values() if options.peers else [model]:
+        ids, incomplete = complete_rows(own, table, view, ids)
+        notes += incomplete
     return ids, notes
+
+
+def _choose_rows(ids: Ints, most: int | None, seed: int) -> tuple[Ints, list[Message]]:
+    if most is None or most >= len(ids):
+        return ids, []
+    return ids[sample_rows(ids, most, seed)], [
+        message("notes.sampled", rows=most, total=len(ids), seed=int(seed))
+    ]
 
 
 def rescaled(weights: Floats, largest: float | None = None) -> Floats:

@@ -18,6 +18,7 @@ from effectlens._models.columns import model_positions
 from effectlens._models.missing_codes import declared_codes
 from effectlens._study.options import Options
 from effectlens._study.selection import as_list
+from effectlens._study.undeclared import spike_note
 from effectlens._types import Label
 
 # A model, and its columns.
@@ -37,7 +38,7 @@ def plan_view(
     if both := [name for name in variables if name in derived]:
         raise InputError(f"{both[0]!r} is declared both as derived and as one of a set of dummies. Keep one.")
     plain = [name for name in behind if name not in derived and name not in variables]
-    coded, notes = _read_missing(inputs, table, options.missing, plain, whole)
+    coded, notes = _read_missing(inputs, table, options, plain, whole)
     variables |= {name: coded.get(name) or Plain(name) for name in plain}
     read = dict.fromkeys([*behind, *variables])
     view = View(
@@ -132,8 +133,10 @@ def _zero_and_one(dummy: pd.Series) -> pd.Series:
 
 
 def _read_missing(
-    inputs: list[Inputs], table: Table, given: Any, plain: list[Label], whole: bool
+    inputs: list[Inputs], table: Table, options: Options, plain: list[Label], whole: bool
 ) -> tuple[dict[Label, Coded], list[Message]]:
+    given, spikes = options.missing, options.spikes or {}
+
     def column(name: Label) -> pd.Series:
         return table.series(table.names.index(name))
 
@@ -150,6 +153,8 @@ def _read_missing(
     else:
         codes = _mapping(given, "missing", "{column: code}, or one code for all columns")
         stated = {table.names[table.position(key, "missing column")]: code for key, code in codes.items()}
+    own = {name: code for name, code in own.items() if stated.get(name, code) is not None}
+    stated = {name: code for name, code in stated.items() if code is not None} | dict(spikes)
     for name, code in stated.items():
         if not isinstance(code, Real) or isinstance(code, bool) or np.isnan(float(code)):
             raise InputError(f"Expected the code for missing in {name!r} as one number, got {code!r:.60}.")
@@ -160,6 +165,7 @@ def _read_missing(
         for name, code in own.items()
         if name not in stated and column(name).eq(code).any()
     ]
+    notes += [spike_note("spike_apart", name, code) for name, code in spikes.items()]
     notes += [
         message("meaning.code_and_gaps", feature=name, code=float(code))
         for name, code in stated.items()

@@ -34,14 +34,26 @@ class Partners:
 
     def followers(self, plan: FeaturePlan, least: float) -> tuple[Column, ...]:
         """The columns that move with a feature whose dependence is above `least`."""
-        dependence = self.of(plan)
-        return () if dependence is None or dependence.strength <= least else dependence.partners
+        dependence, undeclared = self.of(plan), self._study.undeclared
+        partners = () if dependence is None or dependence.strength <= least else dependence.partners
+        # What is computed from it follows it, however little that predicts it in turn.
+        computed = map(self._study.columns.find, undeclared.followers(plan.name))
+        return (
+            ()
+            if undeclared.is_on_circle(plan.name)
+            else tuple({own.position: own for own in (*partners, *computed)}.values())
+        )
 
     def inseparable(self, plans: Sequence[FeaturePlan]) -> list[tuple[FeaturePlan, tuple[Column, ...]]]:
         """Groups of near duplicates with their partners, each as a leader and its followers.
 
         A category leads its own, for the contrasts of its levels. Those that numbers lead share no number.
         """
+        # A set of dummies is one category, and a computed column follows its source.
+        undeclared = self._study.undeclared
+        unfit = {name for own in undeclared.dummies for name in own.columns}
+        unfit |= {name for plan in plans for name in undeclared.followers(plan.name)}
+        plans = [plan for plan in plans if plan.name not in unfit]
         asked = {plan.column.position: plan for plan in plans if not plan.is_category}
         led = ((plan, self.followers(plan, NEAR_DUPLICATE)) for plan in plans if plan.is_category)
         groups, taken = [(plan, own) for plan, own in led if own], set[int]()

@@ -41,6 +41,7 @@ from effectlens._study.budget import affordable, is_limited, part, stage
 from effectlens._study.combined import CombinedPlans
 from effectlens._study.curves import compute_effects
 from effectlens._study.study import Study
+from effectlens._study.undeclared import shortened
 from effectlens._types import Label
 
 _METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")
@@ -206,6 +207,12 @@ class Examination:
     def splits(self) -> SplitSearch:
         return SplitSearch(self.sample, self.sample.engine.predict(self.sample.rows))
 
+    def _ties(self, feature: Label, verdict: str, peers: Sequence[Measurements]) -> tuple[Label, ...]:
+        """The columns without which a feature cannot be judged. None if the model ignores them all."""
+        others = self.features.local.undeclared.tied_to(feature)
+        flat = {own.ale.feature for own in peers if not own.varies or own.is_flat} if others else set()
+        return () if verdict == "no_effect" and flat.issuperset(others) else others
+
     def _entry(
         self, index: int, output: Label, refitted: Refitted | None, variants: tuple[Variant, Variant]
     ) -> FeatureDiagnosis:
@@ -222,6 +229,8 @@ class Examination:
         findings = (*run_checks(measured, peers, group_by), as_finding(expectation, measured))
         fired = frozenset(finding.code for finding in findings if finding.status == "warning")
         verdict, reason = decide(measured, fired, self._tolerance)
+        if others := self._ties(feature, verdict, peers):
+            verdict, reason = "unreliable", message("undeclared.tied", others=shortened(others))
         joint = self._joint(index, output) if verdict in ("direction_only", "unreliable") else None
         dependence = measured.dependence
         return FeatureDiagnosis(

@@ -17,6 +17,7 @@ from effectlens._messages import Message, message
 from effectlens._results.together import Together
 from effectlens._study.budget import is_limited
 from effectlens._study.study import Study
+from effectlens._study.undeclared import shortened
 from effectlens._types import ContrastKind, Floats
 
 # With more of the rows in its pooled levels, a category cannot be held fixed.
@@ -52,6 +53,10 @@ class Answers:
         column = self.questions[question].plan.column
         if column.position not in fitted:
             return message("findings.not_in_fit", column=column.name)
+        undeclared = self.study.undeclared
+        is_alone = not self.questions[question].followers or undeclared.is_on_circle(column.name)
+        if is_alone and undeclared.never_moves_alone(column.name):
+            return message("undeclared.never_alone", others=shortened(undeclared.tied_to(column.name)))
         return self.confounded.get(column.position) or findings.estimates[question]
 
     def interaction(self, question: int, output: int) -> float:

@@ -1,0 +1,1 @@
+"""Finding what `derived`, `one_hot` and `missing` could have declared."""

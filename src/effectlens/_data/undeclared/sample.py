@@ -1,0 +1,48 @@
+"""A table's columns as floats: a few rows to search, and all of them to confirm."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from effectlens._types import Floats, Ints, Label
+
+_FEW_ROWS, _MANY_ROWS = 400, 20_000
+
+
+class Sample:
+    """Labels are numbered and dates ranked. Missing and infinite values are NaN."""
+
+    def __init__(
+        self, columns: Mapping[Label, pd.Series], categorical: frozenset[Label], *, has_names: bool
+    ) -> None:
+        self.has_names = has_names
+        self.series, self._whole = columns, dict[Label, Floats]()
+        self.n_rows = len(next(iter(columns.values())))
+        self.numbers = {name for name, own in columns.items() if own.dtype.kind in "biuf"}
+        self.labels = {name for name, own in columns.items() if own.dtype.kind not in "biufMm"}
+        self.labels |= categorical & self.numbers
+        # Even steps could fall in step with a table that repeats.
+        self._rows = np.random.default_rng(0).choice(self.n_rows, min(self.n_rows, _MANY_ROWS), replace=False)
+        self.few = {name: _as_floats(own, self._rows[:_FEW_ROWS]) for name, own in columns.items()}
+
+    def many(self, name: Label) -> Floats:
+        return _as_floats(self.series[name], self._rows)
+
+    def whole(self, name: Label) -> Floats:
+        if name not in self._whole:
+            self._whole[name] = _as_floats(self.series[name], slice(None))
+        return self._whole[name]
+
+
+def _as_floats(series: pd.Series, rows: Ints | slice) -> Floats:
+    values = series.array[rows]
+    if series.dtype.kind in "biuf":
+        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+    try:
+        codes = pd.factorize(values, sort=series.dtype.kind in "Mm")[0]
+    except TypeError:
+        # Lists or the like, which have no curve either.
+        codes = np.full(len(values), -1)
+    return np.where(codes < 0, np.nan, codes)
