@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import fields
 from itertools import pairwise
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -25,6 +26,10 @@ def loopback_client(workers=2, threads=2):
         Client(cluster, timeout=120) as client,
     ):
         yield client
+
+
+def planning_on(rows):
+    return dask.config.set({"effectlens.planning-rows": rows})
 
 
 def mixed(n=1500, seed=0):

@@ -70,7 +70,8 @@ def test_commands(command, folder, monkeypatch):
         arguments += ["--seeds", "1", "--rho", "0.9"]
     if arguments[0] != "demo":
         arguments += ["--jobs", "1"]
-    assert run(arguments) in ((0, 1) if "--fail-on" in arguments else (0,))
+    # Carat and x are near duplicates, so each example of --fail-on has something to fail on.
+    assert run(arguments) == ("--fail-on" in arguments)
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)

@@ -1,5 +1,8 @@
 """Past a limit a call is refused at once; short of one, extreme tables work."""
 
+import os
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,15 +40,18 @@ def test_a_call_past_a_limit_is_refused_before_any_work(X, options, cause):
     assert sum(rows_seen) < 100
 
 
-def test_a_result_too_large_to_save_or_load(tmp_path, monkeypatch):
+def test_a_result_too_large_to_save_or_load(tmp_path):
     result, path = el.effects(product, unit_square(), methods="ice"), tmp_path / "r.json"
     result.save(path)
-    monkeypatch.setattr("effectlens._results.document.SAVED_VALUES", 1000)
-    with pytest.raises(el.InputError, match=r"limit is 1,000\. Lower ice_rows"):
-        result.save(path)
+    ice = result.curves[0]
+    rows = 50_000_000 // len(ice.x) + 1
+    vast = replace(ice, individual=np.broadcast_to(0.0, (rows, len(ice.x))), rows=np.broadcast_to(0, rows))
+    with pytest.raises(el.InputError, match=r"limit is 50,000,000\. Lower ice_rows"):
+        replace(result, curves=(vast,)).save(path)
     assert el.load(path) == result
-    monkeypatch.setattr("effectlens._results.document.SAVED_BYTES", 1000)
-    with pytest.raises(el.InputError, match="limit is 1,000"):
+    # A sparse file, which takes no room.
+    os.truncate(path, 2_000_000_001)
+    with pytest.raises(el.InputError, match="limit is 2,000,000,000"):
         el.load(path)
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -143,6 +144,19 @@ def test_a_warning_under_report_points_at_the_caller():
     with pytest.warns(UserWarning, match="may be wrong") as caught:
         el.report(lambda rows: rows["x"] - rows["x"].mean(), X, ["x"])
     assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_by_default_threads_keep_within_a_cpu_quota(monkeypatch):
+    # joblib takes the least of this, the container's quota and the cores.
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    threads = set()
+
+    def fit(rows, y):
+        threads.add(threading.get_ident())
+        return lambda rows: rows["x"]
+
+    el.diagnose(fit(X, Y), X, "x", y=Y, refits=4, fit=fit)
+    assert threads == {threading.get_ident()}
 
 
 def test_a_read_only_file_is_not_replaced(tmp_path):

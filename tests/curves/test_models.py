@@ -259,6 +259,21 @@ def test_a_torch_module_runs_in_evaluation_mode_and_is_restored():
     assert module[0].training
 
 
+def test_a_modules_output_leaves_its_device_before_it_is_widened():
+    torch = pytest.importorskip("torch")
+
+    class OnAppleGpu(torch.Tensor):
+        def double(self):
+            raise TypeError("the MPS framework doesn't support float64")
+
+        def cpu(self):
+            return torch.tensor(self.tolist())
+
+    module = torch.nn.Linear(2, 1)
+    module.register_forward_hook(lambda module, given, output: output.as_subclass(OnAppleGpu))
+    assert pd_of(module).slope() == pytest.approx(module.weight[0, 0].item(), abs=1e-6)
+
+
 def test_a_tree_averages_over_the_rows_given():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"x": rng.integers(0, 2, 400)})

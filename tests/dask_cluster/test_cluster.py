@@ -25,14 +25,13 @@ from dask_cases import (
     loopback_client,
     mixed,
     partitioned,
+    planning_on,
 )
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.linear_model import LinearRegression
 
 import effectlens as el
 from effectlens._cli.main import run
-from effectlens._dask import study as dask_study
-from effectlens._io import cluster_dataset
 
 FRAME = mixed()
 CUTS = [0, 50, 300, 300, *range(400, 1500, 200), 1500]
@@ -75,8 +74,13 @@ def test_every_curve_equals_the_local_one(client, engine, capsys):
     assert "Computing curves" in capsys.readouterr().err
 
 
-def test_a_table_beyond_the_sample_equals_the_local_result_on_its_edges(client, monkeypatch):
-    monkeypatch.setattr(dask_study, "SAMPLE_ROWS", (200, 200))
+@pytest.fixture
+def small_sample():
+    with planning_on(200):
+        yield
+
+
+def test_a_table_beyond_the_sample_equals_the_local_result_on_its_edges(client, small_sample):
     options = {"methods": ("pd", "ice", "ale"), "by": {"z": [0]}}
     found = el.effects(
         formula, partitioned(FRAME, FEW_CUTS).persist(), ["x", "z"], grid_resolution=9, **options
@@ -133,7 +137,7 @@ def test_ctrl_c_cancels_the_work(client, tmp_path):
     assert len(list(tmp_path.glob("called-*"))) < 18
 
 
-def test_diagnosis_has_full_curves_and_refits_on_the_workers(client, monkeypatch, tmp_path):
+def test_diagnosis_has_full_curves_and_refits_on_the_workers(client, tmp_path):
     X, y = FRAME[["x", "k"]], FRAME["y"]
     model, lazy = LinearRegression().fit(X, y), partitioned(FRAME, FEW_CUTS)
 
@@ -147,8 +151,8 @@ def test_diagnosis_has_full_curves_and_refits_on_the_workers(client, monkeypatch
     assert str(os.getpid()) not in fitted_in
     pd.testing.assert_frame_equal(found.to_frame(), el.diagnose(model, X, y=y, refits=3).to_frame())
 
-    monkeypatch.setattr("effectlens._study.options.Options.row_limit", lambda self, automatic: 500)
-    cut = el.diagnose(model, lazy, y=lazy["y"], refits=2)
+    with planning_on(500):
+        cut = el.diagnose(model, lazy, y=lazy["y"], refits=2)
     assert cut.rows_used == cut.effects.curve("x", "ale").count.sum() == len(FRAME)
     assert [
         note.values["rows"] for note in cut.notes if note.key in ("dask.checked", "verdicts.refitted")
@@ -199,10 +203,11 @@ def command(capsys, *arguments, code=0):
         "--target label --model model.pkl --allow-pickle --class no --by c --grid g rare,odd",
     ],
 )
-def test_a_folder_gives_the_curves_of_one_file(client, files, capsys, monkeypatch, flags):
-    monkeypatch.setattr(cluster_dataset, "_MOST_SAMPLE_ROWS", 100)
+def test_a_folder_gives_the_curves_of_one_file(client, files, capsys, monkeypatch, flags, small_sample):
     monkeypatch.chdir(files)
     flags = [*flags.split(), "--method", "pd", "--method", "observed", "--grid-resolution", "8"]
+    # The ends of a default grid would come from the sample.
+    flags += ["--feature", "k", "--feature", "g"]
     found, notes = command(capsys, "effects", "parts", "--scheduler", client.scheduler.address, *flags)
     assert "rare" in found["x"].tolist()
     pd.testing.assert_frame_equal(
@@ -219,11 +224,10 @@ def test_a_folder_gives_the_curves_of_one_file(client, files, capsys, monkeypatc
     assert "Left out 1 of 1,500 rows" in notes
 
 
-def test_the_default_model_is_fitted_on_a_sample(client, files, capsys, monkeypatch):
-    monkeypatch.setattr(cluster_dataset, "_MOST_SAMPLE_ROWS", 100)
+def test_the_default_model_is_fitted_on_a_sample(client, files, capsys, small_sample):
     flags = ["--scheduler", client.scheduler.address, "--target", "label", "--drop", "y", "--feature", "g"]
     found, notes = command(capsys, "effects", files / "parts", *flags, "--method", "observed")
-    assert "on a sample of 100 of the 1,499 rows" in notes
+    assert "on a sample of 200 of the 1,499 rows" in notes
     assert found.set_index("x")["count"].to_dict() == {
         **FRAME["g"].drop([700, 702]).value_counts(),
         "rare": 1,

@@ -7,7 +7,16 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from dask_cases import ALL_METHODS, FEATURES, assert_same_curves, edges_of, formula, mixed, partitioned
+from dask_cases import (
+    ALL_METHODS,
+    FEATURES,
+    assert_same_curves,
+    edges_of,
+    formula,
+    mixed,
+    partitioned,
+    planning_on,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.compose import make_column_transformer
@@ -17,13 +26,13 @@ from sklearn.preprocessing import OneHotEncoder
 
 import effectlens as el
 from effectlens._dask import lineage
-from effectlens._dask import study as dask_study
 
 
 @pytest.fixture
-def small_sample(monkeypatch):
+def small_sample():
     """Makes tables of a few thousand rows too large to plan on whole."""
-    monkeypatch.setattr(dask_study, "SAMPLE_ROWS", (400, 400))
+    with planning_on(400):
+        yield
 
 
 def keys(result):
@@ -57,6 +66,45 @@ def test_a_table_beyond_the_sample_gives_the_local_result_on_the_same_edges(smal
     found = run(partitioned(frame, [50, 50, 1000]), **same)
     assert_same_curves(found, run(frame, **same), ignore=["central_range"])
     assert keys(found)["dask.planned"]["rows"] == 400
+
+
+@pytest.mark.parametrize("roles", [{}, {"cluster": "shop"}, {"time": "day", "by": "g"}], ids=str)
+def test_contrasts_equal_the_local_ones(roles):
+    frame = mixed(600).assign(shop=np.arange(600) % 50, day=np.arange(600))
+    found, expected = (
+        el.contrasts(
+            formula,
+            data[[*FEATURES, "g", "shop", "day"]],
+            ["z", "k"],
+            y=data["y"],
+            sample_weight=data["w"],
+            **roles,
+        ).to_frame()
+        for data in (partitioned(frame, [50, 50, 400]), frame)
+    )
+    assert expected["estimate"].notna().any()
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
+
+
+def test_contrasts_beyond_the_sample_use_every_row(small_sample):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": np.sort(rng.normal(size=8000)), "z": rng.normal(size=8000)})
+    y = 2 * frame["x"] + frame["z"] + rng.normal(size=8000)
+    found, expected = (
+        el.contrasts(lambda X: X["x"] * X["z"] ** 2, data, "x", y=y.to_numpy(), at={"x": [-1, 1]}).contrast(
+            "x"
+        )
+        for data in (partitioned(frame, [100, 5000]), frame)
+    )
+    assert found.model == pytest.approx(expected.model)
+    # The sample alone would have over four times the error.
+    assert found.std_error == pytest.approx(expected.std_error, rel=0.5)
+    assert found.estimate == pytest.approx(expected.estimate, abs=expected.std_error)
+
+
+def test_a_bad_setting_is_named():
+    with planning_on("many"), pytest.raises(el.InputError, match="planning-rows as a whole number"):
+        el.effects(formula, partitioned(mixed(60), []))
 
 
 def awkward(n=6000):

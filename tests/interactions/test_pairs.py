@@ -2,11 +2,13 @@ import datasets
 import numpy as np
 import pandas as pd
 import pytest
+from blocks import in_blocks
 from hypothesis import given
 from hypothesis import strategies as st
 
 import effectlens as el
-from effectlens._engines import predict
+from effectlens._data.plan import GridOptions
+from effectlens._study.curves import compute_effects, plan_combined
 
 PAIR = ("x", "z")
 
@@ -136,13 +138,16 @@ def test_weights_act_like_repeated_rows():
     np.testing.assert_allclose(weighted.estimate, repeated.estimate, atol=1e-9)
 
 
-def test_blocks_merge_to_the_same_result(monkeypatch):
+def test_blocks_merge_to_the_same_result():
     X = mixed(150).sort_values("x")
     features = [("x", "kind"), ("z", "day"), el.together("x", "whole", "day")]
-    options = {"by": "flag", "sample_weight": 1 + X["x"], "grid_resolution": 2}
-    whole = el.effects(tangled, X, features, **options)
-    monkeypatch.setattr(predict, "_BATCH_ROWS", 40)
-    pd.testing.assert_frame_equal(el.effects(tangled, X, features, **options).to_frame(), whole.to_frame())
+    options = {"by": "flag", "sample_weight": 1 + X["x"]}
+    whole = el.effects(tangled, X, features, grid_resolution=2, **options)
+    study = in_blocks(40, tangled, X, features, **options)
+    split = compute_effects(
+        study, (), ("pd", "ale"), combined=plan_combined(study, GridOptions(resolution=2))
+    )
+    pd.testing.assert_frame_equal(split.to_frame(), whole.to_frame())
 
 
 @pytest.mark.parametrize("method", ["pd", "ale"])

@@ -2,15 +2,15 @@ import datasets
 import numpy as np
 import pandas as pd
 import pytest
+from blocks import in_blocks
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import effectlens as el
-from effectlens._analysis.regions import screen as regions_screen
+from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.regions.search import SplitSearch
 from effectlens._api.preparing import prepare
 from effectlens._data.plan import GridOptions
-from effectlens._engines import predict
 from effectlens._estimators.ale import local_effects
 from effectlens._study.curves import plan_features
 from effectlens._study.options import Options
@@ -155,7 +155,7 @@ def test_awkward_columns_have_one_region():
         assert "all rows" in repr(result)
 
 
-def test_tables_and_blocks_change_nothing(monkeypatch):
+def test_tables_and_blocks_change_nothing():
     import polars
 
     def model(X):
@@ -163,8 +163,8 @@ def test_tables_and_blocks_change_nothing(monkeypatch):
 
     X = datasets.unit_square(400)
     expected = el.regions(model, X)
-    monkeypatch.setattr(predict, "_BATCH_ROWS", 150)
     assert len(expected[0]) > 1 and el.regions(model, polars.from_pandas(X)) == expected
+    assert find_regions(in_blocks(150, model, X), 2) == expected
 
 
 def test_the_model_is_not_called_for_each_candidate():
@@ -198,7 +198,7 @@ def test_the_column_to_group_by():
     assert (column.name, nothing) == ("size", None)
 
 
-def test_a_wide_table_is_screened_without_losing_its_rules(monkeypatch):
+def test_a_wide_table_is_screened_without_losing_its_rules():
     rng = np.random.default_rng(3)
     X = pd.DataFrame(rng.normal(size=(1500, 120))).add_prefix("c")
     X = X.assign(
@@ -221,15 +221,15 @@ def test_a_wide_table_is_screened_without_losing_its_rules(monkeypatch):
     features = [f"c{index}" for index in range(len(groups))]
     screened = el.regions(model, X, features)
     assert [screened[name][0].split_features[0] for name in features] == list(groups)
-    monkeypatch.setattr(regions_screen, "_SEARCHED_COLUMNS", 1000)
-    assert el.regions(model, X, features) == screened
+    searched_whole = el.regions(model, X[[*features, *groups]], features)
+    pd.testing.assert_frame_equal(screened.to_frame(), searched_whole.to_frame())
 
 
 def test_bad_arguments():
     X = datasets.unit_square()
     with pytest.raises(el.InputError, match="max_depth"):
         el.regions(datasets.product, X, max_depth=-1)
-    with pytest.raises(el.InputError, match="Pairs and together"):
+    with pytest.raises(el.InputError, match="Pairs are for"):
         el.regions(datasets.product, X, [("x", "z")])
     with pytest.raises(el.InputError, match="Did you mean 'x'"):
         el.regions(datasets.product, X)["xx"]

@@ -3,9 +3,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from blocks import in_blocks
 
 import effectlens as el
-from effectlens._engines import predict
+from effectlens._analysis.interactions.strengths import measure_interactions
 
 
 def normal(n, p, seed=0):
@@ -116,12 +117,12 @@ def test_an_interaction_off_the_data_is_marked():
     assert "x1 × x2" in result.notes[0]
 
 
-def test_tables_and_blocks_change_nothing(monkeypatch):
+def test_tables_and_blocks_change_nothing():
     import polars
 
     X = normal(300, 3)
     expected = el.interactions(tangled, X).to_frame()
-    monkeypatch.setattr(predict, "_BATCH_ROWS", 5000)
+    pd.testing.assert_frame_equal(measure_interactions(in_blocks(250, tangled, X)).to_frame(), expected)
     result = el.interactions(lambda X: tangled(X.to_pandas()), polars.from_pandas(X))
     pd.testing.assert_frame_equal(result.to_frame(), expected)
 

@@ -25,7 +25,7 @@ from effectlens._data.table import PandasTable
 from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree import engine as tree_engine
-from effectlens._engines.tree import passes, rowsets, sorting, splits, sweeping
+from effectlens._engines.tree import rowsets, sorting
 from effectlens._engines.tree.rowsets import COUNTED_TILE
 from effectlens._study.options import Options
 
@@ -99,13 +99,22 @@ def test_all_pairs_in_one_call():
     assert_same_sweeps(study, list(itertools.combinations(axes, 2)), np.arange(0, 70, 4))
 
 
-@pytest.mark.parametrize(("seed", "kind"), [(1, "real"), (2, "classes")])
-def test_little_memory_changes_nothing(monkeypatch, seed, kind):
-    monkeypatch.setattr(splits, "_MOST_SETS", 10)
-    monkeypatch.setattr(passes, "_NODES_PER_CALL", 100)
-    monkeypatch.setattr(sweeping, "_SWEEP_CELLS", 12)
-    monkeypatch.setattr(sweeping, "_PASS_CELLS", 20)
-    assert_engines_agree(MODELS[kind], X, seed=seed)
+@pytest.mark.parametrize("kind", MODELS)
+def test_more_points_than_one_pass_or_one_sweep_holds(kind):
+    study = prepare(MODELS[kind], X[:2], ["smooth", "tied"], Options(engine="tree"))
+    first, second = (Axis(column, np.linspace(-2, 2, 360)) for column in study.features)
+    assert_same_sweeps(study, [*[(first,), (second,)] * 12, (first, second)], np.array([1]))
+
+
+def test_more_nodes_and_cuts_than_one_call_or_one_tile_holds():
+    rng = np.random.default_rng(0)
+    table = rng.random((3000, 100))
+    forest = ExtraTreesRegressor(90, max_features=1, random_state=0).fit(table, rng.random(3000))
+    tree, plain = (
+        el.effects(forest, table[:200], [0, 99], grid_resolution=3, bins=3, engine=engine).to_frame()
+        for engine in ("tree", "predict")
+    )
+    pd.testing.assert_frame_equal(tree, plain, rtol=1e-9, atol=1e-9)
 
 
 def test_more_columns_than_one_pass_holds():

@@ -17,7 +17,6 @@ from tree_cases import assert_engines_agree, awkward_table, target
 from xgboost import XGBRegressor
 
 import effectlens as el
-from effectlens._models import pipelines
 
 NUMBERS = ["zeros", "smooth", "whole"]
 
@@ -112,9 +111,12 @@ def test_steps_that_mix_columns_are_named(step):
 
 
 def test_a_step_wrongly_trusted_is_caught(monkeypatch):
-    monkeypatch.setattr(pipelines, "_ONE_TO_ONE", ("Normalizer",))
+    # As if a later scikit-learn scaled by row.
+    monkeypatch.setattr(preprocessing.MaxAbsScaler, "transform", lambda self, X: preprocessing.normalize(X))
     X, score = awkward_table(0, missing=False, categories=False)
-    model = make_pipeline(preprocessing.Normalizer(), GradientBoostingRegressor(n_estimators=3)).fit(X, score)
+    model = make_pipeline(preprocessing.MaxAbsScaler(), GradientBoostingRegressor(n_estimators=3)).fit(
+        X, score
+    )
     assert "each column on its own" in el.effects(model, X, "smooth").engine_reason
 
 

@@ -28,7 +28,7 @@ from effectlens._models.missing_codes import declared_codes
 from effectlens._models.missing_text import columns_trained_on_none
 from effectlens._models.predictor import Predictor
 from effectlens._study.formula import formula_categories
-from effectlens._study.options import Options
+from effectlens._study.options import Options, whole_number
 from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source, level_orders
 from effectlens._study.study import Study, rescaled, study_of
 from effectlens._study.target import with_target
@@ -36,15 +36,19 @@ from effectlens._study.viewing import names_recoded, plan_view
 from effectlens._types import Ints, Label
 
 # The sample that grids are planned on. A table that fits gets exactly the plan of a local one.
-SAMPLE_CELLS = 5_000_000
-SAMPLE_ROWS = (20_000, 1_000_000)
+_SAMPLE_CELLS = 5_000_000
+_SAMPLE_ROWS = (20_000, 1_000_000)
+_SETTING, _FEWEST_ROWS = "effectlens.planning-rows", 100
 
 # What a call needs of a Dask frame: curves over all its rows, a sample in memory, or both.
 Reach: TypeAlias = Literal["curves", "sample", "curves and sample"]
 
 
 def planning_rows(n_columns: int) -> int:
-    return int(np.clip(SAMPLE_CELLS // n_columns, *SAMPLE_ROWS))
+    import dask
+
+    usual = int(np.clip(_SAMPLE_CELLS // n_columns, *_SAMPLE_ROWS))
+    return whole_number(f"Dask's setting {_SETTING}", dask.config.get(_SETTING, usual), _FEWEST_ROWS)
 
 
 def prepare_dask(

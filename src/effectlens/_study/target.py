@@ -48,20 +48,20 @@ def encode_target(y: pd.DataFrame, predictor: Predictor) -> Floats:
     """Rows x outputs; for a classifier, 1 where the row has the output's class. Missing values are NaN."""
     classes = predictor.adapter.classes
     if classes is not None and y.shape[1] == 1:
-        return _indicators(y.iloc[:, 0], classes, predictor.own_outputs)
+        return class_indicators(y.iloc[:, 0], classes, predictor.own_outputs)
     values = as_numbers(y, "y")
     if np.isinf(values).any():
         raise InputError(f"y is infinite at row {np.isinf(values).any(axis=1).argmax()}. Drop such rows.")
     width = predictor.n_raw_outputs
     if y.shape[1] == 1 < width and set(np.unique(values[~np.isnan(values)])) <= set(range(width)):
         # A function that returns a probability per class.
-        return _indicators(y.iloc[:, 0], tuple(range(width)), predictor.columns)
+        return class_indicators(y.iloc[:, 0], tuple(range(width)), predictor.columns)
     if y.shape[1] not in (1, width):
         raise InputError(f"y has {y.shape[1]} columns, but the model has {width} outputs.")
     return values[:, predictor.columns if y.shape[1] > 1 else [0] * len(predictor.columns)]
 
 
-def _indicators(y: pd.Series, classes: tuple[Label, ...], outputs: tuple[Label, ...]) -> Floats:
+def class_indicators(y: pd.Series, classes: tuple[Label, ...], outputs: tuple[Label, ...]) -> Floats:
     codes, found = pd.factorize(y)
     labels = found.tolist()
     strangers = [label for label in labels if label not in classes]

@@ -32,6 +32,9 @@ class Partners:
             self._found[plan.column.position] = self._search.measure(plan)
         return self._found[plan.column.position]
 
+    def has_any(self, plan: FeaturePlan) -> bool:
+        return (dependence := self.of(plan)) is not None and dependence.strength > DEPENDENT
+
     def followers(self, plan: FeaturePlan, least: float) -> tuple[Column, ...]:
         """The columns that move with a feature whose dependence is above `least`."""
         dependence, undeclared = self.of(plan), self._study.undeclared

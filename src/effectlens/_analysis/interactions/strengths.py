@@ -1,12 +1,13 @@
 """H for every feature, a screen for the pairs worth measuring, and those pairs' strengths."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
 
-from effectlens._analysis.interactions.ale_strength import PartnerCheck, ale_strength
+from effectlens._analysis.interactions.ale_strength import ale_strength
 from effectlens._analysis.interactions.friedman_h import FEWEST_PARTNERS, Swaps
 from effectlens._data.columns import Column
 from effectlens._data.plan import GridOptions
@@ -19,7 +20,7 @@ from effectlens._results.interactions import Interaction, Interactions
 from effectlens._study.budget import affordable, allowance, is_limited
 from effectlens._study.combined import pair_side
 from effectlens._study.costs import expect_rows
-from effectlens._study.curves import plan_pairs
+from effectlens._study.curves import plan_features, plan_pairs
 from effectlens._study.study import Study
 from effectlens._types import Floats
 
@@ -67,6 +68,7 @@ def measure_interactions(study: Study) -> Interactions:
         for measured in ordered_map(measure, range(len(pairs)), threads):
             entries += measured
             advance(2)
+        entries = _marked_if_dependent(study, entries)
     notes = [message("interactions.screened", measured=n_screened, total=n_possible)] * (
         n_screened < n_possible
     )
@@ -111,7 +113,6 @@ def _pair_measure(
 ) -> Callable[[int], list[Interaction]]:
     """A function from a pair's index to its entries."""
     plans = plan_pairs(study, pairs, GridOptions(bins=min(pair_side(study.rows.n_rows), _MOST_BINS)))
-    partners = PartnerCheck(study.rows, study.columns.usable()[0])
     blocks = [study.rows.take(part) for part in block_slices(study.rows, study.engine)]
 
     def measure(index: int) -> list[Interaction]:
@@ -124,10 +125,26 @@ def _pair_measure(
         low, high = np.sort([np.sqrt(interaction), ale], axis=0)
         disagree = (high > _DISAGREEING_RATIO * low) & (high > _NOTABLE * np.sqrt(swaps.variance))
         disagree &= swaps.variance > 0
-        disagree &= disagree.any() and any(map(partners.has_partner, pair))
         return list(_entries(study, pair, interaction, whole, ale, disagree))
 
     return measure
+
+
+def _marked_if_dependent(study: Study, entries: list[Interaction]) -> list[Interaction]:
+    """Between independent features, H and ALE differ by noise alone."""
+    marked = {name for entry in entries if entry.disagree for name in entry.features}
+    if not marked:
+        return entries
+    # Here, as it loads numba.
+    from effectlens._analysis.dependence.partners import Partners
+
+    columns = tuple(column for column in study.selection.columns if column.name in marked)
+    plans = plan_features(replace(study, features=columns), GridOptions(resolution=2), order_levels=False)
+    dependent = {plan.name for plan in filter(Partners(study).has_any, plans)}
+    return [
+        replace(entry, disagree=not dependent.isdisjoint(entry.features)) if entry.disagree else entry
+        for entry in entries
+    ]
 
 
 def _entries(

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from effectlens._analysis.additive.curves import term_covariance, term_curve
-from effectlens._analysis.additive.design import Design
 from effectlens._analysis.additive.planning import plan_design
-from effectlens._analysis.dependence.search import association, tree_columns
+from effectlens._analysis.dependence.partners import Partners
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.measure import GRID
 from effectlens._analysis.diagnosis.measurements import is_clear
@@ -31,8 +30,6 @@ from effectlens._types import Floats
 
 # Above this, a large term is worth rehearsing even if the data cannot tell it from a partner's.
 _WELL_EXPLAINED = 0.1
-# A correlation that makes another column a partner.
-_RELATED = 0.3
 
 
 def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
@@ -59,12 +56,12 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
         refitted = _refit(refitter, truth, plans, refits, progress)
         notes.append(message("benchmark.multiplicative"))
     true = compute_effects(replace(study, engine=SimulatedTruthEngine(truth)), plans, METHODS)
-    partnered = _with_partners(design)
+    partners = Partners(study)
     entries = [
         entry
         for plan in plans
         for index in range(len(true.outputs))
-        for entry in _recoveries(plan, index, truth, true, refitted, plan.column.position in partnered)
+        for entry in _recoveries(plan, index, truth, true, refitted, partners.has_any(plan))
     ]
     explained = {output: truth.fit_of(index).explained for index, output in enumerate(true.outputs)}
     for output, share in explained.items():
@@ -152,10 +149,3 @@ def _is_real(
         return True
     term = term_curve(fit, plan, through_link=False)
     return is_clear(weighting.standard_errors(term.estimate, term_covariance(fit, plan)), amplitude / scale)
-
-
-def _with_partners(design: Design) -> set[int]:
-    """The positions of the columns that go with another."""
-    columns = [term.column for term in design.terms]
-    related = (association(tree_columns(columns, design.block)) > _RELATED).sum(axis=1)
-    return {column.position for column, count in zip(columns, related, strict=True) if count > 1}

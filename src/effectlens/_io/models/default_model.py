@@ -12,15 +12,16 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEnc
 
 from effectlens._analysis.score import measure
 from effectlens._data.block import Block
-from effectlens._data.intake import as_table
+from effectlens._data.intake import as_numbers, as_table
 from effectlens._data.row_roles import read_role
 from effectlens._data.units import dependent_units
-from effectlens._io.models.targets import Task
+from effectlens._io.models.targets import Task, model_classes
 from effectlens._io.notes import note
 from effectlens._io.tables.labels import parse_booleans
 from effectlens._models.pipelines import times_as_days
 from effectlens._results.score import ModelScore
 from effectlens._study.selection import Columns
+from effectlens._study.target import class_indicators
 from effectlens._types import Bools, Ints
 
 _MOST_LEVELS = 255  # The estimator's own limit.
@@ -82,8 +83,9 @@ def fit_default(
         estimator.fit(numbers, y[rows], sample_weight=None if scaled is None else scaled[rows])
         return Pipeline([*steps, ("model", estimator)]) if steps else estimator
 
-    is_classes = task == "classification"
-    truth = pd.get_dummies(y).astype(float) if is_classes else y.to_frame()
+    model, is_classes = fit(X, slice(None)), task == "classification"
+    classes = tuple(model_classes(model))
+    truth = class_indicators(y, classes, classes) if is_classes else as_numbers(y.to_frame(), "y")
     predicted, scored = np.zeros(truth.shape), np.zeros(len(y), dtype=bool)
     for held_out in _held_out_rows(y, task, seed, _units(X, y, roles or {}, seed)):
         # The estimator cannot bin a column whose only values were held out.
@@ -92,16 +94,14 @@ def fit_default(
             continue
         twin = fit(usable, ~held_out)
         if is_classes:
-            columns = truth.columns.get_indexer(twin.classes_)
+            columns = pd.Index(classes).get_indexer(twin.classes_)
             predicted[np.ix_(held_out, columns)] = twin.predict_proba(usable[held_out])
         else:
             predicted[held_out, 0] = twin.predict(usable[held_out])
         scored |= held_out
     own_weights = None if scaled is None else scaled[scored]
-    score = measure(
-        truth.to_numpy()[scored], predicted[scored], own_weights, classes=is_classes, held_out=True
-    )
-    return fit(X, slice(None)), score
+    score = measure(truth[scored], predicted[scored], own_weights, classes=is_classes, held_out=True)
+    return model, score
 
 
 def _preparation(X: pd.DataFrame) -> list[tuple[str, Any]]:
