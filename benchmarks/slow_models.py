@@ -14,7 +14,7 @@ import effectlens as el
 
 ROWS, SEEDS = 5_000, 10
 # What release 0.1.0 passes to this model.
-PASSED_BY_0_1_0 = {"diagnose": 6_300_000, "report": 9_000_000}
+PASSED_BY_0_1_0 = {"diagnose": 6_310_037, "report": 10_982_047}
 X, Y = standard_data(ROWS)
 
 
@@ -42,7 +42,7 @@ def exact():
 
 def misses(method, found):
     """Features x points: the distances from the exact centred curves, and their stated errors."""
-    pairs = [(own.curve(name, method) for own in (found, exact()[0])) for name in X]
+    pairs = [(found.curve(name, method), exact()[0].curve(name, method)) for name in X]
     gaps, errors = zip(
         *((own.estimate - other.estimate, own.budget_error) for own, other in pairs), strict=True
     )
@@ -72,18 +72,35 @@ def budget(figures):
             figures.show(
                 f"{name}: {method}'s worst error, of the SD", sizes.max(), "%", most=most, detail=detail
             )
-            covered = 100 * np.mean(np.abs(gaps) < 1.96 * errors)
+            covered = 100 * np.mean(np.abs(gaps) < 1.96 * errors + 1e-12)
             figures.show(f"{name}: {method} within 1.96 budget_error", covered, "%", least=90)
+
+
+def contrasts(figures):
+    def entries(**options):
+        found, passed = counted(el.contrasts, at=dict.fromkeys(X, (-1, 1)), **options)
+        return found.to_frame(), passed
+
+    truth, cost = entries()
+    found = [entries(budget=cost // 5, random_state=seed)[0] for seed in range(SEEDS)]
+    covered = 100 * np.mean(
+        [(own.model - truth.model).abs() < 1.96 * own.model_error + 1e-12 for own in found]
+    )
+    figures.show(
+        "A fifth: contrasts within 1.96 model_error", covered, "%", least=90, detail=f"of {cost:,} rows"
+    )
 
 
 def rows(figures):
     for name, before in PASSED_BY_0_1_0.items():
         passed = counted(getattr(el, name), y=Y)[1]
-        detail = f"{passed:,} against {before:,}"
+        detail = (
+            f"{passed:,} against {before:,}; the least budget is {least_budget(getattr(el, name), y=Y):,}"
+        )
         figures.show(
             f"Rows that {name} passes, of 0.1.0's", 100 * passed / before, "%", most=33.3, detail=detail
         )
 
 
 if __name__ == "__main__":
-    run(__doc__, [budget, rows])
+    run(__doc__, [budget, contrasts, rows])

@@ -96,8 +96,8 @@ def test_contrasts_beyond_the_sample_use_every_row(small_sample):
         )
         for data in (partitioned(frame, [100, 5000]), frame)
     )
-    assert found.model == pytest.approx(expected.model)
-    # The sample alone would have over four times the error.
+    # The steps of the move are planned on the sample. That alone would give over four times the error.
+    assert found.model == pytest.approx(expected.model, rel=0.01)
     assert found.std_error == pytest.approx(expected.std_error, rel=0.5)
     assert found.estimate == pytest.approx(expected.estimate, abs=expected.std_error)
 

@@ -173,6 +173,9 @@ def _usual_range(plan: FeaturePlan, rows: Block) -> Floats:
     assert not isinstance(plan.column, CategoryColumn)
     points = rows.points(plan.column)
     ordered = sorted_finite(np.where(plan.bins(rows) >= 0, points, np.nan))
+    if not len(ordered):
+        # The sample of a Dask frame can lack every value of a sparse column.
+        return plan.edges[[0, -1]]
     ends = central_range(sorted_finite(points)).clip(plan.edges[0], plan.edges[-1])
     if ends[0] == ends[1]:
         # Nearly all rows tie, so the others say how far to go.
