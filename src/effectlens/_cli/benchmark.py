@@ -94,7 +94,7 @@ def _rehearse(
 
     job = load_job(data, study, features=features)
     job.check_refits(refits)
-    model, X, y = job.dataset.model, job.dataset.X, job.dataset.y
+    model, X, y = job.dataset.model, job.dataset.X, job.y
     result = el.benchmark.on_data(model, X, y, job.features(features) or None, refits=refits, **job.arguments)
     tell([*job.dataset.notes, *result.notes])
     deliver(result, destination, as_table(result))

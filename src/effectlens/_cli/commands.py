@@ -21,7 +21,6 @@ from effectlens._cli.destination import (
 )
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._errors import InputError, listing
-from effectlens._io.tables.labels import find_column
 
 METHODS = ("pd", "ice", "ale", "marginal", "observed", "reference")
 # --fail-on takes an outcome and those after it.
@@ -84,17 +83,16 @@ def effects(
     from effectlens._cli.job import load_job, typed_like
 
     job = load_job(data, study, features=[*features, *chain(*pairs, *joints)], by=by, by_edges=by_edges)
-    model, X, y = job.dataset.model, job.dataset.X, job.dataset.y
+    model, X, y = job.dataset.model, job.dataset.X, job.y
     entries: list[Any] = [
         *job.features(features),
         *(tuple(job.features(pair, "--pair")) for pair in pairs),
         *(el.together(job.features(members, "--together")) for members in joints),
     ]
-    if not entries and by is not None and (own := find_column(by, list(X.columns))) is not None:
-        entries = [name for name in X.columns if name != own]
+    entries = entries or job.beside_groups(by) or []
     grid = {
         name: typed_like(
-            job.dataset.in_memory.X[name],
+            job.values_of(name),
             options.comma_list(points),
             "--grid",
             data.reading.date_order or "mdy",
@@ -142,7 +140,7 @@ def diagnose(
 
     job = load_job(data, study, features=[*features, *dict(expect)])
     job.check_refits(refits)
-    model, X, y = job.dataset.model, job.dataset.X, job.dataset.y
+    model, X, y = job.dataset.model, job.dataset.X, job.y
     settings: dict[str, Any] = {"refits": refits, "tolerance": tolerance, "expect": job.expectations(expect)}
     result = el.diagnose(model, X, job.features(features) or None, y=y, **settings, **job.arguments)
     tell([*job.dataset.notes, *result.notes])

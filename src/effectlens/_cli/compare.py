@@ -55,7 +55,7 @@ def compare(
         list(models.values()) if as_range else models,
         job.dataset.X,
         job.features(features) or None,
-        y=job.dataset.y,
+        y=job.y,
         methods=methods,
         language=language,
         class_names=job.class_names(),

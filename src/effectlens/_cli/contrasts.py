@@ -11,7 +11,6 @@ from effectlens._cli.console import tell
 from effectlens._cli.destination import as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._errors import InputError
-from effectlens._io.tables.labels import find_column
 
 
 @click.command()
@@ -63,10 +62,9 @@ def contrasts(
 
     named = [*features, *chain(*joints), *(name for name, _ in (*at, *per))]
     job = load_job(data, study, features=named, by=by, by_edges=by_edges)
-    X, seen = job.dataset.X, job.dataset.in_memory.X
+    X = job.dataset.X
     entries = [*job.features(features), *(el.together(job.features(own, "--together")) for own in joints)]
-    if not entries and by is not None and (grouped := find_column(by, list(X.columns))) is not None:
-        entries = [name for name in X.columns if name != grouped]
+    entries = entries or [*(job.beside_groups(by) or ())]
     asked: dict[str, dict[str, Any]] = {"at": {}, "per": {}}
     for option, pairs in (("at", at), ("per", per)):
         for given, text in pairs:
@@ -75,12 +73,14 @@ def contrasts(
                 raise InputError(f"--{option} names {name!r} twice. Give it once, as in --at {name} A,B,C.")
             if option == "at":
                 asked[option][name] = typed_like(
-                    seen[name], options.comma_list(text), "--at", data.reading.date_order
+                    job.values_of(name), options.comma_list(text), "--at", data.reading.date_order
                 )
             else:
-                is_number = seen[name].dtype.kind in "iuf"
-                asked[option][name] = typed_like(seen[name], [text], "--per")[0] if is_number else text
-    arguments = {"y": job.dataset.y, "by": job.groups(by, by_edges), **asked, **settings, **job.arguments}
+                is_number = job.values_of(name).dtype.kind in "iuf"
+                asked[option][name] = (
+                    typed_like(job.values_of(name), [text], "--per")[0] if is_number else text
+                )
+    arguments = {"y": job.y, "by": job.groups(by, by_edges), **asked, **settings, **job.arguments}
     result = el.contrasts(job.dataset.model, X, entries or None, **arguments)
     tell([*job.dataset.notes, *result.notes])
     deliver(result, destination, as_table(result))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import click
@@ -14,9 +15,11 @@ from effectlens._cli.cluster import connected
 from effectlens._cli.options import DataOptions, StudyOptions, comma_list
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import is_dask
+from effectlens._data.view import DROPPED_LEVEL
 from effectlens._errors import InputError, about_model, listing, unknown
 from effectlens._io.cluster_dataset import Folder, mapped, spread
 from effectlens._io.dataset import Dataset, load_dataset
+from effectlens._io.declared import Declared
 from effectlens._io.models import labelled_columns, load_model
 from effectlens._io.models.levels import match_levels
 from effectlens._io.models.targets import model_classes
@@ -51,7 +54,8 @@ class Job:
             "random_state": study.seed,
             "progress": "auto" if study.progress else False,
         }
-        for role, name in (("cluster", study.cluster), ("time", study.time)):
+        arguments |= self._declarations()
+        for role, name in (("cluster", study.cluster), ("time", study.time), ("exposure", study.exposure)):
             if name is not None:
                 table = self.dataset.table
                 arguments[role] = table[find_columns([name], list(table.columns), f"--{role}")[0]]
@@ -61,9 +65,49 @@ class Job:
             arguments["max_rows"] = None if study.max_rows == "all" else study.max_rows
         return arguments
 
+    @property
+    def y(self) -> Any:
+        y, event = self.dataset.y, self.dataset.event
+        return y if event is None else (y, event)
+
+    def _declarations(self) -> dict[str, Any]:
+        engineered, study = self.dataset.engineered, self.study
+        columns = [*self.dataset.X.columns, *engineered.added]
+
+        def in_model(name: str) -> str:
+            return find_column(name, columns) or name
+
+        return {
+            "derived": {in_model(name): text for name, text in engineered.derived.items()} or None,
+            "one_hot": {name: list(map(in_model, own)) for name, own in engineered.one_hot.items()} or None,
+            "missing": {
+                self.features([name], "--missing-code")[0]: code for name, code in study.missing_codes
+            }
+            or None,
+            "target_transform": study.target_transform,
+            "survival_at": study.survival_at,
+        }
+
+    def values_of(self, feature: str) -> pd.Series:
+        """Some or all, for reading what is typed about it."""
+        if (dummies := self.dataset.engineered.one_hot.get(feature)) is not None:
+            return pd.Series([DROPPED_LEVEL, *dummies], name=feature)
+        # A derived column is refused later, with the names of its sources.
+        return self.dataset.in_memory.X.get(feature, pd.Series(name=feature, dtype=float))
+
+    def beside_groups(self, by: str | None) -> list[str] | None:
+        """The default features. None leaves them to the function, which cannot tell `by` from its values."""
+        engineered, columns = self.dataset.engineered, list(self.dataset.X.columns)
+        if by is None or (grouped := find_column(by, columns)) is None:
+            return None
+        following = [*engineered.derived, *chain(*engineered.one_hot.values())]
+        left_out = {grouped, *(find_column(name, columns) for name in following)}
+        return [*(name for name in columns if name not in left_out), *engineered.one_hot] or None
+
     def features(self, names: Sequence[str], flag: str = "--feature") -> list[str]:
-        """The model's columns that the user named."""
-        columns = list(self.dataset.X.columns)
+        """The model's columns and sets of dummies that the user named."""
+        engineered = self.dataset.engineered
+        columns = list(dict.fromkeys([*self.dataset.X.columns, *engineered.one_hot, *engineered.added]))
         for name in names:
             in_table = find_column(name, list(self.dataset.table.columns))
             if in_table is not None and find_column(name, columns) is None:
@@ -74,10 +118,10 @@ class Job:
                 )
         return find_columns(names, columns, flag)
 
-    def groups(self, by: str | None, edges: Sequence[str] | None) -> pd.Series | None:
+    def groups(self, by: str | None, edges: Sequence[str] | None) -> pd.Series | str | None:
         """`by=`, from the table as it was read: the model may see that column recoded, or not at all."""
-        if by is None:
-            return None
+        if by is None or (by in self.dataset.engineered.one_hot and edges is None):
+            return by
         table = self.dataset.table
         (name,) = find_columns([by], list(table.columns), "--by")
         if edges is None:
@@ -124,11 +168,11 @@ class Job:
     def _orders(self) -> dict[str, list[Any]]:
         seen, orders = self.dataset.in_memory, {}
         for wanted, texts in self.study.order:
-            (name,) = find_columns([wanted], list(seen.table.columns), "--order")
+            (name,) = find_columns([wanted], [*seen.table.columns, *seen.engineered.one_hot], "--order")
             if name in orders:
                 raise InputError(f"--order names {name!r} twice. Give each column one order.")
             # The model may spell the levels in its own way.
-            column = (seen.X if name in seen.X else seen.table)[name]
+            column = self.values_of(name) if name in seen.X or name not in seen.table else seen.table[name]
             orders[name] = typed_like(column, comma_list(texts), "--order")
         return orders
 
@@ -197,6 +241,8 @@ def load_job(
         model = load_model(data.model, allow_pickle=data.allow_pickle, trust=data.trust)
     client = folder = None
     if is_folder(data.source):
+        if study.event is not None:
+            raise InputError("--event reads one file, not a folder. Leave out --event and --target.")
         progress: Any = study.progress and "auto"
         folder = Folder(data.source, data.target, Options(random_state=study.seed, progress=progress))
     if folder or data.scheduler:
@@ -258,6 +304,9 @@ def _load(
             by=by,
             cluster=study.cluster,
             time=study.time,
+            declared=Declared(
+                study.exposure, study.event, study.target_transform, study.derived, study.one_hot
+            ),
             features=features,
             read=read,
         )

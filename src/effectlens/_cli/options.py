@@ -97,6 +97,54 @@ class StudyOptions:
     cluster: str | None = None
     time: str | None = None
     budget: int | None = None
+    exposure: str | None = None
+    target_transform: str | None = None
+    derived: tuple[tuple[str, str], ...] = ()
+    one_hot: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    missing_codes: tuple[tuple[str, float | None], ...] = ()
+    event: str | None = None
+    survival_at: float | None = None
+
+
+def _code(argument: str) -> float | None:
+    code = float_or_none(argument)
+    if code is None and argument.lower() != "none":
+        raise click.BadParameter(f"expected a number, or none; got {argument!r}.")
+    return code
+
+
+TRANSFORMS = ("log", "log1p", "log10", "log2", "sqrt")
+_model_options = (
+    text_option("--exposure", metavar="COL", help="The target counts over this; the model gives a rate."),
+    click.option(
+        "--target-transform", type=click.Choice(TRANSFORMS), help="The model predicts that of the target."
+    ),
+    text_option(
+        "--derive",
+        "derived",
+        nargs=2,
+        multiple=True,
+        metavar="COL EXPRESSION",
+        help='A column computed from others, as in "age^2". Repeatable.',
+    ),
+    click.option(
+        "--one-hot",
+        type=(repaired, comma_list),
+        multiple=True,
+        metavar="NAME COL,COL,...",
+        help="Dummies of one category; * ends a prefix. Repeatable.",
+    ),
+    click.option(
+        "--missing-code",
+        "missing_codes",
+        type=(repaired, _code),
+        multiple=True,
+        metavar="COL CODE",
+        help="A number that the model takes for missing, or none. Repeatable.",
+    ),
+    text_option("--event", metavar="COL", help="1 if the target's time ended in an event, 0 if censored."),
+    click.option("--survival-at", type=float, metavar="TIME", help="Show the chance of no event by then."),
+)
 
 
 _reading_options = _bundle(
@@ -176,6 +224,7 @@ study_options = _bundle(
         metavar="COL A,B,...",
         help="A category's levels in order. Repeatable.",
     ),
+    *_model_options,
     text_option("--class", "output", metavar="LABEL", help="Explain only this class, or this output."),
     click.option(
         "--scale",

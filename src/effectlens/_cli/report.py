@@ -95,7 +95,7 @@ def _publish(
 ) -> None:
     dataset = job.dataset
     result = el.report(
-        dataset.model, dataset.X, y=dataset.y, class_names=job.class_names(), **arguments, **job.arguments
+        dataset.model, dataset.X, y=job.y, class_names=job.class_names(), **arguments, **job.arguments
     )
     score = result.score
     if own_model and dataset.score is not None:

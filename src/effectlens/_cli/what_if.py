@@ -59,10 +59,14 @@ def what_if(
         (name,) = job.features([given], "--set")
         if name in changes:
             raise InputError(f"--set names {name!r} twice. Give each column one value.")
-        column = job.dataset.in_memory.X[name]
+        column = job.values_of(name)
         changes[name] = typed_like(column, [value], "--set", data.reading.date_order)[0] if value else None
     # A file's whole numbers are read as integers, which could hold neither 30.5 nor a gap.
-    loose = [name for name, value in changes.items() if X[name].dtype.kind in "iu" and not _is_whole(value)]
+    loose = [
+        name
+        for name, value in changes.items()
+        if job.values_of(name).dtype.kind in "iu" and not _is_whole(value)
+    ]
     X = X.astype(dict.fromkeys(loose, float)) if loose else X
     in_file = _rows_in_file(job.dataset.kept_rows, rows)
     settled: dict[str, Any] = {"changes": changes, "class_names": job.class_names(), **job.arguments}

@@ -3,15 +3,16 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, listing, unknown
+from effectlens._io.declared import Declared, Engineered, as_learned, beside_target, engineer
 from effectlens._io.models import labelled_columns, match_model, match_target, model_columns, model_task
-from effectlens._io.models.default_model import fit_default, is_yes_or_no, prepare_features
+from effectlens._io.models.default_model import Goal, fit_default, is_yes_or_no, prepare_features
 from effectlens._io.models.inputs import trained_names
 from effectlens._io.models.targets import Task
 from effectlens._io.notes import note, quoted
@@ -19,14 +20,19 @@ from effectlens._io.tables.labels import find_column, find_columns, narrow
 from effectlens._io.tables.options import ReadOptions
 from effectlens._io.tables.table import read_table
 from effectlens._io.tables.target import require_target
+from effectlens._models.columns import dropped_columns, first_estimator
+from effectlens._models.transforms import TRANSFORMS
 from effectlens._results.score import ModelScore
 
 TASKS: tuple[Task, ...] = ("regression", "classification")
 
+_NOTHING = Declared()
 _FEWEST_ROWS = 5
 _MOST_CLASSES = 100
 # Up to this many whole numbers could be ratings or class codes.
 _MOST_CODES = 10
+# Whole numbers with this share of zeros are taken for counts.
+_ZEROS_OF_COUNTS = 0.05
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key)$|[a-z](Id|ID)$|^(?i:id[\W_])|[^\x00-\x7f](ID|id)$")
 _COUNTER_NAME = re.compile(
     r"unnamed: \d+|index|idx|row ?names?|row(_| )?(no|num|number)?|#|№|(.*[\W_])?(no|nr)\.?|.*番号|連番|通番",
@@ -48,6 +54,9 @@ class Dataset:
     sample: "Dataset | None" = None
     # For each row of the table as it was read, whether it is in X: those without a target are not.
     kept_rows: pd.Series | None = None
+    engineered: Engineered = field(default_factory=Engineered)
+    # Where y holds times: 1 for an event, and 0 for a row that was censored.
+    event: pd.Series | None = None
 
     @property
     def in_memory(self) -> "Dataset":
@@ -67,6 +76,7 @@ def load_dataset(
     by: str | None = None,
     cluster: str | None = None,
     time: str | None = None,
+    declared: Declared = _NOTHING,
     features: Sequence[str] = (),
     read: Callable[[ReadOptions], tuple[pd.DataFrame, list[str]]] | None = None,
 ) -> Dataset:
@@ -78,17 +88,16 @@ def load_dataset(
         options = replace(options, for_fitting=True)
     else:
         options = replace(options, verbatim=labelled_columns(model))
-    aside = [
-        name for name in options.drop if find_column(name, list(filter(None, (weights, by, cluster, time))))
-    ]
+    needed = list(filter(None, (weights, by, cluster, time, declared.exposure, declared.event)))
+    aside = [name for name in options.drop if find_column(name, needed)]
     options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
     if target is not None and find_column(target, options.drop):
         raise InputError(f"--drop leaves out the target {target!r}. A target is never a feature; keep it.")
     frame, notes = read(options) if read else read_table(source, options)
     if target is not None:
         require_target(target, list(frame.columns))
-    find_columns(features, list(frame.columns), "--feature")
-    find_columns([] if by is None else [by], list(frame.columns), "--by")
+    find_columns(features, [*frame.columns, *declared.new_names], "--feature")
+    find_columns([] if by is None else [by], [*frame.columns, *dict(declared.one_hot)], "--by")
     dataset = prepare_dataset(
         frame,
         target=target,
@@ -100,6 +109,7 @@ def load_dataset(
         aside=aside,
         cluster=cluster,
         time=time,
+        declared=declared,
     )
     kept_rows = None if dataset.y is None else frame[dataset.y.name].notna()
     return replace(dataset, notes=(*notes, *dataset.notes), kept_rows=kept_rows)
@@ -117,11 +127,12 @@ def prepare_dataset(
     aside: Sequence[str] = (),
     cluster: str | None = None,
     time: str | None = None,
+    declared: Declared = _NOTHING,
 ) -> Dataset:
     """Split a table into X and y, and fit a model unless one is given.
 
-    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights` and `cluster`
-    unless the given model was trained on them.
+    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights`, `cluster` and
+    the exposure unless the given model was trained on them.
     """
     if task not in (None, *TASKS):
         raise unknown("--task", task, TASKS)
@@ -142,24 +153,30 @@ def prepare_dataset(
     roles = {role: frame[find_columns([own], names, f"--{role}")[0]] for role, own in named.items()}
     if cluster is not None and (model is None or inputs) and roles["cluster"].name not in inputs:
         left_out.add(str(roles["cluster"].name))
-    features = frame.drop(columns=list(left_out - {None}))
-    asked = next((known for known in TASKS if known == task), None)
+    exposure = beside_target(frame, declared.exposure, "--exposure", target)
+    event = beside_target(frame, declared.event, "--event", target)
+    left_out |= {str(own.name) for own in (exposure, event) if own is not None and own.name not in inputs}
+    whole, engineered = engineer(frame, declared, target)
+    features = whole.drop(columns=list(left_out - {None}))
+    asked = _asked_task(task, declared, has_model=model is not None, has_target=y is not None)
 
     if model is not None:
         if target is not None and target in inputs:
             raise InputError(
                 f"--target {target!r} is one of the model's inputs. Name the column it predicts."
             )
-        X, model_notes = match_model(_columns_for(model, features, kept, notes), model)
-        notes += model_notes
+        X = _matched(model, features, kept, engineered, notes)
         settled = model_task(model) or asked
-        if asked not in (None, settled):
+        if task not in (None, settled):
             raise InputError(f"--task is {asked}, but the model does {settled}. Leave --task out.")
         if y is not None:
             settled = settled or _guess_task(y, notes)
             y, target_notes = match_target(y, model) if settled == "classification" else (_numeric(y), [])
             notes += target_notes
-        return Dataset(X, y, model, settled, None, frame, tuple(notes), row_weights)
+        X, event = _as_given(X, whole, engineered), None if event is None else _events(event)
+        return Dataset(
+            X, y, model, settled, None, frame, tuple(notes), row_weights, engineered=engineered, event=event
+        )
 
     if y is None:
         raise InputError(
@@ -168,13 +185,70 @@ def prepare_dataset(
     _check_learnable(y)
     settled = asked or _guess_task(y, notes)
     y = _numeric(y) if settled == "regression" else _classes(y, notes)
+    kept += [*engineered.derived, *engineered.sources]
     X = prepare_features(_without_empty(_without_ids(features, kept, notes), notes), notes)
-    model, score = fit_default(X, y, settled, seed, row_weights, roles)
+    transform = declared.target_transform
+    learned = as_learned(y, exposure, transform)
+    goal = Goal(
+        settled,
+        exposure,
+        TRANSFORMS.get(transform or ""),
+        transform is None and (exposure is not None or _are_counts(y, settled)),
+    )
+    model, score = fit_default(X, learned, goal, seed, row_weights, roles)
     outcome = score.sentence if score else note("no_score")
     notes.append(note("fitted", rows=len(X), score=outcome))
     if score and 2 * score.rows > len(X):
         notes.append(note("folds"))
-    return Dataset(X, y, model, settled, score, frame, tuple(notes), row_weights)
+    if goal.is_poisson:
+        notes.append(note("poisson", target=y.name))
+    X = _as_given(X, whole, engineered)
+    return Dataset(X, y, model, settled, score, frame, tuple(notes), row_weights, engineered=engineered)
+
+
+def _asked_task(task: str | None, declared: Declared, *, has_model: bool, has_target: bool) -> Task | None:
+    if declared.event is not None and not (has_model and has_target):
+        raise InputError("--event needs a survival model as --model, and the column of times as --target.")
+    if declared.exposure is declared.target_transform is declared.event is None:
+        return next((known for known in TASKS if known == task), None)
+    if task == "classification":
+        raise InputError("--exposure, --target-transform and --event are not for classes. Leave --task out.")
+    return "regression"
+
+
+def _are_counts(y: pd.Series, task: Task) -> bool:
+    return task == "regression" and y.min() == 0 and (y == 0).mean() >= _ZEROS_OF_COUNTS and _is_whole(y)
+
+
+def _events(column: pd.Series) -> pd.Series:
+    flags = column.cat.codes if is_yes_or_no(column) else column
+    if (faulty := ~flags.isin([0, 1, False, True])).any():
+        raise InputError(
+            f"--event {column.name!r} is {column[faulty].iloc[0]} at row {faulty.argmax()}. Expected 1 "
+            "for an event and 0 for a row that was censored."
+        )
+    return flags.astype(int).rename(column.name)
+
+
+def _matched(
+    model: Any, features: pd.DataFrame, kept: list[str], engineered: Engineered, notes: list[str]
+) -> pd.DataFrame:
+    """The model's columns, in its types."""
+    names = list(features.columns)
+    absent = [name for name in dropped_columns(first_estimator(model)) if find_column(name, names) is None]
+    used = _columns_for(
+        model, features.assign(**dict.fromkeys(absent, np.nan)), kept, engineered.sources, notes
+    )
+    X, model_notes = match_model(used, model)
+    notes += model_notes
+    return X.drop(columns=absent)
+
+
+def _as_given(X: pd.DataFrame, whole: pd.DataFrame, engineered: Engineered) -> pd.DataFrame:
+    """With the sources that the model never sees, and without what `derived` computes."""
+    unseen = [name for name in engineered.sources if find_column(name, list(X.columns)) is None]
+    X = X.assign(**{name: whole[name] for name in unseen}) if unseen else X
+    return X.drop(columns=list(engineered.added), errors="ignore") if engineered.added else X
 
 
 def _rows_with_target(frame: pd.DataFrame, target: str, notes: list[str]) -> pd.DataFrame:
@@ -204,15 +278,18 @@ def _weights(frame: pd.DataFrame, wanted: str, target: str | None, notes: list[s
     return weights
 
 
-def _columns_for(model: Any, features: pd.DataFrame, kept: list[str], notes: list[str]) -> pd.DataFrame:
+def _columns_for(
+    model: Any, features: pd.DataFrame, kept: list[str], sources: Sequence[str], notes: list[str]
+) -> pd.DataFrame:
     needed = model_columns(model, list(features.columns))
     if needed is None:
         # Without names, an id is needed exactly when the columns number what the model takes.
         return (
             features if trained_names(model)[1] == features.shape[1] else _without_ids(features, kept, notes)
         )
-    if unused := [name for name in features.columns if name not in needed]:
-        notes.append(note("unused", names=quoted(unused)))
+    unused = [name for name in features.columns if name not in needed]
+    if left_out := [name for name in unused if name not in sources]:
+        notes.append(note("unused", names=quoted(left_out)))
     return features.drop(columns=unused)
 
 

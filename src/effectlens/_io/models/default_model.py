@@ -1,6 +1,7 @@
 """The model that is fitted when the user brings none, and its held-out score."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from effectlens._io.models.targets import Task, model_classes
 from effectlens._io.notes import note
 from effectlens._io.tables.labels import parse_booleans
 from effectlens._models.pipelines import times_as_days
+from effectlens._models.transforms import Transform
 from effectlens._results.score import ModelScore
 from effectlens._study.selection import Columns
 from effectlens._study.target import class_indicators
@@ -30,6 +32,16 @@ OTHER_LEVEL = "(other)"
 _SMALL_TABLE = 100
 _FEWEST_ROWS_TO_SCORE = 20
 _FOLDS, _FEWEST_ROWS_FOR_ONE_FOLD = 5, 1_000
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the target of a fit is: per unit of `exposure`, and after `transform`."""
+
+    task: Task
+    exposure: pd.Series | None = None
+    transform: Transform | None = None
+    is_poisson: bool = False
 
 
 def prepare_features(X: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -67,30 +79,34 @@ def is_yes_or_no(column: pd.Series) -> bool:
 def fit_default(
     X: pd.DataFrame,
     y: pd.Series,
-    task: Task,
+    goal: Goal,
     seed: int,
     weights: pd.Series | None = None,
     roles: Mapping[str, pd.Series] | None = None,
 ) -> tuple[Any, ModelScore | None]:
     """The model fitted on all rows, and the score of its twins on rows that they did not see."""
+    if goal.exposure is not None:
+        weights = goal.exposure.astype(float) * (1 if weights is None else weights)
     # With a mean of 1, so that the penalty does not depend on the weights' unit.
     scaled = None if weights is None else (weights / weights.mean()).to_numpy()
 
     def fit(table: pd.DataFrame, rows: Any) -> Any:
         steps = _preparation(table)
         numbers = Pipeline(steps).fit(table).transform(table[rows]) if steps else table[rows]
-        estimator = _estimator(task, len(y), seed)
+        estimator = _estimator(goal, len(y), seed)
         estimator.fit(numbers, y[rows], sample_weight=None if scaled is None else scaled[rows])
         return Pipeline([*steps, ("model", estimator)]) if steps else estimator
 
-    model, is_classes = fit(X, slice(None)), task == "classification"
+    model, is_classes = fit(X, slice(None)), goal.task == "classification"
     classes = tuple(model_classes(model))
     truth = class_indicators(y, classes, classes) if is_classes else as_numbers(y.to_frame(), "y")
     predicted, scored = np.zeros(truth.shape), np.zeros(len(y), dtype=bool)
-    for held_out in _held_out_rows(y, task, seed, _units(X, y, roles or {}, seed)):
+    for held_out in _held_out_rows(y, goal.task, seed, _units(X, y, roles or {}, seed)):
         # The estimator cannot bin a column whose only values were held out.
         usable = X.loc[:, X[~held_out].notna().any()]
         if not (usable.size and held_out.any() and (scaled is None or scaled[~held_out].any())):
+            continue
+        if goal.is_poisson and not y[~held_out].any():
             continue
         twin = fit(usable, ~held_out)
         if is_classes:
@@ -100,7 +116,10 @@ def fit_default(
             predicted[held_out, 0] = twin.predict(usable[held_out])
         scored |= held_out
     own_weights = None if scaled is None else scaled[scored]
-    score = measure(truth[scored], predicted[scored], own_weights, classes=is_classes, held_out=True)
+    sides = [truth[scored], predicted[scored]]
+    actual, expected = sides if goal.transform is None else map(goal.transform.inverse, sides)
+    rates = goal.exposure is not None
+    score = measure(actual, expected, own_weights, classes=is_classes, held_out=True, rates=rates)
     return model, score
 
 
@@ -122,9 +141,10 @@ def _preparation(X: pd.DataFrame) -> list[tuple[str, Any]]:
     return steps
 
 
-def _estimator(task: Task, rows: int, seed: int) -> Any:
-    kind = HistGradientBoostingRegressor if task == "regression" else HistGradientBoostingClassifier
+def _estimator(goal: Goal, rows: int, seed: int) -> Any:
+    kind = HistGradientBoostingRegressor if goal.task == "regression" else HistGradientBoostingClassifier
     return kind(
+        **({"loss": "poisson"} if goal.is_poisson else {}),
         categorical_features="from_dtype",
         # Early stopping would keep a tenth of the rows from the model, and fails on a class of one row.
         early_stopping=False,

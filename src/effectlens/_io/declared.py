@@ -1,0 +1,108 @@
+"""What the flags say of how a model was built, matched to the table that was read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.expressions import parse_expression
+from effectlens._data.row_roles import read_role
+from effectlens._errors import InputError
+from effectlens._io.tables.labels import find_column, find_columns
+from effectlens._models.transforms import TRANSFORMS
+
+
+@dataclass(frozen=True)
+class Declared:
+    """As it was typed."""
+
+    exposure: str | None = None
+    event: str | None = None
+    target_transform: str | None = None
+    derived: Sequence[tuple[str, str]] = ()
+    one_hot: Sequence[tuple[str, Sequence[str]]] = ()
+
+    @property
+    def new_names(self) -> list[str]:
+        return [name for name, _ in (*self.derived, *self.one_hot)]
+
+
+@dataclass(frozen=True)
+class Engineered:
+    """In the table's own spelling."""
+
+    derived: dict[str, str] = field(default_factory=dict)
+    one_hot: dict[str, list[str]] = field(default_factory=dict)
+    sources: tuple[str, ...] = ()
+    # The derived columns that the table lacks.
+    added: tuple[str, ...] = ()
+
+
+def engineer(frame: pd.DataFrame, declared: Declared, target: str | None) -> tuple[pd.DataFrame, Engineered]:
+    """The table with the derived columns that it lacked."""
+    _require_once("--derive", (name for name, _ in declared.derived))
+    _require_once("--one-hot", (name for name, _ in declared.one_hot))
+    derived, sources, added = {}, list[Any](), []
+    for wanted, text in declared.derived:
+        expression = parse_expression(text, list(frame.columns))
+        name = find_column(wanted, list(frame.columns)) or wanted
+        if target in (name, *expression.columns):
+            raise InputError(
+                f"--derive {wanted!r} names the target {target!r}. For a model of its log, use "
+                "--target-transform."
+            )
+        if name not in frame:
+            frame = frame.assign(**{name: expression(frame[list(expression.columns)])})
+            added.append(name)
+        derived[name] = text
+        sources += expression.columns
+    one_hot = {name: _members(own, list(frame.columns)) for name, own in declared.one_hot}
+    return frame, Engineered(derived, one_hot, tuple(dict.fromkeys(sources)), tuple(added))
+
+
+def _require_once(flag: str, names: Iterable[str]) -> None:
+    given = list(names)
+    if twice := [name for name in given if given.count(name) > 1]:
+        raise InputError(f"{flag} names {twice[0]!r} twice. Give it once.")
+
+
+def _members(patterns: Sequence[str], columns: list[str]) -> list[str]:
+    members = []
+    for pattern in patterns:
+        is_prefix = pattern.endswith("*") and pattern not in columns
+        found = [name for name in columns if is_prefix and name.startswith(pattern[:-1])]
+        members += found or find_columns([pattern], columns, "--one-hot")
+    return members
+
+
+def beside_target(frame: pd.DataFrame, wanted: str | None, flag: str, target: str | None) -> pd.Series | None:
+    """The column that `flag` names."""
+    if wanted is None:
+        return None
+    (name,) = find_columns([wanted], list(frame.columns), flag)
+    if name == target:
+        raise InputError(f"{flag} {name!r} is the target. Name another column.")
+    return frame[name]
+
+
+def as_learned(y: pd.Series, exposure: pd.Series | None, transform: str | None) -> pd.Series:
+    """What a model is fitted to: the rate, or the transform of the target."""
+    if exposure is not None:
+        if (y < 0).any():
+            raise InputError(
+                f"The target {y.name!r} is negative at row {(y < 0).argmax()}, so it is no count or "
+                "amount over --exposure."
+            )
+        y = y / read_role("exposure", exposure, np.arange(len(y)))
+    if transform is None:
+        return y
+    learned = TRANSFORMS[transform].forward(y.to_numpy())
+    if (faulty := ~np.isfinite(learned)).any():
+        row = faulty.argmax()
+        hint = " For one with zeros, use log1p." * bool(y.min() == 0)
+        raise InputError(
+            f"The target {y.name!r} is {y.iloc[row]:g} at row {row}, which has no {transform}.{hint}"
+        )
+    return pd.Series(learned, index=y.index, name=y.name)
