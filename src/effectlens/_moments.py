@@ -10,11 +10,12 @@ from effectlens._types import Floats, Ints
 
 def ratio(numerator: Any, denominator: Any, otherwise: float = 0.0) -> Floats:
     """numerator / denominator where the denominator is positive."""
-    positive, shape = np.greater(denominator, 0), np.broadcast(numerator, denominator).shape
+    positive = np.greater(denominator, 0)
     # A mask makes the division several times slower.
-    return np.divide(
-        numerator, denominator, out=np.full(shape, otherwise), where=bool(positive.all()) or positive
-    )
+    if positive.all():
+        return np.asarray(np.divide(numerator, denominator), float)
+    shape = np.broadcast(numerator, denominator).shape
+    return np.divide(numerator, denominator, out=np.full(shape, otherwise), where=positive)
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,10 @@ class Moments:
         if size < values.shape[1]:
             for cell in range(size):
                 rows = slice(None) if size == 1 else cells == cell
-                own, shares = values[rows], np.ones(count[cell]) if weights is None else weights[rows]
-                mean[cell] = ratio(np.einsum("r,ro->o", shares, own), weight[cell])
-                sum_of_squares[cell] = np.einsum("r,ro->o", shares, np.square(own - mean[cell]))
+                own, shares = values[rows], None if weights is None else weights[rows, None]
+                mean[cell] = (own if shares is None else own * shares).sum(axis=0) / (weight[cell] or 1)
+                own = own - mean[cell]
+                sum_of_squares[cell] = np.einsum("ro,ro->o", own, own if shares is None else own * shares)
         else:
             for output, column in enumerate(values.T):
                 mean[:, output] = cell_mean = ratio(total(column), weight)

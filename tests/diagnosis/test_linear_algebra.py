@@ -3,10 +3,14 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from tree_cases import awkward_table
 
+import effectlens as el
 from effectlens._analysis.additive import gram
+from effectlens._analysis.additive.hats import Hats
 from effectlens._analysis.additive.penalised import PenalisedSystem
 from effectlens._analysis.boosting.trees import fit_plain
+from effectlens._analysis.reference.products import ProductDesign
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -14,15 +18,53 @@ def test_products_with_a_sparse_basis_equal_the_dense_ones(seed):
     rng = np.random.default_rng(seed)
     dense = rng.normal(size=(60, 13)) * (rng.random((60, 13)) < 0.1 + 0.25 * seed)
     basis, weights, other = sparse.csr_array(dense), rng.random(60), rng.normal(size=(13, 13))
-    symmetric, rows, cells = other + other.T, rng.integers(60, size=60), rng.integers(5, size=60)
+    rows, cells = rng.integers(60, size=60), rng.integers(5, size=60)
     for found, plain in [
-        (gram.sparse_gram(basis, weights), dense.T @ (dense * weights[:, None])),
-        (gram.quadratic_forms(basis, symmetric), np.diag(dense @ symmetric @ dense.T)),
+        (gram.dense_gram(basis, weights), dense.T @ (dense * weights[:, None])),
         (gram.product(basis, other), dense @ other),
         (gram.product(basis.T, dense), dense.T @ dense),
         (gram.mixed_rows(basis, rows, weights, cells, 5), (np.eye(5)[:, cells] * weights) @ dense[rows]),
     ]:
         np.testing.assert_allclose(found, plain, atol=1e-12)
+
+
+@pytest.mark.parametrize(("widths", "n_rows"), [([1], 5), ([1, 4, 2, 9], 700), ([30, 3], 40), ([2, 2], 0)])
+def test_products_by_pairs_of_terms_equal_the_dense_ones(widths, n_rows):
+    rng, widths = np.random.default_rng(0), np.array(widths)
+    firsts = rng.integers(widths[:, None], size=(len(widths), n_rows)).astype(np.uint32)
+    values = rng.normal(size=(*firsts.shape, 2))
+    values[..., 1] *= firsts < widths[:, None] - 1
+    hats, dense = Hats(firsts, values.reshape(len(widths), -1), widths), np.zeros((n_rows, widths.sum() + 1))
+    for start, first, own in zip(widths.cumsum() - widths, firsts, values, strict=True):
+        for side in (0, 1):
+            dense[np.arange(n_rows), start + first + side] += own[:, side]
+    dense, weights, other = dense[:, :-1], rng.random(n_rows), rng.normal(size=(widths.sum(),) * 2)
+    rows, many = rng.permutation(n_rows)[:9], rng.normal(size=(n_rows, 64))
+    for found, plain in [
+        (hats.of_rows(rows).scaled(weights[rows]).as_sparse().toarray(), (dense * weights[:, None])[rows]),
+        (hats.gram(weights), dense.T @ (dense * weights[:, None])),
+        (hats.quadratic_forms(other + other.T), np.diag(dense @ (other + other.T) @ dense.T)),
+        (hats.times(other), dense @ other),
+        *((hats.moments(many[:, :count]), dense.T @ many[:, :count]) for count in (0, 3, 64)),
+    ]:
+        np.testing.assert_allclose(found, plain, atol=1e-11)
+
+
+def test_every_gram_of_a_reference_equals_that_of_its_written_out_design(monkeypatch):
+    fast, sizes = ProductDesign.gram, []
+
+    def checked(design, weights, rows=None, needed=None):
+        found, rows = fast(design, weights, rows, needed), slice(None) if rows is None else rows
+        own = np.arange(design.size) if needed is None else np.flatnonzero(needed)
+        dense = design.times(np.eye(design.size))[rows][:, own]
+        np.testing.assert_allclose(found[own][:, own], dense.T @ (dense * weights[rows, None]), atol=1e-7)
+        sizes.append(design.products.size)
+        return found
+
+    monkeypatch.setattr(ProductDesign, "gram", checked)
+    X, score = awkward_table(0)
+    el.contrasts(None, X, "tied", y=score)
+    assert min(sizes) > 32
 
 
 @pytest.mark.parametrize("correlation", [0, 0.9, 0.9999])

@@ -7,11 +7,15 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from effectlens._analysis.additive.gram import mixed_rows, product, sandwich, sparse_gram
-from effectlens._analysis.additive.terms import Term, rows_of
+from effectlens._analysis.additive.gram import dense_gram, mixed_rows, product, sandwich
+from effectlens._analysis.additive.hats import Hats
+from effectlens._analysis.additive.terms import Term
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._types import Bools, Floats, Ints
+
+# With fewer functions a term on average, a dense product is quicker than one pair of terms at a time.
+_FEW_FUNCTIONS = 8
 
 
 class Design:
@@ -25,14 +29,9 @@ class Design:
         self.terms = tuple(terms)
         self.block = block
         self._term_bases: dict[int, sparse.csr_array] = {}
-        starts = np.cumsum([1, *(len(term.knots) + 1 for term in terms)])
-        functions = np.zeros((block.n_rows, 1 + 2 * len(terms)), np.int32)
-        values = np.ones(functions.shape)
-        for index, term in enumerate(terms):
-            own, pair = term.entries(block.points(term.column)), slice(2 * index + 1, 2 * index + 3)
-            functions[:, pair], values[:, pair] = own[0] + starts[index], own[1]
-        self.basis = rows_of(functions, values, int(starts[-1]))
-        self.basis.eliminate_zeros()
+        points = [np.empty(0), *(block.points(term.column) for term in terms)]
+        self.hats = Hats.of([None, *terms], points, block.n_rows)
+        self.basis = self.hats.as_sparse()
         self.transform = sparse.block_diag([sparse.eye_array(1), *(term.transform for term in terms)], "csr")
         ends = np.cumsum([1, *(term.size for term in terms)])
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
@@ -76,5 +75,9 @@ class Design:
 
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
         """Entries of coefficients that are not `needed` may be left at 0."""
-        own = (self.basis, weights) if rows is None else (self.basis[rows], weights[rows])
-        return sandwich(self.transform.T, sparse_gram(*own))
+        own = weights if rows is None else weights[rows]
+        if self.hats.widths.mean() < _FEW_FUNCTIONS:
+            return sandwich(
+                self.transform.T, dense_gram(self.basis if rows is None else self.basis[rows], own)
+            )
+        return sandwich(self.transform.T, (self.hats if rows is None else self.hats.of_rows(rows)).gram(own))

@@ -9,38 +9,7 @@ from scipy import sparse
 from effectlens._engines.tree.compiling import inlined, kernel, reads, writes
 from effectlens._types import Floats, Ints
 
-# With more entries in a row, a dense product is quicker.
-_MOST_ENTRIES = 150
 _DENSE_ROWS = 2000
-
-
-@kernel(reads(int32), reads(uint32), reads(float64), reads(float64), writes(float64, 2))
-def _add_upper_half(starts: Any, columns: Any, values: Any, weights: Any, total: Any) -> None:
-    for row in range(len(weights)):
-        own, terms = columns[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]]
-        for first in range(len(own) if weights[row] else 0):
-            weighted, line = weights[row] * terms[first], total[own[first]]
-            for second in range(uint64(first), uint64(len(own))):
-                line[own[second]] += weighted * terms[second]
-
-
-@kernel(reads(int32), reads(uint32), reads(float64), reads(float64, 2), writes(float64))
-def _quadratic_forms(starts: Any, columns: Any, values: Any, matrix: Any, forms: Any) -> None:
-    for row in range(len(forms)):
-        own, terms = columns[starts[row] : starts[row + 1]], values[starts[row] : starts[row + 1]]
-        total = 0.0
-        # Two lines at a time share the loads, and their sums do not wait for each other.
-        for first in range(1, len(own), 2):
-            one, other = matrix[own[first - 1]], matrix[own[first]]
-            of_one = one[own[first - 1]] * terms[first - 1] / 2 + one[own[first]] * terms[first]
-            of_other = other[own[first]] * terms[first] / 2
-            for second in range(uint64(first + 1), uint64(len(own))):
-                of_one += one[own[second]] * terms[second]
-                of_other += other[own[second]] * terms[second]
-            total += 2 * (terms[first - 1] * of_one + terms[first] * of_other)
-        if len(own) % 2:
-            total += matrix[own[-1], own[-1]] * terms[-1] ** 2
-        forms[row] = total
 
 
 @inlined
@@ -97,23 +66,12 @@ def _parts(basis: sparse.csr_array) -> tuple[Any, ...]:
     return np.asarray(basis.indptr, np.int32), np.asarray(basis.indices, np.int32).view(np.uint32), basis.data
 
 
-def quadratic_forms(basis: sparse.csr_array, matrix: Floats) -> Floats:
-    """The diagonal of `basis @ matrix @ basis.T`, for a symmetric matrix."""
-    forms = np.empty(basis.shape[0])
-    _quadratic_forms(*_parts(basis), np.ascontiguousarray(matrix), forms)
-    return forms
-
-
-def sparse_gram(basis: sparse.csr_array, weights: Floats) -> Floats:
-    """`basis` has its columns in order within each row, and none twice."""
+def dense_gram(basis: sparse.csr_array, weights: Floats) -> Floats:
+    """For a basis with so many entries in a row that a dense product is quickest."""
     total = np.zeros((basis.shape[1],) * 2)
-    if basis.nnz <= _MOST_ENTRIES * len(weights):
-        _add_upper_half(*_parts(basis), np.ascontiguousarray(weights), total)
-        total += total.T
-        total[np.diag_indices_from(total)] /= 2
-        return total
     for start in range(0, len(weights), _DENSE_ROWS):
         rows = slice(start, start + _DENSE_ROWS)
-        dense = basis[rows].toarray() * np.sqrt(weights[rows, None])
+        dense = basis[rows].toarray()
+        dense *= np.sqrt(weights[rows, None])
         total += dense.T @ dense
     return total

@@ -165,6 +165,7 @@ class _FeatureStudy:
     smoother: Smoother
     codes: Codes
     seed: int
+    # The real rows come first.
     real: Bools
 
     def values(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Bools]:
@@ -177,7 +178,7 @@ class _FeatureStudy:
         shares = self._shares(targets, fitted)
         # Both scales leave out the same share of real rows, so the one that rules out more is the sharper.
         by_view = (self._off_data(targets, fitted, shares, on_grid, view) for view in (0, 1))
-        off = max(by_view, key=lambda off: off[self.real].sum())
+        off = max(by_view, key=lambda off: np.count_nonzero(off[: np.count_nonzero(self.real)]))
         # A U-shaped relation leaves the mean unpredictable, but not the distance from the middle.
         if shares[2] > shares[best] + 0.05:
             best, off = 2, off | self._off_data(targets, fitted, shares, on_grid, 2)

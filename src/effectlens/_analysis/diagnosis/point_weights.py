@@ -26,7 +26,10 @@ class PointWeights:
 
     def rms(self, values: Floats) -> float:
         """The root mean square of values that need no centring, such as standard errors."""
-        return float(np.sqrt(np.mean(np.nan_to_num(values) ** 2 @ self.weights)))
+        squares = values**2 @ self.weights
+        if not np.isfinite(squares).all():
+            squares = np.nan_to_num(values) ** 2 @ self.weights
+        return float(np.sqrt(np.mean(squares)))
 
     def amplitude(self, values: Floats) -> float:
         return self.rms(self.centred(values))

@@ -22,3 +22,12 @@ def add_by_cell(first: Any, second: Any, factors: Any, cells: Any, totals: Any) 
         one, other, own = first[place // len(second)], second[place % len(second)], totals[place]
         for row in range(len(cells)):
             own[uint64(cells[row])] += factors[row] * one[row] * other[row]
+
+
+@kernel(reads(float64, 2), reads(intp), reads(intp), reads(float64), writes(float64, 2))
+def copy_scaled(products: Any, rows: Any, columns: Any, factors: Any, copy: Any) -> None:
+    """Some rows and columns into the first columns of `copy`, each row times its factor."""
+    for place in range(len(rows)):
+        source, target, factor = products[rows[place]], copy[place], factors[place]
+        for column in range(len(columns)):
+            target[column] = factor * source[uint64(columns[column])]

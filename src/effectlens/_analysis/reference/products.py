@@ -12,8 +12,10 @@ from scipy.special import chdtrc
 from effectlens._analysis.additive.design import Design
 from effectlens._analysis.additive.gram import product
 from effectlens._analysis.additive.terms import Term, tamed
+from effectlens._analysis.reference.product_kernels import copy_scaled
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.grids import sorted_finite
+from effectlens._engines.tree.vectors import STRIP
 from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
 
@@ -166,15 +168,17 @@ class ProductDesign(Design):
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
         chosen, first = np.arange(len(weights)) if rows is None else rows, self.main.size
         used = np.arange(self.products.size) if needed is None else np.flatnonzero(needed[first:])
-        across, within = np.zeros((self.basis.shape[1], len(used))), np.zeros((len(used), len(used)))
+        # Whole strips, the last filled up with zeros.
+        width = -(-len(used) // STRIP) * STRIP
+        across, within = np.zeros((self.hats.width, width)), np.zeros((width, width))
+        room = np.zeros((min(len(chosen), _GRAM_ROWS), width))
         for part in np.array_split(chosen, 1 + len(chosen) // _GRAM_ROWS):
-            root = np.sqrt(weights[part, None])
-            dense = self.dense[part] if len(used) == self.products.size else self.dense[part[:, None], used]
-            dense *= root
+            root, dense = np.sqrt(weights[part]), room[: len(part)]
+            copy_scaled(self.dense, part.astype(np.intp, copy=False), used, root, dense)
             within += dense.T @ dense
-            dense *= root
-            across += product(self.basis[part].T, dense)
-        gram, across = np.zeros((self.size, self.size)), product(self.transform.T, across)
+            across += self.hats.of_rows(part).scaled(root).moments(dense)
+        within, across = within[: len(used), : len(used)], product(self.transform.T, across[:, : len(used)])
+        gram = np.zeros((self.size, self.size))
         gram[:first, :first], gram[np.ix_(first + used, first + used)] = self.main.gram(weights, rows), within
         gram[:first, first + used], gram[first + used, :first] = across, across.T
         return gram

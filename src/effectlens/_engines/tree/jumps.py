@@ -19,9 +19,9 @@ from effectlens._engines.tree.walk import CELL, POINTS, SHIFT
 from effectlens._models.trees.ensemble import FIRST, LEAF, LEFT, RIGHT, SOURCE, STOP
 
 # A tree's nodes are listed so that a left child follows its parent. The fields: the ensemble's node, its
-# source, the right child, the end of its subtree, whether that splits on the varied column, and where its
-# value is in `pool`: as the rows are, and at one point of the axis.
-_NODE, _SOURCE, _RIGHT, _END, _VARIES, _REAL, _MOVED = range(7)
+# source, the right child, the end of its subtree, the next split on the same source, the varied source if the
+# subtree splits on it, and where its value is in `pool`: as the rows are, and at one point of the axis.
+_NODE, _SOURCE, _RIGHT, _END, _NEXT, _VARIES, _REAL, _MOVED = range(8)
 # A blend or a jump: two places in `pool`, a set of rows, and where the result goes.
 _ONE, _OTHER, _ROWS, _TARGET = range(4)
 _BLENDS, _JUMPS = range(2)
@@ -43,7 +43,7 @@ class _Tree(NamedTuple):
     first_blend: int
 
 
-def scratch_space(most_nodes: int, n_rows: int, n_points: int) -> list[Any]:
+def scratch_space(most_nodes: int, n_sources: int, n_rows: int, n_points: int) -> list[Any]:
     # The real rows' blends, as many again for each end of a jump, and room for some more.
     most_blends = 2 * most_nodes + _MOST_JUMPS
     return [
@@ -52,6 +52,7 @@ def scratch_space(most_nodes: int, n_rows: int, n_points: int) -> list[Any]:
         rowsets.new_sets(2 * most_nodes, n_points),
         np.empty((2, most_blends, _TARGET + 1), np.int64),
         np.empty(2, np.int64),
+        np.full(n_sources, most_nodes, np.int64),
         rowsets.new_zeros(LANES * (1 + most_nodes) + WORD * most_blends),
     ]
 
@@ -61,7 +62,7 @@ def _list_nodes(nodes: Any, root: int, listed: Any) -> int:
     # The splits whose right child is still to come are stacked in the field _MOVED.
     node, size, waiting = root, 0, 0
     while True:
-        listed[size, _NODE], listed[size, _SOURCE] = node, nodes[node, SOURCE]
+        listed[size, _NODE], listed[size, _SOURCE], listed[size, _VARIES] = node, nodes[node, SOURCE], LEAF
         size += 1
         if nodes[node, SOURCE] != LEAF:
             listed[waiting, _MOVED], node, waiting = size - 1, int64(nodes[node, LEFT]), waiting + 1
@@ -88,7 +89,8 @@ def _note_blend(tree: _Tree, place: int, left: int, right: int) -> int:
 
 
 @inlined
-def _note_real_rows(tree: _Tree, rows: Cuts, n_rows: int) -> None:
+def _note_real_rows(tree: _Tree, rows: Cuts, n_rows: int, firsts: Any) -> None:
+    """`firsts` gets each source's first split, and must hold a place past the end for all."""
     listed = tree.listed
     rowsets.fill(tree.sets, _REACHING, n_rows)
     for place in range(tree.size):
@@ -102,28 +104,28 @@ def _note_real_rows(tree: _Tree, rows: Cuts, n_rows: int) -> None:
         if listed[place, _SOURCE] == LEAF:
             listed[place, _END], listed[place, _REAL] = place + 1, LANES * (1 + place)
         else:
-            right = listed[place, _RIGHT]
+            right, source = listed[place, _RIGHT], listed[place, _SOURCE]
+            listed[place, _NEXT], firsts[source] = firsts[source], place
             listed[place, _END] = listed[right, _END]
             listed[place, _REAL] = _note_blend(tree, place, listed[place + 1, _REAL], listed[right, _REAL])
 
 
 @inlined
-def _mark_varied(tree: _Tree, moved: Cuts, source: int, probe: Any) -> None:
+def _mark_varied(tree: _Tree, moved: Cuts, source: int, first: int, probe: Any) -> None:
     """Which subtrees split on the column, and the rows and points that lead to those."""
     listed, sets, points = tree.listed, tree.sets, tree.points
-    for place in range(tree.size - 1, -1, -1):
-        own = listed[place, _SOURCE]
-        below = 0 if own == LEAF else listed[place + 1, _VARIES] | listed[listed[place, _RIGHT], _VARIES]
-        listed[place, _VARIES] = below | (own == source)
     rowsets.copy(sets, _REACHING, _ALLOWED)
     rowsets.fill(points, _REACHING, probe[POINTS])
-    for place in range(tree.size):
-        if not listed[place, _VARIES]:
+    place, coming = 0, first
+    while coming < tree.size:
+        if listed[place, _END] <= coming:
+            place = listed[place, _END]
             continue
+        listed[place, _VARIES] = source
         left, right = place + 1, listed[place, _RIGHT]
         rows, reaching = 3 * place + _ALLOWED, 2 * place + _REACHING
-        if listed[place, _SOURCE] == source:
-            going = 2 * place + _GOING_LEFT
+        if place == coming:
+            going, coming = 2 * place + _GOING_LEFT, listed[place, _NEXT]
             mark_going_left(moved, listed[place, _NODE], probe[SHIFT], points, going)
             rowsets.divide(points, reaching, going, 2 * left + _REACHING, 2 * right + _REACHING)
             for child in (left, right):
@@ -132,6 +134,7 @@ def _mark_varied(tree: _Tree, moved: Cuts, source: int, probe: Any) -> None:
             rowsets.divide(sets, rows, 3 * place + _GOING_LEFT, 3 * left + _ALLOWED, 3 * right + _ALLOWED)
             for child in (left, right):
                 rowsets.copy(points, reaching, 2 * child + _REACHING)
+        place = left
 
 
 @inlined
@@ -143,11 +146,11 @@ def _has(tree: _Tree, place: int, kind: int, point: int) -> int:
 def _note_subtree(tree: _Tree, top: int, source: int, point: int) -> int:
     """Where a subtree's value will be, with the varied column at a point that leads to it."""
     listed = tree.listed
-    if not listed[top, _VARIES]:
+    if listed[top, _VARIES] != source:
         return listed[top, _REAL]
     for place in range(listed[top, _END] - 1, top - 1, -1):
         value = listed[place, _REAL]
-        if listed[place, _VARIES] and _has(tree, place, _REACHING, point):
+        if listed[place, _VARIES] == source and _has(tree, place, _REACHING, point):
             left, right = listed[place + 1, _MOVED], listed[listed[place, _RIGHT], _MOVED]
             if listed[place, _SOURCE] == source:
                 value = left if _has(tree, place, _GOING_LEFT, point) else right
@@ -222,8 +225,8 @@ def _run(
 @kernel(
     *(reads(int32), reads(int32, 2), reads(int32), reads(int32), reads(float64)),
     *(reads(int32), reads(int64, 2), reads(int32), reads(int64, 2), reads(int64), reads(int64, 2), int64),
-    *(writes(int64, 2), writes(int64, 2), writes(int64, 2), writes(int64, 3), writes(int64), writes(float64)),
-    *(writes(float64), int64, int64),
+    *(writes(int64, 2), writes(int64, 2), writes(int64, 2), writes(int64, 3), writes(int64), writes(int64)),
+    *(writes(float64), writes(float64), int64, int64),
 )
 def add_jumps(
     roots: Any,
@@ -243,6 +246,7 @@ def add_jumps(
     points: Any,
     steps: Any,
     counts: Any,
+    firsts: Any,
     pool: Any,
     numbers: Any,
     n_outputs: int,
@@ -255,20 +259,20 @@ def add_jumps(
         size = _list_nodes(nodes, int64(root), listed)
         tree = _Tree(listed, size, sets, points, steps, counts, LANES * (1 + len(listed)))
         counts[_BLENDS] = counts[_JUMPS] = 0
-        _note_real_rows(tree, rows, n_rows)
+        _note_real_rows(tree, rows, n_rows, firsts)
         _note(tree, _JUMPS, listed[0, _REAL], 0, _REACHING, 0)
         real_blends = counts[_BLENDS]
         given, into = (nodes, outputs, values, listed[:size], sets), (tree.first_blend, pool, numbers, stride)
         for first in range(size):
             source = listed[first, _SOURCE]
-            is_new = source != LEAF
-            for earlier in range(first * is_new):
-                is_new &= listed[earlier, _SOURCE] != source
-            for probe in range(probe_bounds[source], probe_bounds[source + 1] * is_new):
-                _mark_varied(tree, moved, source, fields[probe])
-                for place in range(first, size):
-                    n_words = (fields[probe, POINTS] + WORD - 1) >> 6
-                    for word in range(n_words * (listed[place, _SOURCE] == source)):
+            if source == LEAF or firsts[source] != first:
+                continue
+            firsts[source] = len(listed)
+            for probe in range(probe_bounds[source], probe_bounds[source + 1]):
+                _mark_varied(tree, moved, source, first, fields[probe])
+                place = first
+                while place < size:
+                    for word in range((fields[probe, POINTS] + WORD - 1) >> 6):
                         jumping = _jumping_points(tree, place, word)
                         while jumping:
                             if counts[_JUMPS] == _MOST_JUMPS or counts[_BLENDS] + size > steps.shape[1]:
@@ -276,4 +280,5 @@ def add_jumps(
                                 counts[_BLENDS], counts[_JUMPS] = real_blends, 0
                             point, jumping = word * WORD + lowest_bit(jumping), jumping & (jumping - 1)
                             _note_jump(tree, place, point, (fields[probe, CELL] + point) * n_outputs * stride)
+                    place = listed[place, _NEXT]
         _run(*given, steps[0, : counts[0]], steps[1, : counts[1]], *into)

@@ -106,7 +106,7 @@ class Pass:
         tile_weights = _NO_WEIGHTS if weights is None else rowsets.new_zeros(TILE)
         add_trees: Callable[..., None] = jumps.add_jumps
         if per_row and self._shared is None and ensemble.most_nodes <= _MOST_WHOLE_NODES:
-            memory = jumps.scratch_space(ensemble.most_nodes, tile_rows, n_points)
+            memory = jumps.scratch_space(ensemble.most_nodes, len(self._probe_bounds), tile_rows, n_points)
         else:
             add_trees, memory = walk.walk, [*self._walk_space(tile_rows, n_points), per_row, tile_weights]
         for start in range(0, n_rows, tile_rows):

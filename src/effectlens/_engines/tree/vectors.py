@@ -15,6 +15,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WORD = 64
 CHUNK_WORDS = 8
 LANES = 8
+STRIP = 32
 
 _INT = ir.IntType(WORD)
 _BITS = ir.VectorType(_INT, CHUNK_WORDS)
@@ -169,16 +170,26 @@ def _on_two_operands(combine: Any) -> Any:
             into = _address(context, builder, signature, arguments, vector)
             data = context.make_array(pool)(context, builder, arguments[2]).data
             starts = [builder.bitcast(builder.gep(data, [at]), vector.as_pointer()) for at in arguments[3:5]]
-            steps = [builder.zext(builder.icmp_signed(">=", at, arguments[5]), _INT) for at in arguments[3:5]]
-            for part in range(WORD // LANES):
-                bits = builder.trunc(builder.lshr(arguments[6], _INT(part * LANES)), ir.IntType(LANES))
-                flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
-                operands = [
-                    builder.load(builder.gep(start, [builder.mul(step, _INT(part))]), align=8)
-                    for start, step in zip(starts, steps, strict=True)
-                ]
-                address = builder.gep(into, [_INT(part)])
-                builder.store(combine(builder, flags, address, *operands), address, align=8)
+            is_full = [builder.icmp_signed(">=", at, arguments[5]) for at in arguments[3:5]]
+
+            def for_parts(*steps: int) -> None:
+                for part in range(WORD // LANES):
+                    bits = builder.trunc(builder.lshr(arguments[6], _INT(part * LANES)), ir.IntType(LANES))
+                    flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+                    operands = [
+                        builder.load(builder.gep(start, [_INT(step * part)]), align=8)
+                        for start, step in zip(starts, steps, strict=True)
+                    ]
+                    address = builder.gep(into, [_INT(part)])
+                    builder.store(combine(builder, flags, address, *operands), address, align=8)
+
+            # Four copies with fixed offsets. The steps repeat for every word, so the branches are learnt.
+            with builder.if_else(is_full[0]) as first_cases:
+                for first_step, first_case in zip((1, 0), first_cases, strict=True):
+                    with first_case, builder.if_else(is_full[1]) as second_cases:
+                        for second_step, second_case in zip((1, 0), second_cases, strict=True):
+                            with second_case:
+                                for_parts(first_step, second_step)
 
         return types.void(targets, types.int64, pool, *[types.int64] * 4), emit
 
@@ -207,6 +218,52 @@ def add_pair(typer: Any, numbers: Any, start: Any, first: Any, second: Any) -> A
         builder.store(builder.fadd(builder.load(address, align=8), terms), address, align=8)
 
     return types.void(numbers, types.int64, types.float64, types.float64), emit
+
+
+def _at(context: Any, builder: Any, kind: Any, place: Any, count: int) -> Any:
+    """The address of `count` numbers. `place` is a flat array and an index."""
+    array, start = place
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), ir.VectorType(ir.DoubleType(), count).as_pointer())
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(order))(order))
+
+
+def _add_product(builder: Any, address: Any, one: Any, other: Any) -> None:
+    builder.store(builder.fadd(builder.load(address, align=8), builder.fmul(one, other)), address, align=8)
+
+
+@intrinsic
+def add_times_pair(
+    typer: Any, targets: Any, target: Any, fours: Any, four: Any, pairs: Any, pair: Any
+) -> Any:
+    """Add (a, b, c, d) from `fours` times (x, y, x, y) from `pairs` to four numbers of `targets`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        into, one, other = (
+            _at(context, builder, signature.args[place], arguments[place : place + 2], count)
+            for place, count in ((0, 4), (2, 4), (4, 2))
+        )
+        twice = _shuffled(builder, builder.load(other, align=8), [0, 1, 0, 1])
+        _add_product(builder, into, builder.load(one, align=8), twice)
+
+    return types.void(targets, types.int64, fours, types.int64, pairs, types.int64), emit
+
+
+@intrinsic
+def add_strip(typer: Any, targets: Any, target: Any, terms: Any, start: Any, first: Any, second: Any) -> Any:
+    """Add STRIP of the `terms` times `first` to as many `targets`, and times `second` to the next as many."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        into = _at(context, builder, targets, arguments[:2], STRIP)
+        strip = builder.load(_at(context, builder, terms, arguments[2:4], STRIP), align=8)
+        for place, factor in enumerate(arguments[4:]):
+            repeated = _shuffled(builder, builder.insert_element(strip, factor, _INT(0)), [0] * STRIP)
+            _add_product(builder, builder.gep(into, [_INT(place)]), strip, repeated)
+
+    return types.void(targets, types.int64, terms, types.int64, types.float64, types.float64), emit
 
 
 @intrinsic

@@ -48,6 +48,8 @@ class Trees:
     symmetric: bool = False
     # The ways of calling the model in which these trees have matched it on made-up rows.
     proven: set[Any] = field(default_factory=set, init=False)
+    # The last result of `flatten`, by its sources.
+    flattened: dict[bytes, "Ensemble"] = field(default_factory=dict, init=False)
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,14 @@ def _all_below(indices: Ints, size: int) -> bool:
 
 def flatten(trees: Trees, sources: Ints) -> Ensemble:
     """`sources` gives the user's column for each of the model's. Every index that comes out is in range."""
+    key = sources.tobytes()
+    if (ensemble := trees.flattened.get(key)) is None:
+        trees.flattened.clear()
+        ensemble = trees.flattened[key] = _flattened(trees, sources)
+    return ensemble
+
+
+def _flattened(trees: Trees, sources: Ints) -> Ensemble:
     size = len(trees.left)
     per_node = (trees.right, trees.column, trees.threshold, trees.missing_left)
     require(all(len(values) == size for values in per_node), "fields of unequal length")
