@@ -17,11 +17,14 @@ lint: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The speed table first, since the simulations take far longer.
+SPEED := benchmarks/speed.py benchmarks/against_release.py benchmarks/reading.py benchmarks/speed_running.py
+BENCHMARKS ?= $(SPEED) $(filter-out $(SPEED),$(shell grep -l __main__ benchmarks/*.py))
 # The peers' requirements are loose, so they fit beside the development packages.
 bench: $(VENV)/.installed-bench
-	@status=0; for script in $$(grep -l __main__ benchmarks/*.py); do \
-		echo "== $$script"; $(BIN)/python $$script || status=1; \
-	done; exit $$status
+	@failed=; for script in $(BENCHMARKS); do \
+		echo "== $$script"; $(BIN)/python $$script || failed="$$failed $$script"; \
+	done; test -z "$$failed" || { echo "Missed a target or failed:$$failed"; exit 1; }
 
 # The tests on the lowest version of every package that pyproject.toml allows a user.
 OLDEST = $(shell sed -n '/^dependencies/,/^all/p' pyproject.toml | grep -oE '"[^"]+>=[0-9.]+' \

@@ -28,6 +28,18 @@ FIRST_RESULT = """
 curves(model, standard_data(1000)[0], ("pd", "ale"))
 print(time.process_time(), flush=True)
 """
+WATCHED = """
+import psutil
+(X, y), process, done, found = standard_data(1_000_000), psutil.Process(), threading.Event(), []
+sizes = [process.memory_info().rss]
+def watch():
+    while not done.wait(0.01):
+        sizes.append(process.memory_info().rss)
+threading.Thread(target=watch, daemon=True).start()
+{}
+done.set()
+print((max(sizes) - sizes[0]) / 1e6, *found)
+"""
 
 
 @cache
@@ -82,22 +94,28 @@ def growth(figures):
     figures.show("Time at 1,000,000 rows / at 100,000", large / small, "x", most=11, detail=detail)
 
 
-def memory(figures):
-    code = """
-import psutil
-X, process, done = standard_data(1_000_000)[0], psutil.Process(), threading.Event()
-sizes = [process.memory_info().rss]
-def watch():
-    while not done.wait(0.002):
-        sizes.append(process.memory_info().rss)
-threading.Thread(target=watch, daemon=True).start()
-curves(model, X, ("pd", "ale"), n_jobs=2)
-done.set()
-print((max(sizes) - sizes[0]) / 1e6)
-"""
+def _on_a_million_rows(code):
+    """The megabytes that the code adds to the table at its peak, and the numbers that it puts in `found`."""
     with tempfile.TemporaryDirectory() as folder:
-        peak = float(finish(start(code, folder))[1])
+        return [float(number) for number in finish(start(WATCHED.format(code), folder))[1].split()]
+
+
+def memory(figures):
+    (peak,) = _on_a_million_rows('curves(model, X, ("pd", "ale"), n_jobs=2)')
     figures.show("Memory beyond the table, 1,000,000 rows", peak, " MB", most=500, detail="two threads")
+
+
+def contrasts(figures):
+    peak, _, small, large = _on_a_million_rows(f"""
+import effectlens as el
+for n_rows in (10_000, 100_000, 1_000_000):
+    began = time.{figures.clock.__name__}()
+    el.contrasts(model, X[:n_rows], y=y[:n_rows], n_jobs=1, progress=False)
+    found.append(time.{figures.clock.__name__}() - began)
+""")
+    detail = f"{large:.3g} s against {small:.3g} s"
+    figures.show("contrasts: time at 1,000,000 rows / at 100,000", large / small, "x", most=11, detail=detail)
+    figures.show("contrasts: memory beyond the table, 1,000,000 rows", peak, " MB", most=1000)
 
 
 def startup(figures):
@@ -157,4 +175,4 @@ except KeyboardInterrupt:
 
 
 if __name__ == "__main__":
-    run(__doc__, [threads, growth, memory, startup, read_only, interrupt])
+    run(__doc__, [threads, growth, memory, contrasts, startup, read_only, interrupt])
