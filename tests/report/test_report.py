@@ -42,7 +42,7 @@ def test_the_first_screen_answers_with_numbers(plant_report, plant_page):
     start, end, low, high = map(number, re.search(told, screen).groups())
     assert low - 0.1 <= 3 * (end - start) <= high + 0.1
     assert re.search(r"When grade is \w+ rather than \w+, output is \w+ by (2\.0|1\.9)", screen)
-    assert "the effect depends strongly on line" in screen and "Little or no effect: dust." in screen
+    assert "the effect depends strongly on line" in screen and "No clear effect: dust." in screen
     assert re.search(
         r"line = A: As tilt goes [^(]* rises by .* line = B: As tilt goes [^(]* falls by", screen
     )

@@ -84,7 +84,11 @@ def check_sentence(sentence, contrast, factor, X):
 def check_badge(line, sentence, factor):
     contrast, entry = line.contrast, line.effect.entry
     verdict = None if entry is None or contrast.move == "missing" else entry.verdict
-    assert ("The model agrees" in sentence) == (line.standing == "agrees")
+    assert ("The model agrees" in sentence) == (
+        line.standing == "agrees" and contrast.lower <= contrast.model <= contrast.upper
+    )
+    if "within that range" in sentence or "comes close" in sentence:
+        assert ("comes close" not in sentence) == (contrast.lower <= contrast.model <= contrast.upper)
     if contrast.estimate is None:
         assert line.standing in ("unchecked", "shaky", "small", "varies")
         return
@@ -99,7 +103,7 @@ def check_badge(line, sentence, factor):
         )
     if line.standing == "roughly":
         assert contrast.model * contrast.estimate > 0 and verdict != "unreliable"
-    if told := re.search(f"(?:(larger|smaller) effect:|a similar|gives) ({NUMBER})", sentence):
+    if told := re.search(f"(?:(larger|smaller) effect:|close, with|model's|gives) ({NUMBER})", sentence):
         assert is_rounded(told[2], factor * (contrast.model if told[2][0] in "+−" else abs(contrast.model)))
         assert told[1] is None or (told[1] == "larger") == (abs(contrast.model) > abs(contrast.estimate))
 

@@ -23,7 +23,7 @@ PANEL_SIZE = (3.9, 2.9)
 LONE_SIZE = (6.4, 3.9)
 _WIDE_FIGURE = 11.7
 # In points: a legend's sample with its gaps, and the margin around the footer.
-_SAMPLE_WIDTH, _MARGIN = 5.0 * SMALL, 6.0
+_SAMPLE_WIDTH, _MARGIN = 3.7 * SMALL, 6.0
 
 
 class EffectFigure(Figure):
@@ -96,16 +96,18 @@ def add_legend(owner: Figure | Axes, entries: Entries) -> Legend | None:
     labels = [wrap(plain(label), min(room - _SAMPLE_WIDTH, 260), SMALL, 3) for label in entries]
     place: dict[str, Any] = {"loc": "lower center", "frameon": False}
     if isinstance(owner, Axes):
-        place = {"loc": "upper left", "framealpha": 0.8, "edgecolor": "none", "labelspacing": 0.3}
+        place = {"loc": "upper left", "framealpha": 0.8, "edgecolor": "none"}
     style = literal(SMALL, "".join(labels))
     # The labels go in afterwards: older matplotlib drops those that start with an underscore.
     legend = owner.legend(
         list(entries.values()),
         ["-"] * len(labels),
         prop=style["fontproperties"],
-        ncols=_legend_columns(labels, room + 1.6 * SMALL),
-        handlelength=2.6,
-        columnspacing=1.6,
+        ncols=_legend_columns(labels, room + 1.2 * SMALL),
+        handlelength=2.0,
+        handletextpad=0.5,
+        columnspacing=1.2,
+        labelspacing=0.3,
         **place,
     )
     for entry, label in zip(legend.get_texts(), labels, strict=True):

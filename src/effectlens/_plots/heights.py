@@ -15,9 +15,9 @@ from effectlens._plots.figure import Entries, add_legend
 from effectlens._plots.style import MUTED, SMALL, axes_size
 from effectlens._plots.text import label_text, literal
 from effectlens._plots.ticks import ROUNDING, number_ticks
-from effectlens._plots.traces import LEVEL_FREE, Trace, View
+from effectlens._plots.traces import LEVEL_FREE, Trace, View, missing_places
 from effectlens._results.curve import Curve
-from effectlens._types import Label
+from effectlens._types import Floats, Label
 
 # A panel whose curves fill less of the shared scale than this looks flat.
 _FLAT = 0.15
@@ -102,13 +102,13 @@ def mark_overflow(panel: Panel, language: str) -> Entries:
     entries: Entries = {}
     for side, sign, marker, share in ((0, -1, "v", STRIP), (1, 1, "^", 1.0)):
         limit = bottom + share * (top - bottom)
-        beyond = [
-            trace.x[trace.supported & (sign * (trace.band[side] - limit) > 0)] for trace in panel.traces
+        beyond = [_beyond(trace, panel.axis, side, limit) for trace in panel.traces]
+        missing = [
+            place
+            for trace, place in missing_places(panel.traces, panel.axis)
+            if sign * (trace.missing_sides[side] - limit) > 0
         ]
-        x = np.unique(np.concatenate([np.empty(0), *beyond]))
-        x = x[(x >= panel.axis.edges[0]) & (x <= panel.axis.edges[1])]
-        if any(sign * (trace.missing_sides[side] - limit) > 0 for trace in panel.traces):
-            x = np.append(x, panel.axis.missing_position)
+        x = np.unique(np.concatenate([missing, *beyond]))
         if len(x):
             place = np.full(len(x), share - sign * 0.015)
             ax.add_artist(
@@ -118,6 +118,17 @@ def mark_overflow(panel: Panel, language: str) -> Entries:
             )
             entries[text("plots.overflow", language)] = Line2D([], [], marker=marker, **style)
     return entries
+
+
+def _beyond(trace: Trace, axis: FeatureAxis, side: int, limit: float) -> Floats:
+    """Where the line or its band is under (side 0) or over the limit, also at the very ends of the axis."""
+    sign, x = 2 * side - 1, trace.x[trace.supported]
+    heights = np.fmax(sign * trace.y, sign * trace.band[side])[trace.supported]
+    if not len(x):
+        return x
+    inset = 0.015 * np.ptp(axis.edges)
+    places = np.append(x[(x >= axis.edges[0]) & (x <= axis.edges[1])], np.add(axis.edges, [inset, -inset]))
+    return places[np.interp(places, x, heights, left=np.nan, right=np.nan) > sign * limit]
 
 
 def add_legend_above(panel: Panel, entries: Entries) -> None:

@@ -102,7 +102,7 @@ def draw_line(ax: Axes, trace: Trace, axis: FeatureAxis, look: Look, phase: floa
         wanted = axis.low + steps * (axis.high - axis.low)
         marked[np.flatnonzero(backed)[np.abs(x[backed, None] - wanted).argmin(axis=0)]] = True
     style = line_style(look, marker=bool(marked.any())) | {"markevery": marked.tolist()}
-    style["zorder"] = 2 + look.linewidth / 10
+    style["zorder"] = 2 + look.linewidth / 10 - (trace.curve.method == "reference") / 5
     ax.add_line(Line2D(x, np.where(backed, y, np.nan), label=f"_{trace.curve.method}", **style))
     if has_unsupported(trace):
         loose = np.where(~trace.supported | _beside(~trace.supported), y, np.nan)

@@ -34,7 +34,15 @@ from effectlens._plots.style import (
     style_axes,
 )
 from effectlens._plots.text import group_label, label_text, literal, plain
-from effectlens._plots.traces import UNITS, Trace, View, choose_view, height_range, trace_curves
+from effectlens._plots.traces import (
+    UNITS,
+    Trace,
+    View,
+    choose_view,
+    height_range,
+    missing_places,
+    trace_curves,
+)
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
 from effectlens._results.together import Together
@@ -79,6 +87,7 @@ def draw_panel(
     most_ice: int = 60,
     view: View | None = None,
     tails: float = 1.0,
+    in_view: NDArray[Any] | None = None,
     among: Collection[str] = (),
     label: str | None = None,
     color: str | None = None,
@@ -105,6 +114,8 @@ def draw_panel(
         Shade the range of the refits too, under this name in the legend.
     view
         What the y axis shows. By default it follows from the methods.
+    in_view
+        Values of the feature that the axis has to reach.
     among
         The methods in the panels that share the legend. A method that is alone gets a solid line.
     label, color, units
@@ -118,6 +129,7 @@ def draw_panel(
     width = axes_size(ax)[0]
     axis = feature_axis(company.curves, distribution, tails)
     axis = axis.reaching([spot.position(axis) for spot in company.spots])
+    axis = axis if in_view is None else axis.reaching(axis.positions(in_view).tolist())
     bars = bars_of(curves, distribution, axis)
     n_missing = sum({curve.group: curve.n_missing for curve in curves}.values())
     # The groups may be models, which share their rows.

@@ -28,8 +28,8 @@ _FALLBACK_FAMILIES = (
 )
 # A generous average for Latin letters, as a share of the font size.
 _COLUMN_WIDTH = 0.56
-# A word, or one wide character, with any closing punctuation that must not start a line.
-_UNBREAKABLE = re.compile(r"(?:[^\s_\u2e80-\uffff]+_?|\S)[、。）」ー]*\s*")
+# A word, or one wide character, with the punctuation that must not end or start a line.
+_UNBREAKABLE = re.compile(r"[（「]*(?:[^\s_\u2e80-\uffff]+_?|\S)[、。）」ー]*\s*")
 
 
 def _register_japanese_font() -> None:
@@ -67,6 +67,8 @@ def check_language(language: str) -> None:
 def plain(value: object) -> str:
     """One line, without the characters that fonts cannot draw or XML cannot hold."""
     spaced = " ".join(unicodedata.normalize("NFC", str(value)).split())
+    if spaced.isprintable():
+        return spaced
     kinds = ((character, unicodedata.category(character)) for character in spaced)
     return "".join("\ufffd" if kind[0] == "C" else character for character, kind in kinds if kind != "Cf")
 

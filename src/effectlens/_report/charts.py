@@ -70,7 +70,7 @@ class Charts:
         )
         if model is None or lead is None:
             return None
-        if all(map(self.narrator.is_level, effect.contrasts)) and effect.entry is not None:
+        if all(map(self.narrator.is_level, effect.contrasts)):
             return self._levels(effect, effects)
         missing = {}
         for figures in (
@@ -85,11 +85,11 @@ class Charts:
             replace(theme, missing={name: own for name, own in missing.items() if not np.isnan(own[0])}),
             self.narrator.units.axis("average", effect.output),
             self._name(effect),
-            marked=() if lead.move == "missing" else pd.Index([lead.start, lead.end]).to_numpy(),
+            marked=None if lead.move == "missing" else pd.Index([lead.start, lead.end]).to_numpy(),
             least_span=least_span,
             view="centered",
             among=("reference", method),
-            tails=np.inf if lead.move == "tail" else 0.5,
+            tails=0.5,
         )
 
     def _levels(self, effect: Effect, effects: Effects) -> Chart:

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from effectlens._messages import Message
 from effectlens._plots.text import label_text
 from effectlens._report.charts import GROUP_LOOKS, REGION_LOOKS, Charts, Part
 from effectlens._report.pictures import Chart
 from effectlens._report.sentences import Narrator, Standing, told_value
-from effectlens._report.wording import as_text, listed, name_of, say
-from effectlens._results import highlights
+from effectlens._report.wording import as_text, in_words, listed, name_of, say
 from effectlens._results.contrasts import Contrast, leading
 from effectlens._results.curve import Curve
 from effectlens._results.curve_moves import moves_of
@@ -18,7 +16,6 @@ from effectlens._results.diagnosis import FeatureDiagnosis
 from effectlens._results.effects import Distribution
 from effectlens._results.highlights import Effect, is_clear, size_of
 from effectlens._results.report import Report
-from effectlens._types import Label
 
 # A curve is drawn on at least this share of the largest effect.
 _LEAST_SPAN = 0.1
@@ -105,13 +102,6 @@ class Sections:
     narrator: Narrator
     charts: Charts
 
-    @cached_property
-    def _pairs(self) -> list[tuple[Label, ...]]:
-        return [
-            pair.features
-            for pair in highlights.telling_pairs(self.report.interactions, self.report.diagnosis)
-        ]
-
     def section(self, effect: Effect, largest: Contrast | None) -> Section:
         """`largest` is the contrast that leads the ranking."""
         report, narrator = self.report, self.narrator
@@ -130,13 +120,13 @@ class Sections:
             standing,
             narrator.answer(effect, effect.lead),
             [narrator.contrast(own) for own in _further(effect)],
-            list(self._remarks(effect)),
+            list(self._remarks(effect, standing)),
             None if effects is None else self.charts.answer(effect, effects, least),
             shown,
             [self._workings(entry) for entry in entries],
         )
 
-    def _remarks(self, effect: Effect) -> Iterator[str]:
+    def _remarks(self, effect: Effect, standing: Standing) -> Iterator[str]:
         entry, language = effect.entry, self.report.language
         for own in (effect, *effect.members):
             if own.entry is not None and "expectation_violated" in own.entry.warnings:
@@ -155,29 +145,23 @@ class Sections:
                 feature=name_of(entry.feature, language),
                 partners=listed(entry.partners, language),
             )
-        others = [entry.group_by] * (entry.group_by is not None and "heterogeneous" in entry.warnings)
-        others += [
-            name
-            for pair in self._pairs[:2]
-            if entry.feature in pair
-            for name in pair
-            if name != entry.feature
-        ]
-        if others:
-            yield say("remark_depends", columns=listed(others, language))
-        elif "heterogeneous" in entry.warnings:
-            yield say("remark_uneven")
+        if "heterogeneous" in entry.warnings and standing != "varies":
+            others = self.narrator.depends_on(effect)
+            yield say("remark_depends", columns=listed(others, language)) if others else say("remark_uneven")
         if "association_reversed" in entry.warnings:
             yield say("remark_association")
 
     def _groups(self, effect: Effect) -> Exhibit | None:
+        """Of features that move together, the first is shown alone."""
+        caption = [say("leader_alone")] * bool(effect.members)
+        effect = next(iter(effect.members), effect)
         grouped, parts = self.report.grouped, group_parts(self.report, effect)
         if grouped is None or not parts:
             return None
-        some = [say("some_groups", shown=len(parts), total=len(grouped.groups))] * (
+        caption += [say("some_groups", shown=len(parts), total=len(grouped.groups))] * (
             len(parts) < len(grouped.groups)
         )
-        return self._exhibit("groups", effect, parts, grouped.distribution(effect.feature), some)
+        return self._exhibit("groups", effect, parts, grouped.distribution(effect.feature), caption)
 
     def _regions(self, effect: Effect, standing: Standing) -> Exhibit | None:
         """Left out where they would repeat the groups, or divide a curve that the data do not bear out."""
@@ -190,7 +174,7 @@ class Sections:
             return None
         curves = [region.curves[regions.outputs.index(effect.output)] for region in own]
         parts = [
-            Part(as_text(region.rule, report.language), look, curve, _moves(curve, effect))
+            Part(as_text(in_words(region.rule), report.language), look, curve, _moves(curve, effect))
             for region, look, curve in zip(own, REGION_LOOKS, curves, strict=False)
         ]
         caption = [say("regions_caption", columns=listed(columns, report.language))]

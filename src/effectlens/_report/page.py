@@ -85,7 +85,7 @@ def render(report: Report) -> str:
 
 def _content(report: Report) -> dict[str, Any]:
     diagnosis, language = report.diagnosis, report.language
-    narrator, pictures = Narrator(diagnosis, language), Pictures(language)
+    narrator, pictures = Narrator(diagnosis, language, report.interactions), Pictures(language)
     charts, ranked = Charts(narrator, pictures), highlights.ranking(diagnosis)
     overviews = [overview(report, narrator, pictures, effects) for effects in ranked.values()]
     writer, detailed = Sections(report, narrator, charts), highlights.detailed(ranked)

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from numpy.typing import NDArray
 
 from effectlens._messages import Message
 from effectlens._plots.comparison import draw_comparison
@@ -68,13 +69,14 @@ class Pictures:
         title: Message,
         name: str,
         *,
-        marked: Sequence[Any] = (),
+        marked: NDArray[Any] | None = None,
         least_span: float = 0.0,
         **options: Any,
     ) -> Chart:
         """`marked` values get a line. `least_span` keeps a flat curve from looking like an effect."""
         figure, ax, heading = self._panel(title, _HEIGHT)
-        panel = draw_panel(ax, curves, distribution, language=self.language, title="", theme=theme, **options)
+        options |= {"language": self.language, "title": "", "theme": theme, "in_view": marked}
+        panel = draw_panel(ax, curves, distribution, **options)
         ax.set_ylabel("")
         if panel.heights is not None and (lacking := least_span - (panel.heights[1] - panel.heights[0])) > 0:
             set_heights(ax, (panel.heights[0] - lacking / 2, panel.heights[1] + lacking / 2))
@@ -83,7 +85,7 @@ class Pictures:
         legend = {name: panel.legend[name] for name in named if name in panel.legend}
         legend |= panel.legend | mark_overflow(panel, self.language)
         line: dict[str, Any] = {"color": MUTED, "linewidth": 0.7, "linestyle": (0, (1, 1.5))}
-        for position in panel.axis.positions(np.array(marked)) if len(marked) else ():
+        for position in () if marked is None else panel.axis.positions(marked):
             ax.axvline(position, zorder=1, **line)
             legend[self._text(say("legend_marked"))] = Line2D([], [], **line)
         sheet, positions = sheet_of_panel(panel, distribution, theme, Sheet(title, self.language))

@@ -25,8 +25,8 @@ class Joint:
     members: tuple[Label, ...]
     output: Label
     dependence: Message
-    answer: Sequence[Message] = ()
-    chart: Chart | None = None
+    answer: Sequence[Message]
+    chart: Chart | None
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,7 @@ def joints_of(report: Report, charts: Charts, ranked: Sequence[Effect]) -> Itera
         words = {"feature": name_of(group[0], language), "partners": listed(group[1:], language)}
         dependence = say("group_dependence", share=entry.dependence, **words)
         effect = _joint_effect(report, group[0], entry.output)
-        if effect is None or report.joints is None:
-            yield Joint(group, entry.output, dependence)
-        else:
+        if effect is not None and report.joints is not None:
             answer = narrator.answer(effect, effect.lead)
             yield Joint(group, entry.output, dependence, answer, charts.answer(effect, report.joints))
 

@@ -13,7 +13,8 @@ from effectlens._report.wording import as_text, joined, listed, name_of, say, va
 from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis
-from effectlens._results.highlights import Effect, is_clear, ranking, signed
+from effectlens._results.highlights import Effect, is_clear, ranking, signed, telling_pairs
+from effectlens._results.interactions import Interaction, Interactions
 from effectlens._results.together import Together
 from effectlens._types import Label
 
@@ -40,10 +41,24 @@ def told_value(contrast: Contrast) -> float:
 class Narrator:
     diagnosis: Diagnosis
     language: str
+    interactions: Interactions | None = None
 
     @cached_property
     def units(self) -> Units:
         return Units(self.diagnosis.effects, self.language)
+
+    @cached_property
+    def pairs(self) -> list[Interaction]:
+        return telling_pairs(self.interactions, self.diagnosis)
+
+    def depends_on(self, effect: Effect) -> list[Label]:
+        """The columns that change the effect in the model, the strongest first."""
+        entry, own = effect.entry, [pair.features for pair in self.pairs if effect.feature in pair.features]
+        is_uneven = entry is not None and "heterogeneous" in entry.warnings
+        names = [name for pair in own[: 2 if is_uneven else 0] for name in pair if name != effect.feature]
+        if entry is not None and is_uneven and entry.group_by is not None:
+            names.insert(0, entry.group_by)
+        return list(dict.fromkeys(names))
 
     def curve(self, feature: Label, method: str, output: Label) -> Curve | None:
         return self.diagnosis.effects.find(feature, method, output=output)
@@ -120,7 +135,10 @@ class Narrator:
         if contrast.move == "missing":
             return say("move_missing")
         start, end = self.ends(contrast)
-        return say("move_level" if self.is_level(contrast) else "move_range", start=start, end=end)
+        move = say("move_level" if self.is_level(contrast) else "move_range", start=start, end=end)
+        if isinstance(contrast.feature, Together):
+            return say("move_led", feature=label_text(contrast.feature.members[0], self.language), move=move)
+        return move
 
     def _condition(self, contrast: Contrast) -> Message:
         is_group = isinstance(contrast.feature, Together)
@@ -132,7 +150,8 @@ class Narrator:
         start, end = self.ends(contrast)
         if is_group:
             others = listed(followers, self.language)
-            return say("when_together", feature=feature, start=start, end=end, followers=others)
+            key = "when_level_together" if self.is_level(contrast) else "when_together"
+            return say(key, feature=feature, start=start, end=end, followers=others)
         return say(
             "when_level" if self.is_level(contrast) else "when_range", feature=feature, start=start, end=end
         )
@@ -158,8 +177,11 @@ class Narrator:
     def _agreement(self, effect: Effect, contrast: Contrast) -> Message | None:
         standing, figures = self.standing(effect, contrast), self.units.figures(contrast)
         entry, near = effect.entry, self.is_near(contrast)
-        if standing == "varies" and entry is not None and entry.group_by is not None:
-            return say("says_varies_by", column=name_of(entry.group_by, self.language))
+        if standing == "varies" and (columns := self.depends_on(effect)):
+            return say("says_varies_by", column=name_of(columns[0], self.language))
+        is_inside = figures.lower <= figures.model <= figures.upper
+        if standing == "agrees" and not is_inside and contrast.model is not None:
+            return say("says_close", size=figures.size(figures.model))
         if standing == "unchecked":
             return say("says_rough") if entry is not None and entry.verdict == "direction_only" else None
         if standing in ("agrees", "varies", "tentative", "uncertain", "shaky", "small"):
@@ -171,7 +193,8 @@ class Narrator:
             return None if near or effect.is_flat else say("says_unconfirmed", change=change)
         if standing == "differs":
             return say("says_other_shape" if near else "says_differs", change=change)
-        kind = "similar" if near else "larger" if abs(figures.model) > abs(figures.estimate) else "smaller"
+        kind = "larger" if abs(figures.model) > abs(figures.estimate) else "smaller"
+        kind = "inside" if is_inside else "close" if near else kind
         return say(f"says_{kind}", size=figures.size(figures.model))
 
     def summaries(self) -> list[str]:

@@ -16,7 +16,6 @@ from effectlens._report.sentences import Narrator, Standing
 from effectlens._report.sheets import Sheet
 from effectlens._report.units import Figures
 from effectlens._report.wording import as_text, listed, name_of, places_for, say, written
-from effectlens._results import highlights
 from effectlens._results.contrasts import Contrast
 from effectlens._results.highlights import Effect, is_clear, precedence
 from effectlens._results.report import Report
@@ -24,6 +23,7 @@ from effectlens._results.score import ModelScore, is_weak
 from effectlens._types import Floats, Label
 
 _MOST_TOLD, _MOST_DOUBTFUL, _MOST_GROUPS, _MOST_DRAWN = 6, 2, 3, 30
+_LISTED_AS = {"small": "slight", "unclear": "without_effect"}
 _MODEL_FAULTS = ("notes.depends_on_batch", "notes.misread_labels")
 
 
@@ -44,6 +44,7 @@ class KeyPoint:
     sentences: Sequence[str]
     # What it links to: an effect's section, or another by its id.
     about: Effect | str | None = None
+    by_group: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,6 @@ def key_points(report: Report, narrator: Narrator, lines: Sequence[Line]) -> Ite
     """The largest effects, what only the model sees or the average hides, and then all the rest by name."""
     language, output = report.language, lines[0].effect.output
     most = _MOST_TOLD if len(report.diagnosis.effects.outputs) == 1 else _MOST_TOLD // 2
-    answers = {line: narrator.answer(line.effect, line.contrast) for line in lines}
     sized = [line for line in lines if line.standing in ("agrees", "roughly", "differs", "unchecked")]
     doubtful = [
         line
@@ -179,35 +179,39 @@ def key_points(report: Report, narrator: Narrator, lines: Sequence[Line]) -> Ite
         )
     ]
     told = {*sized[:most], *doubtful[:_MOST_DOUBTFUL]}
-    by_group = next((line for line in lines if line in told and _differs_by_group(report, line.effect)), None)
+    by_group = next(
+        (line for line in lines if line in told and _differs_by_group(report, narrator, line)), None
+    )
+    if not sized and any(line.effect.entry and line.effect.entry.partners for line in doubtful):
+        yield KeyPoint([say("entangled")])
     for line in lines:
         if line in told:
-            yield KeyPoint(answers[line], line.effect)
-        if line is by_group:
-            for part in group_parts(report, line.effect):
-                sentence = part_sentences(narrator, line.effect, part)[0]
-                yield KeyPoint([say("in_group", group=part.name, sentence=sentence)], line.effect)
-    pairs = highlights.telling_pairs(report.interactions, report.diagnosis)
-    if pairs and pairs[0].output == output:
-        first, second = (name_of(name, language) for name in pairs[0].features)
+            groups = [
+                say("in_group", group=part.name, sentence=part_sentences(narrator, line.effect, part)[0])
+                for part in (group_parts(report, line.effect) if line is by_group else ())
+            ]
+            yield KeyPoint(narrator.answer(line.effect, line.contrast), line.effect, groups)
+    if narrator.pairs and narrator.pairs[0].output == output:
+        first, second = (name_of(name, language) for name in narrator.pairs[0].features)
         yield KeyPoint([say("top_pair", first=first, second=second)], "interactions")
-    rest: dict[str, list[Label]] = {"also": [], "undecided": [], "without_effect": []}
-    named = {line.effect for line in told}
+    rest: dict[str, list[Label]] = {"also": [], "undecided": [], "slight": [], "without_effect": []}
+    named = {name for line in told for name in line.effect.names}
     for line in lines:
-        if line.effect not in named:
-            named.add(line.effect)
-            key = "also" if line in sized else "without_effect" if line.effect.is_flat else "undecided"
-            rest[key] += line.effect.names
+        key = "also" if line in sized else _LISTED_AS.get(line.standing, "undecided")
+        rest[key] += [name for name in line.effect.names if name not in named]
+        named.update(line.effect.names)
     if not told and not rest["undecided"]:
         yield KeyPoint([say("nothing")])
     elif sentences := [say(key, features=listed(names, language)) for key, names in rest.items() if names]:
         yield KeyPoint(sentences)
 
 
-def _differs_by_group(report: Report, effect: Effect) -> bool:
-    grouped, entry = report.grouped, effect.entry
-    few = grouped is not None and len(grouped.groups) <= _MOST_GROUPS and effect.feature in grouped.features
-    return few and entry is not None and "heterogeneous" in entry.warnings
+def _differs_by_group(report: Report, narrator: Narrator, line: Line) -> bool:
+    grouped = report.grouped
+    if grouped is None or len(grouped.groups) > _MOST_GROUPS:
+        return False
+    columns = narrator.depends_on(line.effect)
+    return grouped.by in columns or (grouped.by is None and line.standing == "varies")
 
 
 def cautions(report: Report) -> list[str]:

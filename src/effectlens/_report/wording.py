@@ -47,6 +47,15 @@ def listed(labels: Iterable[Label], language: str) -> str:
     return joined(name_of(label, language) for label in labels)
 
 
+def in_words(rule: Any) -> Any:
+    """A region's rule without its symbols."""
+    if not isinstance(rule, Message):
+        return rule
+    key = "rule_" + rule.key.removeprefix("regions.")
+    values = {name: in_words(value) for name, value in rule.values.items()}
+    return say(key, **values) if key in catalogue("en", "report") else message(rule.key, **values)
+
+
 def breakable(name: str) -> Markup:
     """A name that wraps after its underscores sooner than within a word."""
     return Markup("_<wbr>").join(name.split("_"))

@@ -8,7 +8,7 @@ from effectlens._results.contrasts import Contrast, leading, settled_size
 from effectlens._results.curve_moves import change_along, moves_of
 from effectlens._results.diagnosis import VERDICTS, Diagnosis, FeatureDiagnosis
 from effectlens._results.interactions import Interaction, Interactions
-from effectlens._results.together import Together
+from effectlens._results.together import NEAR_DUPLICATE, Together
 from effectlens._types import Label
 
 MOST_DETAILED = 20
@@ -30,6 +30,8 @@ class Effect:
     # A group has no diagnosis, but members.
     entry: FeatureDiagnosis | None = None
     members: tuple["Effect", ...] = ()
+    # Those of a group's features that the others nearly determine.
+    duplicates: tuple[Label, ...] = ()
 
     @property
     def is_flat(self) -> bool:
@@ -39,7 +41,7 @@ class Effect:
 
     @property
     def names(self) -> tuple[Label, ...]:
-        return self.feature.members if isinstance(self.feature, Together) else (self.feature,)
+        return self.duplicates or (self.feature,)
 
 
 def is_clear(contrast: Contrast) -> bool:
@@ -55,11 +57,11 @@ def signed(contrast: Contrast, value: float | None) -> float:
 
 
 def size_of(contrast: Contrast | None) -> float:
-    """The data's where they show one, and otherwise the model's."""
+    """The data's where they show one, and otherwise the larger of theirs and the model's."""
     if contrast is None:
         return 0.0
-    by_data = is_clear(contrast) or contrast.model is None
-    return abs(signed(contrast, contrast.estimate if by_data else contrast.model))
+    of_data, of_model = (abs(signed(contrast, own)) for own in (contrast.estimate, contrast.model))
+    return of_data if is_clear(contrast) else max(of_data, of_model)
 
 
 def precedence(contrast: Contrast | None) -> tuple[bool, float]:
@@ -68,27 +70,36 @@ def precedence(contrast: Contrast | None) -> tuple[bool, float]:
 
 
 def ranking(diagnosis: Diagnosis) -> dict[Label, list[Effect]]:
-    """By output, the largest first. A group stands for its members, unless one of them is surer than it."""
+    """By output, the largest first. A group stands for its near duplicates, unless one is surer than it."""
     found: dict[tuple[Label, Label], list[Contrast]] = defaultdict(list)
     for contrast in diagnosis.contrasts.entries if diagnosis.contrasts else ():
         found[contrast.feature, contrast.output].append(contrast)
     ranked: dict[Label, dict[Label, Effect]] = {output: {} for output in diagnosis.effects.outputs}
     for entry in diagnosis.entries:
         ranked[entry.output][entry.feature] = _effect(diagnosis, entry, found[entry.feature, entry.output])
+    apart = {entry.feature for entry in diagnosis.entries if (entry.dependence or 0) <= NEAR_DUPLICATE}
     for (group, output), contrasts in found.items():
         if isinstance(group, Together):
-            lead, own = leading(contrasts), ranked[output]
-            members = [
-                own.pop(name)
-                for name in group.members
-                if name in own
-                and (_is_tied(own[name]) or settled_size(own[name].lead or lead) <= settled_size(lead))
-            ]
-            own[group] = Effect(group, output, tuple(contrasts), lead, members=tuple(members))
+            _merge(ranked[output], Effect(group, output, tuple(contrasts), leading(contrasts)), apart)
     return {
         output: sorted(own.values(), key=lambda effect: precedence(effect.lead))
         for output, own in ranked.items()
     }
+
+
+def _merge(effects: dict[Label, Effect], joint: Effect, apart: set[Label]) -> None:
+    """Features that can be read `apart` keep their entries: the hour is no duplicate of the temperature."""
+    assert isinstance(joint.feature, Together) and joint.lead is not None
+    names = tuple(name for name in joint.feature.members if name not in apart)
+    is_listed = any(set(names) <= set(own.duplicates) for own in effects.values())
+    if len(names) < 2 or names[0] != joint.feature.members[0] or is_listed:
+        return
+    members = [
+        effects.pop(name)
+        for name in names
+        if name in effects and settled_size(effects[name].lead or joint.lead) <= settled_size(joint.lead)
+    ]
+    effects[joint.feature] = replace(joint, members=tuple(members), duplicates=names)
 
 
 def _is_tied(effect: Effect) -> bool:

@@ -122,7 +122,7 @@ class Report(Result):
         """The columns of `Diagnosis.to_frame`, and each feature's sentence as `summary`."""
         from effectlens._report.sentences import Narrator
 
-        summaries = Narrator(self.diagnosis, self.language).summaries()
+        summaries = Narrator(self.diagnosis, self.language, self.interactions).summaries()
         return self.diagnosis.to_frame().assign(summary=summaries)
 
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:

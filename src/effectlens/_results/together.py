@@ -6,6 +6,9 @@ from effectlens._messages import message
 from effectlens._results.frozen import Frozen
 from effectlens._types import Label
 
+# From this share of a feature's variance that the others explain, they double its interval.
+NEAR_DUPLICATE = 0.75
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Together(Frozen):

@@ -8,10 +8,11 @@ import numpy as np
 from effectlens._analysis.dependence.search import Dependence, DependenceSearch, association, tree_columns
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import FeaturePlan
+from effectlens._results.together import NEAR_DUPLICATE
 from effectlens._study.study import Study
 
-# Shares of a feature's variance that the others explain. From the second on, they double its interval.
-DEPENDENT, NEAR_DUPLICATE = 0.25, 0.75
+# A share of a feature's variance that the others explain.
+DEPENDENT = 0.25
 _LEADER_ROWS, _AS_CLOSE = 2000, 0.03
 
 

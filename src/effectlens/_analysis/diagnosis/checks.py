@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._analysis.dependence.partners import DEPENDENT, NEAR_DUPLICATE
+from effectlens._analysis.dependence.partners import DEPENDENT
 from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.measurements import Measurements
 from effectlens._analysis.diagnosis.point_weights import PointWeights, at_points_of
@@ -13,6 +13,7 @@ from effectlens._messages import Message, message
 from effectlens._moments import ratio
 from effectlens._results.curve import as_positions
 from effectlens._results.diagnosis import CODES, Finding
+from effectlens._results.together import NEAR_DUPLICATE
 from effectlens._types import Label
 
 
