@@ -7,7 +7,7 @@ import re
 
 import pandas as pd
 
-NUMBER = r"[+−]?\d[\d,]*(?:\.\d+)?"
+NUMBER = r"[+−]?\d+(?:,\d{3})*(?:\.\d+)?"
 
 
 def words(page):

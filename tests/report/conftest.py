@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -43,3 +45,8 @@ def hostile_report():
         return X[first] * (1 + 3 * (X[second] == first)) - X[third]
 
     return el.report(model, X, y=(model(X) + rng.normal(0, 0.1, n)).rename(f"</title>{first}"), by=second)
+
+
+@pytest.fixture(scope="session")
+def hostile_page(hostile_report):
+    return replace(hostile_report, language="ja").to_html()

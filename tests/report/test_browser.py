@@ -1,22 +1,20 @@
-"""The page in headless Chromium. With EFFECTLENS_REQUIRE_BROWSER set, its absence is a failure."""
+"""The page in headless Chromium."""
 
-import os
-import shutil
-from dataclasses import replace
+import io
+import re
 
 import pytest
+from browsers import LAYOUT_FAULTS, LISTED, UNFOLD, check_download, installed
+from page_reading import files, is_rounded
 from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 
 @pytest.fixture(scope="module")
 def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        (pytest.fail if os.environ.get("EFFECTLENS_REQUIRE_BROWSER") else pytest.skip)(
-            "Chromium is not on PATH"
-        )
+    path = installed("chromium", "chromium-browser")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
@@ -24,12 +22,11 @@ def browser():
 @pytest.fixture
 def visit(browser, tmp_path):
     """Opens a page, and afterwards checks that it logged nothing and asked for nothing."""
-    context, faults, file = browser.new_context(offline=True), [], tmp_path / "page.html"
+    faults, file = [], tmp_path / "page.html"
 
-    def open_page(content, width=1280):
+    def open_page(content, width=1280, **settings):
         file.write_text(content, encoding="utf-8")
-        page = context.new_page()
-        page.set_viewport_size({"width": width, "height": 800})
+        page = browser.new_page(offline=True, viewport={"width": width, "height": 800}, **settings)
         page.on("console", lambda entry: faults.append(entry.text))
         page.on("pageerror", faults.append)
         page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
@@ -37,7 +34,8 @@ def visit(browser, tmp_path):
         return page
 
     yield open_page
-    context.close()
+    for context in browser.contexts:
+        context.close()
     assert faults == []
 
 
@@ -75,11 +73,112 @@ def test_links_lead_somewhere_and_verdicts_are_words(visit, plant_page):
     assert page.locator(".plot > svg:not([aria-label])").count() == 0
 
 
-def test_hostile_names_stay_text_and_fit_a_phone(visit, hostile_report):
-    page = visit(replace(hostile_report, language="ja").to_html(), width=360)
-    page.eval_on_selector_all("details", "all => all.forEach(element => element.open = true)")
-    assert set(listed(page)) == set(hostile_report.diagnosis)
-    assert page.evaluate("[document.images.length, document.documentElement.scrollWidth]") == [0, 360]
+def test_the_ranking_draws_its_numbers_on_its_axis(visit, plant_page):
+    page, sheet = visit(plant_page), files(plant_page)["ranking.csv"]
+    middles = "all => all.map(own => own.getBoundingClientRect()).map(box => (box.left + box.right) / 2)"
+    ticks = page.locator("#ranking thead .marks i")
+    labels = [float(label.replace("−", "-")) for label in ticks.all_inner_texts()]
+    first, *_, last = ticks.evaluate_all(middles)
+    for mark, column in ((".dot", "Data"), (".interval", "Data"), (".square", "Model")):
+        places = first + (sheet[column] - labels[0]) * (last - first) / (labels[-1] - labels[0])
+        assert page.locator(f"#ranking tbody {mark}").evaluate_all(middles) == pytest.approx(
+            list(places), abs=2
+        )
+    assert page.locator("#ranking tbody").bounding_box()["y"] < 400
+
+
+def test_pointer_touch_and_keyboard_read_a_value_with_its_interval(visit, plant_page):
+    page, sheet = visit(plant_page, 360, has_touch=True), files(plant_page)["speed.csv"]
+    chart = page.locator("#feature-1 .chart").first
+    plot = chart.locator(".plot")
+
+    def read_row():
+        told = r"speed: (\S+) · Data: (\S+) \((\S+) to (\S+)\)(?: · Model: (\S+))?"
+        texts = re.match(told, chart.locator(".readout").inner_text()).groups()
+        row = (sheet["speed"] - float(texts[0])).abs().idxmin()
+        assert all(map(is_rounded, filter(None, texts), sheet.iloc[row, :5]))
+        return row
+
+    for key, row in (("Home", 0), ("ArrowRight", 1), ("End", len(sheet) - 1)):
+        plot.press(key)
+        assert read_row() == row
+    for action, value in ((plot.hover, "2"), (plot.tap, "8")):
+        tick, whole = plot.get_by_text(value, exact=True).first.bounding_box(), plot.bounding_box()
+        action(position={"x": tick["x"] + tick["width"] / 2 - whole["x"], "y": 80})
+        assert read_row() == (sheet["speed"] - float(value)).abs().idxmin()
+    groups = page.locator(".exhibit.groups .chart").first
+    groups.locator(".plot").press("Home")
+    assert re.findall(r"line = \w", groups.locator(".readout").inner_text()) == ["line = A", "line = B"]
+
+
+def test_every_kind_of_chart_downloads_offline(visit, plant_page):
+    page, saved = visit(plant_page), {}
+    assert page.locator(".plot").count() == page.locator("[data-format=png]").count()
+    kinds = (".ranked", "#feature-1", ".exhibit.groups", "#interactions")
+    controls = [own for kind in kinds for own in page.locator(f"{kind} .downloads :is(a, button)").all()[:3]]
+    for control in (*controls, page.locator("#all-effects")):
+        with page.expect_download() as started:
+            control.click()
+        saved[started.value.suggested_filename] = started.value.path().read_bytes()
+        # Chromium drops downloads that come more than ten to the second.
+        page.wait_for_timeout(100)
+    assert len(saved) == 13 and {"ranking.png", "speed.svg", "speed-groups.csv", "effects.csv"} < set(saved)
+    for name, content in saved.items():
+        check_download(name, content)
+
+
+def test_the_page_reads_without_a_script(visit, plant_page):
+    page = visit(plant_page, java_script_enabled=False)
+    assert len(listed(page)) == 5 and page.locator("input:visible, button:enabled:visible").count() == 0
+    chart = page.locator("#feature-1 .chart").first
+    chart.get_by_text("The numbers").click()
+    assert chart.locator(".plot > svg").is_visible() and chart.locator("tbody tr:visible").count() > 10
+    with page.expect_download() as started:
+        chart.get_by_text("CSV").click()
+    check_download(started.value.suggested_filename, started.value.path().read_bytes())
+
+
+@pytest.mark.parametrize("name", ["plant_page", "hostile_page"])
+def test_nothing_is_cut_or_scrolls_sideways(visit, request, name):
+    page = visit(request.getfixturevalue(name))
+    page.evaluate(UNFOLD)
+    for width in (320, 620, 1000):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate(LAYOUT_FAULTS) == []
+
+
+def test_hostile_names_stay_text(visit, hostile_report, hostile_page):
+    page = visit(hostile_page)
+    assert set(listed(page)) == set(hostile_report.diagnosis) and page.locator("img").count() == 0
+
+
+def test_a_phone_has_a_way_back_and_back_keeps_the_filter_true(visit, plant_page):
+    page = visit(plant_page, 320)
+    every = listed(page)
+    assert page.locator("#features article").count() == page.locator("#features .back:visible").count()
+    page.get_by_role("searchbox").fill("tilt")
+    page.locator("#ranking tbody").get_by_role("link").click()
+    page.locator("article:target .back").click()
+    assert 0 <= page.locator("#ranking").bounding_box()["y"] < 50
+    page.goto("about:blank")
+    page.go_back()
+    wanted = page.get_by_role("searchbox").input_value()
+    assert page.evaluate(LISTED) == [name for name in every if wanted in name]
+
+
+def test_print_has_the_numbers_under_their_headers_and_charts_under_their_headings(visit, plant_page):
+    page = visit(plant_page)
+    sheets = [" ".join(own.extract_text().split()) for own in PdfReader(io.BytesIO(page.pdf())).pages]
+    rows = page.locator("#feature-1 .printed").first.locator("tbody tr")
+    cells = rows.evaluate_all("all => all.map(row => row.cells[1].textContent)")
+    holding = [sheet for sheet in sheets if any(cell in sheet for cell in (cells[0], cells[-1]))]
+    assert all(any(cell in sheet for sheet in sheets) for cell in cells)
+    assert len(holding) > 1 and all("speed Data Model" in sheet for sheet in holding)
+    for sheet in sheets:
+        headings = re.findall(r"Back to the ranking|Download|For analysts|By group(?!.*Difference in)", sheet)
+        assert headings == []
+    (opening,) = (sheet for sheet in sheets if "Each effect" in sheet)
+    assert "Values compared" in opening
 
 
 def test_a_notebook_keeps_its_own_page(visit, plant_report, plant_page, monkeypatch):

@@ -111,12 +111,27 @@ def test_levels_are_drawn_from_their_contrasts_in_calendar_order(loans):
     assert sorted(sheet["Data"]) == pytest.approx(sorted([0, *every["Data"][every["Feature"] == "day"]]))
 
 
+def test_an_interval_that_leaves_the_ranking_is_marked(loans):
+    _, report, _ = loans
+    entries = [
+        replace(own, lower=-9.0) if own.feature == "years" else own
+        for own in report.diagnosis.contrasts.entries
+    ]
+    features = [
+        replace(own, contrast=replace(own.contrast, lower=-9.0)) if own.feature == "years" else own
+        for own in report.diagnosis.entries
+    ]
+    contrasts = replace(report.diagnosis.contrasts, entries=tuple(entries))
+    diagnosis = replace(report.diagnosis, entries=tuple(features), contrasts=contrasts)
+    assert replace(report, diagnosis=diagnosis).to_html().count('<i class="interval cut-low"') == 1
+
+
 def test_groups_are_named_and_get_intervals(plant_report, plant_page):
     for group, slope in (("A", 4), ("B", -4)):
         own = plant_report.group_contrasts.contrast("tilt", group=group)
         assert own.estimate == pytest.approx(slope * (own.end - own.start), abs=4 * own.std_error)
     assert set(files(plant_page)["tilt-groups.csv"]["Group"]) == {"line = A", "line = B"}
-    assert "In the model, the effect depends on tilt" in words(section(plant_page, "line"))
+    assert "the effect depends strongly on tilt" in words(section(plant_page, "line"))
 
 
 def test_a_report_saved_by_0_1_0_still_has_its_page(tmp_path):
@@ -153,8 +168,8 @@ def test_a_japanese_page_has_no_english_sentence(plant_report):
     assert seen - names - set(re.findall(r"\w+", " ".join(plant_report.versions))) == set()
 
 
-def test_names_stay_text(hostile_report, tmp_path):
-    page = hostile_report.to_html()
+def test_names_stay_text(hostile_report, hostile_page, tmp_path):
+    page = hostile_page
     assert "<img" not in page and page.count("</script>") == page.count("</title>") == 1
     assert all(name in words(page) for name in hostile_report.diagnosis)
     assert "'=1+1 {low}" in set(files(page)["effects.csv"]["Feature"])
@@ -240,6 +255,23 @@ def test_correlated_features_get_a_joint_effect_from_the_data(rho, is_one_entry)
     page = report.to_html()
     assert re.search(r"moving along, the outcome falls by [^A-Z]+ The model shows a smaller", words(page))
     assert ("moving along" in first_screen(page)) == is_one_entry
+
+
+def test_hours_have_their_peaks_by_group_and_stay_apart_from_what_they_predict():
+    rng, n = np.random.default_rng(0), 2400
+    X = pd.DataFrame({"hour": np.arange(n) % 24, "workday": rng.integers(2, size=n)})
+    X["season"] = rng.uniform(-1, 1, n)
+    X["temp"] = 3 * X["season"] + 1.5 * np.sin(X["hour"] / 4) + rng.normal(0, 0.7, n)
+
+    def demand(rows):
+        morning, noon, evening = (np.exp(-((rows["hour"] - at) ** 2) / 4) for at in (8, 13, 18))
+        return 20 * np.where(rows["workday"], morning + evening, noon) + rows["temp"]
+
+    report = el.report(demand, X, ["hour", "workday", "temp"], y=demand(X) + rng.normal(size=n), by="workday")
+    screen = first_screen(report.to_html())
+    assert re.search(r"workday = 0: [^.]* peaks at 13\. workday = 1: [^.]* peaks at 8 and 18,", screen)
+    assert "the effect depends strongly on hour" in screen
+    assert "hour" in report.diagnosis["temp"].partners and not re.search("As hour [^.]* moving along", screen)
 
 
 @pytest.mark.parametrize(

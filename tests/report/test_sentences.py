@@ -13,7 +13,7 @@ from page_reading import NUMBER, is_rounded, number
 import effectlens as el
 from effectlens._messages import LANGUAGES
 from effectlens._report.sentences import Narrator
-from effectlens._report.summary import lines_of
+from effectlens._report.summary import key_points, lines_of
 from effectlens._report.wording import Name, as_markup, as_text, say, size_text, value_texts
 from effectlens._results.highlights import ranking
 
@@ -108,6 +108,29 @@ def check_badge(line, sentence, factor):
         assert told[1] is None or (told[1] == "larger") == (abs(contrast.model) > abs(contrast.estimate))
 
 
+def check_summary(diagnosis, narrator, lines):
+    """Each feature is either told or listed once, and a list agrees with the badges."""
+    report = el.Report(diagnosis=diagnosis, model_name="", rows_given=0, versions={})
+    points = list(key_points(report, narrator, lines))
+    told = {name for point in points if point.about for name in point.about.names}
+    lists = [as_text(own, "en") for point in points if not point.about for own in point.sentences]
+    badges = {
+        "Smaller effects": ("agrees", "roughly", "differs", "unchecked"),
+        "Slight at most": ("small",),
+        "No clear effect": ("unclear",),
+        "Too uncertain to call": ("varies", "uncertain", "tentative", "shaky"),
+    }
+    listed = [
+        (own.split(":")[0], name) for own in lists for name in re.findall(r"\b(?:a|b|kind|twin)\b", own)
+    ]
+    for heading, name in listed:
+        assert next(line for line in lines if name in line.effect.names).standing in badges[heading]
+    if lists == ["No feature stands out in these rows."]:
+        assert {line.standing for line in lines} <= {"small", "unclear"}
+    else:
+        assert sorted([*told, *(name for _, name in listed)]) == sorted(diagnosis)
+
+
 @settings(max_examples=20)
 @given(st.integers(0, 10_000))
 def test_sentences_are_recomputed_from_the_result(seed):
@@ -128,6 +151,7 @@ def test_sentences_are_recomputed_from_the_result(seed):
     lines = lines_of(english, effects)
     for line in lines:
         check_badge(line, as_text(english.answer(line.effect, line.contrast), "en"), factor)
+    check_summary(diagnosis, english, lines)
     clear = [abs(line.figures.estimate) for line in lines if line.figures.lower * line.figures.upper > 0]
     assert (
         clear == sorted(clear, reverse=True) == [abs(line.figures.estimate) for line in lines[: len(clear)]]

@@ -1,6 +1,6 @@
 """The y axis: what it is called, and its limits, alone or shared between panels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from effectlens._plots.figure import Entries, add_legend
 from effectlens._plots.style import MUTED, SMALL, axes_size
 from effectlens._plots.text import label_text, literal
 from effectlens._plots.ticks import ROUNDING, number_ticks
-from effectlens._plots.traces import LEVEL_FREE, Trace, View, missing_places
+from effectlens._plots.traces import LEVEL_FREE, Trace, View
 from effectlens._results.curve import Curve
 from effectlens._types import Floats, Label
 
@@ -39,6 +39,8 @@ class Panel:
     axis: FeatureAxis
     # The mean curves.
     traces: Sequence[Trace]
+    # Of the missing value, by position.
+    missing_intervals: Mapping[float, tuple[float, float]]
 
 
 def quantity_label(curves: Sequence[Curve], language: str, target: Label = None) -> str:
@@ -103,11 +105,7 @@ def mark_overflow(panel: Panel, language: str) -> Entries:
     for side, sign, marker, share in ((0, -1, "v", STRIP), (1, 1, "^", 1.0)):
         limit = bottom + share * (top - bottom)
         beyond = [_beyond(trace, panel.axis, side, limit) for trace in panel.traces]
-        missing = [
-            place
-            for trace, place in missing_places(panel.traces, panel.axis)
-            if sign * (trace.missing_sides[side] - limit) > 0
-        ]
+        missing = [x for x, ends in panel.missing_intervals.items() if sign * (ends[side] - limit) > 0]
         x = np.unique(np.concatenate([missing, *beyond]))
         if len(x):
             place = np.full(len(x), share - sign * 0.015)

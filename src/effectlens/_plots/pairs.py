@@ -58,7 +58,7 @@ def draw_pair(
     first, second = (
         axis.label(label_text(name, language), language) for axis, name in zip(axes, names, strict=True)
     )
-    set_labels(ax, x=first, y=second)
+    set_labels(ax, x=first, y=second, share=0.7)
     title = text(
         "pairs.pair", language, first=label_text(names[0], language), second=label_text(names[1], language)
     )

@@ -40,7 +40,6 @@ from effectlens._plots.traces import (
     View,
     choose_view,
     height_range,
-    missing_places,
     trace_curves,
 )
 from effectlens._results.curve import Curve
@@ -180,7 +179,7 @@ def draw_panel(
     set_titles(ax, title, subtitle)
     named_above = title == name and axis.kind != "duration"
     set_labels(ax, x="" if named_above else axis.label(name, language), y=quantity)
-    return Panel(ax, legend, quantity, view, heights, axis, painter.means)
+    return Panel(ax, legend, quantity, view, heights, axis, painter.means, painter.missing_intervals)
 
 
 def _view_in(units: str, view: View, curves: Sequence[Curve]) -> View:
@@ -216,6 +215,7 @@ class _Painter:
     explained: dict[str, Any] = field(default_factory=dict)
     # The methods that were drawn with markers.
     marked: set[str] = field(default_factory=set)
+    missing_intervals: dict[float, tuple[float, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.series = list(dict.fromkeys(trace.series for trace in self.traces))
@@ -290,6 +290,7 @@ class _Painter:
                 style |= marks.UNSUPPORTED_POINT
             self.ax.add_line(Line2D([x], np.array([trace.missing]), label="_missing", **style))
             if np.isfinite(trace.missing_sides).all():
+                self.missing_intervals[x] = trace.missing_sides
                 bar = self.ax.add_line(
                     Line2D([x, x], trace.missing_sides, color=style["color"], linewidth=1.1)
                 )

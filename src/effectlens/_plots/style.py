@@ -105,9 +105,9 @@ def set_titles(ax: Axes, title: str, subtitle: str = "") -> None:
         ax.annotate(below, (0, 1), (0, 4), color=MUTED, **place, **literal(SMALL))
 
 
-def set_labels(ax: Axes, *, x: str = "", y: str = "") -> None:
-    """Axis labels, wrapped to the panel. A line break in `y` is kept."""
-    ax.set_xlabel(wrap(plain(x), axes_size(ax)[0], LABEL), **literal(LABEL))
+def set_labels(ax: Axes, *, x: str = "", y: str = "", share: float = 1.0) -> None:
+    """Axis labels, wrapped to the panel, or to the `share` of its width that will be left. `y` may break."""
+    ax.set_xlabel(wrap(plain(x), axes_size(ax)[0] * share, LABEL), **literal(LABEL))
     set_height_label(ax, y)
 
 

@@ -207,16 +207,6 @@ def _mean(trace: Trace, x: Floats, weight: Floats) -> float:
     return float(np.average(np.interp(x, trace.x[known], trace.y[known]), weights=weight))
 
 
-def missing_places(traces: Sequence[Trace], axis: FeatureAxis) -> list[tuple[Trace, float]]:
-    """The traces that have a height for the missing value, side by side in its part of the axis."""
-    known = [trace for trace in traces if trace.missing is not None]
-    room = (axis.limits[1] - axis.edges[1]) * 0.7
-    return [
-        (trace, axis.missing_position + ((index + 0.5) / len(known) - 0.5) * room)
-        for index, trace in enumerate(known)
-    ]
-
-
 def height_range(traces: Sequence[Trace], axis: FeatureAxis) -> tuple[float, float] | None:
     """The heights to show: all of each curve in view, and its bands and ICE lines within reason."""
     lines, around = [np.empty(0)], [np.empty(0)]

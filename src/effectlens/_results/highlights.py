@@ -77,7 +77,11 @@ def ranking(diagnosis: Diagnosis) -> dict[Label, list[Effect]]:
     ranked: dict[Label, dict[Label, Effect]] = {output: {} for output in diagnosis.effects.outputs}
     for entry in diagnosis.entries:
         ranked[entry.output][entry.feature] = _effect(diagnosis, entry, found[entry.feature, entry.output])
-    apart = {entry.feature for entry in diagnosis.entries if (entry.dependence or 0) <= NEAR_DUPLICATE}
+    apart = {
+        entry.feature
+        for entry in diagnosis.entries
+        if (entry.dependence or 0) <= NEAR_DUPLICATE and not _is_tied(entry)
+    }
     for (group, output), contrasts in found.items():
         if isinstance(group, Together):
             _merge(ranked[output], Effect(group, output, tuple(contrasts), leading(contrasts)), apart)
@@ -97,13 +101,14 @@ def _merge(effects: dict[Label, Effect], joint: Effect, apart: set[Label]) -> No
     members = [
         effects.pop(name)
         for name in names
-        if name in effects and settled_size(effects[name].lead or joint.lead) <= settled_size(joint.lead)
+        if (own := effects.get(name))
+        and (_is_tied(own.entry) or settled_size(own.lead or joint.lead) <= settled_size(joint.lead))
     ]
     effects[joint.feature] = replace(joint, members=tuple(members), duplicates=names)
 
 
-def _is_tied(effect: Effect) -> bool:
-    return effect.entry is not None and getattr(effect.entry.reason, "key", "") == "undeclared.tied"
+def _is_tied(entry: FeatureDiagnosis | None) -> bool:
+    return entry is not None and getattr(entry.reason, "key", "") == "undeclared.tied"
 
 
 def _effect(diagnosis: Diagnosis, entry: FeatureDiagnosis, contrasts: list[Contrast]) -> Effect:

@@ -121,7 +121,9 @@ async function download(button) {
   await image.decode();
   const { width, height } = svg.viewBox.baseVal;
   const canvas = Object.assign(document.createElement("canvas"), { width: 1600, height: (1600 * height) / width });
-  canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
+  const pen = Object.assign(canvas.getContext("2d"), { fillStyle: "#fff" });
+  pen.fillRect(0, 0, canvas.width, canvas.height);
+  pen.drawImage(image, 0, 0, canvas.width, canvas.height);
   canvas.toBlob((blob) => save(blob, name));
 }
 
