@@ -1,8 +1,8 @@
 """How often the intervals and verdicts are right, on real columns with a made-up truth.
 
-Each contrast goes from the 10th to the 90th percentile, or between the two commonest levels. Errors are in
-SDs of the true mean. The model is LightGBM at its defaults. Tune on `real-tuning` only: `real-held-out`
-shares no table or seed with it.
+Each contrast goes from the 10th to the 90th percentile; a category's levels are ranked by their true effect.
+Errors are in SDs of the true mean. The model is LightGBM at its defaults. Tune on `real-tuning` only:
+`real-held-out` shares no table or seed with it.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pandas as pd
-from real_tables import KINDS, SPLITS, draw, ends_of, true_contrast
+from real_tables import KINDS, SPLITS, contrast_ends, draw, true_contrast
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -60,7 +60,7 @@ def on_curve(curve, start, end):
 def measure(table, kind, seed):
     case = draw(table, kind, seed)
     model, unit = fitted(case), case.mean(case.X).std()
-    at = {name: ends for name in case.X if (ends := ends_of(case.X[name]))}
+    at = {name: ends for name in case.X if (ends := contrast_ends(case, name))}
     found = el.contrasts(None, case.X, list(at), y=case.y, at=at, n_jobs=1, progress=False)
     diagnosis = el.diagnose(model, case.X, y=case.y, n_jobs=1, progress=False)
     for name, ends in at.items():

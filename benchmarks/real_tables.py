@@ -201,3 +201,15 @@ def ends_of(column):
         return tuple(column.value_counts().index[:2]) if column.nunique() > 1 else None
     low, high = np.nanquantile(column, [0.1, 0.9], method="inverted_cdf").tolist()
     return (low, high) if low < high else None
+
+
+def contrast_ends(case, feature):
+    """As `ends_of`; but levels with an effect are those at its 10th and 90th percentile over the rows."""
+    column, ends = case.X[feature], ends_of(case.X[feature])
+    if column.dtype != "category" or ends is None:
+        return ends
+    shares = column.value_counts(normalize=True)
+    effects = pd.Series({level: true_contrast(case, feature, ends[0], level) for level in shares.index})
+    ranks = shares[effects.sort_values(kind="stable").index].cumsum()
+    low, high = ranks.index[ranks.searchsorted([0.1, 0.9])]
+    return (low, high) if effects[high] > effects[low] else ends

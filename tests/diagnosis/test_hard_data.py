@@ -53,7 +53,7 @@ def test_the_effect_of_being_missing_is_held_against_the_data(X, rng, binary, in
     X["a"] = X["a"].mask(rng.random(N) < 0.3)
 
     def mean(X, shift):
-        margin = X["b"] + shift * X["a"].isna()
+        margin = 2 * X["b"] + shift * X["a"].isna()
         return 1 / (1 + np.exp(-margin)) if binary else margin
 
     y = (rng.random(N) < mean(X, in_data)) * 1 if binary else mean(X, in_data) + rng.normal(size=N)

@@ -17,7 +17,7 @@ from effectlens._moments import ratio
 from effectlens._results.contrasts import Contrast, leading, settled_size
 from effectlens._results.curve import Curve, central_points
 from effectlens._results.diagnosis import Finding
-from effectlens._types import Floats
+from effectlens._types import Floats, Ints
 
 # With so few values, each is read on its own, however rare it is.
 _FEW_VALUES = 6
@@ -217,11 +217,25 @@ class Measurements:
         return self.share_of_scale(amplitude + self.reference_noise)
 
     @cached_property
-    def largest_contrast(self) -> float:
-        """The far end of the best known contrast's interval, as a share of the scale."""
-        known = [own for own in self.of_values if own.std_error is not None]
-        best = min(known, key=lambda own: own.std_error or 0.0, default=None)
-        return 0.0 if best is None else self.share_of_scale(max(-(best.lower or 0.0), best.upper or 0.0))
+    def _middle(self) -> Ints:
+        """The points that span the middle 80% of the rows: in order, or for levels by their effect."""
+        assert self.reference is not None
+        estimate = self.reference.estimate
+        order = np.argsort(estimate) if self.ale.kind == "category" else np.arange(len(estimate))
+        first, last = self.everywhere.weights[order].cumsum().searchsorted([0.1, 0.9])
+        return order[first : last + 1] if first < last else order
+
+    def possible_rise(self, errors: float) -> float:
+        """Over the middle or to the best known level, plus some standard errors, as a share of the scale."""
+        assert self.reference is not None
+        known = [(own.std_error, own.estimate) for own in self.of_values if own.std_error and own.estimate]
+        if self.ale.kind == "category" and known:
+            error, rise = min(known)
+        else:
+            ends, signs = self._middle[[0, -1]], np.array([-1, 1])
+            rise = signs @ self.reference.estimate[ends]
+            error = np.sqrt(max(signs @ self.reference.covariance[np.ix_(ends, ends)] @ signs, 0))
+        return self.share_of_scale(abs(rise) + errors * error)
 
     @cached_property
     def flat_below(self) -> float:
@@ -263,10 +277,9 @@ class Measurements:
     @cached_property
     def size_of_rise(self) -> Size | None:
         """Of the rise over the middle 80% of the rows, which a reader quotes unless the curve turns."""
-        if self.reference is None or self.ale.kind == "category":
+        if self.reference is None:
             return None
-        ends = self.everywhere.weights.cumsum().searchsorted([0.1, 0.9])
-        between = self.reference.estimate[ends[0] : ends[1] + 1]
+        between, ends = self.reference.estimate[self._middle], self._middle[[0, -1]]
         if abs(between[-1] - between[0]) <= np.ptp(between) / 2:
             return None
         return self.size_of(self.curve, PointWeights(np.bincount(ends, minlength=len(self.curve)) / 2))

@@ -23,8 +23,8 @@ SMALL = 0.05
 NOTICEABLE = 0.10
 MATERIAL = 0.15
 LARGE = 0.30
-# The interval of a feature with no effect ends below this.
-RULED_OUT = 0.35
+# A feature with no effect rises by less than this, with a standard error added.
+RULED_OUT = 0.23
 
 # The share of the variance of centred ICE that the mean leaves unexplained.
 HETEROGENEITY = 0.4

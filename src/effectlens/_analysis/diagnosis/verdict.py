@@ -21,7 +21,7 @@ def decide(measured: Measurements, warnings: frozenset[str], tolerance: float) -
     verdict, key = _decide(measured, warnings, tolerance)
     details: dict[str, Any] = {"method": measured.recommended.upper()}
     if measured.reference is not None:
-        details["largest"] = max(measured.largest_effect, measured.largest_contrast)
+        details["largest"] = max(measured.largest_effect, measured.possible_rise(thresholds.BEYOND_NOISE))
     if measured.size is not None:
         low, high = measured.size.interval
         details |= {"size": measured.size.estimate, "low": low, "high": high}
@@ -79,7 +79,7 @@ def _of_flat_curve(measured: Measurements, interacts: bool) -> Outcome:
     if cannot_separate(measured):
         return "unreliable", "inseparable"
     possible = (
-        measured.largest_effect > thresholds.MATERIAL or measured.largest_contrast > thresholds.RULED_OUT
+        measured.largest_effect > thresholds.MATERIAL or measured.possible_rise(1) > thresholds.RULED_OUT
     )
     if possible or any(map(measured.matters, measured.of_values)):
         return "unreliable", "not_ruled_out"
