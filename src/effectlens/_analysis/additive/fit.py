@@ -81,21 +81,29 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
     target, baseline = (target - offset) / unit, (average - offset) / unit
     fixed_noise = 1.0 if link == "logit" and np.isin(target[known], (0, 1)).all() else None
 
-    penalty = np.ones(design.size)
+    penalty, coefficients = np.ones(design.size), np.zeros(design.size)
     if start is None:
         middle = (target + baseline) / 2
         margin = target if link == "identity" else logit(middle) if link == "logit" else np.log(middle)
+        coefficients[0] = logit(baseline) if link == "logit" else 0.0
     else:
         margin, penalty = start.margin, penalty * np.sqrt(np.diag(start.gram)[0])
         penalty[: len(start.penalty)] = start.penalty
+        coefficients[: len(start.penalty)] = start.coefficients
     for _ in range(1 if link == "identity" else _REWEIGHTINGS):
         mean, slope = inverse_link(link, margin)
         working, working_weights = margin + (target - mean) / slope, weights * slope
         gram = design.gram(working_weights, needed=penalty < MOST_PENALTY)
-        moment = design.moment(working_weights * working)
+        # A coefficient that the Gram matrix leaves out would be infinite if it kept its moment.
+        moment = design.moment(working_weights * working) * (gram.diagonal() > 0)
         problem = _LeastSquares(design, gram, moment, float(working_weights @ working**2), weights.sum())
-        coefficients, penalty, noise, freedom = problem.solve(penalty, _PRIOR_SD[link], fixed_noise)
-        previous, margin = margin, design.times(coefficients)
+        before = penalty
+        proposed, penalty, noise, freedom = problem.solve(penalty, _PRIOR_SD[link], fixed_noise)
+        if link != "identity":
+            # Shrunk to the new penalty, under which any step would otherwise look like a gain.
+            last = coefficients * np.sqrt(np.minimum(before / penalty, 1))
+            proposed = _descending(design, link, target, weights, penalty, last, proposed)
+        coefficients, previous, margin = proposed, margin, design.times(proposed)
         if np.average((margin - previous) ** 2, weights=working_weights) < 1e-3:
             break
     mean = inverse_link(link, margin)[0]
@@ -117,6 +125,24 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
         noise=noise,
         freedom=freedom,
     )
+
+
+def _descending(
+    design: Design, link: Link, target: Floats, weights: Floats, penalty: Floats, start: Floats, end: Floats
+) -> Floats:
+    """Newton's step, halved while it raises the loss: one surprising row can throw it off without limit."""
+    margins = design.times(np.column_stack([start, end - start]))
+
+    def loss(share: float) -> float:
+        margin = margins @ [1, share]
+        if link == "logit":
+            misfit = np.logaddexp(0, margin) - target * margin
+        else:
+            misfit = np.exp(np.minimum(margin, 10 * _LARGEST_MARGIN)) - target * margin
+        return float(weights @ misfit + penalty @ (start + share * (end - start)) ** 2 / 2)
+
+    before = loss(0.0)
+    return start + next((share for share in 0.5 ** np.arange(40) if loss(share) <= before), 0) * (end - start)
 
 
 def as_row_counts(weights: Floats, deviations: Floats) -> float:

@@ -22,6 +22,8 @@ from effectlens._types import Bools, Floats, Ints
 _OWN_LEVELS = 3
 # A score that fewer rows set apart cannot show an interaction.
 _FEWEST_ROWS = 10
+# In SDs. The product of two squares beyond it would let one row set the fit.
+_FARTHEST = 3.5
 _SCREEN_ROWS = 10_000
 _GRAM_ROWS = 2048
 # So many rows of products stay in the cache, and no power of 2 makes them compete for a place in it.
@@ -42,6 +44,9 @@ def score_table(term: Term, points: Floats) -> Floats:
         raw = list(np.eye(size)[1 : 1 + _OWN_LEVELS])
     else:
         line = tamed(term.knots, sorted_finite(points))
+        line = line - np.average(line, weights=counts[:-1])
+        reach = _FARTHEST * np.sqrt(np.average(line**2, weights=counts[:-1]))
+        line = line.clip(-reach, reach)
         line = np.append(line - np.average(line, weights=counts[:-1]), 0)
         square = line**2 - np.average(line[:-1] ** 2, weights=counts[:-1])
         raw = [line, square * is_known, ~is_known * 1.0]

@@ -219,7 +219,10 @@ class _Moved:
     @cached_property
     def margins(self) -> list[Floats]:
         rest = self._fitted.margin[self._layer.rows] - self._own_margin(self._real)
-        return [rest + self._own_margin(end) for end in self._ends]
+        # On a log link, one row moved far off the data would outweigh all the others.
+        fit = self._fitted.fit
+        most = fit.limits[1] + 1 if fit.link == "log" else np.inf
+        return [np.minimum(rest + self._own_margin(end), most) for end in self._ends]
 
     def _own_gradient(self, end: _End, factors: Floats, n_cells: int) -> Floats:
         """Cells x the coefficients of `_own`."""
