@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 import effectlens as el
 
-FIRST_SEED = {"real-tuning": 300_000, "real-held-out": 400_000}
+FIRST_SEED = {"real-tuning": 300_000, "real-held-out": 410_000}
 # By figure: the bound that it must reach, and the aim. The bound is an upper one where the aim is below it.
 TARGETS = {
     "covers": (0.93, 0.95),

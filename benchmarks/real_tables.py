@@ -157,7 +157,10 @@ def draw(table, kind, seed):
         if kind == "network"
         else (_stepped if kind == "stepped" else _smooth)(used, rng)
     )
-    level, spread = score(X).mean(), score(X).std() or 1.0
+    while not score(X).std():
+        # Rules on rare flags may hold for no row.
+        score = _stepped(used, rng)
+    level, spread = score(X).mean(), score(X).std()
     strength, offset = rng.uniform(0.6, 1.4), rng.uniform(-1.5, 0.5)
 
     def mean(rows):

@@ -14,6 +14,7 @@ from effectlens._analysis.reference.questions import NumberQuestion, Question
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._messages import Message, message
+from effectlens._moments import ratio
 from effectlens._results.together import Together
 from effectlens._study.budget import is_limited
 from effectlens._study.study import Study
@@ -22,6 +23,7 @@ from effectlens._types import ContrastKind, Floats
 
 # With more of the rows in its pooled levels, a category cannot be held fixed.
 _MOST_POOLED = 0.05
+_COLLINEAR_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,21 @@ class Answers:
             return message("findings.not_in_fit", column=column.name)
         undeclared = self.study.undeclared
         is_alone = not self.questions[question].followers or undeclared.is_on_circle(column.name)
-        if is_alone and undeclared.never_moves_alone(column.name):
+        if is_alone and undeclared.never_moves_alone(column.name) and not self._is_collinear(column, group):
             return message("undeclared.never_alone", others=shortened(undeclared.tied_to(column.name)))
         return self.confounded.get(column.position) or findings.estimates[question]
+
+    def _is_collinear(self, column: Column, group: int) -> bool:
+        """Then the interval is as wide as the prior. Smoothing alone would settle a curved tie."""
+        tied, rows = self.study.undeclared.tied_to(column.name), self.rows[group].spread_out(_COLLINEAR_ROWS)
+        columns = [column, *(own for own in self.study.model_columns if own.name in tied)]
+        values = np.column_stack([rows.points(own) for own in columns])
+        values = values[np.isfinite(values).all(axis=1)]
+        if len(values) <= len(columns) or any(own.kind == "category" for own in columns):
+            return False
+        values = ratio(values - values.mean(axis=0), values.std(axis=0))
+        left = values[:, 0] - values[:, 1:] @ np.linalg.lstsq(values[:, 1:], values[:, 0], rcond=None)[0]
+        return bool(left.std() < 1e-5)
 
     def interaction(self, question: int, output: int) -> float:
         """The SD of the interactions that the data show for a question's column, as a share of the fit's."""

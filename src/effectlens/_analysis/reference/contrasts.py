@@ -14,6 +14,7 @@ from effectlens._analysis.dependence.partners import Partners
 from effectlens._analysis.reference.answers import Answers, ask_data
 from effectlens._analysis.reference.asking import questions_of
 from effectlens._analysis.reference.correction import Estimates
+from effectlens._analysis.reference.ends import with_open_ends
 from effectlens._analysis.reference.kinds import cell_values, terms_of
 from effectlens._analysis.reference.model_moves import spread_of_predictions
 from effectlens._analysis.reference.moves import Asked, asked_moves, found_moves
@@ -103,6 +104,8 @@ class _Reader:
             path, rows = answers.paths[group][index], answers.rows[group]
             cells = answers.estimates(index, group, output)
             data = None if isinstance(cells, Message) else cells
+            if data is not None and question.given:
+                data = with_open_ends(data, path, rows)
             model = None if answers.model is None else answers.model[group][index][:, output]
             moves = asked_moves(question, path, rows, is_group=len(self._labels) > 1)
             if not moves:
@@ -147,7 +150,11 @@ class _Reader:
     ) -> tuple[Estimates | None, Floats]:
         weights = np.array([move.weights for move in moves])
         of_model = np.full(len(moves), np.nan) if model is None else _sums(weights, model)
-        return None if data is None else data.combined(weights), of_model
+        if data is None:
+            return None, of_model
+        # Ends that were picked for being far apart are too far apart, by about a standard error.
+        own, picked = data.combined(weights), [move.move in ("leg", "tail") for move in moves]
+        return replace(own, lean=np.hypot(own.lean, own.std_errors * picked)), of_model
 
     def _found(
         self,

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from effectlens._analysis.dependence.partners import Partners
 from effectlens._analysis.reference.answers import Answers, ask_data
+from effectlens._analysis.reference.ends import with_open_ends
 from effectlens._analysis.reference.notes import notes_on
 from effectlens._analysis.reference.questions import NumberQuestion, usual_question
 from effectlens._data.plan import FeaturePlan, row_shares
@@ -97,7 +98,8 @@ def reference_curve(
     shares = row_shares(question.plan, rows.points(question.plan.column), rows.weights)
     # A step that none of a group's rows takes is flat, and its points are not supported.
     cells = replace(cells, values=np.nan_to_num(cells.values))
-    points = cells.combined(question.curve - shares @ question.curve)
+    centred = question.curve - shares @ question.curve
+    points = with_open_ends(cells, answers.paths[group][index], rows).combined(centred)
     tail = (1 + _LEVEL) / 2
     widening = stdtrit(points.freedom, tail) / ndtri(tail)
     errors, missing = points.std_errors * widening, None
@@ -119,7 +121,7 @@ def reference_curve(
         spread=None,
         missing=missing,
     )
-    judging = points if isinstance(question, NumberQuestion) else cells.combined(question.against_base)
+    judging = cells.combined(centred if isinstance(question, NumberQuestion) else question.against_base)
     return ReferenceCurve(curve, judging.values, judging.covariance * widening**2)
 
 
