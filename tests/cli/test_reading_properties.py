@@ -64,6 +64,7 @@ COLUMNS = [
     lambda rng: rng.choice(["1", "2", ""]),
     lambda rng: rng.choice(["Good", "東京", '"a,b;c"', '"5"" disk"', "", "NA"]),
     lambda rng: rng.choice(["true", "false"]),
+    lambda rng: rng.choice(["a b", ' "c,d;e"', "f"]),
     lambda rng: f"2024-01-{rng.randint(1, 31):02} 0{rng.randint(0, 9)}:05",
 ]
 ODD_CELLS = ["", " ", "NA", "nan", "-", "inf", "1e999", "True", "x", "1.10", "1.000", "1e3", "+5", "-0", "#"]
@@ -105,6 +106,10 @@ def test_a_file_of_many_megabytes_keeps_every_value(path):
     frame = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n), "n": rng.integers(9999, size=n)})
     frame["site"] = pd.Categorical(np.sort(rng.choice(["east, " * 3 + "1", "north", "west" * 100], n)))
     frame["code"] = frame["n"].astype(str).mask(frame.index == n - 2000, "007").astype("category")
+    # Words at both ends, and whole megabytes of what pandas would take for numbers.
+    lots = np.where(np.abs(frame.index - n / 2) < n / 2 - 1100, "0", "lot ")
+    frame["lot"] = (lots + frame["n"].astype(str)).astype("category")
     frame.to_csv(path, index=False)
     assert path.stat().st_size > 12.5e6
-    pd.testing.assert_frame_equal(read_table(path)[0], frame, check_exact=True)
+    found = read_table(path, ReadOptions(categorical=("lot",)))[0]
+    pd.testing.assert_frame_equal(found, frame, check_exact=True)

@@ -29,9 +29,10 @@ _CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 def as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
     """With plain line ends, and without byte-order marks or the NULs that pad fixed-width exports."""
-    chosen = encoding or _guess(content)
+    is_ascii = content.isascii()
+    chosen = encoding or _guess(content, is_ascii)
     try:
-        if not (chosen == "utf-8" and content.isascii()):
+        if not (chosen == "utf-8" and is_ascii):
             content = content.decode(chosen).replace("\ufeff", "").encode()
     except LookupError as error:
         raise InputError(
@@ -61,14 +62,14 @@ def _require_text(content: bytes) -> None:
         raise InputError("Expected a CSV, TSV, Excel or Parquet table, but the file holds other binary data.")
 
 
-def _guess(content: bytes) -> str:
+def _guess(content: bytes, is_ascii: bool) -> str:
     for mark, encoding in _MARKS.items():
         if content.startswith(mark):
             return encoding
     even, odd = content[0:4096:2].count(0), content[1:4096:2].count(0)
     if abs(even - odd) > min(len(content), 4096) // 8:
         return "utf-16-be" if even > odd else "utf-16-le"
-    if content.isascii() or _decodes(content, "utf-8"):
+    if is_ascii or _decodes(content, "utf-8"):
         return "utf-8"
     _require_text(content)
     foreign = (line for line in io.BytesIO(content) if not line.isascii())

@@ -31,7 +31,7 @@ from effectlens._io.tables.header import Heading
 from effectlens._io.tables.labels import means_missing
 from effectlens._io.tables.options import float_or_none
 
-_BLOCK_BYTES, _CACHED_BYTES = 12_000_000, 100_000
+_BLOCK_BYTES, _CACHED_BYTES = 6_000_000, 100_000
 # A block costs time for each column, so a wide table takes larger ones.
 _BLOCK_BYTES_PER_COLUMN = 20_000
 # Until 3.1, pandas' default can be off in the last digit.
@@ -66,10 +66,17 @@ def split_regular(text: bytes, separator: str, heading: Heading) -> tuple[list[C
         is_whole = all(len(cells) == width and "".join(cells).strip() for cells in sample)
         if not is_whole or footer_start(tail) < len(tail):
             return None
-        columns, rows = body.columns([_expected(cells) for cells in zip(*sample, strict=True)])
+        samples = list(zip(*sample, strict=True))
+        words = {at for at, cells in enumerate(samples) if _holds_words(cells)}
+        columns, rows = body.columns(list(map(_expected, samples)), words)
     except (_Irregular, InputError, pd.errors.ParserError, pd.errors.EmptyDataError):
         return None
     return None if _has_row(columns, [""] * width) or _has_row(columns, heading.header) else (columns, rows)
+
+
+def _holds_words(sample: Sequence[str]) -> bool:
+    """Whether pandas will take it for text unasked, which is quicker than being told."""
+    return all(float_or_none(cell) is None and cell.lower() not in ("true", "false") for cell in set(sample))
 
 
 def _expected(sample: Sequence[str]) -> _Expected | None:
@@ -98,18 +105,21 @@ class _Body:
             start = max(self.text.rfind(b"\n", self.start, start), self.start - 1)
         return io.BytesIO(self.text[start + 1 : self.end])
 
-    def columns(self, expected: list[_Expected | None]) -> tuple[list[Cells], int]:
+    def columns(self, expected: list[_Expected | None], words: set[int]) -> tuple[list[Cells], int]:
         numbers = {at: own for at, own in enumerate(expected) if own}
         values: dict[int, list[NDArray[Any]]] = {at: [] for at in numbers}
         texts = {at: _GrowingText() for at in range(self.width) if at not in numbers}
         rows = 0
         for block in self._blocks():
-            frame = self._parsed(block, numbers)
+            frame = self._parsed(block, numbers, words)
             if frame.shape[1] != self.width:
                 raise _Irregular
             rows += len(frame)
-            for at, text in texts.items():
-                text.add(frame[at])
+            for at in list(texts):
+                if at not in words or pd.api.types.is_string_dtype(frame[at]):
+                    texts[at].add(frame[at])
+                else:
+                    del texts[at]
             has_quoted_separators = self._check_rows(block, frame)
             is_whole = any(not numbers[at].has_point for at in values)
             codes = self._with_leading_zeros(block, has_quoted_separators) if is_whole else set()
@@ -120,7 +130,7 @@ class _Body:
                 else:
                     del values[at]
         columns: dict[int, Cells] = {at: text.whole() for at, text in texts.items()}
-        columns.update(self._texts([at for at in numbers if at not in values]))
+        columns.update(self._texts(sorted(set(range(self.width)) - values.keys() - texts.keys())))
         for at in list(values):
             whole, own = np.concatenate(values.pop(at)), numbers[at]
             gap = own.gap if own.gap and np.isnan(whole).any() else ""
@@ -133,7 +143,7 @@ class _Body:
     def _texts(self, wanted: list[int]) -> dict[int, Text]:
         texts = {at: _GrowingText() for at in wanted}
         for block in self._blocks() if wanted else ():
-            frame = self._parsed(block, {}, wanted)
+            frame = self._parsed(block, {}, set(), wanted)
             for at, text in texts.items():
                 text.add(frame[at])
         return {at: text.whole() for at, text in texts.items()}
@@ -146,21 +156,29 @@ class _Body:
             start = end
 
     def _parsed(
-        self, block: bytes, numbers: dict[int, _Expected], only: list[int] | None = None
+        self, block: bytes, numbers: dict[int, _Expected], words: set[int], only: list[int] | None = None
     ) -> pd.DataFrame:
         return pd.read_csv(
             io.BytesIO(block),
             sep=self.separator,
             header=None,
             usecols=only,
-            dtype={at: object for at in range(self.width) if at not in numbers},
+            dtype={at: object for at in range(self.width) if at not in numbers and at not in words},
             na_values={at: [own.gap] for at, own in numbers.items() if own.has_point},
             keep_default_na=False,
-            skipinitialspace=True,
+            # It slows the tokenizer down.
+            skipinitialspace=self._has_initial_space(block),
             skip_blank_lines=False,
             low_memory=False,
             **_EXACTLY,
         )
+
+    def _has_initial_space(self, block: bytes) -> bool:
+        if b" " not in block:
+            return False
+        content = np.frombuffer(block, np.uint8)
+        before = content[np.flatnonzero(content[1:] == ord(" "))]
+        return block.startswith(b" ") or bool(((before == ord(self.separator)) | (before == ord("\n"))).any())
 
     def _check_rows(self, block: bytes, frame: pd.DataFrame) -> bool:
         """pandas fills short lines and joins quoted ones silently. Returns whether cells hold separators."""
@@ -209,7 +227,8 @@ class _GrowingText:
         self._pieces = 0
 
     def add(self, cells: pd.Series) -> None:
-        codes, distinct = pd.factorize(cells.to_numpy())
+        codes, uniques = cells.factorize()
+        distinct = uniques.tolist()
         if codes.min() < 0 or max(map(len, distinct)) > csv.field_size_limit():
             raise _Irregular
         self._joined.append("\0".join(distinct))
