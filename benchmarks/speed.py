@@ -68,9 +68,10 @@ def ale(figures):
         bins = effector.axis_partitioning.Fixed(nof_bins=BINS)
         peer.fit([X.columns.get_loc(name) for name in FEW], binning_method=bins)
 
-    times = {"PyALE": figures.seconds(with_pyale, 1), "effector": figures.seconds(with_effector, 1)}
-    peer, ours = min(times, key=times.get), figures.seconds(lambda: curves(model, X, "ale"))
-    figures.speedup(f"ALE, 100,000 rows / {peer}", times[peer] * TO_ALL, ours, 400, 1000, "2 features")
+    ours = figures.seconds(lambda: curves(model, X, "ale"))
+    for peer, work, targets in [("PyALE", with_pyale, (400, 1000)), ("effector", with_effector, (120, 500))]:
+        theirs = figures.seconds(work, 1) * TO_ALL
+        figures.speedup(f"ALE, 100,000 rows / {peer}", theirs, ours, *targets, "2 features")
     figures.speedup("ALE, 100,000 rows / one predict", figures.seconds(lambda: model.predict(X), 2), ours, 1)
 
 

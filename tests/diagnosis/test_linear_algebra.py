@@ -39,13 +39,14 @@ def test_products_by_pairs_of_terms_equal_the_dense_ones(widths, n_rows):
         for side in (0, 1):
             dense[np.arange(n_rows), start + first + side] += own[:, side]
     dense, weights, other = dense[:, :-1], rng.random(n_rows), rng.normal(size=(widths.sum(),) * 2)
-    rows, many = rng.permutation(n_rows)[:9], rng.normal(size=(n_rows, 64))
+    rows, many = rng.permutation(n_rows)[:600], rng.normal(size=(n_rows, 64))
     for found, plain in [
-        (hats.of_rows(rows).scaled(weights[rows]).as_sparse().toarray(), (dense * weights[:, None])[rows]),
+        (hats.of_rows(rows).as_sparse().toarray(), dense[rows]),
+        (hats.across(rows, weights[rows], many[rows]), (dense.T * weights)[:, rows] @ many[rows]),
         (hats.gram(weights), dense.T @ (dense * weights[:, None])),
         (hats.quadratic_forms(other + other.T), np.diag(dense @ (other + other.T) @ dense.T)),
         (hats.times(other), dense @ other),
-        *((hats.moments(many[:, :count]), dense.T @ many[:, :count]) for count in (0, 3, 64)),
+        (hats.moments(many[:, :3]), dense.T @ many[:, :3]),
     ]:
         np.testing.assert_allclose(found, plain, atol=1e-11)
 

@@ -13,14 +13,16 @@ if TYPE_CHECKING:
 
 
 def logistic(raw: Floats) -> Floats:
+    odds_against = np.negative(raw)
     with np.errstate(over="ignore"):
-        odds_against = np.exp(-raw)
+        np.exp(odds_against, out=odds_against)
     odds_against += 1
     return np.reciprocal(odds_against, out=odds_against)
 
 
 def softmax(raw: Floats) -> Floats:
-    odds = np.exp(raw - raw.max(axis=-1, keepdims=True))
+    odds = raw - raw.max(axis=-1, keepdims=True)
+    np.exp(odds, out=odds)
     odds /= odds.sum(axis=-1, keepdims=True)
     return odds
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from effectlens._analysis.additive.fit import AdditiveFit, inverse_link
 from effectlens._analysis.additive.terms import Term
-from effectlens._data.plan import FeaturePlan, place_among, row_shares
+from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._moments import ratio
 from effectlens._types import Floats
 
@@ -19,8 +19,11 @@ class TermCurve:
     missing: float | None
 
 
-def term_curve(fit: AdditiveFit, plan: FeaturePlan, *, through_link: bool) -> TermCurve:
-    """With `through_link` the curve is on the scale of the mean, accumulated over the real rows like ALE."""
+def term_curve(fit: AdditiveFit, plan: FeaturePlan, shares: Floats, *, through_link: bool) -> TermCurve:
+    """With `through_link` the curve is on the scale of the mean, accumulated over the real rows like ALE.
+
+    `shares` are the `row_shares` of the fit's rows.
+    """
     term, own = _term_of(fit, plan)
     missing = None
     if through_link:
@@ -32,8 +35,7 @@ def term_curve(fit: AdditiveFit, plan: FeaturePlan, *, through_link: bool) -> Te
             missing = unit * float(term.design(np.array([np.nan]))[0] @ own)
     if plan.is_category:
         estimate = estimate[place_among(plan.grid, plan.edges)]
-    block = fit.design.block
-    level = float(row_shares(plan, block.points(plan.column), block.weights) @ estimate)
+    level = float(shares @ estimate)
     return TermCurve(estimate - level, None if missing is None else missing - level)
 
 

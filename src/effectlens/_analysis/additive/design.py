@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from effectlens._analysis.additive.gram import dense_gram, mixed_rows, product, sandwich
+from effectlens._analysis.additive.gram import dense_gram, mixed_rows, sandwich, through_blocks
 from effectlens._analysis.additive.hats import Hats
 from effectlens._analysis.additive.terms import Term
 from effectlens._data.block import Block
@@ -33,6 +33,7 @@ class Design:
         self.hats = Hats.of([None, *terms], points, block.n_rows)
         self.basis = self.hats.as_sparse()
         self.transform = sparse.block_diag([sparse.eye_array(1), *(term.transform for term in terms)], "csr")
+        self._blocks = [np.ones((1, 1)), *(term.transform.T for term in terms)]
         ends = np.cumsum([1, *(term.size for term in terms)])
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
         self.bends = [
@@ -62,9 +63,13 @@ class Design:
     def moment(self, values: Floats) -> Floats:
         return self.transform.T @ (self.basis.T @ values)
 
+    def by_coefficient(self, by_function: Floats) -> Floats:
+        """`transform.T @ by_function`."""
+        return through_blocks(self._blocks, by_function)
+
     def mixed(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
         """Cells x coefficients: each of the design's `rows`, times its factor, added to its cell."""
-        return product(self.transform.T, mixed_rows(self.basis, rows, factors, cells, n_cells).T).T
+        return self.by_coefficient(mixed_rows(self.basis, rows, factors, cells, n_cells).T).T
 
     def term_basis(self, index: int) -> sparse.csr_array:
         """One term's own columns of the basis."""
@@ -77,7 +82,5 @@ class Design:
         """Entries of coefficients that are not `needed` may be left at 0."""
         own = weights if rows is None else weights[rows]
         if self.hats.widths.mean() < _FEW_FUNCTIONS:
-            return sandwich(
-                self.transform.T, dense_gram(self.basis if rows is None else self.basis[rows], own)
-            )
-        return sandwich(self.transform.T, (self.hats if rows is None else self.hats.of_rows(rows)).gram(own))
+            return sandwich(self._blocks, dense_gram(self.basis if rows is None else self.basis[rows], own))
+        return sandwich(self._blocks, (self.hats if rows is None else self.hats.of_rows(rows)).gram(own))

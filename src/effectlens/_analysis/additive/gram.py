@@ -1,5 +1,6 @@
 """Products with a sparse basis. Importing this loads numba."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,9 +57,20 @@ def product(matrix: Any, dense: Floats) -> Floats:
     return total
 
 
-def sandwich(outer: Any, symmetric: Floats) -> Floats:
-    """`outer @ symmetric @ outer.T` for a sparse `outer`."""
-    return product(outer, product(outer, symmetric).T)
+def through_blocks(blocks: Sequence[Floats], dense: Floats) -> Floats:
+    """`block_diag(*blocks) @ dense`."""
+    result = np.empty((sum(map(len, blocks)), dense.shape[1]))
+    line = source = 0
+    for block in blocks:
+        height, width = block.shape
+        np.matmul(block, dense[source : source + width], out=result[line : line + height])
+        line, source = line + height, source + width
+    return result
+
+
+def sandwich(blocks: Sequence[Floats], symmetric: Floats) -> Floats:
+    """`outer @ symmetric @ outer.T`, where `outer` has the blocks on its diagonal."""
+    return through_blocks(blocks, through_blocks(blocks, symmetric).T)
 
 
 def _parts(basis: sparse.csr_array) -> tuple[Any, ...]:

@@ -93,21 +93,21 @@ def _add_moments(firsts: Any, values: Any, bounds: Any, targets: Any, totals: An
                 total[uint64(lines[row]) + uint64(1)] += own[2 * row + 1] * target[row]
 
 
-@kernel(*_BASIS, reads(float64, 2), writes(float64, 2))
-def _add_strips(firsts: Any, values: Any, bounds: Any, dense: Any, totals: Any) -> None:
+@kernel(*_BASIS, reads(intp), reads(float64), reads(float64, 2), writes(float64, 2))
+def _add_strips(
+    firsts: Any, values: Any, bounds: Any, rows: Any, factors: Any, dense: Any, totals: Any
+) -> None:
     """`totals` is strips x (functions x STRIP)."""
-    flat, n_rows = dense.reshape(dense.size), len(dense)
-    for strip in range(len(totals)):
-        total = totals[strip]
-        for start in range(0, n_rows, _CACHED_ROWS):
+    flat = dense.reshape(dense.size)
+    for start in range(0, len(rows), _CACHED_ROWS):
+        for strip in range(len(totals)):
+            total = totals[strip]
             for term in range(len(firsts)):
                 lines, own = firsts[term], values[term]
-                for row in range(uint64(start), uint64(min(start + _CACHED_ROWS, n_rows))):
-                    target, source = (
-                        (bounds[term] + lines[row]) * STRIP,
-                        (intp(row) * len(totals) + strip) * STRIP,
-                    )
-                    add_strip(total, target, flat, source, own[row + row], own[row + row + uint64(1)])
+                for place in range(uint64(start), uint64(min(start + _CACHED_ROWS, len(rows)))):
+                    row, source = uint64(rows[place]), (intp(place) * len(totals) + strip) * STRIP
+                    low, high = factors[place] * own[row + row], factors[place] * own[row + row + uint64(1)]
+                    add_strip(total, (bounds[term] + lines[row]) * STRIP, flat, source, low, high)
 
 
 @dataclass(frozen=True)
@@ -145,10 +145,6 @@ class Hats:
     def of_rows(self, rows: Ints) -> "Hats":
         values = self.values.view(complex).take(rows, axis=1).view(float)
         return Hats(self.firsts.take(rows, axis=1), values, self.widths)
-
-    def scaled(self, factors: Floats) -> "Hats":
-        """Each row times its factor."""
-        return Hats(self.firsts, self.values * np.repeat(factors, 2), self.widths)
 
     def as_sparse(self) -> sparse.csr_array:
         firsts, values, bounds = self._parts
@@ -191,16 +187,18 @@ class Hats:
         _add_times(*self._parts, padded, totals)
         return totals.T
 
-    def moments(self, dense: Floats) -> Floats:
-        """`basis.T @ dense`. Many columns go quickest in whole strips."""
-        assert len(dense) == self.firsts.shape[1]
+    def moments(self, targets: Floats) -> Floats:
+        """`basis.T @ targets`, for a few columns."""
+        assert len(targets) == self.firsts.shape[1]
+        totals = np.zeros((targets.shape[1], self.width + 1))
+        _add_moments(*self._parts, np.ascontiguousarray(targets.T), totals)
+        return totals.T[:-1]
+
+    def across(self, rows: Ints, factors: Floats, dense: Floats) -> Floats:
+        """`(basis[rows] * factors[:, None]).T @ dense`, for columns that fill whole strips."""
         n_strips, rest = divmod(dense.shape[1], STRIP)
-        if rest:
-            totals = np.zeros((dense.shape[1], self.width + 1))
-            _add_moments(*self._parts, np.ascontiguousarray(dense.T), totals)
-            return totals.T[:-1]
+        assert not rest and len(rows) == len(factors) == len(dense)
         strips = np.zeros((n_strips, self.width + 1, STRIP))
-        _add_strips(
-            *self._parts, np.ascontiguousarray(dense), strips.reshape(n_strips, (self.width + 1) * STRIP)
-        )
+        flat = strips.reshape(n_strips, (self.width + 1) * STRIP)
+        _add_strips(*self._parts, rows, factors, np.ascontiguousarray(dense), flat)
         return strips.swapaxes(0, 1).reshape(self.width + 1, dense.shape[1])[:-1]

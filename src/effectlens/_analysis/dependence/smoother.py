@@ -5,9 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy import linalg, sparse
 
-from effectlens._analysis.additive.gram import sandwich
+from effectlens._analysis.additive.gram import sandwich, through_blocks
 from effectlens._analysis.additive.hats import Hats
 from effectlens._analysis.additive.penalised import penalised_inverse
 from effectlens._analysis.additive.terms import Term
@@ -44,7 +43,7 @@ class Bases:
 
 
 class Smoother:
-    """The design is `basis @ transform`, which is centred, and never formed."""
+    """The design is `basis` times each term's transform, which is centred, and never formed."""
 
     def __init__(self, bases: Bases, chosen: Sequence[int], rows: Bools) -> None:
         terms = [bases.terms[index] for index in chosen]
@@ -53,13 +52,13 @@ class Smoother:
         means = np.split(self._basis.moments(self._shares[:, None])[:, 0], self._basis.widths.cumsum()[:-1])
         # A term's basis functions add up to 1, so its mean can be taken off its transform.
         centred = [term.transform - mean @ term.transform for term, mean in zip(terms, means, strict=True)]
-        self._transform = sparse.csr_array(linalg.block_diag(*centred))
+        self._blocks = [block.T for block in centred]
         penalty = np.concatenate(
             [np.repeat([_SLOPE_PENALTY, _BEND_PENALTY], [t.size - t.n_bends, t.n_bends]) for t in terms]
         )
-        gram = sandwich(self._transform.T, bases.gram(chosen, rows, self._basis))
+        gram = sandwich(self._blocks, bases.gram(chosen, rows, self._basis))
         self._gram = gram + np.diag(penalty)
-        self._hat = sandwich(self._transform, penalised_inverse(gram, penalty))
+        self._hat = sandwich(centred, penalised_inverse(gram, penalty))
         leverage = self.weights * self._basis.quadratic_forms(self._hat) + self._shares
         self._leverage = np.minimum(leverage, 0.99)[:, None]
         self._spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(term.size for term in terms)]))]
@@ -78,7 +77,7 @@ class Smoother:
         """
         centred = targets - self._shares @ targets
         weighted = centred * self.weights[:, None]
-        gram, moment = self._gram, self._transform.T @ self._basis.moments(weighted)
+        gram, moment = self._gram, through_blocks(self._blocks, self._basis.moments(weighted))
         total = (centred * weighted).sum()
         chance = np.array([3 * (span.stop - span.start) / len(centred) for span in self._spans])
 

@@ -47,6 +47,7 @@ def additive_curves(
     drawn = [
         p for rank, p in enumerate(ranked) if len(p.edges) > 1 and (p.is_category or rank < FLEXIBLE_COLUMNS)
     ]
+    shares = {plan.name: own.weights for plan, own in zip(plans, weightings, strict=True)}
     found = {}
     for place, (output, own) in enumerate(zip(effects.outputs, predictions.T, strict=True)):
         if isinstance(design, Message) or np.ptp(own) <= 1e-12 * np.abs(own).max():
@@ -56,7 +57,7 @@ def additive_curves(
         fit = fit_additive(design, own, "logit" if are_chances else "identity")
         curves = {
             plan.name: _as_curve(
-                term_curve(fit, plan, through_link=are_chances),
+                term_curve(fit, plan, shares[plan.name], through_link=are_chances),
                 effects.curve(plan.name, "ale", output=output),
             )
             for plan in drawn

@@ -177,12 +177,12 @@ class ProductDesign(Design):
         width = -(-len(used) // STRIP) * STRIP
         across, within = np.zeros((self.hats.width, width)), np.zeros((width, width))
         room = np.zeros((min(len(chosen), _GRAM_ROWS), width))
-        for part in np.array_split(chosen, 1 + len(chosen) // _GRAM_ROWS):
+        for part in np.array_split(chosen.astype(np.intp), 1 + len(chosen) // _GRAM_ROWS):
             root, dense = np.sqrt(weights[part]), room[: len(part)]
-            copy_scaled(self.dense, part.astype(np.intp, copy=False), used, root, dense)
+            copy_scaled(self.dense, part, used, root, dense)
             within += dense.T @ dense
-            across += self.hats.of_rows(part).scaled(root).moments(dense)
-        within, across = within[: len(used), : len(used)], product(self.transform.T, across[:, : len(used)])
+            across += self.hats.across(part, root, dense)
+        within, across = within[: len(used), : len(used)], self.by_coefficient(across[:, : len(used)])
         gram = np.zeros((self.size, self.size))
         gram[:first, :first], gram[np.ix_(first + used, first + used)] = self.main.gram(weights, rows), within
         gram[:first, first + used], gram[first + used, :first] = across, across.T

@@ -147,5 +147,5 @@ def _is_real(
     large = amplitude >= thresholds.NOTICEABLE * scale and fit.explained > _WELL_EXPLAINED
     if large and has_partner:
         return True
-    term = term_curve(fit, plan, through_link=False)
+    term = term_curve(fit, plan, weighting.weights, through_link=False)
     return is_clear(weighting.standard_errors(term.estimate, term_covariance(fit, plan)), amplitude / scale)

@@ -29,6 +29,9 @@ _PERIODS = (24, 12, 7, 365, 365.25, 366, 52, 360, 60, 1440)
 
 def of_one(source: Label, x: Floats, names: Sequence[Label], columns: Floats) -> Iterator[Guess]:
     """Powers, logs and polynomials of `x`. `columns` is rows x `names`, and like `x` has no gaps."""
+    # None of these turns more than twice, so along `x` it travels only a few times its own range.
+    if (np.abs(np.diff(columns[np.argsort(x)], axis=0)).sum(axis=0) > 8 * np.ptp(columns, axis=0)).all():
+        return
     word, n_values = written(source), len(np.unique(x))
     shapes = {shape.format(word): function(x) for shape, function in _SHAPES.items()}
     # Through two values every shape is a line.
