@@ -18,8 +18,9 @@ from effectlens._study.sampled_curves import UNIT_ROWS, population_of, spend_on
 from effectlens._study.study import Study
 from effectlens._types import ContrastKind, Floats
 
-# A category can have so few levels that their errors rest on these alone.
-_FEWEST_ROWS = 40
+# A category can have so few levels that their errors rest on these alone. A dozen rows of a level often miss
+# the skew of its effects, and then look exact enough to get no more.
+_FEWEST_ROWS = 120
 
 
 class SampledPaths:
