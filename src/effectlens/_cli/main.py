@@ -1,5 +1,6 @@
 """The entry point: the list of commands, and every failure as one message and an exit code."""
 
+import gc
 import os
 import sys
 import warnings
@@ -93,7 +94,10 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def main() -> NoReturn:
     WITH_FLAGS.set(True)
     use_unicode()
+    # The libraries bring very many objects that live to the end. Python would search them over and over.
+    gc.set_threshold(50_000)
     code = run(sys.argv[1:])
+    gc.freeze()
     if code == _INTERRUPTED:
         # An ordinary exit would wait for threads that are in the middle of a fit.
         os._exit(code)
