@@ -32,3 +32,10 @@ def test_a_line_that_leaves_the_panel_between_its_points_is_marked():
     assert list(mark_overflow(replace(panel, axis=replace(panel.axis, high=30)), "en")) == [
         "Runs off the chart"
     ]
+
+
+def test_a_sample_keeps_its_line_when_the_last_panel_has_points_only():
+    X = pd.DataFrame({"x": np.arange(40.0), "kind": list("ab") * 20})
+    figure = el.effects(lambda X: X["x"] + (X["kind"] == "a"), X, methods="pd").plot(["x", "kind"])
+    sample = figure.legends[0].legend_handles[0]
+    assert (sample.get_linestyle(), sample.get_marker()) == ("-", "o")

@@ -1,17 +1,19 @@
 """The figure of `Contrasts.plot`: a forest plot."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from effectlens._messages import text
 from effectlens._plots.figure import Entries, add_footer, add_legend, figure_of, panel_grid
 from effectlens._plots.forest import Estimates, draw_dividers, draw_forest
-from effectlens._plots.style import DATA, MODEL, SMALL, set_labels, set_titles
-from effectlens._plots.text import check_language, label_text, plain, shorten
+from effectlens._plots.style import DATA, MODEL, MUTED, PALETTE, SMALL, set_labels, set_titles
+from effectlens._plots.text import check_language, group_label, label_text, plain, shorten
 from effectlens._results.contrast_table import group_text, heading, move_text, name_text
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.effects import choose, find_feature
@@ -19,6 +21,8 @@ from effectlens._results.highlights import precedence
 from effectlens._types import Label
 
 _MOST_ROWS = 40
+# The square is the model's.
+_GROUP_MARKERS = "o^DvPX"
 # In points.
 _NAME_WIDTH, _MOVE_WIDTH = 120, 140
 
@@ -40,12 +44,14 @@ def plot_contrasts(
     most, notes = max(map(len, panels)), []
     if features is None and most > _MOST_ROWS:
         notes.append(text("contrasts.some_rows", language, shown=_MOST_ROWS, total=most))
-        panels, most = [entries[:_MOST_ROWS] for entries in panels], _MOST_ROWS
+        panels = [entries[:_MOST_ROWS] for entries in panels]
     if ax is not None:
         figure = figure_of(ax)
         add_legend(ax, _draw(ax, result, panels[0], language))
         return figure
-    figure, axes = panel_grid(len(outputs), size=(7.2, 1.1 + 0.23 * most), columns=min(len(outputs), 2))
+    rows = max(len(_rows(result, entries, language)) for entries in panels)
+    height = 1.1 + rows * max(0.23, 0.18 * len(_colored_groups(result)))
+    figure, axes = panel_grid(len(outputs), size=(7.2, height), columns=min(len(outputs), 2))
     legend: Entries = {}
     for panel, entries in zip(axes, panels, strict=True):
         legend |= _draw(panel, result, entries, language)
@@ -58,28 +64,63 @@ def plot_contrasts(
 
 
 def _draw(ax: Axes, result: Contrasts, entries: Sequence[Contrast], language: str) -> Entries:
-    lower, estimate, upper, model = (
-        np.array([getattr(entry, name) for entry in entries], dtype=float)
-        for name in ("lower", "estimate", "upper", "model")
-    )
+    rows = _rows(result, entries, language)
     of_data = text("contrasts.legend_data", language, level=f"{100 * result.level:g}")
-    series = [
-        Estimates(of_data, DATA, estimate, lower, upper),
-        Estimates.exact(text("contrasts.legend_model", language), MODEL, model),
-    ]
-    names = [_row_name(result, entry, language) for entry in entries]
+    of_model = text("contrasts.legend_model", language)
+    colored = _colored_groups(result)
+    series = []
+    for index, group in enumerate(colored or [None]):
+        lower, estimate, upper, model = (
+            np.array([getattr(row.get(group), name, None) for row in rows.values()], dtype=float)
+            for name in ("lower", "estimate", "upper", "model")
+        )
+        looks = [replace(own, color=PALETTE[index]) if colored else own for own in (DATA, MODEL)]
+        if colored:
+            looks[0] = replace(looks[0], marker=_GROUP_MARKERS[index])
+        name = group_label(group_text(result, group, language), result.by, language) if colored else ""
+        has_data = not np.isnan(estimate).all()
+        series += [
+            Estimates(name or of_data, looks[0], estimate, lower, upper),
+            Estimates.exact(of_model if has_data or not name else name, looks[1], model),
+        ]
+    names = [_row_name(*key) for key in rows]
     legend = draw_forest(ax, names, series, language, is_ratio=result.kind != "difference")
-    draw_dividers(
-        ax, [row for row in range(1, len(entries)) if entries[row].feature != entries[row - 1].feature]
-    )
+    if colored and any(entry.estimate is not None for entry in entries):
+        legend[of_data] = Line2D([], [], color=MUTED, linewidth=1.3)
+        if sample := legend.pop(of_model, None):
+            sample.set_color(MUTED)
+            legend[of_model] = sample
+    features = [name for name, _ in rows]
+    draw_dividers(ax, [row for row in range(1, len(rows)) if colored or features[row] != features[row - 1]])
     if len(result.outputs) > 1 and entries:
         set_titles(ax, label_text(entries[0].output, language))
     set_labels(ax, x=heading(result, language))
     return legend
 
 
-def _row_name(result: Contrasts, entry: Contrast, language: str) -> str:
-    move = move_text(entry, language) + "*" * entry.on_overlap
-    move += f" [{group_text(result, entry.group, language)}]" if result.groups else ""
-    name = shorten(plain(name_text(entry.feature, language)), _NAME_WIDTH, SMALL)
-    return f"{name}: {shorten(plain(move), _MOVE_WIDTH, SMALL)}"
+def _colored_groups(result: Contrasts) -> list[Label]:
+    """A few groups and their differences share rows. Many get a row each."""
+    groups = list(dict.fromkeys(entry.group for entry in result.entries))
+    return groups if result.groups and len(groups) <= len(_GROUP_MARKERS) else []
+
+
+def _rows(
+    result: Contrasts, entries: Sequence[Contrast], language: str
+) -> dict[tuple[str, str], dict[Label, Contrast]]:
+    """By the words for the feature and the move: the contrast of each coloured group, or of None."""
+    is_colored = bool(_colored_groups(result))
+    rows: dict[tuple[str, str], dict[Label, Contrast]] = {}
+    for entry in entries:
+        move, group = move_text(entry, language) + "*" * entry.on_overlap, entry.group
+        if result.groups and not is_colored:
+            move, group = f"{move} [{group_text(result, group, language)}]", None
+        key = name_text(entry.feature, language), move
+        # Two moves can round to the same words.
+        while group in rows.get(key, ()):
+            key = key[0], key[1] + " "
+        rows.setdefault(key, {})[group] = entry
+    return rows
+
+
+def _row_name(feature: str, move: str) -> str:
+    return f"{shorten(plain(feature), _NAME_WIDTH, SMALL)}: {shorten(plain(move), _MOVE_WIDTH, SMALL)}"

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from effectlens._errors import InputError
 from effectlens._messages import text
 from effectlens._plots.background import shades_last
-from effectlens._plots.figure import add_footer, figure_of, panel_grid
+from effectlens._plots.figure import add_footer, figure_of, merged, panel_grid
 from effectlens._plots.heights import Panel, add_legend_above, mark_overflow, share_heights
 from effectlens._plots.overlay import draw_layer
 from effectlens._plots.pairs import draw_pair
@@ -184,7 +184,7 @@ def finish_figure(
     figure: Figure, drawn: list[Panel], ax: Axes | None, notes: list[str], language: str
 ) -> Figure:
     """Add the legend and notes, inside the user's `ax` if there is one, and share the y scales."""
-    legend = shades_last({label: sample for panel in drawn for label, sample in panel.legend.items()})
+    legend = shades_last(merged(panel.legend for panel in drawn))
     if ax is not None:
         # Inside the panel, room is short, and the bars explain themselves.
         for key in ("rows", "beyond"):

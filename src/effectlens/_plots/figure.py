@@ -2,20 +2,21 @@
 
 import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from effectlens._errors import InputError
 from effectlens._plots.style import MUTED, SMALL, axes_size
 from effectlens._plots.text import literal, plain, text_width, wrap
 
-# A legend: the artist, or tuple of artists, drawn beside each label. Merge those of several panels with `|`.
+# A legend: the artist, or tuple of artists, drawn beside each label.
 Entries: TypeAlias = dict[str, Any]
 
 # In inches.
@@ -88,6 +89,20 @@ def figure_of(ax: Axes) -> Figure:
     return ax.figure.figure
 
 
+def merged(legends: Iterable[Entries]) -> Entries:
+    """A method that is a line in one panel and points in another gets a sample with both."""
+    entries: Entries = {}
+    for label, sample in (item for legend in legends for item in legend.items()):
+        earlier, later = (own[-1] if isinstance(own, tuple) else own for own in (entries.get(label), sample))
+        if isinstance(earlier, Line2D) and isinstance(later, Line2D):
+            if later.get_linestyle() == "None":
+                earlier, later, sample = later, earlier, entries[label]
+            if later.get_marker() == "none":
+                later.set_marker(earlier.get_marker())
+        entries[label] = sample
+    return entries
+
+
 def add_legend(owner: Figure | Axes, entries: Entries) -> Legend | None:
     """A legend at the top of an Axes, or at the bottom of a figure, where `add_footer` makes room."""
     if not entries:
@@ -103,7 +118,7 @@ def add_legend(owner: Figure | Axes, entries: Entries) -> Legend | None:
         list(entries.values()),
         ["-"] * len(labels),
         prop=style["fontproperties"],
-        ncols=_legend_columns(labels, room + 1.2 * SMALL),
+        ncols=_legend_columns(labels, room),
         handlelength=2.0,
         handletextpad=0.5,
         columnspacing=1.2,
