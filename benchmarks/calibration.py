@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 import effectlens as el
 
-FIRST_SEED = {"real-tuning": 300_000, "real-held-out": 410_000}
+FIRST_SEED = {"real-tuning": 300_000, "real-held-out": 420_000}
 # By figure: the bound that it must reach, and the aim. The bound is an upper one where the aim is below it.
 TARGETS = {
     "covers": (0.93, 0.95),
@@ -82,6 +82,7 @@ def figures(rows):
     return {
         "covers": truth.between(rows["lower"], rows["upper"]).mean(),
         "rmse_ratio": np.sqrt(((rows["estimate"] - truth) ** 2).mean() / (model_error**2).mean()),
+        "model_rmse": np.sqrt((model_error**2).mean()),
         "half_width": (rows["upper"] - rows["lower"]).median() / 2,
         "sign_settled": np.where(truth > 0, rows["lower"] > 0, rows["upper"] < 0)[large].mean(),
         "reliable_right": (model_error <= 0.2 * truth.abs())[is_reliable].mean(),

@@ -119,6 +119,7 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
                 ),
                 everywhere=weighting,
                 scale=max(scale, in_data),
+                true_scale=max(scale / 2, in_data),
                 dependence=partners.of(plan),
                 reference=reference,
                 obstacle=cells if isinstance(cells, Message) else None,

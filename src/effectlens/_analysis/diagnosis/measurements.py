@@ -40,6 +40,8 @@ class Measurements:
     everywhere: PointWeights
     # The standard deviation of the predictions, against which an effect is large or small.
     scale: float
+    # The same without what the model has overfitted: against it, an effect is ruled out.
+    true_scale: float
     dependence: Dependence | None
     reference: ReferenceCurve | None
     # Why the data give no answer.
@@ -226,7 +228,7 @@ class Measurements:
         return order[first : last + 1] if first < last else order
 
     def possible_rise(self, errors: float) -> float:
-        """Over the middle or to the best known level, plus some standard errors, as a share of the scale."""
+        """Over the middle or to the best known level, plus some standard errors, over the true scale."""
         assert self.reference is not None
         known = [(own.std_error, own.estimate) for own in self.of_values if own.std_error and own.estimate]
         if self.ale.kind == "category" and known:
@@ -235,7 +237,7 @@ class Measurements:
             ends, signs = self._middle[[0, -1]], np.array([-1, 1])
             rise = signs @ self.reference.estimate[ends]
             error = np.sqrt(max(signs @ self.reference.covariance[np.ix_(ends, ends)] @ signs, 0))
-        return self.share_of_scale(abs(rise) + errors * error)
+        return float(ratio(abs(rise) + errors * error, self.true_scale))
 
     @cached_property
     def flat_below(self) -> float:

@@ -35,7 +35,7 @@ ROWS_PER_BIN = 10
 RANK_MARGIN = 1.2
 
 # The chances that a curve's size is within the tolerance, and that its direction is right.
-SIZE_CONFIDENCE = 0.8
+SIZE_CONFIDENCE = 0.83
 DIRECTION_CONFIDENCE = 0.975
 # Correlations between the curve and what it is held against.
 SAME_SHAPE = 0.85
