@@ -7,14 +7,18 @@ import numpy as np
 import pandas as pd
 
 from effectlens._api.diagnose import diagnose
+from effectlens._api.effects import effects
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._results.benchmark import Run, Score
 from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.effects import Effects
 from effectlens._types import Label
 from effectlens.benchmark._models import Contender
 from effectlens.benchmark._scenario import Scenario
 from effectlens.benchmark._scoring import ranked, score
 from effectlens.benchmark._truth import TRUTH_OF, Truth
+
+_PD_POINTS = 40
 
 
 @dataclass(frozen=True)
@@ -45,15 +49,21 @@ def run_trial(trial: Trial) -> tuple[Run, ...]:
     truth, runs = Truth(scenario, trial.rho, trial.seed), []
     for contender in trial.contenders:
         model = _fit(trial, contender, X.iloc[training], y.iloc[training])
-        diagnosis = diagnose(
-            model, X.iloc[shown], features, y=y.iloc[shown], n_jobs=1, random_state=trial.seed, progress=False
-        )
+        options: dict[str, Any] = {
+            "n_jobs": 1,
+            "random_state": trial.seed,
+            "progress": False,
+            "max_rows": "auto",
+        }
+        diagnosis = diagnose(model, X.iloc[shown], features, y=y.iloc[shown], **options)
+        # A diagnosis draws PD at ALE's edges, but PD is scored on an even grid, as it is usually drawn.
+        swept = effects(model, X.iloc[shown], features, methods="pd", grid_resolution=_PD_POINTS, **options)
         if len(diagnosis.effects.outputs) > 1:
             raise InputError(
                 f"{contender.label!r} has several outputs, but {scenario.name!r} has one. Pass a "
                 f"{'binary classifier' if scenario.binary else 'regressor'}."
             )
-        runs += _runs(trial, contender.label, diagnosis, X.iloc[shown], truth)
+        runs += _runs(trial, contender.label, diagnosis, swept, X.iloc[shown], truth)
     return tuple(runs)
 
 
@@ -69,13 +79,19 @@ def _fit(trial: Trial, contender: Contender, X: pd.DataFrame, y: pd.Series) -> A
         ) from error
 
 
-def _runs(trial: Trial, model: str, diagnosis: Diagnosis, X: pd.DataFrame, truth: Truth) -> list[Run]:
-    effects, scale = diagnosis.effects, float(trial.scenario._mean(X).std())
-    scores: dict[Label, dict[str, Score]] = {feature: {} for feature in effects.features}
+def _runs(
+    trial: Trial, model: str, diagnosis: Diagnosis, swept: Effects, X: pd.DataFrame, truth: Truth
+) -> list[Run]:
+    found, scale = diagnosis.effects, float(trial.scenario._mean(X).std())
+    scores: dict[Label, dict[str, Score]] = {feature: {} for feature in found.features}
     for method in TRUTH_OF:
-        curves = [curve for curve in effects.curves if curve.method == method and len(curve.x)]
+        curves = [
+            curve
+            for curve in (swept if method == "pd" else found).curves
+            if curve.method == method and len(curve.x)
+        ]
         own = [
-            score(curve, truth.at(curve, effects.curve(curve.feature, "ale").x), X[curve.feature], scale)
+            score(curve, truth.at(curve, found.curve(curve.feature, "ale").x), X[curve.feature], scale)
             for curve in curves
         ]
         for curve, with_rank in zip(curves, ranked(own), strict=True):
@@ -88,7 +104,7 @@ def _runs(trial: Trial, model: str, diagnosis: Diagnosis, X: pd.DataFrame, truth
             seed=trial.seed,
             feature=feature,
             correlation=correlations[feature],
-            extrapolation=_exact_extrapolation(trial, feature, effects.curve(feature, "pd").x, X),
+            extrapolation=_exact_extrapolation(trial, feature, swept.curve(feature, "pd").x, X),
             diagnosis=diagnosis[feature],
             scores=own_scores,
         )
