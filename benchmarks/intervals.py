@@ -123,6 +123,11 @@ def moves(figures):
         X["b"] = X["a"] + 0.1 * X["b"]
         return covered(noisy(rng, X, [el.together("a", "b")]))
 
+    def clouds(rng):
+        X, apart = table(rng), rng.random(2000) < 0.4
+        X["a"], X["b"] = X["a"] / 2 + 1.5 * apart, X["b"] / 3 - 3 * apart
+        return covered(noisy(rng, X, [el.together("a", "b")]))
+
     def per_step(rng):
         steps = dict.fromkeys(["a", "b", "skewed", "idle"], 1)
         return covered(noisy(rng, table(rng), list(steps), per=steps))
@@ -142,6 +147,7 @@ def moves(figures):
     show(figures, "Within the groups of by=", lambda rng: by_group(rng, False))
     show(figures, "Between the groups of by=", lambda rng: by_group(rng, True))
     show(figures, "together, at a correlation of 0.997", joint)
+    show(figures, "together, across the gap between two clouds", clouds)
     show(figures, "per=", per_step)
     show(figures, "A number that is often missing", missing)
     show(figures, "With weights", weighted)

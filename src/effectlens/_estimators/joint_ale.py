@@ -12,6 +12,7 @@ from effectlens._data.plan import Axis, FeaturePlan
 from effectlens._data.units import Units
 from effectlens._engines.engine import Engine, Move
 from effectlens._estimators.ale import ale_curves, local_sums
+from effectlens._estimators.clouds import AlongClouds
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.following import AcrossLevels, AlongNumber
 from effectlens._results.curve import Curve
@@ -29,7 +30,7 @@ class JointPlan:
     leader: FeaturePlan
     followers: tuple[Column, ...]
     # By group.
-    routes: tuple[AlongNumber | AcrossLevels, ...]
+    routes: tuple[AlongNumber | AlongClouds | AcrossLevels, ...]
     draws: int
     seed: int
 
@@ -47,7 +48,7 @@ class JointPlan:
         ends = np.empty((2, *values.shape))
         for group, route in enumerate(self.routes):
             rows = block.group_codes() == group
-            if isinstance(route, AlongNumber):
+            if not isinstance(route, AcrossLevels):
                 ends[:, :, rows] = route.ends(x[rows], values[:, rows], start[rows], stop[rows], luck[rows])
             else:
                 ends[:, :, rows] = [
@@ -85,10 +86,12 @@ def plan_joint(
     weights = np.ones(block.n_rows) if block.weights is None else block.weights
     known = np.isfinite(x) if leader.is_category else leader.bins(block) >= 0
 
-    def route(own: Any) -> AlongNumber | AcrossLevels:
+    def route(own: Any) -> AlongNumber | AlongClouds | AcrossLevels:
         if leader.is_category:
             return AcrossLevels.of(x[own], values[:, own], weights[own])
-        return AlongNumber.of(leader.edges, followers, x[own], values[:, own], weights[own])
+        seen = (followers, x[own], values[:, own], weights[own])
+        plain = AlongNumber.of(leader.edges, *seen)
+        return AlongClouds.of(plain, *seen) or plain
 
     groups = (known & (block.group_codes() == group) for group in range(block.n_groups))
     routes = tuple(route(own if len(np.unique(x[own])) > 1 else known) for own in groups)
