@@ -107,6 +107,13 @@ def test_a_curve_that_turns_gets_a_contrast_for_each_leg(X, rng):
         assert leg.estimate == pytest.approx(leg.end**2 - leg.start**2, abs=3 * leg.std_error)
 
 
+def test_values_too_close_to_show_a_jump_get_a_note(X, rng):
+    y = (X["a"] > 0) + rng.normal(size=N)
+    close, apart = (el.contrasts(None, X, "a", y=y, at={"a": [-gap, gap]}) for gap in (0.05, 1))
+    assert "miss most of a jump" in close.notes[0] and not apart.notes
+    assert apart.contrast("a").estimate == pytest.approx(1, abs=3 * apart.contrast("a").std_error)
+
+
 def test_missing_is_set_against_present(X, rng):
     X["a"] = X["a"].mask(rng.random(N) < 0.2)
     found = el.contrasts(lambda X: X["a"].fillna(2), X, "a", y=X["a"].fillna(2) + rng.normal(size=N))

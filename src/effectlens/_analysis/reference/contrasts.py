@@ -106,6 +106,8 @@ class _Reader:
             data = None if isinstance(cells, Message) else cells
             if data is not None and question.given:
                 data = with_open_ends(data, path, rows)
+                if isinstance(question, NumberQuestion) and question.is_finer_than_fit(rows):
+                    self._gaps["close_values", None][question.name] = None
             model = None if answers.model is None else answers.model[group][index][:, output]
             moves = asked_moves(question, path, rows, is_group=len(self._labels) > 1)
             if not moves:

@@ -22,6 +22,8 @@ from effectlens._types import Bools, Floats, Ints, Label
 REACH = 0.1
 # With so few values, nothing lies between two of them.
 _FEW_VALUES = 30
+# The share of the rows in about three of the fit's pieces.
+_RESOLVED = 0.15
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,12 @@ class NumberQuestion:
     def curve(self) -> Floats:
         """ALE's points x cells."""
         return self.heights[self.points.searchsorted(self.plan.edges)]
+
+    def is_finer_than_fit(self, rows: Block) -> bool:
+        """Whether two marks are so close that the fit would spread a jump between them beyond both."""
+        values = sorted_finite(rows.points(self.plan.column))
+        ranks = values.searchsorted(self.marks, "left") + values.searchsorted(self.marks, "right")
+        return self.step is None and bool(np.abs(ranks[1:] - ranks[0]).min() < 2 * _RESOLVED * len(values))
 
     def backed(self, rows: Block, *, is_group: bool) -> Bools:
         """The points that a group's rows reach."""
