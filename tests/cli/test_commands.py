@@ -132,7 +132,8 @@ def test_yes_and_no_keep_their_words_and_give_the_numbers_of_true_and_false(comm
     plain, worded = effects("false", "true"), effects("いいえ", "はい")
     assert (worded.x.tolist(), worded.output) == (["いいえ", "はい"], "はい")
     assert worded.estimate == pytest.approx(plain.estimate)
-    assert effects("No", "Yes", "--task regression").estimate == pytest.approx(plain.estimate, abs=0.05)
+    in_words, in_booleans = (effects(*own, "--task regression") for own in (("No", "Yes"), ("false", "true")))
+    assert in_words.estimate == pytest.approx(in_booleans.estimate)
 
 
 def test_fail_on_takes_that_verdict_or_a_worse_one(command, table):
@@ -143,6 +144,10 @@ def test_fail_on_takes_that_verdict_or_a_worse_one(command, table):
             f"diagnose {OWN} --target y --feature a --fail-on {verdict} --refits 2 -o d.json", 1
         )
         assert "unreliable" in printed.out and "met by 'a'" in printed.err
+    # A copy fitted to the opposite target is plainly another model.
+    assert any("fit=" in note for note in el.load("d.json").notes)
+    table.to_csv("data.csv", index=False)
+    command(f"diagnose {OWN} --target y --feature a --refits 2 -o d.json")
     assert el.load("d.json").n_refits == 2
 
 
@@ -161,14 +166,14 @@ def test_a_report_says_where_its_score_comes_from(command, table):
     assert (fitted.score.held_out, fitted.score.rows, fitted.data_name) == (True, 300, "data.csv")
     page = fitted.to_html()
     assert "セミコロン" in page and "semicolons" not in page and "--sep" not in page
-    assert "Not known to be held out" in command(f"report {OWN} --target y --feature a -o -").out
+    assert "If these 300 rows trained the model" in command(f"report {OWN} --target y --feature a -o -").out
     table.head(10).to_csv("data.csv", index=False)
-    assert "Not held out" in command("report data.csv --target y --feature a -o -").out
+    assert "These 10 rows trained the model" in command("report data.csv --target y --feature a -o -").out
 
 
 def test_a_report_names_a_boosters_classes_in_the_tables_words(command, table):
     lightgbm = pytest.importorskip("lightgbm")
-    codes = np.digitize(table["a"], [-0.3, 0.3])
+    codes = np.digitize(table["a"] + table["b"], [-0.3, 0.3])
     model = lightgbm.LGBMClassifier(n_estimators=5, verbose=-1, n_jobs=1).fit(table[["a", "b"]], codes)
     model.booster_.save_model("model.txt")
     table.assign(y=np.array(["low", "mid", "top"])[codes]).to_csv("data.csv", index=False)
@@ -257,7 +262,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_every_method_has_its_flag():
-    assert commands.METHODS == METHODS
+    assert (*METHODS, "reference") == commands.METHODS
 
 
 def test_load_knows_every_result_in_a_new_process(table):

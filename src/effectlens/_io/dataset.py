@@ -359,7 +359,7 @@ def _guess_task(y: pd.Series, notes: list[str]) -> Task:
 
 def _numeric(y: pd.Series) -> pd.Series:
     if is_yes_or_no(y):
-        y = y.cat.codes
+        y = y.cat.codes.rename(y.name)
     try:
         values = y.astype(object).astype(float) if y.dtype.kind not in "biuf" else y.astype(float)
     except (TypeError, ValueError) as error:

@@ -16,6 +16,8 @@ from effectlens._results.curve import as_positions
 from effectlens._types import Floats, Label
 
 _MOST_LISTED = 6
+# Such as "(--sep changes that)", which is for whoever ran the command.
+_FLAG_HINT = re.compile(r" ?[(（]--[a-z][^()（）]*[)）](?=[.。]$)")
 # Japanese sets a space around Latin names and numbers, and none between its own characters.
 _GAP = "\0"
 _NEEDLESS_GAP = re.compile(
@@ -73,7 +75,7 @@ def as_markup(value: Any, language: str) -> Any:
         return escape(plain(value))
     topic, _, entry = value.key.partition(".")
     if topic != "report" or entry not in catalogue(language, topic):
-        return escape(plain(value.in_language(language)))
+        return escape(plain(_FLAG_HINT.sub("", value.in_language(language))))
     values = {name: as_markup(item, language) for name, item in value.values.items()}
     if language != "ja":
         return escape(catalogue(language, topic)[entry]).format(**values)
