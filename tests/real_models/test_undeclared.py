@@ -140,6 +140,7 @@ def test_a_sine_and_a_cosine_are_read_over_the_hour_or_not_at_all():
     found = el.contrasts(model, X, y=y)
     assert all(own.estimate is None for own in found.entries) and "one angle" in found.notes[0]
     joints = el.report(model, X.assign(hour=REAL.hour), y=y).joints
+    assert len(joints.features) == 1
     curve = joints.curve(el.together("hour", "sin", "cos"), "reference")
     assert np.std(curve.estimate - 2 * np.sin(curve.x * np.pi / 12)) < 0.2
 

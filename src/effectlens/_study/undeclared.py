@@ -46,7 +46,11 @@ class Undeclared:
         return tuple(own.column for own in self.families.get((name,), ()) if not own.is_circle)
 
     def is_on_circle(self, name: Label) -> bool:
-        return any(own.is_circle and name in (own.column, *own.sources) for own in self.relations)
+        """A sine or cosine, which cannot lead: each of its values is met twice in a turn."""
+        waves = (own.column for own in self.relations if (own.formula or "").startswith(("sin(", "cos(")))
+        return name in waves or any(
+            own.is_circle and name in (own.column, *own.sources) for own in self.relations
+        )
 
     def never_moves_alone(self, name: Label) -> bool:
         """A dummy does, among the rows of its own level and of the dropped one."""

@@ -68,6 +68,10 @@ def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iter
             continue
         # The curve's least-squares slope over the rows, which for a line is as precise as a regression's.
         between = slice(min(places[0], place), max(places[0], place) + 1)
+        if not question.given:
+            # The tails too, which hold much of what a skewed feature says of its slope.
+            between = slice(backed.argmax(), len(backed) - backed[::-1].argmax())
+            ends = label_of(column, points[between][0]), label_of(column, points[between][-1])
         x = points[between]
         shares = point_shares(x, rows.points(column).clip(x[0], x[-1]), rows.weights)
         centred = x - shares @ x
