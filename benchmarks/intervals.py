@@ -128,6 +128,16 @@ def moves(figures):
         X["a"], X["b"] = X["a"] / 2 + 1.5 * apart, X["b"] / 3 - 3 * apart
         return covered(noisy(rng, X, [el.together("a", "b")]))
 
+    def led_by_levels(rng):
+        """Against the population's own difference, 2 + 3 - 0.5."""
+        large = rng.random(600) < 0.4
+        x = rng.normal(size=600) + 3 * large
+        X = pd.DataFrame({"kind": np.where(large, "large", "small"), "x": x})
+        X["z"] = x - 8 * large + rng.normal(0, 0.5, 600)
+        y = x + 0.1 * X["z"] + 2 * large + rng.normal(size=600)
+        (entry,) = el.contrasts(None, X, [el.together(*X)], y=y, **QUIET).entries
+        return [entry.lower <= 4.5 <= entry.upper]
+
     def per_step(rng):
         steps = dict.fromkeys(["a", "b", "skewed", "idle"], 1)
         return covered(noisy(rng, table(rng), list(steps), per=steps))
@@ -148,6 +158,7 @@ def moves(figures):
     show(figures, "Between the groups of by=", lambda rng: by_group(rng, True))
     show(figures, "together, at a correlation of 0.997", joint)
     show(figures, "together, across the gap between two clouds", clouds)
+    show(figures, "together, led by a category", led_by_levels)
     show(figures, "per=", per_step)
     show(figures, "A number that is often missing", missing)
     show(figures, "With weights", weighted)

@@ -32,6 +32,8 @@ class Layer:
     after: tuple[Move, ...]
     # How much each row counts, beside its weight.
     shares: Floats | None = None
+    # Where a level's rows lend their values to the other's: whether each row really is at the later end.
+    lends_after: Bools | None = None
 
     def weights(self, block: Block) -> Floats:
         weights = np.ones(len(self.rows)) if block.weights is None else block.weights[self.rows]
@@ -141,7 +143,8 @@ class LevelPath:
                     chances = self.overlap.chance_of(other, levels[rows], evidence[rows])
                     shares = np.where(self.on_overlap[cells], chances, 1.0)
                 if self.joint is not None:
-                    yield Layer(rows, cells, *self.joint.moves(block.take(rows), 2 * cells, 2 * cells + 1))
+                    moves = self.joint.moves(block.take(rows), 2 * cells, 2 * cells + 1)
+                    yield Layer(rows, cells, *moves, lends_after=levels[rows] == ends[2 * cells + 1])
                     continue
                 before, after = (Move(self._axis, 2 * cells + end) for end in (0, 1))
                 yield Layer(rows, cells, (before,), (after,), shares)

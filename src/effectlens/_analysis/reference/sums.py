@@ -17,7 +17,7 @@ from effectlens._analysis.reference.paths import Layer, Path
 from effectlens._analysis.reference.product_kernels import add_by_cell, add_margins
 from effectlens._analysis.reference.products import ProductDesign
 from effectlens._engines.engine import Move
-from effectlens._moments import MergedByField, Total
+from effectlens._moments import MergedByField, Total, ratio
 from effectlens._types import Bools, ContrastKind, Floats, Ints
 
 # The fit's own effects vary little beside the noise, so fewer batches serve for their variance.
@@ -121,6 +121,7 @@ class FittedRows:
         coefficients = reached(self.fit, self.design.main, path, kind, on_link)
         terms = np.zeros((2, sum(sizes) * path.n_cells))
         gradients = np.zeros((1 if kind == "difference" else 2, path.n_cells, len(coefficients)))
+        lent = []
         for layer in layers:
             moved, weights = _Moved(self, layer), layer.weights(self.block)
             (before, slope_before), (after, slope_after) = (self._on_scale(m, on_link) for m in moved.margins)
@@ -129,11 +130,21 @@ class FittedRows:
                 total += np.bincount(
                     batch * path.n_cells + layer.cells[rows], (weights * own)[rows], len(total)
                 )
+            if layer.lends_after is not None:
+                slopes = np.where(layer.lends_after, slope_after, slope_before)
+                lent.append(
+                    (layer.rows, 2 * layer.cells + layer.lends_after, weights, slopes, moved.real_margin)
+                )
             for total, (of_before, of_after) in zip(
                 gradients, derivatives_of(kind, before, after), strict=True
             ):
                 factors = (weights * of_before * slope_before, weights * of_after * slope_after)
                 moved.add_gradient(total, coefficients, factors)
+        if lent:
+            real, ends, *values = map(np.concatenate, zip(*lent, strict=True))
+            batch, rows = self._stacked(sizes, real)
+            errors = _lenders_errors(path.n_cells, ends, *values)
+            terms[0] += np.bincount(batch * path.n_cells + ends[rows] // 2, errors[rows], len(terms[0]))
         return PathSums(Total(terms.reshape(2, sum(sizes), path.n_cells)), Total(gradients))
 
     def _on_scale(self, margin: Floats, on_link: bool) -> tuple[Floats, Floats]:
@@ -143,6 +154,16 @@ class FittedRows:
         mean, slope = inverse_link(self.fit.link, margin)
         mean, slope, back = self.fit.offset + self.fit.unit * mean, self.fit.unit * slope, self.fit.back
         return (mean, slope) if back is None else (back.inverse(mean), back.slope(mean) * slope)
+
+
+def _lenders_errors(n_cells: int, ends: Ints, weights: Floats, slopes: Floats, margins: Floats) -> Floats:
+    """Each row's part in the error of its level's mean, which the rows that borrow from it all share.
+
+    They add up to 0, so they widen a cell's interval and leave its value. `ends` is two to a cell.
+    """
+    totals, slope, mean = (np.bincount(ends, weights * own, 2 * n_cells) for own in (1, slopes, margins))
+    both = totals.reshape(-1, 2).sum(axis=1, keepdims=True) * [-1, 1]
+    return weights * (margins - ratio(mean, totals)[ends]) * ratio(slope * both.ravel(), totals**2)[ends]
 
 
 def _neighbours(y: Floats, residuals: Floats) -> Floats:
@@ -217,8 +238,13 @@ class _Moved:
         return margin + fit.trees.predict(codes, self._folds, self._coded)
 
     @cached_property
+    def real_margin(self) -> Floats:
+        """The part that the moves can change."""
+        return self._own_margin(self._real)
+
+    @cached_property
     def margins(self) -> list[Floats]:
-        rest = self._fitted.margin[self._layer.rows] - self._own_margin(self._real)
+        rest = self._fitted.margin[self._layer.rows] - self.real_margin
         # On a log link, one row moved far off the data would outweigh all the others.
         fit = self._fitted.fit
         most = fit.limits[1] + 1 if fit.link == "log" else np.inf
