@@ -147,7 +147,8 @@ class Charts:
         return [names[level] for level in order], order
 
     def _against_base(self, contrast: Contrast) -> Message:
-        units, feature = self.narrator.units, label_text(contrast.feature, self.language)
+        leader = getattr(contrast.feature, "members", (contrast.feature,))[0]
+        units, feature = self.narrator.units, label_text(leader, self.language)
         base, unit = self.narrator.ends(contrast)[0], units.figures(contrast).unit
         return units.axis("base", contrast.output, unit=unit, feature=feature, base=base)
 
