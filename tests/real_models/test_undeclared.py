@@ -130,7 +130,9 @@ def test_the_report_reads_dummies_as_one_category(tmp_path):
     heights = dict(zip(curve.x, curve.estimate, strict=True))
     assert heights["b"] - heights["(baseline)"] == pytest.approx(2, abs=0.25)
     report.save(tmp_path / "report.json")
-    assert "one_hot={'category_1': ['b', 'c']}" in words(el.load(tmp_path / "report.json").to_html())
+    page = words(el.load(tmp_path / "report.json").to_html())
+    assert "one_hot={'category_1': ['b', 'c']}" in page
+    assert "When category_1 is" in page and "with b and c moving along" not in page
 
 
 def test_a_sine_and_a_cosine_are_read_over_the_hour_or_not_at_all():

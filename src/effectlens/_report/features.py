@@ -133,7 +133,8 @@ class Sections:
                 finding = own.entry.finding("expectation_violated").message
                 yield say("remark_on", feature=name_of(own.feature, language), sentence=finding)
         if entry is None:
-            yield say("remark_group", features=listed(effect.names, language))
+            if len(effect.names) > 1:
+                yield say("remark_group", features=listed(effect.names, language))
             return
         if effect.is_flat:
             return

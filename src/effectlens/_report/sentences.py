@@ -136,19 +136,24 @@ class Narrator:
             return say("move_missing")
         start, end = self.ends(contrast)
         move = say("move_level" if self.is_level(contrast) else "move_range", start=start, end=end)
-        if isinstance(contrast.feature, Together):
+        if isinstance(contrast.feature, Together) and self._is_joint(contrast):
             return say("move_led", feature=label_text(contrast.feature.members[0], self.language), move=move)
         return move
 
+    def _is_joint(self, contrast: Contrast) -> bool:
+        """A category behind 0/1 columns is told like any other."""
+        if not isinstance(contrast.feature, Together):
+            return False
+        return contrast.move != "level" or contrast.feature.members[0] in self.diagnosis.effects.features
+
     def _condition(self, contrast: Contrast) -> Message:
-        is_group = isinstance(contrast.feature, Together)
         leader, *followers = getattr(contrast.feature, "members", (contrast.feature,))
         feature = name_of(leader, self.language)
         if contrast.move == "missing":
             curve = self.curve(leader, "pd", contrast.output)
             return say("when_missing", feature=feature, rows=curve.n_missing if curve else 0)
         start, end = self.ends(contrast)
-        if is_group:
+        if self._is_joint(contrast):
             others = listed(followers, self.language)
             key = "when_level_together" if self.is_level(contrast) else "when_together"
             return say(key, feature=feature, start=start, end=end, followers=others)

@@ -98,13 +98,18 @@ def _merge(effects: dict[Label, Effect], joint: Effect, apart: set[Label]) -> No
     is_listed = any(set(names) <= set(own.duplicates) for own in effects.values())
     if len(names) < 2 or names[0] != joint.feature.members[0] or is_listed:
         return
+    has_leader = names[0] in effects
     members = [
         effects.pop(name)
         for name in names
         if (own := effects.get(name))
         and (_is_tied(own.entry) or settled_size(own.lead or joint.lead) <= settled_size(joint.lead))
     ]
-    effects[joint.feature] = replace(joint, members=tuple(members), duplicates=names)
+    # A category behind 0/1 columns has no entry of its own, and is all that a reader needs to hear of.
+    is_dummies = joint.lead.move == "level" and not has_leader
+    effects[joint.feature] = replace(
+        joint, members=tuple(members), duplicates=names[:1] if is_dummies else names
+    )
 
 
 def _is_tied(entry: FeatureDiagnosis | None) -> bool:
