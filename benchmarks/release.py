@@ -11,6 +11,8 @@ from pathlib import Path
 import effectlens
 
 COMMIT = "b2ed6fc"
+# All that it needs and the present code does not.
+OWN_DEPENDENCY = "charset_normalizer"
 ROOT = Path(__file__).resolve().parents[1]
 OURS = Path(effectlens.__file__).parents[1]
 
@@ -24,6 +26,9 @@ def installed_release():
             sys.exit(f"Release 0.1.0 is commit {COMMIT}, which this checkout lacks. Clone the whole history.")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
             files.extractall(folder, filter="data")
+    if not (folder / "src" / OWN_DEPENDENCY).exists():
+        install = ("install", "--quiet", "--no-deps", "--target", folder / "src", OWN_DEPENDENCY)
+        subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     return folder / "src"
 
 
