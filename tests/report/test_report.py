@@ -172,7 +172,7 @@ def test_names_stay_text(hostile_report, hostile_page, tmp_path):
     page = hostile_page
     assert "<img" not in page and page.count("</script>") == page.count("</title>") == 1
     assert all(name in words(page) for name in hostile_report.diagnosis)
-    assert "'=1+1 {low}" in set(files(page)["effects.csv"]["Feature"])
+    assert "'=1+1 {low}" in set(files(page)["effects.csv"]["項目"])
     hostile_report.save(tmp_path / "report.csv")
     with (tmp_path / "report.csv").open(encoding="utf-8") as file:
         assert "'=1+1 {low}" in [row["feature"] for row in csv.DictReader(file)]
