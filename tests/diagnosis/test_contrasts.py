@@ -122,6 +122,12 @@ def test_missing_is_set_against_present(X, rng):
     assert abs(own.estimate - own.model) < 3 * own.std_error < 0.25
 
 
+def test_rows_without_a_target_are_counted_in_a_note(X):
+    found = el.contrasts(None, X, "a", y=line(X).mask(np.arange(N) < 70), per={"a": 1})
+    assert found.notes == ("Rows without a target are left out of the data's estimates: 70.",)
+    assert found.contrast("a").estimate == pytest.approx(0.5, abs=0.01)
+
+
 def test_dates_go_by_days(X, rng):
     days = rng.integers(0, 1000, N)
     X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(days, "D")

@@ -130,7 +130,7 @@ def test_one_wild_target_does_not_make_real_effects_vanish(X, rng):
     y[0] = 1e6
     diagnosis = el.diagnose(total, X, y=y)
     assert set(diagnosis.to_frame()["verdict"]) == {"reliable"}
-    assert any("Left 1 rows out" in note for note in diagnosis.notes)
+    assert any("left out of the data's estimates: 1." in note for note in diagnosis.notes)
 
 
 def test_screening_a_wide_table_finds_real_partners_only(rng):

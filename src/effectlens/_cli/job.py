@@ -1,5 +1,6 @@
 """From a command's flags to the arguments of a public function. Every command loads its inputs here."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -199,6 +200,10 @@ def typed_like(
     if column.dtype.kind not in readers:
         levels = match_levels(list(texts), column.dropna().unique().tolist())
         return [levels.get(text, text) for text in texts]
+    if column.dtype.kind in "iuf" and any(re.fullmatch(r"0\d\d", text) for text in texts[1:]):
+        raise InputError(
+            f"Commas separate the values of {flag}, so write 1000 for 1,000; got {listing(texts)}."
+        )
     try:
         return [readers[column.dtype.kind](text) for text in texts]
     except InputError:

@@ -12,6 +12,8 @@ from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.together import Together
 from effectlens._types import Label
 
+_LONGEST_NAME = 45
+
 
 def name_text(name: Label, language: str) -> str:
     if isinstance(name, Together):
@@ -103,7 +105,7 @@ def as_table(result: Contrasts, language: str) -> pd.DataFrame:
     rows = [
         {
             "output": str(entry.output) if len(result.outputs) > 1 else "",
-            "feature": name_text(entry.feature, language),
+            "feature": _in_table(entry, language, result),
             "move": "",
             "group": group_text(result, entry.group, language) if result.groups else "",
         }
@@ -114,6 +116,18 @@ def as_table(result: Contrasts, language: str) -> pd.DataFrame:
     table = table.loc[:, (table != "").any()]
     words = {"by": result.by, "level": f"{100 * result.level:g}"}
     return table.rename(columns=lambda name: text(f"contrasts.column_{name}", language, **words))
+
+
+def _in_table(entry: Contrast, language: str, result: Contrasts) -> str:
+    """A long group that came unasked goes by its leader, since a note lists its members."""
+    name = name_text(entry.feature, language)
+    if len(name) <= _LONGEST_NAME or not any(own.together == entry.feature for own in result.entries):
+        return name
+    assert isinstance(entry.feature, Together)
+    leader, *others = entry.feature.members
+    return (
+        text("contrasts.with_partners", language, leader=leader, others=len(others)) if others[1:] else name
+    )
 
 
 def as_sentence(contrast: Contrast) -> str:

@@ -32,8 +32,6 @@ _FIT_ROWS = 40_000
 _CHUNK_ROWS = 20_000
 # With many outputs, the sums for this many batches each are all that memory should hold.
 _FEW_BATCHES, _FEW_OUTPUTS = 200, 5
-# A fit that explains more of a binary target has separated the classes, and its log-odds are the prior's.
-_SEPARATED = 0.95
 # A target that varies less than this around its mean looks the same on a log link.
 _LEAST_VARIATION = 0.1
 # In spans of the usual values: how far beyond them a target is wild, and a feature outside the fit.
@@ -122,8 +120,7 @@ class Reference:
             if predictor.transform is not None and not isinstance(links, Message):
                 links = ("identity",)
             fit = links if isinstance(links, Message) else fitter.fit(y, links, predictor.back)
-            separated = quantity == "log-odds" and isinstance(fit, MeanFit) and fit.least_noise
-            if separated and isinstance(fit, MeanFit) and fit.additive_explained > _SEPARATED:
+            if quantity == "log-odds" and isinstance(fit, MeanFit) and fit.is_separated:
                 fit = message("findings.separated")
             fits.append(fit)
             advance(1)

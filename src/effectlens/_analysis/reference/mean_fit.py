@@ -37,6 +37,7 @@ _MOST_CODES = 128
 _MOST_PRODUCTS = 320
 _LINK_ROWS = 5000
 _BEYOND_SEEN = 0.1
+_SEPARATED = 0.95
 BOOSTER = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
 
 
@@ -100,6 +101,11 @@ class MeanFit:
     explained: float
     # Where the target is a transform of y, whose inverse the effects go through.
     back: Transform | None
+
+    @property
+    def is_separated(self) -> bool:
+        """Whether the features tell two classes apart so well that the log-odds are the prior's."""
+        return bool(self.least_noise) and self.additive_explained > _SEPARATED
 
     def interaction(self, term: int) -> float:
         """The SD of the products that hold the term at that index, as a share of the fit's."""

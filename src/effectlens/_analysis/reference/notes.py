@@ -23,10 +23,25 @@ def notes_on(answers: Answers) -> Iterator[Message]:
         return
     if answers.study.kept_events:
         yield message("contrasts.kept_events", events=answers.study.kept_events)
+    y = answers.study.rows.y
+    if (
+        y is not None
+        and answers.study.group_sizes.sum() == len(y)
+        and (unknown := int(np.isnan(y).all(axis=1).sum()))
+    ):
+        yield message("contrasts.unknown_targets", rows=unknown)
     yield from _obstacles(answers)
     fitted = [own for group in answers.data for own in group if isinstance(own, OutputEstimates)]
     if wild := sum(own.residuals.wild.values for own in fitted):
         yield message("contrasts.wild_targets", rows=wild)
+    separated = {
+        answers.study.predictor.outputs[output]: None
+        for group in answers.data
+        for output, own in enumerate(group)
+        if isinstance(own, OutputEstimates) and own.fit.is_separated
+    }
+    if separated:
+        yield message("contrasts.separated", outputs=tuple(separated))
     for output in range(len(answers.study.predictor.outputs)):
         if (finding := independence(answers, output)).status == "warning":
             assert isinstance(finding.message, Message)
