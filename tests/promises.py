@@ -6,6 +6,7 @@ Run this file to record new promises. It only ever adds to tests/compatibility/.
 import dataclasses
 import gzip
 import inspect
+import re
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -48,6 +49,7 @@ def results():
     return {
         "Curve": effects.curves[0],
         "Effects": effects,
+        "Contrasts": el.contrasts(opposite, mixed, ["day", "level", "holes", features[-1]], y=y, by="a"),
         "Diagnosis": el.diagnose(model, X, "a", y=y, refits=2),
         "Interactions": el.interactions(opposite, mixed, ["a", "level"]),
         "Regions": el.regions(opposite, mixed, "a"),
@@ -127,13 +129,20 @@ def recorded():
     return set(SURFACE.read_text(encoding="utf-8").splitlines()) if SURFACE.exists() else set()
 
 
+def _fields(content):
+    return set(re.findall(rb'"(\w+)":', content))
+
+
 def record():
+    """A result type that has gained fields gets one more file, named after the release."""
     SURFACE.write_text("".join(f"{line}\n" for line in sorted(recorded() | surface())), encoding="utf-8")
     with tempfile.TemporaryDirectory() as scratch:
         for name, result in results().items():
             kept, saved = FOLDER / f"{name}-v{SCHEMA_VERSION}.json.gz", Path(scratch) / "result.json"
+            result.save(saved)
+            if kept.exists() and _fields(saved.read_bytes()) - _fields(gzip.decompress(kept.read_bytes())):
+                kept = FOLDER / f"{name}-v{SCHEMA_VERSION}-{el.__version__}.json.gz"
             if not kept.exists():
-                result.save(saved)
                 kept.write_bytes(gzip.compress(saved.read_bytes(), mtime=0))
 
 

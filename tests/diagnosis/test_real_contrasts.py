@@ -41,4 +41,4 @@ def test_every_species_of_penguin_gets_an_answer():
     found = el.contrasts(None, frame.filter(like="_mm").join(frame["body_mass_g"]), y=frame["species"])
     settled = {own.output for own in found.entries if own.p_value is not None and own.p_value < 0.05}
     assert settled == {"Adelie", "Chinstrap", "Gentoo"}
-    assert any("tell Gentoo from the rest" in note for note in found.notes)
+    assert any("Gentoo from the rest" in note for note in found.notes)

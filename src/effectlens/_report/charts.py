@@ -19,7 +19,7 @@ from effectlens._report.wording import as_text, say
 from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import FeatureDiagnosis
-from effectlens._results.effects import Distribution, Effects
+from effectlens._results.effects import Distribution, Effects, find_curve
 from effectlens._results.highlights import Effect
 
 _DOTS, _DASH_DOT = (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5))
@@ -66,7 +66,7 @@ class Charts:
         """The data's curve with its band, and the model's curve to read."""
         lead, method = effect.lead, effect.entry.recommended if effect.entry else "ale"
         model, data = (
-            effects.find(effect.feature, own, output=effect.output) for own in (method, "reference")
+            find_curve(effects, effect.feature, own, effect.output) for own in (method, "reference")
         )
         if model is None or lead is None:
             return None
@@ -223,7 +223,7 @@ class Charts:
         if "association_reversed" in entry.warnings:
             looks |= {method: (look, method) for method, look in _AVERAGES.items()}
         curves = [
-            own for method in looks if (own := effects.find(entry.feature, method, output=entry.output))
+            own for method in looks if (own := find_curve(effects, entry.feature, method, entry.output))
         ]
         options: dict[str, Any] = {"view": "centered", "tails": 0.5}
         if entry.extrapolation_by_point is not None:

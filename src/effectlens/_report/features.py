@@ -13,7 +13,7 @@ from effectlens._results.contrasts import Contrast, leading
 from effectlens._results.curve import Curve
 from effectlens._results.curve_moves import moves_of
 from effectlens._results.diagnosis import FeatureDiagnosis
-from effectlens._results.effects import Distribution
+from effectlens._results.effects import Distribution, find_curve
 from effectlens._results.highlights import Effect, is_clear, size_of
 from effectlens._results.report import Report
 
@@ -73,7 +73,7 @@ def group_parts(report: Report, effect: Effect) -> list[Part]:
         words = {"by": label_text(grouped.by, language), "group": label_text(group, language)}
         name = as_text(say("group_unnamed" if grouped.by is None else "group", **words), language)
         if of_data:
-            curve = grouped.find(effect.feature, "reference", group=group, output=output)
+            curve = find_curve(grouped, effect.feature, "reference", output, group)
             parts.append(Part(name, look, curve, [own for own in of_data if own.group == group]))
         else:
             parts.append(Part(name, look, models[group], _moves(models[group], effect)))

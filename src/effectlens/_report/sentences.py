@@ -13,6 +13,7 @@ from effectlens._report.wording import as_text, joined, listed, name_of, say, va
 from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.effects import find_curve
 from effectlens._results.highlights import Effect, is_clear, ranking, signed, telling_pairs
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._results.together import Together
@@ -61,7 +62,7 @@ class Narrator:
         return list(dict.fromkeys(names))
 
     def curve(self, feature: Label, method: str, output: Label) -> Curve | None:
-        return self.diagnosis.effects.find(feature, method, output=output)
+        return find_curve(self.diagnosis.effects, feature, method, output)
 
     def is_near(self, contrast: Contrast) -> bool:
         """Whether the model's number is within the data's interval, or within the tolerance of theirs."""

@@ -83,10 +83,6 @@ class Effects(StudyResult):
             raise InputError(f"{feature!r} has no {method!r} curve. {' '.join(self.notes)}".strip())
         return self._by_key[key]
 
-    def find(self, feature: Label, method: str, *, group: Label = None, output: Label) -> Curve | None:
-        """`curve` by exact names, or None where there is none."""
-        return self._by_key.get((feature, method, group, output))
-
     def distribution(self, feature: Label) -> Distribution:
         """The rows' values of a feature, as the plot shows them under the curves."""
         by_feature = {distribution.feature: distribution for distribution in self.distributions}
@@ -195,6 +191,13 @@ def column_name(feature: Label, columns: tuple[Label, ...]) -> Label:
     if feature not in columns and isinstance(feature, int | np.integer):
         return columns[feature] if -len(columns) <= feature < len(columns) else feature
     return feature
+
+
+def find_curve(
+    effects: Effects, feature: Label, method: str, output: Label, group: Label = None
+) -> Curve | None:
+    """`Effects.curve` by exact names, or None where there is none."""
+    return effects._by_key.get((feature, method, group, output))
 
 
 def find_feature(feature: Label, features: tuple[Label, ...], columns: tuple[Label, ...]) -> Label:
