@@ -1,7 +1,9 @@
+import gc
 import os
 
 # The tests run in two processes, and OpenMP pools that spin against each other are very slow.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
@@ -16,3 +18,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    # With so many libraries loaded, every full collection walks millions of objects that never die.
+    gc.freeze()
+    gc.set_threshold(50_000)

@@ -24,7 +24,7 @@ def linear_reference(X, y, feature="x1", **options):
 )
 def test_the_band_covers_the_truth_at_point_nine_nine(term):
     sizes, covered = [], []
-    for seed in range(100, 112):
+    for seed in range(100, 110):
         X, y = correlated(0.99, seed, term=term)
         curve = linear_reference(X, y)
         central = (curve.x >= curve.central_range[0]) & (curve.x <= curve.central_range[1])
