@@ -1,4 +1,4 @@
-"""Compile the kernels and the libraries' bytecode once. Otherwise each test process does, at the same time."""
+"""Compile the kernels and the libraries' bytecode, which each test process would otherwise do again."""
 
 import importlib
 import pkgutil
