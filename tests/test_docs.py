@@ -29,6 +29,8 @@ COMMANDS = sorted(
         for line in block.splitlines()
         if line.startswith("effectlens ")
     }
+    # tests/cli runs the demo, and reads its page.
+    - {"effectlens demo"}
 )
 
 
@@ -68,8 +70,7 @@ def test_commands(command, folder, monkeypatch):
     if arguments[0] == "benchmark":
         # The full runs take minutes.
         arguments += ["--seeds", "1", "--rho", "0.9"]
-    if arguments[0] != "demo":
-        arguments += ["--jobs", "1"]
+    arguments += ["--jobs", "1"]
     # Carat and x are near duplicates, so each example of --fail-on has something to fail on.
     assert run(arguments) == ("--fail-on" in arguments)
 

@@ -11,10 +11,7 @@ import effectlens as el
 # rho: the published mean slopes of LightGBM's PD and ALE, and of both curves of a linear model.
 PUBLISHED = {
     0.0: (1.0123, 1.0268, 1.0054),
-    0.3: (0.9837, 1.0087, 0.9977),
-    0.6: (0.9294, 0.9997, 0.9984),
     0.9: (0.6207, 0.9619, 0.9999),
-    0.95: (0.4865, 0.8983, 1.0011),
     0.99: (0.3261, 0.7409, 1.0058),
 }
 

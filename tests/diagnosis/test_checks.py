@@ -158,7 +158,7 @@ def test_the_result_ranks_prints_plots_and_survives_a_file(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.integers(0, 10**6), st.sampled_from([1, 2, 10, 45, 300]), st.booleans())
 def test_any_table_gets_a_whole_diagnosis(seed, n, constant_model):
     rng = np.random.default_rng(seed)

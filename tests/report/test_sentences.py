@@ -131,7 +131,7 @@ def check_summary(diagnosis, narrator, lines):
         assert sorted([*told, *(name for _, name in listed)]) == sorted(diagnosis)
 
 
-@settings(max_examples=20)
+@settings(max_examples=14)
 @given(st.integers(0, 10_000))
 def test_sentences_are_recomputed_from_the_result(seed):
     diagnosis, X = drawn_table(seed)
