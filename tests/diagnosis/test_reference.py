@@ -169,3 +169,13 @@ def test_the_simultaneous_band_holds_a_curve_that_bends_in_its_outer_bin():
         truth = np.log(curve.x) - np.log(X["x1"]).mean()
         inside.append(((curve.simultaneous_lower <= truth) & (truth <= curve.simultaneous_upper)).all())
     assert sum(inside) >= 10
+
+
+def test_rows_without_the_feature_do_not_settle_its_share_with_a_near_duplicate():
+    errors = []
+    for seed in range(5):
+        X, y = correlated(0.99, seed, n=3000)
+        X.loc[:899, "x1"] = np.nan
+        found = el.contrasts(None, X, "x1", y=y, per={"x1": 1}).contrast("x1")
+        errors.append((found.estimate - 1) / found.std_error)
+    assert np.sqrt(np.mean(np.square(errors))) < 1.6

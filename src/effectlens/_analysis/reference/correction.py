@@ -166,6 +166,8 @@ def _priors(fit: MeanFit, design: ProductDesign, information: Floats) -> tuple[F
             likely[bends] = possible[bends] = max(fit.prior[bends.start], just_shown)
     likely[0] = possible[0] = 1e4 * most
     products = slice(design.main.size, None)
-    likely[products] = np.maximum(fit.prior[products], (_PRODUCT * fit.spread) ** 2 + 1e-12)
+    # Where a number is missing its partners take up its effect, so those rows say little about either's own.
+    shares = np.maximum(_PRODUCT, fit.products.stand_ins)
+    likely[products] = np.maximum(fit.prior[products], (shares * fit.spread) ** 2 + 1e-12)
     possible[products] = likely[products] + (_UNHELD * fit.tree_spread) ** 2
     return likely, possible

@@ -67,6 +67,8 @@ class Products:
     # By the index of a term.
     tables: Mapping[int, Floats]
     pairs: tuple[tuple[int, int], ...]
+    # Each product's likely size, in SDs of the fit, if a partner stands in for a missing number.
+    stand_ins: Floats
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -120,7 +122,7 @@ class PairScreen:
         """`gradient` has each row's weighted residual, and `amplitudes` each term's effect."""
         indices = list(self._tables)
         if len(indices) < 2:
-            return Products({}, ())
+            return Products({}, (), np.empty(0))
         weighted = self._scores * (gradient[self._rows, None] / (gradient.std() or 1)).astype(np.float32)
         evidence = ratio((weighted.T @ self._scores) ** 2, (weighted**2).T @ self._scores**2)
         chance = chdtrc(np.outer(self._sizes, self._sizes), self._by_pair(evidence, np.add))
@@ -131,7 +133,19 @@ class PairScreen:
         order = np.argsort(-worth[firsts, seconds], kind="stable")
         order = order[np.cumsum((self._sizes[firsts] * self._sizes[seconds])[order]) <= most]
         pairs = tuple((indices[firsts[place]], indices[seconds[place]]) for place in np.sort(order))
-        return Products({index: self._tables[index] for pair in pairs for index in pair}, pairs)
+        stand_ins = [
+            self._closeness[firsts[place], seconds[place]]
+            * np.add.outer(*map(self._of_missing, pair)).ravel()
+            for place, pair in zip(np.sort(order), pairs, strict=True)
+        ]
+        tables = {index: self._tables[index] for pair in pairs for index in pair}
+        return Products(tables, pairs, np.concatenate([np.empty(0), *stand_ins]))
+
+    def _of_missing(self, index: int) -> Floats:
+        """By score: for the one that marks a missing number, the SD of that 0/1 flag; otherwise 0."""
+        table, is_number = self._tables[index], self._design.terms[index].column.kind != "category"
+        marks = is_number & (np.ptp(table[:-1], axis=0) < 1e-6)
+        return marks * ratio(1.0, np.abs(table[-1] - table[0]))
 
 
 class ProductDesign(Design):
