@@ -72,8 +72,7 @@ def extrapolation(measured: Measurements) -> Finding:
 
 def pd_ale_disagree(measured: Measurements) -> Finding:
     larger = max(measured.amplitude("pd"), measured.amplitude("ale"))
-    noise = np.hypot(measured.sampling_error("ale"), measured.sampling_error("pd"))
-    value, threshold = _difference(measured, measured.pd_ale_distance * larger, larger, noise)
+    value, threshold = _difference(measured, measured.pd_ale_gap, larger, measured.pd_ale_noise)
     return _judged("pd_ale_disagree", value, threshold, method=measured.recommended.upper())
 
 

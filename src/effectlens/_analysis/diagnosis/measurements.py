@@ -101,18 +101,25 @@ class Measurements:
         return float(self.dependence.off_data[central].mean())
 
     @cached_property
+    def pd_ale_gap(self) -> float:
+        return self.central.amplitude(self.values("pd") - self.values("ale"))
+
+    @cached_property
+    def pd_ale_noise(self) -> float:
+        """The gap that sampling alone would give."""
+        return float(np.hypot(self.sampling_error("ale"), self.sampling_error("pd")))
+
+    @cached_property
     def pd_ale_distance(self) -> float:
-        """As a share of the larger of the two."""
-        gap = self.central.amplitude(self.values("pd") - self.values("ale"))
-        return float(ratio(gap, max(self.amplitude("pd"), self.amplitude("ale"))))
+        """The gap as a share of the larger of the two."""
+        return float(ratio(self.pd_ale_gap, max(self.amplitude("pd"), self.amplitude("ale"))))
 
     @cached_property
     def recommended(self) -> str:
         """PD is the less noisy, and is what ALE estimates when the feature is independent."""
         off_data = (self.extrapolation or 0) > thresholds.EXTRAPOLATION
-        gap = self.central.amplitude(self.values("pd") - self.values("ale"))
-        noise = np.hypot(self.sampling_error("ale"), self.sampling_error("pd"))
-        by_dependence = self.strength > DEPENDENT or gap > thresholds.BEYOND_NOISE * noise
+        beyond_noise = self.pd_ale_gap > thresholds.BEYOND_NOISE * self.pd_ale_noise
+        by_dependence = self.strength > DEPENDENT or beyond_noise
         differs = by_dependence and self.pd_ale_distance > thresholds.SLIGHT_DIFFERENCE
         # PD's points stop short of the tails.
         in_tails = self.central is self.everywhere and self.amplitude("ale") > 2 * self.central.amplitude(
