@@ -3,6 +3,9 @@
 Each contrast goes from the 10th to the 90th percentile; a category's levels are ranked by their true effect.
 Errors are in SDs of the true mean. The model is LightGBM at its defaults. Tune on `real-tuning` only:
 `real-held-out` shares no table or seed with it.
+
+Widths and signs depend on the cases as much as on the method, so the `line_` figures give a yardstick: least
+squares on straight lines, spared every error but the noise.
 """
 
 import argparse
@@ -57,18 +60,35 @@ def on_curve(curve, start, end):
     return float(np.diff(np.interp([start, end], curve.x, curve.estimate))[0])
 
 
+def line_errors(case, at):
+    """By feature: the error that the true noise alone gives a straight line's contrast, and its SD."""
+    columns = pd.get_dummies(case.X.fillna(case.X.median(numeric_only=True)), dtype=float)
+    per_row = np.linalg.pinv((columns - columns.mean()) / columns.std()) / columns.std().to_numpy()[:, None]
+    of_noise = dict(zip(columns, per_row * (case.y - case.mean(case.X)), strict=True))
+    errors = {}
+    for name, (start, end) in at.items():
+        if name in of_noise:
+            parts = (end - start) * of_noise[name]
+        else:
+            parts = of_noise[f"{name}_{end}"] - of_noise[f"{name}_{start}"]
+        errors[name] = {"line_error": parts.sum(), "line_sd": np.linalg.norm(parts)}
+    return errors
+
+
 def measure(table, kind, seed):
     case = draw(table, kind, seed)
     model, unit = fitted(case), case.mean(case.X).std()
     at = {name: ends for name in case.X if (ends := contrast_ends(case, name))}
     found = el.contrasts(None, case.X, list(at), y=case.y, at=at, n_jobs=1, progress=False)
     diagnosis = el.diagnose(model, case.X, y=case.y, n_jobs=1, progress=False)
+    of_line = line_errors(case, at)
     for name, ends in at.items():
         contrast, entry = found.contrast(name), diagnosis[name]
         numbers = {
             "truth": true_contrast(case, name, *ends),
             "model": on_curve(diagnosis.effects.curve(name, entry.recommended), *ends),
             **{field: getattr(contrast, field) for field in ("estimate", "lower", "upper")},
+            **of_line[name],
         }
         labels = {"table": table, "kind": kind, "seed": seed, "rows": len(case.X), "feature": name}
         scaled = {field: np.nan if value is None else value / unit for field, value in numbers.items()}
@@ -79,6 +99,7 @@ def figures(rows):
     """A contrast without an interval counts as not covered."""
     truth, is_reliable = rows["truth"], rows["verdict"] == "reliable"
     large, model_error = truth.abs() > LARGE, (rows["model"] - truth).abs()
+    line, line_reach = truth + rows["line_error"], 1.96 * rows["line_sd"]
     return {
         "covers": truth.between(rows["lower"], rows["upper"]).mean(),
         "rmse_ratio": np.sqrt(((rows["estimate"] - truth) ** 2).mean() / (model_error**2).mean()),
@@ -89,6 +110,8 @@ def figures(rows):
         "close_called_reliable": is_reliable[large & (model_error <= 0.1 * truth.abs())].mean(),
         "wrong_no_effect": (rows["verdict"] == "no_effect")[truth.abs() > 0.2].mean(),
         "nothing_called_no_effect": (rows["verdict"] == "no_effect")[truth == 0].mean(),
+        "line_half_width": line_reach.median(),
+        "line_sign_settled": (line * np.sign(truth) > line_reach)[large].mean(),
         "contrasts": len(rows),
     }
 
