@@ -139,7 +139,9 @@ def test_several_classes_get_a_verdict_each():
         < 0
         < diagnosis.feature("x2", output="low").slopes["pd"]
     )
-    assert diagnosis["z1"].verdict == "no_effect"
+    # The features explain too little of the middle class to rule a small effect out.
+    noise = [diagnosis.feature(name, output=own) for name in ("z1", "z2", "z3") for own in ("low", "top")]
+    assert {entry.verdict for entry in noise} == {"no_effect"}
 
 
 def test_the_result_ranks_prints_plots_and_survives_a_file(tmp_path):

@@ -8,7 +8,7 @@ from tree_cases import awkward_table
 import effectlens as el
 from effectlens._analysis.additive import gram
 from effectlens._analysis.additive.hats import Hats
-from effectlens._analysis.additive.penalised import PenalisedSystem
+from effectlens._analysis.additive.penalised import PenalisedSystem, penalised_inverse
 from effectlens._analysis.boosting.trees import fit_plain
 from effectlens._analysis.reference.products import ProductDesign
 
@@ -77,6 +77,14 @@ def test_a_system_with_many_faint_coefficients_is_solved_as_a_whole(correlation)
     system, inverse = PenalisedSystem(matrix, penalty), np.linalg.inv(matrix + np.diag(penalty))
     np.testing.assert_allclose(system.solve(right), inverse @ right, atol=1e-6)
     np.testing.assert_allclose(system.freedom, np.diag(inverse @ matrix), atol=2e-3)
+
+
+@pytest.mark.parametrize("size", [1, 64, 65, 301])
+def test_inverting_by_halves_gives_the_inverse(size):
+    rng = np.random.default_rng(size)
+    design, penalty = rng.normal(size=(200, size)), rng.uniform(0.1, 10, size)
+    plain = np.linalg.inv(design.T @ design + np.diag(penalty))
+    np.testing.assert_allclose(penalised_inverse(design.T @ design, penalty), plain, atol=1e-9)
 
 
 def test_one_tree_finds_the_means_of_cells_that_it_can_cut_out():

@@ -22,6 +22,10 @@ MOST_PENALTY = 1e12
 _LARGEST_MARGIN = 15.0
 _REWEIGHTINGS = 15
 _SMOOTHING_ROUNDS = 40
+# A Gram matrix serves until the rows' weights have moved by this share of their sum.
+_STALE = 0.2
+# Penalties creep toward their values, so a step in the direction of the last one is made this much longer.
+_STRETCH = 2.0
 
 
 def inverse_link(link: Link, margin: Floats) -> tuple[Floats, Floats]:
@@ -90,20 +94,26 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
         margin, penalty = start.margin, penalty * np.sqrt(np.diag(start.gram)[0])
         penalty[: len(start.penalty)] = start.penalty
         coefficients[: len(start.penalty)] = start.coefficients
+    of_gram = np.zeros(len(weights))
     for _ in range(1 if link == "identity" else _REWEIGHTINGS):
         mean, slope = inverse_link(link, margin)
-        working, working_weights = margin + (target - mean) / slope, weights * slope
-        gram = design.gram(working_weights, needed=penalty < MOST_PENALTY)
+        working_weights = weights * slope
+        if np.abs(working_weights - of_gram).sum() > _STALE * working_weights.sum():
+            gram, of_gram = design.gram(working_weights, needed=penalty < MOST_PENALTY), working_weights
+        # The score is exact, so an old Gram matrix changes the steps but not where they lead.
+        of_rows = of_gram * margin + weights * (target - mean)
+        squares = weights @ ((target - mean) ** 2 / slope) + margin @ (2 * of_rows - of_gram * margin)
         # A coefficient that the Gram matrix leaves out would be infinite if it kept its moment.
-        moment = design.moment(working_weights * working) * (gram.diagonal() > 0)
-        problem = _LeastSquares(design, gram, moment, float(working_weights @ working**2), weights.sum())
-        before = penalty
+        moment = design.moment(of_rows) * (gram.diagonal() > 0)
+        problem = _LeastSquares(design, gram, moment, float(squares), weights.sum())
+        before, previous = penalty, margin
         proposed, penalty, noise, freedom = problem.solve(penalty, _PRIOR_SD[link], fixed_noise)
-        if link != "identity":
+        if link == "identity":
+            coefficients, margin = proposed, design.times(proposed)
+        else:
             # Shrunk to the new penalty, under which any step would otherwise look like a gain.
             last = coefficients * np.sqrt(np.minimum(before / penalty, 1))
-            proposed = _descending(design, link, target, weights, penalty, last, proposed)
-        coefficients, previous, margin = proposed, margin, design.times(proposed)
+            coefficients, margin = _descending(design, link, target, weights, penalty, last, proposed)
         if np.average((margin - previous) ** 2, weights=working_weights) < 1e-3:
             break
     mean = inverse_link(link, margin)[0]
@@ -129,8 +139,11 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
 
 def _descending(
     design: Design, link: Link, target: Floats, weights: Floats, penalty: Floats, start: Floats, end: Floats
-) -> Floats:
-    """Newton's step, halved while it raises the loss: one surprising row can throw it off without limit."""
+) -> tuple[Floats, Floats]:
+    """The coefficients and margins after Newton's step.
+
+    It is halved while it raises the loss: one surprising row can throw it off without limit.
+    """
     margins = design.times(np.column_stack([start, end - start]))
 
     def loss(share: float) -> float:
@@ -142,7 +155,8 @@ def _descending(
         return float(weights @ misfit + penalty @ (start + share * (end - start)) ** 2 / 2)
 
     before = loss(0.0)
-    return start + next((share for share in 0.5 ** np.arange(40) if loss(share) <= before), 0) * (end - start)
+    share = next((share for share in 0.5 ** np.arange(40) if loss(share) <= before), 0)
+    return start + share * (end - start), margins @ [1, share]
 
 
 def as_row_counts(weights: Floats, deviations: Floats) -> float:
@@ -166,19 +180,22 @@ class _LeastSquares:
         self, penalty: Floats, prior_sd: float, fixed_noise: float | None
     ) -> tuple[Floats, Floats, float, float]:
         """Coefficients, penalties, noise variance and degrees of freedom, by Fellner-Schall updates."""
-        settled = np.full(len(penalty), np.inf)
+        settled, last = np.full(len(penalty), np.inf), np.zeros(len(penalty))
         family, pulls = self.design.family_of, self.design.pulls
         for remaining in reversed(range(_SMOOTHING_ROUNDS)):
             system = PenalisedSystem(self.gram, penalty)
             coefficients, freedom = system.solve(self.moment), system.freedom
             left = self.sum_of_squares - float(coefficients @ (2 * self.moment - self.gram @ coefficients))
             noise = fixed_noise or max(left / max(self.n_rows - float(freedom.sum()), 1), LEAST_NOISE)
-            if not remaining or np.abs(freedom - settled).sum() < 0.03 * len(pulls):
+            if not remaining or np.abs(freedom - settled).sum() < max(0.03 * len(pulls), freedom.sum() / 100):
                 break
             used, wiggle = (np.bincount(family, own, len(pulls)) for own in (freedom, coefficients**2))
             weight = noise * np.maximum(used + pulls, 1e-9) / np.maximum(wiggle, 1e-30)
             weight[0] = 0
-            settled, penalty = freedom, np.clip(weight, noise / prior_sd**2, MOST_PENALTY)[family]
+            limits = noise / prior_sd**2, MOST_PENALTY
+            step = np.log(weight.clip(*limits)[family] / penalty)
+            stretch = np.where((step * last > 0) & (np.abs(step) < 1), _STRETCH, 1.0)
+            settled, last, penalty = freedom, step, (penalty * np.exp(stretch * step)).clip(*limits)
         return coefficients, penalty, float(noise), float(freedom.sum())
 
 

@@ -10,6 +10,7 @@ _FAINT = 0.02
 _TOLERANCE, _MOST_STEPS = 1e-8, 200
 # Relative. It keeps exact duplicates positive through rounding.
 _JITTER = 1e-12
+_SMALL_TRIANGLE = 64
 
 
 def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
@@ -20,8 +21,19 @@ def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
     return linalg.cholesky(matrix, overwrite_a=True, check_finite=False)
 
 
+def _inverted(upper: Floats) -> Floats:
+    """In place, and by halves: OpenBLAS multiplies triangles several times as fast as it inverts them."""
+    if len(upper) <= _SMALL_TRIANGLE:
+        upper[:] = linalg.lapack.dtrtri(upper)[0]
+        return upper
+    half = len(upper) // 2
+    corner = linalg.blas.dtrmm(-1.0, _inverted(upper[:half, :half]), upper[:half, half:])
+    upper[:half, half:] = linalg.blas.dtrmm(1.0, _inverted(upper[half:, half:]), corner, side=1)
+    return upper
+
+
 def penalised_inverse(gram: Floats, penalty: Floats) -> Floats:
-    upper = linalg.lapack.dpotri(penalised_factor(gram, penalty), overwrite_c=True)[0]
+    upper = linalg.lapack.dlauum(_inverted(penalised_factor(gram, penalty)), overwrite_c=True)[0]
     inverse = upper + upper.T
     inverse[np.diag_indices_from(inverse)] /= 2
     return inverse
@@ -40,8 +52,8 @@ class PenalisedSystem:
         self._clear, self._faint = clear, faint = np.flatnonzero(~is_faint), np.flatnonzero(is_faint)
         lines = gram[clear]
         factor = penalised_factor(lines.take(clear, axis=1), penalty[clear])
-        self._root = linalg.lapack.dtrtri(factor, overwrite_c=True)[0]
-        self._across = self._root.T @ lines.take(faint, axis=1)
+        self._root = _inverted(factor)
+        self._across = linalg.blas.dtrmm(1.0, self._root, lines.take(faint, axis=1).T, side=1).T
         # What the rows say of each faint coefficient, beyond what the clear ones explain.
         beyond = np.maximum(gram.diagonal()[faint] - np.einsum("cf,cf->f", self._across, self._across), 0)
         self._pivots = beyond + penalty[faint]

@@ -104,10 +104,8 @@ class Correction:
         self._step = linalg.cho_solve((penalised_factor(gram, likely), False), score, check_finite=False)
         self._lean = self._step - inverse @ score
         self._from_noise = _deviations(sums.scores.values, information[:, None], sizes) @ inverse
-        root = inverse * np.sqrt(noise * wide)
-        self._unidentified = root @ root.T
+        self._inverse, self._noise, self._prior_root = inverse, noise, np.sqrt(noise * wide)
         self._rows = int(sums.rows.values)
-        self._expected = noise * inverse - self._unidentified
         self._freedom = (
             min(np.count_nonzero(own) for own in np.split(information, np.cumsum(sizes)[:-1])) - 1.0
         )
@@ -125,12 +123,14 @@ class Correction:
         gradient = gradient * scale[:, None]
         # Picking all the coefficients would copy the matrices for every path.
         own: Any = slice(None) if np.array_equal(coefficients, np.arange(len(self._step))) else coefficients
+        representer = gradient @ self._inverse[own]
+        unidentified = (root := representer * self._prior_root) @ root.T
         return Estimates(
             values + gradient @ self._step[own],
             self._from_noise[:, own] @ gradient.T,
             _deviations(numerators, denominators, sizes) * scale,
-            gradient @ self._expected[own][:, own] @ gradient.T,
-            gradient @ self._unidentified[own][:, own] @ gradient.T,
+            self._noise * representer[:, own] @ gradient.T - unidentified,
+            unidentified,
             gradient @ self._lean[own],
             self._freedom,
             self._rows,

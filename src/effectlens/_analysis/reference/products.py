@@ -175,7 +175,8 @@ class ProductDesign(Design):
         self.pulls = np.concatenate([main.pulls, np.zeros(1 + len(levels)), np.full(len(pairs), _PAIR_PULL)])
 
     def times(self, coefficients: Floats) -> Floats:
-        return self.main.times(coefficients[: self.main.size]) + self.dense @ coefficients[self.main.size :]
+        main, own = np.split(coefficients, [self.main.size])
+        return self.main.times(main) + (own.T @ self.dense.T).T
 
     def moment(self, values: Floats) -> Floats:
         return np.append(self.main.moment(values), values @ self.dense)
