@@ -141,6 +141,15 @@ def test_screening_a_wide_table_finds_real_partners_only(rng):
     assert [diagnosis[name].dependence for name in list(X)[2:10]] == [0] * 8
 
 
+def test_a_wide_table_shows_a_partner_that_only_helps_beside_another(rng):
+    X = pd.DataFrame(rng.normal(size=(1500, 200))).add_prefix("v").rename(columns={"v0": "net", "v1": "tax"})
+    X["tax"] = _without_own_trend(X["tax"], X["net"])
+    X["gross"] = X["net"] + X["tax"] + 0.2 * rng.normal(size=len(X))
+    entry = el.diagnose(lambda X: X["net"], X, "net")["net"]
+    assert set(entry.partners) == {"gross", "tax"}
+    assert entry.dependence == pytest.approx(1 / 1.04, abs=0.02)
+
+
 @pytest.mark.parametrize("with_y", [True, False])
 def test_a_long_tailed_column_does_not_hide_an_ordinary_effect(X, rng, with_y):
     X["a"] = np.exp(2 * X["a"])

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from effectlens._analysis.additive.penalised import penalised_inverse
 from effectlens._analysis.additive.terms import make_term
 from effectlens._analysis.boosting.trees import Codes
 from effectlens._analysis.dependence.extrapolation import off_data_by_level, off_data_by_value
@@ -27,6 +28,7 @@ _ROWS = 6000
 # Among many columns, a correlation of this many standard errors is still chance.
 CHANCE = 4.5
 _MOST_PREDICTORS = 30
+_PARTIAL_RIDGE = 1e-3
 _MOST_PIECES = 8
 _MOST_LEVELS = 30
 # A numeric column with so few values has no bell of residuals; each value is predicted like a level.
@@ -104,7 +106,8 @@ class DependenceSearch:
             as_codes(codes),
             Bases(self._terms, points, self._weights, shared=not screened),
         )
-        self._association = association(codes[: block.n_rows]) if screened else None
+        real = codes[: block.n_rows]
+        self._association = np.maximum(association(real), _partial_association(real)) if screened else None
 
     def _points(self, column: Column) -> Floats:
         points = self._block.points(column)
@@ -116,7 +119,7 @@ class DependenceSearch:
         rows = np.isfinite(points)
         if rows.sum() < FEWEST_ROWS:
             return None
-        others = self._predictors(plan.column)
+        others, n_smoothed = self._predictors(plan.column)
         if not others or np.ptp(points[rows]) == 0:
             return Dependence(0.0, (), np.zeros(len(plan.grid)))
         # A supposed row's own value plays no part, and may be missing.
@@ -124,7 +127,7 @@ class DependenceSearch:
         rows = np.isfinite(points)
         real = self._real[rows]
         terms = [self._terms[index] for index in others]
-        smoother = Smoother(self._bases, others, rows)
+        smoother = Smoother(self._bases, others[:n_smoothed], rows)
         study = _FeatureStudy(smoother, self._codes.take(others, axis=1)[rows], self._seed, real)
         as_levels = plan.is_category or has_few_values(points)
         strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan)
@@ -136,16 +139,23 @@ class DependenceSearch:
             off[~real] if self._supposed else None,
         )
 
-    def _predictors(self, column: Column) -> list[int]:
+    def _predictors(self, column: Column) -> tuple[list[int], int]:
+        """The terms for the trees, and how many of the first are worth a curve in the additive stage."""
         positions = [term.column.position for term in self._terms]
         if column.position not in positions:
-            return []
+            return [], 0
         own = positions.index(column.position)
         if self._association is None:
-            return [index for index in range(len(positions)) if index != own]
+            return [index for index in range(len(positions)) if index != own], len(positions) - 1
         order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
         # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
-        return order if self._association[own, order[0]] > CHANCE / np.sqrt(self._block.n_rows) else []
+        is_clear = self._association[own] > CHANCE / np.sqrt(self._block.n_rows)
+        if not is_clear[order[0]]:
+            return [], 0
+        # The order of a category's codes means little, so its correlations rule nothing out.
+        is_category = np.array([isinstance(term.column, CategoryColumn) for term in self._terms])
+        smoothed = is_clear | is_category | is_category[own]
+        return sorted(order, key=lambda index: not smoothed[index]), int(smoothed[order].sum())
 
 
 def association(codes: Floats) -> Floats:
@@ -154,6 +164,17 @@ def association(codes: Floats) -> Floats:
     both = ratio(both - both.mean(axis=0), both.std(axis=0))
     size = codes.shape[1]
     return np.abs(both.T @ both / len(codes)).reshape(2, size, 2, size).max(axis=(0, 2))
+
+
+def _partial_association(codes: Floats) -> Floats:
+    """Columns x columns: correlations with the rest held fixed, shrunk so that chance gives the usual size.
+
+    They show a column that only helps beside another, as tax does when net pay is gross pay less tax.
+    """
+    scaled = ratio(codes - codes.mean(axis=0), codes.std(axis=0))
+    precision = penalised_inverse(scaled.T @ scaled / len(codes), np.full(codes.shape[1], _PARTIAL_RIDGE))
+    spreads = np.sqrt(precision.diagonal())
+    return np.abs(precision) / np.outer(spreads, spreads) * np.sqrt(max(1 - codes.shape[1] / len(codes), 0))
 
 
 @dataclass(frozen=True)
@@ -243,7 +264,8 @@ class _FeatureStudy:
     def _partner_scores(self, targets: Floats, strength: float, by_trees: Floats) -> Floats:
         if strength < _BEYOND:
             return np.zeros(len(by_trees))
-        alone, beyond = self.smoother.contributions(targets, _BEYOND)
+        smoothed = self.smoother.contributions(targets, _BEYOND)
+        alone, beyond = (np.pad(own, (0, len(by_trees) - len(own))) for own in smoothed)
         beyond = np.maximum(beyond, by_trees)
         scores = np.maximum(alone, beyond)
         return np.where(
