@@ -26,6 +26,7 @@ from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree import engine as tree_engine
 from effectlens._engines.tree import rowsets, sorting
+from effectlens._engines.tree.ranking import count_below
 from effectlens._engines.tree.rowsets import COUNTED_TILE
 from effectlens._study.options import Options
 
@@ -222,3 +223,11 @@ COLUMNS = {
 def test_the_bucket_sort_equals_numpys(kind):
     values = COLUMNS[kind](np.random.default_rng(0))
     np.testing.assert_array_equal(sorting.by_buckets(values), np.sort(values[np.isfinite(values)]))
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+@pytest.mark.parametrize("n_edges", [0, 1, 40, 3000])
+def test_the_kernel_counts_edges_below_a_value_as_numpy_does(kind, n_edges):
+    values = COLUMNS[kind](np.random.default_rng(0))
+    edges = np.unique(values[np.isfinite(values)][:n_edges])
+    np.testing.assert_array_equal(count_below(values, edges), edges.searchsorted(values))

@@ -1,5 +1,7 @@
 """Where curves are evaluated. Every function takes the column's finite values, sorted."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from effectlens._data.columns import ScalarColumn
@@ -100,7 +102,7 @@ def ale_edges(ordered: Floats, bins: int) -> Floats:
     return np.union1d(edges, _ranked(remaining, lost + 1)[:-1])
 
 
-def _count_below(values: Floats, edges: Floats) -> Ints:
+def count_below(values: Floats, edges: Floats) -> Ints:
     """A binary search mispredicts its branches, so on many values and few edges comparing all is quicker."""
     if len(edges) > 100 or len(values) < 2000:
         return edges.searchsorted(values)
@@ -110,9 +112,9 @@ def _count_below(values: Floats, edges: Floats) -> Ints:
     return counts.astype(np.intp)
 
 
-def bin_of(values: Floats, edges: Floats) -> Ints:
+def bin_of(values: Floats, edges: Floats, count: Callable[[Floats, Floats], Ints] = count_below) -> Ints:
     """For any values: the 0-based bin (e[k], e[k+1]], the first closed below; -1 outside or missing."""
-    bins = _count_below(values, edges[1:-1])
+    bins = count(values, edges[1:-1])
     if len(edges):
         bins[~((values >= edges[0]) & (values <= edges[-1]))] = -1
     return bins if len(edges) else bins - 1

@@ -11,7 +11,7 @@ import pandas as pd
 from effectlens._data import grids
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
-from effectlens._data.grids import sorted_finite
+from effectlens._data.grids import count_below, sorted_finite
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.tally import Numbers, level_counts
 from effectlens._errors import InputError
@@ -49,7 +49,9 @@ class GridOptions:
     edges: Mapping[int, Any] = field(default_factory=dict)
     # Positions of numbers that the model reads as categories: between two codes there is nothing.
     coded: frozenset[int] = frozenset()
+    # The tree engine has quicker ways to the same results.
     sort: Callable[[Floats], Floats] = sorted_finite
+    count_below: Callable[[Floats, Floats], Ints] = count_below
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class FeaturePlan:
     notes: tuple[Message, ...] = ()
     # Whether the lowest value alone would fill a bin.
     tied_minimum: bool = False
+    count_below: Callable[[Floats, Floats], Ints] = count_below
 
     @property
     def name(self) -> Label:
@@ -93,7 +96,9 @@ class FeaturePlan:
     def bins(self, block: Block) -> Ints:
         """Each row's ALE bin, or its level's place in `edges`; -1 for a row that has none."""
         points = block.points(self.column)
-        return place_among(points, self.edges) if self.is_category else grids.bin_of(points, self.edges)
+        if self.is_category:
+            return place_among(points, self.edges)
+        return grids.bin_of(points, self.edges, self.count_below)
 
     def count_numbers(self, points: Floats, ordered: Floats) -> tuple[Any, ...]:
         """The fields of one group's `Coverage`, from its points and those that are finite, sorted."""
@@ -174,6 +179,7 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
         bars=grids.histogram_bars(bulk, column),
         notes=tuple(notes),
         tied_minimum=len(edges) > 1 and bool((bulk == edges[0]).sum() > max(1, len(bulk) / options.bins)),
+        count_below=options.count_below,
     )
     if block.groups is None and column.position not in block.tallies:
         block.counted[column.position] = plan, plan.count_numbers(points, ordered)

@@ -44,9 +44,10 @@ def plan_features(
     options = replace(options, coded=options.coded | coded_features(study))
     if study.engine.name == "tree" and study.rows.n_rows >= _LONG_COLUMN:
         # Other models are too slow to notice the sort, and should not wait for numba.
+        from effectlens._engines.tree.ranking import count_below
         from effectlens._engines.tree.sorting import quickest_sort
 
-        options = replace(options, sort=quickest_sort())
+        options = replace(options, sort=quickest_sort(), count_below=count_below)
 
     @cache
     def similarity() -> LevelSimilarity:

@@ -16,6 +16,8 @@ from effectlens._types import Floats, Ranks
 
 # Per-row results of one tile, 16 MB: more would fall out of the processor's cache.
 TILE_CELLS = 2_000_000
+# Half of that is quicker still, as long as a tile keeps this many rows to share the cost of starting a tree.
+_AMPLE_ROWS = 1024
 # Python sees Ctrl-C only between kernel calls.
 _NODES_PER_CALL = 200_000
 # Evaluating a tree whole costs every row all its nodes; in larger trees, walking only where rows go wins.
@@ -98,7 +100,9 @@ class Pass:
     def _run(self, ranks: Ranks, per_row: bool, weights: Floats | None) -> Iterator[tuple[slice, Floats]]:
         ensemble, n_rows = self._ensemble, ranks.shape[1]
         most = COUNTED_TILE if weights is None else TILE
-        most = min(TILE, TILE_CELLS // math.prod(self._shape)) if per_row else most
+        if per_row:
+            fitting = TILE_CELLS // math.prod(self._shape)
+            most = min(TILE, fitting, max(fitting // 2, _AMPLE_ROWS))
         tile_rows = tile_size(n_rows, most, self._cut_counts)
         stride = tile_rows if per_row else 1
         n_points = max((probe.n_cells for probe in self._probes), default=0)

@@ -15,11 +15,18 @@ from effectlens._engines.tree import kernels
 from effectlens._models.libraries import Unsupported
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._models.trees.model import TreeModel
-from effectlens._types import Floats, Ranks
+from effectlens._types import Floats, Ints, Ranks
 
 # Held while code of the user's model runs, which need not be safe on two threads.
 MODEL_LOCK = threading.RLock()
 _MOST_BUCKETS = 4096
+
+
+def count_below(values: Floats, edges: Floats) -> Ints:
+    """As `grids.count_below`."""
+    counts, buckets = np.empty(len(values), np.int32), np.empty(_MOST_BUCKETS, np.int32)
+    kernels.rank(np.ascontiguousarray(values, float), np.ascontiguousarray(edges, float), buckets, counts)
+    return counts.astype(np.intp)
 
 
 def rank_columns(
