@@ -145,6 +145,21 @@ def test_duplicates_get_a_wide_interval_each_and_a_tight_one_together(X, rng):
     assert abs(joint.estimate - (a.end - a.start)) < 3 * joint.std_error < 0.35
 
 
+@pytest.mark.parametrize(
+    ("restate", "is_noted"),
+    [
+        (lambda y: np.exp(-y), True),
+        (lambda y: y.round(1), True),
+        (lambda y: y + np.sin(np.arange(N)), False),
+        (lambda y: y.where(np.arange(N) % 2 == 0), False),
+    ],
+)
+def test_a_column_that_restates_the_target_gets_a_note(X, rng, restate, is_noted):
+    y = X["a"] + rng.normal(size=N)
+    notes = el.contrasts(None, X.assign(late=restate(y)), "a", y=y).notes
+    assert any("almost exactly from late" in note for note in notes) == is_noted
+
+
 def test_clusters_give_the_sandwich_of_a_regression(rng):
     shop = np.repeat(np.arange(100), 20)
     X = pd.DataFrame({"flag": rng.integers(0, 2, 100)[shop], "a": rng.normal(size=2000)})

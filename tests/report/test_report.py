@@ -319,6 +319,16 @@ def test_a_faulty_model_is_a_caution_on_the_first_screen():
     assert page.count("この曲線は誤っている可能性があります") == 2
 
 
+@pytest.mark.parametrize(
+    ("columns", "caution"), [(["a", "b"], "almost perfectly"), (["a", "late"], "almost exactly from late")]
+)
+def test_a_target_that_the_columns_give_away_is_a_caution_on_the_first_screen(columns, caution):
+    y = np.arange(300) % 2
+    X = pd.DataFrame(np.random.default_rng(0).normal(8 * y, size=(2, 300)).T, columns=["a", "b"])
+    X = X.assign(late=1 - y)[columns]
+    assert caution in first_screen(el.report(LogisticRegression().fit(X, y), X, y=y).to_html())
+
+
 def test_importing_loads_no_heavy_library():
     heavy = {"matplotlib", "numba", "jinja2", "dask", "distributed"}
     code = f"import sys; from effectlens import *; print(*{heavy} & set(sys.modules))"

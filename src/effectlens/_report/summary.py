@@ -24,7 +24,12 @@ from effectlens._types import Floats, Label
 
 _MOST_TOLD, _MOST_DOUBTFUL, _MOST_GROUPS, _MOST_DRAWN = 6, 2, 3, 30
 _LISTED_AS = {"small": "slight", "unclear": "without_effect"}
-_MODEL_FAULTS = ("notes.depends_on_batch", "notes.misread_labels")
+_CAUTIONS = (
+    "notes.depends_on_batch",
+    "notes.misread_labels",
+    "contrasts.gives_target",
+    "contrasts.separated",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -219,7 +224,7 @@ def cautions(report: Report) -> list[str]:
     diagnosis = report.diagnosis
     found: list[str] = [say("weak_model")] if report.score and is_weak(report.score) else []
     notes = {note.key: note for note in diagnosis.notes if isinstance(note, Message)}
-    found += [notes[code] for code in _MODEL_FAULTS if code in notes]
+    found += [notes[code] for code in _CAUTIONS if code in notes]
     if diagnosis.contrasts is None:
         found.append(say("older_file"))
     elif all(own.estimate is None for own in diagnosis.contrasts.entries):

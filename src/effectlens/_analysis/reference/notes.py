@@ -4,11 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
+from effectlens._analysis.additive.planning import FEWEST_ROWS
 from effectlens._analysis.reference.answers import Answers
 from effectlens._analysis.reference.estimate import OutputEstimates
 from effectlens._data.units import REPEATED_SHARE
 from effectlens._messages import Message, message
+from effectlens._moments import ratio
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Label
 
@@ -16,6 +19,8 @@ from effectlens._types import Label
 _RUN, _BEYOND_CHANCE = 0.1, 4.0
 # A table whose target changes this seldom, or this nearly always one way, was sorted by it.
 _FEW_CHANGES, _ONE_WAY = 10, 0.9
+# A column restates the target from this rank correlation, which a rounded copy still reaches.
+_SAME_ORDER, _ORDERED_ROWS = 0.999, 2000
 
 
 def notes_on(answers: Answers) -> Iterator[Message]:
@@ -40,13 +45,30 @@ def notes_on(answers: Answers) -> Iterator[Message]:
         for output, own in enumerate(group)
         if isinstance(own, OutputEstimates) and own.fit.is_separated
     }
-    if separated:
+    if fitted and (restating := _restating_target(answers)):
+        yield message("contrasts.gives_target", columns=restating)
+    elif separated:
         yield message("contrasts.separated", outputs=tuple(separated))
     for output in range(len(answers.study.predictor.outputs)):
         if (finding := independence(answers, output)).status == "warning":
             assert isinstance(finding.message, Message)
             yield finding.message
             return
+
+
+def _restating_target(answers: Answers) -> tuple[Label, ...]:
+    """The columns that order the rows as the target does, if there are others for them to hide."""
+    rows, columns = answers.study.rows.spread_out(_ORDERED_ROWS), answers.study.model_columns
+    if rows.y is None or len(columns) < 2:
+        return ()
+    values = np.column_stack([rows.y, *map(rows.points, columns)])[~np.isnan(rows.y).all(axis=1)]
+    if len(values) < FEWEST_ROWS:
+        return ()
+    # Gaps count against a column, since it hides nothing in those rows.
+    ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
+    targets, others = np.hsplit(ratio(ranks - ranks.mean(axis=0), ranks.std(axis=0)), [rows.y.shape[1]])
+    closeness = np.abs(targets.T @ others).min(axis=0) / len(ranks)
+    return tuple(columns[index].name for index in np.flatnonzero(closeness > _SAME_ORDER))
 
 
 def _obstacles(answers: Answers) -> Iterator[Message]:
