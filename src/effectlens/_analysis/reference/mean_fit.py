@@ -168,7 +168,11 @@ class MeanFitter:
         amplitudes = [
             self._amplitude(index, additive.coefficients[span]) for index, span in enumerate(main.spans)
         ]
-        most = min(_MOST_PRODUCTS, main.block.n_rows // 2)
+        known = target[additive.weights > 0]
+        is_binary = link == "logit" and np.isin(known, (0, 1)).all()
+        # What a 0/1 target can show is limited by its rarer value, not by the rows.
+        evidence = int(min(known.sum(), (1 - known).sum())) if is_binary else main.block.n_rows
+        most = min(_MOST_PRODUCTS, evidence // 2)
         products = self._screen.choose(additive.weights * additive.residuals, np.array(amplitudes), most)
         smooth = fit_additive(ProductDesign(main, products), target, link, additive)
         weights, scaled = smooth.weights, (smooth.fitted + smooth.residuals) / smooth.unit
@@ -186,7 +190,6 @@ class MeanFitter:
         of_trees = trees.predict(self._codes, self._folds)
         held_out = margins[self._folds, np.arange(len(target))] + of_trees
         average = np.average(scaled, weights=weights)
-        is_binary = link == "logit" and np.isin(target[weights > 0], (0, 1)).all()
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
         means = smooth.unit * inverse_link(link, held_out)[0]
         return MeanFit(
