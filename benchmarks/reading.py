@@ -60,6 +60,9 @@ def as_csv(make, rows, block=50_000):
 
 
 def speed(figures):
+    # From 3.1 on, pandas reads a file on several threads.
+    if "max_threads" in dir(pd.options.mode):
+        pd.options.mode.max_threads = 1
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for make in (numbers, mixed):

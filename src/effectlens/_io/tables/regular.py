@@ -107,7 +107,8 @@ class _Body:
 
     def columns(self, expected: list[_Expected | None], words: set[int]) -> tuple[list[Cells], int]:
         numbers = {at: own for at, own in enumerate(expected) if own}
-        values: dict[int, list[NDArray[Any]]] = {at: [] for at in numbers}
+        n_lines = self.text.count(b"\n", self.start, self.end) + 1
+        values = {at: np.empty(n_lines, float if own.has_point else np.int64) for at, own in numbers.items()}
         texts = {at: _GrowingText() for at in range(self.width) if at not in numbers}
         rows = 0
         for block in self._blocks():
@@ -126,13 +127,13 @@ class _Body:
             for at in list(values):
                 part = frame[at].to_numpy()
                 if _is_plain(part, numbers[at]) and (numbers[at].has_point or at not in codes):
-                    values[at].append(part)
+                    values[at][rows - len(part) : rows] = part
                 else:
                     del values[at]
         columns: dict[int, Cells] = {at: text.whole() for at, text in texts.items()}
         columns.update(self._texts(sorted(set(range(self.width)) - values.keys() - texts.keys())))
         for at in list(values):
-            whole, own = np.concatenate(values.pop(at)), numbers[at]
+            whole, own = values.pop(at)[:rows], numbers[at]
             gap = own.gap if own.gap and np.isnan(whole).any() else ""
             columns[at] = Plain(whole_if_all(whole), own.has_point, gap, partial(self._text, at))
         return [columns[at] for at in range(self.width)], rows
