@@ -160,6 +160,15 @@ def test_a_column_that_restates_the_target_gets_a_note(X, rng, restate, is_noted
     assert any("almost exactly from late" in note for note in notes) == is_noted
 
 
+@pytest.mark.parametrize(("rows", "log_ratio"), [(60, -4.6), (60, -6), (5, -4), (60, 4)])
+def test_a_small_level_with_a_far_rate_gets_the_ratio_of_a_poisson_regression(X, rng, rows, log_ratio):
+    X = X[["a"]].assign(flag=(np.arange(N) < rows) * 1)
+    y = rng.poisson(np.exp(5 + 0.5 * X["a"] + log_ratio * X["flag"]))
+    theirs = smf.poisson("y ~ a + flag", X.assign(y=y)).fit(disp=False)
+    found = el.contrasts(None, X, "flag", y=y, kind="ratio").contrast("flag")
+    assert abs(np.log(found.estimate) - theirs.params["flag"]) < theirs.bse["flag"]
+
+
 def test_clusters_give_the_sandwich_of_a_regression(rng):
     shop = np.repeat(np.arange(100), 20)
     X = pd.DataFrame({"flag": rng.integers(0, 2, 100)[shop], "a": rng.normal(size=2000)})

@@ -141,6 +141,12 @@ def test_screening_a_wide_table_finds_real_partners_only(rng):
     assert [diagnosis[name].dependence for name in list(X)[2:10]] == [0] * 8
 
 
+def test_a_short_wide_table_keeps_partners_that_are_each_within_chance(rng):
+    X = pd.DataFrame(rng.normal(size=(300, 400))).add_prefix("v")
+    X["v0"] = X.iloc[:, 1:11].sum(axis=1) + 0.1 * rng.normal(size=300)
+    assert el.diagnose(lambda X: X["v0"], X, "v0")["v0"].dependence > 0.97
+
+
 def test_a_wide_table_shows_a_partner_that_only_helps_beside_another(rng):
     X = pd.DataFrame(rng.normal(size=(1500, 200))).add_prefix("v").rename(columns={"v0": "net", "v1": "tax"})
     X["tax"] = _without_own_trend(X["tax"], X["net"])

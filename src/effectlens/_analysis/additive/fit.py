@@ -22,8 +22,10 @@ MOST_PENALTY = 1e12
 _LARGEST_MARGIN = 15.0
 _REWEIGHTINGS = 15
 _SMOOTHING_ROUNDS = 40
-# A Gram matrix serves until the rows' weights have moved by this share of their sum.
+# A Gram matrix serves until the weights have moved by this share, overall or at some level or knot.
 _STALE = 0.2
+# On the link: the last step of a fit moves no level or knot further.
+_SETTLED = 0.05
 # Penalties creep toward their values, so a step in the direction of the last one is made this much longer.
 _STRETCH = 2.0
 
@@ -94,12 +96,13 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
         margin, penalty = start.margin, penalty * np.sqrt(np.diag(start.gram)[0])
         penalty[: len(start.penalty)] = start.penalty
         coefficients[: len(start.penalty)] = start.coefficients
-    of_gram = np.zeros(len(weights))
-    for _ in range(1 if link == "identity" else _REWEIGHTINGS):
+    of_gram, drift = np.zeros(len(weights)), 0.0
+    for _ in range(_REWEIGHTINGS):
         mean, slope = inverse_link(link, margin)
         working_weights = weights * slope
-        if np.abs(working_weights - of_gram).sum() > _STALE * working_weights.sum():
-            gram, of_gram = design.gram(working_weights, needed=penalty < MOST_PENALTY), working_weights
+        if drift > _STALE or np.abs(working_weights - of_gram).sum() > _STALE * working_weights.sum():
+            gram = design.gram(working_weights, needed=penalty < MOST_PENALTY)
+            of_gram, gram_margin = working_weights, margin
         # The score is exact, so an old Gram matrix changes the steps but not where they lead.
         of_rows = of_gram * margin + weights * (target - mean)
         squares = weights @ ((target - mean) ** 2 / slope) + margin @ (2 * of_rows - of_gram * margin)
@@ -110,11 +113,14 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
         proposed, penalty, noise, freedom = problem.solve(penalty, _PRIOR_SD[link], fixed_noise)
         if link == "identity":
             coefficients, margin = proposed, design.times(proposed)
-        else:
-            # Shrunk to the new penalty, under which any step would otherwise look like a gain.
-            last = coefficients * np.sqrt(np.minimum(before / penalty, 1))
-            coefficients, margin = _descending(design, link, target, weights, penalty, last, proposed)
-        if np.average((margin - previous) ** 2, weights=working_weights) < 1e-3:
+            break
+        # Shrunk to the new penalty, under which any step would otherwise look like a gain.
+        last = coefficients * np.sqrt(np.minimum(before / penalty, 1))
+        coefficients, margin = _descending(design, link, target, weights, penalty, last, proposed)
+        drift, step = (
+            _largest_move(design, of_gram / noise, margin - own) for own in (gram_margin, previous)
+        )
+        if step < _SETTLED and np.average((margin - previous) ** 2, weights=working_weights) < 1e-3:
             break
     mean = inverse_link(link, margin)[0]
     left = deviance(link, target, mean, weights) / deviance(
@@ -135,6 +141,16 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
         noise=noise,
         freedom=freedom,
     )
+
+
+def _largest_move(design: Design, information: Floats, change: Floats) -> float:
+    """The largest mean change at a level or knot, among those above a quarter of their standard error.
+
+    A small level with a low rate has almost none of the weight, so no mean over all rows shows its moves.
+    """
+    totals, sums = design.hats.moments(np.column_stack([information, information * change])).T
+    is_clear = sums**2 > totals / 16
+    return float(np.abs(sums[is_clear] / totals[is_clear]).max(initial=0))
 
 
 def _descending(

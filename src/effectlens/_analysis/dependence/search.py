@@ -29,6 +29,8 @@ _ROWS = 6000
 CHANCE = 4.5
 _MOST_PREDICTORS = 30
 _PARTIAL_RIDGE = 1e-3
+# On few rows a real partner's correlation can be within chance, so only one this slight rules it out.
+_SLIGHT = 0.06
 _MOST_PIECES = 8
 _MOST_LEVELS = 30
 # A numeric column with so few values has no bell of residuals; each value is predicted like a level.
@@ -149,12 +151,12 @@ class DependenceSearch:
             return [index for index in range(len(positions)) if index != own], len(positions) - 1
         order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
         # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
-        is_clear = self._association[own] > CHANCE / np.sqrt(self._block.n_rows)
-        if not is_clear[order[0]]:
+        chance = CHANCE / np.sqrt(self._block.n_rows)
+        if self._association[own, order[0]] <= chance:
             return [], 0
         # The order of a category's codes means little, so its correlations rule nothing out.
         is_category = np.array([isinstance(term.column, CategoryColumn) for term in self._terms])
-        smoothed = is_clear | is_category | is_category[own]
+        smoothed = (self._association[own] > min(chance, _SLIGHT)) | is_category | is_category[own]
         return sorted(order, key=lambda index: not smoothed[index]), int(smoothed[order].sum())
 
 
