@@ -137,6 +137,11 @@ class MergedByField:
         return type(self)(**{name: own and own.merge(theirs[name]) for name, own in vars(self).items()})
 
 
+def standardised(values: Floats) -> Floats:
+    """Each column with a mean of 0 and an SD of 1. A constant one is all 0."""
+    return ratio(values - values.mean(axis=0), values.std(axis=0))
+
+
 def usual_spread(values: Floats, weights: Floats) -> float:
     """The SD, unless a long tail makes it larger than the range from the 10th to the 90th percentile."""
     deviation = float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))

@@ -19,7 +19,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.plan import FeaturePlan
-from effectlens._moments import ratio
+from effectlens._moments import ratio, standardised
 from effectlens._sampling import sample_rows
 from effectlens._types import Bools, Floats
 
@@ -162,8 +162,7 @@ class DependenceSearch:
 
 def association(codes: Floats) -> Floats:
     """Columns x columns: the largest correlation between ranks or their distances from the middle."""
-    both = np.hstack([codes, np.abs(codes - np.median(codes, axis=0))])
-    both = ratio(both - both.mean(axis=0), both.std(axis=0))
+    both = standardised(np.hstack([codes, np.abs(codes - np.median(codes, axis=0))]))
     size = codes.shape[1]
     return np.abs(both.T @ both / len(codes)).reshape(2, size, 2, size).max(axis=(0, 2))
 
@@ -173,10 +172,13 @@ def _partial_association(codes: Floats) -> Floats:
 
     They show a column that only helps beside another, as tax does when net pay is gross pay less tax.
     """
-    scaled = ratio(codes - codes.mean(axis=0), codes.std(axis=0))
-    precision = penalised_inverse(scaled.T @ scaled / len(codes), np.full(codes.shape[1], _PARTIAL_RIDGE))
+    n_rows, size = codes.shape
+    if size >= n_rows:
+        return np.zeros((size, size))
+    scaled = standardised(codes)
+    precision = penalised_inverse(scaled.T @ scaled / n_rows, np.full(size, _PARTIAL_RIDGE))
     spreads = np.sqrt(precision.diagonal())
-    return np.abs(precision) / np.outer(spreads, spreads) * np.sqrt(max(1 - codes.shape[1] / len(codes), 0))
+    return np.abs(precision) / np.outer(spreads, spreads) * np.sqrt(1 - size / n_rows)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from effectlens._analysis.reference.questions import NumberQuestion, Question
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._messages import Message, message
-from effectlens._moments import ratio
+from effectlens._moments import standardised
 from effectlens._results.together import Together
 from effectlens._study.budget import is_limited
 from effectlens._study.study import Study
@@ -69,7 +69,7 @@ class Answers:
         values = values[np.isfinite(values).all(axis=1)]
         if len(values) <= len(columns) or any(own.kind == "category" for own in columns):
             return False
-        values = ratio(values - values.mean(axis=0), values.std(axis=0))
+        values = standardised(values)
         left = values[:, 0] - values[:, 1:] @ np.linalg.lstsq(values[:, 1:], values[:, 0], rcond=None)[0]
         return bool(left.std() < 1e-5)
 

@@ -11,7 +11,7 @@ from effectlens._analysis.reference.answers import Answers
 from effectlens._analysis.reference.estimate import OutputEstimates
 from effectlens._data.units import REPEATED_SHARE
 from effectlens._messages import Message, message
-from effectlens._moments import ratio
+from effectlens._moments import standardised
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Label
 
@@ -66,7 +66,7 @@ def _restating_target(answers: Answers) -> tuple[Label, ...]:
         return ()
     # Gaps count against a column, since it hides nothing in those rows.
     ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
-    targets, others = np.hsplit(ratio(ranks - ranks.mean(axis=0), ranks.std(axis=0)), [rows.y.shape[1]])
+    targets, others = np.hsplit(standardised(ranks), [rows.y.shape[1]])
     closeness = np.abs(targets.T @ others).min(axis=0) / len(ranks)
     return tuple(columns[index].name for index in np.flatnonzero(closeness > _SAME_ORDER))
 

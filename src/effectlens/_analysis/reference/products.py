@@ -176,6 +176,7 @@ class ProductDesign(Design):
 
     def times(self, coefficients: Floats) -> Floats:
         main, own = np.split(coefficients, [self.main.size])
+        # For a few columns, BLAS is twice as quick with the long side last.
         return self.main.times(main) + (own.T @ self.dense.T).T
 
     def moment(self, values: Floats) -> Floats:
