@@ -139,7 +139,7 @@ def test_several_classes_get_a_verdict_each():
         < 0
         < diagnosis.feature("x2", output="low").slopes["pd"]
     )
-    # The features explain too little of the middle class to rule a small effect out.
+    assert diagnosis["z1"].verdict == "no_effect"
     noise = [diagnosis.feature(name, output=own) for name in ("z1", "z2", "z3") for own in ("low", "top")]
     assert {entry.verdict for entry in noise} == {"no_effect"}
 
