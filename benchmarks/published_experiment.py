@@ -8,7 +8,6 @@ python benchmarks/published_experiment.py [--seeds 5] [--jobs N]
 
 import argparse
 import logging
-import os
 import sys
 import time
 
@@ -73,15 +72,10 @@ def with_effectlens(seeds, jobs):
     return result.to_frame().set_index(["model", "rho"])
 
 
-def cpu_seconds():
-    """Of this process and of the workers that it has ended."""
-    return sum(os.times()[:4])
-
-
 def timed(work):
-    wall, cpu = time.perf_counter(), cpu_seconds()
+    start = time.perf_counter()
     result = work()
-    return result, time.perf_counter() - wall, cpu_seconds() - cpu
+    return result, time.perf_counter() - start
 
 
 def main():
@@ -94,15 +88,15 @@ def main():
     el.benchmark.run("correlated-linear", seeds=[1000], rho=0.5, progress=False)
     list(peer_runs(0.5, 1000))
 
-    ours, our_wall, our_cpu = timed(lambda: with_effectlens(args.seeds, args.jobs))
-    theirs, their_wall, their_cpu = timed(lambda: with_peers(args.seeds))
+    ours, our_wall = timed(lambda: with_effectlens(args.seeds, args.jobs))
+    theirs, their_wall = timed(lambda: with_peers(args.seeds))
     ours = ours[theirs.columns]
     difference = (ours - theirs).abs().max(axis=None)
     print(ours.to_string(float_format="{:.4f}".format))
     print(f"\nLargest difference from scikit-learn and PyALE: {difference:.1e}")
-    print(f"scikit-learn and PyALE, one core  {their_wall:6.1f} s wall {their_cpu:6.1f} s CPU")
-    print(f"effectlens                        {our_wall:6.1f} s wall {our_cpu:6.1f} s CPU")
-    print(f"{'Times as fast':33} {their_wall / our_wall:6.1f}   wall {their_cpu / our_cpu:6.1f}   CPU")
+    print(f"scikit-learn and PyALE, one core  {their_wall:6.1f} s")
+    print(f"effectlens                        {our_wall:6.1f} s")
+    print(f"{'Times as fast':33} {their_wall / our_wall:6.1f}")
     print(f"Target: {TARGET} times by the wall clock")
     return 0 if difference < 5e-5 and their_wall / our_wall >= TARGET else 1
 
