@@ -1,8 +1,11 @@
 """Compiling kernels once: cached on disk where a folder can be written, and announced when it happens."""
 
+import hashlib
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 import numba
@@ -47,10 +50,28 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
+@cache
+def _fingerprint(module_name: str) -> str:
+    """Of all that a module's kernels can inline: its source, its numbers, and the functions it imports."""
+    module: Any = sys.modules[module_name]
+    digest = hashlib.sha256(module.__loader__.get_data(module.__file__))
+    package = module_name.partition(".")[0] + "."
+    for value in vars(module).values():
+        origin = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or ""
+        is_imported = origin.startswith(package) and not f"{origin}.".startswith(f"{module_name}.")
+        if isinstance(value, int | float):
+            digest.update(repr(value).encode())
+        elif is_imported and not isinstance(value, type):
+            digest.update(_fingerprint(origin).encode())
+    return digest.hexdigest()[:12]
+
+
 def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
     """Compile for exactly these argument types, so that no call can start another compilation."""
 
     def compiled(function: Callable[..., Any]) -> Any:
+        # numba watches only the kernel's own file, but keeps functions of different names apart.
+        function.__qualname__ = f"{function.__name__}_{_fingerprint(function.__module__)}"
         with event.install_listener("numba:compile", _NOTICE):
             # A damaged file can fail in any way while it is unpickled.
             with suppress(Exception):
