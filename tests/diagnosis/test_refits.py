@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import sklearn
-from catboost import CatBoostClassifier
+from catboost import CatBoostClassifier, CatBoostRegressor
 from datasets import correlated
 from lightgbm import LGBMRegressor, early_stopping
 from sklearn.base import BaseEstimator, RegressorMixin, clone
@@ -15,9 +15,11 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from xgboost import XGBRegressor
+from xgboost import XGBClassifier, XGBRegressor, XGBRFRegressor
 
 import effectlens as el
+from effectlens._io.models.loading import load_model
+from effectlens._models.cloning import fit_copy
 
 
 def test_the_interval_is_as_wide_as_the_error_of_the_fit():
@@ -140,7 +142,7 @@ def stopped_xgboost():
 
 
 def loaded(model):
-    fresh = XGBRegressor(n_jobs=1)
+    fresh = type(model)(n_jobs=1)
     fresh.load_model(model.get_booster().save_raw())
     return fresh
 
@@ -157,6 +159,50 @@ def xgboost_from_its_file():
 def test_a_refit_has_the_rounds_and_settings_that_the_model_predicts_with(make):
     model, twin = make()
     assert slopes(model) == pytest.approx(slopes(model, fit=lambda X, y: clone(twin).fit(X, y)))
+
+
+AMOUNTS = np.exp(Y_WEAK / 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "settings"),
+    [
+        (XGBRegressor, AMOUNTS, {"num_parallel_tree": 3}),
+        (XGBRegressor, AMOUNTS, {"objective": "reg:tweedie", "tweedie_variance_power": 1.1}),
+        (XGBRegressor, AMOUNTS, {"objective": "reg:quantileerror", "quantile_alpha": 0.9}),
+        (XGBRegressor, AMOUNTS, {"objective": "reg:quantileerror", "quantile_alpha": [0.1, 0.8]}),
+        (XGBRegressor, AMOUNTS, {"objective": "reg:pseudohubererror", "huber_slope": 4}),
+        (XGBRegressor, AMOUNTS, {"objective": "reg:absoluteerror"}),
+        (XGBRegressor, AMOUNTS, {"objective": "count:poisson", "max_delta_step": 0.2}),
+        (XGBRegressor, AMOUNTS, {"booster": "dart"}),
+        (XGBClassifier, Y_WEAK > 1, {"scale_pos_weight": 5}),
+        (XGBClassifier, np.digitize(Y_WEAK, [-1, 1]), {}),
+        (XGBRFRegressor, AMOUNTS, {"learning_rate": 1}),
+    ],
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
+)
+def test_an_xgboost_file_is_refitted_to_the_same_model(kind, y, settings):
+    shared = {"n_estimators": 12, "max_depth": 3, "learning_rate": 0.15, "random_state": 0, "n_jobs": 1}
+    model = kind(**shared | settings).fit(X_WEAK, y)
+    refit = fit_copy(loaded(model), X_WEAK, y, None, 0, one_thread=True)
+    margins = [each.predict(X_WEAK, output_margin=True) for each in (model, refit)]
+    assert margins[1] == pytest.approx(margins[0], abs=1e-4)
+    assert len(refit.get_booster().get_dump()) == len(model.get_booster().get_dump())
+
+
+@pytest.mark.parametrize(
+    ("kind", "y", "settings"),
+    [
+        (CatBoostRegressor, AMOUNTS, {"loss_function": "Quantile:alpha=0.9"}),
+        (CatBoostRegressor, AMOUNTS, {"loss_function": "Tweedie:variance_power=1.2", "l2_leaf_reg": 20}),
+        (CatBoostClassifier, Y_WEAK > 1, {"scale_pos_weight": 5}),
+    ],
+)
+def test_a_catboost_file_is_refitted_to_the_same_model(tmp_path, kind, y, settings):
+    model = kind(iterations=8, random_seed=0, **SMALL_CATBOOST, **settings).fit(X_WEAK, y)
+    model.save_model(str(tmp_path / "model"))
+    refit = fit_copy(load_model(tmp_path / "model"), X_WEAK, y, None, 0, one_thread=True)
+    assert refit.predict(X_WEAK, "RawFormulaVal") == pytest.approx(model.predict(X_WEAK, "RawFormulaVal"))
 
 
 @pytest.mark.parametrize(

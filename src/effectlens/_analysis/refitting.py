@@ -154,11 +154,11 @@ class Refitter:
     def _require_same_fit(self, refit: Study, training: Ints) -> None:
         if self._compared is None:
             return
-        (rows, own), block = self._compared, self.study.rows
+        (rows, original), block = self._compared, self.study.rows
         assert block.y is not None
         weights = None if block.weights is None else block.weights[rows]
         model, trained = self.study.predictor.model, np.isin(rows, training)
-        require_same_fit(model, block.y[rows], own, _expected_y(refit, rows), trained, weights)
+        require_same_fit(model, block.y[rows], original, _expected_y(refit, rows), trained, weights)
 
 
 def refit_cost(study: Study) -> int:
@@ -210,7 +210,9 @@ def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints,
         units = np.random.default_rng([seed, index]).permutation(units.max() + 1)[units[known]]
         training = units <= np.quantile(units, share, method="lower")
         training &= (units < units.max()) | (units == units.min())
-    categories = [study.rows.points(own)[known] for own in columns if isinstance(own, CategoryColumn)]
+    categories = [
+        study.rows.points(column)[known] for column in columns if isinstance(column, CategoryColumn)
+    ]
     for levels in (strata, *categories):
         first = np.unique(levels, return_index=True)[1]
         training[first[~np.isin(levels[first], levels[training])]] = True

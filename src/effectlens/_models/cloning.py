@@ -95,7 +95,7 @@ class _Copier:
             return type(value)(self._part(item, name, owner) for item in value)
         # Most wrappers fit a clone, and keep it under one of these names.
         candidates = (getattr(owner, f"{name}_", None), getattr(owner, "named_estimators_", {}).get(name))
-        return self.copy(value, next((own for own in candidates if type(own) is type(value)), value))
+        return self.copy(value, next((part for part in candidates if type(part) is type(value)), value))
 
 
 def _holds_estimator(value: Any) -> bool:
@@ -129,7 +129,7 @@ def _options_by_step(model: Any, weights: Floats | None) -> dict[str, Any]:
     options = declared_categories(model)
     if weights is not None:
         parameters = inspect.signature(model.fit).parameters.values()
-        if not any(own.name == "sample_weight" or own.kind is own.VAR_KEYWORD for own in parameters):
+        if not any(taken.name == "sample_weight" or taken.kind is taken.VAR_KEYWORD for taken in parameters):
             raise RefitRefused.because("weights", kind=type(model).__name__)
         options["sample_weight"] = weights
     return {prefix + name: value for name, value in options.items()}

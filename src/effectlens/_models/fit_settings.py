@@ -51,7 +51,7 @@ def boosters_in(model: Any) -> Iterator[Any]:
 
 
 def lost_its_settings(booster: Any) -> bool:
-    """XGBoost's files keep none. Only loading one makes a wrapper's `base_score` and `booster` explicit."""
+    """XGBoost's files keep few. Only loading one makes a wrapper's `base_score` and `booster` explicit."""
     if model_library(booster) != "xgboost":
         return False
     return booster.n_estimators is None and booster.base_score is not None and booster.booster is not None
@@ -91,39 +91,79 @@ def declared_categories(model: Any) -> dict[str, Any]:
 def _xgboost_settings(fitted: Any, rounds: int) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     # A forest has one round, and its n_estimators counts trees.
-    if not inherits(fitted, "xgboost", "XGBRFRegressor", "XGBRFClassifier"):
-        callbacks = [own for own in fitted.callbacks or () if not inherits(own, "xgboost", "EarlyStopping")]
+    is_forest = inherits(fitted, "xgboost", "XGBRFRegressor", "XGBRFClassifier")
+    if not is_forest:
+        callbacks = [
+            call for call in fitted.callbacks or () if not inherits(call, "xgboost", "EarlyStopping")
+        ]
         settings = {"n_estimators": rounds, "early_stopping_rounds": None, "callbacks": callbacks or None}
     if "c" in (fitted.get_booster().feature_types or ()):
         settings["enable_categorical"] = True
     if lost_its_settings(fitted):
+        in_file, given = _held_by_file(fitted.get_booster()), fitted.get_params()
+        if is_forest:
+            in_file["n_estimators"] = in_file.pop("num_parallel_tree")
         # The loaded intercept was estimated from all the rows.
         settings["base_score"] = None
-        shown = _shown_by_trees(fitted.get_booster())
-        settings |= {name: value for name, value in shown.items() if getattr(fitted, name) is None}
+        settings |= {name: value for name, value in in_file.items() if given.get(name) is None}
     return settings
 
 
-def _shown_by_trees(booster: Any) -> dict[str, Any]:
-    """The depth and the learning rate of XGBoost's trees.
+def _held_by_file(booster: Any) -> dict[str, Any]:
+    """Every parameter of XGBoost's objective, and what its trees show of the others."""
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    groups = [group for group in learner["objective"].values() if isinstance(group, dict)]
+    settings = {name: _xgboost_value(text) for group in groups for name, text in group.items()}
+    ensemble = learner["gradient_booster"]
+    model = ensemble.get("gbtree", ensemble)["model"]
+    if not (trees := model.get("trees")):
+        return settings
+    parallel = int(model["gbtree_model_param"]["num_parallel_tree"])
+    settings |= {"num_parallel_tree": parallel, "max_depth": max(1, *map(_depth, trees))}
+    if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
+        settings["multi_strategy"] = "multi_output_tree"
+    elif rate := _rate_per_tree(trees):
+        settings["learning_rate"] = float(f"{rate * parallel:.4g}")
+    return settings
 
-    A node's weight is -G / (H + 1), its children's gradients G add up to its own, and a leaf holds its weight
-    times the rate. That takes the default penalty, so the refit is checked closely afterwards.
+
+def _xgboost_value(text: str) -> Any:
+    # XGBoost before 3.0 may write a list in round brackets.
+    return text if text[:1].isalpha() else json.loads(text.replace("(", "[").replace(")", "]"))
+
+
+def _depth(tree: dict[str, Any]) -> int:
+    left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
+    level, depth = np.array([0]), 0
+    while len(level := level[left[level] >= 0]):
+        level, depth = np.append(left[level], right[level]), depth + 1
+    return depth
+
+
+def _rate_per_tree(trees: list[dict[str, Any]]) -> float | None:
+    """A node's weight is -G / (H + 1), its children's gradients G add up, and a leaf is scaled by the rate.
+
+    That takes the default penalty, so the refit is checked closely afterwards.
     """
-    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"].get("model", {})
-    depth, rates = 0, []
-    for tree in model.get("trees", ()):
+    twigs: list[tuple[float, float, float]] = []
+    for tree in trees:
         left, right = np.array(tree["left_children"]), np.array(tree["right_children"])
-        level, own_depth = np.array([0]), 0
-        while len(level := level[left[level] >= 0]):
-            level, own_depth = np.append(left[level], right[level]), own_depth + 1
-        depth = max(depth, own_depth)
-        if len(tree["base_weights"]) == len(left):
-            mass = np.array(tree["sum_hessian"]) + 1
-            scaled, plain = mass * tree["split_conditions"], mass * tree["base_weights"]
-            twigs = (left >= 0) & (left[left] < 0) & (left[right] < 0) & (plain != 0)
-            rates += list((scaled[left] + scaled[right])[twigs] / plain[twigs])
-    return {"max_depth": depth, "learning_rate": float(f"{np.median(rates):.4g}")} if rates else {}
+        weights, values = np.array(tree["base_weights"]), np.array(tree["split_conditions"])
+        mass, is_leaf = np.array(tree["sum_hessian"]) + 1, left < 0
+        # The exact method scales only a leaf's value. The others scale its weight, and may replace its value.
+        factors = values[is_leaf & (weights != 0)] / weights[is_leaf & (weights != 0)]
+        leaves = values if np.allclose(factors, factors[:1], rtol=1e-4) else weights
+        at = np.flatnonzero(~is_leaf & is_leaf[left] & is_leaf[right] & (weights != 0))
+        rates = ((mass * leaves)[left[at]] + (mass * leaves)[right[at]]) / (mass * weights)[at]
+        twigs += zip(
+            rates, abs(weights[at]), np.maximum(abs(leaves[left[at]]), abs(leaves[right[at]])), strict=True
+        )
+    if not twigs:
+        return None
+    rates, parents, children = np.transpose(twigs)
+    # max_delta_step cuts the largest weights short.
+    is_whole = (parents < parents.max()) & (children < children.max())
+    return float(np.median(rates[is_whole] if is_whole.any() else rates))
 
 
 def catboost_copy(fitted: Any, seed: int) -> Any:
@@ -131,14 +171,14 @@ def catboost_copy(fitted: Any, seed: int) -> Any:
     settings = fitted.get_params()
     if fitted.is_fitted():
         # The automatic rate depends on the number of rounds, and on whether there was an evaluation set.
-        own = {"iterations": fitted.tree_count_, "learning_rate": fitted.get_all_params()["learning_rate"]}
+        found = {"iterations": fitted.tree_count_, "learning_rate": fitted.get_all_params()["learning_rate"]}
         columns = {
             "cat_features": fitted.get_cat_feature_indices(),
             "text_features": fitted.get_text_feature_indices(),
             "embedding_features": fitted.get_embedding_feature_indices(),
         }
         settings = {name: value for name, value in settings.items() if name not in _CATBOOST_DROPPED}
-        settings |= own | {name: positions for name, positions in columns.items() if positions}
+        settings |= found | {name: positions for name, positions in columns.items() if positions}
     for name in ("random_state", "verbose", "verbose_eval", "silent"):
         settings.pop(name, None)
     settings |= {"random_seed": seed, "allow_writing_files": False, "logging_level": "Silent"}
