@@ -428,6 +428,17 @@ def test_an_order_that_parquet_has_lost_is_told(read):
     assert len(notes) == 1 and "levels of 'rank' as ordered" in notes[0]
 
 
+def test_a_file_without_dictionary_pages_has_no_order_to_trust(read):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    written = pd.DataFrame({"grade": pd.Categorical(["C", "A", "B"], ordered=True)})
+    without_record = arrow.Table.from_pandas(written).replace_schema_metadata()
+    parquet.write_table(without_record, sink := arrow.BufferOutputStream(), use_dictionary=False)
+    for content in (written.to_parquet(use_dictionary=False), sink.getvalue().to_pybytes()):
+        frame, notes = read(content)
+        assert frame["grade"].tolist() == ["C", "A", "B"] and frame["grade"].cat.codes.tolist() == [2, 0, 1]
+        assert "levels of 'grade' as ordered" in notes[0]
+
+
 def test_parquet_takes_other_spellings_of_missing(read):
     pytest.importorskip("pyarrow")
     saved = pd.DataFrame(

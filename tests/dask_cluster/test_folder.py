@@ -78,3 +78,39 @@ def test_folders_that_would_mislead_are_refused(tmp_path):
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(el.InputError, match="deleted rows"):
         partitions(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "levels", [[2, 10, 30], ["Q1", "Q2", "Q10"], ["March", "April", "May"], ["01", "02", "10"]], ids=str
+)
+@pytest.mark.parametrize("writing", [{"partition_cols": ["g"]}, {"use_dictionary": False}], ids=str)
+def test_ordered_levels_that_the_files_lack_ascend_in_every_partition(tmp_path, levels, writing):
+    written = ROWS.assign(g=pd.Categorical.from_codes([2, 0, 1, 2], levels, ordered=True))
+    if "partition_cols" in writing:
+        written.to_parquet(tmp_path, **writing)
+    else:
+        for number in (0, 2):
+            written.iloc[number : number + 2].to_parquet(tmp_path / f"{number}.parquet", **writing)
+    folder.read_folder(str(tmp_path), ReadOptions(), notes := [])
+    read = pd.concat(partitions(tmp_path)).sort_values("x", ignore_index=True)
+    assert (read["g"].tolist(), read["g"].cat.categories.tolist()) == (written["g"].tolist(), levels)
+    assert read["g"].cat.ordered and "levels of 'g' as ordered" in notes[0]
+
+
+@pytest.mark.parametrize(
+    "key",
+    [["01234", "98765"], ["1", "2"], [-1, 20], [0.5, 2.0], [False, True], pd.to_datetime(["2024-01-31"] * 2)],
+    ids=str,
+)
+def test_a_key_comes_back_as_it_was_written(tmp_path, key):
+    pd.DataFrame({"x": [0, 1], "key": key}).to_parquet(tmp_path, partition_cols=["key"])
+    read = pd.concat(partitions(tmp_path)).sort_values("x")["key"].tolist()
+    assert (read, type(read[0])) == (list(key), type(key[0]))
+
+
+@pytest.mark.parametrize("code", ["01234", "+81", "12e3", "9007199254740993", "inf"])
+def test_a_key_that_no_program_writes_for_a_number_is_a_label(tmp_path, code):
+    for name in (code, "7"):
+        (tmp_path / f"zip={name}").mkdir()
+        ROWS.to_parquet(tmp_path / f"zip={name}/0.parquet")
+    assert set(pd.concat(partitions(tmp_path))["zip"]) == {code, "7"}

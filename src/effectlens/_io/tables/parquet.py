@@ -1,9 +1,12 @@
 """Parquet, whose own types are kept."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
+from effectlens._data.calendar_names import in_calendar_order
 from effectlens._errors import InputError, import_optional
 from effectlens._io.notes import note, quoted
 from effectlens._io.tables.labels import find_columns
@@ -34,18 +37,21 @@ def read_parquet(content: bytes, options: ReadOptions, notes: list[str]) -> pd.D
             arrow.BufferReader(content), read_dictionary=texts, coerce_int96_timestamp_unit=INT96_UNIT
         ).read()
         table.validate(full=True)
+        if not table.num_rows:
+            raise InputError(_NEEDS)
         frame = table.to_pandas(date_as_object=False)
-        is_ordered = saved_categories(table.schema)
+        is_ordered, lost = saved_categories(table.schema), lost_orders(file)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Arrow and the pandas metadata each fail in many ways.
         raise InputError(f"The Parquet file is damaged or cut short ({error}). Copy it again.") from error
-    if not len(frame):
-        raise InputError(_NEEDS)
     frame = typed_frame(frame, is_ordered, options)
     for name in frame.columns.intersection(texts):
         frame[name] = _with_sorted_levels(frame[name])
-    notes += lost_order_notes(table.schema, frame.columns)
+    lost = [name for name in lost if name in frame]
+    for name in lost:
+        frame[name] = in_ascending_order(frame[name], frame[name].dropna().unique())
+    notes += [note("lost_order", names=quoted(lost))] if lost else []
     return frame
 
 
@@ -65,13 +71,26 @@ def _with_sorted_levels(column: pd.Series) -> pd.Series:
     return used.cat.reorder_categories(sorted(used.cat.categories))
 
 
-def lost_order_notes(schema: Any, kept: pd.Index) -> list[str]:
-    """On the ordered categories whose order the file does not hold: Parquet keeps it only for text."""
-    from pyarrow.types import is_dictionary
+def lost_orders(file: Any) -> list[str]:
+    """The ordered categories whose order a file does not hold. Only a dictionary page of text has it."""
+    schema, first_group = file.schema_arrow, file.metadata.row_group(0)
+    chunks = map(first_group.column, range(first_group.num_columns))
+    with_pages = {chunk.path_in_schema for chunk in chunks if chunk.has_dictionary_page}
+    in_schema = [field.name for field in schema if getattr(field.type, "ordered", False)]
+    in_record = [name for name, is_ordered in saved_categories(schema).items() if is_ordered]
+    return [name for name in dict.fromkeys(in_schema + in_record) if name not in with_pages & {*in_schema}]
 
-    is_ordered = saved_categories(schema)
-    lost = [name for name in kept if is_ordered.get(name) and not is_dictionary(schema.field(name).type)]
-    return [note("lost_order", names=quoted(lost))] if lost else []
+
+def in_ascending_order(column: pd.Series, levels: Iterable[Any]) -> pd.Series:
+    """An ordered category, with Q2 before Q10 and March before April."""
+
+    def rank(level: Any) -> Any:
+        if not isinstance(level, str):
+            return level
+        return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d{1,18})", level))]
+
+    ascending = in_calendar_order(sorted(set(levels), key=lambda level: (rank(level), level)))
+    return column.astype("category").cat.set_categories(ascending, ordered=True)
 
 
 def saved_categories(schema: Any) -> dict[str, bool]:
