@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._data.expressions import Expression
+from effectlens._data.expressions import Expression, label_levels
 from effectlens._data.intake import one_per_row
 from effectlens._data.table import Fill, Table
-from effectlens._errors import InputError, worded
+from effectlens._errors import InputError, listing, worded
 from effectlens._types import Bools, Floats, Ints, Label
 
 # Enough to see which names a function reads. An array's columns show only by their effect, so in more rows.
@@ -61,25 +61,25 @@ class Derived:
     def require_reproduced(self, table: Table, ids: Ints) -> None:
         """`ids` are the rows' positions in X."""
         # A value half way between two stored ones may have been rounded to either.
-        own, computed = table.series(table.names.index(self.name)), replace(self, stored=None).of(table)
-        wrong = ~_agree(own, computed, self.rounding)
+        held, computed = table.series(table.names.index(self.name)), replace(self, stored=None).of(table)
+        wrong = ~_agree(held, computed, self.rounding)
         if wrong.any():
             row = int(wrong.argmax())
             raise InputError(
                 worded(
                     "<<derived=|--derive>> does not reproduce {name!r} in {count:,} row(s). At row {row} it "
-                    "gives {computed}, and the table holds {own}. Compute it exactly as for training.",
+                    "gives {computed}, and the table holds {held}. Compute it exactly as for training.",
                     name=self.name,
                     count=int(wrong.sum()),
                     row=ids[row],
                     computed=computed.iloc[row],
-                    own=own.iloc[row],
+                    held=held.iloc[row],
                 )
             )
 
 
-def plan_derived(name: Label, function: Callable[[Any], Any], table: Table) -> Derived:
-    """Find what the function reads, and how `table` holds its column, if it does."""
+def plan_derived(name: Label, function: Callable[[Any], Any], table: Table, *, whole: bool = True) -> Derived:
+    """Find what the function reads, and how `table` (the `whole` of X, or a part) holds its column."""
     sources = function.columns if isinstance(function, Expression) else _traced(name, function, table)
     if not sources or name in sources:
         raise InputError(
@@ -89,22 +89,38 @@ def plan_derived(name: Label, function: Callable[[Any], Any], table: Table) -> D
                 read="that column itself" if sources else "none",
             )
         )
-    derived = Derived(name, function, tuple(own for own in table.names if own in sources))
+    derived = Derived(name, function, tuple(column for column in table.names if column in sources))
     computed = derived.of(table)
     _require_row_by_row(derived, table, computed)
-    if name not in table.names:
+    held = table.series(table.names.index(name)) if name in table.names else None
+    if held is None or not _agree(held, computed, 0.0).all():
+        _require_known_levels(derived, table, computed, whole)
+    if held is None or not (_holds_numbers(held) and _holds_numbers(computed)):
         return derived
-    own = table.series(table.names.index(name))
-    if not (_holds_numbers(own) and _holds_numbers(computed)):
-        return derived
-    values, exact = _floats(own), _floats(computed)
+    values, exact = _floats(held), _floats(computed)
     known = np.isfinite(values) & np.isfinite(exact)
     gap = float(np.abs(values[known] - exact[known]).max(initial=0))
     if not gap:
         return derived
     derived = replace(derived, rounding=_rounding(values[known]))
-    is_rounded = _agree(own, computed, derived.rounding).all()
+    is_rounded = _agree(held, computed, derived.rounding).all()
     return replace(derived, stored=np.unique(values[known]), gap=gap) if is_rounded else derived
+
+
+def _require_known_levels(derived: Derived, table: Table, computed: pd.Series, whole: bool) -> None:
+    """A function's text cannot be read, but one that misspells a level gives every level the same value."""
+    sources = [table.series(table.names.index(name)) for name in derived.sources]
+    if isinstance(derived.function, Expression):
+        rows = derived.inputs(table).build(np.arange(table.n_rows), {})
+        derived.function.require_known_levels(rows, whole=whole)
+    elif whole and len(sources) == 1 and computed.nunique(dropna=False) == 1:
+        levels = label_levels(sources[0]) or []
+        if 1 < len(levels) == sources[0].nunique():
+            raise InputError(
+                f"The function for the derived column {derived.name!r} gives {computed.tolist()[0]} for all "
+                f"levels of {derived.sources[0]!r}: {listing(levels)}. Check how it spells them. If that is "
+                "right for these rows, add the column to X."
+            )
 
 
 def _called(name: Label, function: Callable[[Any], Any], rows: Any, n_rows: int) -> pd.Series:
@@ -140,7 +156,7 @@ def _traced(name: Label, function: Callable[[Any], Any], table: Table) -> tuple[
         except InputError:
             return True
 
-    return tuple(own for position, own in enumerate(table.names) if is_read(position))
+    return tuple(column for position, column in enumerate(table.names) if is_read(position))
 
 
 def _require_row_by_row(derived: Derived, table: Table, computed: pd.Series) -> None:
@@ -163,12 +179,12 @@ def _floats(values: pd.Series) -> Floats:
     return values.to_numpy(dtype=float, na_value=np.nan)
 
 
-def _agree(own: pd.Series, computed: pd.Series, rounding: float) -> Bools:
-    if _holds_numbers(own) and _holds_numbers(computed):
-        left, right = _floats(own), _floats(computed)
+def _agree(held: pd.Series, computed: pd.Series, rounding: float) -> Bools:
+    if _holds_numbers(held) and _holds_numbers(computed):
+        left, right = _floats(held), _floats(computed)
         noise = 1e-12 * np.abs(left[np.isfinite(left)]).max(initial=0)
         return np.isclose(left, right, rtol=_DIGITS, atol=rounding + noise, equal_nan=True)
-    labels = [side.astype(object).to_numpy(na_value=None) for side in (own, computed)]
+    labels = [side.astype(object).to_numpy(na_value=None) for side in (held, computed)]
     return labels[0] == labels[1]
 
 

@@ -1,10 +1,13 @@
 """Arithmetic over a table's columns, written as text. The text is parsed and never run."""
 
 import ast
+import datetime
+import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import permutations
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -27,18 +30,23 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Pow: np.power,
     ast.USub: np.negative,
     ast.UAdd: np.positive,
-    ast.Lt: np.less,
-    ast.LtE: np.less_equal,
-    ast.Gt: np.greater,
-    ast.GtE: np.greater_equal,
-    ast.Eq: np.equal,
-    ast.NotEq: np.not_equal,
 }
+_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.In: lambda column, listed: np.any([_holds(column == value) for value in listed], axis=0),
+    ast.NotIn: lambda column, listed: ~_COMPARISONS[ast.In](column, listed),
+}
+_MATCHING = (ast.Eq, ast.NotEq, ast.In, ast.NotIn)
 # A quoted label, a name in backticks, a plain name that is not the end of a number, or ^.
 _TOKENS = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|(?<![\w.])([^\W\d][\w.]*)(\s*\()?|\^""")
 _MOST_CHARACTERS = 2_000
 _ALLOWED = (
-    "Use columns, numbers, + - * / // % ^, one comparison at a time, pi, and "
+    "Use columns, numbers, + - * / // % ^, one comparison or `in` at a time, pi, and "
     f"{', '.join(_FUNCTIONS)}. A name with spaces goes in `backticks`."
 )
 
@@ -58,11 +66,45 @@ class Expression:
                 return np.broadcast_to(_evaluate(self.tree, values), table.n_rows).astype(float)
         except (TypeError, ValueError) as error:
             raise InputError(
-                f"{self.text!r:.80} does arithmetic on labels or dates. Those can only be compared, as in "
-                'color == "red".'
+                f"{self.text!r:.80} does arithmetic on labels or dates, or compares unlike things. Those can "
+                'only be compared, as in color == "red" or day >= "2024-01-31".'
             ) from error
         except RecursionError:
             raise InputError(f"{self.text!r:.80} has too many terms.") from None
+
+    def require_known_levels(self, rows: Any, *, whole: bool = True) -> None:
+        """A misspelt level matches no row. Unless these are the `whole`, only a near miss shows."""
+        table = as_table(rows)
+        for name, value in self._compared_values():
+            series = table.series(table.position(name))
+            levels = label_levels(series)
+            if levels is None and isinstance(value, str):
+                if series.dtype.kind in "biuf" or pd.isna(pd.to_datetime(value, errors="coerce")):
+                    raise InputError(
+                        f"{self.text!r:.80} compares {name!r} with the text {value!r}, but that column holds "
+                        f"{listing(series.dropna().drop_duplicates().astype(object), 3)}."
+                    )
+            elif levels is not None and value not in levels:
+                spellings = {str(level).strip().casefold() for level in levels}
+                if whole or str(value).strip().casefold() in spellings:
+                    raise unknown(f"level of {name!r} in {self.text!r:.80}:", value, levels)
+
+    def _compared_values(self) -> Iterator[tuple[Label, Any]]:
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Compare) and isinstance(node.ops[0], _MATCHING):
+                for column, other in permutations([node.left, *node.comparators]):
+                    for value in getattr(other, "elts", [other]):
+                        if isinstance(column, ast.Name) and isinstance(value, ast.Constant):
+                            yield self.columns[int(column.id[1:])], value.value
+
+
+def label_levels(series: pd.Series) -> list[Any] | None:
+    """None unless the column holds text."""
+    is_category = isinstance(series.dtype, pd.CategoricalDtype)
+    values = series.cat.categories if is_category else series.dropna()
+    if pd.api.types.infer_dtype(values) not in ("string", "mixed", "mixed-integer"):
+        return None
+    return values.tolist() if is_category else sorted(values.unique(), key=str)
 
 
 def parse_expression(text: str, names: Sequence[Label]) -> Expression:
@@ -75,6 +117,8 @@ def parse_expression(text: str, names: Sequence[Label]) -> Expression:
         label, quoted, plain, call = token.groups()
         if token[0] == "^":
             return "**"
+        if plain in ("in", "not") and plain not in by_text:
+            return token[0]
         if call and plain not in _FUNCTIONS:
             raise InputError(f"{text!r:.80} calls {plain!r}, which is not arithmetic. {_ALLOWED}")
         if label or call:
@@ -91,7 +135,8 @@ def parse_expression(text: str, names: Sequence[Label]) -> Expression:
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise InputError(f"{text!r:.80} is not arithmetic. {_ALLOWED}") from None
-    if not all(map(_is_arithmetic, ast.walk(tree))):
+    lists = [node.comparators[0] for node in ast.walk(tree) if _is_membership(node) and _listed(node)]
+    if not all(_is_arithmetic(node) for node in ast.walk(tree) if node not in lists):
         raise InputError(f"{text!r:.80} is not arithmetic. {_ALLOWED}")
     if not columns:
         raise InputError(f"{text!r:.80} names no column. The columns are {listing(names)}.")
@@ -103,6 +148,14 @@ def written(name: Label) -> str:
     return str(name) if re.fullmatch(r"[^\W\d][\w.]*", str(name)) else f"`{name}`"
 
 
+def _is_membership(node: Any) -> TypeGuard[ast.Compare]:
+    return isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn)
+
+
+def _listed(membership: ast.Compare) -> list[ast.expr]:
+    return getattr(membership.comparators[0], "elts", [])
+
+
 def _is_arithmetic(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         function = _FUNCTIONS.get(getattr(node.func, "id", ""))
@@ -112,27 +165,40 @@ def _is_arithmetic(node: ast.AST) -> bool:
             isinstance(node.value, int | float) and abs(node.value) < 1e308
         )
     if isinstance(node, ast.Compare):
-        return len(node.ops) == 1
-    return isinstance(node, ast.BinOp | ast.UnaryOp | ast.Name | ast.Load) or type(node) in _OPERATORS
+        return len(node.ops) == 1 and _is_membership(node) == bool(_listed(node))
+    return (
+        isinstance(node, ast.BinOp | ast.UnaryOp | ast.Name | ast.Load)
+        or type(node) in _OPERATORS | _COMPARISONS
+    )
 
 
 def _operand(series: pd.Series) -> Any:
-    """Floats, so that whole numbers cannot overflow; or labels, for comparing."""
+    """Floats, so that whole numbers cannot overflow; or a series, which compares dates and ordered levels."""
+    series = series.reset_index(drop=True)
     present = series.dropna().iloc[:1].tolist()
-    is_text = any(isinstance(value, str) for value in present) or (not present and series.dtype.kind == "O")
-    if is_text or series.dtype.kind in "Mm":
-        return series.astype(object).to_numpy(na_value=None)
+    if series.dtype.kind in "Mm" or any(isinstance(value, datetime.date) for value in present):
+        return series if series.dtype.kind == "m" else pd.to_datetime(series)
+    if any(isinstance(value, str) for value in present) or (not present and series.dtype.kind == "O"):
+        return (
+            series if getattr(series.dtype, "ordered", False) else series.astype(object).where(series.notna())
+        )
     return series.to_numpy(float, na_value=np.nan)
+
+
+def _holds(compared: Any) -> Any:
+    return compared.to_numpy(bool, na_value=False) if isinstance(compared, pd.Series) else compared
 
 
 def _evaluate(node: Any, columns: Sequence[Any]) -> Any:
     if isinstance(node, ast.Name):
         return columns[int(node.id[1:])]
     if isinstance(node, ast.Constant):
-        return node.value if isinstance(node.value, str) else np.asarray(node.value, dtype=float)
+        return node.value if isinstance(node.value, str) else np.asarray(node.value, dtype=float)[()]
+    if isinstance(node, ast.Tuple | ast.List | ast.Set):
+        return [_evaluate(item, columns) for item in node.elts]
     if isinstance(node, ast.Compare):
         sides = (_evaluate(side, columns) for side in (node.left, *node.comparators))
-        return np.asarray(_OPERATORS[type(node.ops[0])](*sides), dtype=float)
+        return np.asarray(_holds(_COMPARISONS[type(node.ops[0])](*sides)), dtype=float)
     if isinstance(node, ast.Call):
         function, operands = _FUNCTIONS[node.func.id], node.args  # type: ignore[attr-defined]
     else:
