@@ -54,6 +54,7 @@ def engineer(frame: pd.DataFrame, declared: Declared, target: str | None) -> tup
                 "--target-transform."
             )
         if name not in frame:
+            expression.require_known_levels(frame[list(expression.columns)])
             frame = frame.assign(**{name: expression(frame[list(expression.columns)])})
             added.append(name)
         derived[name] = text

@@ -14,6 +14,7 @@ from effectlens._data.profile import in_order, looks_like_id, profile_column
 from effectlens._data.row_roles import named_column
 from effectlens._data.table import Table
 from effectlens._data.tally import Tally
+from effectlens._data.unparsed import unparsed_note
 from effectlens._data.view import ViewedTable
 from effectlens._errors import InputError, listing, unknown, worded
 from effectlens._messages import Message, message
@@ -141,7 +142,7 @@ class Columns:
                 notes.append(message("notes.skipped_type", feature=name))
                 continue
             if looks_like_id(column, self._rows.n_rows):
-                notes.append(message("notes.skipped_id", feature=name))
+                notes.append(unparsed_note(column) or message("notes.skipped_id", feature=name))
             elif pd.isna(self._values(position).array).all():
                 notes.append(message("notes.skipped_empty", feature=name))
             else:
@@ -170,7 +171,8 @@ def choose_features(
 ) -> tuple[Selection, list[Message]]:
     """Pairs and features that move together are accepted only if `combined`."""
     if features is not None:
-        return _read_entries(columns, as_list(features), combined), []
+        selection = _read_entries(columns, as_list(features), combined)
+        return selection, list(filter(None, map(unparsed_note, selection.columns)))
     usable, notes = columns.usable()
     if not usable:
         raise InputError(f"No column of X can have a curve. {' '.join(notes)}")

@@ -29,7 +29,7 @@ def plan_view(
     model: Any, given: Table, options: Options, *, whole: bool = True
 ) -> tuple[View, list[Message]]:
     """Unless `given` is the `whole` of X, a column may hold a code for missing that these rows lack."""
-    table, derived = _read_derived(given, _mapping(options.derived, "derived", "{column: function}"))
+    table, derived = _read_derived(given, _mapping(options.derived, "derived", "{column: function}"), whole)
     used = tuple(table.names[position] for position in model_positions(model, table))
     inputs = _peer_columns(options.peers, table) if options.peers else [(model, used)]
     behind = _with_sources(tuple(dict.fromkeys(name for _, names in inputs for name in names)), derived)
@@ -70,7 +70,7 @@ def _mapping(given: Any, argument: str, form: str) -> Mapping[Any, Any]:
     return given or {}
 
 
-def _read_derived(table: Table, given: Mapping[Any, Any]) -> tuple[Table, dict[Label, Derived]]:
+def _read_derived(table: Table, given: Mapping[Any, Any], whole: bool) -> tuple[Table, dict[Label, Derived]]:
     """The table with the derived columns that it lacked, and all of them, each after its sources."""
     planned: dict[Label, Derived] = {}
     for key, function in given.items():
@@ -83,7 +83,7 @@ def _read_derived(table: Table, given: Mapping[Any, Any]) -> tuple[Table, dict[L
                 f'Expected derived[{key!r}] as a function of X, or as arithmetic such as "age ^ 2"; '
                 f"got {type(function).__name__}."
             )
-        planned[name] = plan_derived(name, function, table)
+        planned[name] = plan_derived(name, function, table, whole=whole)
         table = table.with_column(name, planned[name].of(table)) if is_new else table
     try:
         order = list(TopologicalSorter({name: own.sources for name, own in planned.items()}).static_order())
