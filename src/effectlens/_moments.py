@@ -32,20 +32,31 @@ class Moments:
     sum_of_squares: Floats
 
     @classmethod
-    def of(cls, values: Floats, cells: Ints, shape: tuple[int, ...], weights: Floats | None) -> "Moments":
-        """Moments of `values` (rows x outputs) by flat cell index. A cell of -1 leaves the row out."""
+    def of(
+        cls,
+        values: Floats,
+        cells: Ints,
+        shape: tuple[int, ...],
+        weights: Floats | None,
+        counts: Floats | None = None,
+    ) -> "Moments":
+        """Moments of `values` (rows x outputs) by flat cell index. A cell of -1 leaves the row out.
+
+        `counts` is the factor of the weights that is a number of rows.
+        """
         size = int(np.prod(shape))
         if len(cells) and cells.min() < 0:
             kept = cells >= 0
             values, cells = values[kept], cells[kept]
             weights = None if weights is None else weights[kept]
+            counts = None if counts is None else counts[kept]
 
         def total(terms: Floats) -> Any:
             return np.bincount(cells, terms if weights is None else terms * weights, size)
 
         count = np.bincount(cells, minlength=size)
         weight: Any = count.astype(float) if weights is None else np.bincount(cells, weights, size)
-        squared_weight = weight if weights is None else total(weights)
+        squared_weight = weight if weights is None else total(weights if counts is None else weights / counts)
         mean = np.empty((size, values.shape[1]))
         sum_of_squares = np.empty_like(mean)
         # Loop over whichever is shorter, the cells or the outputs.

@@ -164,7 +164,8 @@ def test_a_sine_and_a_cosine_are_read_over_the_hour_or_not_at_all():
 )
 def test_what_counts_as_a_spike(values, code, is_found):
     X = pd.DataFrame({"x": np.where(NOISE > 1.3, code, values)})
-    assert [options_in(note, X) for note in notes_of(X)] == [{"missing": {"x": code}}] * is_found
+    assert [options_in(note, X) for note in notes_of(X)] == [{"missing": {"x": None}}] * is_found
+    assert all(f"{code} is repeated" in note for note in notes_of(X))
     assert not notes_of(X, missing={"x": None})
 
 
@@ -179,4 +180,6 @@ def test_no_contrast_or_sentence_runs_across_a_spike():
         known, missing = el.contrasts(model, table, ["age"]).entries
         assert known.start > 20 and missing.model == pytest.approx(10 - 45, abs=1)
     assert el.contrasts(model, X, ["age"], missing={"age": None}).contrast("age").start == -999
-    assert el.contrasts(model, X, at={"age": [-999, 30]}).contrast("age").model == pytest.approx(20, abs=1)
+    assert el.effects(model, X, ["age"]).curve("age", "ale").x.min() > 20
+    real = el.contrasts(model, X, at={"age": [-999, 30]}, missing={"age": None})
+    assert real.contrast("age").model == pytest.approx(20, abs=1)

@@ -33,7 +33,7 @@ def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple
         curves=tuple(curve for own in each for curve in own.curves),
         distributions=tuple(own.distributions[0] for own in each),
     )
-    rows = features.answers.study.rows
+    rows = features.answers.study.evidence.rows
     asked = {question.name: question for question in features.answers.questions}
     questions = [
         asked.get(group) or usual_question(plan, rows, followers, with_curve=True)
@@ -46,7 +46,7 @@ def group_effects(examination: Examination, study: Study) -> tuple[Effects, Cont
     """`study` has the groups, and the features to ask about."""
     options, is_slow = replace(GRID, bins=_GROUP_BINS), examination.features.is_slow
     plans = plan_on_edges(study, options, is_slow=True) if is_slow else plan_features(study, options)
-    questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
+    questions = [usual_question(plan, study.evidence.rows, with_curve=True) for plan in plans]
     answers = ask_data(study, questions, examination.features.partners)
     with part(0.7):
         effects = compute_effects(study, plans, ("pd", "ale"))

@@ -49,7 +49,7 @@ def variable_effects(study: Study, prepare: Prepare, groups: list[Together]) -> 
     names = {group.members[0]: group for group in groups}
     joined = prepare(list(names), options)
     plans = plan_features(joined, GRID)
-    questions = [usual_question(plan, joined.rows, with_curve=True) for plan in plans]
+    questions = [usual_question(plan, joined.evidence.rows, with_curve=True) for plan in plans]
     with part(0.7):
         effects = compute_effects(joined, plans, ("ale",))
     effects, contrasts = answered(effects, ask_data(joined, questions, Partners(joined)))

@@ -54,7 +54,7 @@ def explain_rows(study: Study, chosen: Block, changes: Mapping[Any, Any]) -> Wha
     if study.rows.n_rows < FEWEST_ROWS:
         notes.append(message("what_if.few_rows", rows=FEWEST_ROWS))
     return WhatIf(
-        rows=tuple(chosen.ids.tolist()),
+        rows=tuple(chosen.positions.tolist()),
         curves=tuple(curves),
         distributions=tuple(coverage[plan.column.position].distribution(plan) for plan in drawn),
         values={plan.name: _shown(plan.column, chosen.points(plan.column)) for plan in plans},
@@ -120,7 +120,7 @@ def _curves(
     plan: FeaturePlan, chosen: Block, predictions: Floats, supported: Bools, maker: CurveMaker
 ) -> Iterator[Curve]:
     shared = {"x": plan.column.display(plan.grid), "count": maker.coverage[plan.column.position].at_grid[0]}
-    for row, own, backed in zip(chosen.ids, predictions, supported, strict=True):
+    for row, own, backed in zip(chosen.positions, predictions, supported, strict=True):
         missing = missing_level(plan, own) if plan.is_category else own[-1] if plan.has_missing else None
         numbers = {"estimate": own[: len(plan.grid)], "missing": missing}
         yield from maker.curves(plan, "what_if", 0, numbers, supported=backed, rows=np.array([row]), **shared)

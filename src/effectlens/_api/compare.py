@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from effectlens._api.peers import prepare_peers
-from effectlens._api.shared_options import RowOptions, with_shared_options
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError
 from effectlens._messages import LANGUAGES
 from effectlens._results.comparison import Comparison
@@ -25,7 +25,7 @@ def compare(
     methods: str | Sequence[str] = ("pd", "ale"),
     language: str = "en",
     class_names: Mapping[Any, Any] | None = None,
-    **shared: Unpack[RowOptions],
+    **shared: Unpack[SharedOptions],
 ) -> Comparison:
     """Draw several models' curves on the same points, and rank the features by how much the models disagree.
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import Any, Unpack
 
-from effectlens._api.preparing import prepare_without_spikes
-from effectlens._api.shared_options import RowOptions, with_shared_options
+from effectlens._api.preparing import prepare
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError, worded
 from effectlens._results.contrasts import Contrasts
 from effectlens._study.no_model import NO_MODEL
@@ -25,7 +25,7 @@ def contrasts(
     kind: ContrastKind = "difference",
     by: Any = None,
     level: float = 0.95,
-    **shared: Unpack[RowOptions],
+    **shared: Unpack[SharedOptions],
 ) -> Contrasts:
     """Give each feature's effect as one number: the model's, and what the data support, with an interval.
 
@@ -69,7 +69,5 @@ def contrasts(
             worded('A ratio is of means, not of their logs. Leave out <<scale="link"|--scale link>>.')
         )
     asked = NO_MODEL if model is None else model
-    study = prepare_without_spikes(
-        asked, X, features, options, y=y, by=by, keeping=at or (), combined=True, reach="curves"
-    )
+    study = prepare(asked, X, features, options, y=y, by=by, combined=True, reach="curves")
     return find_contrasts(study, at or {}, per or {}, kind, float(level))

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from numbers import Real
 from typing import Any, Unpack
 
-from effectlens._api.preparing import prepare_without_spikes
-from effectlens._api.shared_options import RowOptions, with_shared_options
+from effectlens._api.preparing import prepare
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError, worded
 from effectlens._results.diagnosis import TOLERANCE, Diagnosis
 from effectlens._study.options import Options, whole_number
@@ -22,7 +22,7 @@ def diagnose(
     fit: Callable[[Any, Any], Any] | None = None,
     tolerance: float = TOLERANCE,
     expect: Mapping[Any, str | tuple[str, float]] | None = None,
-    **shared: Unpack[RowOptions],
+    **shared: Unpack[SharedOptions],
 ) -> Diagnosis:
     """Give each feature's effect with its interval, and say how far the model's curve for it can be trusted.
 
@@ -57,9 +57,7 @@ def diagnose(
     check_refits(refits)
     check_tolerance(tolerance)
     options = Options(**shared, expect=expect)
-    return diagnose_study(
-        prepare_without_spikes(model, X, features, options, y=y), int(refits), fit, float(tolerance)
-    )
+    return diagnose_study(prepare(model, X, features, options, y=y), int(refits), fit, float(tolerance))
 
 
 def check_refits(refits: Any) -> None:

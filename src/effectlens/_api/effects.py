@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from effectlens._api.preparing import prepare
-from effectlens._api.shared_options import RowOptions, with_shared_options
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._data.plan import GridOptions
 from effectlens._errors import InputError, worded
 from effectlens._limits import BINS, GRID_POINTS, require_within
@@ -29,7 +29,7 @@ def effects(
     percentiles: tuple[float, float] = (0.05, 0.95),
     bins: int | Mapping[Any, Any] = 40,
     ice_rows: int | None = 500,
-    **shared: Unpack[RowOptions],
+    **shared: Unpack[SharedOptions],
 ) -> Effects:
     """Compute feature-effect curves.
 

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from effectlens._analysis.interactions.strengths import measure_interactions
 from effectlens._api.preparing import prepare
-from effectlens._api.shared_options import BudgetOptions, with_shared_options
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError
 from effectlens._results.interactions import Interactions
 from effectlens._study.options import Options
@@ -17,7 +17,7 @@ def interactions(
     model: Any,
     X: Any,
     features: Any = None,
-    **shared: Unpack[BudgetOptions],
+    **shared: Unpack[SharedOptions],
 ) -> Interactions:
     """Measure how much each feature, and each promising pair, interacts.
 

@@ -1,20 +1,21 @@
-"""Choosing where a call's rows are studied: in memory, or on Dask."""
+"""Resolving a call's problem: its rows, in memory or on Dask, and what their columns hold."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from effectlens._data.intake import is_dask
-from effectlens._study.options import Options
-from effectlens._study.study import Study, prepare_local
-
-if TYPE_CHECKING:
-    from effectlens._dask.study import Reach
+from effectlens._study.codes import undeclared_codes, with_target_apart
+from effectlens._study.index_order import other_orders
+from effectlens._study.local_rows import LocalRows
+from effectlens._study.options import Options, Reach
+from effectlens._study.study import Rows, Study, set_aside_unread, study_of
+from effectlens._study.training_rows import with_training_rows
+from effectlens._study.undeclared import find_undeclared
 
 AUTOMATIC_ROWS = 20_000
 
 
-def prepare(
+def read_rows(
     model: Any,
     X: Any,
     features: Any,
@@ -23,28 +24,32 @@ def prepare(
     y: Any = None,
     by: Any = None,
     automatic_rows: int = AUTOMATIC_ROWS,
-    combined: bool = False,
-    reach: "Reach" = "curves and sample",
+    reach: Reach = "curves and sample",
+) -> Rows:
+    """All that needs no prediction. `features` only says where to search a table too wide for all of it."""
+    notes = other_orders(X, y, by, options)
+    options, of_model = with_training_rows(model, X, y, with_target_apart(options, X, y))
+
+    def read(options: Options) -> Rows:
+        if is_dask(X):
+            from effectlens._dask.study import read_dask
+
+            return set_aside_unread(model, read_dask(model, X, y, by, options, automatic_rows, reach))
+        return set_aside_unread(model, LocalRows(model, X, y, by, options, automatic_rows, reach))
+
+    rows = read(options)
+    undeclared, sample = find_undeclared(rows.block, rows.columns, features)
+    rows.undeclared = undeclared
+    codes = undeclared_codes(model, rows, sample)
+    if codes.columns or codes.target is not None:
+        target_code = options.target_code if codes.target is None else codes.target
+        rows = read(replace(options, spikes=codes.columns, target_code=target_code))
+    rows.undeclared, rows.notes = undeclared, [*notes, *of_model, *rows.notes, *codes.notes]
+    return rows
+
+
+def prepare(
+    model: Any, X: Any, features: Any, options: Options, *, combined: bool = False, **reading: Any
 ) -> Study:
     """`combined` lets `features` hold pairs and features that move together."""
-    if is_dask(X):
-        from effectlens._dask.study import prepare_dask
-
-        return prepare_dask(model, X, features, options, y, by, automatic_rows, combined, reach)
-    return prepare_local(model, X, features, options, y, by, automatic_rows, combined)
-
-
-def prepare_without_spikes(
-    model: Any, X: Any, features: Any, options: Options, *, keeping: Iterable[Any] = (), **settings: Any
-) -> Study:
-    """For answers in words and single numbers, none of which may run from a code to the real values.
-
-    The features `keeping` stay as they are.
-    """
-    study = prepare(model, X, features, options, **settings)
-    spikes = dict(study.undeclared.spikes)
-    for feature in keeping if spikes else ():
-        spikes.pop(study.columns.find(getattr(feature, "members", [feature])[0]).name, None)
-    if not spikes:
-        return study
-    return prepare(model, X, features, replace(options, spikes=spikes), **settings)
+    return study_of(model, read_rows(model, X, features, options, **reading), features, combined)

@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._api.preparing import prepare
-from effectlens._api.shared_options import BudgetOptions, with_shared_options
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._results.regions import Regions
 from effectlens._study.options import Options, whole_number
 
@@ -18,7 +18,7 @@ def regions(
     features: Any = None,
     *,
     max_depth: int = 2,
-    **shared: Unpack[BudgetOptions],
+    **shared: Unpack[SharedOptions],
 ) -> Regions:
     """Find, for each feature, the few rules on other columns within which its effect is alike.
 

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Any, Unpack
 
 from effectlens._api.diagnose import check_refits, check_tolerance
-from effectlens._api.preparing import prepare, prepare_without_spikes
-from effectlens._api.shared_options import RowOptions, with_shared_options
+from effectlens._api.preparing import prepare
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._messages import LANGUAGES
 from effectlens._results.diagnosis import TOLERANCE
 from effectlens._results.report import Report
@@ -27,7 +27,7 @@ def report(
     class_names: Mapping[Any, Any] | None = None,
     tolerance: float = TOLERANCE,
     expect: Mapping[Any, str | tuple[str, float]] | None = None,
-    **shared: Unpack[RowOptions],
+    **shared: Unpack[SharedOptions],
 ) -> Report:
     """Make a report for readers who do not run code: ``report(model, X, y=y).save("report.html")``.
 
@@ -60,7 +60,7 @@ def report(
     check_refits(refits)
     check_tolerance(tolerance)
     one_of("language", language, LANGUAGES)
-    prepared = prepare_without_spikes(
+    prepared = prepare(
         model, X, features, Options(**shared, class_names=class_names, expect=expect), y=y, by=by
     )
     # The verdicts are for all rows, and the `by` column gets one too.

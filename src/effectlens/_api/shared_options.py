@@ -16,6 +16,9 @@ Returned = TypeVar("Returned")
 
 class SharedOptions(TypedDict, total=False):
     sample_weight: Any
+    counts: Any
+    cluster: Any
+    time: Any
     categorical_features: Any
     order: Mapping[Label, Sequence[Label]] | None
     derived: Mapping[Any, Callable[[Any], Any] | str] | None
@@ -27,32 +30,22 @@ class SharedOptions(TypedDict, total=False):
     output: Label
     scale: Scale
     max_rows: MaxRows
+    budget: int | None
     engine: str
     n_jobs: int | None
     random_state: int
     progress: Progress
 
 
-class BudgetOptions(SharedOptions, total=False):
-    """For the functions whose time goes into calling the user's model."""
-
-    budget: int | None
-
-
-class RowOptions(BudgetOptions, total=False):
-    """For the functions that fit to y, or give an interval for it."""
-
-    cluster: Any
-    time: Any
-
-
 _DOCS = {
     "cluster": """column, or array of shape (rows,)
     Rows with one value, such as a patient or a shop, are not independent. They stay together in every fold
-    and refit, and the intervals allow for it.""",
+    and refit, and the intervals allow for it. What is held fixed does not change.""",
     "time": """column, or array of shape (rows,)
     Numbers or dates that order the rows, where neighbours are not independent.""",
     "sample_weight": "array-like of shape (rows,)",
+    "counts": """column, or array of shape (rows,)
+    Each row stands for that many rows. `y` may then be the share of them that had the event.""",
     "categorical_features": """list of names or positions
     Numeric columns to treat as categories.""",
     "order": """{column: levels}
@@ -63,7 +56,8 @@ _DOCS = {
     "one_hot": """{name: columns}
     0/1 columns that are one category. Its levels are their names, and "(baseline)" for a row of zeros.""",
     "missing": """{column: code}, or one code for all columns
-    A number that stands for missing. The model still receives the code. None says that a column has none.""",
+    A number that stands for missing. The model still receives the code. None says that a column has none.
+    The target goes by its name, or by "y".""",
     "exposure": """column, or array of shape (rows,)
     The model predicts a rate, and `y` is a count or amount over this exposure. Rows weigh by it.""",
     "target_transform": """{"log", "log1p", "log10", "log2", "sqrt"}
@@ -95,7 +89,7 @@ _DEFAULTS = {field.name: field.default for field in fields(Options)}
 def with_shared_options(
     **own_defaults: Any,
 ) -> Callable[[Callable[Parameters, Returned]], Callable[Parameters, Returned]]:
-    """For a function that ends in `**shared: Unpack[SharedOptions]`, or a subclass of that.
+    """For a function that ends in `**shared: Unpack[SharedOptions]`.
 
     Its signature and docstring list every option, it refuses others, and `shared` holds them all.
     """

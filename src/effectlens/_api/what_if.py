@@ -1,19 +1,19 @@
 """`effectlens.what_if`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from effectlens._api.preparing import prepare
-from effectlens._api.shared_options import BudgetOptions, with_shared_options
+from effectlens._api.preparing import read_rows
+from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._data.intake import is_dask
 from effectlens._errors import InputError
 from effectlens._results.what_if import WhatIf
 from effectlens._study.options import Options
 from effectlens._study.selection import as_list
+from effectlens._study.study import study_of
 from effectlens._types import Ints
 
 _MOST_ROWS = 1000
@@ -28,7 +28,7 @@ def what_if(
     *,
     changes: Mapping[Any, Any] | None = None,
     class_names: Mapping[Any, Any] | None = None,
-    **shared: Unpack[BudgetOptions],
+    **shared: Unpack[SharedOptions],
 ) -> WhatIf:
     """Explain chosen rows: how each prediction moves with each feature, and where that leaves the data.
 
@@ -63,25 +63,13 @@ def what_if(
     if changes is not None and not isinstance(changes, Mapping):
         raise InputError(f"Expected changes as {{feature: value}}, got {changes!r:.60}.")
     options = Options(**shared, class_names=class_names)
-    study = whole = prepare(model, X, features, options)
-    n_rows = len(X) if is_dask(X) or not hasattr(X, "shape") else X.shape[0]
-    positions = _positions(rows, n_rows)
-    if not np.isin(positions, study.rows.ids).all() and not is_dask(X):
-        whole = prepare(model, X, features, replace(options, max_rows=None, sample_weight=None))
-    places = pd.Index(whole.rows.ids).get_indexer(positions)
-    if (places < 0).any() and not is_dask(X):
-        raise InputError(
-            f"Row {positions[places < 0][0]} lacks a value that the model needs for a prediction."
-        )
-    if (places < 0).any():
-        raise InputError(
-            f"Row {positions[places < 0][0]} is not in the sample of the Dask frame that is held in memory. "
-            "Pass a part of the table that fits in memory and has the row, such as X.partitions[0].compute()."
-        )
+    table = read_rows(model, X, features, options)
+    study = study_of(model, table, features, combined=False)
+    chosen = table.at(_positions(rows, len(X) if is_dask(X) or not hasattr(X, "shape") else X.shape[0]))
     # Here, so that importing effectlens does not load numba.
     from effectlens._analysis.what_if import explain_rows
 
-    return explain_rows(study, whole.rows.take(places), changes or {})
+    return explain_rows(study, chosen, changes or {})
 
 
 def _positions(rows: Any, n_rows: int) -> Ints:

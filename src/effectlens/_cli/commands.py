@@ -64,7 +64,6 @@ _also_saved = options.destination_option("Also save as .csv, .json, .png, .svg o
 @click.option("--bins", type=click.IntRange(1), default=40, metavar="N", help="Bins for ALE (40).")
 @click.option("--ice-rows", type=click.IntRange(1), default=500, metavar="N", help="ICE curves kept (500).")
 @options.data_options()
-@options.row_options
 @options.study_options
 def effects(
     data: DataOptions,
@@ -119,7 +118,6 @@ def effects(
 @click.option("--explain", is_flag=True, help="Print every verdict's reason, and the checks that fired.")
 @_also_saved
 @options.data_options()
-@options.row_options
 @options.study_options
 def diagnose(
     data: DataOptions,
@@ -143,6 +141,7 @@ def diagnose(
     model, X, y = job.dataset.model, job.dataset.X, job.y
     settings: dict[str, Any] = {"refits": refits, "tolerance": tolerance, "expect": job.expectations(expect)}
     result = el.diagnose(model, X, job.features(features) or None, y=y, **settings, **job.arguments)
+    result = job.with_other_columns(result)
     tell([*job.dataset.notes, *result.notes])
     several = len(result.effects.outputs) > 1
     reasons = [f"[{entry.output}] " * several + explained(entry) for entry in result.entries]
@@ -161,7 +160,6 @@ def diagnose(
 @options.pair_option
 @_also_saved
 @options.data_options()
-@options.budget_option
 @options.study_options
 def interactions(
     data: DataOptions,
@@ -188,7 +186,6 @@ def interactions(
 )
 @_also_saved
 @options.data_options()
-@options.budget_option
 @options.study_options
 def regions(
     data: DataOptions, study: StudyOptions, features: tuple[str, ...], max_depth: int, destination: str | None

@@ -32,7 +32,6 @@ from effectlens._errors import InputError
 @options.language_option
 @options.destination_option("Also save as .html, .csv, .json, .png, .svg or .pdf; - prints CSV.")
 @options.data_options(with_model=False)
-@options.row_options
 @options.study_options
 def compare(
     data: DataOptions,

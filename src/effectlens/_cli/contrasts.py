@@ -42,7 +42,6 @@ from effectlens._errors import InputError
 @options.by_options
 @options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
 @options.data_options()
-@options.row_options
 @options.study_options
 def contrasts(
     data: DataOptions,
@@ -81,6 +80,6 @@ def contrasts(
                     typed_like(job.values_of(name), [text], "--per")[0] if is_number else text
                 )
     arguments = {"y": job.y, "by": job.groups(by, by_edges), **asked, **settings, **job.arguments}
-    result = el.contrasts(job.dataset.model, X, entries or None, **arguments)
+    result = job.with_other_columns(el.contrasts(job.dataset.model, X, entries or None, **arguments))
     tell([*job.dataset.notes, *result.notes])
     deliver(result, destination, as_table(result))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 import numpy as np
@@ -30,7 +30,11 @@ from effectlens._io.tables.folder import is_folder
 from effectlens._io.tables.labels import find_column, find_columns
 from effectlens._io.tables.options import DATE_ORDERS, ReadOptions
 from effectlens._io.tables.table import read_table
+from effectlens._results.contrasts import also_not_controlled
+from effectlens._results.frozen import Frozen
 from effectlens._study.options import Options
+
+Held = TypeVar("Held", bound=Frozen)
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,8 @@ class Job:
             "progress": "auto" if study.progress else False,
         }
         arguments |= self._declarations()
-        for role, name in (("cluster", study.cluster), ("time", study.time), ("exposure", study.exposure)):
-            if name is not None:
+        for role in ("cluster", "time", "exposure", "counts"):
+            if (name := getattr(study, role)) is not None:
                 table = self.dataset.table
                 arguments[role] = table[find_columns([name], list(table.columns), f"--{role}")[0]]
         if study.budget is not None:
@@ -78,16 +82,33 @@ class Job:
         def in_model(name: str) -> str:
             return find_column(name, columns) or name
 
+        def coded(name: str) -> str:
+            target = [] if self.dataset.y is None else [str(self.dataset.y.name)]
+            return find_column(name, target) or self.features([name], "--missing-code")[0]
+
         return {
             "derived": {in_model(name): text for name, text in engineered.derived.items()} or None,
             "one_hot": {name: list(map(in_model, own)) for name, own in engineered.one_hot.items()} or None,
-            "missing": {
-                self.features([name], "--missing-code")[0]: code for name, code in study.missing_codes
-            }
-            or None,
+            "missing": {coded(name): code for name, code in study.missing_codes} or None,
             "target_transform": study.target_transform,
             "survival_at": study.survival_at,
         }
+
+    def with_other_columns(self, result: Held) -> Held:
+        """The table's columns that never reached the call were not held fixed either."""
+        dataset, study = self.dataset, self.study
+        amounts = (
+            study.weights,
+            study.counts,
+            study.exposure,
+            study.event,
+            dataset.y is not None and dataset.y.name,
+        )
+        used = [*dataset.X.columns, *(str(name) for name in amounts if name)]
+        others = (
+            name for name in (*dataset.table.columns, *self.reading.drop) if find_column(name, used) is None
+        )
+        return also_not_controlled(result, tuple(others))
 
     def values_of(self, feature: str) -> pd.Series:
         """Some or all, for reading what is typed about it."""
@@ -310,7 +331,13 @@ def _load(
             cluster=study.cluster,
             time=study.time,
             declared=Declared(
-                study.exposure, study.event, study.target_transform, study.derived, study.one_hot
+                study.exposure,
+                study.event,
+                study.target_transform,
+                study.derived,
+                study.one_hot,
+                study.counts,
+                study.missing_codes,
             ),
             features=features,
             read=read,

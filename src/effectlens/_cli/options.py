@@ -85,6 +85,7 @@ class StudyOptions:
     """The options that the public functions share."""
 
     weights: str | None = None
+    counts: str | None = None
     order: tuple[tuple[str, str], ...] = ()
     output: str | None = None
     scale: str = "response"
@@ -216,6 +217,9 @@ jobs_option = click.option("--jobs", type=click.IntRange(1), metavar="N", help="
 study_options = _bundle(
     StudyOptions,
     "study",
+    text_option("--cluster", metavar="COL", help="Rows with one value of it are not independent."),
+    text_option("--time", metavar="COL", help="Orders the rows; neighbours are not independent."),
+    text_option("--counts", metavar="COL", help="Each row stands for that many rows."),
     text_option("--weights", metavar="COL", help="A column of row weights."),
     text_option(
         "--order",
@@ -234,6 +238,12 @@ study_options = _bundle(
     ),
     click.option("--max-rows", type=_row_limit, metavar="N|all|auto", help="Use a seeded sample of rows."),
     click.option(
+        "--budget",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The most rows to pass to a model that is not a tree.",
+    ),
+    click.option(
         "--engine",
         type=click.Choice(["auto", "tree", "predict"]),
         default="auto",
@@ -243,22 +253,6 @@ study_options = _bundle(
     jobs_option,
     click.option("--progress/--no-progress", default=True, help="A bar on stderr during long work."),
 )
-
-
-# Goes above `study_options`, which then holds it too.
-budget_option = click.option(
-    "--budget",
-    type=click.IntRange(1),
-    metavar="N",
-    help="The most rows to pass to a model that is not a tree.",
-)
-
-
-def row_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Goes above `study_options`, which then holds these too."""
-    cluster = text_option("--cluster", metavar="COL", help="Rows with one value of it are not independent.")
-    time = text_option("--time", metavar="COL", help="Orders the rows; neighbours are not independent.")
-    return cluster(time(budget_option(command)))
 
 
 tolerance_option = click.option(

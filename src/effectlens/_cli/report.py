@@ -39,7 +39,6 @@ _DIABETES_NAMES = {
 @options.feature_option
 @options.by_options
 @options.data_options()
-@options.row_options
 @options.study_options
 def report(
     data: DataOptions,

@@ -37,7 +37,6 @@ if TYPE_CHECKING:
 @options.feature_option
 @options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
 @options.data_options()
-@options.budget_option
 @options.study_options
 def what_if(
     data: DataOptions,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,21 +16,23 @@ from effectlens._dask.table import DaskTable
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.groups import Grouping, plan_groups
-from effectlens._data.intake import as_numbers, as_table
+from effectlens._data.intake import as_numbers, as_table, is_dask
 from effectlens._data.profile import profile_column
 from effectlens._data.row_roles import ROLES, named_column, read_role
 from effectlens._data.table import PandasTable, Table
 from effectlens._data.tally import MOST_LEVELS, Numbers, Tally, stacked
 from effectlens._data.view import View
 from effectlens._errors import InputError, import_optional
+from effectlens._limits import require_within
 from effectlens._messages import Message, message
 from effectlens._models.missing_codes import declared_codes
 from effectlens._models.missing_text import columns_trained_on_none
 from effectlens._models.predictor import Predictor
 from effectlens._study.formula import formula_categories
-from effectlens._study.options import Options, whole_number
+from effectlens._study.local_rows import LocalRows, rescaled, without_code
+from effectlens._study.options import Options, Reach, whole_number
 from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source, level_orders
-from effectlens._study.study import Study, rescaled, study_of
+from effectlens._study.study import Evidence, Rows, Study
 from effectlens._study.target import with_target
 from effectlens._study.viewing import names_recoded, plan_view
 from effectlens._types import Ints, Label
@@ -40,9 +42,6 @@ _SAMPLE_CELLS = 5_000_000
 _SAMPLE_ROWS = (20_000, 1_000_000)
 _SETTING, _FEWEST_ROWS = "effectlens.planning-rows", 100
 
-# What a call needs of a Dask frame: curves over all its rows, a sample in memory, or both.
-Reach: TypeAlias = Literal["curves", "sample", "curves and sample"]
-
 
 def planning_rows(n_columns: int) -> int:
     import dask
@@ -51,87 +50,134 @@ def planning_rows(n_columns: int) -> int:
     return whole_number(f"Dask's setting {_SETTING}", dask.config.get(_SETTING, usual), _FEWEST_ROWS)
 
 
-def prepare_dask(
-    model: Any,
-    X: Any,
-    features: Any,
-    options: Options,
-    y: Any,
-    by: Any,
-    automatic_rows: int,
-    combined: bool,
-    reach: Reach,
-) -> Study:
+def read_dask(
+    model: Any, X: Any, y: Any, by: Any, options: Options, automatic_rows: int, reach: Reach
+) -> Rows:
     import_optional("distributed", "dask", "A Dask frame")
     if not hasattr(X, "columns") or X.ndim != 2:
         raise InputError(
             f"Expected X as a Dask frame, got a Dask {type(X).__name__}. A series needs .to_frame(), and an "
             "array dask.dataframe.from_dask_array(X)."
         )
-    # Its names are all that is read.
-    given = as_table(pd.DataFrame(index=range(2), columns=X.columns))
-    categorical = categorical_names(given, options.categorical_features) | formula_categories(model, given)
-    view, view_notes = plan_view(model, _first_rows(model, X, options) or given, options, whole=False)
-    recoded = _recoded(X, view)
-    named = recoded if names_recoded(view, by) else X
-    source = _named_source(as_table(pd.DataFrame(index=range(2), columns=named.columns)), by)
-    per_row = {"y": y, "sample_weight": options.sample_weight, "by": named[source.column] if source else by}
-    per_row["recoded"] = recoded
-    roles = {role: named_column(given, getattr(options, role), role) for role in ROLES}
-    per_row |= {role: getattr(options, role) if name is None else X[name] for role, name in roles.items()}
-    options = replace(
-        options, sample_weight=None, cluster=roles["cluster"], time=roles["time"], exposure=roles["exposure"]
-    )
-    table = DaskTable.counted(
-        X[list(view.needs)],
-        {role: values for role, values in per_row.items() if values is not None},
-        options,
-        columns_trained_on_none(model),
-    )
-    names = table.partitions.names
-    if source is None and by is not None:
-        source = GroupSource(names["by"][0] if isinstance(names["by"][0], str) else "group", pd.Series())
-    orders = level_orders(given, options.order, source and source.name)
-    by_levels = source is not None and source.edges is None and source.column in categorical
+    if options.counts is None:
+        return DaskRows(model, X, y, by, options, automatic_rows, reach)
+    # A table of counts is a summary, and is counted out in memory.
+    given = {"y": y, "by": by} | {
+        role: getattr(options, role) for role in ("sample_weight", "counts", *ROLES)
+    }
+    lazy = {role: values for role, values in given.items() if is_dask(values)}
+    table, room = DaskTable.counted(X, lazy, options), planning_rows(len(X.columns))
+    require_within(room, table.n_rows, "A Dask frame with counts has {} rows", "Sum its equal rows first.")
+    sample, names = _Findings(table, table.survey(room, {}), room).sample, table.partitions.names
+    given |= {role: columns_of(sample, role, names[role]) for role in lazy}
+    y, by = given.pop("y"), given.pop("by")
+    frame = columns_of(sample, "X", names["X"])
+    return LocalRows(model, frame, y, by, replace(options, **given), automatic_rows, reach)
 
-    table, size, in_memory, notes = _choose_rows(table, automatic_rows, reach)
-    notes += view_notes
-    held_in = _variable_labels(view)
-    tallied = {}
-    if not in_memory:
-        counted = {role: own for role, own in names.items() if role not in ROLES}
-        tallied = {label: False for role, own in counted.items() for label in labels(role, len(own))}
-        tallied |= {label: True for name, label in held_in.items() if name in categorical}
-        tallied |= {"by:0": True} if by_levels else {}
-    found = _Findings(table, table.survey(size, tallied), size)
 
-    grouping, group_sizes = (
-        (None, None) if source is None else found.groups(source, by_levels, orders.get(source.name))
-    )
-    largest = None if in_memory or WEIGHT not in tallied else float(found.tally(WEIGHT).values.max())
-    reader = _BlockReader(table.choice, found.dtypes, names, view, grouping, largest)
-    sample = found.sample.reset_index(drop=True)
-    rows = replace(reader.block(sample, found.sample.index.to_numpy()), tallies=found.tallies(held_in))
-    columns = Columns(given, rows.table, categorical, orders, rows.tallies)
-    targets = columns_of(sample, "y", names["y"]) if "y" in names else None
-    study = study_of(model, rows, columns, features, options, targets, source, grouping, notes, combined)
-    study = replace(
-        study, on_cluster=table.runner.client is not None, rows_given=int(table.choice.starts[-1])
-    )
-    if in_memory:
-        return study
-    if study.rows.y is not None:
-        reader = replace(reader, predictor=study.predictor, target_values=found.target_values())
-    study = replace(
-        study,
-        executor=DaskExecutor(table.runner, table.partitions, reader),
-        group_sizes=np.array([table.n_rows]) if group_sizes is None else group_sizes,
-    )
-    checked = min(rows.n_rows, options.row_limit(automatic_rows) or rows.n_rows)
-    if reach == "curves and sample" and checked < table.n_rows:
-        note = message("dask.checked", rows=checked, total=table.n_rows, seed=int(options.random_state))
-        return replace(study, checked_rows=checked, notes=(*study.notes, note))
-    return study
+class DaskRows(Rows):
+    _group_sizes: Ints
+
+    def __init__(
+        self, model: Any, X: Any, y: Any, by: Any, options: Options, automatic_rows: int, reach: Reach
+    ) -> None:
+        # Its names are all that is read.
+        given = as_table(pd.DataFrame(index=range(2), columns=X.columns))
+        categorical = categorical_names(given, options.categorical_features)
+        categorical |= formula_categories(model, given)
+        view, view_notes = plan_view(model, _first_rows(model, X, options) or given, options, whole=False)
+        recoded = _recoded(X, view)
+        named = recoded if names_recoded(view, by) else X
+        source = _named_source(as_table(pd.DataFrame(index=range(2), columns=named.columns)), by)
+        per_row = {
+            "y": y,
+            "sample_weight": options.sample_weight,
+            "by": named[source.column] if source else by,
+        }
+        per_row["recoded"] = recoded
+        roles = {role: named_column(given, getattr(options, role), role) for role in ROLES}
+        per_row |= {role: getattr(options, role) if name is None else X[name] for role, name in roles.items()}
+        self.options = options = replace(
+            options,
+            sample_weight=None,
+            cluster=roles["cluster"],
+            time=roles["time"],
+            exposure=roles["exposure"],
+        )
+        table = DaskTable.counted(
+            X[list(view.needs)],
+            {role: values for role, values in per_row.items() if values is not None},
+            options,
+            columns_trained_on_none(model),
+        )
+        names = table.partitions.names
+        if source is None and by is not None:
+            source = GroupSource(names["by"][0] if isinstance(names["by"][0], str) else "group", pd.Series())
+        orders = level_orders(given, options.order, source and source.name)
+        by_levels = source is not None and source.edges is None and source.column in categorical
+
+        table, size, self._in_memory, self.notes = _choose_rows(table, automatic_rows, reach)
+        self.notes += view_notes
+        held_in = _variable_labels(view)
+        tallied = {}
+        if not self._in_memory:
+            counted = {role: own for role, own in names.items() if role not in ROLES}
+            tallied = {label: False for role, own in counted.items() for label in labels(role, len(own))}
+            tallied |= {label: True for name, label in held_in.items() if name in categorical}
+            tallied |= {"by:0": True} if by_levels else {}
+        self._found = found = _Findings(table, table.survey(size, tallied), size)
+
+        self.by_column, self.n_given = source and source.column, int(table.choice.starts[-1])
+        self.grouping, self._group_sizes = (
+            (None, np.array([table.n_rows]))
+            if source is None
+            else found.groups(source, by_levels, orders.get(source.name))
+        )
+        largest = (
+            None if self._in_memory or WEIGHT not in tallied else float(found.tally(WEIGHT).values.max())
+        )
+        self._reader = _BlockReader(
+            table.choice, found.dtypes, names, view, self.grouping, largest, options.target_code
+        )
+        sample = found.sample.reset_index(drop=True)
+        block = self._reader.block(sample, found.sample.index.to_numpy())
+        self.block = replace(block, tallies=found.tallies(held_in))
+        self.columns = Columns(given, block.table, categorical, orders, self.block.tallies)
+        self.targets = (
+            without_code(columns_of(sample, "y", names["y"]), options.target_code) if "y" in names else None
+        )
+        checked = min(block.n_rows, options.row_limit(automatic_rows) or block.n_rows)
+        self._checked = checked if reach == "curves and sample" and checked < table.n_rows else None
+
+    def at(self, positions: Ints) -> Block:
+        places = pd.Index(self.block.ids).get_indexer(positions)
+        if (places < 0).any():
+            raise InputError(
+                f"Row {positions[places < 0][0]} is not in the sample of the Dask frame that is held in "
+                "memory. Pass a part of the table that fits in memory and has the row, such as "
+                "X.partitions[0].compute()."
+            )
+        return self.block.take(places)
+
+    def with_reach(self, study: Study) -> Study:
+        table, reader = self._found.table, self._reader
+        study = replace(study, on_cluster=table.runner.client is not None)
+        if self._in_memory:
+            return study
+        if study.rows.y is not None:
+            reader = replace(reader, predictor=study.predictor, target_values=self._found.target_values())
+        executor, notes = DaskExecutor(table.runner, table.partitions, reader), study.notes
+        if self._checked is not None:
+            seed = int(self.options.random_state)
+            notes += (message("dask.checked", rows=self._checked, total=table.n_rows, seed=seed),)
+        return replace(
+            study,
+            executor=executor,
+            evidence=Evidence(study.rows, executor),
+            group_sizes=self._group_sizes,
+            checked_rows=self._checked,
+            notes=notes,
+        )
 
 
 def _first_rows(model: Any, X: Any, options: Options) -> Table | None:
@@ -266,6 +312,7 @@ class _BlockReader:
     view: View
     grouping: Grouping | None
     largest_weight: float | None
+    target_code: float | None
     predictor: Predictor | None = None
     # How y is read depends on the values that it has, so every partition is shown those of the others.
     target_values: pd.Series | None = None
@@ -281,7 +328,7 @@ class _BlockReader:
         y = columns_of(rows, "y", self.names["y"])
         if self.target_values is not None:
             y = stacked([y.iloc[:, 0], self.target_values]).to_frame()
-        return with_target(block, y, self.predictor)
+        return with_target(block, without_code(y, self.target_code), self.predictor)
 
     def block(self, rows: pd.DataFrame, ids: Ints) -> Block:
         roles = {role: read_role(role, rows[f"{role}:0"], ids) for role in ROLES if role in self.names}

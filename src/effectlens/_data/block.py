@@ -15,7 +15,7 @@ from effectlens._types import Floats, Ints
 class Block:
     # The model's columns, in the model's order.
     table: Table
-    # Each row's position in the user's table.
+    # Each row's position in the user's table, or with `counts` in the table that it stands for.
     ids: Ints
     # Positive; rows of weight 0 never enter a block.
     weights: Floats | None = None
@@ -30,6 +30,9 @@ class Block:
     time: Floats | None = None
     # Where it is set, `y` is per unit of it, and it is a factor of `weights`.
     exposure: Floats | None = None
+    # With `counts=`: how many rows each one still stands for, a factor of `weights`; and its position in X.
+    counts: Floats | None = None
+    origins: Ints | None = None
     # By column position: the latest plan made on these rows, and its counts of them, which took a sort.
     counted: dict[int, tuple[object, tuple[object, ...]]] = field(
         default_factory=dict, init=False, repr=False
@@ -39,6 +42,16 @@ class Block:
     @property
     def n_rows(self) -> int:
         return len(self.ids)
+
+    @property
+    def positions(self) -> Ints:
+        """In the user's table."""
+        return self.ids if self.origins is None else self.origins
+
+    @property
+    def squared_weights(self) -> Floats | None:
+        """Each row's share in the variance of a weighted sum."""
+        return None if self.weights is None else self.weights**2 / (1 if self.counts is None else self.counts)
 
     def ungrouped(self) -> "Block":
         return replace(self, groups=None, n_groups=1)
@@ -54,6 +67,8 @@ class Block:
             cluster=None if self.cluster is None else self.cluster[rows],
             time=None if self.time is None else self.time[rows],
             exposure=None if self.exposure is None else self.exposure[rows],
+            counts=None if self.counts is None else self.counts[rows],
+            origins=None if self.origins is None else self.origins[rows],
         )
 
     def reweighted(self, factors: Floats | None) -> "Block":
@@ -92,5 +107,5 @@ class Block:
 
     def group_weights_and_squares(self) -> Floats:
         """2 x groups: what the standard error of a weighted mean needs."""
-        squares = None if self.weights is None else self.weights**2
-        return np.stack([self.group_weights(), np.bincount(self.group_codes(), squares, self.n_groups)])
+        squares = np.bincount(self.group_codes(), self.squared_weights, self.n_groups)
+        return np.stack([self.group_weights(), squares])

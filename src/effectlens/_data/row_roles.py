@@ -30,6 +30,8 @@ def read_role(role: str, values: pd.Series, ids: Ints) -> Any:
     """As `Block` holds it. `ids` are the rows' positions in X."""
     if (missing := values.isna().to_numpy()).any():
         raise InputError(f"{role} is missing at row {ids[missing.argmax()]}. Give every row one, or drop it.")
+    if role == "counts":
+        return as_numbers(values, role)
     if role == "exposure":
         return _exposures(values, ids)
     return _cluster_names(values) if role == "cluster" else _times(values)

@@ -36,6 +36,8 @@ class Units:
     repeated: tuple[Column, ...] = ()
     same_target: bool = False
     repeated_share: float = 0.0
+    # How many independent rows each row of a batch stands for.
+    crowding: float = 1.0
 
     @property
     def sizes(self) -> list[int]:
@@ -67,7 +69,9 @@ class Units:
 
 def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = MOST_BATCHES) -> Units:
     units = Units(seed)
-    if block.cluster is None and block.time is None:
+    if block.cluster is None and block.time is None and block.counts is not None:
+        units = Units(seed, crowding=float(block.counts @ block.counts / block.counts.sum()))
+    if block.cluster is None and block.time is None and block.counts is None:
         for same_target in (False, True)[: 1 + (block.y is not None)]:
             if share := _share_of_copies(_hashes(block, columns, same_target)):
                 units = Units(seed, (), tuple(columns), same_target, share)

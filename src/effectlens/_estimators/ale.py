@@ -48,7 +48,9 @@ def local_sums(
 ) -> LocalSums:
     """One feature's `local_effects`, summed by group and bin."""
     cells, size = block.cells(bins, plan.n_bins), plan.n_bins
-    moments = Moments.of(local_values(plan, changes), cells, (block.n_groups, size), block.weights)
+    moments = Moments.of(
+        local_values(plan, changes), cells, (block.n_groups, size), block.weights, block.counts
+    )
     if units is None:
         return LocalSums(moments)
     return LocalSums(

@@ -49,10 +49,10 @@ class BinnedMeans:
             cells = block.cells(bins, size)
             moments = partial(Moments.of, np.column_stack([values, x]), cells, (block.n_groups, size))
             by_squares = (
-                None if block.exposure is None or block.weights is None else moments(block.weights**2)
+                None if block.exposure is None or block.weights is None else moments(block.squared_weights)
             )
             by_batch = None if self.units is None else BatchSums.of(self.units, block, values, bins, size)
-            yield BinSums(moments(block.weights), by_squares, by_batch)
+            yield BinSums(moments(block.weights, block.counts), by_squares, by_batch)
 
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
         for plan, bins in zip(self.plans, partials, strict=True):

@@ -9,8 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from effectlens._data.counts import Copies, read_counts
 from effectlens._errors import InputError, listing, unknown
-from effectlens._io.declared import Declared, Engineered, as_learned, beside_target, engineer
+from effectlens._io.declared import (
+    Declared,
+    Engineered,
+    as_learned,
+    beside_target,
+    engineer,
+    without_target_code,
+)
 from effectlens._io.models import labelled_columns, match_model, match_target, model_columns, model_task
 from effectlens._io.models.default_model import Goal, fit_default, is_yes_or_no, prepare_features
 from effectlens._io.models.inputs import trained_names
@@ -88,7 +96,9 @@ def load_dataset(
         options = replace(options, for_fitting=True)
     else:
         options = replace(options, verbatim=labelled_columns(model))
-    needed = list(filter(None, (weights, by, cluster, time, declared.exposure, declared.event)))
+    needed = list(
+        filter(None, (weights, by, cluster, time, declared.exposure, declared.event, declared.counts))
+    )
     aside = [name for name in options.drop if find_column(name, needed)]
     options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
     if target is not None and find_column(target, options.drop):
@@ -96,6 +106,9 @@ def load_dataset(
     frame, notes = read(options) if read else read_table(source, options)
     if target is not None:
         require_target(target, list(frame.columns))
+        (target,) = find_columns([target], list(frame.columns), "--target")
+        if model is None and task != "classification":
+            frame = without_target_code(frame, target, declared, notes)
     find_columns(features, [*frame.columns, *declared.new_names], "--feature")
     find_columns([] if by is None else [by], [*frame.columns, *dict(declared.one_hot)], "--by")
     dataset = prepare_dataset(
@@ -131,7 +144,7 @@ def prepare_dataset(
 ) -> Dataset:
     """Split a table into X and y, and fit a model unless one is given.
 
-    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights`, `cluster` and
+    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights`, the counts and
     the exposure unless the given model was trained on them.
     """
     if task not in (None, *TASKS):
@@ -151,11 +164,12 @@ def prepare_dataset(
         left_out.add(row_weights.name)
     named = {role: own for role, own in (("cluster", cluster), ("time", time)) if own is not None}
     roles = {role: frame[find_columns([own], names, f"--{role}")[0]] for role, own in named.items()}
-    if cluster is not None and (model is None or inputs) and roles["cluster"].name not in inputs:
-        left_out.add(str(roles["cluster"].name))
     exposure = beside_target(frame, declared.exposure, "--exposure", target)
     event = beside_target(frame, declared.event, "--event", target)
-    left_out |= {str(own.name) for own in (exposure, event) if own is not None and own.name not in inputs}
+    counts = beside_target(frame, declared.counts, "--counts", target)
+    left_out |= {
+        str(own.name) for own in (exposure, event, counts) if own is not None and own.name not in inputs
+    }
     whole, engineered = engineer(frame, declared, target)
     features = whole.drop(columns=list(left_out - {None}))
     asked = _asked_task(task, declared, has_model=model is not None, has_target=y is not None)
@@ -183,22 +197,38 @@ def prepare_dataset(
             f"Name the column to predict with --target (one of {listing(names)}), or give --model."
         )
     _check_learnable(y)
-    settled = asked or _guess_task(y, notes)
-    y = _numeric(y) if settled == "regression" else _classes(y, notes)
+    copies = None if counts is None else Copies.of(read_counts(counts), y.to_frame())
+    counted = y if copies is None or copies.y is None else copies.y[target]
+    settled = asked or _guess_task(counted, notes)
+    counted = _numeric(counted) if settled == "regression" else _classes(counted, notes)
+    y = counted if copies is None else _numeric(y) if settled == "regression" else y
     kept += [*engineered.derived, *engineered.sources]
     X = prepare_features(_without_empty(_without_ids(features, kept, notes), notes), notes)
-    transform = declared.target_transform
-    learned = as_learned(y, exposure, transform)
+
+    def copied(values: Any) -> Any:
+        return (
+            values
+            if copies is None or values is None
+            else values.iloc[copies.positions].reset_index(drop=True)
+        )
+
+    transform, weighted = declared.target_transform, copied(row_weights)
+    if copies is not None:
+        roles = {role: copied(values) for role, values in roles.items()} | {
+            "counts": pd.Series(copies.counts)
+        }
+        weighted = roles["counts"] * (1 if weighted is None else weighted)
     goal = Goal(
         settled,
-        exposure,
+        copied(exposure),
         TRANSFORMS.get(transform or ""),
-        transform is None and (exposure is not None or _are_counts(y, settled)),
+        transform is None and (exposure is not None or _are_counts(counted, settled)),
     )
-    model, score = fit_default(X, learned, goal, seed, row_weights, roles)
+    learned = as_learned(counted, goal.exposure, transform)
+    model, score = fit_default(copied(X), learned, goal, seed, weighted, roles)
     outcome = score.sentence if score else note("no_score")
-    notes.append(note("fitted", rows=len(X), score=outcome))
-    if score and 2 * score.rows > len(X):
+    notes.append(note("fitted", rows=len(learned), score=outcome))
+    if score and 2 * score.rows > len(learned):
         notes.append(note("folds"))
     if goal.is_poisson:
         notes.append(note("poisson", target=y.name))

@@ -9,9 +9,12 @@ import pandas as pd
 
 from effectlens._data.expressions import parse_expression
 from effectlens._data.row_roles import read_role
+from effectlens._data.undeclared.sample import FEWEST_SEARCHED_ROWS, Sample
+from effectlens._data.undeclared.spikes import find_codes, find_target_code
 from effectlens._errors import InputError
 from effectlens._io.tables.labels import find_column, find_columns
 from effectlens._models.transforms import TRANSFORMS
+from effectlens._study.codes import target_note
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Declared:
     target_transform: str | None = None
     derived: Sequence[tuple[str, str]] = ()
     one_hot: Sequence[tuple[str, Sequence[str]]] = ()
+    counts: str | None = None
+    codes: Sequence[tuple[str, float | None]] = ()
 
     @property
     def new_names(self) -> list[str]:
@@ -107,3 +112,20 @@ def as_learned(y: pd.Series, exposure: pd.Series | None, transform: str | None) 
             f"The target {y.name!r} is {y.iloc[row]:g} at row {row}, which has no {transform}.{hint}"
         )
     return pd.Series(learned, index=y.index, name=y.name)
+
+
+def without_target_code(
+    frame: pd.DataFrame, target: str, declared: Declared, notes: list[str]
+) -> pd.DataFrame:
+    """A model must not be fitted to a code for missing."""
+    stated = {find_column(name, list(frame.columns)): code for name, code in declared.codes}
+    code = stated.get(target)
+    if target not in stated and len(frame) >= FEWEST_SEARCHED_ROWS:
+        numbers = {name: column for name, column in frame.items() if column.dtype.kind in "iuf"}
+        searched = [name for name in numbers if name != target and name not in stated]
+        known = [code for code in stated.values() if code is not None]
+        if searched:
+            known += find_codes(Sample(numbers, frozenset(), has_names=True), searched, known).values()
+        if (code := find_target_code(frame[target], known)) is not None:
+            notes.append(target_note(target, code, int(frame[target].eq(code).sum())))
+    return frame if code is None else frame.assign(**{target: frame[target].mask(frame[target].eq(code))})

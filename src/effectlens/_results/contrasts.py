@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, listing, unknown
+from effectlens._messages import Message, message
 from effectlens._results.effects import choose, find_feature
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import StudyResult
+from effectlens._results.result import Result, StudyResult
 from effectlens._results.together import Together
 from effectlens._types import ContrastKind, Label
 
@@ -109,6 +110,8 @@ class Contrasts(StudyResult):
     level : float
         Of the intervals.
     by, groups : the column of `by`, and its groups
+    controls, not_controlled : tuples of columns
+        What the data's estimates hold fixed, or None if there are none, and the other columns of X.
     """
 
     entries: tuple[Contrast, ...]
@@ -116,6 +119,12 @@ class Contrasts(StudyResult):
     level: float = 0.95
     by: Label = None
     groups: tuple[Label, ...] = ()
+    controls: tuple[Label, ...] | None = None
+    not_controlled: tuple[Label, ...] = ()
+
+    @property
+    def _held_fixed(self) -> tuple[Message, ...]:
+        return held_fixed(self.controls, self.not_controlled)
 
     @cached_property
     def features(self) -> tuple[Label, ...]:
@@ -190,7 +199,25 @@ class Contrasts(StudyResult):
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         from effectlens._results.contrast_table import heading
 
-        return f"{heading(self, 'en')}: {self.rows_used:,} rows", self.table(), self.notes
+        headline = f"{heading(self, 'en')}: {self.rows_used:,} rows"
+        return "\n".join([headline, *self._held_fixed]), self.table(), self.notes
+
+
+def held_fixed(controls: Sequence[Label] | None, others: Sequence[Label]) -> tuple[Message, ...]:
+    """The sentence that goes with any estimate from the data. Empty where there is none."""
+    if controls is None:
+        return ()
+
+    def listed(names: Sequence[Label], most: int) -> tuple[Label, ...]:
+        rest = len(names) - most
+        return (*names[:most], message("contrasts.and_more", count=rest)) if rest > 1 else tuple(names)
+
+    held = (
+        message("contrasts.held", held=listed(controls, 12))
+        if len(controls) > 1
+        else message("contrasts.held_none")
+    )
+    return (message("contrasts.not_held", held=held, others=listed(others, 40)) if others else held,)
 
 
 def _at(entries: list[Contrast], name: str, wanted: Any) -> list[Contrast]:
@@ -238,3 +265,11 @@ def _reversed(entry: Contrast) -> Contrast:
         lower=opposite(entry.upper),
         upper=opposite(entry.lower),
     )
+
+
+def also_not_controlled(result: Any, names: Sequence[Label]) -> Any:
+    """Any result, with those names added to all the contrasts in it."""
+    if isinstance(result, Contrasts):
+        return replace(result, not_controlled=tuple(dict.fromkeys((*result.not_controlled, *names))))
+    parts = {name: part for name, part in vars(result).items() if isinstance(part, Result)}
+    return replace(result, **{name: also_not_controlled(part, names) for name, part in parts.items()})

@@ -359,6 +359,7 @@ class Diagnosis(Result):
         refits = f", {self.n_refits} refits" if self.n_refits else ""
         subject = self.effects._subject + self.effects._of_output
         headline = f"Diagnosis of {subject}: {self.rows_used:,} rows{refits}"
+        headline = "\n".join([headline, *(self.contrasts._held_fixed if self.contrasts else ())])
         return headline, table.dropna(axis=1, how="all"), self.notes
 
 

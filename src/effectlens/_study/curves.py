@@ -42,7 +42,8 @@ def plan_features(
     study: Study, options: GridOptions, *, order_levels: bool = True
 ) -> tuple[FeaturePlan, ...]:
     options = replace(options, coded=options.coded | coded_features(study))
-    if study.engine.name == "tree" and study.rows.n_rows >= _LONG_COLUMN:
+    rows = study.evidence.rows
+    if study.engine.name == "tree" and rows.n_rows >= _LONG_COLUMN:
         # Other models are too slow to notice the sort, and should not wait for numba.
         from effectlens._engines.tree.ranking import count_below
         from effectlens._engines.tree.sorting import quickest_sort
@@ -57,9 +58,9 @@ def plan_features(
 
     return tuple(
         ordered_map(
-            lambda column: plan_feature(column, study.rows, options, similarity if order_levels else None),
+            lambda column: plan_feature(column, rows, options, similarity if order_levels else None),
             study.features,
-            study.options.threads if study.rows.n_rows >= _THREADED_PLAN_ROWS else 1,
+            study.options.threads if rows.n_rows >= _THREADED_PLAN_ROWS else 1,
         )
     )
 
@@ -88,7 +89,7 @@ def plan_pairs(
 
 def _plan_joint(study: Study, columns: Sequence[Column], options: GridOptions) -> JointPlan:
     leader, *followers = columns
-    plan = plan_feature(leader, study.rows, options, None)
+    plan = plan_feature(leader, study.evidence.rows, options, None)
     require_values(plan, Together(tuple(column.name for column in columns)))
     return plan_joint(plan, followers, study.rows, study.options.random_state, once=is_limited(study))
 
@@ -212,6 +213,13 @@ def compute_effects(
         for estimator in estimators
         for curve in estimator.finish(list(islice(partials, len(estimator.costs))), maker)
     ]
+    if (origins := study.rows.origins) is not None:
+        curves = [
+            curve
+            if curve.rows is None
+            else replace(curve, rows=origins[study.rows.ids.searchsorted(curve.rows)])
+            for curve in curves
+        ]
     names = [*(study.selection.order if combined.pairs or combined.joints else ()), *along]
     place = {name: index for index, name in enumerate(dict.fromkeys(names))}
     curves.sort(key=lambda curve: (place[curve.feature], methods.index(curve.method)))

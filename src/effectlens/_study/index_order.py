@@ -12,7 +12,9 @@ from effectlens._study.options import Options
 
 def other_orders(X: Any, y: Any, by: Any, options: Options) -> list[Message]:
     """A note, and a warning, for each argument that has X's index labels in another order."""
-    given = {"y": y, "by": by} | {name: getattr(options, name) for name in ("sample_weight", *ROLES)}
+    given = {"y": y, "by": by} | {
+        name: getattr(options, name) for name in ("sample_weight", "counts", *ROLES)
+    }
     notes = [
         message("undeclared.other_order", argument=name)
         for name, values in given.items()

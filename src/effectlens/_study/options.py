@@ -14,6 +14,8 @@ from effectlens._progress import Progress
 from effectlens._types import Label, Scale
 
 MaxRows: TypeAlias = int | Literal["auto"] | None
+# What a call needs: curves over all the rows, a sample in memory, or both.
+Reach: TypeAlias = Literal["curves", "sample", "curves and sample"]
 
 
 def is_whole(value: object) -> bool:
@@ -34,6 +36,9 @@ def one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
 @dataclass(frozen=True, kw_only=True)
 class Options:
     sample_weight: Any = None
+    counts: Any = None
+    cluster: Any = None
+    time: Any = None
     categorical_features: Any = None
     order: Mapping[Label, Sequence[Label]] | None = None
     derived: Any = None
@@ -52,12 +57,11 @@ class Options:
     progress: Progress = "auto"
     # Of `report` and `compare` alone.
     class_names: Mapping[Label, Label] | None = None
-    cluster: Any = None
-    time: Any = None
     # Of `diagnose` and `report` alone.
     expect: Mapping[Any, Any] | None = None
     # By column: the codes that nobody declared, and that are taken as missing all the same.
     spikes: Mapping[Label, float] | None = None
+    target_code: float | None = None
     # Of `compare` alone: all its models, by name. A study has the columns of every one.
     peers: Mapping[Label, Any] | None = None
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from effectlens._data.plan import FeaturePlan
-from effectlens._errors import worded
+from effectlens._errors import InputError, worded
 from effectlens._estimators.partial_dependence import SPREAD_ROWS
 from effectlens._limits import BINS, CURVE_POINTS, GRID_POINTS, ICE_VALUES, require_within
 from effectlens._study.study import Study
 
 _FEWER = worded("features, outputs (<<output=|--class>>) or groups (<<by=|--by>>)")
+_FEW_GROUPS, _FEWEST_IN_GROUP = 10, 10
 
 
 def require_modest(
@@ -57,3 +58,18 @@ def require_modest(
             of=_FEWER,
         )
         require_within(ICE_VALUES, rows * sum(grids) * outputs, what, fix)
+
+
+def require_real_groups(study: Study) -> None:
+    """For answers within groups that rest on more than one row."""
+    sizes = np.bincount(study.evidence.rows.group_codes()) if study.is_in_memory else study.group_sizes
+    if len(sizes) > _FEW_GROUPS and sizes[sizes < _FEWEST_IN_GROUP].sum() > sizes.sum() / 2:
+        raise InputError(
+            worded(
+                "<<by|--by>> makes {groups:,} groups, like an id: most rows are in a group of under "
+                "{fewest}, which shows no effect. Group by a coarser column. For rows that belong together, "
+                "use <<cluster=|--cluster>>.",
+                groups=len(sizes),
+                fewest=_FEWEST_IN_GROUP,
+            )
+        )

@@ -1,6 +1,6 @@
 """From the user's arguments to checked rows, a predictor and an engine."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,47 +10,71 @@ import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
-from effectlens._data.events import sample_with_events
-from effectlens._data.groups import Grouping, plan_groups
-from effectlens._data.intake import as_table, as_weights, per_row
+from effectlens._data.groups import Grouping
 from effectlens._data.plan import Axis
-from effectlens._data.row_roles import ROLES, read_role, role_values
-from effectlens._data.table import Fill, Table
+from effectlens._data.table import Fill
 from effectlens._data.units import Units, declared_units
-from effectlens._data.view import View
 from effectlens._engines.choice import choose_engine
 from effectlens._engines.engine import Engine, Move
 from effectlens._engines.memo import Memo
 from effectlens._engines.predict import PredictEngine, while_trying
-from effectlens._errors import InputError, ModelError
+from effectlens._errors import ModelError
 from effectlens._executors.executor import Executor, LocalExecutor
 from effectlens._messages import Message, message
 from effectlens._meter import current_meter
 from effectlens._models.adapter import PROBABILITY_FLOOR
 from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
-from effectlens._sampling import sample_rows
-from effectlens._study.formula import complete_rows, formula_categories, unused_columns
-from effectlens._study.index_order import other_orders
+from effectlens._study.formula import unused_columns
 from effectlens._study.judging import Standing, standing_of
 from effectlens._study.meaning import interpreted, meaning_notes
 from effectlens._study.no_model import NO_MODEL, predictor_for_target
 from effectlens._study.options import Options
-from effectlens._study.selection import (
-    Columns,
-    GroupSource,
-    Selection,
-    categorical_names,
-    choose_features,
-    group_source,
-    level_orders,
-)
-from effectlens._study.target import encode_target, target_names, with_target
-from effectlens._study.undeclared import Undeclared, find_undeclared
-from effectlens._study.viewing import names_recoded, plan_view
-from effectlens._types import Floats, Ints, Label
+from effectlens._study.selection import Columns, Selection, choose_features
+from effectlens._study.target import target_names, with_target
+from effectlens._study.undeclared import Undeclared
+from effectlens._types import Ints, Label
 
 _PROBE_ROWS = 7
 _TRADED_ROWS = 200
+# Options whose column is no feature, unless the model responds to it.
+_AMOUNTS = ("exposure", "counts")
+
+
+class Rows(ABC):
+    """A table once it is read: its rows in memory, weighted and grouped, before any model is called."""
+
+    options: Options
+    block: Block
+    columns: Columns
+    # y as the user gave it, for the rows of `block`.
+    targets: pd.DataFrame | None
+    grouping: Grouping | None
+    # The column of X that the groups come from, if any.
+    by_column: Label
+    notes: list[Message]
+    # The rows of X, before any were sampled or left out.
+    n_given: int
+    undeclared: Undeclared
+
+    @abstractmethod
+    def at(self, positions: Ints) -> Block:
+        """The rows at these positions in X."""
+
+    @abstractmethod
+    def with_reach(self, study: "Study") -> "Study":
+        """From a study of `block` to one of the rows that the model and the data should each run over."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The rows from which the data answer. Where the model gets a sample, these are more."""
+
+    # Those in memory, on which grids and questions are planned.
+    rows: Block
+    executor: Executor
+
+    def ungrouped(self) -> "Evidence":
+        return Evidence(self.rows.ungrouped(), self.executor.ungrouped())
 
 
 @dataclass(frozen=True)
@@ -58,10 +82,10 @@ class Study:
     options: Options
     predictor: Predictor
     engine: Engine
-    # The rows in memory, on which grids are planned.
+    # The model's rows in memory, and what runs over all the rows that its curves average over.
     rows: Block
-    # Runs over all the rows that curves average over.
     executor: Executor
+    evidence: Evidence
     columns: Columns
     features: tuple[Column, ...]
     grouping: Grouping | None
@@ -77,9 +101,6 @@ class Study:
     on_cluster: bool = False
     # The rows of X, before any were sampled or left out.
     rows_given: int = 0
-    # For the reference, when the sample lacks some rows of a rare target: all of them too, weighted back.
-    with_events: "Study | None" = None
-    kept_events: int = 0
     # How many rows the model got while it was tried out.
     trial_rows: int = 0
     standing: Standing = field(default_factory=Standing)
@@ -110,6 +131,15 @@ class Study:
         return declared_units(self.rows, self.options.second_seed)
 
     @property
+    def rows_used(self) -> int:
+        return int(self.group_sizes.sum()) if self.rows.counts is None else round(self.rows.counts.sum())
+
+    @property
+    def evidence_rows(self) -> int:
+        rows = self.evidence.rows
+        return max(self.rows_used, rows.n_rows if rows.counts is None else round(rows.counts.sum()))
+
+    @property
     def facts(self) -> dict[str, Any]:
         """The fields in which a result states what it was computed from."""
         return {
@@ -120,21 +150,22 @@ class Study:
             "quantity": self.predictor.adapter.quantity,
             "engine": self.engine.name,
             "engine_reason": self.engine.reason,
-            "rows_used": int(self.group_sizes.sum()),
+            "rows_used": self.rows_used,
             "random_state": int(self.options.random_state),
         }
 
     def on_rows(self, rows: Ints) -> "Study":
         """The same model on some of the rows in memory, without groups."""
         block = self.rows.take(rows).ungrouped()
+        executor = LocalExecutor(block, self.options.threads)
         return replace(
             self,
             rows=block,
-            executor=LocalExecutor(block, self.options.threads),
+            executor=executor,
+            evidence=Evidence(block, executor),
             grouping=None,
             group_sizes=np.array([block.n_rows]),
             y=None if self.y is None else self.y.iloc[rows],
-            with_events=None,
         )
 
     def without_groups(self, features: Any) -> "Study":
@@ -146,6 +177,7 @@ class Study:
             self,
             rows=self.rows.ungrouped(),
             executor=self.executor.ungrouped(),
+            evidence=self.evidence.ungrouped(),
             features=selection.singles,
             selection=selection,
             grouping=None,
@@ -166,86 +198,26 @@ class Study:
             predictor = choose_output(predictor, self.predictor.own_outputs[0])
         predictor = interpreted(predictor, self.rows, self.y, self.options)
         engine = choose_engine(predictor, self.rows, self.options.engine, self.options.budget)
-        with_events = self.with_events and replace(self.with_events, predictor=predictor, engine=engine)
-        return replace(self, predictor=predictor, engine=engine, with_events=with_events)
+        return replace(self, predictor=predictor, engine=engine)
 
 
-def prepare_local(
-    model: Any,
-    X: Any,
-    features: Any,
-    options: Options,
-    y: Any,
-    by: Any,
-    automatic_rows: int,
-    combined: bool,
-) -> Study:
-    given = as_table(X)
-    weights = None if options.sample_weight is None else as_weights(options.sample_weight, given.n_rows)
-    targets = None if y is None else per_row(y, given.n_rows, "y")
-    view, view_notes = plan_view(model, given, options)
-    whole = view.over(given, np.arange(given.n_rows))
-    source = group_source(whole if names_recoded(view, by) else given, by)
-    categorical = categorical_names(given, options.categorical_features) | formula_categories(model, given)
-    orders = level_orders(given, options.order, source and source.name)
-
-    roles = {
-        role: role_values(given, own, role) for role in ROLES if (own := getattr(options, role)) is not None
-    }
-
-    def block_of(ids: Ints) -> Block:
-        chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
-        block = Block(
-            whole if isinstance(chosen, slice) else whole.take(chosen),
-            ids,
-            None if weights is None else rescaled(weights[chosen]),
-            **{role: read_role(role, values.iloc[chosen], ids) for role, values in roles.items()},
-        )
-        return block.reweighted(block.exposure)
-
-    every, notes = _usable_rows(model, given, view, weights, options)
-    ids, sampling = _choose_rows(every, options.row_limit(automatic_rows), options.random_state)
-    chosen: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
-    notes = [*other_orders(X, y, by, options), *notes, *sampling, *view_notes]
-    rows, grouping = block_of(ids), None
-    if source is not None:
-        labels = source.values.iloc[chosen]
-        grouping = plan_groups(
-            labels,
-            source.name,
-            source.edges,
-            categorical=source.column in categorical,
-            order=orders.get(source.name),
-        )
-        rows = replace(rows, groups=grouping.codes(labels), n_groups=len(grouping.labels))
-
-    columns = Columns(given, rows.table, categorical, orders)
-    own_targets = None if targets is None else targets.iloc[chosen]
-    study = study_of(model, rows, columns, features, options, own_targets, source, grouping, notes, combined)
-    study = replace(study, rows_given=given.n_rows)
-    if targets is None or not study.is_judged or len(ids) == len(every):
-        return study
-    return _with_rare_events(study, every, targets, block_of, source)
-
-
-def study_of(
-    model: Any,
-    rows: Block,
-    columns: Columns,
-    features: Any,
-    options: Options,
-    targets: pd.DataFrame | None,
-    source: GroupSource | None,
-    grouping: Grouping | None,
-    notes: list[Message],
-    combined: bool,
-) -> Study:
-    """The study of rows that are chosen, weighted and grouped already."""
-    meter = current_meter()
-    rows_before = meter.rows
-    for name in unused_columns(model, rows.table, options):
+def set_aside_unread(model: Any, rows: Rows) -> Rows:
+    """The columns that no formula reads are no variables. Without a model, nor are y and the counts."""
+    table, columns, y = rows.block.table, rows.columns, rows.targets
+    aside = unused_columns(model, table, rows.options)
+    if model is NO_MODEL:
+        aside += [columns.given_name(getattr(rows.options, role), role) for role in _AMOUNTS]
+        aside += [name for name in target_names(y) if name in table.names and len(table.names) > 1]
+    for name in aside:
         columns.set_aside(name)
-    selected, skipped = choose_features(columns, features, source and source.column, combined=combined)
+    return rows
+
+
+def study_of(model: Any, table: Rows, features: Any, combined: bool) -> Study:
+    options, rows, columns, targets = table.options, table.block, table.columns, table.targets
+    meter, notes = current_meter(), list(table.notes)
+    rows_before = meter.rows
+    selected, skipped = choose_features(columns, features, table.by_column, combined=combined)
     if model is NO_MODEL:
         is_amount = rows.exposure is not None or options.target_transform is not None
         predictor = choose_output(
@@ -253,13 +225,11 @@ def study_of(
         )
     else:
         predictor = _probe(model, rows, selected.columns[0], options, target_names(targets))
-    for role in ("cluster", "exposure"):
+    for role in _AMOUNTS:
         label = columns.given_name(getattr(options, role), role)
         if label in rows.table.names and not _responds_to(predictor, rows, rows.table.names.index(label)):
             columns.set_aside(label)
-            selected, skipped = choose_features(
-                columns, features, source and source.column, combined=combined
-            )
+            selected, skipped = choose_features(columns, features, table.by_column, combined=combined)
     predictor = interpreted(predictor, rows, targets, options)
     if predictor.adapter.clipped:
         notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
@@ -269,27 +239,31 @@ def study_of(
             notes.append(message("notes.one_target", outputs=predictor.n_raw_outputs))
     standing = standing_of(predictor, rows, has_y=targets is not None)
     notes += meaning_notes(predictor, rows, agrees_with_y=rows.y is not None and not standing.mismatched)
-    asked = [column.name for column in selected.columns]
-    undeclared = find_undeclared(rows, columns, asked, options.missing)
-    notes += undeclared.notes(asked)
-    engine = choose_engine(predictor, rows, options.engine, options.budget)
+    notes += table.undeclared.notes(column.name for column in selected.columns)
+    engine, executor = (
+        choose_engine(predictor, rows, options.engine, options.budget),
+        LocalExecutor(rows, options.threads),
+    )
     study = Study(
         options,
         predictor,
         engine,
         rows,
-        LocalExecutor(rows, options.threads),
+        executor,
+        Evidence(rows, executor),
         columns,
         selected.singles,
-        grouping,
+        table.grouping,
         np.bincount(rows.group_codes()),
         targets,
         (*engine.faults, *standing.notes, *notes, *skipped),
         selected,
+        rows_given=table.n_given,
         standing=standing,
-        undeclared=undeclared,
+        undeclared=table.undeclared,
         trial_rows=meter.rows - rows_before,
     )
+    study = table.with_reach(study)
     return study if options.budget is None else study.remembering()
 
 
@@ -300,74 +274,6 @@ def _responds_to(predictor: Predictor, rows: Block, position: int) -> bool:
     traded = {position: Fill(some.table.series(position), np.roll(each, some.n_rows // 2))}
     before, after = (predictor(some.table.build(each, own), some.n_rows) for own in ({}, traded))
     return not np.array_equal(before, after)
-
-
-def _with_rare_events(
-    study: Study,
-    every: Ints,
-    targets: pd.DataFrame,
-    block_of: Callable[[Ints], Block],
-    source: GroupSource | None,
-) -> Study:
-    """`study` is of a sample of the rows at the positions `every`."""
-    try:
-        y = encode_target(targets.iloc[every], study.predictor)
-    except InputError:
-        # A row outside the sample, which the call does not otherwise use.
-        return study
-    chosen, factors = sample_with_events(every, y, study.rows.n_rows, study.options.random_state)
-    if factors is None:
-        return study
-    rows = with_target(block_of(every[chosen]), targets.iloc[every[chosen]], study.predictor).reweighted(
-        factors
-    )
-    # The sample has no row to compare with those of a level or group that it lacks.
-    known = np.ones(rows.n_rows, dtype=bool)
-    for column in (*study.columns.usable()[0], *study.selection.columns):
-        known &= column.kind != "category" or ~np.isnan(rows.points(column))
-    if source is not None and study.grouping is not None:
-        labels = source.values.iloc[rows.ids]
-        known &= study.grouping.holds(labels)
-        groups = np.zeros(rows.n_rows, np.intp)
-        groups[known] = study.grouping.codes(labels[known])
-        rows = replace(rows, groups=groups, n_groups=study.rows.n_groups)
-    rows = rows.take(np.flatnonzero(known))
-    with_events = replace(
-        study,
-        rows=rows,
-        y=targets.iloc[rows.ids],
-        executor=LocalExecutor(rows, study.options.threads),
-        kept_events=int((factors[known] == 1).sum()),
-    )
-    return replace(study, with_events=with_events)
-
-
-def _usable_rows(
-    model: Any, table: Table, view: View, weights: Floats | None, options: Options
-) -> tuple[Ints, list[Message]]:
-    n_rows = table.n_rows
-    ids = np.arange(n_rows) if weights is None else np.flatnonzero(weights)
-    if not len(ids):
-        raise InputError("Every sample_weight is 0, so there is nothing to average over.")
-    notes = [message("notes.zero_weight", rows=n_rows - len(ids))] if len(ids) < n_rows else []
-    for own in options.peers.values() if options.peers else [model]:
-        ids, incomplete = complete_rows(own, table, view, ids)
-        notes += incomplete
-    return ids, notes
-
-
-def _choose_rows(ids: Ints, most: int | None, seed: int) -> tuple[Ints, list[Message]]:
-    if most is None or most >= len(ids):
-        return ids, []
-    return ids[sample_rows(ids, most, seed)], [
-        message("notes.sampled", rows=most, total=len(ids), seed=int(seed))
-    ]
-
-
-def rescaled(weights: Floats, largest: float | None = None) -> Floats:
-    """Extreme weights would overflow or vanish when squared. Their scale changes no result."""
-    largest = largest or weights.max()
-    return weights if 1e-50 < largest < 1e50 else weights / largest
 
 
 def _probe(model: Any, rows: Block, column: Column, options: Options, names: tuple[Label, ...]) -> Predictor:

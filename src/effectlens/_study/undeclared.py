@@ -2,21 +2,20 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from effectlens._data.block import Block
 from effectlens._data.undeclared.dummies import Dummies, find_dummies
 from effectlens._data.undeclared.relations import Relation, find_relations
-from effectlens._data.undeclared.sample import Sample
-from effectlens._data.undeclared.spikes import find_spike
+from effectlens._data.undeclared.sample import FEWEST_SEARCHED_ROWS, Sample
 from effectlens._messages import Message, message
-from effectlens._study.selection import Columns
+from effectlens._study.selection import Columns, choose_features
 from effectlens._types import Label
 
-_FEWEST_ROWS = 30
 # The search pairs every column with every other.
 _MOST_COLUMNS, _MOST_SPARE = 400, 50
 _LONGEST_LIST = 6
@@ -26,7 +25,6 @@ _LONGEST_LIST = 6
 class Undeclared:
     dummies: tuple[Dummies, ...] = ()
     relations: tuple[Relation, ...] = ()
-    spikes: Mapping[Label, float] = field(default_factory=dict)
 
     @cached_property
     def families(self) -> dict[tuple[Label, ...], tuple[Relation, ...]]:
@@ -64,30 +62,23 @@ class Undeclared:
         for sources, relations in self.families.items():
             if asked & {*sources, *(own.column for own in relations)}:
                 yield from _relation_notes(sources, relations)
-        for name in (own for own in self.spikes if own in asked):
-            yield spike_note("spike", name, self.spikes[name])
 
 
-def find_undeclared(rows: Block, columns: Columns, features: Iterable[Label], stated: Any) -> Undeclared:
-    """`stated` is `missing`. Of a very wide table, the `features` and the first others are searched."""
-    table = rows.table
-    plain = dict.fromkeys([name for name in features if columns.is_plain(name)][:_MOST_COLUMNS])
-    for name in table.names[:_MOST_COLUMNS]:
-        if len(plain) < _MOST_COLUMNS and columns.is_plain(name):
-            plain[name] = None
+def find_undeclared(rows: Block, columns: Columns, features: Any) -> tuple[Undeclared, Sample | None]:
+    """With the columns that were searched: of a very wide table, the `features` and the first others."""
+    table, first = rows.table, list[Label]()
+    if features is not None and len(table.names) > _MOST_COLUMNS:
+        first = [column.name for column in choose_features(columns, features, None, combined=True)[0].columns]
+    candidates = (name for name in dict.fromkeys([*first, *table.names]) if columns.is_plain(name))
+    plain = set(islice(candidates, _MOST_COLUMNS))
     series = {name: table.series(place) for place, name in enumerate(table.names) if name in plain}
-    if rows.n_rows < _FEWEST_ROWS or not series:
-        return Undeclared()
-    names, spare = list(series), columns.spare_numbers(rows.ids, _MOST_SPARE)
+    if rows.n_rows < FEWEST_SEARCHED_ROWS or not series:
+        return Undeclared(), None
+    names, spare = list(series), columns.spare_numbers(rows.positions, _MOST_SPARE)
     sample = Sample(series | spare, columns.categorical, has_names=table.has_names)
     dummies = find_dummies(sample, names, {*columns.given_names, *table.names})
     relations = find_relations(sample, names, list(spare), (name for own in dummies for name in own.columns))
-    settled = {columns.given_name(key, "missing") for key in stated} if isinstance(stated, Mapping) else set()
-    settled |= sample.labels | {name for own in relations for name in (own.column, *own.sources)}
-    spikes = {name: find_spike(sample, name) for name in names if name in sample.numbers - settled}
-    return Undeclared(
-        tuple(dummies), tuple(relations), {name: own for name, own in spikes.items() if own is not None}
-    )
+    return Undeclared(tuple(dummies), tuple(relations)), sample
 
 
 def spike_note(key: str, name: Label, code: float) -> Message:

@@ -175,13 +175,13 @@ def _descending(
     return start + share * (end - start), margins @ [1, share]
 
 
-def as_row_counts(weights: Floats, deviations: Floats) -> float:
+def as_row_counts(weights: Floats, deviations: Floats, counts: Floats | None = None) -> float:
     """The factor that makes weights count as many rows as they are worth.
 
     It is Kish's if they are unrelated to the target, and near 1 if they stand for unsampled non-events.
     """
     squares = (deviations / np.abs(deviations).max()) ** 2
-    return float(weights @ squares / (weights**2 @ squares))
+    return float(weights @ squares / (weights**2 @ (squares if counts is None else squares / counts)))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ FLEXIBLE_COLUMNS = 50
 _ROWS_PER_COLUMN = 5
 _PIECES = 20
 # Each category has a value of its own for this many levels; large ones share more, as the rows allow.
-LEVELS, _SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 1000, 3
+LEVELS, SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 1000, 3
 
 
 def too_few_rows(columns: Sequence[Column], n_rows: int) -> Message | None:
@@ -29,7 +29,7 @@ def too_few_rows(columns: Sequence[Column], n_rows: int) -> Message | None:
 
 def levels_per_category(columns: Sequence[Column], n_rows: int) -> int:
     large = sum(isinstance(column, CategoryColumn) and len(column.levels) > LEVELS for column in columns)
-    return max(LEVELS, min(_SHARED_LEVELS, n_rows // _ROWS_PER_LEVEL) // max(large, 1))
+    return max(LEVELS, min(SHARED_LEVELS, n_rows // _ROWS_PER_LEVEL) // max(large, 1))
 
 
 def plan_design(columns: Sequence[Column], block: Block) -> Design | Message:

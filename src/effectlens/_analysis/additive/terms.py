@@ -105,6 +105,12 @@ def make_term(
     return Term(column, knots, transform, max(len(knots) - 2, 0), len(lines))
 
 
+def value_term(column: Column, points: Floats) -> Term:
+    """A number with a free height at each of its values."""
+    knots = distinct(sorted_finite(points))
+    return Term(column, knots, np.eye(len(knots) + 1)[:, 1:-1], 0)
+
+
 def tamed(values: Floats, ordered: Floats) -> Floats:
     """Straight through the bulk of the sorted `ordered`, and logarithmic in a long tail."""
     low, middle, high = ordered[(np.array([0.1, 0.5, 0.9]) * len(ordered)).astype(np.intp)]

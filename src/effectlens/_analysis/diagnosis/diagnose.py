@@ -231,6 +231,8 @@ class Examination:
         verdict, reason = decide(measured, fired, self._tolerance)
         if others := self._ties(feature, verdict, peers):
             verdict, reason = "unreliable", message("undeclared.tied", others=shortened(others))
+        if any(leak.name == feature for leak in self.features.answers.leaks):
+            verdict, reason = "unreliable", message("contrasts.from_target", columns=(feature,))
         joint = self._joint(index, output) if verdict in ("direction_only", "unreliable") else None
         dependence = measured.dependence
         return FeatureDiagnosis(

@@ -68,7 +68,7 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
     local = quiet.on_rows(sample_rows(study.rows.ids, study.checked_rows, seed))
     block, partners = local.rows, Partners(local)
     other_plans = tuple(_with_other_bins(local, plans))
-    questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
+    questions = [usual_question(plan, study.evidence.rows, with_curve=True) for plan in plans]
     if is_limited(study):
         claim_stages(study, local, plans, methods, other_plans, questions)
         claim_refits(local, plans, refits)

@@ -8,6 +8,8 @@ import numpy as np
 from effectlens._analysis.dependence.partners import Partners
 from effectlens._analysis.reference.correction import Estimates
 from effectlens._analysis.reference.estimate import OutputEstimates, Reference, group_rows
+from effectlens._analysis.reference.gaps import Needed, needed_partners
+from effectlens._analysis.reference.leaks import computed_from_target
 from effectlens._analysis.reference.model_moves import model_effects
 from effectlens._analysis.reference.paths import Path
 from effectlens._analysis.reference.questions import NumberQuestion, Question
@@ -18,8 +20,9 @@ from effectlens._moments import standardised
 from effectlens._results.together import Together
 from effectlens._study.budget import is_limited
 from effectlens._study.study import Study
+from effectlens._study.target import target_names
 from effectlens._study.undeclared import shortened
-from effectlens._types import ContrastKind, Floats
+from effectlens._types import ContrastKind, Floats, Label
 
 # With more of the rows in its pooled levels, a category cannot be held fixed.
 _MOST_POOLED = 0.05
@@ -40,6 +43,11 @@ class Answers:
     # By position: why the data cannot answer for a column.
     confounded: Mapping[int, Message]
     inseparable: tuple[Together, ...]
+    partners: Partners
+    # The model's columns that are computed from the target, and so are not held fixed.
+    leaks: tuple[Column, ...] = ()
+    # By question: the partners without which a row does not count.
+    needs: tuple[Needed, ...] = ()
     # Cells x outputs.
     model: list[list[Floats]] | None = None
     # Of its errors, where the budget called for samples: cells x cells x outputs.
@@ -53,6 +61,8 @@ class Answers:
         assert self.reference is not None
         fitted = {term.column.position for term in self.reference.groups[group].terms}
         column = self.questions[question].plan.column
+        if any(column.position == leak.position for leak in self.leaks):
+            return message("findings.from_target", column=column.name)
         if column.position not in fitted:
             return message("findings.not_in_fit", column=column.name)
         undeclared = self.study.undeclared
@@ -94,14 +104,50 @@ class Answers:
             ]
             for group, own in enumerate(self.rows)
         ]
-        data = self.data if reference is None else reference.measure(paths, self.kind)
+        needs = tuple(map(self._needed, questions))
+        data = self.data if reference is None else reference.measure(paths, needs, self.kind)
         return replace(
-            self, questions=tuple(questions), paths=paths, data=data, model=None, model_covariance=None
+            self,
+            questions=tuple(questions),
+            paths=paths,
+            needs=needs,
+            data=data,
+            model=None,
+            model_covariance=None,
+        )
+
+    def _needed(self, question: Question) -> Needed:
+        if self.reference is None or not (gappy := self.reference.with_gaps):
+            return ()
+        dependence, moved = (
+            self.partners.of(question.plan),
+            {column.position for column in question.followers},
+        )
+        held = (
+            column for column in (dependence.partners if dependence else ()) if column.position not in moved
+        )
+        partners = [column for column in held if column.position in gappy]
+        return needed_partners(question.plan, partners, self.study.evidence.rows)
+
+    @property
+    def controls(self) -> tuple[tuple[Label, ...] | None, tuple[Label, ...]]:
+        """What the data's estimates hold fixed, if there are any, and the other columns of X."""
+        if self.reference is None:
+            return None, ()
+        study, held = self.study, tuple(column.name for column in self.reference.columns)
+        amounts = [
+            study.columns.given_name(getattr(study.options, role), role) for role in ("exposure", "counts")
+        ]
+        covered = {*held, *amounts, *target_names(study.y)}
+        sources = study.rows.table.standing_for
+        others = (name for name in study.columns.given_names if name not in covered)
+        return held, tuple(
+            name for name in others if not (sources(name) and covered.issuperset(sources(name)))
         )
 
     def with_model(self, study: Study) -> "Answers":
         """`study` has the same rows and columns, under any model."""
-        model, covariance = model_effects(study.with_events or study, self.paths, self.kind)
+        model, covariance = model_effects(study, self.paths, self.kind)
         return replace(self, model=model, model_covariance=covariance)
 
     def model_errors(self, question: int, group: int, output: int, weights: Floats) -> Floats:
@@ -126,12 +172,12 @@ def ask_data(
         groups = partners.inseparable([question.plan for question in singles.values()])
         inseparable = [_leading(singles[plan.name], own) for plan, own in groups]
         questions = list({question.name: question for question in (*questions, *inseparable)}.values())
-    study = study.with_events or study
-    rows = list(group_rows(study.rows))
-    reference = None
+    rows = list(group_rows(study.evidence.rows))
+    reference, leaks = None, tuple[Column, ...]()
     if study.is_judged:
         reach = [_reach(questions, own, is_group=study.grouping is not None) for own in rows]
-        reference = Reference(study, study.model_columns, reach)
+        leaks = computed_from_target(study.evidence.rows, study.model_columns)
+        reference = Reference(study, [own for own in study.model_columns if own not in leaks], reach)
     obstacle = study.standing.obstacle or message("findings.needs_y")
     unasked: list[OutputEstimates | Message] = [obstacle] * len(study.predictor.outputs)
     return Answers(
@@ -144,6 +190,8 @@ def ask_data(
         data=[unasked] * len(rows),
         confounded={} if reference is None else _confounded(reference, questions, partners),
         inseparable=tuple(question.name for question in inseparable if isinstance(question.name, Together)),
+        partners=partners,
+        leaks=leaks,
     ).asking(questions)
 
 

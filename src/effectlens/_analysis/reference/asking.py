@@ -13,6 +13,7 @@ from effectlens._analysis.reference.questions import REACH, NumberQuestion, Ques
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn, TimeColumn, ticks
 from effectlens._data.plan import FeaturePlan, GridOptions
 from effectlens._errors import InputError, worded
+from effectlens._limits import AT_VALUES, require_within
 from effectlens._results.together import Together
 from effectlens._study.curves import plan_features
 from effectlens._study.study import Study
@@ -38,7 +39,7 @@ def questions_of(study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any]) ->
     plans, questions = dict(zip(leaders, planned, strict=True)), []
     for name in study.selection.order:
         leader, *followers = entries[name]
-        question = usual_question(plans[leader.name], study.rows, followers)
+        question = usual_question(plans[leader.name], study.evidence.rows, followers)
         if (values := at.get(name, at.get(leader.name))) is not None:
             question = replace(question, marks=_marks(question.plan, values), given=True)
         if (step := per.get(name, per.get(leader.name))) is not None:
@@ -78,6 +79,8 @@ def _marks(plan: FeaturePlan, values: Any) -> Floats:
     listed = (
         [] if isinstance(values, str | bytes | Mapping | set) or not np.iterable(values) else list(values)
     )
+    what = worded("<<at=|--at>> has {{}} values for {name!r}", name=column.name)
+    require_within(AT_VALUES, len(listed), what, 'For a whole curve, ask effects for the method "reference".')
     marks = column.parse(listed, "at") if len(listed) > 1 else np.empty(0)
     if marks.ndim != 1 or len(np.unique(marks)) < max(len(marks), 2) or not np.isfinite(marks).all():
         raise InputError(

@@ -24,6 +24,7 @@ from effectlens._errors import InputError, worded
 from effectlens._messages import Message, message
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._study.no_model import NO_MODEL
+from effectlens._study.sizes import require_real_groups
 from effectlens._study.study import Study
 from effectlens._types import ContrastKind, Floats, Label
 
@@ -38,6 +39,7 @@ def find_contrasts(
 ) -> Contrasts:
     if kind == "odds_ratio":
         _require_probabilities(study)
+    require_real_groups(study)
     questions = questions_of(study, at, per)
     answers = ask_data(study, questions, Partners(study), kind, with_joints=study.is_judged)
     return contrasts_of(answers if study.predictor.model is NO_MODEL else answers.with_model(study), level)
@@ -61,14 +63,19 @@ def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
     ]
     grouping = study.grouping
     of_plans = (note for question in answers.questions for note in question.plan.notes)
+    facts: dict[str, Any] = study.facts | (
+        {} if answers.reference is None else {"rows_used": study.evidence_rows}
+    )
     return Contrasts(
         entries=tuple(entries),
         kind=answers.kind,
         level=level,
         by=None if grouping is None else grouping.column.name,
         groups=() if grouping is None else grouping.labels,
+        controls=answers.controls[0],
+        not_controlled=answers.controls[1],
         notes=tuple(dict.fromkeys((*study.notes, *of_plans, *notes_on(answers), *reader.notes(entries)))),
-        **study.facts,
+        **facts,
     )
 
 

@@ -24,6 +24,7 @@ from effectlens._analysis.reference.kinds import cell_values
 from effectlens._analysis.reference.mean_fit import MeanFit
 from effectlens._analysis.reference.products import ProductDesign
 from effectlens._analysis.reference.sums import EFFECT_BATCHES, PathSums, ResidualSums
+from effectlens._data.units import Units
 from effectlens._moments import ratio
 from effectlens._types import ContrastKind, Floats, Ints
 
@@ -50,7 +51,7 @@ class Estimates:
     # How far the values are from those under the prior that the errors assume.
     lean: Floats
     freedom: float
-    rows: int
+    rows: float
 
     def combined(self, weights: Floats) -> "Estimates":
         """`weights` is new estimates x these. One that needs a NaN is NaN."""
@@ -93,7 +94,8 @@ class Estimates:
 class Correction:
     """What one output's residuals say about the error of every coefficient."""
 
-    def __init__(self, fit: MeanFit, main: Design, sums: ResidualSums, sizes: Sequence[int]) -> None:
+    def __init__(self, fit: MeanFit, main: Design, sums: ResidualSums, units: Units) -> None:
+        sizes, self._crowding = units.sizes, units.crowding
         design = ProductDesign(main, fit.products)
         gram, information, self._sizes = sums.gram.values, sums.information.values, sizes
         least = max(fit.least_noise, LEAST_NOISE * gram[0, 0] / sums.rows.values)
@@ -105,7 +107,8 @@ class Correction:
         self._lean = self._step - inverse @ score
         self._from_noise = _deviations(sums.scores.values, information[:, None], sizes) @ inverse
         self._inverse, self._noise, self._prior_root = inverse, noise, np.sqrt(noise * wide)
-        self._rows = int(sums.rows.values)
+        # As many rows of equal weight would give the same variance.
+        self._rows = float(ratio(sums.scatter.values.prod(), sums.squares.values))
         self._freedom = (
             min(np.count_nonzero(own) for own in np.split(information, np.cumsum(sizes)[:-1])) - 1.0
         )
@@ -128,7 +131,7 @@ class Correction:
         return Estimates(
             values + gradient @ self._step[own],
             self._from_noise[:, own] @ gradient.T,
-            _deviations(numerators, denominators, sizes) * scale,
+            _deviations(numerators, denominators, sizes) * scale / np.sqrt(self._crowding),
             self._noise * representer[:, own] @ gradient.T - unidentified,
             unidentified,
             gradient @ self._lean[own],

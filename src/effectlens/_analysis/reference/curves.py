@@ -16,10 +16,12 @@ from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._errors import InputError, worded
 from effectlens._messages import Message, message
 from effectlens._moments import ratio
+from effectlens._results.contrasts import held_fixed
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
 from effectlens._study.combined import CombinedPlans
 from effectlens._study.curves import compute_effects
+from effectlens._study.sizes import require_real_groups
 from effectlens._study.study import Study
 from effectlens._types import Floats
 
@@ -52,15 +54,16 @@ def effects_with_reference(
         raise InputError(
             f'The pair {combined.pairs[0].name!r} has no "reference" curve, only "pd" and "ale".'
         )
+    require_real_groups(study)
     others = tuple(dict.fromkeys("ale" if method == "reference" else method for method in methods))
     effects = compute_effects(study, plans, others, ice_rows, combined=combined)
-    questions = [usual_question(plan, study.rows, with_curve=True) for plan in plans]
+    questions = [usual_question(plan, study.evidence.rows, with_curve=True) for plan in plans]
     questions += [
-        usual_question(joint.leader, study.rows, joint.followers, with_curve=True)
+        usual_question(joint.leader, study.evidence.rows, joint.followers, with_curve=True)
         for joint in combined.joints
     ]
     answers = ask_data(study, questions, Partners(study))
-    notes = tuple(notes_on(answers))
+    notes = (*notes_on(answers), *held_fixed(*answers.controls))
     curves = [curve for curve in effects.curves if curve.method in methods]
     curves += reference_curves(effects, answers)
     if not curves:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from effectlens._analysis.additive.fit import Link
 from effectlens._analysis.additive.planning import FEWEST_EVENTS, FEWEST_ROWS, MOST_COEFFICIENTS, too_few_rows
 from effectlens._analysis.additive.terms import Term
 from effectlens._analysis.reference.correction import Correction, Estimates
+from effectlens._analysis.reference.gaps import Needed, rows_with
 from effectlens._analysis.reference.mean_fit import FOLDS, MeanFit, MeanFitter, plan_terms
 from effectlens._analysis.reference.paths import Path
 from effectlens._analysis.reference.sums import FittedRows, ResidualSums, reached
@@ -36,6 +37,8 @@ _FEW_BATCHES, _FEW_OUTPUTS = 200, 5
 _LEAST_VARIATION = 0.1
 # In spans of the usual values: how far beyond them a target is wild, and a feature outside the fit.
 _WILD, _OUTSIDE = 20.0, 0.1
+# Of the fit's SD: a column with less effect confounds no other.
+_SLIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,8 @@ class Reference:
     def __init__(
         self, study: Study, columns: Sequence[Column], reach: Sequence[Mapping[int, Floats]]
     ) -> None:
-        self.study = study
-        rows, outputs = _as_fitted(study.rows, study.predictor.back), study.predictor.outputs
+        self.study, self.columns = study, tuple(columns)
+        rows, outputs = _as_fitted(study.evidence.rows, study.predictor.back), study.predictor.outputs
         most = MOST_BATCHES if len(outputs) * rows.n_groups <= _FEW_OUTPUTS else _FEW_BATCHES
         self.units = find_units(rows, columns, study.options.second_seed, most)
         self.samples = [self._sample(group) for group in group_rows(rows)]
@@ -83,6 +86,20 @@ class Reference:
             "Fitting the reference", len(outputs) * rows.n_groups, study.options.progress
         ) as bar:
             self.groups = [self._fit(*own, columns, bar) for own in zip(self.samples, reach, strict=True)]
+
+    @cached_property
+    def with_gaps(self) -> frozenset[int]:
+        """The positions of the columns that are missing in some rows, and matter to the target."""
+        return frozenset(
+            term.column.position
+            for group, rows in zip(self.groups, self.samples, strict=True)
+            for index, term in enumerate(group.terms)
+            if any(
+                isinstance(fit, MeanFit) and fit.amplitudes[index] > _SLIGHT * fit.spread
+                for fit in group.fits
+            )
+            and not rows_with([term.column], rows).all()
+        )
 
     def _sample(self, rows: Block) -> Block:
         assert rows.y is not None
@@ -127,25 +144,30 @@ class Reference:
         return GroupFit(terms, tuple(fits), limits)
 
     def measure(
-        self, paths: Sequence[Sequence[Path]], kind: ContrastKind
+        self, paths: Sequence[Sequence[Path]], needs: Sequence[Needed], kind: ContrastKind
     ) -> list[list[OutputEstimates | Message]]:
-        """By group and output. `paths` is by group too."""
+        """By group and output. `paths` is by group too, and `needs` by question."""
         study = self.study
         on_link = study.predictor.footing in ("log", "log-odds")
-        work = _Work(self.units, self.groups, paths, kind, on_link, study.predictor.back)
+        work = _Work(self.units, self.groups, paths, needs, kind, on_link, study.predictor.back)
         fitted = any(isinstance(fit, MeanFit) for group in self.groups for fit in group.fits)
         partials: Iterator[Any] = iter(
-            study.executor.reduce(work, study.engine, study.options.progress) if fitted else ()
+            study.evidence.executor.reduce(work, study.engine, study.options.progress) if fitted else ()
         )
 
         def findings(fit: MeanFit, design: Design, own: Sequence[Path]) -> OutputEstimates:
-            residuals = next(partials)
-            correction = Correction(fit, design, residuals, self.units.sizes)
+            residuals = {needed: next(partials) for needed in work.subsets}
+            corrections = {
+                needed: Correction(
+                    fit, design, sums if sums.rows.values >= FEWEST_ROWS else residuals[()], self.units
+                )
+                for needed, sums in residuals.items()
+            }
             estimates = (
-                correction.estimates(next(partials), reached(fit, design, path, kind, on_link), kind)
-                for path in own
+                corrections[needed].estimates(next(partials), reached(fit, design, path, kind, on_link), kind)
+                for path, needed in zip(own, needs, strict=True)
             )
-            return OutputEstimates(fit, residuals, tuple(estimates))
+            return OutputEstimates(fit, residuals[()], tuple(estimates))
 
         found = []
         for group, sample, own in zip(self.groups, self.samples, paths, strict=True):
@@ -198,9 +220,14 @@ class _Work:
     units: Units
     groups: Sequence[GroupFit]
     paths: Sequence[Sequence[Path]]
+    needs: Sequence[Needed]
     kind: ContrastKind
     on_link: bool
     back: Transform | None
+
+    @property
+    def subsets(self) -> list[Needed]:
+        return list(dict.fromkeys([(), *self.needs]))
 
     def __call__(self, block: Block, engine: Engine, advance: Advance) -> Partials:
         starts = range(0, block.n_rows, _CHUNK_ROWS)
@@ -220,11 +247,14 @@ class _Work:
             return []
         design, batches, inside = Design(group.terms, rows), self.units.batches(rows), group.inside(rows)
         layers, partials = [list(path.layers(rows)) for path in paths], list[Any]()
+        known = {needed: rows_with(needed, rows) for needed in self.subsets}
         for fit, y, (low, high) in zip(group.fits, rows.y.T, group.limits, strict=True):
             if isinstance(fit, MeanFit):
                 fitted, wild = FittedRows(fit, design, batches, self.units.sizes), (y < low) | (y > high)
-                partials.append(fitted.residual_sums(y, inside & ~wild & ~np.isnan(y), wild))
+                usable = inside & ~wild & ~np.isnan(y)
+                partials += [fitted.residual_sums(y, usable & subset, wild) for subset in known.values()]
                 partials += [
-                    fitted.path_sums(*own, self.kind, self.on_link) for own in zip(paths, layers, strict=True)
+                    fitted.path_sums(path, moves, known[needed], self.kind, self.on_link)
+                    for path, moves, needed in zip(paths, layers, self.needs, strict=True)
                 ]
         return partials

@@ -17,14 +17,15 @@ from effectlens._analysis.additive.fit import (
     inverse_link,
 )
 from effectlens._analysis.additive.penalised import PenalisedSystem
-from effectlens._analysis.additive.planning import LEVELS, levels_per_category
-from effectlens._analysis.additive.terms import Term, make_term
+from effectlens._analysis.additive.planning import LEVELS, SHARED_LEVELS, levels_per_category
+from effectlens._analysis.additive.terms import Term, make_term, value_term
 from effectlens._analysis.boosting.trees import Booster, Codes, Trees
 from effectlens._analysis.reference.products import PairScreen, ProductDesign, Products
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.plan import place_among
+from effectlens._data.row_roles import read_role
 from effectlens._models.transforms import Transform
 from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
@@ -90,6 +91,8 @@ class MeanFit:
     trees: Trees
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
+    # The SD of each term on the link.
+    amplitudes: Floats
     # The SDs of the fit and of its trees on the link, and its mean's `usual_spread` in the target's units.
     spread: float
     tree_spread: float
@@ -125,6 +128,9 @@ def plan_terms(columns: Sequence[Column], block: Block, reach: Mapping[int, Floa
     terms = []
     for rank, column in enumerate(columns):
         pieces = next((pieces for count, pieces in _PIECES if rank < count), 1)
+        if block.cluster is not None and _names_clusters(column, block):
+            terms.append(value_term(column, block.points(column)))
+            continue
         terms.append(
             make_term(
                 column,
@@ -136,6 +142,14 @@ def plan_terms(columns: Sequence[Column], block: Block, reach: Mapping[int, Floa
             )
         )
     return tuple(term for term in terms if term.size)
+
+
+def _names_clusters(column: Column, block: Block) -> bool:
+    """Whether a number is the clusters' id, whose order means nothing."""
+    values = block.table.series(column.position)
+    if column.kind != "number" or values.isna().any() or values.nunique() > SHARED_LEVELS:
+        return False
+    return np.array_equal(read_role("cluster", values, block.ids), np.asarray(block.cluster))
 
 
 def _association(column: Column, block: Block) -> float:
@@ -202,12 +216,13 @@ class MeanFitter:
             limits,
             self._coders,
             trees,
+            amplitudes=np.array(amplitudes),
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
             tree_spread=float(np.sqrt(np.cov(of_trees, aweights=weights, ddof=0))),
             mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),
             back=back,
-            least_noise=1 / as_row_counts(given, scaled - average) if is_binary else 0.0,
+            least_noise=1 / as_row_counts(given, scaled - average, main.block.counts) if is_binary else 0.0,
             additive_explained=additive.explained,
             explained=max(
                 1 - loss(held_out) / deviance(link, scaled, np.full_like(scaled, average), weights), 0

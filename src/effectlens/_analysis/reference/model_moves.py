@@ -51,7 +51,6 @@ def model_effects(
 
 def least_for_contrasts(study: Study, questions: Sequence[Question], *, with_joints: bool) -> int:
     """Of the budget, for a study without groups, before the reference is fitted."""
-    study = study.with_events or study
     if with_joints:
         # Any feature may turn out to lead a joint move, which costs no more than its own.
         questions = [*questions, *questions]

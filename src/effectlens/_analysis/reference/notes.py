@@ -9,6 +9,7 @@ import pandas as pd
 from effectlens._analysis.additive.planning import FEWEST_ROWS
 from effectlens._analysis.reference.answers import Answers
 from effectlens._analysis.reference.estimate import OutputEstimates
+from effectlens._analysis.reference.gaps import Needed, rows_with
 from effectlens._data.units import REPEATED_SHARE
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
@@ -26,16 +27,24 @@ _SAME_ORDER, _ORDERED_ROWS = 0.999, 2000
 def notes_on(answers: Answers) -> Iterator[Message]:
     if answers.reference is None:
         return
-    if answers.study.kept_events:
-        yield message("contrasts.kept_events", events=answers.study.kept_events)
-    y = answers.study.rows.y
-    if (
-        y is not None
-        and answers.study.group_sizes.sum() == len(y)
-        and (unknown := int(np.isnan(y).all(axis=1).sum()))
-    ):
+    y = answers.study.evidence.rows.y
+    if y is not None and answers.study.is_in_memory and (unknown := int(np.isnan(y).all(axis=1).sum())):
         yield message("contrasts.unknown_targets", rows=unknown)
     yield from _obstacles(answers)
+    if answers.leaks:
+        yield message("contrasts.from_target", columns=tuple(column.name for column in answers.leaks))
+    restricted: dict[Needed, list[str]] = defaultdict(list)
+    for question, needed in zip(answers.questions, answers.needs, strict=True):
+        restricted[needed].append(str(question.name))
+    for needed, features in restricted.items():
+        if needed:
+            names, share = (
+                tuple(column.name for column in needed),
+                rows_with(needed, answers.study.rows).mean(),
+            )
+            yield message(
+                "contrasts.known_partners", features=tuple(features), columns=names, share=float(share)
+            )
     fitted = [own for group in answers.data for own in group if isinstance(own, OutputEstimates)]
     if wild := sum(own.residuals.wild.values for own in fitted):
         yield message("contrasts.wild_targets", rows=wild)
@@ -111,9 +120,11 @@ def independence(answers: Answers, output: int) -> Finding:
         )
     if (units := answers.reference.units).repeated:
         return _finding("repeats", units.repeated_share, REPEATED_SHARE)
-    if fitted := [
-        own.residuals for group in answers.data if isinstance(own := group[output], OutputEstimates)
-    ]:
+    if rows.counts is None and (
+        fitted := [
+            own.residuals for group in answers.data if isinstance(own := group[output], OutputEstimates)
+        ]
+    ):
         products, squares, ups, downs = np.sum([own.neighbours.values for own in fitted], axis=0)
         limit = max(_RUN, _BEYOND_CHANCE / np.sqrt(sum(own.rows.values for own in fitted)))
         # Sorting by the target makes neighbours' residuals alike, and harms nothing.

@@ -43,6 +43,8 @@ class ResidualSums(MergedByField):
     # The rows, their squared weighted residuals, and the rows left out for a wild target.
     rows: Total
     squares: Total
+    # The rows' weights, and their weighted squared residuals.
+    scatter: Total
     wild: Total
     # The products of neighbours' residuals, their squares, and the target's ups and downs.
     neighbours: Total
@@ -97,13 +99,18 @@ class FittedRows:
             for own in (mean, inverse_link(fit.link, self._held_out)[0])
         )
         batch, rows = self._stacked(self.sizes, np.arange(block.n_rows))
+        counts = np.ones(block.n_rows) if block.counts is None else block.counts
+        # The rows that one stands for have errors of their own, which partly cancel. A cluster's do not.
+        apart = gradient / np.sqrt(counts)
+        by_unit = apart if block.cluster is None and block.time is None else gradient
         return ResidualSums(
             Total(self.design.gram(weights * variance)),
             Total(self.design.moment(in_sample)),
-            Total(self.design.mixed(rows, gradient[rows], batch, sum(self.sizes))),
+            Total(self.design.mixed(rows, by_unit[rows], batch, sum(self.sizes))),
             Total(np.bincount(batch, (weights * variance)[rows], sum(self.sizes))),
-            Total(int(usable.sum())),
-            Total(gradient @ gradient),
+            Total(counts @ usable),
+            Total(apart @ apart),
+            Total(np.array([weights.sum(), gradient @ ratio(gradient, weights)])),
             Total(int(wild.sum())),
             Total(_neighbours(y[usable], (gradient / np.sqrt(variance))[usable])),
         )
@@ -116,14 +123,20 @@ class FittedRows:
         ]
         return np.concatenate(batch), np.tile(np.arange(len(rows)), len(sizes))
 
-    def path_sums(self, path: Path, layers: Sequence[Layer], kind: ContrastKind, on_link: bool) -> PathSums:
+    def path_sums(
+        self, path: Path, layers: Sequence[Layer], known: Bools, kind: ContrastKind, on_link: bool
+    ) -> PathSums:
+        """Rows that are not `known` count only in a cell that has no others."""
         sizes = [min(size, EFFECT_BATCHES) for size in self.sizes]
         coefficients = reached(self.fit, self.design.main, path, kind, on_link)
         terms = np.zeros((2, sum(sizes) * path.n_cells))
         gradients = np.zeros((1 if kind == "difference" else 2, path.n_cells, len(coefficients)))
         lent = []
         for layer in layers:
-            moved, weights = _Moved(self, layer), layer.weights(self.block)
+            moved, weights = (
+                _Moved(self, layer),
+                layer.weights(self.block) * np.maximum(known[layer.rows], 1e-9),
+            )
             (before, slope_before), (after, slope_after) = (self._on_scale(m, on_link) for m in moved.margins)
             batch, rows = self._stacked(sizes, layer.rows)
             for total, own in zip(terms, terms_of(kind, before, after), strict=True):

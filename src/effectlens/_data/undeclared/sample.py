@@ -7,6 +7,7 @@ import pandas as pd
 
 from effectlens._types import Floats, Ints, Label
 
+FEWEST_SEARCHED_ROWS = 30
 _FEW_ROWS, _MANY_ROWS = 400, 20_000
 
 

@@ -1,8 +1,10 @@
 """A repeated value far from a column's others, which is most likely a code for missing."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.undeclared.sample import Sample
@@ -15,7 +17,43 @@ _FEWEST_OTHERS = 8
 _CODE = re.compile(r"-9+|9{2,}|-?9{2,}[78]|-1")
 
 
-def find_spike(sample: Sample, name: Label) -> float | None:
+def find_codes(sample: Sample, names: Sequence[Label], declared: Sequence[float]) -> dict[Label, float]:
+    """A table that writes a code in one column writes it in the others, where it need not lie so far out."""
+    found = {name: code for name in names if (code := _find_spike(sample, name)) is not None}
+    known = [*declared, *found.values()]
+    for name in names if known else ():
+        if name not in found and (code := _held_code(sample.whole(name), known)) is not None:
+            found[name] = code
+    return found
+
+
+def find_target_code(y: pd.Series, known: Sequence[float]) -> float | None:
+    """A far amount that repeats may be real, so it must be a code of the columns, or look like one."""
+    if y.dtype.kind not in "iuf":
+        return None
+    sample = Sample({"y": y}, frozenset(), has_names=True)
+    if (code := _find_spike(sample, "y")) is not None and _CODE.fullmatch(str(code)):
+        return code
+    return _held_code(sample.whole("y"), known) if known else None
+
+
+def _held_code(values: Floats, codes: Sequence[float]) -> float | None:
+    """The first that stands out from the values next to it: by the gap to them, or by its number of rows."""
+    # Any column may hold a real 0.
+    for code in (code for code in dict.fromkeys(codes) if code and (values == code).any()):
+        others, rows = np.unique(values[(values != code) & ~np.isnan(values)], return_counts=True)
+        if len(others) < 2:
+            continue
+        nearest, count = np.argsort(np.abs(others - code))[:_FEWEST_OTHERS], (values == code).sum()
+        gap, usual = abs(others[nearest[0]] - code), np.diff(np.sort(others[nearest])).max()
+        is_outside = not others[0] < code < others[-1]
+        is_apart = is_outside and gap > _FAR * usual and (count >= _FEWEST_ROWS or code < 0 <= others[0])
+        if is_apart or (len(nearest) == _FEWEST_OTHERS and count > rows[nearest].sum()):
+            return code
+    return None
+
+
+def _find_spike(sample: Sample, name: Label) -> float | None:
     values, few = sample.many(name), sample.few[name]
     if np.isnan(few).all():
         return None
