@@ -32,7 +32,7 @@ from effectlens._analysis.reference.questions import NumberQuestion, Question, u
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._errors import about_model
-from effectlens._messages import Message
+from effectlens._messages import Message, message
 from effectlens._results.comparison import Comparison
 from effectlens._study.budget import claim, is_limited, stage
 from effectlens._study.curves import compute_effects, least_for_curves
@@ -42,8 +42,20 @@ from effectlens._types import Bools, Floats, Label
 _LEVEL = 0.95
 
 
+def _rivals(studies: Mapping[Label, Study]) -> list[Label]:
+    """The most models that one estimate from the data can judge. Means win a tie, whatever the order."""
+    alike: dict[tuple[bool, bool, str], list[Label]] = {}
+    for name, study in studies.items():
+        if study.standing.obstacle is None:
+            transform, is_median = study.predictor.transform, study.predictor.meaning.kind == "quantile"
+            key = transform is not None, is_median, transform.name if transform else ""
+            alike.setdefault(key, []).append(name)
+    groups = (alike[key] for key in sorted(alike))
+    return max((names for names in groups if any(studies[name].is_judged for name in names)), key=len)
+
+
 def _lead(studies: Mapping[Label, Study]) -> Study:
-    return next(study for study in studies.values() if study.is_judged)
+    return next(studies[name] for name in _rivals(studies) if studies[name].is_judged)
 
 
 def claim_beside_data(
@@ -62,7 +74,7 @@ def beside_data(
     result: Comparison, studies: Mapping[Label, Study], plans: Sequence[FeaturePlan]
 ) -> Comparison:
     """The reference is fitted once, on the columns of all the models."""
-    lead = _lead(studies)
+    lead, rivals = _lead(studies), _rivals(studies)
     questions = [usual_question(plan, lead.rows, with_curve=True) for plan in plans]
     answers, by_model = ask_data(lead, questions, Partners(lead)), {}
     for name, study in studies.items():
@@ -79,14 +91,16 @@ def beside_data(
         like = ale.curve(entry.feature, "ale", output=entry.output)
         reference = reference_curve(answers, index, 0, output, like)
         entry = replace(entry, reference=reference.curve if reference else None)
-        if (leads := _leads_in(by_model, index, output)) is not None:
-            ahead = [name for name, own in zip(studies, leads, strict=True) if own.sum() == len(studies) - 1]
-            behind = tuple(name for name, own in zip(studies, leads.T, strict=True) if own.any())
+        if (leads := _leads_in({name: by_model[name] for name in rivals}, index, output)) is not None:
+            ahead = [name for name, won in zip(rivals, leads, strict=True) if won.sum() == len(studies) - 1]
+            behind = tuple(name for name, lost in zip(rivals, leads.T, strict=True) if lost.any())
             entry = replace(entry, behind=behind, closest=next(iter(ahead), None))
         entries.append(entry)
-    contrasts = {name: contrasts_of(own) for name, own in by_model.items()}
+    contrasts = {name: contrasts_of(answered) for name, answered in by_model.items()}
     of_models = {note for study in studies.values() for note in study.notes}
-    of_data = (note for own in contrasts.values() for note in own.notes if note not in of_models)
+    of_data = [note for found in contrasts.values() for note in found.notes if note not in of_models]
+    if others := tuple(str(name) for name in studies if name not in rivals):
+        of_data.insert(0, message("compare.other_quantity", judged=tuple(map(str, rivals)), others=others))
     notes = tuple(dict.fromkeys((*result.notes, *of_data)))
     return replace(result, entries=tuple(entries), contrasts=contrasts, notes=notes)
 
@@ -151,7 +165,7 @@ def clear_leads(curves: Floats, data: Estimates, negligible: float | Floats) -> 
     gaps = curves[:, None] - curves
     errors = 2 * np.sqrt(np.maximum(((gaps @ covariance) * gaps).sum(axis=2), 0))
     # Each model meets all the others, and may fall behind one by chance.
-    reach = stdtrit(data.freedom, 1 - (1 - _LEVEL) / (len(curves) - 1))
+    reach = stdtrit(data.freedom, 1 - (1 - _LEVEL) / max(len(curves) - 1, 1))
     noise, distances = np.trace(covariance), np.sqrt(misses)
     is_real = misses - misses[:, None] - reach * errors > noise
     return is_real & (distances - distances[:, None] > np.maximum(np.sqrt(noise), negligible))

@@ -52,6 +52,8 @@ def compare_studies(
     by_feature = [list(_measured(plan, first, effects, method)) for plan in plans]
     by_feature.sort(key=lambda entries: -max(entry.disagreement for entry in entries))
     facts = first.facts
+    if len({study.predictor.adapter.quantity for study in studies.values()}) > 1:
+        facts["quantity"] = "prediction"
     facts["target"] = next((own.target for own in studies.values() if own.target is not None), None)
     facts["engine"] = ", ".join(dict.fromkeys(own.engine for own in effects.values()))
     facts["engine_reason"] = "; ".join(f"{name}: {own.engine_reason}" for name, own in effects.items())
