@@ -1,5 +1,7 @@
 """Every kind of model, its outputs and scales, and models that fail."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -334,3 +336,33 @@ def test_batches_stay_capped_whatever_the_grid():
 def test_one_target_for_two_outputs_gets_a_note():
     result = el.effects(lambda X: X.to_numpy(), X, y=NOISY, methods="observed")
     assert "serves all 2 outputs" in result.notes[0]
+
+
+def test_the_link_of_a_module_is_its_last_operation_even_if_that_is_no_layer():
+    torch = pytest.importorskip("torch")
+
+    class Ending(torch.nn.Linear):
+        def forward(self, rows):
+            return self.end(super().forward(rows)).squeeze(1)
+
+    module = Ending(2, 1).double().requires_grad_(False)
+    for module.end, quantity in ((torch.exp, "log"), (torch.sigmoid, "log-odds"), (torch.clone, "margin")):
+        curve = pd_of(module, scale="link")
+        assert (curve.quantity, curve.slope()) == (quantity, pytest.approx(module.weight[0, 0].item()))
+    module.end = torch.nn.functional.softplus
+    with pytest.raises(el.InputError, match="softplus"):
+        pd_of(module, scale="link")
+
+
+@pytest.mark.parametrize("scale", ["response", "link"])
+def test_several_labels_are_told_from_two_classes_by_behaviour(scale):
+    inner = OneVsRestClassifier(LogisticRegression()).fit(X, np.column_stack([HIGH, X["z"] > 0.5]))
+    methods = {name: getattr(inner, name) for name in ("classes_", "predict", "predict_proba")}
+    assert el.effects(SimpleNamespace(**methods), X, "x", scale=scale).outputs == (0, 1)
+
+
+def test_what_a_model_claims_is_checked_against_what_it_returns():
+    with pytest.raises(el.ModelError, match="not within 0 to 1"):
+        pd_of(SimpleNamespace(predict_proba=lambda rows: 100 * rows["x"]))
+    with pytest.raises(el.ModelError, match="log link, yet"):
+        pd_of(SimpleNamespace(link_="log", predict=lambda rows: np.log(rows["x"])), scale="link")

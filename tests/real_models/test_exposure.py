@@ -141,3 +141,47 @@ def test_a_classifier_has_no_exposure(policies):
     X, y, exposure = policies
     with pytest.raises(el.InputError, match="gives classes"):
         el.effects(LogisticRegression().fit(X, y > 0), X, exposure=exposure)
+
+
+@pytest.mark.parametrize("days", [1, 365])
+@pytest.mark.parametrize("with_margin", [True, False])
+@pytest.mark.parametrize(
+    "settings", [{"base_score": 0.5}, {"base_score": 300}, {}, {"objective": "reg:tweedie"}]
+)
+def test_xgboost_gives_the_rate_without_y(policies, settings, with_margin, days):
+    X, y, exposure = policies
+    exposure = exposure * days
+    model = xgboost.XGBRegressor(
+        **{"objective": "count:poisson", "max_depth": 1, "n_estimators": 30} | settings
+    )
+    if with_margin:
+        model.fit(X, y, base_margin=np.log(exposure))
+    else:
+        model.fit(X, y / exposure, sample_weight=exposure)
+
+    def assert_rate(rows):
+        result = el.effects(model, X[:rows], ["x"], methods="pd", grid={"x": [0]}, exposure=exposure[:rows])
+        rates = model.predict(X[:rows].assign(x=0.0), base_margin=np.zeros(rows) if with_margin else None)
+        assert result.curves[0].estimate == pytest.approx(
+            np.average(rates, weights=exposure[:rows]), rel=1e-4
+        )
+
+    assert_rate(len(X))
+    if "base_score" in settings:
+        # Other rows than the training rows cannot tell.
+        with pytest.raises(el.InputError, match="Pass the counts as y="):
+            assert_rate(1000)
+    else:
+        assert_rate(1000)
+
+
+def test_a_gamma_model_with_an_offset_is_judged_with_its_exposure(policies):
+    X, _, exposure = policies
+    # Its mean is 1, so the level of the predictions gives nothing away.
+    exposure = exposure / np.average(exposure, weights=true_rate(X))
+    y = exposure * true_rate(X) * np.random.default_rng(1).gamma(5, 0.2, len(X))
+    family = sm.families.Gamma(sm.families.links.Log())
+    model = sm.GLM(y, sm.add_constant(X), family, offset=np.log(exposure)).fit()
+    assert el.diagnose(model, X, ["x"], y=y, exposure=exposure)["x"].verdict == "reliable"
+    without = el.diagnose(model, X, ["x"], y=y)
+    assert without["x"].model_only and "exposure=" in without.notes[0]

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from statsmodels.duration.hazard_regression import PHReg
 
 import effectlens as el
+from effectlens._cli.main import run
 
 pytestmark = pytest.mark.filterwarnings("ignore:Starting with pandas version")
 lifelines = pytest.importorskip("lifelines")
@@ -126,3 +127,65 @@ def test_an_aft_model_gives_ratios_of_times(kind):
 def test_what_cannot_be_done_is_said(options, cause):
     with pytest.raises(el.InputError, match=cause):
         el.effects(xgboost_cox(), X, **options)
+
+
+def test_events_at_the_last_time_count():
+    years = np.minimum(np.ceil(TIME * 2), 3)
+    theirs = linear_model.CoxPHSurvivalAnalysis().fit(X, util.Surv.from_arrays(EVENT, years))
+    for year in (0.5, 1, 2.5, 3):
+        found, expected = (
+            el.effects(model, X[:50], ["z"], methods="pd", survival_at=year).curves[0].estimate
+            for model in (PHReg(years, X, EVENT).fit(), theirs)
+        )
+        assert found == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        (TIME, EVENT),
+        (EVENT * 1.0, TIME),
+        (TIME, EVENT + 1),
+        (TIME, EVENT * (1 + X.z)),
+        (TIME, np.ones(ROWS)),
+        (TIME, np.where(EVENT, "dead", "alive")),
+        (TIME, pd.Series(EVENT, dtype=object).mask(X.x > 2)),
+        (pd.to_timedelta(TIME, "D"), pd.Categorical(EVENT)),
+        (TIME, np.where(EVENT, TIME, -1)),
+        pd.DataFrame({"a": pd.array(EVENT * 1, "Int8"), "b": np.ceil(TIME * 12).astype(int)}),
+        pd.DataFrame({"start": 0, "stop": TIME, "event": EVENT}),
+        np.column_stack([TIME, EVENT]),
+        RECORDS,
+    ],
+)
+def test_without_a_model_censored_times_are_refused(y):
+    with pytest.raises(el.InputError, match="cannot answer for censored times"):
+        el.contrasts(None, X, y=y)
+
+
+@pytest.mark.parametrize("y", [(TIME, LIFE), (np.log(TIME), EVENT), (EVENT, TIME > 1)])
+def test_two_targets_that_cannot_be_censored_times_are_answered(y):
+    assert len(el.contrasts(None, X, ["z"], y=y).outputs) == 2
+
+
+def test_the_command_line_refuses_censored_times_without_a_model(tmp_path, capsys):
+    TABLE.to_csv(tmp_path / "trial.csv", index=False)
+    for command in ("contrasts", "report"):
+        assert run([command, str(tmp_path / "trial.csv"), "--target", "time", "--event", "event"]) == 2
+        assert "needs a survival model" in capsys.readouterr().err
+
+
+def test_an_array_is_refused_if_lifelines_does_not_give_the_order_of_its_columns():
+    model = lifelines.WeibullAFTFitter().fit(TABLE[["z", "x", "time", "event"]], "time", "event")
+    rows = X[["z", "x"]].to_numpy()[:50]
+    curve = el.effects(model, rows, 1, methods="pd", scale="link").curves[0]
+    assert curve.slope() == pytest.approx(model.params_["lambda_", "x"])
+    del model._central_values
+    with pytest.raises(el.ModelError, match="as a DataFrame"):
+        el.effects(model, rows)
+
+
+def test_the_direction_of_a_prediction_is_that_of_scikit_survivals_score():
+    for model in (linear_model.IPCRidge(), ensemble.GradientBoostingSurvivalAnalysis(n_estimators=3)):
+        score = el.report(model.fit(X, RECORDS), X, ["z"], y=RECORDS).score
+        assert score.metrics["concordance"] == pytest.approx(model.score(X, RECORDS))

@@ -5,6 +5,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xgboost
 from sklearn.compose import TransformedTargetRegressor
@@ -205,3 +206,39 @@ def test_a_ranker_is_judged_alone(houses):
     grades = pd.qcut(y, 4, labels=False)
     model = lightgbm.LGBMRanker(n_estimators=10, verbose=-1).fit(X, grades, group=[50] * 30)
     assert "only orders rows" in el.diagnose(model, X, ["x"], y=grades)["x"].reason
+
+
+def test_labels_are_not_taken_for_probabilities(houses):
+    X, y = houses
+    high = (y > y.quantile(0.8)).astype(int)
+    model = LogisticRegression().fit(X, high)
+    for served in (lambda X: model.predict(X), model.predict):
+        diagnosis = el.diagnose(served, X, ["z"], y=high)
+        assert diagnosis["z"].model_only and "labels" in diagnosis["z"].reason
+        for notes in (diagnosis.notes, el.effects(served, X, ["z"]).notes):
+            assert sum("predict_proba" in note for note in notes) == 1
+    assert not el.diagnose(lambda X: model.predict_proba(X)[:, 1], X, ["z"], y=high)["z"].model_only
+
+
+def test_a_loss_that_gives_no_mean_is_judged_where_it_comes_to_the_same(houses):
+    X, y = houses
+    assert not el.diagnose(trees(objective="huber").fit(X, np.log(y)), X, ["x"], y=np.log(y))["x"].model_only
+
+
+def test_a_mean_and_a_median_have_no_winner_in_either_order(houses):
+    X, y = houses
+    table, family = X.assign(price=y), sm.families.Gamma(sm.families.links.Log())
+    models = {
+        "gamma": smf.glm("price ~ x + z", table, family=family).fit(),
+        "ols": smf.ols("np.log(price) ~ x + z", table).fit(),
+    }
+    one, other = (el.compare(dict(order), X, y=y) for order in (models.items(), reversed(models.items())))
+    for result in (one, other):
+        assert [(entry.closest, entry.behind) for entry in result.entries] == [(None, ())] * 2
+        assert any("cannot judge ols" in note for note in result.notes)
+    assert one.quantity == other.quantity
+    pd.testing.assert_frame_equal(one.table(), other.table(), check_like=True)
+
+    models |= {"flat": LinearRegression().fit(X[["z"]], y), "top": trees(objective="quantile").fit(X, y)}
+    entry = el.compare(models, X, ["x"], y=y).feature("x")
+    assert (entry.closest, entry.behind) == (None, ("flat",))

@@ -1,6 +1,7 @@
 """A target of times to an event, some of them censored, in the spellings that the libraries use."""
 
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -50,3 +51,38 @@ def _event_column(values: Floats) -> int | None:
 def is_time_and_event(y: pd.DataFrame) -> bool:
     is_numbers = all(dtype.kind in "biuf" for dtype in y.dtypes)
     return y.shape[1] == 2 and is_numbers and _event_column(as_numbers(y, "y")) is not None
+
+
+def may_be_censored(y: pd.DataFrame) -> bool:
+    """Whether y could be times to an event in any spelling, when no model says what it is."""
+    columns = [y.iloc[:, place].dropna().infer_objects() for place in range(y.shape[1])]
+    if len(columns) == 3:
+        return any(
+            _is_spell(start, stop) and _is_status(status) for start, stop, status in permutations(columns)
+        )
+    if len(columns) != 2:
+        return False
+    if all(column.dtype.kind in "iuf" for column in columns):
+        lower, upper = as_numbers(y.dropna(), "y").T
+        is_open = (upper == -1) | (upper == np.inf)
+        if is_open.any() and ((lower == upper) | is_open).all():
+            return True
+    return any(_is_time(time) and _is_status(status) for time, status in (columns, columns[::-1]))
+
+
+def _is_spell(start: pd.Series, stop: pd.Series) -> bool:
+    are_numbers = start.dtype.kind in "iuf" and stop.dtype.kind in "iuf"
+    return are_numbers and _is_time(stop) and bool((start >= 0).all() and ((stop - start).dropna() > 0).all())
+
+
+def _is_time(column: pd.Series) -> bool:
+    if column.dtype.kind not in "iuf":
+        return column.dtype.kind == "m"
+    return bool((column >= 0).all() and not column.isin((0, 1)).all())
+
+
+def _is_status(column: pd.Series) -> bool:
+    """Two values or labels of any kind; R's 1 and 2, and a competing event, are common too."""
+    if column.dtype.kind not in "iuf":
+        return column.dtype.kind not in "Mm"
+    return column.nunique() <= 2 or bool(column.isin((0, 1, 2)).all())

@@ -1,26 +1,27 @@
 """Choosing the adapter for a model."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, ModelError, worded
-from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
+from effectlens._models.adapter import Adapter, Ask, clipped_log_odds, labels_of, on_link
 from effectlens._models.boosters import catboost_adapter, lightgbm_adapter, xgboost_adapter
 from effectlens._models.libraries import defining_package, library_class, model_library
-from effectlens._models.links import link_name
-from effectlens._models.meaning import target_transform_of
+from effectlens._models.links import logistic
+from effectlens._models.meaning import meaning_of
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.respelt import Respelt
 from effectlens._models.statsmodels_results import statsmodels_adapter
 from effectlens._models.survival import chance_of_survival, survival_adapter
+from effectlens._models.torch_modules import module_adapter
 from effectlens._models.wrappers import acting_steps, is_pipeline, unwrap
-from effectlens._types import Quantity, Scale
+from effectlens._types import Floats, Label, Scale
 
 _BOOSTERS = {"lightgbm": lightgbm_adapter, "xgboost": xgboost_adapter, "catboost": catboost_adapter}
-_LOG_ODDS_SCORES = ("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis")
 
 
 def adapt(model: Any, scale: Scale) -> Adapter:
@@ -30,8 +31,7 @@ def adapt(model: Any, scale: Scale) -> Adapter:
             f"Expected a fitted model, got the class {model.__name__}. Create and fit one first."
         )
     if isinstance(model, Respelt):
-        own = adapt(model.model, scale)
-        return replace(own, call=lambda table: own.call(model.respell(table)))
+        return adapt(model.model, scale).after(model.respell)
     if library_class(model, "sklearn"):
         _require_fitted(model)
         if is_pipeline(model):
@@ -42,7 +42,7 @@ def adapt(model: Any, scale: Scale) -> Adapter:
     if library in _BOOSTERS:
         return _BOOSTERS[library](model, scale)
     if library == "torch" and hasattr(model, "parameters"):
-        return _module_adapter(model, scale)
+        return module_adapter(model, scale)
     if library == "statsmodels":
         return statsmodels_adapter(model, scale)
     if library in ("lifelines", "sksurv"):
@@ -84,14 +84,12 @@ def _require_fitted(model: Any) -> None:
 
 
 def _pipeline_adapter(pipeline: Any, scale: Scale) -> Adapter:
-    last = adapt(pipeline.steps[-1][1], scale)
-
-    def call(table: Any) -> Any:
+    def prepare(table: Any) -> Any:
         for step in acting_steps(pipeline.steps[:-1]):
             table = step.transform(table)
-        return last.call(table)
+        return table
 
-    return replace(last, call=call)
+    return adapt(pipeline.steps[-1][1], scale).after(prepare)
 
 
 def _estimator_adapter(model: Any, scale: Scale) -> Adapter:
@@ -100,11 +98,15 @@ def _estimator_adapter(model: Any, scale: Scale) -> Adapter:
         return _regressor_link(model) if scale == "link" else Adapter(model.predict)
     if isinstance(classes, list) and classes and np.ndim(classes[0]) == 1:
         return _several_targets_adapter(model, classes, scale)
-    labels = None if classes is None or _is_multilabel(model) else labels_of(classes)
+    adapter = _classifier_adapter(model, None if classes is None else labels_of(classes), scale)
+    return replace(adapter, revise=partial(_by_behaviour, model, adapter))
+
+
+def _classifier_adapter(model: Any, labels: tuple[Label, ...] | None, scale: Scale) -> Adapter:
     one_against_one = getattr(model, "decision_function_shape", None) == "ovo" and len(labels or ()) > 2
     has_scores = hasattr(model, "decision_function") and not one_against_one
     if scale == "link" and has_scores:
-        return Adapter(model.decision_function, _score_quantity(model, labels), labels)
+        return Adapter(model.decision_function, "margin", labels)
     if not hasattr(model, "predict_proba"):
         if has_scores:
             fix = worded(
@@ -127,35 +129,29 @@ def _estimator_adapter(model: Any, scale: Scale) -> Adapter:
     return Adapter(model.predict_proba, "probability", labels)
 
 
-def _is_multilabel(model: Any) -> bool:
-    """Such a model's `classes_` numbers its targets, and two of them are no binary classifier."""
-    binarizer = getattr(model, "label_binarizer_", None) or getattr(model, "_label_binarizer", None)
-    return getattr(binarizer, "y_type_", None) == "multilabel-indicator"
-
-
 def _regressor_link(model: Any) -> Adapter:
     if library_class(model, "sklearn") == "TransformedTargetRegressor":
-        return Adapter(model.regressor_.predict, "prediction" if target_transform_of(model) else "margin")
-    link = link_name(model)
-    if link == "log":
-        return Adapter(lambda table: np.log(model.predict(table)), "log")
-    if link == "logit":
-        return Adapter(lambda table: clipped_log_odds(model.predict(table)), "log-odds", clipped=True)
-    if link not in (None, "identity"):
-        raise InputError(
-            worded(
-                'There is no scale for the {link} link. Use <<scale="response"|--scale response>>.', link=link
-            )
-        )
-    if hasattr(model, "decision_function"):
+        return Adapter(model.regressor_.predict, "prediction" if meaning_of(model).transform else "margin")
+    link = meaning_of(model).link
+    if link is None and hasattr(model, "decision_function"):
         # An outlier detector, whose predictions are only -1 and 1.
         return Adapter(model.decision_function, "margin")
-    return Adapter(model.predict)
+    return on_link(model.predict, link, model)
 
 
-def _score_quantity(model: Any, classes: tuple[Any, ...] | None) -> Quantity:
-    logistic = type(model).__name__ in _LOG_ODDS_SCORES or getattr(model, "loss", None) == "log_loss"
-    return "log-odds" if logistic and classes is not None and len(classes) == 2 else "margin"
+def _by_behaviour(model: Any, adapter: Adapter, ask: Ask, values: Floats) -> Adapter:
+    """Whether a classifier's scores are log-odds, and whether its `classes_` only number several targets."""
+    if values.shape[1] > 1:
+        chances = logistic(values) if adapter.clipped else values
+        if adapter.quantity != "margin" and np.allclose(chances.sum(axis=1), 1, atol=1e-3):
+            return adapter
+        has_targets = hasattr(model, "predict") and np.shape(ask(model.predict))[1:] == values.shape[1:]
+        return replace(adapter, classes=None) if has_targets else adapter
+    if adapter.quantity == "margin" and hasattr(model, "predict_proba"):
+        positive = np.asarray(ask(model.predict_proba), dtype=float).reshape(len(values), -1)[:, -1]
+        if np.allclose(logistic(values[:, 0]), positive, rtol=1e-5, atol=1e-9):
+            return replace(adapter, quantity="log-odds")
+    return adapter
 
 
 def _several_targets_adapter(model: Any, classes: list[Any], scale: Scale) -> Adapter:
@@ -174,30 +170,3 @@ def _several_targets_adapter(model: Any, classes: list[Any], scale: Scale) -> Ad
         return pd.DataFrame(columns)
 
     return Adapter(call, "log-odds" if scale == "link" else "probability", clipped=scale == "link")
-
-
-def _module_adapter(module: Any, scale: Scale) -> Adapter:
-    last = module
-    while type(last).__name__ == "Sequential" and len(last):
-        last = last[-1]
-    if scale == "link" and type(last).__name__ in ("Sigmoid", "Softmax"):
-        return Adapter(lambda table: clipped_log_odds(_run_module(module, table)), "log-odds", clipped=True)
-    return Adapter(lambda table: _run_module(module, table), "margin" if scale == "link" else "prediction")
-
-
-def _run_module(module: Any, table: Any) -> Any:
-    import torch
-
-    array = table.toarray() if hasattr(table, "toarray") else np.asarray(table)
-    like = next(module.parameters(), torch.empty(0))
-    rows = torch.tensor(np.ascontiguousarray(array, dtype=float), dtype=like.dtype, device=like.device)
-    # Dropout and batch statistics would make a row's prediction depend on chance and on its batch.
-    training = [part for part in module.modules() if part.training]
-    module.eval()
-    try:
-        with torch.no_grad():
-            # An Apple GPU has no float64.
-            return module(rows).cpu().double().numpy()
-    finally:
-        for part in training:
-            part.training = True

@@ -10,10 +10,11 @@ from effectlens._errors import ModelError, worded
 from effectlens._models import links
 from effectlens._models.adapter import Adapter, labels_of
 from effectlens._models.libraries import inherits
+from effectlens._models.objectives import read_loss
 from effectlens._models.wrappers import booster_of
 from effectlens._types import Floats, Label, Quantity, Scale
 
-_LOG_LINKS = ("poisson", "gamma", "tweedie", "cox", "aft")
+_ON_LINK: dict[str | None, Quantity] = {"identity": "prediction", "log": "log"}
 _CATBOOST_SEVERAL_TARGETS = ("MultiLogloss", "MultiCrossEntropy")
 
 
@@ -22,7 +23,7 @@ def _link_quantity(objective: str, classes: tuple[Label, ...] | None, logistic: 
         return "log-odds"
     if classes is not None:
         return "margin"
-    return "log" if any(name in objective.lower() for name in _LOG_LINKS) else "prediction"
+    return _ON_LINK.get(read_loss(objective)[1], "margin")
 
 
 def _classes(model: Any, count: int) -> tuple[Label, ...] | None:
@@ -58,8 +59,7 @@ def lightgbm_adapter(model: Any, scale: Scale) -> Adapter:
     rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
     divisor = rounds if "average_output" in header else 1
     logistic = name == "cross_entropy" or (name in ("binary", "multiclassova") and "sigmoid:1" in options)
-    transformed = "sqrt" in options or name == "cross_entropy_lambda"
-    quantity = "margin" if transformed else _link_quantity(name, classes, logistic)
+    quantity = "margin" if "sqrt" in options else _link_quantity(name, classes, logistic)
     return Adapter(lambda table: model.predict(table, raw_score=True) / divisor, quantity, classes)
 
 
@@ -67,12 +67,17 @@ def xgboost_learner(model: Any) -> Any:
     return json.loads(booster_of(model).save_config())["learner"]
 
 
+def xgboost_objective(model: Any) -> str:
+    """A booster records a loss that the user wrote as the default one; only a wrapper knows better."""
+    is_custom = callable(getattr(model, "objective", None)) and not hasattr(model, "classes_")
+    return "custom" if is_custom else str(xgboost_learner(model)["objective"]["name"])
+
+
 def xgboost_adapter(model: Any, scale: Scale) -> Adapter:
     import xgboost
 
     is_wrapper = hasattr(model, "get_booster")
-    learner = xgboost_learner(model)
-    objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+    objective, sizes = xgboost_objective(model), xgboost_learner(model)["learner_model_param"]
     several_targets = int(sizes.get("num_target", 1)) > 1
     count = int(sizes["num_class"]) or 2 * objective.startswith("binary:")
     classes = None if several_targets else _classes(model, count)
@@ -136,7 +141,7 @@ def catboost_link(model: Any) -> Callable[[Floats], Floats] | None:
         return links.logistic if apart else links.softmax
     if loss == "RMSEWithUncertainty" and inherits(model, "catboost", "CatBoostRegressor"):
         return links.mean_and_variance
-    return links.exponential if loss in ("Poisson", "Tweedie", "Cox", "SurvivalAft") else None
+    return links.exponential if read_loss(loss)[1] == "log" else None
 
 
 def catboost_adapter(model: Any, scale: Scale) -> Adapter:

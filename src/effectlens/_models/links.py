@@ -64,16 +64,6 @@ class Link:
         return self.function(raw if self.steepness == 1 else raw * self.steepness)
 
 
-def link_name(model: Any) -> str | None:
-    """Such as "log", for the generalised models of scikit-learn, glum and pyGAM."""
-    loss = getattr(model, "_base_loss", None) or getattr(model, "_loss", None)
-    link = (
-        getattr(loss, "link", None) or getattr(model, "link_instance", None) or getattr(model, "link", None)
-    )
-    name = type(link).__name__
-    return name.removesuffix("Link").lower() if name.endswith("Link") else None
-
-
 def chosen_outputs(predictor: "Predictor", values: Any) -> Floats:
     """`predictor.select`, also where `values` has only the positive class of the adapter's two."""
     if (values.shape[-1], predictor.n_raw_outputs) == (1, 2):

@@ -16,7 +16,7 @@ def declared_codes(model: Any, n_columns: int) -> dict[int, Any]:
         steps = acting_steps(model.steps)
         return declared_codes(steps[0], n_columns) if steps else {}
     if library_class(model, "sklearn") == "ColumnTransformer" and hasattr(model, "transformers_"):
-        inputs = getattr(model, "_transformer_to_input_indices", {})
+        inputs = model._transformer_to_input_indices
         branches = [(inputs.get(key, ()), branch) for key, branch, _ in model.transformers_]
         places = places_given(model, n_columns)
         return {

@@ -1,6 +1,6 @@
 """A model as a checked function from rows to the chosen outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,9 +10,12 @@ import pandas as pd
 from effectlens._errors import InputError, ModelError, listing, unknown, worded
 from effectlens._meter import current_meter
 from effectlens._models.adapt import adapt, adapt_to_survival
-from effectlens._models.adapter import Adapter
+from effectlens._models.adapter import Adapter, are_probabilities
+from effectlens._models.libraries import model_library
 from effectlens._models.links import exponential, logistic
 from effectlens._models.meaning import Meaning, meaning_of
+from effectlens._models.pipelines import split_pipeline
+from effectlens._models.respelt import as_saved
 from effectlens._models.transforms import Recast, Transform
 from effectlens._types import Floats, Label, Quantity, Scale
 
@@ -36,6 +39,8 @@ class Predictor:
     transform: Transform | None = None
     recast: Recast | None = None
     survival_at: float | None = None
+    # Whether a model of an unknown kind gave only 0 and 1 when it was first tried.
+    may_give_labels: bool = False
 
     @property
     def back(self) -> Transform | None:
@@ -58,7 +63,7 @@ class Predictor:
 
     def __call__(self, table: Any, n_rows: int) -> Floats:
         """Rows x outputs. A ModelError's text continues a sentence that says what was being tried."""
-        values = _as_matrix(_run(self.adapter, table, n_rows), n_rows)
+        values = _as_matrix(_run(self.adapter.call, table, n_rows), n_rows)
         if values.shape[1] != self.n_raw_outputs:
             raise ModelError(
                 f"the model returned {values.shape[1]} outputs, but {self.n_raw_outputs} before."
@@ -94,10 +99,10 @@ class Predictor:
         return values
 
 
-def _run(adapter: Adapter, table: Any, n_rows: int) -> Any:
+def _run(call: Callable[[Any], Any], table: Any, n_rows: int) -> Any:
     with current_meter().predicting(n_rows):
         try:
-            return adapter.call(table)
+            return call(table)
         except Exception as error:
             raise ModelError(f"the model raised {type(error).__name__}: {error}") from error
 
@@ -135,8 +140,16 @@ def probe(
 ) -> Predictor:
     """Learn the model's outputs from one small call."""
     adapter = adapt(model, scale) if survival_at is None else adapt_to_survival(model, survival_at)
-    returned = _run(adapter, table, n_rows)
-    width = _as_matrix(returned, n_rows).shape[1]
+    returned = _run(adapter.call, table, n_rows)
+    values = _as_matrix(returned, n_rows)
+    if adapter.revise is not None:
+        adapter = adapter.revise(lambda call: _run(call, table, n_rows), values)
+    if adapter.quantity == "probability" and not are_probabilities(values):
+        raise ModelError(
+            f"the model's probabilities run from {np.nanmin(values):.3g} to {np.nanmax(values):.3g}, not "
+            "within 0 to 1. Pass a function that returns its probabilities, or its scores."
+        )
+    width = values.shape[1]
     labels = adapter.classes
     if labels is None or (width != len(labels) and (width, len(labels)) != (1, 2)):
         adapter = replace(adapter, classes=None)
@@ -149,8 +162,21 @@ def probe(
             labels = target_names
     is_binary = adapter.classes is not None and len(labels) == 2
     labels, columns = (labels[1:], (width - 1,)) if is_binary else (labels, tuple(range(width)))
-    meaning = meaning_of(model) if adapter.classes is None else Meaning()
-    return Predictor(model, scale, adapter, width, labels, columns, meaning=meaning, survival_at=survival_at)
+    estimator = split_pipeline(as_saved(model))[1]
+    is_classifier = adapter.classes is not None or hasattr(estimator, "predict_proba")
+    # Of classifiers, only statsmodels' have more to say than their adapter.
+    meaning = Meaning() if is_classifier and model_library(estimator) != "statsmodels" else meaning_of(model)
+    return Predictor(
+        model,
+        scale,
+        adapter,
+        width,
+        labels,
+        columns,
+        meaning=meaning,
+        survival_at=survival_at,
+        may_give_labels=meaning.kind == "unknown" and bool(np.isin(values, (0, 1)).all()),
+    )
 
 
 def _is_one_distribution(returned: Any, width: int) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._errors import ModelError
-from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of
+from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of, on_link
 from effectlens._models.libraries import inherits, model_library
 from effectlens._types import Floats, Label, Quantity, Scale
 
@@ -32,13 +32,25 @@ def statsmodels_adapter(result: Any, scale: Scale) -> Adapter:
         return Adapter(predict, "prediction" if classes is None else "probability", classes)
     if type(model).__name__ in ("MNLogit", "OrderedModel"):
         return Adapter(lambda table: clipped_log_odds(predict(table)), "log-odds", classes, clipped=True)
-    if inherits(model, "statsmodels", "CountModel"):
-        return Adapter(lambda table: np.log(predict(table)), "log")
-    link = getattr(getattr(model, "family", model), "link", None)
+    name, link = statsmodels_link(model), _link_function(model)
     if link is None:
-        return Adapter(predict)
-    quantity = _LINK_QUANTITIES.get(type(link).__name__.lower(), "margin")
+        return on_link(predict, name, model)
+    quantity = _LINK_QUANTITIES.get(name or "", "margin")
     return Adapter(lambda table: link(np.asarray(predict(table))), quantity, classes)
+
+
+def _link_function(model: Any) -> Any:
+    return getattr(getattr(model, "family", model), "link", None)
+
+
+def statsmodels_link(model: Any) -> str | None:
+    """Its name, if the model is of a kind that has one."""
+    if inherits(model, "statsmodels", "CountModel"):
+        return "log"
+    if inherits(model, "statsmodels", "RegressionModel", "RLM", "MixedLM"):
+        return "identity"
+    link = _link_function(model)
+    return None if link is None else type(link).__name__.lower()
 
 
 def needed_columns(result: Any, given: Sequence[str]) -> list[str] | None:

@@ -2,41 +2,47 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, ModelError, worded
 from effectlens._models.adapter import Adapter
-from effectlens._models.boosters import catboost_objective, xgboost_learner
-from effectlens._models.libraries import inherits, model_library
+from effectlens._models.boosters import catboost_loss, catboost_objective, xgboost_learner, xgboost_objective
+from effectlens._models.libraries import inherits, library_class, model_library
 from effectlens._models.links import logistic
+from effectlens._models.objectives import Kind, read_loss
+from effectlens._models.pipelines import split_pipeline
 from effectlens._types import Floats, Scale
 
-SurvivalKind = Literal["hazard", "time", "score"]
-_OBJECTIVES: dict[str, SurvivalKind] = {
-    **dict.fromkeys(("survival:cox", "Cox"), "hazard"),
-    **dict.fromkeys(("survival:aft", "SurvivalAft"), "time"),
-}
+# scikit-survival's, and lifelines' additive model, return every row's whole curve.
+_CELLS_AT_ONCE = 2_000_000
 
 
-def survival_kind(model: Any) -> SurvivalKind | None:
+def survival_kind(model: Any) -> Kind | None:
     """What a survival model predicts. A score rises with the risk. None for any other model."""
     library = model_library(model)
-    if library == "xgboost":
-        return _OBJECTIVES.get(xgboost_learner(model)["objective"]["name"])
-    if library == "catboost":
-        return _OBJECTIVES.get(catboost_objective(model)[0])
+    if library in ("xgboost", "catboost"):
+        kind = read_loss(xgboost_objective(model) if library == "xgboost" else catboost_loss(model))[0]
+        return kind if kind in ("hazard", "time") else None
     if library == "statsmodels":
         return "hazard" if inherits(model.model, "statsmodels", "PHReg") else None
     if library == "lifelines":
-        return "hazard" if hasattr(model, "predict_log_partial_hazard") else "time"
+        return "hazard" if inherits(model, "lifelines", "CoxPHFitter", "CoxTimeVaryingFitter") else "time"
     if library != "sksurv":
         return None
-    if type(model).__name__.startswith("Cox") or getattr(model, "loss", None) == "coxph":
+    if inherits(model, "sksurv", "IPCRidge", "EnsembleSelectionRegressor"):
+        return "time"
+    if inherits(model, "sksurv", "FastSurvivalSVM", "FastKernelSurvivalSVM"):
+        return "score" if model.rank_ratio == 1 else "time"
+    if library_class(model, "sksurv").endswith("GradientBoostingSurvivalAnalysis"):
+        return "hazard" if model.loss == "coxph" else "time"
+    if library_class(model, "sksurv").startswith("Cox"):
         return "hazard"
-    return "score" if getattr(model, "_predict_risk_score", True) else "time"
+    # A scorer's wrapper, or a stack, predicts what the model inside it does.
+    inner = getattr(model, "final_estimator_", getattr(model, "estimator_", None))
+    return survival_kind(split_pipeline(inner)[1]) or "score"
 
 
 def survival_adapter(model: Any, scale: Scale) -> Adapter:
@@ -47,10 +53,18 @@ def survival_adapter(model: Any, scale: Scale) -> Adapter:
     if kind == "score":
         return Adapter(model.predict)
     if kind == "hazard":
-        log = _on_frame(model, model.predict_log_partial_hazard) if is_lifelines else model.predict
+        log = _on_frame(model, partial(_log_hazard, model)) if is_lifelines else model.predict
         return Adapter(log, "log") if scale == "link" else Adapter(lambda table: np.exp(log(table)))
     time = _on_frame(model, partial(_median_time, model)) if is_lifelines else model.predict
     return Adapter(lambda table: np.log(time(table)), "log") if scale == "link" else Adapter(time)
+
+
+def _log_hazard(model: Any, table: pd.DataFrame) -> Any:
+    if getattr(model, "baseline_estimation_method", "breslow") == "breslow":
+        return model.predict_log_partial_hazard(table)
+    # With a spline or piecewise baseline there is no such method, and the intercept is the baseline's.
+    weights = model.params_["beta_"].drop("Intercept", errors="ignore")
+    return model.regressors.transform_df(table)["beta_"][weights.index] @ weights
 
 
 def _median_time(model: Any, table: pd.DataFrame) -> Any:
@@ -65,6 +79,8 @@ def _on_frame(model: Any, predict: Callable[[pd.DataFrame], Any]) -> Callable[[A
 
     def call(table: Any) -> Floats:
         is_array = isinstance(table, np.ndarray)
+        if is_array and table.shape[1] > 1 and not hasattr(model, "_central_values"):
+            raise ValueError("it does not record the order of its columns. Pass X as a DataFrame")
         frame = pd.DataFrame(table, columns=lifelines_columns(model)) if is_array else table
         frame = frame if isinstance(frame, pd.DataFrame) else frame.to_pandas()
         return predict(frame).loc[frame.index].to_numpy(float)
@@ -92,15 +108,50 @@ def lifelines_columns(model: Any) -> list[str]:
     )
 
 
+def follow_up(model: Any) -> float | None:
+    """The longest time in the training data, if the model records it. The boosters do not."""
+    library = model_library(model)
+    if library == "lifelines":
+        # A fit to censored intervals has no durations.
+        times = np.asarray(model.durations if hasattr(model, "durations") else model.timeline, dtype=float)
+        return float(times[np.isfinite(times)].max())
+    if library == "sksurv":
+        return float(model.unique_times_[-1])
+    return float(np.max(model.model.endog)) if library == "statsmodels" else None
+
+
+def require_followed(time: float, longest: float | None) -> None:
+    if longest is not None and time > longest:
+        raise InputError(
+            worded(
+                "<<survival_at=|--survival-at >>{time:g} is past the follow-up: no row was seen beyond "
+                "{longest:g}. Choose an earlier time.",
+                time=time,
+                longest=longest,
+            )
+        )
+
+
 def chance_of_survival(model: Any, log_time: Callable[[Any], Any], time: float) -> Callable[[Any], Any]:
-    """Beyond `time`. `log_time` is the model on its link, which serves the boosters' AFT objectives."""
+    """Beyond `time`, so that an event at that very time counts. `log_time` is the model on its link."""
+    chance = _chance(model, log_time, time)
+    require_followed(time, follow_up(model))
+    return chance
+
+
+def _chance(model: Any, log_time: Callable[[Any], Any], time: float) -> Callable[[Any], Any]:
     library, kind = model_library(model), survival_kind(model)
+    if inherits(model, "lifelines", "AalenAdditiveFitter"):
+        # It takes `times`, and ignores them.
+        curves = _on_frame(model, lambda table: model.predict_survival_function(table).T)
+        return partial(_step_at, curves, model.cumulative_hazards_.index.to_numpy(), time)
     if library == "lifelines" and hasattr(model, "predict_survival_function"):
         return _on_frame(model, lambda table: model.predict_survival_function(table, times=[time]).iloc[0])
-    if library == "sksurv" and kind != "time" and hasattr(model, "predict_survival_function"):
-        return partial(_step_at, model, time)
+    if library == "sksurv" and kind != "time" and hasattr(model, "unique_times_"):
+        curves = partial(model.predict_survival_function, return_array=True)
+        return partial(_step_at, curves, model.unique_times_, time)
     if library == "statsmodels" and kind and model.model.strata is None:
-        baseline = float(model.baseline_cumulative_hazard_function[0](time))
+        baseline = _baseline_hazard(model, time)
         return lambda table: np.exp(-baseline * np.exp(log_time(table)))
     if library == "xgboost" and kind == "time":
         settings = xgboost_learner(model)["objective"]["aft_loss_param"]
@@ -124,14 +175,23 @@ def chance_of_survival(model: Any, log_time: Callable[[Any], Any], time: float) 
     return lambda table: beyond((np.log(time) - np.asarray(log_time(table), dtype=float)) / float(spread))
 
 
-def _step_at(model: Any, time: float, table: Any) -> Floats:
-    times, parts = model.unique_times_, []
-    if time > times[-1]:
-        raise ValueError(f"it has seen no time beyond {times[-1]:g}. Choose an earlier one")
+def _baseline_hazard(result: Any, time: float) -> float:
+    """Cumulative. PHReg's own is of the events before each failure time, so the last step is added."""
+    model = result.model
+    times, before, _ = result.baseline_cumulative_hazard[0]
     place = times.searchsorted(time, "right") - 1
-    # It returns every row's whole curve.
-    size = max(1, 2_000_000 // len(times))
-    for first in range(0, table.shape[0], size):
-        curves = model.predict_survival_function(table[first : first + size], return_array=True)
-        parts.append(curves[:, place].copy() if place >= 0 else np.ones(len(curves)))
-    return np.concatenate(parts)
+    if place < 0:
+        return 0.0
+    last = times[place]
+    risks = np.exp(model.exog @ np.asarray(result.params) + (0 if model.offset is None else model.offset))
+    at_risk = (model.endog >= last) & (True if model.entry is None else model.entry <= last)
+    return float(before[place] + model.status[model.endog == last].sum() / risks[at_risk].sum())
+
+
+def _step_at(curves: Callable[[Any], Any], times: Floats, time: float, table: Any) -> Floats:
+    """`curves` gives rows x times."""
+    place, size = times.searchsorted(time, "right") - 1, max(1, _CELLS_AT_ONCE // len(times))
+    if place < 0:
+        return np.ones(table.shape[0])
+    starts = range(0, table.shape[0], size)
+    return np.concatenate([curves(table[first : first + size])[:, place].copy() for first in starts])

@@ -51,10 +51,22 @@ TRANSFORMS = {
 }
 
 
-def known_transform(function: Callable[[Floats], Floats]) -> Transform | None:
+def _tried(function: Callable[[Floats], Floats], width: int) -> Floats:
+    """Targets x values."""
+    return np.asarray(function(np.tile(_TRIED_AT[:, None], width))).reshape(-1, width).T
+
+
+def known_transform(function: Callable[[Floats], Floats], width: int) -> Transform | None:
     """By its values, so that it does not matter how it was written."""
-    values = np.ravel(function(_TRIED_AT[:, None]))
-    return next((own for own in TRANSFORMS.values() if np.allclose(own.forward(_TRIED_AT), values)), None)
+    values = _tried(function, width)
+    return next(
+        (known for known in TRANSFORMS.values() if np.allclose(known.forward(_TRIED_AT), values)), None
+    )
+
+
+def only_rescales(function: Callable[[Floats], Floats], width: int) -> bool:
+    slopes = np.diff(_tried(function, width)) / np.diff(_TRIED_AT)
+    return bool(slopes.all() and np.allclose(slopes, slopes[:, :1], atol=0))
 
 
 @dataclass(frozen=True)

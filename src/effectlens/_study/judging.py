@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._errors import ModelError
@@ -17,13 +18,18 @@ from effectlens._study.no_model import NO_MODEL
 from effectlens._types import Floats
 
 _FEWEST_ROWS = 20
-_BEYOND_CHANCE = 4.0
+# In standard errors. The more is known against a model being a mean, the less evidence is asked for.
+_BEYOND_CHANCE, _CLEAR, _LIKELY = 4.0, 3.0, 2.0
 # Levels are apart from this factor, or from this many SDs of y. A loss for counts keeps them closer.
 _APART, _COUNTS_APART, _SDS_APART = 1.5, 1.25, 0.5
 # No model is so bad that y moves this many times as far as it does, or as little, at another level too.
 _OTHER_UNITS = 4.0
 # A median is this many SDs of y from the mean before their curves can differ much.
 _SKEW = 0.05
+_MOST_LABELS = 20
+# A quantile that is further out cannot be told from a model at the wrong level.
+_TAIL = 0.02
+_BANDS, _UNEVEN = 5, 0.001
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,10 @@ def standing_of(predictor: Predictor, rows: Block, *, has_y: bool) -> Standing:
         return _alone("censored")
     if meaning.kind == "score" or (meaning.kind == "quantile" and meaning.levels != (0.5,)):
         return _alone(f"is_{meaning.kind}")
+    if meaning.kind == "labels":
+        return Standing(message("meaning.is_labels"), mismatched=True)
+    if meaning.level_with_offset is not None and meaning.link != "log":
+        return _alone("is_without_offset", mismatched=True)
     known = np.flatnonzero(~np.isnan(rows.y[:, 0]))
     if predictor.model is NO_MODEL or predictor.footing == "margin" or len(known) < _FEWEST_ROWS:
         return Standing()
@@ -53,9 +63,9 @@ def standing_of(predictor: Predictor, rows: Block, *, has_y: bool) -> Standing:
     return Standing()
 
 
-def _alone(key: str) -> Standing:
+def _alone(key: str, *, mismatched: bool = False) -> Standing:
     obstacle = message(f"meaning.{key}")
-    return Standing(obstacle, notes=(message("contrasts.no_estimate", obstacle=obstacle),))
+    return Standing(obstacle, mismatched, (message("contrasts.no_estimate", obstacle=obstacle),))
 
 
 def _mean(values: Floats, weights: Floats | None) -> tuple[float, float]:
@@ -76,48 +86,95 @@ class _Comparison:
         if (back := predictor.back) is not None:
             # Where the model was fitted: a median lies below the mean without any fault.
             self._all_y, self._y, self._predicted = map(back.forward, (self._all_y, self._y, predicted))
-        (self._level, error), (self._own, own_error) = (
+        (self._level, error), (self._predicted_level, predicted_error) = (
             _mean(self._all_y, rows.weights),
             _mean(self._predicted, self._some.weights),
         )
         self._spread = np.sqrt(_mean((self._all_y - self._level) ** 2, rows.weights)[0])
-        self._gap = abs(self._own - self._level)
-        self._differs = self._gap > _BEYOND_CHANCE * np.hypot(error, own_error)
+        self._gap = abs(self._predicted_level - self._level)
+        self._differs = self._gap > _BEYOND_CHANCE * np.hypot(error, predicted_error)
 
     def standing(self) -> Standing:
         predictor = self._predictor
         if not self._spread > 0:
             return Standing()
         is_chance = predictor.footing in ("probability", "log-odds")
+        kind = predictor.meaning.kind
+        if kind == "unknown" and self._gives_labels():
+            return Standing(message("meaning.is_labels"), True, (message("meaning.labels"),))
         if not is_chance and (cause := self._cause()):
             return Standing(message("meaning.other_scale"), True, (cause,))
-        if predictor.meaning.kind == "quantile" and self._is_skewed():
-            return _alone("is_median")
+        if kind in ("quantile", "typical") and self._is_biased(_LIKELY):
+            return _alone("is_median" if kind == "quantile" else "is_typical")
+        if kind == "unknown" and self._acts_as_quantile():
+            return _alone("acts_as_quantile")
         if self._apart(_APART) and predictor.transform is None:
-            return Standing(notes=(message("meaning.other_level", own=self._own, y=self._level),))
+            return Standing(notes=(message("meaning.other_level", own=self._predicted_level, y=self._level),))
         return Standing()
 
     def _apart(self, factor: float) -> bool:
-        by_factor = self._all_y.min() >= 0 and not self._level / factor < self._own < self._level * factor
+        by_factor = (
+            self._all_y.min() >= 0 and not self._level / factor < self._predicted_level < self._level * factor
+        )
         return bool(self._differs and (by_factor or self._gap > _SDS_APART * self._spread))
 
-    def _is_skewed(self) -> bool:
+    def _is_biased(self, errors: float) -> bool:
         mean, error = _mean(self._y - self._predicted, self._some.weights)
-        return abs(mean) > max(_BEYOND_CHANCE / 2 * error, _SKEW * self._spread)
+        return abs(mean) > max(errors * error, _SKEW * self._spread)
+
+    def _gives_labels(self) -> bool:
+        """Whether it only ever returns some of y's few values."""
+        labels = np.unique(self._all_y)
+        is_exact_amount = len(labels) > 2 and np.array_equal(self._y, self._predicted)
+        return (
+            len(labels) <= _MOST_LABELS
+            and not is_exact_amount
+            and bool(np.isin(self._predicted, labels).all())
+        )
+
+    def _acts_as_quantile(self) -> bool:
+        """Whether it is no mean, yet has the same share of y below it in every part of the table."""
+        # With few values, a quantile would be one of them.
+        if self._predictor.n_raw_outputs > 1 or len(np.unique(self._y)) <= _MOST_LABELS:
+            return False
+        below, weights, table = (
+            (self._y < self._predicted).astype(float),
+            self._some.weights,
+            self._some.table,
+        )
+        share, error = _mean(below, weights)
+        if not (self._is_biased(_CLEAR) and _TAIL < share < 1 - _TAIL and self._follows_prediction(self._y)):
+            return False
+        # A mean that is only shifted has the mean's effects, so it can be judged.
+        if abs(share - 0.5) > _CLEAR * error and not self._follows_prediction(self._y - self._predicted):
+            return False
+        columns = [pd.Series(self._predicted), *map(table.series, range(len(table.names)))]
+        return min(_evenness(below, column) for column in columns) > _UNEVEN / len(columns)
+
+    def _follows_prediction(self, values: Floats) -> bool:
+        weights = self._some.weights
+        predicted, values = (each - _mean(each, weights)[0] for each in (self._predicted, values))
+        covariance, error = _mean(predicted * values, weights)
+        return abs(covariance) > _CLEAR * error
 
     def _cause(self) -> Message | None:
         meaning, has_exposure = self._predictor.meaning, self._rows.exposure is not None
         is_plain = self._predictor.transform is None
-        y, numbers = self._all_y, {"own": self._own, "y": self._level}
+        y, numbers = self._all_y, {"own": self._predicted_level, "y": self._level}
         are_counts = is_plain and y.min() >= 0 and (y == np.round(y)).all()
-        if meaning.has_offset and not has_exposure and (are_counts or self._apart(_COUNTS_APART)):
-            return message("meaning.has_offset")
+        if (trained := meaning.level_with_offset) is not None and not has_exposure:
+            # y may be rates already, if it is at their level and not at that of the training target.
+            is_as_trained = trained / _COUNTS_APART < self._level < trained * _COUNTS_APART
+            if are_counts or is_as_trained or self._apart(_COUNTS_APART):
+                return message("meaning.has_offset")
         if is_plain and self._gives_log_odds():
             return message("meaning.gives_log_odds")
         is_apart = self._apart(_COUNTS_APART if meaning.counts else _APART)
         if is_apart and not meaning.counts and (transformed := self._transformed()):
             return transformed
-        is_rate = is_plain and y.min() >= 0 and self._predicted.min() >= 0 and meaning.kind == "mean"
+        is_rate = (
+            is_plain and y.min() >= 0 and self._predicted.min() >= 0 and meaning.kind in ("mean", "unknown")
+        )
         if is_apart and is_rate and self._some.exposure is not None:
             counted = _mean(self._predicted / self._some.exposure, self._some.weights)[0]
             if self._level / _COUNTS_APART < counted < self._level * _COUNTS_APART:
@@ -149,12 +206,12 @@ class _Comparison:
             )
         # In order of how common the mistake is. Counts have zeros, and so no log, though their mean has one.
         for key, pair in (
-            ("gives_transform", lambda own: (own.forward(y), predicted)),
-            ("gives_link", lambda own: (y, own.inverse(predicted))),
-            ("y_is_transformed", lambda own: (y, own.forward(predicted))),
-            ("y_is_transformed", lambda own: (own.inverse(y), predicted)),
+            ("gives_transform", lambda known: (known.forward(y), predicted)),
+            ("gives_link", lambda known: (y, known.inverse(predicted))),
+            ("y_is_transformed", lambda known: (y, known.forward(predicted))),
+            ("y_is_transformed", lambda known: (known.inverse(y), predicted)),
         ):
-            misses = {name: _miss(*pair(own)) for name, own in TRANSFORMS.items()}
+            misses = {name: _miss(*pair(known)) for name, known in TRANSFORMS.items()}
             if (least := min(misses.values())) < 1:
                 # Large values cannot tell log from log1p.
                 name = next(name for name, miss in misses.items() if miss <= 1.05 * least + 1e-3)
@@ -168,6 +225,17 @@ class _Comparison:
         return bool(
             correlation > _BEYOND_CHANCE / np.sqrt(len(y)) and not 1 / _OTHER_UNITS < slope < _OTHER_UNITS
         )
+
+
+def _evenness(flags: Floats, column: pd.Series) -> float:
+    """The p-value of equal shares of flags in the column's levels, or in bands of its numbers."""
+    from scipy.special import chdtrc
+
+    parts = np.ceil(column.rank(pct=True) * _BANDS) if column.dtype.kind in "iufMm" else column.astype(str)
+    codes = pd.factorize(parts, use_na_sentinel=False)[0]
+    sizes = np.bincount(codes)
+    excess = np.bincount(codes, flags - flags.mean())
+    return float(chdtrc(max(len(sizes) - 1, 1), (excess**2 / sizes).sum() / flags.var()))
 
 
 def _miss(target: Floats, predicted: Floats) -> float:

@@ -9,7 +9,11 @@ from effectlens._data.block import Block
 from effectlens._data.intake import as_numbers
 from effectlens._errors import InputError, worded
 from effectlens._messages import Message, message
+from effectlens._models.base_margin import FirstRound
+from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor
+from effectlens._models.respelt import as_saved
+from effectlens._models.survival import follow_up
 from effectlens._models.transforms import TRANSFORMS, Recast, Transform
 from effectlens._study.no_model import NO_MODEL
 from effectlens._study.options import Options
@@ -21,7 +25,7 @@ _COMPARED_ROWS = 500
 def interpreted(predictor: Predictor, rows: Block, y: pd.DataFrame | None, options: Options) -> Predictor:
     """The predictor in y's units, and with the name of what it gives."""
     meaning, quantity = predictor.meaning, predictor.adapter.quantity
-    is_event = meaning.kind in ("hazard", "time", "score") or quantity == "survival"
+    is_event = meaning.is_risk_or_score or quantity == "survival"
     if is_event or predictor.adapter.classes is not None:
         for option in ("exposure", "target_transform"):
             if getattr(rows if option == "exposure" else options, option) is not None:
@@ -33,6 +37,10 @@ def interpreted(predictor: Predictor, rows: Block, y: pd.DataFrame | None, optio
                         what="a risk or a score" if is_event else "classes",
                     )
                 )
+    # With y, its values tell labels from a mean that happens to be 0 or 1.
+    is_suspect = predictor.may_give_labels and y is None and options.budget is None
+    if is_suspect and set(some_predictions(predictor, rows)[1]) == {0, 1}:
+        predictor = replace(predictor, meaning=replace(meaning, kind="labels"))
     predictor = _with_transform(predictor, rows, y, options)
     if rows.exposure is not None and predictor.transform is None:
         predictor = _without_base_score(predictor, rows, y)
@@ -45,8 +53,10 @@ def interpreted(predictor: Predictor, rows: Block, y: pd.DataFrame | None, optio
 
 def _quantity(predictor: Predictor, rows: Block) -> Quantity:
     meaning = predictor.meaning
-    if meaning.kind != "mean":
-        return "median" if meaning.levels == (0.5,) else meaning.kind
+    if meaning.levels == (0.5,):
+        return "median"
+    if meaning.kind in ("quantile", "hazard", "time", "score"):
+        return meaning.kind
     if predictor.transform is not None:
         return "median"
     return "prediction" if rows.exposure is None else "rate"
@@ -58,9 +68,9 @@ def _with_transform(predictor: Predictor, rows: Block, y: pd.DataFrame | None, o
         assert meaning.transform is not None
         raise InputError(
             worded(
-                "This model says that it was trained on the {own} of its target, not the {asked}. Leave out "
-                "<<target_transform=|--target-transform>>.",
-                own=meaning.transform.name,
+                "This model says that it was trained on the {trained} of its target, not the {asked}. "
+                "Leave out <<target_transform=|--target-transform>>.",
+                trained=meaning.transform.name,
                 asked=asked.name,
             )
         )
@@ -96,32 +106,41 @@ def _is_transformed_already(
     some, predicted = some_predictions(predictor, replace(rows, y=as_numbers(y, "y")))
     assert some.y is not None
     given, changed = (
-        np.nansum(np.abs(own - predicted)) for own in (some.y[:, 0], transform.forward(some.y[:, 0]))
+        np.nansum(np.abs(target - predicted)) for target in (some.y[:, 0], transform.forward(some.y[:, 0]))
     )
     return bool(given < changed < np.inf or (given < changed and (some.y < 0).any()))
 
 
 def _without_base_score(predictor: Predictor, rows: Block, y: pd.DataFrame | None) -> Predictor:
-    """XGBoost does not record a `base_margin`, but the level of its predictions gives one away."""
+    """XGBoost adds its intercept to predictions even if it was trained with a `base_margin` instead."""
     base = predictor.meaning.base_score
-    if base is None or rows.exposure is None or rows.weights is None:
-        return predictor
-    some, predicted = some_predictions(predictor, rows)
-    rate = np.average(np.exp(predicted) if predictor.scale == "link" else predicted, weights=some.weights)
-    usual_exposure = rows.weights.sum() / (rows.weights / rows.exposure).sum()
-    if y is None:
-        # The intercept is the mean of what it was trained on: the rates, or with a margin the counts.
-        as_rate, as_count = base, base / usual_exposure
-    else:
-        rates = as_numbers(y, "y")[:, 0] / rows.exposure
-        known = ~np.isnan(rates)
-        as_rate = as_count = (
-            float(np.average(rates[known], weights=rows.weights[known])) if known.any() else 0.0
-        )
-    if not as_rate > 0 or abs(np.log(rate / as_rate)) <= abs(np.log(rate / base / as_count)):
+    if base is None or np.isclose(base, 1) or not _had_margin(predictor, base, rows, y):
         return predictor
     recast = Recast(shift=-np.log(base)) if predictor.scale == "link" else Recast(factor=1 / base)
     return replace(predictor, recast=recast)
+
+
+def _had_margin(predictor: Predictor, base: float, rows: Block, y: pd.DataFrame | None) -> bool:
+    assert rows.exposure is not None and rows.weights is not None
+    first = FirstRound.of(split_pipeline(as_saved(predictor.model))[1], base)
+    if first and (had_margin := first.margin_by_cover(rows.exposure)) is not None:
+        return had_margin
+    rates = np.zeros(rows.n_rows) if y is None else as_numbers(y, "y")[:, 0] / rows.exposure
+    if (rates > 0).any():
+        known = ~np.isnan(rates)
+        some, predicted = some_predictions(predictor, rows)
+        rate = np.average(np.exp(predicted) if predictor.scale == "link" else predicted, weights=some.weights)
+        excess = np.log(rate / np.average(rates[known], weights=rows.weights[known]))
+        return bool(abs(excess - np.log(base)) < abs(excess))
+    if first and (had_margin := first.margin_by_step(rows.exposure)) is not None:
+        return had_margin
+    raise InputError(
+        worded(
+            "XGBoost does not record whether it was trained with a base_margin, and these rows do not tell. "
+            "The rates differ by a factor of {base:.3g} between the two. Pass the counts as <<y=|--target>>.",
+            base=base,
+        )
+    )
 
 
 def meaning_notes(predictor: Predictor, rows: Block, *, agrees_with_y: bool) -> list[Message]:
@@ -133,16 +152,18 @@ def meaning_notes(predictor: Predictor, rows: Block, *, agrees_with_y: bool) -> 
             notes.append(message("meaning.base_margin", base=predictor.meaning.base_score))
     if transform is not None and predictor.scale == "link":
         notes += [message("meaning.on_transform", transform=transform.name)] * (transform.name != "log")
-    elif transform is not None and kind == "mean":
+    elif transform is not None and kind != "quantile":
         notes.append(message("meaning.median", transform=transform.name))
         if agrees_with_y and predictor.model is not NO_MODEL:
             notes += _mean_over_median(predictor, rows)
     if predictor.adapter.quantity == "survival":
-        return [*notes, message("meaning.survival", time=predictor.survival_at)]
+        notes.append(message("meaning.survival", time=predictor.survival_at))
+        is_unchecked = follow_up(split_pipeline(predictor.model)[1]) is None
+        return notes + [message("meaning.no_follow_up")] * is_unchecked
     if kind == "quantile" and predictor.meaning.levels != (0.5,):
         levels = tuple(f"{100 * level:g}%" for level in predictor.meaning.levels)
         notes.append(message("meaning.quantile", levels=levels))
-    return [*notes, message("meaning.hazard")] if kind == "hazard" else notes
+    return [*notes, message(f"meaning.{kind}")] if kind in ("hazard", "typical", "labels") else notes
 
 
 def _mean_over_median(predictor: Predictor, rows: Block) -> list[Message]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.columns import CategoryColumn
+from effectlens._data.event_times import may_be_censored
 from effectlens._data.profile import profile_column
 from effectlens._errors import InputError, worded
 from effectlens._models.adapter import Adapter
@@ -21,6 +22,11 @@ _MOST_CLASSES = 100
 def predictor_for_target(y: pd.DataFrame | None, scale: Scale, *, is_amount: bool) -> Predictor:
     if y is None:
         raise InputError(worded("Give <<a model, y, or both|--model, --target, or both>>."))
+    if may_be_censored(y):
+        raise InputError(
+            "y looks like times to an event, (time, event). The data alone cannot answer for censored times: "
+            "pass a fitted survival model. If these are separate targets, ask about each in its own call."
+        )
     classes = _classes(y.iloc[:, 0]) if y.shape[1] == 1 and not is_amount else None
     quantities: tuple[Quantity, ...] = (
         ("prediction", "log") if classes is None else ("probability", "log-odds")

@@ -11,7 +11,7 @@ from effectlens._data.intake import as_numbers
 from effectlens._errors import InputError, listing
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor
-from effectlens._models.survival import survival_kind
+from effectlens._models.survival import follow_up, require_followed, survival_kind
 from effectlens._types import Floats, Label
 
 
@@ -21,7 +21,7 @@ def target_names(y: pd.DataFrame | None) -> tuple[Label, ...]:
 
 
 def holds_event_times(y: pd.DataFrame, predictor: Predictor) -> bool:
-    if predictor.meaning.kind != "mean" and survival_kind(split_pipeline(predictor.model)[1]):
+    if predictor.meaning.is_risk_or_score and survival_kind(split_pipeline(predictor.model)[1]):
         return True
     return predictor.n_raw_outputs == 1 and is_time_and_event(y)
 
@@ -29,7 +29,9 @@ def holds_event_times(y: pd.DataFrame, predictor: Predictor) -> bool:
 def with_target(rows: Block, y: pd.DataFrame, predictor: Predictor) -> Block:
     """Further rows of `y` show what values it has elsewhere. Times to an event are only checked."""
     if holds_event_times(y, predictor):
-        EventTimes.of(y)
+        times = EventTimes.of(y).times
+        if predictor.survival_at is not None and follow_up(split_pipeline(predictor.model)[1]) is None:
+            require_followed(predictor.survival_at, np.nanmax(times))
         return rows
     values = encode_target(y, predictor)[: rows.n_rows]
     if (transform := predictor.transform) is not None:
