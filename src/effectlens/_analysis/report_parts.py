@@ -235,7 +235,8 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
     if study.rows.y is None:
         # A plain function does not say whether it rises or falls with the risk.
         risks = -predicted[:, 0] if kind == "time" else predicted[:, 0]
-        return None if kind == "mean" else measure_ranking(EventTimes.of(study.y.iloc[rows]), risks, held_out)
+        is_risk = predictor.meaning.is_risk_or_score
+        return measure_ranking(EventTimes.of(study.y.iloc[rows]), risks, held_out) if is_risk else None
     if (y := block.y) is None or kind == "score":
         return None
     if study.y.shape[1] == 1 < y.shape[1] and not np.allclose(y.sum(axis=1), 1):
