@@ -75,7 +75,8 @@ def test_classifiers(name, kind):
 @pytest.mark.parametrize("scale", ["response", "link"])
 def test_regressors(scale):
     members = [
-        ("light", LGBMRegressor(**LIGHT, objective="poisson")),
+        # Members with unlike links have no link together.
+        ("light", LGBMRegressor(**LIGHT, objective="poisson" if scale == "response" else "l2")),
         ("forest", RandomForestRegressor(**SMALL)),
     ]
     for model in (VotingRegressor(members, weights=[1, 4]), BaggingRegressor(**SMALL, max_features=4)):
