@@ -21,7 +21,7 @@ def test_it_prints_and_saves_the_moves_asked_for(houses, tmp_path, capsys):
     saved = tmp_path / "contrasts.json"
     assert run([*houses, "--per", "area", "100", "--at", "heat", "oil,gas", "-o", str(saved)]) == 0
     found, printed = el.load(saved), capsys.readouterr().out
-    assert "per 100" in printed and "gas vs oil" in printed and found.features == ("area", "heat")
+    assert "per 100" in printed and "gas vs oil" in printed and found.features == ("area", "heat", "street")
     for name, truth in (("area", 10_000), ("heat", 20_000)):
         own = found.contrast(name)
         assert abs(own.estimate - truth) < 3 * own.std_error < 0.1 * truth

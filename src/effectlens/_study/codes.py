@@ -27,9 +27,9 @@ class Codes:
 
 def with_target_apart(options: Options, X: Any, y: Any) -> Options:
     """`missing` may name the target, as "y" or by its own name. NaN then says that it has no code."""
-    stated, columns = options.missing, getattr(X, "columns", ())
-    if not isinstance(stated, Mapping) or y is None:
+    if not isinstance(stated := options.missing, Mapping) or y is None:
         return options
+    columns = getattr(X, "columns", ())
     names = [name for name in ("y", getattr(y, "name", None)) if name in stated and name not in columns]
     if not names:
         return options

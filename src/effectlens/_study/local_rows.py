@@ -54,9 +54,12 @@ class LocalRows(Rows):
         if not len(ids):
             raise InputError("Every sample_weight is 0, so there is nothing to average over.")
 
-        # The data answer from every row. Only the model, whose rows cost far more, gets an automatic sample.
+        # The data answer from every row, as they cost far less than the model's. A rare event needs them all.
         most, seed = options.row_limit(automatic_rows), int(options.random_state)
-        self._for_model = most if y is not None and options.max_rows == "auto" and reach != "sample" else None
+        needs_all = (
+            targets is not None and most is not None and (options.max_rows == "auto" or _is_rare(targets))
+        )
+        self._for_model = most if needs_all and reach != "sample" else None
         if most is not None and most < len(ids):
             key = "notes.sampled" if self._for_model is None else "notes.sampled_for_model"
             self.notes.append(message(key, rows=most, total=len(ids), seed=seed))
@@ -117,6 +120,10 @@ class LocalRows(Rows):
             group_sizes=np.bincount(block.group_codes()),
             y=None if study.y is None else study.y.iloc[sample],
         )
+
+
+def _is_rare(y: pd.DataFrame) -> bool:
+    return bool(y.value_counts(normalize=True).max() > 0.9)
 
 
 def _weight_notes(weights: Floats | None, options: Options) -> list[Message]:

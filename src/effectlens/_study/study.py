@@ -207,7 +207,9 @@ def set_aside_unread(model: Any, rows: Rows) -> Rows:
     aside = unused_columns(model, table, rows.options)
     if model is NO_MODEL:
         aside += [columns.given_name(getattr(rows.options, role), role) for role in _AMOUNTS]
-        aside += [name for name in target_names(y) if name in table.names and len(table.names) > 1]
+        for name in set(target_names(y)) & set(table.names) if len(table.names) > 1 else ():
+            if y is not None and np.array_equal(y[name], table.series(table.names.index(name))):
+                aside.append(name)
     for name in aside:
         columns.set_aside(name)
     return rows

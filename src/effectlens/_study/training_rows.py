@@ -40,7 +40,10 @@ def _known_rows(fitted: Any) -> Iterator[tuple[str, Any]]:
     """By option: a column's name, or a value for each row that the model was trained on."""
     if model_library(fitted) == "lifelines" and isinstance(getattr(fitted, "cluster_col", None), str):
         yield "cluster", fitted.cluster_col
-    if model_library(fitted) != "statsmodels" or not hasattr(getattr(fitted, "model", None), "data"):
+    if (
+        model_library(fitted) != "statsmodels"
+        or getattr(getattr(fitted, "model", None), "endog", None) is None
+    ):
         return
     model, errors = fitted.model, getattr(fitted, "cov_kwds", None) or {}
     if (groups := errors.get("groups", getattr(model, "groups", None))) is not None:
