@@ -12,8 +12,8 @@ from effectlens._errors import ModelError
 from effectlens._meter import current_meter
 from effectlens._models import links
 from effectlens._models.adapt import adapt
-from effectlens._models.links import Link, chosen_outputs
-from effectlens._models.predictor import Predictor
+from effectlens._models.links import Link
+from effectlens._models.predictor import Predictor, chosen_outputs
 from effectlens._types import Floats, Ints
 
 _REASON = "the model is linear, so one pass over the rows gives a whole curve"

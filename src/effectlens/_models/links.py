@@ -2,14 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from effectlens._types import Floats
-
-if TYPE_CHECKING:
-    from effectlens._models.predictor import Predictor
 
 
 def logistic(raw: Floats) -> Floats:
@@ -62,10 +58,3 @@ class Link:
         if self.function is None:
             return raw
         return self.function(raw if self.steepness == 1 else raw * self.steepness)
-
-
-def chosen_outputs(predictor: "Predictor", values: Any) -> Floats:
-    """`predictor.select`, also where `values` has only the positive class of the adapter's two."""
-    if (values.shape[-1], predictor.n_raw_outputs) == (1, 2):
-        return values if predictor.columns == (1,) else 1 - values
-    return predictor.select(values)

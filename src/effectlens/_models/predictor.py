@@ -99,6 +99,13 @@ class Predictor:
         return values
 
 
+def chosen_outputs(predictor: Predictor, values: Any) -> Floats:
+    """`predictor.select`, also where `values` has only the positive class of the adapter's two."""
+    if (values.shape[-1], predictor.n_raw_outputs) == (1, 2):
+        return values if predictor.columns == (1,) else 1 - values
+    return predictor.select(values)
+
+
 def _run(call: Callable[[Any], Any], table: Any, n_rows: int) -> Any:
     with current_meter().predicting(n_rows):
         try:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from effectlens._models.libraries import Unsupported, library_class, model_library
-from effectlens._models.links import Link, chosen_outputs
+from effectlens._models.links import Link
 from effectlens._models.pipelines import Preparation, split_pipeline
-from effectlens._models.predictor import Predictor
+from effectlens._models.predictor import Predictor, chosen_outputs
 from effectlens._models.trees.calibrated import read_calibrated
 from effectlens._models.trees.ensemble import Ensemble, flatten, require
 from effectlens._models.trees.from_catboost import read_catboost
