@@ -36,18 +36,18 @@ def prepare_peers(
     for name, model in models.items():
         with about_model(name):
             classes[name] = adapt(model, options.scale).classes
-    numbered = [name for name, own in classes.items() if _are_numbered(models[name], own)]
+    numbered = [name for name, labels in classes.items() if _are_numbered(models[name], labels)]
     lead = min(models, key=numbered.__contains__)
     labels = classes[lead] or ()
     studies: dict[Label, Study] = {}
     for name in dict.fromkeys([lead, *models]):
-        own = replace(options, peers=models)
+        with_peers = replace(options, peers=models)
         is_renamed = name in numbered and classes[name] != labels and len(classes[name] or ()) == len(labels)
         with about_model(name):
             if is_renamed:
-                studies[name] = _with_labels(models[name], X, features, own, studies[lead])
+                studies[name] = _with_labels(models[name], X, features, with_peers, studies[lead])
             else:
-                studies[name] = prepare(models[name], X, features, own, y=y, reach="curves")
+                studies[name] = prepare(models[name], X, features, with_peers, y=y, reach="curves")
         _require_alike(lead, studies[lead], name, studies[name])
     return {name: studies[name] for name in models}
 
@@ -64,34 +64,34 @@ def _with_labels(model: Any, X: Any, features: Any, options: Options, lead: Stud
     labels = lead.predictor.adapter.classes or ()
     shown = [lead.predictor.class_names.get(label, label) for label in labels]
     output = None if options.output is None else labels.index(lead.predictor.own_outputs[0])
-    own = replace(options, class_names=dict(enumerate(shown)), output=output)
-    study = prepare(model, X, features, own, reach="curves")
+    renamed = replace(options, class_names=dict(enumerate(shown)), output=output)
+    study = prepare(model, X, features, renamed, reach="curves")
     note = message("compare.numbered", labels=tuple(map(str, shown)))
     return replace(study, y=lead.y, notes=(*study.notes, note))
 
 
 def _require_alike(name: Label, study: Study, other_name: Label, other: Study) -> None:
     names = {"first": name, "second": other_name}
-    own, theirs = study.predictor, other.predictor
-    if _QUANTITIES[own.adapter.quantity] != _QUANTITIES[theirs.adapter.quantity]:
+    ours, theirs = study.predictor, other.predictor
+    if _QUANTITIES[ours.adapter.quantity] != _QUANTITIES[theirs.adapter.quantity]:
         fix = "Compare models that predict the same thing."
-        if own.scale == "link":
+        if ours.scale == "link":
             fix = worded('Their links differ, so leave out <<scale="link"|--scale link>>.')
         raise InputError(
             worded(
-                "The models are on different scales: {first!r} gives {own}, and {second!r} {theirs}. {fix}",
-                own=_QUANTITIES[own.adapter.quantity],
+                "The models are on different scales: {first!r} gives {ours}, and {second!r} {theirs}. {fix}",
+                ours=_QUANTITIES[ours.adapter.quantity],
                 theirs=_QUANTITIES[theirs.adapter.quantity],
                 fix=fix,
                 **names,
             )
         )
-    if own.outputs != theirs.outputs:
+    if ours.outputs != theirs.outputs:
         raise InputError(
             worded(
-                "The models' outputs differ: {first!r} has {own}, and {second!r} has {theirs}. Compare "
+                "The models' outputs differ: {first!r} has {ours}, and {second!r} has {theirs}. Compare "
                 "models of the same target, or choose an output that they share with <<output=|--class>>.",
-                own=listing(own.adapter.classes or own.outputs),
+                ours=listing(ours.adapter.classes or ours.outputs),
                 theirs=listing(theirs.adapter.classes or theirs.outputs),
                 **names,
             )

@@ -37,7 +37,7 @@ def _coded(model: Any, n_columns: int) -> Any:
         inputs = model._transformer_to_input_indices
         branches = [(inputs[key], branch) for key, branch, _ in model.transformers_ if len(inputs[key])]
         places = places_given(model, n_columns)
-        return [places[own[at]] for own, branch in branches for at in _coded(branch, len(own))]
+        return [places[taken[at]] for taken, branch in branches for at in _coded(branch, len(taken))]
     if name in ("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"):
         return range(model.n_features_in_)
     flags = getattr(model, "is_categorical_", None)

@@ -42,8 +42,8 @@ def inherits(model: Any, library: str, *names: str) -> bool:
 
 def library_class(model: Any, library: str) -> str:
     """The name of the nearest of the model's classes that `library` defines, or "" if there is none."""
-    own = (kind for kind in type(model).__mro__ if _package(kind) == library)
-    return next((kind.__name__ for kind in own), "")
+    defined = (kind for kind in type(model).__mro__ if _package(kind) == library)
+    return next((kind.__name__ for kind in defined), "")
 
 
 def require_unaltered(model: Any, library: str) -> None:

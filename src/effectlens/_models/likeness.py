@@ -15,22 +15,26 @@ _PLAIN_GAP, _STANDARD_ERRORS = 0.15, 3
 
 
 def require_same_size(model: Any, refit: Any) -> None:
-    own, other = ([rounds_used(part) or 0 for part in boosters_in(unwrap(m))] for m in (model, refit))
-    if own and other and max(np.mean(own), np.mean(other)) > _SIZE_FACTOR * min(np.mean(own), np.mean(other)):
-        raise RefitRefused.because("size", refit=round(np.mean(other)), model=round(np.mean(own)))
+    rounds, other = ([rounds_used(part) or 0 for part in boosters_in(unwrap(m))] for m in (model, refit))
+    if (
+        rounds
+        and other
+        and max(np.mean(rounds), np.mean(other)) > _SIZE_FACTOR * min(np.mean(rounds), np.mean(other))
+    ):
+        raise RefitRefused.because("size", refit=round(np.mean(other)), model=round(np.mean(rounds)))
 
 
 def require_same_fit(
-    model: Any, y: Floats, own: Floats, refitted: Floats, trained: Bools, weights: Floats | None
+    model: Any, y: Floats, predicted: Floats, refitted: Floats, trained: Bools, weights: Floats | None
 ) -> None:
-    """`own` and `refitted` predict y, as rows x outputs. `trained` marks the rows that the refit saw.
+    """`predicted` and `refitted` predict y, as rows x outputs. `trained` marks the rows that the refit saw.
 
     The model may have seen all of these rows or none. Either way a true refit does about as well or better on
     its training rows, and no better on the others.
     """
     weights = np.ones(len(y)) if weights is None else weights
     variance = np.average(((y - np.average(y, axis=0, weights=weights)) ** 2).sum(axis=1), weights=weights)
-    excess = ((y - refitted) ** 2 - (y - own) ** 2).sum(axis=1)
+    excess = ((y - refitted) ** 2 - (y - predicted) ** 2).sum(axis=1)
 
     def is_plain(gaps: Floats, rows: Bools) -> bool:
         if rows.sum() < 2 or not variance:

@@ -23,9 +23,9 @@ def is_linear(model: Any, n_columns: int) -> bool:
         if model_library(estimator) == "statsmodels":
             # A formula may multiply columns.
             fitted = estimator.model
-            own = defining_package(fitted) == "statsmodels" and type(fitted).__name__ in _STATSMODELS
+            is_plain = defining_package(fitted) == "statsmodels" and type(fitted).__name__ in _STATSMODELS
             require_unaltered(estimator, "statsmodels")
-            return own and getattr(fitted, "formula", None) is None and not prepare.steps
+            return is_plain and getattr(fitted, "formula", None) is None and not prepare.steps
         if not inherits(estimator, "sklearn", *_SKLEARN_BASES):
             return False
         require_unaltered(estimator, "sklearn")

@@ -20,9 +20,9 @@ def declared_codes(model: Any, n_columns: int) -> dict[int, Any]:
         branches = [(inputs.get(key, ()), branch) for key, branch, _ in model.transformers_]
         places = places_given(model, n_columns)
         return {
-            int(places[own[at]]): code
-            for own, step in branches
-            for at, code in declared_codes(step, len(own)).items()
+            int(places[taken[at]]): code
+            for taken, step in branches
+            for at, code in declared_codes(step, len(taken)).items()
         }
     code = getattr(model, "missing" if model_library(model) == "xgboost" else "missing_values", None)
     return dict.fromkeys(range(n_columns), code) if isinstance(code, Real) and code == code != 0 else {}

@@ -194,7 +194,7 @@ def with_class_names(predictor: Predictor, names: Mapping[Label, Label] | None) 
     if names is None:
         return predictor
     classes = predictor.adapter.classes or predictor.own_outputs
-    if not isinstance(names, Mapping) or len({names.get(own, own) for own in classes}) < len(classes):
+    if not isinstance(names, Mapping) or len({names.get(label, label) for label in classes}) < len(classes):
         raise InputError(f"Expected class_names as {{class: name}}, each name once; got {names!r:.60}.")
     if strangers := [label for label in names if label not in classes]:
         raise unknown("class in class_names", strangers[0], classes)

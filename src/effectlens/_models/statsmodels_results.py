@@ -87,7 +87,7 @@ def unused_by(formula: str, names: Sequence[Label]) -> list[Label]:
 def categories_in(formula: str, names: Sequence[Label]) -> list[Label]:
     """The columns in C(...)."""
     found = re.finditer(r"""(?<![\w.])C\(\s*(?:Q\(\s*["'](.*?)["']\s*\)|`(.*?)`|(\w+))\s*[,)]""", formula)
-    spelt = {own[1] or own[2] or own[3] for own in found}
+    spelt = {match[1] or match[2] or match[3] for match in found}
     return [name for name in names if name in spelt]
 
 

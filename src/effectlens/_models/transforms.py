@@ -40,8 +40,8 @@ class Transform:
 
 _BASES = {"log10": 10.0, "log2": 2.0}
 TRANSFORMS = {
-    own.name: own
-    for own in (
+    transform.name: transform
+    for transform in (
         Transform("log", np.log, exponential),
         Transform("log1p", np.log1p, np.expm1),
         Transform("log10", np.log10, partial(np.power, 10.0)),

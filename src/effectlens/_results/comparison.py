@@ -137,11 +137,14 @@ class Comparison(StudyResult):
 
     def model_numbers(self, contrast: Contrast) -> list[float | None]:
         """Each model's number for a contrast that one of them has."""
-        return [own.get(_move(contrast)) for own in self._numbers_by_move]
+        return [numbers.get(_move(contrast)) for numbers in self._numbers_by_move]
 
     @cached_property
     def _numbers_by_move(self) -> list[dict[tuple[Any, ...], float | None]]:
-        return [{_move(entry): entry.model for entry in own.entries} for own in self._with_data().values()]
+        return [
+            {_move(entry): entry.model for entry in contrasts.entries}
+            for contrasts in self._with_data().values()
+        ]
 
     def _with_data(self) -> Mapping[Label, Contrasts]:
         if self.contrasts is None:
@@ -174,7 +177,9 @@ class Comparison(StudyResult):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per point: `model`, then the columns of `Effects.to_frame`."""
-        frames = [curves_to_frame(own.curves).assign(model=name) for name, own in self.effects.items()]
+        frames = [
+            curves_to_frame(effects.curves).assign(model=name) for name, effects in self.effects.items()
+        ]
         frame = pd.concat(frames, ignore_index=True)
         return frame[["model", *frame.columns[:-1]]]
 

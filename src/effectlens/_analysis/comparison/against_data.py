@@ -112,7 +112,9 @@ def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Boo
         return None
     question = answers.questions[index]
     centring, roots = _centring(question, answers.rows[0])
-    models = np.array([own.model[0][index][:, output] for own in by_model.values() if own.model])
+    models = np.array(
+        [answered.model[0][index][:, output] for answered in by_model.values() if answered.model]
+    )
     # A step that no row takes is flat.
     data = replace(cells, values=np.nan_to_num(cells.values)).combined(centring)
     findings = answers.data[0][output]
@@ -121,7 +123,7 @@ def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Boo
     spread = findings.fit.spread if on_link else findings.fit.mean_spread
     # A budget's samples can move each of two curves by this much.
     sampling = 2 * max(
-        np.sqrt(own.model_errors(index, 0, output, centring).trace()) for own in by_model.values()
+        np.sqrt(answered.model_errors(index, 0, output, centring).trace()) for answered in by_model.values()
     )
     curves, negligible = np.nan_to_num(models) @ centring.T, NEGLIGIBLE * spread + 2 * sampling
     leads = clear_leads(curves, data, negligible)
@@ -137,7 +139,7 @@ def _onto_broken_lines(answers: Answers, question: NumberQuestion, roots: Floats
     """Points x points: the projection of a weighted curve on the reference's own term."""
     assert answers.reference is not None
     position = question.plan.column.position
-    (term,) = (own for own in answers.reference.groups[0].terms if own.column.position == position)
+    (term,) = (term for term in answers.reference.groups[0].terms if term.column.position == position)
     points = np.append(question.plan.edges, [np.nan] * question.with_missing)
     basis = orth(roots[:, None] * term.basis(points).toarray())
     return np.asarray(basis @ basis.T)

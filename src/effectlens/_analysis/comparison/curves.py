@@ -54,17 +54,17 @@ def compare_studies(
     facts = first.facts
     if len({study.predictor.adapter.quantity for study in studies.values()}) > 1:
         facts["quantity"] = "prediction"
-    facts["target"] = next((own.target for own in studies.values() if own.target is not None), None)
-    facts["engine"] = ", ".join(dict.fromkeys(own.engine for own in effects.values()))
-    facts["engine_reason"] = "; ".join(f"{name}: {own.engine_reason}" for name, own in effects.items())
+    facts["target"] = next((study.target for study in studies.values() if study.target is not None), None)
+    facts["engine"] = ", ".join(dict.fromkeys(result.engine for result in effects.values()))
+    facts["engine_reason"] = "; ".join(f"{name}: {result.engine_reason}" for name, result in effects.items())
     result = Comparison(
         effects=effects,
         entries=tuple(entry for entries in by_feature for entry in entries),
         named=named,
         method=method,
         model_types={
-            name: model_name(split_pipeline(as_saved(own.predictor.model))[1])
-            for name, own in studies.items()
+            name: model_name(split_pipeline(as_saved(study.predictor.model))[1])
+            for name, study in studies.items()
         },
         language=language,
         notes=_notes(studies, effects),
@@ -89,7 +89,11 @@ def _walked(plans: tuple[FeaturePlan, ...], study: Study, methods: Sequence[str]
         return plans
     columns = [column for column in study.columns.usable()[0] if column.position in used]
     similarity = LevelSimilarity(study.rows, columns or study.features, study.options.random_state)
-    walks = {own.name: similarity.order(own, levels) for own, levels in unordered if own.position in used}
+    walks = {
+        column.name: similarity.order(column, levels)
+        for column, levels in unordered
+        if column.position in used
+    }
     return tuple(replace(plan, edges=walks.get(plan.name, plan.edges)) for plan in plans)
 
 
@@ -107,17 +111,17 @@ def _measured(
     missing = float(np.average(np.isnan(points), weights=weights)) if has_gaps else 0.0
     weight = np.append(shares[method] * (1 - missing), missing)
 
-    def heights(own: Effects, output: Label) -> Floats:
+    def heights(result: Effects, output: Label) -> Floats:
         """At the points and then at missing, for which ALE borrows PD's distance from the known values."""
-        known, at_missing = np.nan_to_num(own.curve(plan.name, method, output=output).estimate), 0.0
+        known, at_missing = np.nan_to_num(result.curve(plan.name, method, output=output).estimate), 0.0
         if has_gaps:
-            dependence = own.curve(plan.name, "pd", output=output)
+            dependence = result.curve(plan.name, "pd", output=output)
             at_missing = (dependence.missing or 0.0) - float(shares["pd"] @ dependence.estimate)
         return np.append(known, shares[method] @ known + at_missing)
 
     entries = []
     for output in study.predictor.outputs:
-        curves = np.array([heights(own, output) for own in effects.values()])
+        curves = np.array([heights(result, output) for result in effects.values()])
         at_missing = dict(zip(names, curves[:, -1].tolist(), strict=True)) if has_gaps else None
         least = _ROUNDING * np.abs(curves).max()
         curves -= (curves @ weight)[:, None]

@@ -70,7 +70,9 @@ class _Calibration:
         if len(self.calibrators) == 1:
             positive = self.calibrators[0].predict(scores[:, -1])
             return np.column_stack([1 - positive, positive])
-        chances = np.column_stack([own.predict(x) for own, x in zip(self.calibrators, scores.T, strict=True)])
+        chances = np.column_stack(
+            [calibrator.predict(x) for calibrator, x in zip(self.calibrators, scores.T, strict=True)]
+        )
         total = chances.sum(axis=1, keepdims=True)
         # Rounding would decide the shares, so those rows are left to the model.
         if (total < 1e-6).any():

@@ -50,12 +50,12 @@ def statistic_splits(exported: Mapping[str, Any]) -> dict[int, Statistic]:
     tables = {name: _table(table) for name, table in exported.get("ctr_data", {}).items()}
     found: dict[int, Statistic] = {}
     for entry in features.get("ctrs", ()):
-        by_label = [own["combination_element"] == "cat_feature_value" for own in entry["elements"]]
+        by_label = [element["combination_element"] == "cat_feature_value" for element in entry["elements"]]
         elements = list(zip(entry["elements"], by_label, strict=True))
         known, counts, rows = tables[entry["identifier"]]
         statistic = Statistic(
-            tuple(places[own["cat_feature_index"]] for own, is_label in elements if is_label),
-            tuple(condition_of(own) for own, is_label in elements if not is_label),
+            tuple(places[element["cat_feature_index"]] for element, is_label in elements if is_label),
+            tuple(condition_of(element) for element, is_label in elements if not is_label),
             known,
             _values(entry, counts, rows),
         )
@@ -105,9 +105,9 @@ class StatisticColumns:
         """Each row's code among the combinations of labels that occur, and each code's hash."""
         if columns not in self._combined:
             hashes = np.uint64(0)
-            for codes, own in map(self._labels.__getitem__, columns):
+            for codes, label_hashes in map(self._labels.__getitem__, columns):
                 # CatBoost widens a label's hash as a signed number.
-                hashes = _mixed(hashes, own.astype(np.int32).astype(np.uint64)[codes])
+                hashes = _mixed(hashes, label_hashes.astype(np.int32).astype(np.uint64)[codes])
             self._combined[columns] = pd.factorize(hashes)
         return self._combined[columns]
 
@@ -154,7 +154,9 @@ def fix_statistics(
     A node's children are `left`, where its condition is false, and the next.
     """
     by_split = [statistics[s["split_index"]] if s["split_type"] == "OnlineCtr" else None for s in splits]
-    conditions = [None if own else condition_of(s) for s, own in zip(splits, by_split, strict=True)]
+    conditions = [
+        None if statistic else condition_of(s) for s, statistic in zip(splits, by_split, strict=True)
+    ]
     children, split_at = left.tolist(), split_of.tolist()
     nodes, columns, fixed = [], [], dict[FixedStatistic, int]()
     waiting: list[tuple[int, dict[Any, bool]]] = [(root, {}) for root in roots.tolist()]
@@ -166,10 +168,10 @@ def fix_statistics(
         if statistic is None:
             waiting += [(child, outcomes | {condition: False}), (child + 1, outcomes | {condition: True})]
             continue
-        if not all(own in outcomes for own in statistic.conditions):
+        if not all(condition in outcomes for condition in statistic.conditions):
             raise Unsupported("one of its target statistics (CTRs) depends on a split in another branch")
         nodes.append(node)
-        key = statistic, tuple(outcomes[own] for own in statistic.conditions)
+        key = statistic, tuple(outcomes[condition] for condition in statistic.conditions)
         columns.append(fixed.setdefault(key, len(fixed)))
         waiting += [(child, outcomes), (child + 1, outcomes)]
     return np.array(nodes, np.intp), np.array(columns, np.intp), list(fixed)

@@ -222,9 +222,9 @@ def _number_cuts(
     numbers = np.empty(len(cuts), np.int32)
     distinct, starts = [np.zeros(0)], [0]
     for column in columns:
-        own = order[bounds[column] : bounds[column + 1]]
-        values, places = np.unique(cuts[own], return_inverse=True)
-        numbers[own] = places + starts[-1]
+        splits = order[bounds[column] : bounds[column + 1]]
+        values, places = np.unique(cuts[splits], return_inverse=True)
+        numbers[splits] = places + starts[-1]
         distinct.append(values)
         starts.append(starts[-1] + len(values))
     return numbers, np.concatenate(distinct), np.array(starts, np.intp)

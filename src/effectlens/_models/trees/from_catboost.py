@@ -58,7 +58,7 @@ def read_catboost(model: Any, scale: Scale) -> Reading:
     if len(saved) > _MOST_BYTES and b"static_provider_v1" in saved:
         raise Unsupported(f"its target statistics of categories (CTRs) take over {_MOST_BYTES // 10**6} MB")
     trees, statistics, hashes = parsed_once(saved, lambda: (*_trees(model), dict[str, int]()))
-    n_inputs, combined = len(model.feature_names_), [own.label_columns for own, _ in statistics]
+    n_inputs, combined = len(model.feature_names_), [statistic.label_columns for statistic, _ in statistics]
     return Reading(
         "CatBoost",
         trees,
@@ -77,7 +77,7 @@ def _trees(model: Any) -> tuple[Trees, list[FixedStatistic]]:
     n_outputs = len(model.get_leaf_values()) // int(model.get_tree_leaf_counts().sum())
     unfold = _symmetric if "oblivious_trees" in exported else _nested
     members, statistics = exported.get("oblivious_trees") or exported["trees"], statistic_splits(exported)
-    is_conditional = any(own.conditions for own in statistics.values())
+    is_conditional = any(statistic.conditions for statistic in statistics.values())
     if is_conditional and unfold is _symmetric:
         members = [with_conditions_first(member, statistics) for member in members]
     roots, left, right, splits, split_of, values = unfold(members)

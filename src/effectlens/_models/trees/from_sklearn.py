@@ -83,7 +83,7 @@ def _as_bagging_converts(model: Any, table: Any) -> Any:
 
 def _averaged(model: Any, members: Sequence[Any], convert: Any, scale: Scale) -> Reading:
     first = members[0]
-    if any(getattr(own, "is_categorical_", None) is not None for own in (model, first)):
+    if any(getattr(part, "is_categorical_", None) is not None for part in (model, first)):
         raise Unsupported("its trees split on categories in a way that is not read")
     is_classifier = hasattr(model, "classes_")
     # The (target, class) of each output, as the adapter lays them out.
@@ -144,7 +144,7 @@ def _joined(model: Any, members: Sequence[Any], entries: Sequence[Any], base: Fl
         column=column,
         threshold=joined("threshold"),
         missing_left=joined("missing_go_to_left") > 0,
-        leaf=np.concatenate([own + root for own, root in zip(leaves, roots, strict=True)]),
+        leaf=np.concatenate([nodes + root for nodes, root in zip(leaves, roots, strict=True)]),
         output=np.concatenate(outputs),
         value=np.concatenate(values),
     )

@@ -20,7 +20,7 @@ def weighted_members(model: Any) -> list[tuple[float, Any]]:
     elif family == "Bagging" and not is_bagged_trees(estimator):
         chains = _bagged(estimator)
     elif family == "CalibratedClassifierCV":
-        chains = [_calibrated(estimator, own) for own in estimator.calibrated_classifiers_]
+        chains = [_calibrated(estimator, fold) for fold in estimator.calibrated_classifiers_]
         if len(chains) == len(chains[0]) == 1:
             return []
     else:
@@ -42,7 +42,9 @@ def _pipeline(steps: list[Any]) -> Any:
 def _bagged(model: Any) -> list[list[Any]]:
     from sklearn.preprocessing import FunctionTransformer
 
-    if hasattr(model, "classes_") and any(len(own.classes_) != model.n_classes_ for own in model.estimators_):
+    if hasattr(model, "classes_") and any(
+        len(member.classes_) != model.n_classes_ for member in model.estimators_
+    ):
         raise Unsupported("a bagged classifier did not see every class")
     return [
         [FunctionTransformer(TakenColumns(columns)), member]

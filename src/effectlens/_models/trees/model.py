@@ -83,7 +83,7 @@ def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) ->
         return None
     if predictor.survival_at is not None:
         raise Unsupported("a chance of survival is not a sum of its trees")
-    if any(len(own) > 1 for own in origins):
+    if any(len(features) > 1 for features in origins):
         raise Unsupported("a derived column comes from several features")
     sources = np.array(origins, np.intp)[prepare.sources(len(origins)), 0]
     inputs = np.arange(len(sources)) if reading.inputs is None else reading.inputs
