@@ -53,7 +53,8 @@ def test_a_right_model_is_reliable_with_its_exposure_and_not_blamed_without(poli
     assert ratio.lower < np.exp(0.5) < ratio.upper
     assert ratio.model == pytest.approx(np.exp(0.5), rel=0.06)
 
-    without = el.diagnose(model, X, ["x"], y=y)
+    # Not the very training rows, whose exposure statsmodels knows.
+    without = el.diagnose(model, X + 1e-9, ["x"], y=y)
     assert without["x"].model_only and without["x"].contrast.estimate is None
     assert "exposure=" in without.notes[0]
 
@@ -182,6 +183,9 @@ def test_a_gamma_model_with_an_offset_is_judged_with_its_exposure(policies):
     y = exposure * true_rate(X) * np.random.default_rng(1).gamma(5, 0.2, len(X))
     family = sm.families.Gamma(sm.families.links.Log())
     model = sm.GLM(y, sm.add_constant(X), family, offset=np.log(exposure)).fit()
-    assert el.diagnose(model, X, ["x"], y=y, exposure=exposure)["x"].verdict == "reliable"
-    without = el.diagnose(model, X, ["x"], y=y)
+    # On its training rows the exposure is read from the model.
+    for options in ({"exposure": exposure}, {}):
+        entry = el.diagnose(model, X, ["x"], y=y, **options)["x"]
+        assert entry.verdict == "reliable" and not entry.model_only
+    without = el.diagnose(model, X + 1e-9, ["x"], y=y)
     assert without["x"].model_only and "exposure=" in without.notes[0]

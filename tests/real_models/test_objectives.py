@@ -276,8 +276,6 @@ def statsmodels():
         "logit": case(sm.Logit, CHANCE, fit=quiet),
         "probit": case(sm.Probit, CHANCE | margin, fit=quiet),
         "cloglog": case(sm.GLM, CHANCE | margin, families.Binomial(links.CLogLog())),
-        "poisson offset": case(sm.Poisson, counts | alone, fit=quiet, **offset),
-        "gamma offset": case(sm.GLM, LOG | alone, families.Gamma(links.Log()), **offset),
         "gaussian offset": case(sm.GLM, MEAN | alone, **offset),
         "logit offset": case(sm.Logit, CHANCE | alone, fit=quiet, **offset),
         "binomial offset": case(sm.GLM, CHANCE | alone, families.Binomial(), **offset),
