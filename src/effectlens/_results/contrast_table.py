@@ -9,6 +9,7 @@ import pandas as pd
 from effectlens._errors import unknown
 from effectlens._messages import LANGUAGES, text
 from effectlens._results.contrasts import Contrast, Contrasts
+from effectlens._results.text_table import TextTable
 from effectlens._results.together import Together
 from effectlens._types import Label
 
@@ -18,6 +19,8 @@ _LONGEST_NAME = 45
 def name_text(name: Label, language: str) -> str:
     if isinstance(name, Together):
         return text("pairs.together", language, leader=name.members[0], followers=name.members[1:])
+    if isinstance(name, str) and name == text("plots.pool"):
+        return text("plots.pool", language)
     return text("contrasts.missing", language) if name is None else str(name)
 
 
@@ -112,7 +115,7 @@ def as_table(result: Contrasts, language: str) -> pd.DataFrame:
         | in_cells(entry, language)
         for entry in result.entries
     ]
-    table = pd.DataFrame(rows, dtype=object)
+    table: pd.DataFrame = TextTable(rows, dtype=object)
     table = table.loc[:, (table != "").any()]
     words = {"by": result.by, "level": f"{100 * result.level:g}"}
     return table.rename(columns=lambda name: text(f"contrasts.column_{name}", language, **words))

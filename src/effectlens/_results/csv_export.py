@@ -9,7 +9,7 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
     runs_as_formula = isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value)
     return f"'{value}" if runs_as_formula else value
 
@@ -18,5 +18,5 @@ def to_csv(frame: pd.DataFrame) -> str:
     guarded = frame.copy()
     for name in frame.columns:
         if frame[name].dtype.kind == "O":
-            guarded[name] = pd.Series([_as_text(value) for value in frame[name]], frame.index, dtype=object)
-    return guarded.rename(columns=_as_text).to_csv(index=False, lineterminator="\n")
+            guarded[name] = pd.Series([as_text(value) for value in frame[name]], frame.index, dtype=object)
+    return guarded.rename(columns=as_text).to_csv(index=False, lineterminator="\n")
