@@ -26,16 +26,21 @@ class DaskExecutor:
     read: ReadBlock
 
     def ungrouped(self) -> "DaskExecutor":
-        return replace(self, read=partial(_read_ungrouped, self.read))
+        return self.narrowed(Block.ungrouped)
+
+    def narrowed(self, keep: Callable[[Block], Block]) -> "DaskExecutor":
+        return replace(self, read=partial(_read_narrowed, self.read, keep))
 
     def reduce(self, work: BlockWork, engine: Engine, progress: Progress) -> Partials:
         function = partial(_partition_partials, self.read, work, engine)
         return self.runner.reduce(self.partitions, function, "Computing curves", progress, merge_partials)
 
 
-def _read_ungrouped(read: ReadBlock, part: pd.DataFrame, number: int) -> Block | None:
+def _read_narrowed(
+    read: ReadBlock, keep: Callable[[Block], Block], part: pd.DataFrame, number: int
+) -> Block | None:
     block = read(part, number)
-    return None if block is None else block.ungrouped()
+    return kept if block is not None and (kept := keep(block)).n_rows else None
 
 
 def _partition_partials(

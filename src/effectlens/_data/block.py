@@ -33,6 +33,8 @@ class Block:
     # With `counts=`: how many rows each one still stands for, a factor of `weights`; and its position in X.
     counts: Floats | None = None
     origins: Ints | None = None
+    # For a page that is passed on: how many known targets each row stands for. Plans then avoid rare values.
+    witnesses: Floats | None = None
     # By column position: the latest plan made on these rows, and its counts of them, which took a sort.
     counted: dict[int, tuple[object, tuple[object, ...]]] = field(
         default_factory=dict, init=False, repr=False
@@ -69,6 +71,7 @@ class Block:
             exposure=None if self.exposure is None else self.exposure[rows],
             counts=None if self.counts is None else self.counts[rows],
             origins=None if self.origins is None else self.origins[rows],
+            witnesses=None if self.witnesses is None else self.witnesses[rows],
         )
 
     def reweighted(self, factors: Floats | None) -> "Block":

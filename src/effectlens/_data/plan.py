@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data import grids
+from effectlens._data.backing import FEWEST_ROWS, LevelBacking, NumberBacking
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.grids import count_below, sorted_finite
@@ -49,6 +50,8 @@ class GridOptions:
     edges: Mapping[int, Any] = field(default_factory=dict)
     # Positions of numbers that the model reads as categories: between two codes there is nothing.
     coded: frozenset[int] = frozenset()
+    # For a page: how far an end that few rows reach may lie beyond the other values, in spans of those.
+    end_slack: float = 0.0
     # The tree engine has quicker ways to the same results.
     sort: Callable[[Floats], Floats] = sorted_finite
     count_below: Callable[[Floats, Floats], Ints] = count_below
@@ -70,6 +73,8 @@ class FeaturePlan:
     # Whether the lowest value alone would fill a bin.
     tied_minimum: bool = False
     count_below: Callable[[Floats, Floats], Ints] = count_below
+    # For a page: the levels of the grid that are too rare to be shown, but as one.
+    pooled: Floats = field(default_factory=lambda: np.empty(0))
 
     @property
     def name(self) -> Label:
@@ -169,12 +174,17 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
         notes.append(message(exact_note if exact else rough_note, feature=column.name, rows=outside))
     if numbers.n_infinite:
         notes.append(message("notes.infinite", feature=column.name, rows=numbers.n_infinite))
+    has_missing = numbers.has_missing
+    if block.witnesses is not None:
+        backing = NumberBacking.of(column, block)
+        grid, edges = (backing.moved_in(points, options.end_slack) for points in (grid, edges))
+        has_missing = backing.missing >= FEWEST_ROWS
     per_group = [ordered] if block.groups is None else map(options.sort, block.by_group(points))
     plan = FeaturePlan(
         column,
         grid,
         edges,
-        has_missing=numbers.has_missing,
+        has_missing=has_missing,
         central=np.array([grids.central_range(values) for values in per_group]),
         bars=grids.histogram_bars(bulk, column),
         notes=tuple(notes),
@@ -220,8 +230,15 @@ def _plan_levels(
         levels = np.sort(levels[np.argsort(-counts, kind="stable")[:most]])
         key = "notes.frequent_levels" if tally is None or tally.complete else "dask.frequent_levels"
         notes = (message(key, feature=column.name, shown=most, levels=len(column.levels)),)
-    walk = np.sort(levels)
-    if similarity is not None and not column.ordered and len(levels) > 2:
+    common, pooled, has_missing = levels, levels[:0], column.has_missing_level
+    if block.witnesses is not None:
+        common, pooled = LevelBacking.of(column, block).split(levels)
+        levels = np.union1d(common, pooled)
+        has_missing &= len(column.levels) - 1 in levels
+    walk = np.sort(common)
+    if similarity is not None and not column.ordered and len(walk) > 2:
         walk = similarity().order(column, walk)
     central = np.full((block.n_groups, 2), np.nan)
-    return FeaturePlan(column, levels, walk, column.has_missing_level, central, levels, notes)
+    # Last, so that no step between two levels that are shown passes through a rare one.
+    walk = np.append(walk, pooled)
+    return FeaturePlan(column, levels, walk, has_missing, central, levels, notes, pooled=pooled)

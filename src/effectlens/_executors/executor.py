@@ -39,6 +39,9 @@ class Executor(Protocol):
     def ungrouped(self) -> "Executor":
         """The same rows as one group."""
 
+    def narrowed(self, keep: Callable[[Block], Block]) -> "Executor":
+        """What `keep` leaves of each block."""
+
 
 @dataclass(frozen=True)
 class LocalExecutor:
@@ -47,6 +50,9 @@ class LocalExecutor:
 
     def ungrouped(self) -> "LocalExecutor":
         return LocalExecutor(self.rows.ungrouped(), self.threads)
+
+    def narrowed(self, keep: Callable[[Block], Block]) -> "LocalExecutor":
+        return LocalExecutor(keep(self.rows), self.threads)
 
     def reduce(self, work: BlockWork, engine: Engine, progress: Progress) -> Partials:
         slices = block_slices(self.rows, engine)

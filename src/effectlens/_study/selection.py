@@ -117,6 +117,9 @@ class Columns:
             )
         return self._profiled[position]
 
+    def varies(self, column: Column) -> bool:
+        return bool(self._values(column.position).nunique(dropna=False) > 1)
+
     def find(self, feature: Any) -> Column:
         if not pd.api.types.is_scalar(feature):
             raise InputError(f"Expected a feature as a column name or position, got {feature!r:.60}.")

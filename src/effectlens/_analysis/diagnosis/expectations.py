@@ -132,7 +132,7 @@ def _axis(study: Study, plan: FeaturePlan) -> Axis:
         # Finer than ALE's edges, so that a narrow dip does not fall between them.
         (finer,) = plan_features(replace(study, features=(plan.column,)), GridOptions(bins=_BINS))
         return finer.edge_axis
-    levels = np.sort(plan.grid)
+    levels = np.setdiff1d(plan.grid, plan.pooled)
     return Axis(plan.column, levels[[label is not None for label in plan.column.display(levels)]])
 
 

@@ -10,9 +10,11 @@ import pandas as pd
 
 from effectlens._analysis.reference.paths import LevelPath, Path
 from effectlens._analysis.reference.questions import LevelQuestion, NumberQuestion, Question
+from effectlens._data.backing import POOL, LevelBacking
 from effectlens._data.block import Block
-from effectlens._data.columns import Column
+from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import point_shares
+from effectlens._moments import ratio
 from effectlens._results.contrasts import PRESENT, Move
 from effectlens._results.curve_moves import LEG_SHARE, turning_points
 from effectlens._types import Floats
@@ -50,11 +52,21 @@ def asked_moves(question: Question, path: Path, rows: Block, *, is_group: bool) 
 
 def _level_moves(question: LevelQuestion, path: LevelPath, rows: Block, is_group: bool) -> Iterator[Asked]:
     counts, column = question.counts(rows), question.plan.column
-    for cell, (base, level) in enumerate(path.pairs[: question.n_contrasts]):
+    pairs = path.pairs[: question.n_contrasts]
+    is_pooled = np.isin(pairs[:, 1], question.plan.pooled)
+    for cell in np.flatnonzero(~is_pooled).tolist():
+        base, level = pairs[cell]
         backed = not is_group or bool(counts[int(base)] and counts[int(level)])
         weights = np.eye(1, path.n_cells, cell)[0]
         ends = label_of(column, base), label_of(column, level)
         yield Asked("level", *ends, weights, backed, on_overlap=bool(path.on_overlap[cell]))
+    if len(cells := np.flatnonzero(is_pooled)):
+        assert isinstance(column, CategoryColumn)
+        base, weights = pairs[0, 0], np.zeros(path.n_cells)
+        weights[cells] = LevelBacking.of(column, rows).weights[pairs[cells, 1].astype(np.intp)]
+        backed, shares = bool(counts[int(base)] and weights.any()), ratio(weights, weights.sum())
+        on_overlap = bool(path.on_overlap[cells].any())
+        yield Asked("level", label_of(column, base), POOL, shares, backed, on_overlap=on_overlap)
 
 
 def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iterator[Asked]:

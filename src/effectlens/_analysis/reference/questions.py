@@ -10,6 +10,7 @@ import numpy as np
 from effectlens._analysis.additive.terms import Term
 from effectlens._analysis.reference.overlap import Overlap
 from effectlens._analysis.reference.paths import LevelPath, NumberPath, occupied_edges
+from effectlens._data.backing import NumberBacking
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import central_range, distinct, sorted_finite
@@ -171,7 +172,7 @@ def usual_question(
         place_among(rows.points(plan.column), plan.grid) + 1, rows.weights, len(plan.grid) + 1
     )[1:]
     is_known = np.array([label is not None for label in plan.column.display(plan.grid)])
-    base = int(np.argmax(counts * is_known))
+    base = int(np.argmax(counts * (is_known & ~np.isin(plan.grid, plan.pooled))))
     return replace(question, marks=np.append(plan.grid[base], np.delete(plan.grid, base)))
 
 
@@ -190,11 +191,17 @@ def _usual_range(plan: FeaturePlan, rows: Block) -> Floats:
         others = ordered[ordered != ends[0]]
         wider = central_range(others) if len(others) else plan.edges[[0, -1]]
         ends = np.array([min(ends[0], wider[0]), max(ends[1], wider[1])])
-    if rows.groups is not None:
-        ranges = [own[[0, -1]] for own in map(sorted_finite, rows.by_group(points)) if len(own) > 1]
+    values = distinct(ordered)
+    by_group = list(map(sorted_finite, rows.by_group(points))) if rows.groups is not None else []
+    if rows.witnesses is not None and len(shown := NumberBacking.of(plan.column, rows).shown):
+        ends, values = ends.clip(shown[0], shown[-1]), shown
+        members = (np.flatnonzero(rows.groups == group) for group in range(len(by_group)))
+        by_group = [NumberBacking.of(plan.column, rows.take(group)).shown for group in members]
+    if by_group:
+        ranges = [group[[0, -1]] for group in by_group if len(group) > 1]
         shared = np.array([max([ends[0], *(r[0] for r in ranges)]), min([ends[1], *(r[1] for r in ranges)])])
         ends = shared if shared[1] - shared[0] >= (ends[1] - ends[0]) / 4 else ends
-    if len(values := distinct(ordered)) <= _FEW_VALUES:
+    if len(values) <= _FEW_VALUES:
         ends = values[np.abs(values - ends[:, None]).argmin(axis=1)]
     ends = plan.column.snap(ends)
     return ends if ends[0] < ends[1] else plan.edges[[0, -1]]
