@@ -297,11 +297,10 @@ def test_a_model_that_refuses_a_combination_still_gets_its_report():
     assert "The pictures of pairs are left out" in words(report.to_html())
 
 
-def test_the_page_says_when_it_holds_single_rows(plant_report, plant_page):
-    assert "holds no curves of single rows" in plant_page
-    page = replace(plant_report, regions=None, grouped=None, pairs=None).to_html()
-    assert "Single rows (ICE)" not in for_readers(page)
-    assert "holds curves of single rows" in page and "Single rows (ICE)" in page
+def test_the_page_says_what_it_holds(plant_report, plant_page):
+    assert "no figure for a level, group or cell of fewer than 5 rows" in plant_page
+    older = replace(plant_report, fewest_rows=None).to_html()
+    assert "may give away one row" in older and "fewer than 5 rows" not in older
 
 
 def test_a_wide_table_lists_every_feature_and_details_the_largest():

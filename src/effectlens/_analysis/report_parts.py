@@ -22,6 +22,8 @@ from effectlens._analysis.report_variables import (
     with_variables,
 )
 from effectlens._analysis.score import measure, measure_quantile, measure_ranking
+from effectlens._analysis.screening import screened
+from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.event_times import EventTimes
 from effectlens._data.plan import GridOptions
 from effectlens._errors import EffectLensError, ModelError
@@ -94,7 +96,7 @@ def build_report(
     with stage(study, "score"):
         score = parts.score(checked, refitter if diagnosis.n_refits else None, refits)
     estimator = split_pipeline(model)[1]
-    return Report(
+    report = Report(
         diagnosis=diagnosis if parts.variables is None else with_variables(diagnosis, parts.variables[1]),
         score=score,
         language=language,
@@ -103,8 +105,10 @@ def build_report(
         weighted=options.sample_weight is not None,
         versions=_versions(estimator),
         notes=(*diagnosis.notes, *parts.notes),
+        fewest_rows=FEWEST_ROWS,
         **computed,
     )
+    return screened(report, with_groups or study)
 
 
 def _sampled(study: Study, rows: int | None) -> Study:
@@ -199,11 +203,13 @@ class _Parts:
         return list(dict.fromkeys((*self.examination.features.answers.inseparable, *loose)))
 
     def _pairs(self, pairs: list[Any]) -> Effects:
-        study, options = _only(self.study, pairs), GridOptions()
+        # Coarser than an analyst's, as a cell of a few rows is left blank.
+        study, side = _only(self.study, pairs), pair_side(self.study.rows.n_rows / 3)
+        options = GridOptions(resolution=side, bins=side)
         if self.examination.features.is_slow:
             # Each cell of PD costs a pass through the model.
             study = _only(_sampled(self.study, _INTERACTION_ROWS), pairs)
-            options = GridOptions(resolution=min(pair_side(study.rows.n_rows), _COSTLY_PAIR_SIDE))
+            options = replace(options, resolution=min(side, _COSTLY_PAIR_SIDE))
         return compute_effects(study, (), ("pd", "ale"), combined=plan_combined(study, options))
 
 

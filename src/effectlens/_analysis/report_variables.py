@@ -9,6 +9,7 @@ from effectlens._analysis.diagnosis.measure import GRID
 from effectlens._analysis.reference.answers import ask_data
 from effectlens._analysis.reference.questions import usual_question
 from effectlens._analysis.report_contrasts import answered
+from effectlens._analysis.screening import screened
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
@@ -16,6 +17,7 @@ from effectlens._results.together import Together
 from effectlens._study.budget import part
 from effectlens._study.curves import compute_effects, plan_features
 from effectlens._study.options import Options
+from effectlens._study.sharing import shareable
 from effectlens._study.study import Study
 from effectlens._types import Label
 
@@ -47,12 +49,12 @@ def variable_effects(study: Study, prepare: Prepare, groups: list[Together]) -> 
         options, derived={**(options.derived or {}), **formulas}, one_hot={**(options.one_hot or {}), **sets}
     )
     names = {group.members[0]: group for group in groups}
-    joined = prepare(list(names), options)
+    joined = shareable(prepare(list(names), options))
     plans = plan_features(joined, GRID)
     questions = [usual_question(plan, joined.evidence.rows, with_curve=True) for plan in plans]
     with part(0.7):
         effects = compute_effects(joined, plans, ("ale",))
-    effects, contrasts = answered(effects, ask_data(joined, questions, Partners(joined)))
+    effects, contrasts = screened(answered(effects, ask_data(joined, questions, Partners(joined))), joined)
 
     def renamed(parts: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(replace(own, feature=names[own.feature]) for own in parts)

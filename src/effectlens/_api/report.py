@@ -11,6 +11,7 @@ from effectlens._messages import LANGUAGES
 from effectlens._results.diagnosis import TOLERANCE
 from effectlens._results.report import Report
 from effectlens._study.options import Options, one_of
+from effectlens._study.sharing import without_lone_rows, without_rare_features
 
 
 @with_shared_options(max_rows="auto")
@@ -32,6 +33,7 @@ def report(
     """Make a report for readers who do not run code: ``report(model, X, y=y).save("report.html")``.
 
     It holds the diagnosis in sentences and pictures, the correlated groups and the strongest interactions.
+    So that it can be passed on, rare levels are pooled and values of under five rows are left out.
 
     `max_rows="auto"` is a seeded sample of at most 20,000 rows. Regions use at most 5,000 of the rows
     chosen, and interactions 2,000.
@@ -63,11 +65,11 @@ def report(
     prepared = prepare(
         model, X, features, Options(**shared, class_names=class_names, expect=expect), y=y, by=by
     )
-    # The verdicts are for all rows, and the `by` column gets one too.
-    study, with_groups = prepared.without_groups(features), None if by is None else prepared
+    prepared = without_lone_rows(prepared)
     return build_report(
-        study,
-        with_groups,
+        # The verdicts are for all rows, and the `by` column gets one too.
+        without_rare_features(prepared.without_groups(features)),
+        None if by is None else prepared,
         partial(prepare, model, X, y=y),
         refits=int(refits),
         fit=fit,

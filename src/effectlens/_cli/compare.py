@@ -61,8 +61,8 @@ def compare(
         **job.arguments,
     )
     name = None if data.source == "-" else repaired(Path(str(data.source)).name)
-    result = replace(result, data_name=name, notes=(*job.dataset.notes, *result.notes))
-    tell(result.notes, language)
+    tell((*job.dataset.notes, *result.notes), language)
+    result = replace(result, data_name=name, notes=(*job.dataset.notes_to_share, *result.notes))
     tables = [as_table(result)]
     if result.contrasts is not None:
         tables.append(as_lines(result.table(language), most_rows=None))

@@ -101,8 +101,8 @@ def _publish(
         score = dataset.score
     elif own_model and score is not None and not score.held_out:
         score = replace(score, held_out=False)
-    result = replace(result, score=score, data_name=data_name, notes=(*dataset.notes, *result.notes))
-    tell(result.notes, result.language)
+    tell((*dataset.notes, *result.notes), result.language)
+    result = replace(result, score=score, data_name=data_name, notes=(*dataset.notes_to_share, *result.notes))
     if destination == STANDARD_OUTPUT:
         emit_data(result.to_html())
     else:

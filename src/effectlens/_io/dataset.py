@@ -23,7 +23,7 @@ from effectlens._io.models import labelled_columns, match_model, match_target, m
 from effectlens._io.models.default_model import Goal, fit_default, is_yes_or_no, prepare_features
 from effectlens._io.models.inputs import trained_names
 from effectlens._io.models.targets import Task
-from effectlens._io.notes import note, quoted
+from effectlens._io.notes import note, quoted, quotes_cells
 from effectlens._io.tables.labels import find_column, find_columns, narrow
 from effectlens._io.tables.options import ReadOptions
 from effectlens._io.tables.table import read_table
@@ -69,6 +69,12 @@ class Dataset:
     @property
     def in_memory(self) -> "Dataset":
         return self.sample or self
+
+    @property
+    def notes_to_share(self) -> tuple[str, ...]:
+        """Without those that quote a cell of the target."""
+        target = None if self.y is None else self.y.name
+        return tuple(sentence for sentence in self.notes if not quotes_cells(sentence, target))
 
 
 def load_dataset(

@@ -16,3 +16,10 @@ def quoted(items: Iterable[object], most: int = 10) -> Message:
     if len(shown) <= most:
         return note("items", items=shown)
     return note("items_and_more", items=shown[:most], more=len(shown) - most)
+
+
+def quotes_cells(sentence: str, column: object) -> bool:
+    values = sentence.values if isinstance(sentence, Message) else {}
+    return "cells" in values or (
+        values.get("name") == column and bool({"label", "labels", "example"} & {*values})
+    )

@@ -82,6 +82,8 @@ def label_text(label: Label, language: str) -> str:
     """A name, level, group or class as a reader sees it."""
     if label is None or (isinstance(label, str) and label == text("plots.missing")):
         return text("plots.missing", language)
+    if isinstance(label, str) and label == text("plots.pool"):
+        return text("plots.pool", language)
     if isinstance(label, Together):
         return plain(text("pairs.together", language, leader=label.members[0], followers=label.members[1:]))
     return plain(label) or text("plots.blank", language)

@@ -240,16 +240,6 @@ class Charts:
             **options,
         )
 
-    def single_rows(self, entry: FeatureDiagnosis, effects: Effects) -> Chart:
-        return self.pictures.curves(
-            [effects.curve(entry.feature, "ice", output=entry.output)],
-            effects.distribution(entry.feature),
-            self._theme({"ice": (MODEL, "ice")}),
-            self.narrator.units.axis("first", entry.output),
-            f"{self._name(entry)}-rows",
-            most_ice=40,
-        )
-
     def pair(self, curve: Curve) -> Chart:
         units, is_level = self.narrator.units, curve.method == "pd"
         in_percent = "percent" if is_level and units.factor != 1 else None

@@ -36,8 +36,7 @@ class Workings:
     """For analysts."""
 
     entry: FeatureDiagnosis
-    charts: Sequence[Chart]
-    shows_rows: bool
+    chart: Chart
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ class Sections:
             list(self._remarks(effect, standing)),
             None if effects is None else self.charts.answer(effect, effects, least),
             shown,
-            [self._workings(entry) for entry in entries],
+            [Workings(entry, self.charts.every_curve(entry, report.diagnosis.effects)) for entry in entries],
         )
 
     def _remarks(self, effect: Effect, standing: Standing) -> Iterator[str]:
@@ -195,16 +194,6 @@ class Sections:
         return Exhibit(
             kind, chart, caption, [(part.name, part_sentences(self.narrator, effect, part)) for part in parts]
         )
-
-    def _workings(self, entry: FeatureDiagnosis) -> Workings:
-        effects, regions = self.report.diagnosis.effects, self.report.regions
-        has_regions = (
-            regions is not None and entry.feature in regions.features and len(regions[entry.feature]) > 1
-        )
-        shows_rows = "heterogeneous" in entry.warnings and not has_regions
-        charts = [self.charts.every_curve(entry, effects)]
-        charts += [self.charts.single_rows(entry, effects)] if shows_rows else []
-        return Workings(entry, charts, shows_rows)
 
 
 def _further(effect: Effect) -> list[Contrast]:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,9 @@ from effectlens._report.wording import as_markup, breakable, listed, say
 from effectlens._results import highlights
 from effectlens._results.report import Report
 from effectlens._results.score import rounded
+
+# The style and the warning filters belong to the whole process.
+_ONE_PAGE_AT_A_TIME = threading.RLock()
 
 
 @cache
@@ -64,7 +68,7 @@ def _asset(name: str) -> Markup:
 @contextmanager
 def page_style() -> Iterator[None]:
     """The user's plotting style must not change a page, and the browser has fonts of its own."""
-    with matplotlib.style.context("default"), warnings.catch_warnings():
+    with _ONE_PAGE_AT_A_TIME, matplotlib.style.context("default"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 
@@ -107,7 +111,6 @@ def _content(report: Report) -> dict[str, Any]:
         "pairs": list(pairs_of(report, charts)),
         "narrator": narrator,
         "refit_range": partial(refit_range, narrator),
-        "has_rows": any(own.shows_rows for section in sections for own in section.workings),
     }
 
 

@@ -85,7 +85,11 @@ def pairs_of(report: Report, charts: Charts) -> Iterator[Pair]:
         if report.pairs is not None and pair.features in report.pairs.features:
             advised = {report.diagnosis.feature(own, output=pair.output).recommended for own in pair.features}
             method = "ale" if pair.disagree or "ale" in advised else "pd"
-            chart = charts.pair(report.pairs.curve(pair.features, method, output=pair.output))
+            # A surface can be blank, if its cells have few rows.
+            surfaces = (
+                report.pairs.curve(pair.features, name, output=pair.output) for name in (method, "pd")
+            )
+            chart = next((charts.pair(surface) for surface in surfaces if surface.supported.any()), None)
         size = say("unit_plain" if factor == 1 else "unit_points", size=size_text(strength * factor))
         yield Pair(pair, size, strength / strongest, chart)
 

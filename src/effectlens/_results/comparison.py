@@ -72,6 +72,8 @@ class Comparison(StudyResult):
     model_types : {name: str}
     contrasts : {name: Contrasts} or None
         With `y`: each model's contrasts, all beside the same estimates from the data.
+    fewest_rows : int or None
+        As in `Report`.
     """
 
     effects: Mapping[Label, Effects]
@@ -82,6 +84,7 @@ class Comparison(StudyResult):
     contrasts: Mapping[Label, Contrasts] | None = None
     language: str = "en"
     data_name: str | None = None
+    fewest_rows: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -62,6 +62,8 @@ class Report(Result):
         The rows of X, of which `diagnosis.rows_used` were used.
     versions : mapping
         Of the packages that computed it.
+    fewest_rows : int or None
+        No value is shown that fewer rows back. None in files saved before 0.3.0, which hold rare levels.
     """
 
     diagnosis: Diagnosis
@@ -81,6 +83,7 @@ class Report(Result):
     notes: tuple[str, ...] = ()
     joint_contrasts: Contrasts | None = None
     group_contrasts: Contrasts | None = None
+    fewest_rows: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

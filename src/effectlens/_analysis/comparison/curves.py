@@ -6,6 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from effectlens._analysis.comparison.against_data import beside_data, claim_beside_data
+from effectlens._analysis.screening import screened
+from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
@@ -19,20 +21,25 @@ from effectlens._results.comparison import Comparison, FeatureComparison
 from effectlens._results.effects import Effects
 from effectlens._study.budget import claim, is_limited, stage
 from effectlens._study.curves import coded_features, compute_effects, least_for_curves, plan_features
+from effectlens._study.sharing import shareable
 from effectlens._study.study import Study
 from effectlens._types import Floats, Label
 
 # Sums of trees differ in their last digits, which is no disagreement.
 _ROUNDING = 1e-12
+# The curves are those of `effects`, unless a few rows lie this many spans beyond the rest.
+_END_SLACK = 0.5
 
 
 def compare_studies(
     studies: Mapping[Label, Study], methods: Sequence[str], *, named: bool, language: str
 ) -> Comparison:
+    studies = {name: shareable(study) for name, study in studies.items()}
     first = next(iter(studies.values()))
     coded = frozenset().union(*map(coded_features, studies.values()))
     with_data = any(study.is_judged for study in studies.values())
-    plans = plan_features(first, GridOptions(coded=coded), order_levels=with_data or "ale" in methods)
+    grid = GridOptions(coded=coded, end_slack=_END_SLACK)
+    plans = plan_features(first, grid, order_levels=with_data or "ale" in methods)
     for name, study in studies.items():
         if is_limited(study):
             claim(
@@ -68,9 +75,10 @@ def compare_studies(
         },
         language=language,
         notes=_notes(studies, effects),
+        fewest_rows=FEWEST_ROWS,
         **facts,
     )
-    return beside_data(result, studies, plans) if with_data else result
+    return screened(beside_data(result, studies, plans) if with_data else result, first)
 
 
 def _used(study: Study) -> set[int]:
@@ -81,9 +89,11 @@ def _walked(plans: tuple[FeaturePlan, ...], study: Study, methods: Sequence[str]
     """ALE walks unordered levels by their likeness in the model's own columns, as it does for one model."""
     used = _used(study)
     unordered = [
-        (plan.column, np.sort(plan.grid))
+        (plan.column, np.setdiff1d(plan.grid, plan.pooled))
         for plan in plans
-        if isinstance(plan.column, CategoryColumn) and not plan.column.ordered and len(plan.grid) > 2
+        if isinstance(plan.column, CategoryColumn)
+        and not plan.column.ordered
+        and len(plan.grid) - len(plan.pooled) > 2
     ]
     if "ale" not in methods or not unordered or len(used) == len(study.rows.table.names):
         return plans
@@ -94,7 +104,10 @@ def _walked(plans: tuple[FeaturePlan, ...], study: Study, methods: Sequence[str]
         for column, levels in unordered
         if column.position in used
     }
-    return tuple(replace(plan, edges=walks.get(plan.name, plan.edges)) for plan in plans)
+    return tuple(
+        replace(plan, edges=np.append(walks[plan.name], plan.pooled)) if plan.name in walks else plan
+        for plan in plans
+    )
 
 
 def _measured(
