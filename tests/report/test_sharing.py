@@ -224,3 +224,10 @@ def test_a_tiny_table_gets_a_page_without_figures(rows):
     assert (report.score is None) == (rows < 5) and "no effect is shown" in report.to_html()
     with pytest.raises(el.InputError, match="fewer than 5 rows"):
         el.report(fitted(LinearRegression(), X, y), X, "job", y=y)
+
+
+@pytest.mark.parametrize("count", [4, 5])
+def test_a_row_backs_its_level_as_often_as_it_counts(with_ceo, count):
+    X, y, _ = with_ceo
+    report = el.report(lambda rows: rows["age"], X, "job", y=y, counts=np.where(X.index == 0, count, 1))
+    assert ("CEO" in report.diagnosis.effects.curve("job", "pd").x.tolist()) == (count == 5)

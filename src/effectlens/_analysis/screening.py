@@ -37,6 +37,8 @@ _NO_NUMBERS: dict[str, Any] = dict.fromkeys(
 _PLAIN_MEANS = ("observed", "marginal")
 # Separate fits to all the rows and to a larger group differ by more than one row's share.
 _MOST_SUBTRACTED = 50
+# In place of a group: the rows that the model got, of which the plain means are.
+_SAMPLE: Any = object()
 
 
 def screened(result: Part, study: Study) -> Part:
@@ -68,10 +70,9 @@ class _Screen:
     def __init__(self, study: Study) -> None:
         self._study, self._columns = study, {column.name: column for column in study.model_columns}
         self._groups = () if study.grouping is None else study.grouping.labels
-        # All the rows and then each group's: in the sample, and in the one that a rare target gets.
-        samples = [own.rows for own in (study, study.with_events) if own is not None]
-        self._rows = {None: samples} | dict(
-            zip(self._groups, map(list, zip(*map(group_rows, samples), strict=True)), strict=False)
+        rows = study.evidence.rows
+        self._rows = {None: rows, _SAMPLE: study.rows} | dict(
+            zip(self._groups, group_rows(rows), strict=False)
         )
         self._levels, self._numbers = cache(self._count_levels), cache(self._count_numbers)
 
@@ -109,12 +110,11 @@ class _Screen:
     def _count_levels(self, name: Label, group: Label) -> LevelBacking:
         column = self._columns[name]
         assert isinstance(column, CategoryColumn)
-        each = [LevelBacking.of(column, rows) for rows in self._rows[group]]
-        return each[0] if group is None else replace(each[0], rows=np.min([own.rows for own in each], axis=0))
+        return LevelBacking.of(column, self._rows[group])
 
     def _count_numbers(self, name: Label, group: Label) -> NumberBacking:
         column = self._columns[name]
-        numbers = NumberBacking.of(column, self._rows[group][0])
+        numbers = NumberBacking.of(column, self._rows[group])
         return replace(numbers, values=as_positions(column.display(numbers.values)))
 
     def _members(self, column: CategoryColumn, level: Label) -> Any:
@@ -198,7 +198,8 @@ class _Screen:
         if (column := self._column(curve.feature)) is None:
             return curve
         group = None if in_region else curve.group
-        if (pooling := self._pooling(curve.feature, curve.x, group)) is not None:
+        weighed = _SAMPLE if curve.method in _PLAIN_MEANS else group
+        if (pooling := self._pooling(curve.feature, curve.x, weighed)) is not None:
             curve = _pooled(curve, pooling, curve.count if in_region else None)
         if isinstance(column, CategoryColumn):
             shown = self._holds(column, curve.x, group, adds_up=curve.method == "pd")
@@ -220,7 +221,7 @@ class _Screen:
         total, n_missing = curve.n_rows, curve.n_missing * is_number
         if curve.method == "observed":
             total -= int((witnesses == 0).sum())
-            n_missing = min(n_missing, int(self._numbers(column.name, None).missing)) if is_number else 0
+            n_missing = min(n_missing, int(self._numbers(column.name, _SAMPLE).missing)) if is_number else 0
         cells = _shown_among(np.append(curve.count * shown, n_missing * missing), total, np.inf)
         return cells[:-1], cells[-1] if is_number else any(level is None for level in curve.x[cells[:-1]])
 

@@ -63,7 +63,7 @@ class Report(Result):
     versions : mapping
         Of the packages that computed it.
     fewest_rows : int or None
-        No value is shown that fewer rows back. None in files saved before 0.3.0, which hold rare levels.
+        No value is shown that fewer rows back. None in files saved up to 0.2.0, which hold rare levels.
     """
 
     diagnosis: Diagnosis

@@ -12,7 +12,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._errors import InputError, listing
 from effectlens._messages import message
-from effectlens._study.study import Study
+from effectlens._study.study import Evidence, Study
 from effectlens._types import Bools, Ints
 
 # A wide table has a lone row in nearly every column, and must not lose them all.
@@ -29,11 +29,11 @@ def without_lone_rows(study: Study) -> Study:
     The rare groups of `by` are pooled too.
     """
     study = _with_witnesses(study)
-    rows = study.rows
+    rows = study.evidence.rows
     assert rows.witnesses is not None
     kept, known = np.ones(rows.n_rows, dtype=bool), np.count_nonzero(rows.witnesses)
     # A sample of a Dask frame cannot tell which rows are alone.
-    columns = study.columns.usable()[0] if study.group_sizes.sum() == rows.n_rows else []
+    columns = study.columns.usable()[0] if study.group_sizes.sum() <= rows.n_rows else []
     most, before = max(min(FEWEST_ROWS - 1, known / 4), _MOST_LEFT_OUT * known), 0
     while before != (before := kept.sum()):
         for column in columns:
@@ -43,7 +43,8 @@ def without_lone_rows(study: Study) -> Study:
     group_of = np.arange(rows.n_groups)
     if (grouping := study.grouping) is not None:
         # A Dask frame's rows beyond the sample count as one each.
-        sizes = study.group_sizes + np.bincount(rows.group_codes(), rows.witnesses * kept - 1, rows.n_groups)
+        unseen = study.group_sizes - np.bincount(study.rows.group_codes(), minlength=rows.n_groups)
+        sizes = unseen + np.bincount(rows.group_codes(), rows.witnesses * kept, rows.n_groups)
         is_rare = sizes < FEWEST_ROWS
         has_pool = sizes[is_rare].sum() >= FEWEST_ROWS
         group_of = np.where(is_rare, (~is_rare).sum() if has_pool else -1, (~is_rare).cumsum() - 1)
@@ -54,13 +55,8 @@ def without_lone_rows(study: Study) -> Study:
             raise InputError(f"A page needs {FEWEST_ROWS} rows with a known target for groups. Leave out by.")
     if kept.all() and np.array_equal(group_of, np.arange(rows.n_groups)):
         return study
-    narrowing = _Narrowing(rows.ids[~kept], group_of)
-    narrowed = replace(narrowing.of_study(study), grouping=grouping)
-    if study.with_events is not None:
-        narrowed = replace(
-            narrowed, with_events=replace(narrowing.of_study(study.with_events), grouping=grouping)
-        )
-    left_out = int(study.group_sizes.sum() - narrowed.group_sizes.sum())
+    narrowed = replace(_Narrowing(rows.ids[~kept], group_of).of_study(study), grouping=grouping)
+    left_out = study.evidence_rows - narrowed.evidence_rows
     notes = [message("report.lone_rows", rows=left_out, fewest=FEWEST_ROWS)] * bool(left_out)
     return replace(narrowed, notes=(*study.notes, *notes))
 
@@ -90,9 +86,15 @@ def without_rare_features(study: Study) -> Study:
 
 def _with_witnesses(study: Study) -> Study:
     """Without y every row counts: the model may have learned any row's target."""
-    known = np.ones(study.rows.n_rows) if study.y is None else study.y.notna().all(axis=1).to_numpy(float)
-    with_events = study.with_events and _with_witnesses(study.with_events)
-    return replace(study, rows=replace(study.rows, witnesses=known), with_events=with_events)
+    unknown = [] if study.y is None else study.rows.ids[study.y.isna().any(axis=1).to_numpy()]
+
+    def witnessed(rows: Block) -> Block:
+        known = ~np.isin(rows.ids, unknown) if rows.y is None else ~np.isnan(rows.y).any(axis=1)
+        return replace(rows, witnesses=np.where(known, 1.0 if rows.counts is None else rows.counts, 0.0))
+
+    evidence = replace(study.evidence, rows=witnessed(study.evidence.rows))
+    rows = evidence.rows if study.rows is study.evidence.rows else witnessed(study.rows)
+    return replace(study, rows=rows, evidence=evidence)
 
 
 def _lone_rows(column: Column, rows: Block) -> Bools:
@@ -111,10 +113,10 @@ def _lone_rows(column: Column, rows: Block) -> Bools:
 def _is_too_rare(column: Column, study: Study) -> bool:
     if isinstance(column, CategoryColumn):
         every = np.arange(len(column.levels), dtype=float)
-        common, pooled = LevelBacking.of(column, study.rows).split(every)
+        common, pooled = LevelBacking.of(column, study.evidence.rows).split(every)
         known, other = sum(level is not None for level in column.display(common)), bool(len(pooled))
         return not known or (len(common) + other < 2 and len(every) > 1)
-    numbers = NumberBacking.of(column, study.rows)
+    numbers = NumberBacking.of(column, study.evidence.rows)
     shown = len(numbers.shown)
     return not shown or (shown + (numbers.missing >= FEWEST_ROWS) < 2 and study.columns.varies(column))
 
@@ -131,17 +133,18 @@ class _Narrowing:
         return np.flatnonzero(~np.isin(block.ids, self.left_out) & (self.group_of[block.group_codes()] >= 0))
 
     def __call__(self, block: Block) -> Block:
-        block = block.take(self._kept(block))
+        block = replace(block.take(self._kept(block)), tallies=block.tallies)
         if block.groups is None:
             return block
         return replace(block, groups=self.group_of[block.groups], n_groups=int(self.group_of.max()) + 1)
 
     def of_study(self, study: Study) -> Study:
-        rows, whole = self(study.rows), study.group_sizes
+        whole, evidence = study.group_sizes, study.evidence
         lost = np.bincount(study.rows.group_codes(), np.isin(study.rows.ids, self.left_out), len(whole))
         return replace(
             study,
-            rows=replace(rows, tallies=study.rows.tallies),
+            rows=self(study.rows),
+            evidence=Evidence(self(evidence.rows), evidence.executor.narrowed(self)),
             y=None if study.y is None else study.y.iloc[self._kept(study.rows)],
             executor=study.executor.narrowed(self),
             group_sizes=np.bincount(self.group_of + 1, whole - lost)[1:].astype(np.intp),
