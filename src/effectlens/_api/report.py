@@ -12,6 +12,7 @@ from effectlens._results.diagnosis import TOLERANCE
 from effectlens._results.report import Report
 from effectlens._study.options import Options, one_of
 from effectlens._study.sharing import without_lone_rows, without_rare_features
+from effectlens._study.sizes import require_real_groups
 
 
 @with_shared_options(max_rows="auto")
@@ -65,6 +66,7 @@ def report(
     prepared = prepare(
         model, X, features, Options(**shared, class_names=class_names, expect=expect), y=y, by=by
     )
+    require_real_groups(prepared)
     prepared = without_lone_rows(prepared)
     return build_report(
         # The verdicts are for all rows, and the `by` column gets one too.

@@ -62,7 +62,9 @@ def compare(
     )
     name = None if data.source == "-" else repaired(Path(str(data.source)).name)
     tell((*job.dataset.notes, *result.notes), language)
-    result = replace(result, data_name=name, notes=(*job.dataset.notes_to_share, *result.notes))
+    result = replace(
+        job.with_other_columns(result), data_name=name, notes=(*job.dataset.notes_to_share, *result.notes)
+    )
     tables = [as_table(result)]
     if result.contrasts is not None:
         tables.append(as_lines(result.table(language), most_rows=None))

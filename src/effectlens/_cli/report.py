@@ -96,6 +96,7 @@ def _publish(
     result = el.report(
         dataset.model, dataset.X, y=job.y, class_names=job.class_names(), **arguments, **job.arguments
     )
+    result = job.with_other_columns(result)
     score = result.score
     if own_model and dataset.score is not None:
         score = dataset.score

@@ -149,6 +149,10 @@ class Comparison(StudyResult):
             for contrasts in self._with_data().values()
         ]
 
+    @property
+    def _held_fixed(self) -> tuple[str, ...]:
+        return self.contrasts[self.names[0]]._held_fixed if self.contrasts else ()
+
     def _with_data(self) -> Mapping[Label, Contrasts]:
         if self.contrasts is None:
             raise InputError("The data were not asked. Pass the target to compare as y=.")
@@ -215,7 +219,7 @@ class Comparison(StudyResult):
         models = listing(self.names) if self.named else f"{len(self.names)} models"
         subject = self._subject + self._of_output
         headline = f"Comparison of {models} on {subject}, by {self.method.upper()}: {self.rows_used:,} rows"
-        return headline, pd.DataFrame(rows), self.notes
+        return "\n".join([headline, *self._held_fixed]), pd.DataFrame(rows), self.notes
 
     def _favoured(self, entry: FeatureComparison) -> str:
         if entry.closest is not None:

@@ -1,7 +1,7 @@
 """Each feature's effect as one number: what the model says, and what the data support, give or take what."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -271,5 +271,11 @@ def also_not_controlled(result: Any, names: Sequence[Label]) -> Any:
     """Any result, with those names added to all the contrasts in it."""
     if isinstance(result, Contrasts):
         return replace(result, not_controlled=tuple(dict.fromkeys((*result.not_controlled, *names))))
-    parts = {name: part for name, part in vars(result).items() if isinstance(part, Result)}
-    return replace(result, **{name: also_not_controlled(part, names) for name, part in parts.items()})
+    if isinstance(result, Mapping):
+        return {key: also_not_controlled(part, names) for key, part in result.items()}
+    if not isinstance(result, Result):
+        return result
+    return replace(
+        result,
+        **{field.name: also_not_controlled(getattr(result, field.name), names) for field in fields(result)},
+    )

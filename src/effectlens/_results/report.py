@@ -131,7 +131,8 @@ class Report(Result):
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         headline, table, _ = self.diagnosis._summary()
         score = "" if self.score is None else f". {self.score.sentence}"
-        return f"{headline.replace('Diagnosis of', 'Report on', 1)}{score}", table, self.notes
+        first, *rest = headline.replace("Diagnosis of", "Report on", 1).split("\n")
+        return "\n".join([first + score, *rest]), table, self.notes
 
     def _repr_html_(self) -> str:
         # In a frame without the notebook's origin, neither its styles nor its script can reach out.

@@ -64,7 +64,7 @@ def claim_beside_data(
     lead = _lead(studies)
     for name, study in studies.items():
         if is_limited(study):
-            questions = [usual_question(plan, lead.rows, with_curve=True) for plan in plans]
+            questions = [usual_question(plan, lead.evidence.rows, with_curve=True) for plan in plans]
             claim(study, ("contrasts", name), least_for_contrasts(study, questions, with_joints=False), 0.2)
     if is_limited(lead) and "ale" not in methods:
         claim(lead, "points", least_for_curves(lead, plans, ("ale",)), 1e-6)
@@ -75,7 +75,7 @@ def beside_data(
 ) -> Comparison:
     """The reference is fitted once, on the columns of all the models."""
     lead, rivals = _lead(studies), _rivals(studies)
-    questions = [usual_question(plan, lead.rows, with_curve=True) for plan in plans]
+    questions = [usual_question(plan, lead.evidence.rows, with_curve=True) for plan in plans]
     answers, by_model = ask_data(lead, questions, Partners(lead)), {}
     for name, study in studies.items():
         with stage(study, ("contrasts", name)), about_model(name):

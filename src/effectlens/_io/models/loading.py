@@ -108,7 +108,7 @@ def _xgboost(content: bytes) -> Any:
     saved_by = json.loads(booster.attr("scikit_learn")).get("_estimator_type")
     wrapper = getattr(xgboost, f"XGB{str(saved_by).capitalize()}", None)
     if wrapper is None:
-        return booster
+        return booster[: int(booster.attr("best_iteration")) + 1]
     model = wrapper(enable_categorical=True)
     model.load_model(bytearray(content))
     return model
