@@ -7,7 +7,7 @@ from effectlens._api.preparing import prepare
 from effectlens._data.plan import Axis
 from effectlens._engines.engine import Move, Step
 from effectlens._engines.predict import PredictEngine
-from effectlens._study.options import Options
+from effectlens._problem.options import Options
 
 
 def awkward_table(seed, n=300, *, missing=True, categories=True):

@@ -12,9 +12,9 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import effectlens as el
+from effectlens._answers.model.curves import METHODS
 from effectlens._cli import commands
 from effectlens._cli.main import run
-from effectlens._study.curves import METHODS
 
 OWN = "data.csv --model model.pkl --allow-pickle"
 

@@ -6,11 +6,11 @@ from scipy import sparse
 from tree_cases import awkward_table
 
 import effectlens as el
-from effectlens._analysis.additive import gram
-from effectlens._analysis.additive.hats import Hats
-from effectlens._analysis.additive.penalised import PenalisedSystem, penalised_inverse
-from effectlens._analysis.boosting.trees import fit_plain
-from effectlens._analysis.reference.products import ProductDesign
+from effectlens._fitting import gram
+from effectlens._fitting.hats import Hats
+from effectlens._fitting.penalised import PenalisedSystem, penalised_inverse
+from effectlens._fitting.products import ProductDesign
+from effectlens._fitting.trees import fit_plain
 
 
 @pytest.mark.parametrize("seed", range(4))

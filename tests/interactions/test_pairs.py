@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import effectlens as el
+from effectlens._answers.model.curves import compute_effects, plan_combined
 from effectlens._data.plan import GridOptions
-from effectlens._study.curves import compute_effects, plan_combined
 
 PAIR = ("x", "z")
 

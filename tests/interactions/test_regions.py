@@ -12,8 +12,8 @@ from effectlens._analysis.regions.search import SplitSearch
 from effectlens._api.preparing import prepare
 from effectlens._data.plan import GridOptions
 from effectlens._estimators.ale import local_effects
-from effectlens._study.curves import plan_features
-from effectlens._study.options import Options
+from effectlens._problem.options import Options
+from effectlens._questions.plans import plan_features
 
 
 def table(n=1500, seed=0):

@@ -28,7 +28,7 @@ from effectlens._engines.tree import engine as tree_engine
 from effectlens._engines.tree import rowsets, sorting
 from effectlens._engines.tree.ranking import count_below
 from effectlens._engines.tree.rowsets import COUNTED_TILE
-from effectlens._study.options import Options
+from effectlens._problem.options import Options
 
 X, SCORE = awkward_table(0, n=600)
 SMALL = {"n_estimators": 5, "min_child_samples": 3, "min_data_per_group": 3, "n_jobs": 1, "verbose": -1}

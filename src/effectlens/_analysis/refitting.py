@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from effectlens._answers.model.budget import is_limited
 from effectlens._dask.tasks import cluster_map, current_client
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.event_times import EventTimes
@@ -21,11 +22,10 @@ from effectlens._models.cloning import RefitRefused, fit_copy
 from effectlens._models.libraries import model_library
 from effectlens._models.likeness import require_same_fit, require_same_size
 from effectlens._models.pipelines import split_pipeline
+from effectlens._problem.standing import standing_of
+from effectlens._problem.study import Study
+from effectlens._problem.target import holds_event_times
 from effectlens._sampling import sample_rows
-from effectlens._study.budget import is_limited
-from effectlens._study.judging import standing_of
-from effectlens._study.study import Study
-from effectlens._study.target import holds_event_times
 from effectlens._types import Floats, Ints
 
 Fit: TypeAlias = Callable[..., Any]

@@ -1,6 +1,6 @@
 """The last pass over a page's result: rare levels are pooled, and what rests on a few rows is blanked.
 
-The study is one that `_study/sharing.py` has set up. The pass walks the whole result, so a new part that is
+The study is one that `_problem/sharing.py` has set up. The pass walks the whole result, so a new part that is
 made of curves and contrasts needs nothing here.
 """
 
@@ -12,10 +12,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from effectlens._analysis.reference.estimate import group_rows
 from effectlens._data.backing import FEWEST_ROWS, POOL, LevelBacking, NumberBacking, is_lone
+from effectlens._data.block import group_rows
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._moments import ratio
+from effectlens._problem.study import Study
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve, as_positions
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Refits
@@ -23,7 +24,6 @@ from effectlens._results.effects import Distribution
 from effectlens._results.frozen import Frozen
 from effectlens._results.regions import Region
 from effectlens._results.score import ModelScore
-from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Label
 
 Part = TypeVar("Part")

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._analysis.dependence.search import FEWEST_ROWS
-from effectlens._analysis.dependence.supposed_rows import SupposedRows
+from effectlens._answers.model.budget import allowance, is_limited
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import Axis, FeaturePlan, GridOptions
+from effectlens._dependence.search import FEWEST_ROWS
+from effectlens._dependence.supposed_rows import SupposedRows
 from effectlens._engines.engine import Move
 from effectlens._errors import InputError
 from effectlens._estimators.coverage import Coverage
 from effectlens._estimators.estimator import CurveMaker, missing_level
 from effectlens._messages import message
+from effectlens._problem.study import Study
 from effectlens._progress import progress_bar
+from effectlens._questions.plans import plan_features
 from effectlens._results.curve import Curve
 from effectlens._results.what_if import WhatIf
-from effectlens._study.budget import allowance, is_limited
-from effectlens._study.curves import plan_features
-from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Label
 
 

@@ -9,9 +9,9 @@ from effectlens._api.peers import prepare_peers
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError
 from effectlens._messages import LANGUAGES
+from effectlens._problem.options import Options, one_of
+from effectlens._problem.selection import as_list
 from effectlens._results.comparison import Comparison
-from effectlens._study.options import Options, one_of
-from effectlens._study.selection import as_list
 from effectlens._types import Label
 
 

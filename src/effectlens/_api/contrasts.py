@@ -7,9 +7,9 @@ from typing import Any, Unpack
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError, worded
+from effectlens._problem.no_model import NO_MODEL
+from effectlens._problem.options import Options, one_of
 from effectlens._results.contrasts import Contrasts
-from effectlens._study.no_model import NO_MODEL
-from effectlens._study.options import Options, one_of
 from effectlens._types import ContrastKind
 
 
@@ -55,7 +55,7 @@ def contrasts(
     Contrasts
     """
     # Here, so that importing effectlens does not load SciPy's solvers.
-    from effectlens._analysis.reference.contrasts import find_contrasts
+    from effectlens._answers.contrasts import find_contrasts
 
     options = Options(**shared)
     one_of("kind", kind, ("difference", "ratio", "odds_ratio"))

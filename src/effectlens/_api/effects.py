@@ -3,16 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
+from effectlens._answers.model.curves import METHODS, compute_effects, plan_combined
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._data.plan import GridOptions
 from effectlens._errors import InputError, worded
 from effectlens._limits import BINS, GRID_POINTS, require_within
+from effectlens._problem.options import Options, one_of, whole_number
+from effectlens._problem.selection import as_list
+from effectlens._problem.study import Study
+from effectlens._questions.plans import plan_features
 from effectlens._results.effects import Effects
-from effectlens._study.curves import METHODS, compute_effects, plan_combined, plan_features
-from effectlens._study.options import Options, one_of, whole_number
-from effectlens._study.selection import as_list
-from effectlens._study.study import Study
 
 
 @with_shared_options()
@@ -100,7 +101,7 @@ def effects(
     combined = plan_combined(study, grids, order_levels=walked)
     if "reference" in chosen:
         # Here, so that importing effectlens does not load SciPy's solvers.
-        from effectlens._analysis.reference.curves import effects_with_reference
+        from effectlens._answers.curves import effects_with_reference
 
         return effects_with_reference(study, plans, combined, chosen, ice_rows)
     return compute_effects(study, plans, chosen, ice_rows, combined=combined)

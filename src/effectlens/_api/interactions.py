@@ -6,8 +6,8 @@ from effectlens._analysis.interactions.strengths import measure_interactions
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError
+from effectlens._problem.options import Options
 from effectlens._results.interactions import Interactions
-from effectlens._study.options import Options
 
 _AUTOMATIC_ROWS = 2_000
 

@@ -11,8 +11,8 @@ from effectlens._models.adapt import adapt
 from effectlens._models.libraries import model_library
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.respelt import as_saved
-from effectlens._study.options import Options
-from effectlens._study.study import Study
+from effectlens._problem.options import Options
+from effectlens._problem.study import Study
 from effectlens._types import Label
 
 _QUANTITIES = {

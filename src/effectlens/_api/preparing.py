@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from effectlens._data.intake import is_dask
-from effectlens._study.codes import undeclared_codes, with_target_apart
-from effectlens._study.index_order import other_orders
-from effectlens._study.local_rows import LocalRows
-from effectlens._study.options import Options, Reach
-from effectlens._study.study import Rows, Study, set_aside_unread, study_of
-from effectlens._study.training_rows import with_training_rows
-from effectlens._study.undeclared import find_undeclared
+from effectlens._problem.codes import undeclared_codes, with_target_apart
+from effectlens._problem.index_order import other_orders
+from effectlens._problem.local_rows import LocalRows
+from effectlens._problem.options import Options, Reach
+from effectlens._problem.study import Rows, Study, set_aside_unread, study_of
+from effectlens._problem.training_rows import with_training_rows
+from effectlens._problem.undeclared import find_undeclared
 
 AUTOMATIC_ROWS = 20_000
 

@@ -5,8 +5,8 @@ from typing import Any, Unpack
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
+from effectlens._problem.options import Options, whole_number
 from effectlens._results.regions import Regions
-from effectlens._study.options import Options, whole_number
 
 _AUTOMATIC_ROWS = 10_000
 

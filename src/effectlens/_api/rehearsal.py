@@ -6,8 +6,8 @@ from typing import Any, Unpack
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError
+from effectlens._problem.options import Options, whole_number
 from effectlens._results.rehearsal import Rehearsal
-from effectlens._study.options import Options, whole_number
 
 
 @with_shared_options(max_rows="auto")

@@ -4,15 +4,15 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Unpack
 
+from effectlens._answers.model.sizes import require_real_groups
 from effectlens._api.diagnose import check_refits, check_tolerance
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._messages import LANGUAGES
+from effectlens._problem.options import Options, one_of
+from effectlens._problem.sharing import without_lone_rows, without_rare_features
 from effectlens._results.diagnosis import TOLERANCE
 from effectlens._results.report import Report
-from effectlens._study.options import Options, one_of
-from effectlens._study.sharing import without_lone_rows, without_rare_features
-from effectlens._study.sizes import require_real_groups
 
 
 @with_shared_options(max_rows="auto")
@@ -58,7 +58,7 @@ def report(
     Report
     """
     # Here, so that importing effectlens does not load SciPy's solvers.
-    from effectlens._analysis.report_parts import build_report
+    from effectlens._analysis.report.parts import build_report
 
     check_refits(refits)
     check_tolerance(tolerance)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
+from effectlens._problem.options import MaxRows, Options
 from effectlens._progress import Progress, whole_call
-from effectlens._study.options import MaxRows, Options
 from effectlens._types import Label, Scale
 
 Parameters = ParamSpec("Parameters")

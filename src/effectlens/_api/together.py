@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from effectlens._errors import InputError, listing, worded
+from effectlens._problem.selection import as_list
 from effectlens._results.together import Together
-from effectlens._study.selection import as_list
 
 
 def together(*features: Any) -> Together:

@@ -10,10 +10,10 @@ from effectlens._api.preparing import read_rows
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._data.intake import is_dask
 from effectlens._errors import InputError
+from effectlens._problem.options import Options
+from effectlens._problem.selection import as_list
+from effectlens._problem.study import study_of
 from effectlens._results.what_if import WhatIf
-from effectlens._study.options import Options
-from effectlens._study.selection import as_list
-from effectlens._study.study import study_of
 from effectlens._types import Ints
 
 _MOST_ROWS = 1000

@@ -30,9 +30,9 @@ from effectlens._io.tables.folder import is_folder
 from effectlens._io.tables.labels import find_column, find_columns
 from effectlens._io.tables.options import DATE_ORDERS, ReadOptions
 from effectlens._io.tables.table import read_table
+from effectlens._problem.options import Options
 from effectlens._results.contrasts import also_not_controlled
 from effectlens._results.frozen import Frozen
-from effectlens._study.options import Options
 
 Held = TypeVar("Held", bound=Frozen)
 

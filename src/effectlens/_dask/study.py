@@ -28,13 +28,13 @@ from effectlens._messages import Message, message
 from effectlens._models.missing_codes import declared_codes
 from effectlens._models.missing_text import columns_trained_on_none
 from effectlens._models.predictor import Predictor
-from effectlens._study.formula import formula_categories
-from effectlens._study.local_rows import LocalRows, rescaled, without_code
-from effectlens._study.options import Options, Reach, whole_number
-from effectlens._study.selection import Columns, GroupSource, categorical_names, group_source, level_orders
-from effectlens._study.study import Evidence, Rows, Study
-from effectlens._study.target import with_target
-from effectlens._study.viewing import names_recoded, plan_view
+from effectlens._problem.formula import formula_categories
+from effectlens._problem.local_rows import LocalRows, rescaled, without_code
+from effectlens._problem.options import Options, Reach, whole_number
+from effectlens._problem.selection import Columns, GroupSource, categorical_names, group_source, level_orders
+from effectlens._problem.study import Evidence, Rows, Study
+from effectlens._problem.target import with_target
+from effectlens._problem.viewing import names_recoded, plan_view
 from effectlens._types import Ints, Label
 
 # The sample that grids are planned on. A table that fits gets exactly the plan of a local one.

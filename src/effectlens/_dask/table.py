@@ -23,8 +23,8 @@ from effectlens._data.groups import Grouping
 from effectlens._data.intake import as_weights, is_dask
 from effectlens._errors import InputError
 from effectlens._messages import Message, message
+from effectlens._problem.options import Options
 from effectlens._sampling import key_limit, row_keys
-from effectlens._study.options import Options
 from effectlens._types import Floats, Ints, Label
 
 

@@ -1,6 +1,6 @@
 """Rows of the table, with everything else that is known per row."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -112,3 +112,11 @@ class Block:
         """2 x groups: what the standard error of a weighted mean needs."""
         squares = np.bincount(self.group_codes(), self.squared_weights, self.n_groups)
         return np.stack([self.group_weights(), squares])
+
+
+def group_rows(block: Block) -> Iterator[Block]:
+    if block.groups is None:
+        yield block
+        return
+    for group in range(block.n_groups):
+        yield replace(block.take(np.flatnonzero(block.groups == group)), groups=None, n_groups=1)

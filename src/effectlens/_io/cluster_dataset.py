@@ -26,7 +26,7 @@ from effectlens._io.tables.folder import read_folder
 from effectlens._io.tables.labels import find_columns
 from effectlens._io.tables.options import ReadOptions
 from effectlens._messages import message
-from effectlens._study.options import Options
+from effectlens._problem.options import Options
 
 _MOST_SAMPLE_ROWS = 200_000
 _PARTITIONS_PER_THREAD = 4

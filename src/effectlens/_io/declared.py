@@ -14,7 +14,7 @@ from effectlens._data.undeclared.spikes import find_codes, find_target_code
 from effectlens._errors import InputError
 from effectlens._io.tables.labels import find_column, find_columns
 from effectlens._models.transforms import TRANSFORMS
-from effectlens._study.codes import target_note
+from effectlens._problem.codes import target_note
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from effectlens._errors import InputError, unknown
+from effectlens._problem.options import Options, whole_number
+from effectlens._problem.selection import as_list
 from effectlens._progress import Progress, progress_bar
 from effectlens._results.benchmark import Benchmark, Run
-from effectlens._study.options import Options, whole_number
-from effectlens._study.selection import as_list
 from effectlens.benchmark._catalogue import SCENARIOS
 from effectlens.benchmark._models import contenders
 from effectlens.benchmark._resuming import Checkpoints, saved_runs

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, unknown
-from effectlens._study.options import one_of, whole_number
+from effectlens._problem.options import one_of, whole_number
 from effectlens._types import Floats, Label
 
 TRUTHS = ("pd", "ale", "marginal")

@@ -21,22 +21,22 @@ import numpy as np
 from scipy.linalg import orth
 from scipy.special import stdtrit
 
-from effectlens._analysis.dependence.partners import Partners
-from effectlens._analysis.diagnosis.thresholds import NEGLIGIBLE
-from effectlens._analysis.reference.answers import Answers, ask_data
-from effectlens._analysis.reference.contrasts import contrasts_of
-from effectlens._analysis.reference.correction import Estimates
-from effectlens._analysis.reference.curves import reference_curve
-from effectlens._analysis.reference.model_moves import least_for_contrasts
-from effectlens._analysis.reference.questions import NumberQuestion, Question, usual_question
+from effectlens._answers.answers import Answers, ask_data
+from effectlens._answers.contrasts import contrasts_of
+from effectlens._answers.curves import reference_curve
+from effectlens._answers.model.budget import claim, is_limited, stage
+from effectlens._answers.model.curves import compute_effects, least_for_curves
+from effectlens._answers.model.moves import least_for_contrasts
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, row_shares
+from effectlens._dependence.partners import Partners
 from effectlens._errors import about_model
+from effectlens._inference.estimates import Estimates
+from effectlens._judgement.thresholds import NEGLIGIBLE
 from effectlens._messages import Message, message
+from effectlens._problem.study import Study
+from effectlens._questions.questions import NumberQuestion, Question, usual_question
 from effectlens._results.comparison import Comparison
-from effectlens._study.budget import claim, is_limited, stage
-from effectlens._study.curves import compute_effects, least_for_curves
-from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Label
 
 _LEVEL = 0.95

@@ -7,6 +7,8 @@ import numpy as np
 
 from effectlens._analysis.comparison.against_data import beside_data, claim_beside_data
 from effectlens._analysis.screening import screened
+from effectlens._answers.model.budget import claim, is_limited, stage
+from effectlens._answers.model.curves import compute_effects, least_for_curves
 from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.level_order import LevelSimilarity
@@ -16,13 +18,12 @@ from effectlens._messages import message
 from effectlens._models.libraries import model_name
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.respelt import as_saved
+from effectlens._problem.sharing import shareable
+from effectlens._problem.study import Study
 from effectlens._progress import portion
+from effectlens._questions.plans import coded_features, plan_features
 from effectlens._results.comparison import Comparison, FeatureComparison
 from effectlens._results.effects import Effects
-from effectlens._study.budget import claim, is_limited, stage
-from effectlens._study.curves import coded_features, compute_effects, least_for_curves, plan_features
-from effectlens._study.sharing import shareable
-from effectlens._study.study import Study
 from effectlens._types import Floats, Label
 
 # Sums of trees differ in their last digits, which is no disagreement.

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from effectlens._analysis.additive.curves import TermCurve, term_curve
-from effectlens._analysis.additive.fit import fit_additive
-from effectlens._analysis.additive.planning import FLEXIBLE_COLUMNS, plan_design
-from effectlens._analysis.diagnosis.point_weights import PointWeights
 from effectlens._data.plan import FeaturePlan
+from effectlens._fitting.curves import TermCurve, term_curve
+from effectlens._fitting.fit import fit_additive
+from effectlens._fitting.planning import FLEXIBLE_COLUMNS, plan_design
+from effectlens._judgement.point_weights import PointWeights
 from effectlens._messages import Message
+from effectlens._problem.study import Study
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
-from effectlens._study.study import Study
 from effectlens._types import Floats, Label
 
 

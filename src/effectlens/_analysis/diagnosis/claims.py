@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from effectlens._analysis.diagnosis.refits import FEWEST_HELD_OUT, LOSS_SPLITS, REFIT_METHODS
-from effectlens._analysis.reference.model_moves import least_for_contrasts
-from effectlens._analysis.reference.questions import Question
 from effectlens._analysis.refitting import refit_cost
+from effectlens._answers.model.budget import claim
+from effectlens._answers.model.curves import least_for_curves
+from effectlens._answers.model.moves import least_for_contrasts
+from effectlens._answers.model.sampled_curves import UNIT_ROWS
 from effectlens._data.plan import FeaturePlan
 from effectlens._estimators.ale import Ale
 from effectlens._estimators.sampled.binned import FEWEST_PER_BIN
-from effectlens._study.budget import claim
-from effectlens._study.curves import least_for_curves
-from effectlens._study.sampled_curves import UNIT_ROWS
-from effectlens._study.study import Study
+from effectlens._problem.study import Study
+from effectlens._questions.questions import Question
 
 # The fewest rows for the additive fit, and for finding the column that explains a spread.
 FEWEST_PREDICTED, FEWEST_SPLIT = 500, 200

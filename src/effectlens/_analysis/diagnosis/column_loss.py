@@ -13,7 +13,7 @@ from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.table import Fill
 from effectlens._models.adapter import PROBABILITY_FLOOR
 from effectlens._moments import ratio
-from effectlens._study.study import Study
+from effectlens._problem.study import Study
 from effectlens._types import Floats, Ints
 
 # Column positions, ascending: one to drop, or several to merge.

@@ -7,9 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._analysis.dependence.partners import DEPENDENT
-from effectlens._analysis.diagnosis import thresholds
-from effectlens._analysis.diagnosis.checks import heterogeneity, run_checks
 from effectlens._analysis.diagnosis.claims import FEWEST_SPLIT, split_cost
 from effectlens._analysis.diagnosis.column_loss import Variant
 from effectlens._analysis.diagnosis.expectations import (
@@ -19,29 +16,32 @@ from effectlens._analysis.diagnosis.expectations import (
     read_expectations,
 )
 from effectlens._analysis.diagnosis.measure import MeasuredFeatures, as_kept, measure_features
-from effectlens._analysis.diagnosis.measurements import Measurements
 from effectlens._analysis.diagnosis.refits import REFIT_METHODS, Refitted, run_refits, summarise
-from effectlens._analysis.diagnosis.verdict import decide
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.regions.rule_tree import region_bins
 from effectlens._analysis.regions.search import SplitSearch
+from effectlens._answers.model.budget import affordable, is_limited, part, stage
+from effectlens._answers.model.combined import CombinedPlans
+from effectlens._answers.model.curves import compute_effects
 from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
+from effectlens._dependence.partners import DEPENDENT
 from effectlens._estimators.ale import local_effects
 from effectlens._estimators.joint_ale import plan_joint
+from effectlens._judgement import thresholds
+from effectlens._judgement.checks import heterogeneity, run_checks
+from effectlens._judgement.measurements import Measurements
+from effectlens._judgement.verdict import decide
 from effectlens._messages import Message, message
 from effectlens._models.cloning import RefitRefused
+from effectlens._problem.study import Study
+from effectlens._problem.undeclared import shortened
 from effectlens._progress import portion
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import TOLERANCE, Diagnosis, FeatureDiagnosis, Finding, LossChange
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
 from effectlens._sampling import sample_rows
-from effectlens._study.budget import affordable, is_limited, part, stage
-from effectlens._study.combined import CombinedPlans
-from effectlens._study.curves import compute_effects
-from effectlens._study.study import Study
-from effectlens._study.undeclared import shortened
 from effectlens._types import Label
 
 _METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")

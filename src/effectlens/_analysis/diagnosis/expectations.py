@@ -12,24 +12,24 @@ from typing import Any, get_args
 
 import numpy as np
 
-from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.measure import MeasuredFeatures
-from effectlens._analysis.diagnosis.measurements import Measurements
-from effectlens._analysis.reference.asking import by_feature
-from effectlens._analysis.reference.moves import label_of
+from effectlens._answers.model.budget import affordable, claim, is_limited, stage
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import Axis, FeaturePlan, GridOptions, place_among
 from effectlens._errors import InputError, worded
+from effectlens._judgement import thresholds
+from effectlens._judgement.measurements import Measurements
 from effectlens._messages import Message, message
 from effectlens._moments import ratio
+from effectlens._problem.options import one_of
+from effectlens._problem.study import Study
+from effectlens._questions.asking import by_feature
+from effectlens._questions.moves import label_of
+from effectlens._questions.plans import plan_features
 from effectlens._results.contrast_table import value_texts
 from effectlens._results.diagnosis import Direction, Expectation, Finding, InData
 from effectlens._sampling import sample_rows
-from effectlens._study.budget import affordable, claim, is_limited, stage
-from effectlens._study.curves import plan_features
-from effectlens._study.options import one_of
-from effectlens._study.study import Study
 from effectlens._types import Floats, Label
 
 CODE = "expectation_violated"

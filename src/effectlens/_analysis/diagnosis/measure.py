@@ -5,30 +5,31 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from effectlens._analysis.dependence.partners import Partners
 from effectlens._analysis.diagnosis.additive_curves import AdditiveCurves, additive_curves
 from effectlens._analysis.diagnosis.claims import claim_refits, claim_stages
-from effectlens._analysis.diagnosis.measurements import Measurements
-from effectlens._analysis.diagnosis.point_weights import PointWeights
-from effectlens._analysis.reference.answers import Answers, ask_data
-from effectlens._analysis.reference.contrasts import contrasts_of
-from effectlens._analysis.reference.curves import reference_curve
-from effectlens._analysis.reference.notes import independence
-from effectlens._analysis.reference.questions import usual_question
+from effectlens._answers.answers import Answers, ask_data
+from effectlens._answers.contrasts import contrasts_of
+from effectlens._answers.curves import reference_curve
+from effectlens._answers.model.budget import is_limited, predictable, stage
+from effectlens._answers.model.costs import expect_rows
+from effectlens._answers.model.curves import compute_effects
+from effectlens._answers.notes import independence
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
+from effectlens._dependence.partners import Partners
 from effectlens._engines.choice import choose_engine
+from effectlens._judgement.measurements import Measurements
+from effectlens._judgement.point_weights import PointWeights
 from effectlens._messages import Message
 from effectlens._moments import usual_spread
+from effectlens._problem.study import Study
 from effectlens._progress import portion, progress_bar
+from effectlens._questions.plans import plan_features
+from effectlens._questions.questions import usual_question
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
 from effectlens._sampling import sample_rows
-from effectlens._study.budget import is_limited, predictable, stage
-from effectlens._study.costs import expect_rows
-from effectlens._study.curves import compute_effects, plan_features
-from effectlens._study.study import Study
 from effectlens._types import Floats, Label
 
 GRID = GridOptions(resolution=40, bins=40)

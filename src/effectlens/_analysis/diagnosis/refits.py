@@ -7,18 +7,18 @@ import numpy as np
 from scipy.special import stdtrit
 
 from effectlens._analysis.diagnosis.column_loss import LossMeter, Variant
-from effectlens._analysis.diagnosis.thresholds import FRESH_SAMPLES, REFIT_SHARE
 from effectlens._analysis.refitting import Refitter, refit_cost, split_rows
+from effectlens._answers.model.budget import allowance, at_most, charging, is_limited
+from effectlens._answers.model.curves import compute_effects, least_for_curves
 from effectlens._data.plan import FeaturePlan
 from effectlens._executors.executor import LocalExecutor
+from effectlens._judgement.thresholds import FRESH_SAMPLES, REFIT_SHARE
 from effectlens._moments import ratio
 from effectlens._progress import Progress, progress_bar
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import LossChange, Refits
 from effectlens._results.effects import Effects
 from effectlens._sampling import sample_rows
-from effectlens._study.budget import allowance, at_most, charging, is_limited
-from effectlens._study.curves import compute_effects, least_for_curves
 from effectlens._types import Floats
 
 REFIT_METHODS = ("pd", "ale")

@@ -9,19 +9,20 @@ import numpy as np
 
 from effectlens._analysis.interactions.ale_strength import ale_strength
 from effectlens._analysis.interactions.friedman_h import FEWEST_PARTNERS, Swaps
+from effectlens._answers.model.budget import affordable, allowance, is_limited
+from effectlens._answers.model.combined import pair_side
+from effectlens._answers.model.costs import expect_rows
+from effectlens._answers.model.curves import plan_pairs
 from effectlens._data.columns import Column
 from effectlens._data.plan import GridOptions
 from effectlens._executors.executor import block_slices
 from effectlens._executors.local import ordered_map
 from effectlens._messages import Message, message
 from effectlens._moments import ratio
+from effectlens._problem.study import Study
 from effectlens._progress import progress_bar
+from effectlens._questions.plans import plan_features
 from effectlens._results.interactions import Interaction, Interactions
-from effectlens._study.budget import affordable, allowance, is_limited
-from effectlens._study.combined import pair_side
-from effectlens._study.costs import expect_rows
-from effectlens._study.curves import plan_features, plan_pairs
-from effectlens._study.study import Study
 from effectlens._types import Floats
 
 _FEWEST_PAIRS = 15
@@ -136,7 +137,7 @@ def _marked_if_dependent(study: Study, entries: list[Interaction]) -> list[Inter
     if not marked:
         return entries
     # Here, as it loads numba.
-    from effectlens._analysis.dependence.partners import Partners
+    from effectlens._dependence.partners import Partners
 
     columns = tuple(column for column in study.selection.columns if column.name in marked)
     plans = plan_features(replace(study, features=columns), GridOptions(resolution=2), order_levels=False)

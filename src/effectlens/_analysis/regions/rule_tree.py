@@ -7,6 +7,8 @@ import numpy as np
 
 from effectlens._analysis.regions.cells import Cells
 from effectlens._analysis.regions.search import Changes, SplitSearch
+from effectlens._answers.model.budget import affordable
+from effectlens._answers.model.costs import expect_rows
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._estimators.ale import Ale, local_effects, local_sums
 from effectlens._estimators.coverage import Coverage
@@ -15,14 +17,12 @@ from effectlens._executors.executor import block_slices
 from effectlens._executors.local import ordered_map
 from effectlens._messages import Message, message
 from effectlens._moments import ratio
+from effectlens._problem.study import Study
 from effectlens._progress import progress_bar
+from effectlens._questions.plans import plan_features
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
 from effectlens._results.regions import Region, Regions
-from effectlens._study.budget import affordable
-from effectlens._study.costs import expect_rows
-from effectlens._study.curves import plan_features
-from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Ints
 
 _FEATURES_AT_ONCE = 32

@@ -16,8 +16,8 @@ from effectlens._analysis.regions.screen import Screen
 from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan
 from effectlens._moments import Moments, ratio
+from effectlens._problem.study import Study
 from effectlens._sampling import row_keys
-from effectlens._study.study import Study
 from effectlens._types import Bools, Floats, Ints
 
 _FOLDS = 4

@@ -4,28 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from effectlens._analysis.additive.curves import term_covariance, term_curve
-from effectlens._analysis.additive.planning import plan_design
-from effectlens._analysis.dependence.partners import Partners
-from effectlens._analysis.diagnosis import thresholds
 from effectlens._analysis.diagnosis.measure import GRID
-from effectlens._analysis.diagnosis.measurements import is_clear
-from effectlens._analysis.diagnosis.point_weights import PointWeights, central_weights
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.rehearsal.simulated_truth import (
     SimulatedTruth,
     SimulatedTruthEngine,
     simulated_truth,
 )
+from effectlens._answers.model.curves import compute_effects
 from effectlens._data.plan import FeaturePlan, row_shares
+from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import LocalExecutor
+from effectlens._fitting.curves import term_covariance, term_curve
+from effectlens._fitting.planning import plan_design
+from effectlens._judgement import thresholds
+from effectlens._judgement.measurements import is_clear
+from effectlens._judgement.point_weights import PointWeights, central_weights
 from effectlens._messages import Message, message
+from effectlens._problem.study import Study
 from effectlens._progress import Progress, progress_bar
+from effectlens._questions.plans import plan_features
 from effectlens._results.effects import Effects
 from effectlens._results.rehearsal import METHODS, Recovery, Rehearsal
-from effectlens._study.curves import compute_effects, plan_features
-from effectlens._study.study import Study
 from effectlens._types import Floats
 
 # Above this, a large term is worth rehearsing even if the data cannot tell it from a partner's.

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from effectlens._analysis.additive.design import Design
-from effectlens._analysis.additive.fit import AdditiveFit, Link, fit_additive, inverse_link
-from effectlens._analysis.additive.planning import FEWEST_EVENTS, FEWEST_ROWS
 from effectlens._data.block import Block
 from effectlens._data.intake import as_numbers
 from effectlens._engines.engine import Move
 from effectlens._engines.predict import PredictEngine
 from effectlens._errors import InputError
+from effectlens._fitting.design import Design
+from effectlens._fitting.fit import AdditiveFit, Link, fit_additive, inverse_link
+from effectlens._fitting.planning import FEWEST_EVENTS, FEWEST_ROWS
 from effectlens._moments import ratio
-from effectlens._study.study import Study
+from effectlens._problem.study import Study
 from effectlens._types import Floats, Ints, Label
 
 # Rows with a like mean, which trade their relative errors.

@@ -21,9 +21,9 @@ from effectlens._io.notes import note
 from effectlens._io.tables.labels import parse_booleans
 from effectlens._models.pipelines import times_as_days
 from effectlens._models.transforms import Transform
+from effectlens._problem.selection import Columns
+from effectlens._problem.target import class_indicators
 from effectlens._results.score import ModelScore
-from effectlens._study.selection import Columns
-from effectlens._study.target import class_indicators
 from effectlens._types import Bools, Ints
 
 _MOST_LEVELS = 255  # The estimator's own limit.

@@ -1,1 +1,0 @@
-"""One penalised additive fit, and the `additive` and `reference` curves that come from it."""

@@ -1,0 +1,267 @@
+"""Computing a report's parts, all from one preparation of the model and the rows."""
+
+import platform
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from effectlens._analysis.diagnosis.diagnose import Examination
+from effectlens._analysis.interactions.strengths import measure_interactions
+from effectlens._analysis.refitting import Fit, Refitter, refit_cost, split_rows
+from effectlens._analysis.regions.rule_tree import find_regions
+from effectlens._analysis.report.contrasts import group_effects, joint_effects
+from effectlens._analysis.report.variables import (
+    Prepare,
+    beside,
+    hidden_variables,
+    variable_effects,
+    with_variables,
+)
+from effectlens._analysis.score import measure, measure_quantile, measure_ranking
+from effectlens._analysis.screening import screened
+from effectlens._answers.model.budget import allowance, claim, is_limited, stage
+from effectlens._answers.model.combined import pair_side
+from effectlens._answers.model.curves import compute_effects, plan_combined
+from effectlens._data.backing import FEWEST_ROWS
+from effectlens._data.event_times import EventTimes
+from effectlens._data.plan import GridOptions
+from effectlens._errors import EffectLensError, ModelError
+from effectlens._messages import Message, message
+from effectlens._models.adapt import adapt
+from effectlens._models.cloning import RefitRefused
+from effectlens._models.libraries import defining_package, model_name
+from effectlens._models.pipelines import split_pipeline
+from effectlens._models.predictor import probe
+from effectlens._problem.meaning import interpreted
+from effectlens._problem.selection import choose_features
+from effectlens._problem.study import Study
+from effectlens._problem.target import target_names, with_target
+from effectlens._progress import portion
+from effectlens._results import highlights
+from effectlens._results.contrasts import Contrasts
+from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.effects import Effects
+from effectlens._results.report import Report
+from effectlens._results.score import ModelScore
+from effectlens._results.together import Together
+from effectlens._sampling import sample_rows
+from effectlens._types import Ints, Label
+from effectlens._version import __version__
+
+Part = TypeVar("Part")
+
+_INTERACTION_ROWS = 2_000
+_FEWEST_ROWS_FOR_PAIRS = 50
+_DRAWN_PAIRS, _COSTLY_PAIR_SIDE = 2, 10
+_TRAINING_SHARE = 0.8
+_FEWEST_SCORED = 200
+# Of the budget, where the diagnosis has 1. A part for which that is too little is left out, with a note.
+_SHARES = {"interactions": 0.2, "joints": 0.03, "pairs": 0.08, "regions": 0.08}
+_LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
+
+
+def build_report(
+    study: Study,
+    with_groups: Study | None,
+    prepare: Prepare,
+    *,
+    refits: int,
+    fit: Fit | None,
+    language: str,
+    tolerance: float,
+) -> Report:
+    model, options = study.predictor.model, study.options
+    checked = _sampled(study, study.checked_rows)
+    refitter = Refitter(checked, fit) if refits else None
+    for name, share in (_SHARES | ({} if with_groups is None else {"grouped": 0.3})).items():
+        claim(study, name, 0, share)
+    if study.undeclared.dummies or study.undeclared.relations:
+        claim(study, "variables", 2 * study.trial_rows, 0.1)
+    claim(study, "score", study.trial_rows + _FEWEST_SCORED + (refit_cost(checked) if refits else 0), 0.02)
+    # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
+    with portion(0.75 / (1 + refits)):
+        examination = Examination(study, tolerance, refits)
+    with portion(0.9 if refits and fit is None else 0.1):
+        diagnosis = examination.diagnosis(refits if fit is None else 0, None)
+    parts = _Parts(study, examination, diagnosis)
+    with portion(0.1 if refits and fit is not None else 0.9):
+        computed = parts.compute(with_groups, prepare)
+    if refitter is not None and fit is not None:
+        diagnosis = examination.diagnosis(refits, fit)
+    # A model whose refits were refused is scored as it is.
+    with stage(study, "score"):
+        score = parts.score(checked, refitter if diagnosis.n_refits else None, refits)
+    estimator = split_pipeline(model)[1]
+    report = Report(
+        diagnosis=diagnosis if parts.variables is None else with_variables(diagnosis, parts.variables[1]),
+        score=score,
+        language=language,
+        model_name=model_name(estimator),
+        rows_given=study.rows_given,
+        weighted=options.sample_weight is not None,
+        versions=_versions(estimator),
+        notes=(*diagnosis.notes, *parts.notes),
+        fewest_rows=FEWEST_ROWS,
+        **computed,
+    )
+    return screened(report, with_groups or study)
+
+
+def _sampled(study: Study, rows: int | None) -> Study:
+    return study.on_rows(sample_rows(study.rows.ids, rows, study.options.random_state))
+
+
+def _only(study: Study, features: Any) -> Study:
+    selection, _ = choose_features(study.columns, features, None, combined=True)
+    return replace(study, features=selection.singles, selection=selection)
+
+
+@dataclass
+class _Parts:
+    """What a report adds to the diagnosis."""
+
+    study: Study
+    examination: Examination
+    diagnosis: Diagnosis
+    notes: list[Message] = field(default_factory=list)
+    variables: tuple[Effects, Contrasts] | None = None
+
+    def compute(self, with_groups: Study | None, prepare: Prepare) -> dict[str, Any]:
+        entries = highlights.detailed_entries(self.diagnosis)
+        names = list(dict.fromkeys(entry.feature for entry in entries))
+        uneven = list(dict.fromkeys(entry.feature for entry in entries if "heterogeneous" in entry.warnings))
+        correlated = highlights.correlated_groups(self.diagnosis)
+        interactions = self._attempt(
+            "interactions",
+            lambda own: measure_interactions(self._sample(own, _INTERACTION_ROWS)),
+            names if len(names) > 1 and self.study.rows.n_rows >= _FEWEST_ROWS_FOR_PAIRS else [],
+        )
+        pairs = [] if interactions is None else highlights.notable_pairs(interactions, self.diagnosis)
+        by = with_groups and with_groups.grouping and with_groups.grouping.column.name
+        examination = self.examination
+        joints = self._attempt("joints", partial(joint_effects, examination), self._joints(correlated))
+        if hidden := hidden_variables(self.study, examination.features.answers.inseparable):
+            self.variables = self._attempt(
+                "variables", partial(variable_effects, self.study, prepare), hidden
+            )
+            joints = beside(joints, self.variables)
+        grouped = with_groups and self._attempt(
+            "grouped",
+            lambda own: group_effects(examination, _only(with_groups, own)),
+            [name for name in names if name != by],
+        )
+        return {
+            "correlated": correlated,
+            "joints": joints and joints[0],
+            "joint_contrasts": joints and joints[1],
+            "interactions": interactions,
+            "pairs": self._attempt("pairs", self._pairs, [pair.features for pair in pairs[:_DRAWN_PAIRS]]),
+            "regions": self._attempt(
+                "regions",
+                lambda own: find_regions(_only(examination.sample, own), 2, examination.splits),
+                uneven,
+            ),
+            "grouped": grouped and grouped[0],
+            "group_contrasts": grouped and grouped[1],
+        }
+
+    def score(self, study: Study, refitter: Refitter | None, split: int) -> ModelScore | None:
+        seed, rows, held_out = study.options.random_state, np.arange(study.rows.n_rows), None
+        if refitter is not None:
+            training, others = split_rows(study, _TRAINING_SHARE, seed, split)
+            try:
+                study, rows, held_out = refitter.refit(training, seed), others, True
+            except RefitRefused as refusal:
+                self.notes.append(message("notes.score_not_held_out", cause=refusal.note.values["cause"]))
+        try:
+            return _score(study, rows, held_out=held_out)
+        except ModelError as error:
+            self.notes.append(message("notes.score_failed", cause=str(error)))
+            return None
+
+    def _attempt(self, part: str, compute: Callable[[list[Any]], Part], features: list[Any]) -> Part | None:
+        try:
+            with portion(0.4), stage(self.study, part):
+                return compute(features) if features else None
+        except EffectLensError as error:
+            # A model that serves every feature alone can still refuse a combination.
+            self.notes.append(
+                message("report.part_failed", part=message(f"report.part_{part}"), cause=str(error))
+            )
+            return None
+
+    def _sample(self, features: list[Any], rows: int) -> Study:
+        return _only(_sampled(self.study, rows), features)
+
+    def _joints(self, groups: Sequence[tuple[Label, ...]]) -> list[Together]:
+        """The inseparable groups, and the correlated ones."""
+        loose = (Together(own) for own in groups if not self.study.undeclared.tied_to(own[0]))
+        return list(dict.fromkeys((*self.examination.features.answers.inseparable, *loose)))
+
+    def _pairs(self, pairs: list[Any]) -> Effects:
+        # Coarser than an analyst's, as a cell of a few rows is left blank.
+        study, side = _only(self.study, pairs), pair_side(self.study.rows.n_rows / 3)
+        options = GridOptions(resolution=side, bins=side)
+        if self.examination.features.is_slow:
+            # Each cell of PD costs a pass through the model.
+            study = _only(_sampled(self.study, _INTERACTION_ROWS), pairs)
+            options = replace(options, resolution=min(side, _COSTLY_PAIR_SIDE))
+        return compute_effects(study, (), ("pd", "ale"), combined=plan_combined(study, options))
+
+
+def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | None:
+    """Of all the model's outputs on the response scale, whichever the curves are for."""
+    if study.y is None or study.standing.mismatched:
+        return None
+    rows = rows[study.y.iloc[rows].notna().all(axis=1).to_numpy()]
+    if not len(rows):
+        return None
+    table, few = study.rows.table, rows[:10]
+    names = target_names(study.y)
+    try:
+        adapt(study.predictor.model, "response")
+    except EffectLensError:
+        # A classifier that has a margin only.
+        return None
+    predictor = probe(study.predictor.model, "response", table.build(few, {}), len(few), names)
+    predictor = interpreted(predictor, study.rows, study.y, replace(study.options, survival_at=None))
+    if is_limited(study):
+        rows = rows[sample_rows(study.rows.ids[rows], allowance(study, 0), study.options.random_state)]
+    block, kind = with_target(study.rows.take(rows), study.y.iloc[rows], predictor), predictor.meaning.kind
+    is_same = study.predictor.scale == "response" and study.predictor.outputs == predictor.outputs
+    if is_same and study.engine.name == "predict" and study.options.survival_at is None:
+        # The engine remembers them.
+        predicted = study.engine.predict(block)
+    else:
+        predicted = predictor(table.build(rows, {}), len(rows))
+    if study.rows.y is None:
+        # A plain function does not say whether it rises or falls with the risk.
+        risks = -predicted[:, 0] if kind == "time" else predicted[:, 0]
+        is_risk = predictor.meaning.is_risk_or_score
+        return measure_ranking(EventTimes.of(study.y.iloc[rows]), risks, held_out) if is_risk else None
+    if (y := block.y) is None or kind == "score":
+        return None
+    if study.y.shape[1] == 1 < y.shape[1] and not np.allclose(y.sum(axis=1), 1):
+        # One target for several outputs, such as quantiles.
+        return None
+    # Shares, and several labels at once, are scored as numbers.
+    classes = (
+        predictor.adapter.quantity == "probability" and study.y.shape[1] == 1 and np.isin(y, (0, 1)).all()
+    )
+    if len(levels := predictor.meaning.levels) == 1 and levels != (0.5,):
+        return measure_quantile(y[:, 0], predicted[:, 0], block.weights, levels[0], held_out)
+    rates = block.exposure is not None
+    return measure(y, predicted, block.weights, classes=bool(classes), held_out=held_out, rates=rates)
+
+
+def _versions(estimator: Any) -> dict[str, str]:
+    library = defining_package(estimator)
+    versions = {"effectlens": __version__, "Python": platform.python_version()}
+    for module, name in ({library: library} | _LIBRARIES).items():
+        if isinstance(version := getattr(sys.modules.get(module), "__version__", None), str):
+            versions[name] = str(version)
+    return versions

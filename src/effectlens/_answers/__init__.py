@@ -1,0 +1,1 @@
+"""The model's and the data's answers to the same questions."""

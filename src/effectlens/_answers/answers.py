@@ -1,0 +1,230 @@
+"""Putting questions to the data and to the model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from effectlens._answers.data.gaps import Needed, needed_partners
+from effectlens._answers.data.leaks import computed_from_target
+from effectlens._answers.data.reference import OutputEstimates, Reference
+from effectlens._answers.model.budget import is_limited
+from effectlens._answers.model.moves import model_effects
+from effectlens._data.block import Block, group_rows
+from effectlens._data.columns import Column
+from effectlens._dependence.partners import Partners
+from effectlens._inference.estimates import Estimates
+from effectlens._messages import Message, message
+from effectlens._moments import standardised
+from effectlens._problem.study import Study
+from effectlens._problem.target import target_names
+from effectlens._problem.undeclared import shortened
+from effectlens._questions.paths import Path
+from effectlens._questions.questions import NumberQuestion, Question
+from effectlens._results.together import Together
+from effectlens._types import ContrastKind, Floats, Label
+
+# With more of the rows in its pooled levels, a category cannot be held fixed.
+_MOST_POOLED = 0.05
+_COLLINEAR_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Lists are by group, then by output for the data and by question for the paths and the model."""
+
+    study: Study
+    questions: tuple[Question, ...]
+    kind: ContrastKind
+    rows: list[Block]
+    paths: list[list[Path]]
+    reference: Reference | None
+    data: list[list[OutputEstimates | Message]]
+    # By position: why the data cannot answer for a column.
+    confounded: Mapping[int, Message]
+    inseparable: tuple[Together, ...]
+    partners: Partners
+    # The model's columns that are computed from the target, and so are not held fixed.
+    leaks: tuple[Column, ...] = ()
+    # By question: the partners without which a row does not count.
+    needs: tuple[Needed, ...] = ()
+    # Cells x outputs.
+    model: list[list[Floats]] | None = None
+    # Of its errors, where the budget called for samples: cells x cells x outputs.
+    model_covariance: list[list[Floats]] | None = None
+
+    def estimates(self, question: int, group: int, output: int) -> Estimates | Message:
+        """Of the question's cells, or why there are none."""
+        findings = self.data[group][output]
+        if isinstance(findings, Message):
+            return findings
+        assert self.reference is not None
+        fitted = {term.column.position for term in self.reference.groups[group].terms}
+        column = self.questions[question].plan.column
+        if any(column.position == leak.position for leak in self.leaks):
+            return message("findings.from_target", column=column.name)
+        if column.position not in fitted:
+            return message("findings.not_in_fit", column=column.name)
+        undeclared = self.study.undeclared
+        is_alone = not self.questions[question].followers or undeclared.is_on_circle(column.name)
+        if is_alone and undeclared.never_moves_alone(column.name) and not self._is_collinear(column, group):
+            return message("undeclared.never_alone", others=shortened(undeclared.tied_to(column.name)))
+        return self.confounded.get(column.position) or findings.estimates[question]
+
+    def _is_collinear(self, column: Column, group: int) -> bool:
+        """Then the interval is as wide as the prior. Smoothing alone would settle a curved tie."""
+        tied, rows = self.study.undeclared.tied_to(column.name), self.rows[group].spread_out(_COLLINEAR_ROWS)
+        columns = [column, *(own for own in self.study.model_columns if own.name in tied)]
+        values = np.column_stack([rows.points(own) for own in columns])
+        values = values[np.isfinite(values).all(axis=1)]
+        if len(values) <= len(columns) or any(own.kind == "category" for own in columns):
+            return False
+        values = standardised(values)
+        left = values[:, 0] - values[:, 1:] @ np.linalg.lstsq(values[:, 1:], values[:, 0], rcond=None)[0]
+        return bool(left.std() < 1e-5)
+
+    def interaction(self, question: int, output: int) -> float:
+        """The SD of the interactions that the data show for a question's column, as a share of the fit's."""
+        findings = self.data[0][output]
+        if self.reference is None or isinstance(findings, Message):
+            return 0.0
+        positions = [term.column.position for term in self.reference.groups[0].terms]
+        own = self.questions[question].plan.column.position
+        return findings.fit.interaction(positions.index(own)) if own in positions else 0.0
+
+    def asking(self, questions: Sequence[Question]) -> "Answers":
+        """Other questions about the same columns, put to the reference that is already fitted."""
+        seed, reference = self.study.options.random_state, self.reference
+        paths: list[list[Path]] = [
+            [
+                question.path(
+                    own, reference.groups[group].terms if reference else (), seed, once=is_limited(self.study)
+                )
+                for question in questions
+            ]
+            for group, own in enumerate(self.rows)
+        ]
+        needs = tuple(map(self._needed, questions))
+        data = self.data if reference is None else reference.measure(paths, needs, self.kind)
+        return replace(
+            self,
+            questions=tuple(questions),
+            paths=paths,
+            needs=needs,
+            data=data,
+            model=None,
+            model_covariance=None,
+        )
+
+    def _needed(self, question: Question) -> Needed:
+        if self.reference is None or not (gappy := self.reference.with_gaps):
+            return ()
+        dependence, moved = (
+            self.partners.of(question.plan),
+            {column.position for column in question.followers},
+        )
+        held = (
+            column for column in (dependence.partners if dependence else ()) if column.position not in moved
+        )
+        partners = [column for column in held if column.position in gappy]
+        return needed_partners(question.plan, partners, self.study.evidence.rows)
+
+    @property
+    def controls(self) -> tuple[tuple[Label, ...] | None, tuple[Label, ...]]:
+        """What the data's estimates hold fixed, if there are any, and the other columns of X."""
+        if self.reference is None:
+            return None, ()
+        study, held = self.study, tuple(column.name for column in self.reference.columns)
+        amounts = [
+            study.columns.given_name(getattr(study.options, role), role) for role in ("exposure", "counts")
+        ]
+        covered = {*held, *amounts, *target_names(study.y)}
+        sources = study.rows.table.standing_for
+        others = (name for name in study.columns.given_names if name not in covered)
+        return held, tuple(
+            name for name in others if not (sources(name) and covered.issuperset(sources(name)))
+        )
+
+    def with_model(self, study: Study) -> "Answers":
+        """`study` has the same rows and columns, under any model."""
+        model, covariance = model_effects(study, self.paths, self.kind)
+        return replace(self, model=model, model_covariance=covariance)
+
+    def model_errors(self, question: int, group: int, output: int, weights: Floats) -> Floats:
+        """The covariance that the budget's samples give to some weighted sums of the model's cells."""
+        if self.model_covariance is None:
+            return np.zeros((len(weights), len(weights)))
+        return weights @ self.model_covariance[group][question][..., output] @ weights.T
+
+
+def ask_data(
+    study: Study,
+    questions: Sequence[Question],
+    partners: Partners,
+    kind: ContrastKind = "difference",
+    *,
+    with_joints: bool = False,
+) -> Answers:
+    """Without a target, only the paths are planned. `with_joints` adds the inseparable groups."""
+    inseparable: list[Question] = []
+    if with_joints:
+        singles = {q.plan.name: q for q in questions if not q.followers}
+        groups = partners.inseparable([question.plan for question in singles.values()])
+        inseparable = [_leading(singles[plan.name], own) for plan, own in groups]
+        questions = list({question.name: question for question in (*questions, *inseparable)}.values())
+    rows = list(group_rows(study.evidence.rows))
+    reference, leaks = None, tuple[Column, ...]()
+    if study.is_judged:
+        reach = [_reach(questions, own, is_group=study.grouping is not None) for own in rows]
+        leaks = computed_from_target(study.evidence.rows, study.model_columns)
+        reference = Reference(study, [own for own in study.model_columns if own not in leaks], reach)
+    obstacle = study.standing.obstacle or message("findings.needs_y")
+    unasked: list[OutputEstimates | Message] = [obstacle] * len(study.predictor.outputs)
+    return Answers(
+        study,
+        (),
+        kind,
+        rows,
+        [],
+        reference,
+        data=[unasked] * len(rows),
+        confounded={} if reference is None else _confounded(reference, questions, partners),
+        inseparable=tuple(question.name for question in inseparable if isinstance(question.name, Together)),
+        partners=partners,
+        leaks=leaks,
+    ).asking(questions)
+
+
+def _leading(question: Question, followers: tuple[Column, ...]) -> Question:
+    question = replace(question, followers=followers)
+    return replace(question, with_missing=False) if isinstance(question, NumberQuestion) else question
+
+
+def _confounded(
+    reference: Reference, questions: Sequence[Question], partners: Partners
+) -> dict[int, Message]:
+    """A feature takes the credit for the levels of a partner that the fit had to pool."""
+    pooled = {
+        term.column.position
+        for group, rows in zip(reference.groups, reference.samples, strict=True)
+        for term in group.terms
+        if term.column.kind == "category" and term.beyond(rows.points(term.column)).mean() > _MOST_POOLED
+    }
+    confounded: dict[int, Message] = {}
+    for question in questions if pooled else ():
+        dependence = partners.of(question.plan)
+        for partner in dependence.partners if dependence else ():
+            if partner.position in pooled:
+                reason = message("findings.too_many_levels", column=partner.name)
+                confounded |= dict.fromkeys((question.plan.column.position, partner.position), reason)
+    return confounded
+
+
+def _reach(questions: Sequence[Question], rows: Block, *, is_group: bool) -> dict[int, Floats]:
+    reach: dict[int, Floats] = {}
+    for question in questions:
+        if isinstance(question, NumberQuestion):
+            position = question.plan.column.position
+            backed = question.points[question.backed(rows, is_group=is_group)]
+            reach[position] = np.append(reach.get(position, []), backed)
+    return reach

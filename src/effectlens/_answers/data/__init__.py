@@ -1,0 +1,1 @@
+"""The data's answers: the reference."""

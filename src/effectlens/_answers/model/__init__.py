@@ -1,0 +1,1 @@
+"""The model's answers, exactly or within a budget."""

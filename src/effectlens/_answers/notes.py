@@ -1,0 +1,147 @@
+"""What a reader of the reference must know: what it left out, and whether its rows are independent."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from effectlens._answers.answers import Answers
+from effectlens._answers.data.gaps import Needed, rows_with
+from effectlens._answers.data.reference import OutputEstimates
+from effectlens._data.units import REPEATED_SHARE
+from effectlens._fitting.planning import FEWEST_ROWS
+from effectlens._messages import Message, message
+from effectlens._moments import standardised
+from effectlens._results.diagnosis import Finding
+from effectlens._types import Label
+
+# Residuals run in row order from this correlation between neighbours, at this many standard errors.
+_RUN, _BEYOND_CHANCE = 0.1, 4.0
+# A table whose target changes this seldom, or this nearly always one way, was sorted by it.
+_FEW_CHANGES, _ONE_WAY = 10, 0.9
+# A column restates the target from this rank correlation, which a rounded copy still reaches.
+_SAME_ORDER, _ORDERED_ROWS = 0.999, 2000
+
+
+def notes_on(answers: Answers) -> Iterator[Message]:
+    if answers.reference is None:
+        return
+    y = answers.study.evidence.rows.y
+    if y is not None and answers.study.is_in_memory and (unknown := int(np.isnan(y).all(axis=1).sum())):
+        yield message("contrasts.unknown_targets", rows=unknown)
+    yield from _obstacles(answers)
+    if answers.leaks:
+        yield message("contrasts.from_target", columns=tuple(column.name for column in answers.leaks))
+    restricted: dict[Needed, list[str]] = defaultdict(list)
+    for question, needed in zip(answers.questions, answers.needs, strict=True):
+        restricted[needed].append(str(question.name))
+    for needed, features in restricted.items():
+        if needed:
+            names, share = (
+                tuple(column.name for column in needed),
+                rows_with(needed, answers.study.rows).mean(),
+            )
+            yield message(
+                "contrasts.known_partners", features=tuple(features), columns=names, share=float(share)
+            )
+    fitted = [own for group in answers.data for own in group if isinstance(own, OutputEstimates)]
+    if wild := sum(own.residuals.wild.values for own in fitted):
+        yield message("contrasts.wild_targets", rows=wild)
+    separated = {
+        answers.study.predictor.outputs[output]: None
+        for group in answers.data
+        for output, own in enumerate(group)
+        if isinstance(own, OutputEstimates) and own.fit.is_separated
+    }
+    if fitted and (restating := _restating_target(answers)):
+        yield message("contrasts.gives_target", columns=restating)
+    elif separated:
+        yield message("contrasts.separated", outputs=tuple(separated))
+    for output in range(len(answers.study.predictor.outputs)):
+        if (finding := independence(answers, output)).status == "warning":
+            assert isinstance(finding.message, Message)
+            yield finding.message
+            return
+
+
+def _restating_target(answers: Answers) -> tuple[Label, ...]:
+    """The columns that order the rows as the target does, if there are others for them to hide."""
+    rows, columns = answers.study.rows.spread_out(_ORDERED_ROWS), answers.study.model_columns
+    if rows.y is None or len(columns) < 2:
+        return ()
+    values = np.column_stack([rows.y, *map(rows.points, columns)])[~np.isnan(rows.y).all(axis=1)]
+    if len(values) < FEWEST_ROWS:
+        return ()
+    # Gaps count against a column, since it hides nothing in those rows.
+    ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()
+    targets, others = np.hsplit(standardised(ranks), [rows.y.shape[1]])
+    closeness = np.abs(targets.T @ others).min(axis=0) / len(ranks)
+    return tuple(columns[index].name for index in np.flatnonzero(closeness > _SAME_ORDER))
+
+
+def _obstacles(answers: Answers) -> Iterator[Message]:
+    study = answers.study
+    groups = (None,) if study.grouping is None else study.grouping.labels
+    outputs, subjects = study.predictor.outputs, defaultdict[Message, dict[Label, None]](dict)
+    for group, label in enumerate(groups):
+        for output, name in enumerate(outputs):
+            whole = answers.data[group][output]
+            if isinstance(whole, Message):
+                subject = name if len(outputs) > 1 else study.target or "y"
+                subjects[whole][
+                    subject
+                    if len(groups) == 1
+                    else message("contrasts.in_group", subject=subject, group=label)
+                ] = None
+                continue
+            for index, question in enumerate(answers.questions):
+                if answers.paths[group][index].n_cells and isinstance(
+                    own := answers.estimates(index, group, output), Message
+                ):
+                    subjects[own][str(question.name)] = None
+    everywhere = not any(isinstance(own, OutputEstimates) for group in answers.data for own in group)
+    for obstacle, own_subjects in subjects.items():
+        if everywhere and len(subjects) == 1:
+            yield message("contrasts.no_estimate", obstacle=obstacle)
+        else:
+            yield message("contrasts.no_estimate_for", subject=tuple(own_subjects), obstacle=obstacle)
+
+
+def independence(answers: Answers, output: int) -> Finding:
+    """The finding `rows_not_independent`, which is the same for all features."""
+    rows, run, limit = answers.study.rows, 0.0, _RUN
+    if rows.cluster is not None or rows.time is not None:
+        return _finding("declared", 0.0, limit)
+    if answers.reference is None:
+        skipped = message("findings.skipped", reason=answers.data[0][output])
+        return Finding(
+            code="rows_not_independent", status="skipped", value=None, threshold=None, message=skipped
+        )
+    if (units := answers.reference.units).repeated:
+        return _finding("repeats", units.repeated_share, REPEATED_SHARE)
+    if rows.counts is None and (
+        fitted := [
+            own.residuals for group in answers.data if isinstance(own := group[output], OutputEstimates)
+        ]
+    ):
+        products, squares, ups, downs = np.sum([own.neighbours.values for own in fitted], axis=0)
+        limit = max(_RUN, _BEYOND_CHANCE / np.sqrt(sum(own.rows.values for own in fitted)))
+        # Sorting by the target makes neighbours' residuals alike, and harms nothing.
+        if (
+            squares
+            and ups + downs > _FEW_CHANGES * len(fitted)
+            and max(ups, downs) < _ONE_WAY * (ups + downs)
+        ):
+            run = products / squares
+    return _finding("runs" if run > limit else "ok", run, limit)
+
+
+def _finding(wording: str, value: float, threshold: float) -> Finding:
+    return Finding(
+        code="rows_not_independent",
+        status="warning" if wording in ("repeats", "runs") else "ok",
+        value=float(value),
+        threshold=float(threshold),
+        message=message(f"findings.rows_{wording}", value=float(value)),
+    )

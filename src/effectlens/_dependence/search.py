@@ -1,0 +1,284 @@
+"""How well the other columns predict a feature, which of them do, and where PD leaves the data.
+
+Every prediction is held out: leave-one-out for the additive stage, cross-fitted for the trees after it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.grids import distinct, sorted_finite
+from effectlens._data.plan import FeaturePlan
+from effectlens._dependence.extrapolation import off_data_by_level, off_data_by_value
+from effectlens._dependence.residual_trees import as_codes, explained_share, search_residuals
+from effectlens._dependence.smoother import Bases, Smoother
+from effectlens._fitting.penalised import penalised_inverse
+from effectlens._fitting.terms import make_term
+from effectlens._fitting.trees import Codes
+from effectlens._moments import ratio, standardised
+from effectlens._sampling import sample_rows
+from effectlens._types import Bools, Floats
+
+FEWEST_ROWS = 20
+_ROWS = 6000
+# Among many columns, a correlation of this many standard errors is still chance.
+CHANCE = 4.5
+_MOST_PREDICTORS = 30
+_PARTIAL_RIDGE = 1e-3
+# On few rows a real partner's correlation can be within chance, so only one this slight rules it out.
+_SLIGHT = 0.06
+_MOST_PIECES = 8
+_MOST_LEVELS = 30
+# A numeric column with so few values has no bell of residuals; each value is predicted like a level.
+_FEW_VALUES = 6
+_TREE_BINS = 32
+# A partner explains this share of the dependence alone, or this much of the feature beyond the others.
+_ALONE, _BEYOND = 0.5, 0.03
+# Supposed rows pass through the fits with a weight too small to move them.
+_SUPPOSED_WEIGHT = 1e-9
+
+
+@dataclass(frozen=True)
+class Dependence:
+    # The held-out share of the feature's variance that the other columns explain.
+    strength: float
+    # Strongest first.
+    partners: tuple[Column, ...]
+    # For each point of PD's grid, the share of rows that it takes off the data.
+    off_data: Floats
+    # Supposed rows x points: whether that value takes the row off the data.
+    supposed_off_data: Bools | None = None
+
+
+def has_few_values(points: Floats) -> bool:
+    return len(distinct(sorted_finite(points))) <= _FEW_VALUES
+
+
+def rank_shares(points: Floats, ordered: Floats) -> Floats:
+    """Mid-ranks among the sorted values `ordered`, strictly between 0 and 1."""
+    return (ordered.searchsorted(points, "left") + ordered.searchsorted(points, "right") + 1) / (
+        2 * len(ordered) + 2
+    )
+
+
+def tree_columns(columns: Sequence[Column], block: Block) -> Floats:
+    """Coarse codes, on which trees are quick to fit. Missing is a code of its own."""
+    return _coarse_codes(columns, [block.points(column) for column in columns], block.n_rows, block.n_rows)
+
+
+def _coarse_codes(columns: Sequence[Column], values: Sequence[Floats], n_rows: int, n_real: int) -> Floats:
+    codes = np.empty((n_rows, len(columns)))
+    for index, (column, points) in enumerate(zip(columns, values, strict=True)):
+        coarse = np.floor(rank_shares(points, sorted_finite(points[:n_real])) * _TREE_BINS)
+        codes[:, index] = (
+            points if isinstance(column, CategoryColumn) else np.where(np.isnan(points), -1, coarse)
+        )
+    return codes
+
+
+class DependenceSearch:
+    """Prepares the columns of a sample once, for all features.
+
+    `supposed` adds rows that are judged but are no evidence: their points in every column, by position.
+    """
+
+    def __init__(
+        self, block: Block, columns: Sequence[Column], seed: int, supposed: Mapping[int, Floats] | None = None
+    ) -> None:
+        self._block = block = block.take(sample_rows(block.ids, _ROWS, seed))
+        self._seed = seed
+        self._supposed = supposed or {}
+        n_supposed = max(map(len, self._supposed.values()), default=0)
+        weights = np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
+        self._weights = np.append(weights, np.full(n_supposed, _SUPPOSED_WEIGHT))
+        self._real = np.arange(len(self._weights)) < block.n_rows
+        self._most = int(np.clip(block.n_rows // 10, 1, _MOST_PREDICTORS))
+        pieces = int(np.clip(block.n_rows // (10 * min(len(columns), self._most)), 2, _MOST_PIECES))
+        terms = [make_term(column, block.points(column), pieces, _MOST_LEVELS) for column in columns]
+        self._terms = [term for term in terms if term.size]
+        used = [term.column for term in self._terms]
+        points = list(map(self._points, used))
+        codes = _coarse_codes(used, points, len(self._real), block.n_rows)
+        screened = len(self._terms) > self._most + 1
+        self._codes, self._bases = (
+            as_codes(codes),
+            Bases(self._terms, points, self._weights, shared=not screened),
+        )
+        real = codes[: block.n_rows]
+        self._association = np.maximum(association(real), _partial_association(real)) if screened else None
+
+    def _points(self, column: Column) -> Floats:
+        points = self._block.points(column)
+        return np.append(points, self._supposed[column.position]) if self._supposed else points
+
+    def measure(self, plan: FeaturePlan) -> Dependence | None:
+        """None when too few rows have a value."""
+        points = self._block.points(plan.column)
+        rows = np.isfinite(points)
+        if rows.sum() < FEWEST_ROWS:
+            return None
+        others, n_smoothed = self._predictors(plan.column)
+        if not others or np.ptp(points[rows]) == 0:
+            return Dependence(0.0, (), np.zeros(len(plan.grid)))
+        # A supposed row's own value plays no part, and may be missing.
+        points = np.append(points, np.full((~self._real).sum(), points[rows][0]))
+        rows = np.isfinite(points)
+        real = self._real[rows]
+        terms = [self._terms[index] for index in others]
+        smoother = Smoother(self._bases, others[:n_smoothed], rows)
+        study = _FeatureStudy(smoother, self._codes.take(others, axis=1)[rows], self._seed, real)
+        as_levels = plan.is_category or has_few_values(points)
+        strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan)
+        order = np.argsort(-scores, kind="stable")
+        return Dependence(
+            strength,
+            tuple(terms[index].column for index in order if scores[index] > 0),
+            np.minimum(smoother.weights @ off / smoother.weights.sum(), 1),
+            off[~real] if self._supposed else None,
+        )
+
+    def _predictors(self, column: Column) -> tuple[list[int], int]:
+        """The terms for the trees, and how many of the first are worth a curve in the additive stage."""
+        positions = [term.column.position for term in self._terms]
+        if column.position not in positions:
+            return [], 0
+        own = positions.index(column.position)
+        if self._association is None:
+            return [index for index in range(len(positions)) if index != own], len(positions) - 1
+        order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
+        # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
+        chance = CHANCE / np.sqrt(self._block.n_rows)
+        if self._association[own, order[0]] <= chance:
+            return [], 0
+        # The order of a category's codes means little, so its correlations rule nothing out.
+        is_category = np.array([isinstance(term.column, CategoryColumn) for term in self._terms])
+        smoothed = (self._association[own] > min(chance, _SLIGHT)) | is_category | is_category[own]
+        return sorted(order, key=lambda index: not smoothed[index]), int(smoothed[order].sum())
+
+
+def association(codes: Floats) -> Floats:
+    """Columns x columns: the largest correlation between ranks or their distances from the middle."""
+    both = standardised(np.hstack([codes, np.abs(codes - np.median(codes, axis=0))]))
+    size = codes.shape[1]
+    return np.abs(both.T @ both / len(codes)).reshape(2, size, 2, size).max(axis=(0, 2))
+
+
+def _partial_association(codes: Floats) -> Floats:
+    """Columns x columns: correlations with the rest held fixed, shrunk so that chance gives the usual size.
+
+    They show a column that only helps beside another, as tax does when net pay is gross pay less tax.
+    """
+    n_rows, size = codes.shape
+    if size >= n_rows:
+        return np.zeros((size, size))
+    scaled = standardised(codes)
+    precision = penalised_inverse(scaled.T @ scaled / n_rows, np.full(size, _PARTIAL_RIDGE))
+    spreads = np.sqrt(precision.diagonal())
+    return np.abs(precision) / np.outer(spreads, spreads) * np.sqrt(1 - size / n_rows)
+
+
+@dataclass(frozen=True)
+class _FeatureStudy:
+    """Both methods return the strength, a score per column that is positive for partners, and which
+    rows are off the data at each point of the grid.
+    """
+
+    smoother: Smoother
+    codes: Codes
+    seed: int
+    # The real rows come first.
+    real: Bools
+
+    def values(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Bools]:
+        ordered = np.sort(points[self.real])
+        targets, on_grid = (_views(values, ordered) for values in (points, plan.grid))
+        fitted = self.smoother.held_out(targets)
+        shares = self._shares(targets, fitted)
+        best = int(shares[1] > shares[0])
+        fitted[:, best], by_trees = self._with_trees(targets[:, best], fitted[:, best])
+        shares = self._shares(targets, fitted)
+        # Both scales leave out the same share of real rows, so the one that rules out more is the sharper.
+        by_view = (self._off_data(targets, fitted, shares, on_grid, view) for view in (0, 1))
+        off = max(by_view, key=lambda off: np.count_nonzero(off[: np.count_nonzero(self.real)]))
+        # A U-shaped relation leaves the mean unpredictable, but not the distance from the middle.
+        if shares[2] > shares[best] + 0.05:
+            best, off = 2, off | self._off_data(targets, fitted, shares, on_grid, 2)
+        scores = self._partner_scores(targets[:, [best]], shares[best], by_trees)
+        return float(shares[best]), scores, off
+
+    def _off_data(self, targets: Floats, fitted: Floats, shares: Floats, grid: Floats, view: int) -> Bools:
+        actual = targets[:, view]
+        centre = fitted[:, view] if shares[view] else np.full(len(actual), actual[self.real].mean())
+        spread = self._spread(np.abs(actual - centre))
+        if not shares[view] and not np.ptp(spread):
+            return np.zeros((len(actual), len(grid)), dtype=bool)
+        return off_data_by_value(actual, centre, spread, grid[:, view], self.real)
+
+    def levels(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Bools]:
+        targets = (points[:, None] == plan.grid).astype(float)
+        fitted = self.smoother.held_out(targets)
+        variance = targets[self.real].var(axis=0)
+        common = int(variance.argmax())
+        fitted[:, common], by_trees = self._with_trees(targets[:, common], fitted[:, common])
+        if len(plan.grid) == 2:
+            fitted[:, 1 - common] = 1 - fitted[:, common]
+        shares = self._shares(targets, fitted)
+        strength = float(ratio(shares @ variance, variance.sum()))
+        scores = self._partner_scores(targets, strength, by_trees)
+        if not isinstance(plan.column, CategoryColumn) or plan.column.ordered:
+            # Ordered values can be well predicted even where each single one is not.
+            ranks = rank_shares(points, np.sort(points[self.real]))[:, None]
+            by_order = float(self._shares(ranks, self.smoother.held_out(ranks))[0])
+            if by_order > strength:
+                strength, scores = by_order, self._partner_scores(ranks, by_order, by_trees)
+        off: Bools = off_data_by_level((targets > 0) & self.real[:, None], fitted) & (shares > 0)
+        return strength, scores, off
+
+    def _shares(self, targets: Floats, fitted: Floats) -> Floats:
+        return np.array(
+            [explained_share(*pair, self.smoother.weights) for pair in zip(targets.T, fitted.T, strict=True)]
+        )
+
+    def _with_trees(self, target: Floats, fitted: Floats) -> tuple[Floats, Floats]:
+        """The prediction with interactions added, and each column's share of the variance through them."""
+        residuals, nothing = target - fitted, np.zeros(self.codes.shape[1])
+        left = float(ratio(residuals[self.real].var(), target[self.real].var()))
+        trees = (
+            search_residuals(self.codes, residuals, self.smoother.weights, self.seed)
+            if left > 0.005
+            else None
+        )
+        if trees is None or trees.share < 0.05:
+            return fitted, nothing
+        names_partners = trees.share * left > _BEYOND
+        return fitted + trees.cross_fitted(), trees.losses() * left if names_partners else nothing
+
+    def _spread(self, distances: Floats) -> Floats:
+        """Each row's expected distance from its prediction."""
+        distances = np.minimum(distances, np.quantile(distances[self.real], 0.999))
+        expected = self.smoother.held_out(distances[:, None])[:, 0]
+        if explained_share(distances, expected, self.smoother.weights) < 0.02:
+            return np.ones(len(distances))
+        return np.maximum(expected, 0.1 * distances[self.real].mean())
+
+    def _partner_scores(self, targets: Floats, strength: float, by_trees: Floats) -> Floats:
+        if strength < _BEYOND:
+            return np.zeros(len(by_trees))
+        smoothed = self.smoother.contributions(targets, _BEYOND)
+        alone, beyond = (np.pad(own, (0, len(by_trees) - len(own))) for own in smoothed)
+        beyond = np.maximum(beyond, by_trees)
+        scores = np.maximum(alone, beyond)
+        return np.where(
+            (alone >= _ALONE * strength) | (beyond >= _BEYOND) | (scores == scores.max()), scores, 0.0
+        )
+
+
+def _views(points: Floats, ordered: Floats) -> Floats:
+    """Points x 3: the value with far tails pulled in, its normal score, and its distance from the median."""
+    low, middle, high = np.quantile(ordered, [0.001, 0.5, 0.999])
+    value = ratio(np.clip(points, low, high) - middle, high - low)
+    return np.column_stack([value, ndtri(rank_shares(points, ordered)), np.abs(value)])

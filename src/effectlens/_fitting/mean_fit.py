@@ -1,0 +1,265 @@
+"""Step 1: the mean of y, cross-fitted. Broken lines, products and small trees add up on one link."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.grids import distinct, sorted_finite
+from effectlens._data.plan import place_among
+from effectlens._data.row_roles import read_role
+from effectlens._fitting.design import Design
+from effectlens._fitting.fit import (
+    MOST_PENALTY,
+    AdditiveFit,
+    Link,
+    as_row_counts,
+    deviance,
+    fit_additive,
+    inverse_link,
+)
+from effectlens._fitting.penalised import PenalisedSystem
+from effectlens._fitting.planning import LEVELS, SHARED_LEVELS, levels_per_category
+from effectlens._fitting.products import PairScreen, ProductDesign, Products
+from effectlens._fitting.terms import Term, make_term, value_term
+from effectlens._fitting.trees import Booster, Codes, Trees
+from effectlens._models.transforms import Transform
+from effectlens._moments import ratio, usual_spread
+from effectlens._types import Floats, Ints
+
+FOLDS = 5
+# Straight pieces for the columns most associated with y, for the next ones, and for the rest.
+_PIECES = ((25, 20), (100, 3))
+_TREE_COLUMNS = 40
+_MOST_CODES = 128
+_MOST_PRODUCTS = 320
+_LINK_ROWS = 5000
+_BEYOND_SEEN = 0.1
+_SEPARATED = 0.95
+BOOSTER = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
+
+
+@dataclass(frozen=True)
+class Coder:
+    """A column as small codes for the trees. Missing values and rare levels take the last."""
+
+    column: Column
+    # A category's levels, or the upper ends of a number's ranges.
+    cuts: Floats
+
+    @classmethod
+    def of(cls, term: Term, points: Floats) -> "Coder":
+        if isinstance(term.column, CategoryColumn):
+            common = term.knots[:_MOST_CODES]
+            return cls(term.column, np.sort(common) if term.column.ordered else common)
+        ordered = sorted_finite(points)
+        if len(values := distinct(ordered)) > (most := int(np.clip(len(ordered) // 8, 32, _MOST_CODES))):
+            values = distinct(ordered[np.linspace(0, len(ordered) - 1, most).astype(np.intp)])
+            return cls(term.column, values[:-1])
+        return cls(term.column, values[:-1] / 2 + values[1:] / 2)
+
+    def __call__(self, points: Floats) -> Codes:
+        if isinstance(self.column, CategoryColumn):
+            return (place_among(points, self.cuts) % (len(self.cuts) + 1)).astype(np.uint8)
+        return np.where(np.isnan(points), len(self.cuts) + 1, self.cuts.searchsorted(points)).astype(np.uint8)
+
+
+def codes_of(coders: Sequence[Coder], block: Block) -> Codes:
+    codes = np.empty((block.n_rows, len(coders)), np.uint8)
+    for index, coder in enumerate(coders):
+        codes[:, index] = coder(block.points(coder.column))
+    return codes
+
+
+@dataclass(frozen=True)
+class MeanFit:
+    """The mean of (y - offset) / unit. It holds no rows, so that it can be sent to wherever a block is."""
+
+    link: Link
+    offset: float
+    unit: float
+    products: Products
+    # Fitted to all the rows; and folds x coefficients, each fitted without that fold.
+    coefficients: Floats
+    by_fold: Floats
+    # For a row's margin. Where an odd row breaks the balance of near duplicates, theirs can be any size.
+    limits: tuple[float, float]
+    coders: tuple[Coder, ...]
+    trees: Trees
+    # Each coefficient's variance, as the rows showed it.
+    prior: Floats
+    # The SD of each term on the link.
+    amplitudes: Floats
+    # The SDs of the fit and of its trees on the link, and its mean's `usual_spread` in the target's units.
+    spread: float
+    tree_spread: float
+    mean_spread: float
+    # For a 0/1 target, the noise that its weights imply; otherwise 0.
+    least_noise: float
+    # The share of the target's variance or deviance that the broken lines alone explain, and all on new rows.
+    additive_explained: float
+    explained: float
+    # Where the target is a transform of y, whose inverse the effects go through.
+    back: Transform | None
+
+    @property
+    def is_separated(self) -> bool:
+        """Whether the features tell two classes apart so well that the log-odds are the prior's."""
+        return bool(self.least_noise) and self.additive_explained > _SEPARATED
+
+    def interaction(self, term: int) -> float:
+        """The SD of the products that hold the term at that index, as a share of the fit's."""
+        coefficients = self.coefficients[len(self.coefficients) - self.products.size :]
+        spans = zip(self.products.pairs, self.products.spans, strict=True)
+        squares = sum(coefficients[span] @ coefficients[span] for pair, span in spans if term in pair)
+        return float(ratio(np.sqrt(squares), self.spread))
+
+
+def plan_terms(columns: Sequence[Column], block: Block, reach: Mapping[int, Floats]) -> tuple[Term, ...]:
+    """A term for each column that varies, those most associated with the target first."""
+    assert block.y is not None
+    levels = levels_per_category(columns, block.n_rows)
+    if len(columns) > _PIECES[0][0]:
+        columns = sorted(columns, key=lambda column: -_association(column, block))
+    finest = max(4, block.n_rows // (2 * min(len(columns), _PIECES[0][0])))
+    terms = []
+    for rank, column in enumerate(columns):
+        pieces = next((pieces for count, pieces in _PIECES if rank < count), 1)
+        if block.cluster is not None and _names_clusters(column, block):
+            terms.append(value_term(column, block.points(column)))
+            continue
+        terms.append(
+            make_term(
+                column,
+                block.points(column),
+                min(pieces, finest),
+                levels,
+                reach.get(column.position),
+                curved=True,
+            )
+        )
+    return tuple(term for term in terms if term.size)
+
+
+def _names_clusters(column: Column, block: Block) -> bool:
+    """Whether a number is the clusters' id, whose order means nothing."""
+    values = block.table.series(column.position)
+    if column.kind != "number" or values.isna().any() or values.nunique() > SHARED_LEVELS:
+        return False
+    return np.array_equal(read_role("cluster", values, block.ids), np.asarray(block.cluster))
+
+
+def _association(column: Column, block: Block) -> float:
+    """How far the target's means in a few cells of the column differ, in standard errors."""
+    assert block.y is not None
+    basis = make_term(column, block.points(column), 4, LEVELS).basis(block.points(column))
+    y = np.nan_to_num(ratio(block.y - np.nanmean(block.y, axis=0), np.nanstd(block.y, axis=0)))
+    between = ratio((basis.T @ y) ** 2, basis.sum(axis=0)[:, None]).sum(axis=0).max()
+    return float((between - basis.shape[1]) / np.sqrt(basis.shape[1]))
+
+
+class MeanFitter:
+    """Prepares a sample's columns once, for all outputs."""
+
+    def __init__(self, terms: Sequence[Term], block: Block, folds: Ints) -> None:
+        self.design, self._folds = Design(terms, block), folds
+        self._screen = PairScreen(self.design)
+        self._coders = tuple(Coder.of(term, block.points(term.column)) for term in terms[:_TREE_COLUMNS])
+        self._codes = codes_of(self._coders, block)
+
+    @cached_property
+    def _link_rows(self) -> Ints:
+        n_rows = self.design.block.n_rows
+        return np.linspace(0, n_rows - 1, min(n_rows, _LINK_ROWS)).astype(np.intp)
+
+    def fit(self, target: Floats, links: Sequence[Link], back: Transform | None = None) -> MeanFit:
+        """On whichever of `links` suits the target. NaN marks a row to leave out."""
+        additive = self._additive(target, links)
+        main, link = self.design, additive.link
+        amplitudes = [
+            self._amplitude(index, additive.coefficients[span]) for index, span in enumerate(main.spans)
+        ]
+        known = target[additive.weights > 0]
+        is_binary = link == "logit" and np.isin(known, (0, 1)).all()
+        # What a 0/1 target can show is limited by its rarer value, not by the rows.
+        evidence = int(min(known.sum(), (1 - known).sum())) if is_binary else main.block.n_rows
+        most = min(_MOST_PRODUCTS, evidence // 2)
+        products = self._screen.choose(additive.weights * additive.residuals, np.array(amplitudes), most)
+        smooth = fit_additive(ProductDesign(main, products), target, link, additive)
+        weights, scaled = smooth.weights, (smooth.fitted + smooth.residuals) / smooth.unit
+        by_fold = self._by_fold(smooth)
+        seen = smooth.margin[weights > 0]
+        limits = (seen.min() - _BEYOND_SEEN * np.ptp(seen), seen.max() + _BEYOND_SEEN * np.ptp(seen))
+        margins = np.ascontiguousarray(smooth.design.times(by_fold.T).T.clip(*limits))
+
+        def loss(margin: Floats) -> float:
+            return deviance(link, scaled, inverse_link(link, margin)[0], weights)
+
+        trees = BOOSTER.fit(
+            self._codes, scaled, weights, self._folds, margins, partial(inverse_link, link), loss
+        )
+        of_trees = trees.predict(self._codes, self._folds)
+        held_out = margins[self._folds, np.arange(len(target))] + of_trees
+        average = np.average(scaled, weights=weights)
+        given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
+        means = smooth.unit * inverse_link(link, held_out)[0]
+        return MeanFit(
+            link,
+            smooth.offset,
+            smooth.unit,
+            products,
+            smooth.coefficients,
+            by_fold,
+            limits,
+            self._coders,
+            trees,
+            amplitudes=np.array(amplitudes),
+            prior=smooth.noise / smooth.penalty,
+            spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
+            tree_spread=float(np.sqrt(np.cov(of_trees, aweights=weights, ddof=0))),
+            mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),
+            back=back,
+            least_noise=1 / as_row_counts(given, scaled - average, main.block.counts) if is_binary else 0.0,
+            additive_explained=additive.explained,
+            explained=max(
+                1 - loss(held_out) / deviance(link, scaled, np.full_like(scaled, average), weights), 0
+            ),
+        )
+
+    def _amplitude(self, index: int, coefficients: Floats) -> float:
+        values = self.design.term_basis(index) @ (self.design.terms[index].transform @ coefficients)
+        return float(values[self._link_rows].std())
+
+    def _additive(self, target: Floats, links: Sequence[Link]) -> AdditiveFit:
+        fits = [fit_additive(self.design, target, link) for link in links]
+        if len(fits) == 1:
+            return fits[0]
+        # Each link minimises a loss of its own, so both losses have a say.
+        level = next(fit.fitted for fit in fits if fit.link == "log")
+        relative = 1 / np.maximum(level, 0.1 * fits[0].weights @ level / fits[0].weights.sum())
+
+        def loss(fit: AdditiveFit) -> float:
+            squares = fit.weights * (fit.residuals / fits[0].unit) ** 2
+            used = 1 - min(fit.freedom / fit.weights.sum(), 0.9)
+            return float(squares.sum() * (squares @ relative) / used**4)
+
+        return min(fits, key=loss)
+
+    def _by_fold(self, smooth: AdditiveFit) -> Floats:
+        """Folds x coefficients: one Newton step from the fit on all rows, with the fold taken out."""
+        design, slope = smooth.design, inverse_link(smooth.link, smooth.margin)[1]
+        gradient = smooth.weights * smooth.residuals / smooth.unit
+        needed = smooth.penalty < MOST_PENALTY
+        grams = [
+            design.gram(smooth.weights * slope, np.flatnonzero(self._folds == k), needed)
+            for k in range(FOLDS)
+        ]
+        total, steps = sum(grams), []
+        for fold, gram in enumerate(grams):
+            score = design.moment(gradient * (self._folds != fold)) - smooth.penalty * smooth.coefficients
+            # Rounding in the difference must not make a direction negative.
+            steps.append(PenalisedSystem(total - gram, smooth.penalty + 1e-12 * np.diag(total)).solve(score))
+        return smooth.coefficients + np.array(steps)

@@ -1,0 +1,205 @@
+"""Products of two columns' scores: the interactions that the smooth part of the reference can hold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import chdtrc
+
+from effectlens._data.columns import CategoryColumn
+from effectlens._data.grids import sorted_finite
+from effectlens._engines.tree.vectors import STRIP
+from effectlens._fitting.design import Design
+from effectlens._fitting.gram import product
+from effectlens._fitting.product_kernels import copy_scaled
+from effectlens._fitting.terms import Term, tamed
+from effectlens._moments import ratio
+from effectlens._types import Bools, Floats, Ints
+
+_OWN_LEVELS = 3
+# A score that fewer rows set apart cannot show an interaction.
+_FEWEST_ROWS = 10
+# In SDs. The product of two squares beyond it would let one row set the fit.
+_FARTHEST = 3.5
+_SCREEN_ROWS = 10_000
+_GRAM_ROWS = 2048
+# So many rows of products stay in the cache, and no power of 2 makes them compete for a place in it.
+_TRANSPOSED_ROWS = 1000
+# In degrees of freedom. Most pairs do not interact, so each must earn its place.
+_PAIR_PULL = 1.5
+
+
+def score_table(term: Term, points: Floats) -> Floats:
+    """Basis functions x scores, each standardised over the rows.
+
+    A number has its value with the tails pulled in, the square of that, and whether it is missing. A category
+    has its order, if any, and its commonest levels.
+    """
+    basis, size = term.basis(points), len(term.knots) + 1
+    counts, is_known = basis.sum(axis=0), np.arange(size) < size - 1
+    if isinstance(term.column, CategoryColumn) and not (term.column.ordered and size > 1 + _OWN_LEVELS):
+        raw = list(np.eye(size)[1 : 1 + _OWN_LEVELS])
+    else:
+        line = tamed(term.knots, sorted_finite(points))
+        line = line - np.average(line, weights=counts[:-1])
+        reach = _FARTHEST * np.sqrt(np.average(line**2, weights=counts[:-1]))
+        line = line.clip(-reach, reach)
+        line = np.append(line - np.average(line, weights=counts[:-1]), 0)
+        square = line**2 - np.average(line[:-1] ** 2, weights=counts[:-1])
+        raw = [line, square * is_known, ~is_known * 1.0]
+    scores: list[Floats] = []
+    for values in raw:
+        if counts[values != values[counts.argmax()]].sum() < _FEWEST_ROWS:
+            continue
+        size_before = np.sqrt(counts @ values**2)
+        for other in (np.ones(size), *scores):
+            values = values - other * (counts @ (values * other)) / counts.sum()
+        if np.sqrt(counts @ values**2) > 1e-6 * size_before:
+            scores.append(values / np.sqrt(np.average(values**2, weights=counts)))
+    return np.array(scores).reshape(-1, size).T
+
+
+@dataclass(frozen=True)
+class Products:
+    # By the index of a term.
+    tables: Mapping[int, Floats]
+    pairs: tuple[tuple[int, int], ...]
+    # Each product's likely size, in SDs of the fit, if a partner stands in for a missing number.
+    stand_ins: Floats
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Each pair's products among all."""
+        sizes = [self.tables[first].shape[1] * self.tables[second].shape[1] for first, second in self.pairs]
+        return [slice(stop - size, stop) for stop, size in zip(np.cumsum(sizes), sizes, strict=True)]
+
+    @property
+    def size(self) -> int:
+        return int(self.spans[-1].stop) if self.pairs else 0
+
+    def of(self, scores: Mapping[int, Floats], n_rows: int) -> Floats:
+        """Rows x products, from each term's scores x rows."""
+        products = np.empty((n_rows, self.size))
+        for start in range(0, n_rows, _TRANSPOSED_ROWS):
+            rows = slice(start, start + _TRANSPOSED_ROWS)
+            part = np.empty(products[rows].shape[::-1])
+            for (one, other), span in zip(self.pairs, self.spans, strict=True):
+                first, second = scores[one][:, None, rows], scores[other][:, rows]
+                np.multiply(first, second, out=part[span].reshape(len(first), *second.shape))
+            products[rows] = part.T
+        return products
+
+
+class PairScreen:
+    """Chooses the pairs: those that show in the residuals, then partners and important columns."""
+
+    def __init__(self, design: Design) -> None:
+        block = design.block
+        tables = {i: score_table(term, block.points(term.column)) for i, term in enumerate(design.terms)}
+        self._tables = {index: table for index, table in tables.items() if table.shape[1]}
+        self._rows = np.linspace(0, block.n_rows - 1, min(block.n_rows, _SCREEN_ROWS)).astype(np.intp)
+        terms = [design.terms[index] for index in self._tables]
+        parts = [
+            term.basis(block.points(term.column)[self._rows]) @ table
+            for term, table in zip(terms, self._tables.values(), strict=True)
+        ]
+        self._scores = np.hstack([np.empty((len(self._rows), 0)), *parts]).astype(np.float32)
+        self._sizes = np.array([part.shape[1] for part in parts], dtype=np.intp)
+        self._design = design
+
+    def _by_pair(self, by_score: Floats, combine: Any) -> Floats:
+        starts = self._sizes.cumsum() - self._sizes
+        return combine.reduceat(combine.reduceat(by_score, starts, axis=0), starts, axis=1)
+
+    @cached_property
+    def _closeness(self) -> Floats:
+        return self._by_pair(np.abs(self._scores.T @ self._scores) / len(self._rows), np.maximum).clip(0, 1)
+
+    def choose(self, gradient: Floats, amplitudes: Floats, most: int) -> Products:
+        """`gradient` has each row's weighted residual, and `amplitudes` each term's effect."""
+        indices = list(self._tables)
+        if len(indices) < 2:
+            return Products({}, (), np.empty(0))
+        weighted = self._scores * (gradient[self._rows, None] / (gradient.std() or 1)).astype(np.float32)
+        evidence = ratio((weighted.T @ self._scores) ** 2, (weighted**2).T @ self._scores**2)
+        chance = chdtrc(np.outer(self._sizes, self._sizes), self._by_pair(evidence, np.add))
+        shown = -np.log10(np.maximum(chance * len(indices) ** 2, 1e-300)).clip(max=0)
+        weight = np.sqrt(ratio(amplitudes[indices], amplitudes.max()))
+        worth = shown + self._closeness * np.maximum.outer(weight, weight) + np.outer(weight, weight) / 2
+        firsts, seconds = np.triu_indices(len(indices), 1)
+        order = np.argsort(-worth[firsts, seconds], kind="stable")
+        order = order[np.cumsum((self._sizes[firsts] * self._sizes[seconds])[order]) <= most]
+        pairs = tuple((indices[firsts[place]], indices[seconds[place]]) for place in np.sort(order))
+        stand_ins = [
+            self._closeness[firsts[place], seconds[place]]
+            * np.add.outer(*map(self._of_missing, pair)).ravel()
+            for place, pair in zip(np.sort(order), pairs, strict=True)
+        ]
+        tables = {index: self._tables[index] for pair in pairs for index in pair}
+        return Products(tables, pairs, np.concatenate([np.empty(0), *stand_ins]))
+
+    def _of_missing(self, index: int) -> Floats:
+        """By score: for the one that marks a missing number, the SD of that 0/1 flag; otherwise 0."""
+        table, is_number = self._tables[index], self._design.terms[index].column.kind != "category"
+        marks = is_number & (np.ptp(table[:-1], axis=0) < 1e-6)
+        return marks * ratio(1.0, np.abs(table[-1] - table[0]))
+
+
+class ProductDesign(Design):
+    """A design followed by products. Each pair is a family, as are all slopes and each category's levels."""
+
+    def __init__(self, main: Design, products: Products) -> None:
+        vars(self).update(vars(main))
+        self.main, self.products = main, products
+        self.scores = {
+            index: np.ascontiguousarray((main.term_basis(index) @ table).T)
+            for index, table in products.tables.items()
+        }
+        self.dense = products.of(self.scores, main.block.n_rows)
+        self.size = main.size + products.size
+        shared, levels = [np.empty(0, np.intp)], list[Ints]()
+        for term, span in zip(main.terms, main.spans, strict=True):
+            own = np.arange(span.start, span.stop - term.n_bends)
+            if term.n_slopes:
+                shared.append(own[-term.n_slopes :])
+            else:
+                (levels if len(own) >= _OWN_LEVELS else shared).append(own)
+        pairs = [slice(main.size + span.start, main.size + span.stop) for span in products.spans]
+        self.family_of = np.append(main.family_of, np.zeros(products.size, np.intp))
+        families: list[Any] = [np.concatenate(shared), *levels, *pairs]
+        for family, members in enumerate(families, len(main.pulls)):
+            self.family_of[members] = family
+        self.pulls = np.concatenate([main.pulls, np.zeros(1 + len(levels)), np.full(len(pairs), _PAIR_PULL)])
+
+    def times(self, coefficients: Floats) -> Floats:
+        main, own = np.split(coefficients, [self.main.size])
+        # For a few columns, BLAS is twice as quick with the long side last.
+        return self.main.times(main) + (own.T @ self.dense.T).T
+
+    def moment(self, values: Floats) -> Floats:
+        return np.append(self.main.moment(values), values @ self.dense)
+
+    def mixed(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
+        mixing = sparse.csc_array((factors, (cells, rows)), (n_cells, self.block.n_rows))
+        return np.hstack([self.main.mixed(rows, factors, cells, n_cells), product(mixing, self.dense)])
+
+    def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
+        chosen, first = np.arange(len(weights)) if rows is None else rows, self.main.size
+        used = np.arange(self.products.size) if needed is None else np.flatnonzero(needed[first:])
+        # Whole strips, the last filled up with zeros.
+        width = -(-len(used) // STRIP) * STRIP
+        across, within = np.zeros((self.hats.width, width)), np.zeros((width, width))
+        room = np.zeros((min(len(chosen), _GRAM_ROWS), width))
+        for part in np.array_split(chosen.astype(np.intp), 1 + len(chosen) // _GRAM_ROWS):
+            root, dense = np.sqrt(weights[part]), room[: len(part)]
+            copy_scaled(self.dense, part, used, root, dense)
+            within += dense.T @ dense
+            across += self.hats.across(part, root, dense)
+        within, across = within[: len(used), : len(used)], self.by_coefficient(across[:, : len(used)])
+        gram = np.zeros((self.size, self.size))
+        gram[:first, :first], gram[np.ix_(first + used, first + used)] = self.main.gram(weights, rows), within
+        gram[:first, first + used], gram[first + used, :first] = across, across.T
+        return gram

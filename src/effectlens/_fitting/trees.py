@@ -1,0 +1,116 @@
+"""Boosted trees, one set per fold, that start from a given fit and stop when held-out rows stop gaining."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from effectlens._fitting.tree_kernels import LEAVES, NODES, add_leaves, grow
+from effectlens._types import Floats, Ints
+
+# Rows x columns.
+Codes: TypeAlias = NDArray[np.uint8]
+# From margins to the mean and the variance function.
+InverseLink: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
+
+_LEAF_ROWS, _RIDGE_ROWS = 4, 8
+_LARGEST_STEP = 3.0
+
+
+@dataclass(frozen=True)
+class Trees:
+    # Folds x trees x nodes x 3, and folds x trees x leaves.
+    splits: NDArray[np.int32]
+    values: Floats
+
+    def uses(self, columns: Sequence[int]) -> bool:
+        return bool(np.isin(self.splits[..., 0], columns).any())
+
+    def predict(self, codes: Codes, folds: Ints, columns: Sequence[int] | None = None) -> Floats:
+        """Each row through its fold's trees; with `columns`, only through those that split on one of them."""
+        totals = np.zeros(len(codes))
+        for fold, (splits, values) in enumerate(zip(self.splits, self.values, strict=True)):
+            if columns is not None:
+                used = (splits[:, :, 0, None] == np.asarray(columns)).any(axis=(1, 2))
+                splits, values = splits[used], values[used]
+            add_leaves(codes, np.flatnonzero(folds == fold), splits, values, totals)
+        return totals
+
+
+@dataclass(frozen=True)
+class Booster:
+    rounds: int
+    rate: float
+    # Rounds without a held-out gain after which to stop.
+    patience: int
+    # What a split must gain, in multiples of the noise variance.
+    least_gain: float = 0.0
+    # The share of its training rows that each tree sees.
+    row_share: float = 1.0
+
+    def fit(
+        self,
+        codes: Codes,
+        target: Floats,
+        weights: Floats,
+        folds: Ints,
+        margins: Floats,
+        inverse_link: InverseLink,
+        loss: Callable[[Floats], float],
+    ) -> Trees:
+        """`margins` is folds x rows: each fold's starting fit. `loss` scores held-out margins."""
+        n_folds, every = len(margins), np.arange(len(target))
+        margins, rng = margins.copy(), np.random.default_rng(0)
+        splits = np.empty((n_folds, self.rounds, NODES, 3), np.int32)
+        values = np.empty((n_folds, self.rounds, LEAVES))
+        if not codes.shape[1]:
+            return Trees(splits[:, :0], values[:, :0])
+        sizes, *scratch = _room(codes)
+        training = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
+        losses = [loss(margins[folds, every])]
+        for tree in range(self.rounds):
+            drawn = rng.random(len(target)) < self.row_share
+            for fold, rows in enumerate(training):
+                mean, variance = inverse_link(margins[fold])
+                gradient, curvature = weights * (target - mean), weights * variance
+                per_row = curvature.mean()
+                least_gain = self.least_gain * (gradient @ gradient) / curvature.sum()
+                limits = (_RIDGE_ROWS * per_row, _LEAF_ROWS * per_row, least_gain)
+                own = splits[fold, tree], values[fold, tree]
+                grow(codes, sizes, rows[drawn[rows]], gradient, curvature, *limits, *scratch, *own)
+                values[fold, tree] = self.rate * own[1].clip(-_LARGEST_STEP, _LARGEST_STEP)
+                add_leaves(codes, every, own[0][None], own[1][None], margins[fold])
+            losses.append(loss(margins[folds, every]))
+            if tree + 1 - _best_round(losses, len(target)) >= self.patience:
+                break
+        kept = _best_round(losses, len(target))
+        return Trees(splits[:, :kept].copy(), values[:, :kept].copy())
+
+
+def fit_plain(
+    codes: Codes, target: Floats, weights: Floats, rounds: int, rate: float, leaf_rows: int
+) -> Trees:
+    """Least squares on all the rows, for a fixed number of rounds. The result has one fold."""
+    splits, values = np.empty((rounds, NODES, 3), np.int32), np.empty((rounds, LEAVES))
+    (sizes, *scratch), every, fitted = _room(codes), np.arange(len(target)), np.zeros(len(target))
+    limits = (1e-3 * weights.mean(), (leaf_rows - 0.5) * weights.mean(), 0.0)
+    for tree in range(rounds):
+        own = splits[tree], values[tree]
+        grow(codes, sizes, every, weights * (target - fitted), weights, *limits, *scratch, *own)
+        values[tree] *= rate
+        add_leaves(codes, every, own[0][None], own[1][None], fitted)
+    return Trees(splits[None], values[None])
+
+
+def _room(codes: Codes) -> tuple[Any, ...]:
+    """Each column's number of codes, and the scratch space of `grow`."""
+    sizes = codes.max(axis=0).astype(np.intp) + 1
+    return sizes, np.empty((NODES, len(sizes), sizes.max(), 2)), np.empty((2, len(codes)), np.uint32)
+
+
+def _best_round(losses: Sequence[float], n_rows: int) -> int:
+    """A tree must earn its place, or the held-out rows that choose the round would reward luck."""
+    price = max(0.25 / n_rows, 2e-4)
+    return int(np.argmin(np.log(np.maximum(losses, 1e-12)) + price * np.arange(len(losses))))

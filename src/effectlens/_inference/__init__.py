@@ -1,0 +1,1 @@
+"""Every interval, band and test."""

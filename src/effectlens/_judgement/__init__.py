@@ -1,0 +1,1 @@
+"""From answers to evidence, agreement, groups and order."""

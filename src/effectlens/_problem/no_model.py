@@ -1,0 +1,55 @@
+"""What takes a model's place when only the data are asked. Its outputs are read from y."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.columns import CategoryColumn
+from effectlens._data.event_times import may_be_censored
+from effectlens._data.profile import profile_column
+from effectlens._errors import InputError, worded
+from effectlens._models.adapter import Adapter
+from effectlens._models.predictor import SINGLE_OUTPUT, Predictor
+from effectlens._problem.target import target_names
+from effectlens._types import Floats, Label, Quantity, Scale
+
+NO_MODEL = object()
+_MOST_CLASSES = 100
+
+
+def predictor_for_target(y: pd.DataFrame | None, scale: Scale, *, is_amount: bool) -> Predictor:
+    if y is None:
+        raise InputError(worded("Give <<a model, y, or both|--model, --target, or both>>."))
+    if may_be_censored(y):
+        raise InputError(
+            "y looks like times to an event, (time, event). The data alone cannot answer for censored times: "
+            "pass a fitted survival model. If these are separate targets, ask about each in its own call."
+        )
+    classes = _classes(y.iloc[:, 0]) if y.shape[1] == 1 and not is_amount else None
+    quantities: tuple[Quantity, ...] = (
+        ("prediction", "log") if classes is None else ("probability", "log-odds")
+    )
+    labels = classes or ((SINGLE_OUTPUT,) if y.shape[1] == 1 else target_names(y) or tuple(range(y.shape[1])))
+    adapter = Adapter(partial(_zeros, len(labels)), quantities[scale == "link"], classes)
+    first = int(classes is not None and len(classes) == 2)
+    return Predictor(NO_MODEL, scale, adapter, len(labels), labels[first:], tuple(range(first, len(labels))))
+
+
+def _classes(y: pd.Series) -> tuple[Label, ...] | None:
+    known = y.dropna().infer_objects()
+    if known.dtype.kind in "iuf":
+        return (0, 1) if known.isin((0, 1)).all() else None
+    column = profile_column(known, "y", -1, categorical=known.dtype.kind not in "Mm")
+    if not isinstance(column, CategoryColumn):
+        return None
+    if not 2 <= len(column.levels) <= _MOST_CLASSES:
+        raise InputError(
+            f"Expected y as numbers or 2 to {_MOST_CLASSES} classes, got {len(column.levels):,} labels."
+        )
+    return column.levels
+
+
+def _zeros(width: int, table: Any) -> Floats:
+    return np.zeros((table.shape[0], width))

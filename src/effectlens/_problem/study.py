@@ -1,0 +1,291 @@
+"""From the user's arguments to checked rows, a predictor and an engine."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.groups import Grouping
+from effectlens._data.plan import Axis
+from effectlens._data.table import Fill
+from effectlens._data.units import Units, declared_units
+from effectlens._engines.choice import choose_engine
+from effectlens._engines.engine import Engine, Move
+from effectlens._engines.memo import Memo
+from effectlens._engines.predict import PredictEngine, while_trying
+from effectlens._errors import ModelError
+from effectlens._executors.executor import Executor, LocalExecutor
+from effectlens._messages import Message, message
+from effectlens._meter import current_meter
+from effectlens._models.adapter import PROBABILITY_FLOOR
+from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
+from effectlens._problem.formula import unused_columns
+from effectlens._problem.meaning import interpreted, meaning_notes
+from effectlens._problem.no_model import NO_MODEL, predictor_for_target
+from effectlens._problem.options import Options
+from effectlens._problem.selection import Columns, Selection, choose_features
+from effectlens._problem.standing import Standing, standing_of
+from effectlens._problem.target import target_names, with_target
+from effectlens._problem.undeclared import Undeclared
+from effectlens._types import Ints, Label
+
+_PROBE_ROWS = 7
+_TRADED_ROWS = 200
+# Options whose column is no feature, unless the model responds to it.
+_AMOUNTS = ("exposure", "counts")
+
+
+class Rows(ABC):
+    """A table once it is read: its rows in memory, weighted and grouped, before any model is called."""
+
+    options: Options
+    block: Block
+    columns: Columns
+    # y as the user gave it, for the rows of `block`.
+    targets: pd.DataFrame | None
+    grouping: Grouping | None
+    # The column of X that the groups come from, if any.
+    by_column: Label
+    notes: list[Message]
+    # The rows of X, before any were sampled or left out.
+    n_given: int
+    undeclared: Undeclared
+
+    @abstractmethod
+    def at(self, positions: Ints) -> Block:
+        """The rows at these positions in X."""
+
+    @abstractmethod
+    def with_reach(self, study: "Study") -> "Study":
+        """From a study of `block` to one of the rows that the model and the data should each run over."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The rows from which the data answer. Where the model gets a sample, these are more."""
+
+    # Those in memory, on which grids and questions are planned.
+    rows: Block
+    executor: Executor
+
+    def ungrouped(self) -> "Evidence":
+        return Evidence(self.rows.ungrouped(), self.executor.ungrouped())
+
+
+@dataclass(frozen=True)
+class Study:
+    options: Options
+    predictor: Predictor
+    engine: Engine
+    # The model's rows in memory, and what runs over all the rows that its curves average over.
+    rows: Block
+    executor: Executor
+    evidence: Evidence
+    columns: Columns
+    features: tuple[Column, ...]
+    grouping: Grouping | None
+    group_sizes: Ints
+    # y as the user gave it, for the rows in memory.
+    y: pd.DataFrame | None
+    notes: tuple[Message, ...]
+    # All that `features` named, pairs and joint features included.
+    selection: Selection = field(default_factory=Selection)
+    # How many of the rows in memory the checks use; None for all.
+    checked_rows: int | None = None
+    # Whether X is a Dask frame and there is a `distributed` client.
+    on_cluster: bool = False
+    # The rows of X, before any were sampled or left out.
+    rows_given: int = 0
+    # How many rows the model got while it was tried out.
+    trial_rows: int = 0
+    standing: Standing = field(default_factory=Standing)
+    undeclared: Undeclared = field(default_factory=Undeclared)
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether there is a y, and it can be held against the model."""
+        return self.rows.y is not None and self.standing.obstacle is None
+
+    @property
+    def target(self) -> Label:
+        names = () if self.rows.y is None else target_names(self.y)
+        return names[0] if len(names) == 1 else None
+
+    @property
+    def is_in_memory(self) -> bool:
+        return isinstance(self.executor, LocalExecutor)
+
+    @property
+    def model_columns(self) -> list[Column]:
+        """All that the model sees, in its order, so that no answer depends on which others were asked for."""
+        columns = {column.position: column for column in (*self.columns.usable()[0], *self.selection.columns)}
+        return [columns[position] for position in sorted(columns)]
+
+    @cached_property
+    def declared_units(self) -> Units | None:
+        return declared_units(self.rows, self.options.second_seed)
+
+    @property
+    def rows_used(self) -> int:
+        return int(self.group_sizes.sum()) if self.rows.counts is None else round(self.rows.counts.sum())
+
+    @property
+    def evidence_rows(self) -> int:
+        rows = self.evidence.rows
+        return max(self.rows_used, rows.n_rows if rows.counts is None else round(rows.counts.sum()))
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """The fields in which a result states what it was computed from."""
+        return {
+            "columns": self.columns.given_names,
+            "outputs": self.predictor.outputs,
+            "target": self.target,
+            "scale": self.predictor.scale,
+            "quantity": self.predictor.adapter.quantity,
+            "engine": self.engine.name,
+            "engine_reason": self.engine.reason,
+            "rows_used": self.rows_used,
+            "random_state": int(self.options.random_state),
+        }
+
+    def on_rows(self, rows: Ints) -> "Study":
+        """The same model on some of the rows in memory, without groups."""
+        block = self.rows.take(rows).ungrouped()
+        executor = LocalExecutor(block, self.options.threads)
+        return replace(
+            self,
+            rows=block,
+            executor=executor,
+            evidence=Evidence(block, executor),
+            grouping=None,
+            group_sizes=np.array([block.n_rows]),
+            y=None if self.y is None else self.y.iloc[rows],
+        )
+
+    def without_groups(self, features: Any) -> "Study":
+        """As if `by` had not been given, so by default its column is a feature again."""
+        if self.grouping is None:
+            return self
+        selection, _ = choose_features(self.columns, features, None)
+        return replace(
+            self,
+            rows=self.rows.ungrouped(),
+            executor=self.executor.ungrouped(),
+            evidence=self.evidence.ungrouped(),
+            features=selection.singles,
+            selection=selection,
+            grouping=None,
+            group_sizes=self.group_sizes.sum(keepdims=True),
+        )
+
+    def remembering(self) -> "Study":
+        """From here on, a row that the model has predicted is not passed to it again."""
+        if isinstance(self.engine, PredictEngine) and self.engine.memo is None:
+            self.engine.memo = Memo(self.rows)
+        return self
+
+    def with_model(self, model: Any) -> "Study":
+        """The same rows under another model of the same columns and outputs."""
+        first = (self.features or self.selection.columns)[0]
+        predictor = _probe(model, self.rows, first, self.options, target_names(self.y))
+        if predictor.outputs != self.predictor.outputs and len(self.predictor.outputs) == 1:
+            predictor = choose_output(predictor, self.predictor.own_outputs[0])
+        predictor = interpreted(predictor, self.rows, self.y, self.options)
+        engine = choose_engine(predictor, self.rows, self.options.engine, self.options.budget)
+        return replace(self, predictor=predictor, engine=engine)
+
+
+def set_aside_unread(model: Any, rows: Rows) -> Rows:
+    """The columns that no formula reads are no variables. Without a model, nor are y and the counts."""
+    table, columns, y = rows.block.table, rows.columns, rows.targets
+    aside = unused_columns(model, table, rows.options)
+    if model is NO_MODEL:
+        aside += [columns.given_name(getattr(rows.options, role), role) for role in _AMOUNTS]
+        for name in set(target_names(y)) & set(table.names) if len(table.names) > 1 else ():
+            if y is not None and np.array_equal(y[name], table.series(table.names.index(name))):
+                aside.append(name)
+    for name in aside:
+        columns.set_aside(name)
+    return rows
+
+
+def study_of(model: Any, table: Rows, features: Any, combined: bool) -> Study:
+    options, rows, columns, targets = table.options, table.block, table.columns, table.targets
+    meter, notes = current_meter(), list(table.notes)
+    rows_before = meter.rows
+    selected, skipped = choose_features(columns, features, table.by_column, combined=combined)
+    if model is NO_MODEL:
+        is_amount = rows.exposure is not None or options.target_transform is not None
+        predictor = choose_output(
+            predictor_for_target(targets, options.scale, is_amount=is_amount), options.output
+        )
+    else:
+        predictor = _probe(model, rows, selected.columns[0], options, target_names(targets))
+    for role in _AMOUNTS:
+        label = columns.given_name(getattr(options, role), role)
+        if label in rows.table.names and not _responds_to(predictor, rows, rows.table.names.index(label)):
+            columns.set_aside(label)
+            selected, skipped = choose_features(columns, features, table.by_column, combined=combined)
+    predictor = interpreted(predictor, rows, targets, options)
+    if predictor.adapter.clipped:
+        notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
+    if targets is not None:
+        rows = with_target(rows, targets, predictor)
+        if targets.shape[1] == 1 < predictor.n_raw_outputs and predictor.adapter.classes is None:
+            notes.append(message("notes.one_target", outputs=predictor.n_raw_outputs))
+    standing = standing_of(predictor, rows, has_y=targets is not None)
+    notes += meaning_notes(predictor, rows, agrees_with_y=rows.y is not None and not standing.mismatched)
+    notes += table.undeclared.notes(column.name for column in selected.columns)
+    engine, executor = (
+        choose_engine(predictor, rows, options.engine, options.budget),
+        LocalExecutor(rows, options.threads),
+    )
+    study = Study(
+        options,
+        predictor,
+        engine,
+        rows,
+        executor,
+        Evidence(rows, executor),
+        columns,
+        selected.singles,
+        table.grouping,
+        np.bincount(rows.group_codes()),
+        targets,
+        (*engine.faults, *standing.notes, *notes, *skipped),
+        selected,
+        rows_given=table.n_given,
+        standing=standing,
+        undeclared=table.undeclared,
+        trial_rows=meter.rows - rows_before,
+    )
+    study = table.with_reach(study)
+    return study if options.budget is None else study.remembering()
+
+
+def _responds_to(predictor: Predictor, rows: Block, position: int) -> bool:
+    """Whether some rows' predictions change when they trade their values of a column."""
+    some = rows.spread_out(_TRADED_ROWS)
+    each = np.arange(some.n_rows)
+    traded = {position: Fill(some.table.series(position), np.roll(each, some.n_rows // 2))}
+    before, after = (predictor(some.table.build(each, own), some.n_rows) for own in ({}, traded))
+    return not np.array_equal(before, after)
+
+
+def _probe(model: Any, rows: Block, column: Column, options: Options, names: tuple[Label, ...]) -> Predictor:
+    """Call the model on a few rows, with the first feature at one of its ordinary values."""
+    few = np.arange(min(rows.n_rows, _PROBE_ROWS))
+    points = np.sort(rows.take(few).points(column))
+    move = Move(Axis(column, points[[max(np.isfinite(points).sum() - 1, 0) // 2]]), np.zeros_like(few))
+    table = rows.table.build(few, {column.position: Fill(move.axis.values, move.index)})
+    try:
+        predictor = probe(model, options.scale, table, len(few), names, options.survival_at)
+    except ModelError as error:
+        raise while_trying(error, [move]) from error.__cause__
+    return choose_output(with_class_names(predictor, options.class_names), options.output)

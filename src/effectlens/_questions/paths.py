@@ -1,0 +1,159 @@
+"""The moves whose mean effects make up a curve or a contrast. The model and the reference make the same ones.
+
+A path is a list of cells. A cell is one move, such as across a bin or from one level to another, and the rows
+that make it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.grids import bin_of
+from effectlens._data.plan import Axis
+from effectlens._engines.engine import Move, Step
+from effectlens._estimators.joint_ale import JointPlan
+from effectlens._questions.overlap import Overlap
+from effectlens._types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Some of a block's rows, each making one move."""
+
+    rows: Ints
+    cells: Ints
+    # For those rows. No moves leave them as they are.
+    before: tuple[Move, ...]
+    after: tuple[Move, ...]
+    # How much each row counts, beside its weight.
+    shares: Floats | None = None
+    # Where a level's rows lend their values to the other's: whether each row really is at the later end.
+    lends_after: Bools | None = None
+
+    def weights(self, block: Block) -> Floats:
+        weights = np.ones(len(self.rows)) if block.weights is None else block.weights[self.rows]
+        return weights if self.shares is None else weights * self.shares
+
+    def as_step(self, block: Block) -> Step | None:
+        """The engines' quicker form, where one column goes to the next point of its axis."""
+        if len(self.before) != 1:
+            return None
+        start = np.full(block.n_rows, -1)
+        start[self.rows] = self.before[0].index
+        return Step(self.before[0].axis, start)
+
+
+@dataclass(frozen=True)
+class NumberPath:
+    """A cell from each point to the next, then perhaps one from the known values to missing.
+
+    Points may lie between ALE's edges. All the rows of a bin cross each stretch within it, so that no cell is
+    empty and the cells of a bin add up to its local effect.
+    """
+
+    column: Column
+    points: Floats
+    # Each bin between these holds rows.
+    edges: Floats
+    with_missing: bool = False
+    # For a group that moves together, planned on `points`.
+    joint: JointPlan | None = None
+
+    @property
+    def n_steps(self) -> int:
+        return max(len(self.points) - 1, 0)
+
+    @property
+    def n_cells(self) -> int:
+        return self.n_steps + self.with_missing
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (self.column, *(self.joint.followers if self.joint else ()))
+
+    @cached_property
+    def _axes(self) -> tuple[Axis, Axis]:
+        return Axis(self.column, self.points), Axis(self.column, np.array([np.nan]))
+
+    def layers(self, block: Block) -> Iterator[Layer]:
+        values, (axis, missing) = block.points(self.column), self._axes
+        if self.n_steps:
+            bins = bin_of(values, self.edges)
+            # Stretches beyond the edges belong to the outer bins.
+            firsts = np.array([0, *self.points.searchsorted(self.edges[1:-1]), self.n_steps])
+            counts = np.append(np.diff(firsts), 0)
+            for place in range(counts.max()):
+                if len(rows := np.flatnonzero(counts[bins] > place)):
+                    cells = firsts[bins[rows]] + place
+                    if self.joint is None:
+                        yield Layer(rows, cells, (Move(axis, cells),), (Move(axis, cells + 1),))
+                    else:
+                        own, draws = block.take(rows), self.joint.draws
+                        for draw in range(draws):
+                            moves = self.joint.moves(own, cells, cells + 1, draw)
+                            yield Layer(rows, cells, *moves, np.full(len(rows), 1 / draws))
+        if self.with_missing and len(rows := np.flatnonzero(np.isfinite(values))):
+            yield Layer(rows, np.full(len(rows), self.n_steps), (), (Move(missing, np.zeros_like(rows)),))
+
+
+@dataclass(frozen=True)
+class LevelPath:
+    """A cell for each pair of levels, made by the rows that have either."""
+
+    column: Column
+    # Cells x 2: from which level to which.
+    pairs: Floats
+    # The cells whose rows count by how likely the pair's other level is for them.
+    on_overlap: Bools
+    overlap: Overlap | None = None
+    # For a group that moves together, planned on the pairs' levels in a row.
+    joint: JointPlan | None = None
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.pairs)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (self.column, *(self.joint.followers if self.joint else ()))
+
+    @cached_property
+    def _axis(self) -> Axis:
+        return Axis(self.column, self.pairs.ravel())
+
+    def layers(self, block: Block) -> Iterator[Layer]:
+        ends, values = self.pairs.astype(np.intp).ravel(), block.points(self.column)
+        # The last row of the table is for rows whose level is in no pair.
+        levels = np.where(values <= ends.max(initial=-1), values, -1).astype(np.intp)
+        cells_of = np.full((ends.max(initial=-1) + 2, np.bincount(ends).max(initial=0)), -1)
+        for level in np.unique(ends):
+            own = np.flatnonzero(ends == level) // 2
+            cells_of[level, : len(own)] = own
+        evidence = self.overlap.evidence(block) if self.overlap and self.on_overlap.any() else None
+        for by_level in cells_of.T:
+            if len(rows := np.flatnonzero(by_level[levels] >= 0)):
+                cells, shares = by_level[levels[rows]], None
+                if self.overlap is not None and evidence is not None:
+                    other = ends[2 * cells] + ends[2 * cells + 1] - levels[rows]
+                    chances = self.overlap.chance_of(other, levels[rows], evidence[rows])
+                    shares = np.where(self.on_overlap[cells], chances, 1.0)
+                if self.joint is not None:
+                    moves = self.joint.moves(block.take(rows), 2 * cells, 2 * cells + 1)
+                    yield Layer(rows, cells, *moves, lends_after=levels[rows] == ends[2 * cells + 1])
+                    continue
+                before, after = (Move(self._axis, 2 * cells + end) for end in (0, 1))
+                yield Layer(rows, cells, (before,), (after,), shares)
+
+
+Path: TypeAlias = NumberPath | LevelPath
+
+
+def occupied_edges(edges: Floats, values: Floats) -> Floats:
+    """The edges that are left when each bin without rows joins the next one that has some."""
+    counts = np.bincount(bin_of(values, edges) + 1, minlength=len(edges))[1:]
+    return np.concatenate([edges[:1], edges[1:][counts > 0][:-1], edges[-1:]])

@@ -1,1 +1,0 @@
-"""A model and its rows, checked and wired to an engine."""
