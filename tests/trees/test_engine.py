@@ -25,7 +25,7 @@ from effectlens._data.table import PandasTable
 from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree import engine as tree_engine
-from effectlens._engines.tree import rowsets, sorting
+from effectlens._engines.tree import rowsets
 from effectlens._engines.tree.ranking import count_below
 from effectlens._engines.tree.rowsets import COUNTED_TILE
 from effectlens._problem.options import Options
@@ -217,12 +217,6 @@ COLUMNS = {
     "constant": lambda rng: np.ones(5000),
     "missing": lambda rng: np.full(5000, np.nan),
 }
-
-
-@pytest.mark.parametrize("kind", COLUMNS)
-def test_the_bucket_sort_equals_numpys(kind):
-    values = COLUMNS[kind](np.random.default_rng(0))
-    np.testing.assert_array_equal(sorting.by_buckets(values), np.sort(values[np.isfinite(values)]))
 
 
 @pytest.mark.parametrize("kind", COLUMNS)

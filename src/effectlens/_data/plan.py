@@ -52,8 +52,7 @@ class GridOptions:
     coded: frozenset[int] = frozenset()
     # For a page: how far an end that few rows reach may lie beyond the other values, in spans of those.
     end_slack: float = 0.0
-    # The tree engine has quicker ways to the same results.
-    sort: Callable[[Floats], Floats] = sorted_finite
+    # The tree engine has a quicker way to the same result.
     count_below: Callable[[Floats, Floats], Ints] = count_below
 
 
@@ -154,7 +153,7 @@ def plan_feature(
 
 
 def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: GridOptions) -> FeaturePlan:
-    numbers = Numbers.of(column, points, block.tallies.get(column.position), options.sort)
+    numbers = Numbers.of(column, points, block.tallies.get(column.position))
     ordered, bulk = numbers.ordered, numbers.bulk
     if column.position in options.grids:
         grid = _given_points(column, options.grids[column.position], "grid", 1)
@@ -179,7 +178,7 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
         backing = NumberBacking.of(column, block)
         grid, edges = (backing.moved_in(points, options.end_slack) for points in (grid, edges))
         has_missing = backing.missing >= FEWEST_ROWS
-    per_group = [ordered] if block.groups is None else map(options.sort, block.by_group(points))
+    per_group = [ordered] if block.groups is None else map(sorted_finite, block.by_group(points))
     plan = FeaturePlan(
         column,
         grid,

@@ -1,6 +1,5 @@
 """What a sample can miss about a column: its extremes, rare levels and missing values, in bounded space."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -132,10 +131,9 @@ class Numbers:
         column: ScalarColumn,
         points: Floats,
         tally: Tally | None,
-        sort: Callable[[Floats], Floats] = grids.sorted_finite,
     ) -> "Numbers":
         """With a tally, `points` are a sample of the rows that it counted."""
-        ordered = sort(points)
+        ordered = grids.sorted_finite(points)
         if tally is not None:
             return _from_tally(column, ordered, tally)
         infinite = int(np.isinf(points).sum()) if len(ordered) < len(points) else 0

@@ -20,11 +20,10 @@ def plan_features(
     options = replace(options, coded=options.coded | coded_features(study))
     rows = study.evidence.rows
     if study.engine.name == "tree" and rows.n_rows >= _LONG_COLUMN:
-        # Other models are too slow to notice the sort, and should not wait for numba.
+        # Other models are too slow to notice the search, and should not wait for numba.
         from effectlens._engines.tree.ranking import count_below
-        from effectlens._engines.tree.sorting import quickest_sort
 
-        options = replace(options, sort=quickest_sort(), count_below=count_below)
+        options = replace(options, count_below=count_below)
 
     @cache
     def similarity() -> LevelSimilarity:
