@@ -49,7 +49,7 @@ def choose_engine(predictor: Predictor, block: Block, requested: str, budget: in
             )
         )
     origins = block.table.origins
-    is_additive = all(len(own) == 1 for own in origins) and is_linear(predictor.model, len(origins))
+    is_additive = all(len(sources) == 1 for sources in origins) and is_linear(predictor.model, len(origins))
     linear = linear_engine(predictor, block) if is_additive else None
     return linear or _predict_engine(predictor, block, reason, misread)
 
@@ -132,7 +132,7 @@ def _members(predictor: Predictor) -> list[tuple[float, Predictor]]:
     for share, model in members:
         adapter = replace(predictor.adapter, call=adapt(model, scale).call)
         member = replace(predictor, model=model, scale=scale, adapter=adapter)
-        found += [(share * part, own) for part, own in _members(member)]
+        found += [(share * part, inner) for part, inner in _members(member)]
     return found
 
 

@@ -84,7 +84,7 @@ def linear_engine(predictor: Predictor, block: Block) -> LinearEngine | None:
     try:
         with current_meter().predicting(rows.n_rows):
             margins = np.asarray(adapter.call(rows.table.build(np.arange(rows.n_rows), {})))
-        own = PredictEngine(predictor, "").predict(rows)
+        predicted = PredictEngine(predictor, "").predict(rows)
     except Exception:
         # The predict engine will meet the same error, and word it.
         return None
@@ -98,9 +98,9 @@ def linear_engine(predictor: Predictor, block: Block) -> LinearEngine | None:
     if len(outputs) != predictor.n_raw_outputs and (len(outputs), predictor.n_raw_outputs) != (1, 2):
         return None
     # At 0 and 1 all links to a probability look alike.
-    if predictor.adapter.quantity == "probability" and not (np.abs(own - 0.5) < 0.4999).any():
+    if predictor.adapter.quantity == "probability" and not (np.abs(predicted - 0.5) < 0.4999).any():
         return None
     for link in _LINKS:
-        if np.allclose(chosen_outputs(predictor, link(margins)), own, rtol=1e-12, atol=1e-14):
+        if np.allclose(chosen_outputs(predictor, link(margins)), predicted, rtol=1e-12, atol=1e-14):
             return LinearEngine(predictor, margin, link)
     return None

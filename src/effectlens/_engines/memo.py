@@ -60,13 +60,13 @@ class Memo:
 
     def keys(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Keys:
         places = self._ids.get_indexer(block.ids)
-        own = np.where(places < 0, pd.util.hash_array(block.ids), self._keys[places])
+        row_keys = np.where(places < 0, pd.util.hash_array(block.ids), self._keys[places])
         for position in (move.axis.column.position for move in moves):
-            own -= _cell_keys(block.table.series(position), position)
+            row_keys -= _cell_keys(block.table.series(position), position)
             if block.table.recomputes:
                 # Columns that follow a move may be rounded otherwise than those that were given.
-                own += _cell_keys(pd.Series(["moved"]), position)
-        keys = own[rows]
+                row_keys += _cell_keys(pd.Series(["moved"]), position)
+        keys = row_keys[rows]
         for move in moves:
             keys += _cell_keys(move.axis.values, move.axis.column.position)[move.index]
         return keys

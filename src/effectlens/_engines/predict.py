@@ -68,7 +68,7 @@ class PredictEngine:
             places = np.unravel_index(points, shape)
             moves = [Move(axis, np.repeat(place, n_rows)) for axis, place in zip(axes, places, strict=True)]
             rows = np.tile(np.arange(n_rows), len(points))
-            wanted_again = None if self.memo is None else _next_to_own(block, rows, moves)
+            wanted_again = None if self.memo is None else _next_to_actual(block, rows, moves)
             values = self.predict_rows(block, rows, moves, wanted_again)
             values = values.reshape(len(points), n_rows, n_outputs).swapaxes(0, 1)
             sums[:, points] = group_sums(block, values)
@@ -121,7 +121,7 @@ class PredictEngine:
         return while_trying(error, [Move(move.axis, move.index[suspects]) for move in moves])
 
 
-def _next_to_own(block: Block, rows: Ints, moves: Sequence[Move]) -> Bools:
+def _next_to_actual(block: Block, rows: Ints, moves: Sequence[Move]) -> Bools:
     """The rows of a sweep that ALE and the contrasts may ask for again."""
     axis, index = moves[0].axis, moves[0].index
     if len(moves) > 1 or axis.column.kind == "category":

@@ -27,7 +27,9 @@ class BlendEngine:
         most_points = max((math.prod(map(len, sweep)) for sweep in sweeps), default=0)
         for run in self._runs(len(sweeps), most_points * (len(keep) + block.n_groups)):
             means = self._means(
-                chain.from_iterable((own.sums, own.kept) for own in member.sweeps(block, sweeps[run], keep))
+                chain.from_iterable(
+                    (swept.sums, swept.kept) for swept in member.sweeps(block, sweeps[run], keep)
+                )
                 for member in self.members
             )
             yield from map(Swept, means[::2], means[1::2])
@@ -47,7 +49,7 @@ class BlendEngine:
         results = zip(self.shares, by_member, strict=True)
         share, first = next(results)
         means = [share * values for values in first]
-        for share, own in results:
-            for mean, values in zip(means, own, strict=True):
+        for share, answers in results:
+            for mean, values in zip(means, answers, strict=True):
                 mean += share * values
         return means

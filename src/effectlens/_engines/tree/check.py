@@ -55,11 +55,11 @@ def check_blend(engine: Engine, members: Sequence[TreeModel], predictor: Predict
     """The same for a weighted mean of tree models, each of which has been checked."""
     rows = block.spread_out(_GIVEN_ROWS)
     try:
-        own = predictor(rows.table.build(np.arange(rows.n_rows), {}), rows.n_rows)
-        gap = np.abs(engine.predict(rows) - own)
+        predicted = predictor(rows.table.build(np.arange(rows.n_rows), {}), rows.n_rows)
+        gap = np.abs(engine.predict(rows) - predicted)
     except ModelError as error:
         raise Unsupported(f"while its members were being checked, {error}") from error
-    if not (gap <= np.max([_tolerance(member, own) for member in members], axis=0)).all():
+    if not (gap <= np.max([_tolerance(member, predicted) for member in members], axis=0)).all():
         raise Unsupported(f"the mean of its members differs from its own predictions by {gap.max():.2g}")
 
 
@@ -73,9 +73,9 @@ def _way_of_calling(model: TreeModel, predictor: Predictor, table: Table) -> tup
 
 def _compare(model: TreeModel, predictor: Predictor, table: Any, n_rows: int) -> None:
     read = predict_ranked(model, rank_rows(model, as_table(table).build(np.arange(n_rows), {}), n_rows))
-    own = predictor(table, n_rows)
-    gap = np.abs(read - own)
-    if not (gap <= _tolerance(model, own)).all():
+    predicted = predictor(table, n_rows)
+    gap = np.abs(read - predicted)
+    if not (gap <= _tolerance(model, predicted)).all():
         raise Unsupported(f"its trees, as read, differ from its own predictions by up to {gap.max():.2g}")
 
 
@@ -120,7 +120,9 @@ def _made_up_rows(model: TreeModel, table: Table, random: np.random.Generator) -
             with_missing[position] = values
 
     def build(columns: dict[int, Any]) -> Any:
-        return table.build(rows, {position: Fill(pd.Series(own), each) for position, own in columns.items()})
+        return table.build(
+            rows, {position: Fill(pd.Series(values), each) for position, values in columns.items()}
+        )
 
     built = build(with_missing)
     try:

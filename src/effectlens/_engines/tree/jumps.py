@@ -95,10 +95,10 @@ def _note_real_rows(tree: _Tree, rows: Cuts, n_rows: int, firsts: Any) -> None:
     rowsets.fill(tree.sets, _REACHING, n_rows)
     for place in range(tree.size):
         if listed[place, _SOURCE] != LEAF:
-            own, right = 3 * place, 3 * listed[place, _RIGHT]
-            mark_going_left(rows, listed[place, _NODE], 0, tree.sets, own + _GOING_LEFT)
+            here, right = 3 * place, 3 * listed[place, _RIGHT]
+            mark_going_left(rows, listed[place, _NODE], 0, tree.sets, here + _GOING_LEFT)
             rowsets.divide(
-                tree.sets, own + _REACHING, own + _GOING_LEFT, own + 3 + _REACHING, right + _REACHING
+                tree.sets, here + _REACHING, here + _GOING_LEFT, here + 3 + _REACHING, right + _REACHING
             )
     for place in range(tree.size - 1, -1, -1):
         if listed[place, _SOURCE] == LEAF:

@@ -39,26 +39,26 @@ def rank(values: Any, cuts: Any, starts: Any, ranks: Any) -> None:
         fullest = max(fullest, starts[bucket])
         starts[bucket] += starts[bucket - 1]
     for start in range(0, len(values), _RANK_CHUNK):
-        own, found = values[start : start + _RANK_CHUNK], ranks[start : start + _RANK_CHUNK]
-        for row in range(len(own)):
-            found[row] = _bucket(own[row], low, scale, last)
-        for row in range(len(own)):
+        chunk, found = values[start : start + _RANK_CHUNK], ranks[start : start + _RANK_CHUNK]
+        for row in range(len(chunk)):
+            found[row] = _bucket(chunk[row], low, scale, last)
+        for row in range(len(chunk)):
             found[row] = min(starts[found[row] & POSITIVE], len(cuts) - fullest)
         remaining = fullest + 1
         while remaining > 1:
             half = remaining // 2
             pivots = cuts[half - 1 :]
-            for row in range(len(own)):
-                found[row] += half * (not own[row] <= pivots[found[row] & POSITIVE])
+            for row in range(len(chunk)):
+                found[row] += half * (not chunk[row] <= pivots[found[row] & POSITIVE])
             remaining -= half
 
 
 @inlined
 def _mark_rows_up_to(cut: int, ranks: Any, words: Any) -> None:
     for word in range((len(ranks) + 63) >> 6):
-        own, bits = ranks[word << 6 : (word + 1) << 6], 0
-        for row in range(len(own)):
-            bits |= int64(own[row] <= cut) << row
+        in_word, bits = ranks[word << 6 : (word + 1) << 6], 0
+        for row in range(len(in_word)):
+            bits |= int64(in_word[row] <= cut) << row
         words[word] = bits
 
 
@@ -71,27 +71,27 @@ def index_rows(ranks: Any, start: int, stop: int, cut_bounds: Any, set_of: Any, 
     clear(sets, 0)
     used = 0
     for column in range(len(ranks)):
-        own, places = ranks[column, start:stop], set_of[cut_bounds[column] : cut_bounds[column + 1]]
+        column_ranks, places = ranks[column, start:stop], set_of[cut_bounds[column] : cut_bounds[column + 1]]
         if len(places) <= FEW_CUTS:
             for cut in range(len(places)):
                 used = places[cut] = used + 1
                 clear(sets, used)
-                _mark_rows_up_to(cut, own, sets[used])
+                _mark_rows_up_to(cut, column_ranks, sets[used])
             continue
         for cut in range(len(places)):
             places[cut] = 0
-        for row in range(len(own)):
-            if own[row] < len(places):
-                places[own[row]] = 1
+        for row in range(len(column_ranks)):
+            if column_ranks[row] < len(places):
+                places[column_ranks[row]] = 1
         first, latest = used + 1, 0
         for cut in range(len(places)):
             if places[cut]:
                 used = latest = used + 1
                 clear(sets, used)
             places[cut] = latest
-        for row in range(len(own)):
-            if own[row] < len(places):
-                sets[places[own[row]], row >> 6] |= 1 << (row & 63)
+        for row in range(len(column_ranks)):
+            if column_ranks[row] < len(places):
+                sets[places[column_ranks[row]], row >> 6] |= 1 << (row & 63)
         for place in range(first, used):
             differ(sets, place, place + 1, place + 1)
 

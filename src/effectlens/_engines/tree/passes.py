@@ -106,7 +106,7 @@ class Pass:
         tile_rows = tile_size(n_rows, most, self._cut_counts)
         stride = tile_rows if per_row else 1
         n_points = max((probe.n_cells for probe in self._probes), default=0)
-        own, probed = CutIndex(self._cut_counts, tile_rows), self._indexed_points(n_points)
+        row_index, probed = CutIndex(self._cut_counts, tile_rows), self._indexed_points(n_points)
         tile_weights = _NO_WEIGHTS if weights is None else rowsets.new_zeros(TILE)
         add_trees: Callable[..., None] = jumps.add_jumps
         if per_row and self._shared is None and ensemble.most_nodes <= _MOST_WHOLE_NODES:
@@ -115,14 +115,21 @@ class Pass:
             add_trees, memory = walk.walk, [*self._walk_space(tile_rows, n_points), per_row, tile_weights]
         for start in range(0, n_rows, tile_rows):
             rows = slice(start, min(start + tile_rows, n_rows))
-            own.fill(ranks, rows)
+            row_index.fill(ranks, rows)
             if weights is not None:
                 tile_weights[: rows.stop - start] = weights[rows]
             out = rowsets.new_zeros(math.prod(self._shape) * stride)
             for roots in tree_batches(ensemble):
                 add_trees(
                     *(roots, ensemble.nodes, ensemble.split_cuts, ensemble.outputs, ensemble.values),
-                    *(own.set_of, own.sets, probed.set_of, probed.sets, self._probe_bounds, self._fields),
+                    *(
+                        row_index.set_of,
+                        row_index.sets,
+                        probed.set_of,
+                        probed.sets,
+                        self._probe_bounds,
+                        self._fields,
+                    ),
                     *(rows.stop - start, *memory, out, ensemble.n_outputs, stride),
                 )
             yield rows, out.reshape(*self._shape, stride)

@@ -36,10 +36,10 @@ def rank_columns(
     places = range(len(ensemble.columns)) if places is None else places
     ranks = np.empty((len(places), n_rows), np.int32)
     buckets = np.empty(min(_MOST_BUCKETS, 2 + n_rows // 4), np.int32)
-    for place, own, values in zip(places, ranks, columns, strict=True):
-        if values.shape != own.shape:
+    for place, column_ranks, values in zip(places, ranks, columns, strict=True):
+        if values.shape != column_ranks.shape:
             raise Unsupported("the model's steps change the number of rows")
-        kernels.rank(values, ensemble.cuts_of(place), buckets, own)
+        kernels.rank(values, ensemble.cuts_of(place), buckets, column_ranks)
     return ranks
 
 

@@ -51,16 +51,18 @@ class _Ends:
             places = ensemble.fed_by(step.source)
             for points in (step.points[:, :-1], step.points[:, 1:]):
                 shifts.append(n_cuts - ensemble.cut_bounds[places.start])
-                for place, own in zip(places, points, strict=True):
+                for place, end_ranks in zip(places, points, strict=True):
                     held = np.zeros(len(ensemble.cuts_of(place)) + 1, bool)
-                    held[own] = True
+                    held[end_ranks] = True
                     count = held.cumsum()
                     number = np.where(count, count + (self.n_sets - 1), 0)
-                    columns.append((number[own].astype(np.int32), self.n_sets, self.n_sets + count[-1]))
+                    columns.append((number[end_ranks].astype(np.int32), self.n_sets, self.n_sets + count[-1]))
                     set_of.append(number[:-1])
                     n_cuts, self.n_sets = n_cuts + len(held) - 1, self.n_sets + int(count[-1])
         self.set_of, self.shifts = np.concatenate(set_of).astype(np.int32), np.array(shifts, np.int64)
-        self.set_counts = np.array([stop - first for own in self._columns for _, first, stop in own], np.intp)
+        self.set_counts = np.array(
+            [stop - first for columns in self._columns for _, first, stop in columns], np.intp
+        )
 
     def fill(self, rows: slice, sets: Any, left_out: Any) -> None:
         sets[0] = left_out[:] = 0
@@ -88,20 +90,20 @@ def _tiles(
     most = min(rowsets.TILE, TILE_CELLS // (shape[0] * shape[1]))
     size = tile_size(ranks.shape[1], most, np.concatenate([cut_counts, ends.set_counts]))
 
-    own = CutIndex(cut_counts, size)
+    row_index = CutIndex(cut_counts, size)
     moved, left_out = rowsets.new_sets(ends.n_sets, size), rowsets.new_sets(len(steps), size)
     walk, memory = (_symmetric if ensemble.symmetric and ensemble.depth <= 16 else _any_shape)(
         ensemble, size, counts
     )
     for start in range(0, ranks.shape[1], size):
         rows = slice(start, min(start + size, ranks.shape[1]))
-        own.fill(ranks, rows)
+        row_index.fill(ranks, rows)
         ends.fill(rows, moved, left_out)
         out = rowsets.new_zeros(shape[0] * shape[1] * size).reshape(*shape, size)
         for roots in tree_batches(ensemble):
             walk(
                 *(roots, ensemble.nodes, ensemble.split_cuts, ensemble.outputs, ensemble.values),
-                *(own.set_of, own.sets, ends.set_of, moved),
+                *(row_index.set_of, row_index.sets, ends.set_of, moved),
                 *(bounds_of(counts), ends.shifts, left_out, cells, signs, *memory, whole, out),
             )
         yield rows, out

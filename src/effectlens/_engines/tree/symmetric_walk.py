@@ -128,7 +128,7 @@ def walk_symmetric(
                         row = members[place]
                         reached[place] ^= (flips[row >> 6] >> (int64(row) & 63) & 1) << level
                 for output in range(len(table)):
-                    own, target, sign = table[output], out[cells[probe], output], signs[probe]
+                    by_leaf, target, sign = table[output], out[cells[probe], output], signs[probe]
                     for place in range(count):
                         row = members[place]
-                        target[row] += sign * (own[reached[place]] - own[real[row]])
+                        target[row] += sign * (by_leaf[reached[place]] - by_leaf[real[row]])

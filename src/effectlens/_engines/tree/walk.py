@@ -78,16 +78,16 @@ def _weight(out: _Out, sets: Any, index: int, count: int) -> float:
 @inlined
 def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, value: float, at: int) -> None:
     """One leaf's value."""
-    weight = own_weight = 0.0
+    weight = slot_weight = 0.0
     if out.per_row:
         rowsets.add_to_members(out.numbers, at, reach, here, value)
     else:
         weight = _weight(out, reach, here, frame[_COUNT])
         out.numbers[at] += value * weight
     for slot in range(frame[_SLOTS]):
-        source, own = frame[_SOURCE + SLOT_FIELDS * slot], here + 1 + slot
+        source, slot_set = frame[_SOURCE + SLOT_FIELDS * slot], here + 1 + slot
         if not out.per_row:
-            own_weight = _weight(out, reach, own, frame[_SLOT_COUNT + SLOT_FIELDS * slot])
+            slot_weight = _weight(out, reach, slot_set, frame[_SLOT_COUNT + SLOT_FIELDS * slot])
         first = probes.bounds[source]
         for probe in range(first, probes.bounds[source + 1]):
             narrowed = frame[_SETS + SLOT_FIELDS * slot] + probe - first
@@ -96,42 +96,42 @@ def _add_curves(out: _Out, probes: _Probes, frame: Any, reach: Any, here: int, v
             change = (1 - 2 * inside) * value
             # At point 0 either the slot's other rows arrive, or the leaf's own leave.
             if out.per_row:
-                rowsets.differ(reach, here, own, 0)
+                rowsets.differ(reach, here, slot_set, 0)
                 rowsets.add_to_members(out.numbers, start, reach, here * (1 - inside), -change)
             else:
-                out.numbers[start] += value * (inside * own_weight - weight)
+                out.numbers[start] += value * (inside * slot_weight - weight)
             for word in range((n_points + WORD - 1) >> 6):
                 edges = _edges(probes.narrowed, narrowed, word, n_points) & (-1 if word else -2)
                 while edges:
                     cell = start + (word * WORD + lowest_bit(edges)) * out.cell_size
                     edges &= edges - 1
                     if out.per_row:
-                        rowsets.add_to_members(out.numbers, cell, reach, own, change)
+                        rowsets.add_to_members(out.numbers, cell, reach, slot_set, change)
                     else:
-                        out.numbers[cell & POSITIVE] += change * own_weight
+                        out.numbers[cell & POSITIVE] += change * slot_weight
                     change = -change
 
 
 @inlined
 def _split_rows(
-    rows: Cuts, counting: bool, right: Any, left: Any, reach: Any, here: int, there: int, own: int
+    rows: Cuts, counting: bool, right: Any, left: Any, reach: Any, here: int, there: int, undivided: int
 ) -> None:
-    """Set number `own` of the frame, if there is one, goes whole to both sides."""
+    """Set number `undivided` of the frame, if there is one, goes whole to both sides."""
     node, n_sets = right[_NODE], right[_SLOTS] + 1
     mark_going_left(rows, node, 0, reach, 0)
     lower, upper = rows.nodes[node, LEFT], rows.nodes[node, RIGHT]
     last = counting & (rows.nodes[lower, SOURCE] == LEAF) & (rows.nodes[upper, SOURCE] == LEAF)
-    for other in range(n_sets - (own < n_sets) if counting else 0):
-        index = other + (other >= own)
+    for other in range(n_sets - (undivided < n_sets) if counting else 0):
+        index = other + (other >= undivided)
         field = _COUNT + SLOT_FIELDS * index
         left[field] = rowsets.count_shared(reach, here + index, 0)
         right[field] -= left[field]
     if last:
         return
-    if own < n_sets:
-        rowsets.copy(reach, here + own, there + own)
-    for other in range(n_sets - (own < n_sets)):
-        index = other + (other >= own)
+    if undivided < n_sets:
+        rowsets.copy(reach, here + undivided, there + undivided)
+    for other in range(n_sets - (undivided < n_sets)):
+        index = other + (other >= undivided)
         rowsets.divide(reach, here + index, 0, there + index, here + index)
 
 
@@ -149,27 +149,27 @@ def _split(
 ) -> None:
     """Turn a node's frame into that of its right child, and fill the next frame for its left child."""
     node, level, n_slots = right[_NODE], right[_LEVEL], right[_SLOTS]
-    source, own_slot = rows.nodes[node, SOURCE], n_slots
+    source, split_slot = rows.nodes[node, SOURCE], n_slots
     for slot in range(n_slots):
         field = SLOT_FIELDS * slot
         left[_SOURCE + field], left[_SETS + field] = right[_SOURCE + field], right[_SETS + field]
         left[_SLOT_COUNT + field] = right[_SLOT_COUNT + field]
-        own_slot = slot if right[_SOURCE + field] == source else own_slot
+        split_slot = slot if right[_SOURCE + field] == source else split_slot
     left[_SHARED], left[_COUNT] = right[_SHARED], right[_COUNT]
     if source == probes.shared_source:
         first, stop, field = len(probes.fields) - 1, len(probes.fields), _SHARED
         for index in range(n_slots + 1):
             rowsets.copy(reach, here + index, there + index)
     else:
-        first, stop, field = probes.bounds[source], probes.bounds[source + 1], SLOT_FIELDS * own_slot
-        if own_slot == n_slots and first < stop:
+        first, stop, field = probes.bounds[source], probes.bounds[source + 1], SLOT_FIELDS * split_slot
+        if split_slot == n_slots and first < stop:
             n_slots = right[_SLOTS] = n_slots + 1
             left[_SOURCE + field] = right[_SOURCE + field] = source
             left[_SLOT_COUNT + field] = right[_SLOT_COUNT + field] = right[_COUNT]
             right[_SETS + field] = first
             rowsets.copy(reach, here, here + n_slots)
         field += _SETS
-        _split_rows(rows, counting, right, left, reach, here, there, own_slot + 1)
+        _split_rows(rows, counting, right, left, reach, here, there, split_slot + 1)
     if first < stop:
         to_left = len(probes.fields) + 2 * level * probes.most_per_column
         to_right = to_left + probes.most_per_column

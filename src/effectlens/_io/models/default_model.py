@@ -115,11 +115,11 @@ def fit_default(
         else:
             predicted[held_out, 0] = twin.predict(usable[held_out])
         scored |= held_out
-    own_weights = None if scaled is None else scaled[scored]
+    scored_weights = None if scaled is None else scaled[scored]
     sides = [truth[scored], predicted[scored]]
     actual, expected = sides if goal.transform is None else map(goal.transform.inverse, sides)
     rates = goal.exposure is not None
-    score = measure(actual, expected, own_weights, classes=is_classes, held_out=True, rates=rates)
+    score = measure(actual, expected, scored_weights, classes=is_classes, held_out=True, rates=rates)
     return model, score
 
 
