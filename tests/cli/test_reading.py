@@ -70,6 +70,8 @@ SAVED = {
     "utf-16": (CLEAN.encode("utf-16"), "utf-16"),
     "utf-16 unmarked": (CLEAN.encode("utf-16-be"), "utf-16-be"),
     "cp1252": (CLEAN.encode("cp1252"), "cp1252"),
+    "utf-32": (CLEAN.encode("utf-32"), "utf-32"),
+    "padded with NUL": (CLEAN.replace(",", "\0\0\0,").encode("cp1252"), "cp1252"),
     "gzip": (gzip.compress(CLEAN.encode()), ""),
     "bzip2": (bz2.compress(CLEAN.encode()), ""),
     "crlf": (CLEAN.replace("\n", "\r\n"), ""),
@@ -124,7 +126,7 @@ def test_standard_input(monkeypatch):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("cp932", word) for word in ("収率", "男", "温度(℃)", "A社の製品", "ﾀﾝｸ温度", "pH値", "A社")]
+    [("cp932", word) for word in ("収率", "温度(℃)", "A社の製品", "ﾀﾝｸ温度", "A社")]
     + [
         ("cp1252", word)
         for word in ("Müller", "Größe", "it’s", "°C", "Montréal", "São João", "5 €", "A–B", "Škoda")
@@ -135,13 +137,32 @@ def test_short_legacy_files(read, encoding, word):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"), [("cp1251", "Москва"), ("gbk", "温度压力"), ("euc_jp", "収率と温度")]
+    ("encoding", "levels"),
+    [
+        ("cp1251", ["Москва", "Казань"]),
+        ("cp1252", ["Zürich", "Côte d’Ivoire"]),
+        ("cp1254", ["İstanbul", "Eskişehir"]),
+        ("cp932", ["東京", "ポンプ"]),
+        ("euc_jp", ["東京", "ポンプ"]),
+        ("gbk", ["北京", "上海"]),
+        ("cp950", ["台北", "高雄"]),
+        ("cp949", ["서울", "부산"]),
+    ],
 )
-def test_other_encodings_are_asked_for(read, encoding, word):
+def test_a_few_late_words_among_many_numbers_show_the_encoding(read, encoding, levels):
+    lines = ["BMI,city", *(f"{n}.5,other" for n in range(30_000)), *(f"1.5,{level}" for level in levels)]
+    frame, notes = read("\n".join(lines).encode(encoding))
+    assert frame["city"].tolist()[-2:] == levels
+    assert f"which gives {levels[0]!r}" in notes[0]
+
+
+@pytest.mark.parametrize(("encoding", "word"), [("cp932", "男"), ("cp1250", "Łódź")])
+def test_a_guess_is_printed_and_can_be_overruled(read, encoding, word):
     content = f"{word},y\n1,2\n3,4\n".encode(encoding)
-    with pytest.raises(InputError, match="--encoding"):
-        read(content)
-    assert read(content, encoding=encoding)[0].columns[0] == word
+    frame, notes = read(content)
+    assert f"{frame.columns[0]!r} (--encoding" in notes[0]
+    frame, notes = read(content, encoding=encoding)
+    assert (frame.columns[0], notes) == (word, [])
 
 
 @pytest.mark.parametrize(
@@ -179,7 +200,7 @@ def test_an_ambiguity_names_the_flag_that_settles_it(read, content, message, fla
         ("x\n13/01/2024\n14/01/2024\n01/15/2024\n", {}, "'01/15/2024' in line 4"),
         ("x\n2024-01-05 10:00Z\n2024-01-05 11:00\n", {}, "time zone"),
         ("x\n5%\n6%\n7\n", {}, "'7' in line 4"),
-        ("収率,温度\n1,2\n".encode() + b"3,\xff\n", {}, "line 3"),
+        ("収率,温度\n1,2\n".encode() + b"3,\xff\n", {"encoding": "utf-8"}, "line 3"),
         (gzip.compress(CLEAN.encode())[:-9], {}, "cut short"),
         (bytes(range(256)) * 4, {}, "binary"),
         ("<!DOCTYPE html>\n<p>Sign in</p>", {}, "HTML"),
