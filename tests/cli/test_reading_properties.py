@@ -1,6 +1,5 @@
 """Seeded property tests of the table reader."""
 
-import random
 from contextlib import suppress
 
 import numpy as np
@@ -10,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from effectlens._errors import InputError
-from effectlens._io.tables.options import ReadOptions
+from effectlens._io.tables.cells import parse_plain
+from effectlens._io.tables.options import ReadOptions, float_or_none
 from effectlens._io.tables.table import read_table
 
 QUICK = settings(max_examples=150, deadline=None, derandomize=True, database=None)
@@ -53,52 +53,27 @@ def test_any_bytes_give_a_table_or_an_input_error(path, content, header, header_
         assert frame.columns.is_unique
 
 
-COLUMNS = [
-    lambda rng: repr(rng.gauss(0, 10 ** rng.randint(-9, 9))),
-    lambda rng: f"{rng.uniform(1, 99):.3f}",
-    lambda rng: f"{rng.randint(0, 10**6)}.0",
-    lambda rng: rng.choice([repr(rng.random())] * 9 + ["NA"]),
-    lambda rng: rng.choice([repr(rng.random())] * 9 + [""]),
-    lambda rng: rng.choice(["1.1", "1.2", "2.5"]),
-    lambda rng: str(rng.randint(-(10**6), 10**6)),
-    lambda rng: rng.choice(["1", "2", ""]),
-    lambda rng: rng.choice(["Good", "東京", '"a,b;c"', '"5"" disk"', "", "NA"]),
-    lambda rng: rng.choice(["true", "false"]),
-    lambda rng: rng.choice(["a b", ' "c,d;e"', "f"]),
-    lambda rng: f"2024-01-{rng.randint(1, 31):02} 0{rng.randint(0, 9)}:05",
-]
-ODD_CELLS = ["", " ", "NA", "nan", "-", "inf", "1e999", "True", "x", "1.10", "1.000", "1e3", "+5", "-0", "#"]
-ODD_CELLS += ["-07", " 007", '"007"', '"1,5"', "5 ", "\u00a05", "１", "1_0", "0x1", "1e", "9" * 17, "9" * 25]
-ODD_CELLS += ['"a\nb"', '"a', 'a"b']
+ODD_CELLS = ["", "1e3", "1E+3", "+5", "-0", "5.", ".5", "1e999", "1e-999", "9" * 17, "0." + "3" * 40]
+ODD_CELLS += ["1e", "1e+", "e1", ".", "-", "+-1", "1-2", "1.2.3"]
 
 
-def outcome(path, **options):
-    try:
-        return read_table(path, ReadOptions(**options))
-    except InputError as error:
-        return pd.DataFrame(), str(error)
+@pytest.mark.parametrize("cell", ODD_CELLS)
+def test_a_long_column_converts_as_python_does(cell):
+    rng = np.random.default_rng(0)
+    cells = [cell, *map(repr, (rng.normal(size=5000) * 10.0 ** rng.integers(-30, 9, 5000)).tolist()), cell]
+    found = parse_plain("\0".join(cells))
+    if cell and float_or_none(cell) is None:
+        assert found is None
+    else:
+        np.testing.assert_array_equal(found, [float(text or "nan") for text in cells])
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_a_long_file_reads_as_it_does_row_by_row(path, seed):
-    rng = random.Random(seed)
-    makers, separator = rng.choices(COLUMNS, k=rng.randint(2, 4)), rng.choice(",,;\t")
-    rows = [[make(rng) for make in makers] for _ in range(rng.choice([80, 1200, 1200]))]
-    header = [f"c{at}" for at in range(len(makers))]
-    # Mostly between the first and last rows, from which the quick way learns what to expect.
-    for at in rng.sample(range(len(rows) // 10, len(rows) // 6), rng.randint(0, 2)):
-        if rng.random() < 0.8:
-            rows[at][rng.randrange(len(makers))] = rng.choice(ODD_CELLS)
-        else:
-            rows[at] = rng.choice([[], [""] * len(makers), rows[at][:-1], [*rows[at], "1"], header[:]])
-    text = rng.choice(["", "Title\n\n"]) + "\n".join(map(separator.join, [header, *rows]))
-    path.write_bytes((text + rng.choice(["", "\n", "\n\n", "\nTotal\n"])).encode())
-    options = rng.choice([{}, {"for_fitting": True}, {"categorical": ("c0",)}, {"not_missing": ("NA",)}])
-    frame, notes = outcome(path, **options)
-    # A row to skip, even one past the end, takes the file row by row.
-    expected, expected_notes = outcome(path, skip_rows=(10**9,), **options)
-    assert notes == expected_notes
-    pd.testing.assert_frame_equal(frame, expected, check_exact=True)
+@pytest.mark.parametrize("gap", ["NA", "null", "\\N", "n/a"])
+def test_runs_of_gaps_keep_their_rows(path, gap):
+    path.write_text("n,x\n" + f"1,{gap}\n2,{gap}\n3,{gap}\n4,0.5\n5,{gap}\n" * 9000)
+    frame, notes = read_table(path)
+    np.testing.assert_array_equal(frame["x"], [np.nan, np.nan, np.nan, 0.5, np.nan] * 9000)
+    assert notes == [f"Took {gap!r} as missing in 'x'."]
 
 
 def test_a_file_of_many_megabytes_keeps_every_value(path):
@@ -106,7 +81,7 @@ def test_a_file_of_many_megabytes_keeps_every_value(path):
     frame = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n), "n": rng.integers(9999, size=n)})
     frame["site"] = pd.Categorical(np.sort(rng.choice(["east, " * 3 + "1", "north", "west" * 100], n)))
     frame["code"] = frame["n"].astype(str).mask(frame.index == n - 2000, "007").astype("category")
-    # Words at both ends, and whole megabytes of what pandas would take for numbers.
+    # Words at both ends, and whole megabytes of what look like numbers.
     lots = np.where(np.abs(frame.index - n / 2) < n / 2 - 1100, "0", "lot ")
     frame["lot"] = (lots + frame["n"].astype(str)).astype("category")
     frame.to_csv(path, index=False)

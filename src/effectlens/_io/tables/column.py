@@ -24,9 +24,8 @@ class Column:
 
     @classmethod
     def of(cls, name: str, layout: Layout) -> "Column":
-        text = layout.text(name)
-        codes, labels = pd.factorize(np.array(text.pieces(), dtype=object))
-        return cls(name, labels.tolist(), text.per_row(codes), layout)
+        codes, labels = pd.factorize(np.array(layout.columns[name].split("\0"), dtype=object))
+        return cls(name, labels.tolist(), codes, layout)
 
     def relabelled(self, labels: Sequence[str | None]) -> "Column":
         """Equal labels merge, and None becomes missing."""

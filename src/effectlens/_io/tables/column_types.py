@@ -9,7 +9,7 @@ import pandas as pd
 
 from effectlens._errors import InputError
 from effectlens._io.notes import note, quoted
-from effectlens._io.tables.cells import Plain, merged_spellings, parse_plain
+from effectlens._io.tables.cells import merged_spellings, parse_plain
 from effectlens._io.tables.clock_column import as_durations
 from effectlens._io.tables.column import Column
 from effectlens._io.tables.date_column import DateColumn, as_dates, iso_dates
@@ -20,6 +20,7 @@ from effectlens._io.tables.options import ReadOptions, float_or_none
 from effectlens._io.tables.text_column import as_text
 
 _MOST_PROBLEMS = 5
+_USUAL_GAPS = ("NA", "NaN", "nan", "NULL", "null", "\\N")
 # Copying columns into one block takes time, but pandas is slow with more blocks than this.
 _MOST_SEPARATE_COLUMNS = 90
 
@@ -49,7 +50,9 @@ def type_columns(
         raise InputError("\n".join(problems[:_MOST_PROBLEMS] + more))
     columns = {name: reader.finish(draft) for name, draft in drafts.items()}
     frame = pd.DataFrame(columns, copy=len(columns) > _MOST_SEPARATE_COLUMNS)
-    notes.extend(note("gaps", labels=quoted(gaps), names=quoted(own, 5)) for gaps, own in reader.gaps.items())
+    notes.extend(
+        note("gaps", labels=quoted(gaps), names=quoted(names, 5)) for gaps, names in reader.gaps.items()
+    )
     notes.extend(note(guess, names=quoted(columns, 5)) for guess, columns in reader.guesses.items())
     return frame
 
@@ -86,11 +89,11 @@ class _ColumnReader:
     def read_labels(self, name: str) -> pd.Series:
         labels = as_text(self._text(name), self.not_missing, self.notes)
         levels = list(labels.cat.categories)
-        plain = parse_plain(levels) if levels else None
-        if plain is None or len(set(plain[0])) < len(levels):
+        plain = parse_plain("\0".join(levels)) if levels else None
+        if plain is None or len(set(plain)) < len(levels):
             return labels
         # As numbers, 2 sorts before 10.
-        return labels.cat.rename_categories(plain[0]).cat.reorder_categories(np.sort(plain[0]))
+        return labels.cat.rename_categories(plain).cat.reorder_categories(np.sort(plain))
 
     def read_verbatim(self, name: str) -> pd.Series:
         column = Column.of(name, self.layout)
@@ -111,35 +114,36 @@ class _ColumnReader:
         return column.without(missing)
 
     def _plain_as_written(self, name: str) -> np.ndarray | None:
-        cells = self.layout.columns[name]
-        if not isinstance(cells, Plain):
-            plain = None if self.options.missing else self._plain(name, cells.pieces())
-            return None if plain is None else cells.per_row(plain)
-        if cells.gap and cells.gap in self.not_missing:
+        """The quick way, which spares a column of numbers a look at each label."""
+        if self.options.missing:
             return None
-        if cells.has_point:
-            self.decimals_shown.add(".")
-        if cells.gap:
-            self.gaps[cells.gap,].append(name)
-        return cells.values
+        cells, gaps = self.layout.columns[name], []
+        for gap in _USUAL_GAPS:
+            if gap[0] in cells and gap not in self.not_missing and f"\0{gap}\0" in (marked := f"\0{cells}\0"):
+                # Twice, since neighbours share a NUL.
+                cells = marked.replace(f"\0{gap}\0", "\0\0").replace(f"\0{gap}\0", "\0\0")[1:-1]
+                gaps.append(gap)
+        plain = self._plain(name, cells) if cells.strip("\0") else None
+        if gaps and plain is not None:
+            self.gaps[tuple(sorted(gaps))].append(name)
+        return plain
 
-    def _note_merged(self, name: str, labels: list[str], values: np.ndarray) -> None:
-        if merged := merged_spellings(labels, values):
+    def _note_merged(self, name: str, cells: str, values: np.ndarray) -> None:
+        if merged := merged_spellings(cells, values):
             self.notes.append(note("merged_numbers", labels=quoted(merged, 3), name=name))
 
-    def _plain(self, name: str, labels: list[str]) -> np.ndarray | None:
-        plain = parse_plain(labels)
-        if plain is None:
-            return None
-        if plain[1]:
+    def _plain(self, name: str, cells: str) -> np.ndarray | None:
+        plain = parse_plain(cells)
+        if plain is not None and "." in cells:
             self.decimals_shown.add(".")
-        self._note_merged(name, labels, plain[0])
-        return plain[0]
+        if plain is not None and any(mark in cells for mark in ".eE"):
+            self._note_merged(name, cells, plain)
+        return plain
 
     def _typed(self, column: Column) -> Draft | None:
         if not column.labels:
             return pd.Series(np.full(len(column.codes), np.nan))
-        if (plain := self._plain(column.name, column.labels)) is not None:
+        if (plain := self._plain(column.name, "\0".join(column.labels))) is not None:
             return column.spread(plain)
         if (booleans := parse_booleans(column.labels)) is not None:
             return self._booleans(column, booleans)
@@ -175,7 +179,7 @@ class _ColumnReader:
         if values is None:
             self.guesses["long_numbers"].append(name)
             return draft.column.as_categories()
-        self._note_merged(name, draft.column.labels, values)
+        self._note_merged(name, "\0".join(draft.column.labels), values)
         if (at := draft.odd_negative()) is not None:
             label, value = draft.column.labels[at], values[at].item()
             self.notes.append(note("odd_negative", name=name, label=label, value=value))

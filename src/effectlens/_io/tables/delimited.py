@@ -34,7 +34,7 @@ def split_text(text: bytes, separator: str | None, notes: list[str]) -> Rows:
         if separator in _SEPARATORS and separator != ",":
             notes.append(note("separator", separator=note(_SEPARATORS[separator])))
     spanning: list[int] = []
-    return Rows(records(io.BytesIO(text), separator, spanning), separator, text, spanning)
+    return Rows(_records(io.BytesIO(text), separator, spanning), separator, spanning)
 
 
 def _require_short_lines(text: bytes) -> None:
@@ -76,7 +76,7 @@ def _rows_that_agree(lines: list[str], separator: str) -> int:
     return max(Counter(map(len, split)).values())
 
 
-def records(lines: Iterable[bytes], separator: str, spanning: list[int]) -> Iterator[Row]:
+def _records(lines: Iterable[bytes], separator: str, spanning: list[int]) -> Iterator[Row]:
     """The rows, numbered from 1. Those that run over several lines are added to `spanning`."""
     record: list[str] = []
     start = 1

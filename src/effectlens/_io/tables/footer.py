@@ -74,7 +74,7 @@ def _is_level(cells: list[str], above: Callable[[int], list[str]]) -> bool:
         return False
     matches = [_summaries(cell, above(at)) for at, cell in numbers]
     # A rate beside a total is often neither, whereas one cell may well equal a mean by chance.
-    has_sum = not total["mean"] and any("sum" in own for own in matches)
+    has_sum = not total["mean"] and any("sum" in match for match in matches)
     return not (has_sum or all(matches))
 
 

@@ -37,7 +37,7 @@ class Heading:
 
 def read_heading(source: Rows, options: ReadOptions, notes: list[str]) -> Heading:
     unit, skipped = source.unit, set(options.skip_rows)
-    rows = (row for row in source.rows if "".join(row[1]).strip() and row[0] not in skipped)
+    rows = (row for row in source.rows if any(map(str.strip, row[1])) and row[0] not in skipped)
     header, head = _header_and_head(rows, options.header_row, unit, notes)
     if _starts_with_units(head):
         number, cells = head.pop(0)

@@ -1,58 +1,29 @@
 """From rows of cells to named columns, without titles, blanks, units and totals."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 from effectlens._errors import InputError, listing
 from effectlens._io.notes import note, quoted
-from effectlens._io.tables.cells import Cells, Plain, Text
 from effectlens._io.tables.footer import ROWS_SEEN, data_in_footer, footer_start
-from effectlens._io.tables.header import Heading, column_names, read_heading
+from effectlens._io.tables.header import column_names, read_heading
 from effectlens._io.tables.limits import ABSENT_CELLS
 from effectlens._io.tables.options import ReadOptions
-from effectlens._io.tables.regular import split_regular
 from effectlens._io.tables.rows import Row, Rows
 
-_BLOCK_ROWS = 500
-# Under this many, row by row is as quick.
-_FEWEST_ROWS_FOR_PANDAS = 50
+_BLOCK_ROWS = 250
 
 
 @dataclass(frozen=True)
 class Layout:
-    columns: dict[str, Cells]
-    row_numbers: Sequence[int]
+    # A column's cells are joined by NUL, which takes a fraction of the memory of separate strings.
+    columns: dict[str, str]
+    row_numbers: list[int]
     unit: str
-
-    def text(self, name: str) -> Text:
-        cells = self.columns[name]
-        return cells.as_text() if isinstance(cells, Plain) else cells
 
 
 def lay_out(source: Rows, options: ReadOptions, notes: list[str]) -> Layout:
     heading = read_heading(source, options, notes)
-    columns, row_numbers = _at_once(source, heading, options) or _row_by_row(source, heading, options, notes)
-    is_filled = [isinstance(cells, Plain) or bool(cells.joined.strip("\0 \t")) for cells in columns]
-    named = column_names(heading.names, is_filled, notes)
-    return Layout({name: columns[at] for name, at in named.items()}, row_numbers, source.unit)
-
-
-def _at_once(
-    source: Rows, heading: Heading, options: ReadOptions
-) -> tuple[list[Cells], Sequence[int]] | None:
-    if source.separator is None or source.spanning or len(heading.head) < _FEWEST_ROWS_FOR_PANDAS:
-        return None
-    first = heading.head[0][0]
-    if options.missing or any(number >= first for number in options.skip_rows):
-        return None
-    split = split_regular(source.text, source.separator, heading)
-    return split and (split[0], range(first, first + split[1]))
-
-
-def _row_by_row(
-    source: Rows, heading: Heading, options: ReadOptions, notes: list[str]
-) -> tuple[list[Cells], Sequence[int]]:
     header, unit = heading.header, source.unit
     stored = _Stored(heading.names, source.separator)
     repeats: list[int] = []
@@ -77,7 +48,10 @@ def _row_by_row(
         notes.append(note("repeated_header", unit=note(unit), numbers=quoted(repeats, 3)))
     if stored.short:
         notes.append(note("short_rows", unit=note(unit), numbers=quoted(stored.short, 3)))
-    return [Text("\0".join(blocks)) for blocks in stored.columns], stored.row_numbers
+    # Popped, so that no column is held twice for long.
+    columns = ["\0".join(stored.columns.pop(0)) for _ in heading.names]
+    named = column_names(heading.names, [bool(cells.strip("\0 \t")) for cells in columns], notes)
+    return Layout({name: columns[at] for name, at in named.items()}, stored.row_numbers, unit)
 
 
 class _Stored:

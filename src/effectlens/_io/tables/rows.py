@@ -12,7 +12,6 @@ Row: TypeAlias = tuple[int, list[str]]
 class Rows:
     rows: Iterable[Row]
     separator: str | None  # None for a workbook.
-    text: bytes = b""  # Delimited text, as UTF-8.
     # The lines, of those read so far, on which quoted text starts to run over several.
     spanning: list[int] = field(default_factory=list)
 
