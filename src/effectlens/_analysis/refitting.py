@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from effectlens._answers.model.budget import is_limited
+from effectlens._answers.model.stages import compared_rows
 from effectlens._dask.tasks import cluster_map, current_client
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.event_times import EventTimes
@@ -33,9 +33,6 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _FIX = "Pass fit=, a function from (X, y) to a new fitted model."
-_COMPARED_ROWS, _COMPARED_ON_BUDGET = 2_000, 300
-# One model may take a few more rows to try out than another.
-_SPARE_TRIAL_ROWS = 40
 
 
 @dataclass
@@ -161,18 +158,12 @@ class Refitter:
         require_same_fit(model, block.y[rows], original, _expected_y(refit, rows), trained, weights)
 
 
-def refit_cost(study: Study) -> int:
-    """Under a budget: the most rows that making and checking one refit passes to a model."""
-    return study.trial_rows + _SPARE_TRIAL_ROWS + min(study.rows.n_rows, _COMPARED_ON_BUDGET)
-
-
 def _rows_to_compare(study: Study) -> tuple[Ints, Floats] | None:
     """Some rows with a known target, and the model's predictions. A raw margin cannot be held against y."""
     if study.rows.y is None or not study.is_judged or study.predictor.footing == "margin":
         return None
     rows = np.flatnonzero(~np.isnan(study.rows.y).any(axis=1))
-    most = _COMPARED_ON_BUDGET if is_limited(study) else _COMPARED_ROWS
-    rows = rows[sample_rows(study.rows.ids[rows], most, study.options.random_state)]
+    rows = rows[sample_rows(study.rows.ids[rows], compared_rows(study), study.options.random_state)]
     return (rows, _expected_y(study, rows)) if len(rows) else None
 
 

@@ -1,13 +1,12 @@
 """Chosen rows under other values: along each feature's grid, and with the user's changes."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from effectlens._answers.model.budget import allowance, is_limited
+from effectlens._answers.model.budget import require_rows
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import Axis, FeaturePlan, GridOptions
@@ -33,12 +32,10 @@ def explain_rows(study: Study, chosen: Block, changes: Mapping[Any, Any]) -> Wha
     varied = {
         column.position: column for column in (*study.features, *(m.axis.column for m in moves.values()))
     }
-    plans = plan_features(replace(study, features=tuple(varied.values())), GridOptions(), order_levels=False)
+    plans = plan_features(study, GridOptions(), varied.values(), order_levels=False)
     drawn = plans[: len(study.features)]
 
-    if is_limited(study):
-        # Nothing here can be sampled.
-        allowance(study, chosen.n_rows * (2 + sum(len(plan.grid_axis) for plan in drawn)))
+    require_rows(study, chosen.n_rows * (2 + sum(len(plan.grid_axis) for plan in drawn)))
     actual = study.engine.predict(chosen)
     changed = study.engine.predict(chosen, list(moves.values())) if moves else actual
     along_grid, off_data = _support(study, chosen, plans, new)

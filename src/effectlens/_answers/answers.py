@@ -8,7 +8,6 @@ import numpy as np
 from effectlens._answers.data.gaps import Needed, needed_partners
 from effectlens._answers.data.leaks import computed_from_target
 from effectlens._answers.data.reference import OutputEstimates, Reference
-from effectlens._answers.model.budget import is_limited
 from effectlens._answers.model.moves import model_effects
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
@@ -97,9 +96,7 @@ class Answers:
         seed, reference = self.study.options.random_state, self.reference
         paths: list[list[Path]] = [
             [
-                question.path(
-                    own, reference.groups[group].terms if reference else (), seed, once=is_limited(self.study)
-                )
+                question.path(own, reference.groups[group].terms if reference else (), seed)
                 for question in questions
             ]
             for group, own in enumerate(self.rows)

@@ -36,6 +36,11 @@ def local_effects(
         yield own_bins.astype(np.intp), [next(changes) for _ in own_starts]
 
 
+def local_cost(plans: Sequence[FeaturePlan]) -> int:
+    """The predictions per row that `local_effects` takes."""
+    return int(sum(Ale(tuple(plans)).costs))
+
+
 @dataclass(frozen=True)
 class LocalSums(MergedByField):
     # Groups x bins.

@@ -38,6 +38,10 @@ class JointPlan:
     def name(self) -> Together:
         return Together((self.leader.name, *(column.name for column in self.followers)))
 
+    def drawn_once(self) -> "JointPlan":
+        """For a sample, which gains more from other rows than from repeats."""
+        return replace(self, draws=1)
+
     def moves(
         self, block: Block, start: Ints, stop: Ints, draw: int = 0
     ) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
@@ -77,10 +81,7 @@ class JointPlan:
         return Move(Axis(column, values), index)
 
 
-def plan_joint(
-    leader: FeaturePlan, followers: Sequence[Column], rows: Block, seed: int, *, once: bool
-) -> JointPlan:
-    """With `once`, as under a budget, no row moves several times."""
+def plan_joint(leader: FeaturePlan, followers: Sequence[Column], rows: Block, seed: int) -> JointPlan:
     block = rows if rows.n_rows <= _FITTED_ROWS else rows.take(sample_rows(rows.ids, _FITTED_ROWS, seed))
     x, values = block.points(leader.column), np.array([block.points(column) for column in followers])
     weights = np.ones(block.n_rows) if block.weights is None else block.weights
@@ -95,7 +96,7 @@ def plan_joint(
 
     groups = (known & (block.group_codes() == group) for group in range(block.n_groups))
     routes = tuple(route(own if len(np.unique(x[own])) > 1 else known) for own in groups)
-    repeats = not once and any(own.is_random for own in routes)
+    repeats = any(own.is_random for own in routes)
     draws = int(np.clip(_MOVES // rows.n_rows, 1, _MOST_DRAWS)) if repeats else 1
     return JointPlan(leader, tuple(followers), routes, draws, seed)
 

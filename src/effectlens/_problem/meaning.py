@@ -38,7 +38,7 @@ def interpreted(predictor: Predictor, rows: Block, y: pd.DataFrame | None, optio
                     )
                 )
     # With y, its values tell labels from a mean that happens to be 0 or 1.
-    is_suspect = predictor.may_give_labels and y is None and options.budget is None
+    is_suspect = predictor.may_give_labels and y is None
     if is_suspect and set(some_predictions(predictor, rows)[1]) == {0, 1}:
         predictor = replace(predictor, meaning=replace(meaning, kind="labels"))
     predictor = _with_transform(predictor, rows, y, options)

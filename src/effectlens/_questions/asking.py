@@ -33,9 +33,7 @@ def questions_of(study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any]) ->
     at, per = (
         by_feature(study, given, [*entries, *leaders], name) for name, given in (("at", at), ("per", per))
     )
-    planned = plan_features(
-        replace(study, features=tuple(leaders.values())), GridOptions(), order_levels=False
-    )
+    planned = plan_features(study, GridOptions(), leaders.values(), order_levels=False)
     plans, questions = dict(zip(leaders, planned, strict=True)), []
     for name in study.selection.order:
         leader, *followers = entries[name]

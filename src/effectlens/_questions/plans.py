@@ -1,8 +1,10 @@
 """Each feature's grid, edges and levels, planned on all the rows in memory."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 
+from effectlens._data.columns import Column
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._executors.local import ordered_map
@@ -15,8 +17,9 @@ _LONG_COLUMN = 8000
 
 
 def plan_features(
-    study: Study, options: GridOptions, *, order_levels: bool = True
+    study: Study, options: GridOptions, columns: Iterable[Column] | None = None, *, order_levels: bool = True
 ) -> tuple[FeaturePlan, ...]:
+    """By default of the study's features."""
     options = replace(options, coded=options.coded | coded_features(study))
     rows = study.evidence.rows
     if study.engine.name == "tree" and rows.n_rows >= _LONG_COLUMN:
@@ -34,7 +37,7 @@ def plan_features(
     return tuple(
         ordered_map(
             lambda column: plan_feature(column, rows, options, similarity if order_levels else None),
-            study.features,
+            study.features if columns is None else tuple(columns),
             study.options.threads if rows.n_rows >= _THREADED_PLAN_ROWS else 1,
         )
     )

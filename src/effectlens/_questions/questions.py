@@ -79,11 +79,11 @@ class NumberQuestion:
         margin = REACH * (values[-1] - values[0])
         return (self.points >= values[0] - margin) & (self.points <= values[-1] + margin)
 
-    def path(self, rows: Block, terms: Sequence[Term], seed: int, *, once: bool) -> NumberPath:
+    def path(self, rows: Block, terms: Sequence[Term], seed: int) -> NumberPath:
         plan, joint = self.plan, None
         edges = occupied_edges(plan.edges, rows.points(plan.column)) if len(plan.edges) > 1 else plan.edges
         if self.followers and len(self.points):
-            joint = plan_joint(replace(plan, edges=self.points), self.followers, rows, seed, once=once)
+            joint = plan_joint(replace(plan, edges=self.points), self.followers, rows, seed)
         return NumberPath(plan.column, self.points, edges, self.with_missing, joint)
 
 
@@ -132,13 +132,11 @@ class LevelQuestion:
             points[np.isfinite(points)].astype(np.intp), minlength=len(self.plan.column.levels)
         )
 
-    def path(self, rows: Block, terms: Sequence[Term], seed: int, *, once: bool) -> LevelPath:
+    def path(self, rows: Block, terms: Sequence[Term], seed: int) -> LevelPath:
         """`terms` are the reference's. Without them no contrast needs to keep to an overlap."""
         column, on_overlap = self.plan.column, np.zeros(len(self._pairs), dtype=bool)
         if self.followers and len(self._pairs):
-            joint = plan_joint(
-                replace(self.plan, edges=self._pairs.ravel()), self.followers, rows, seed, once=once
-            )
+            joint = plan_joint(replace(self.plan, edges=self._pairs.ravel()), self.followers, rows, seed)
             return LevelPath(column, self._pairs, on_overlap, joint=joint)
         if not terms or not self.n_contrasts:
             return LevelPath(column, self._pairs, on_overlap)

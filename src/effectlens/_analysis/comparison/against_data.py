@@ -14,8 +14,9 @@ model that blurs it too. So the lead must also hold between the curves' projecti
 than the finer detail of the model that is behind, some of which leaks into its projection.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import orth
@@ -24,9 +25,9 @@ from scipy.special import stdtrit
 from effectlens._answers.answers import Answers, ask_data
 from effectlens._answers.contrasts import contrasts_of
 from effectlens._answers.curves import reference_curve
-from effectlens._answers.model.budget import claim, is_limited, stage
-from effectlens._answers.model.curves import compute_effects, least_for_curves
-from effectlens._answers.model.moves import least_for_contrasts
+from effectlens._answers.model.budget import Stage
+from effectlens._answers.model.curves import compute_effects
+from effectlens._answers.model.stages import contrasts_stage, curves_stage
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._dependence.partners import Partners
@@ -58,32 +59,34 @@ def _lead(studies: Mapping[Label, Study]) -> Study:
     return next(studies[name] for name in _rivals(studies) if studies[name].is_judged)
 
 
-def claim_beside_data(
-    studies: Mapping[Label, Study], plans: tuple[FeaturePlan, ...], methods: Sequence[str]
-) -> None:
-    lead = _lead(studies)
-    for name, study in studies.items():
-        if is_limited(study):
-            questions = [usual_question(plan, lead.evidence.rows, with_curve=True) for plan in plans]
-            claim(study, ("contrasts", name), least_for_contrasts(study, questions, with_joints=False), 0.2)
-    if is_limited(lead) and "ale" not in methods:
-        claim(lead, "points", least_for_curves(lead, plans, ("ale",)), 1e-6)
-
-
 def beside_data(
-    result: Comparison, studies: Mapping[Label, Study], plans: Sequence[FeaturePlan]
+    studies: Mapping[Label, Study], plans: tuple[FeaturePlan, ...], methods: Sequence[str]
+) -> Callable[[Comparison], Comparison]:
+    """Declares the stages now, and gives what adds the data's side to the models' curves."""
+    lead = _lead(studies)
+    questions = [usual_question(plan, lead.evidence.rows, with_curve=True) for plan in plans]
+    stages = {name: contrasts_stage(study, 0.2, questions) for name, study in studies.items()}
+    of_points = None if "ale" in methods else curves_stage(lead, 1e-6, plans, ("ale",))
+    return partial(_beside_data, studies, questions, stages, of_points)
+
+
+def _beside_data(
+    studies: Mapping[Label, Study],
+    questions: Sequence[Question],
+    stages: Mapping[Label, Stage],
+    of_points: Stage | None,
+    result: Comparison,
 ) -> Comparison:
     """The reference is fitted once, on the columns of all the models."""
-    lead, rivals = _lead(studies), _rivals(studies)
-    questions = [usual_question(plan, lead.evidence.rows, with_curve=True) for plan in plans]
+    lead, rivals, plans = _lead(studies), _rivals(studies), [question.plan for question in questions]
     answers, by_model = ask_data(lead, questions, Partners(lead)), {}
     for name, study in studies.items():
-        with stage(study, ("contrasts", name)), about_model(name):
+        with stages[name], about_model(name):
             by_model[name] = answers.with_model(study)
     # For the reference curve's points and counts, which are the same for every model.
     ale = result.effects[result.names[0]]
-    if "ale" not in ale.methods:
-        with stage(lead, "points"):
+    if of_points is not None:
+        with of_points:
             ale = compute_effects(lead, tuple(plans), ("ale",))
     places, entries = {plan.name: index for index, plan in enumerate(plans)}, []
     for entry in result.entries:

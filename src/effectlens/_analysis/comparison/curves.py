@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from effectlens._analysis.comparison.against_data import beside_data, claim_beside_data
+from effectlens._analysis.comparison.against_data import beside_data
 from effectlens._analysis.screening import screened
-from effectlens._answers.model.budget import claim, is_limited, stage
-from effectlens._answers.model.curves import compute_effects, least_for_curves
+from effectlens._answers.model.curves import compute_effects
+from effectlens._answers.model.stages import curves_stage
 from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.level_order import LevelSimilarity
@@ -41,21 +41,13 @@ def compare_studies(
     with_data = any(study.is_judged for study in studies.values())
     grid = GridOptions(coded=coded, end_slack=_END_SLACK)
     plans = plan_features(first, grid, order_levels=with_data or "ale" in methods)
-    for name, study in studies.items():
-        if is_limited(study):
-            claim(
-                study, ("curves", name), least_for_curves(study, _walked(plans, study, methods), methods), 1
-            )
-    if with_data:
-        claim_beside_data(studies, plans, methods)
+    walked = {name: _walked(plans, study, methods) for name, study in studies.items()}
+    stages = {name: curves_stage(study, 1, walked[name], methods) for name, study in studies.items()}
+    add_data = beside_data(studies, plans, methods) if with_data else None
     effects: dict[Label, Effects] = {}
     for name, study in studies.items():
-        with (
-            portion(1 / (len(studies) - len(effects) + with_data)),
-            stage(study, ("curves", name)),
-            about_model(name),
-        ):
-            effects[name] = compute_effects(study, _walked(plans, study, methods), methods)
+        with portion(1 / (len(studies) - len(effects) + with_data)), stages[name], about_model(name):
+            effects[name] = compute_effects(study, walked[name], methods)
     method = "ale" if "ale" in methods else "pd"
     by_feature = [list(_measured(plan, first, effects, method)) for plan in plans]
     by_feature.sort(key=lambda entries: -max(entry.disagreement for entry in entries))
@@ -79,7 +71,7 @@ def compare_studies(
         fewest_rows=FEWEST_ROWS,
         **facts,
     )
-    return screened(beside_data(result, studies, plans) if with_data else result, first)
+    return screened(add_data(result) if add_data else result, first)
 
 
 def _used(study: Study) -> set[int]:

@@ -7,26 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._analysis.diagnosis.claims import FEWEST_SPLIT, split_cost
 from effectlens._analysis.diagnosis.column_loss import Variant
 from effectlens._analysis.diagnosis.expectations import (
     as_finding,
-    claim_expectations,
+    expectations_stage,
     hold_to_all,
     read_expectations,
 )
-from effectlens._analysis.diagnosis.measure import MeasuredFeatures, as_kept, measure_features
+from effectlens._analysis.diagnosis.measure import FEWEST_SPLIT, MeasuredFeatures, as_kept, measure_features
 from effectlens._analysis.diagnosis.refits import REFIT_METHODS, Refitted, run_refits, summarise
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.regions.rule_tree import region_bins
 from effectlens._analysis.regions.search import SplitSearch
-from effectlens._answers.model.budget import affordable, is_limited, part, stage
+from effectlens._answers.model.budget import affordable
 from effectlens._answers.model.combined import CombinedPlans
 from effectlens._answers.model.curves import compute_effects
 from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._dependence.partners import DEPENDENT
-from effectlens._estimators.ale import local_effects
+from effectlens._estimators.ale import local_cost, local_effects
 from effectlens._estimators.joint_ale import plan_joint
 from effectlens._judgement import thresholds
 from effectlens._judgement.checks import heterogeneity, run_checks
@@ -63,9 +62,9 @@ class Examination:
 
     def __init__(self, study: Study, tolerance: float = TOLERANCE, refits: int = 0) -> None:
         expected = read_expectations(study)
-        claim_expectations(study, expected)
+        stage = expectations_stage(study, expected)
         self.features, self._tolerance = measure_features(study.remembering(), refits), tolerance
-        self._expectations = hold_to_all(expected, self.features)
+        self._expectations = hold_to_all(expected, self.features, stage)
         self._progress = study.options.progress
         self.joints: dict[Together, Effects] = {}
         # By the feature's index.
@@ -73,8 +72,9 @@ class Examination:
         # The rows on which splits are sought.
         local = self.features.local
         self.sample = local.on_rows(sample_rows(local.rows.ids, _SPLIT_ROWS, local.options.random_state))
-        if is_limited(study):
-            self._spend_on_next_steps()
+        leaders = [plan.name for plan in self.features.plans if self._group(plan)]
+        self._joint_stages = self.features.of_joints.split(leaders)
+        self._find_group_columns()
 
     def diagnosis(self, refits: int, fit: Fit | None) -> Diagnosis:
         features = self.features
@@ -88,7 +88,7 @@ class Examination:
             self._prepare_next_steps()
             wanted = list(dict.fromkeys(variant for own in variants.values() for variant in own if variant))
             try:
-                with stage(features.local, "refits"):
+                with features.of_refits:
                     refitter = Refitter(features.local, fit)
                     refitted = run_refits(refitter, features.plans, refits, wanted, self._progress)
             except RefitRefused as refusal:
@@ -147,39 +147,31 @@ class Examination:
         for output, measured in self.features.by_output.items():
             for index in range(len(measured)):
                 self._joint(index, output)
-                self._group_by(index, output)
 
-    def _spend_on_next_steps(self) -> None:
-        """Under a budget all are found at once, since what one may spend depends on the others."""
-        local, plans, outputs = self.features.local, self.features.plans, list(self.features.by_output)
+    def _find_group_columns(self) -> None:
+        plans, outputs = self.features.plans, list(self.features.by_output)
         uneven = [
             (index, own) for own in outputs for index in range(len(plans)) if self._is_uneven(index, own)
         ]
-        with stage(local, "splits"):
-            cost = split_cost([plans[index] for index in {index for index, _ in uneven}])
+        with self.features.of_splits:
+            cost = 1 + local_cost([plans[index] for index in {index for index, _ in uneven}])
             self.sample = affordable(self.sample, cost, FEWEST_SPLIT)[0]
             for index, output in uneven:
                 self._group_by(index, output)
-        leaders = [index for index, plan in enumerate(plans) if self._group(plan)]
-        with stage(local, "joint curves"):
-            for place, index in enumerate(leaders):
-                with part(1 / (len(leaders) - place)):
-                    self._joint(index, outputs[0])
 
     def _joint(self, index: int, output: Label) -> Curve | None:
         group = self._group(self.features.plans[index])
         if not group:
             return None
-        joint = self.joint_effects(self.features.plans[index], group[1:])
+        with self._joint_stages[group[0].name]:
+            joint = self.joint_effects(self.features.plans[index], group[1:])
         return next(curve for curve in joint.curves if curve.output == output)
 
     def joint_effects(self, leader: FeaturePlan, followers: Sequence[Column]) -> Effects:
         """The ALE of columns that move together, at the leader's own edges."""
         local, name = self.features.local, Together((leader.name, *(column.name for column in followers)))
         if name not in self.joints:
-            joint = plan_joint(
-                leader, followers, local.rows, local.options.random_state, once=is_limited(local)
-            )
+            joint = plan_joint(leader, followers, local.rows, local.options.random_state)
             self.joints[name] = compute_effects(local, (), ("ale",), combined=CombinedPlans(joints=(joint,)))
         return self.joints[name]
 

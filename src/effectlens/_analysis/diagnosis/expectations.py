@@ -6,14 +6,14 @@ the expectation cannot cancel those that break it, and values far from a row's o
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, get_args
 
 import numpy as np
 
 from effectlens._analysis.diagnosis.measure import MeasuredFeatures
-from effectlens._answers.model.budget import affordable, claim, is_limited, stage
+from effectlens._answers.model.budget import Stage, affordable
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import Axis, FeaturePlan, GridOptions, place_among
@@ -130,7 +130,7 @@ class RowCurves:
 def _axis(study: Study, plan: FeaturePlan) -> Axis:
     if not plan.is_category:
         # Finer than ALE's edges, so that a narrow dip does not fall between them.
-        (finer,) = plan_features(replace(study, features=(plan.column,)), GridOptions(bins=_BINS))
+        (finer,) = plan_features(study, GridOptions(bins=_BINS), (plan.column,))
         return finer.edge_axis
     levels = np.setdiff1d(plan.grid, plan.pooled)
     return Axis(plan.column, levels[[label is not None for label in plan.column.display(levels)]])
@@ -144,21 +144,24 @@ def _places(axis: Axis, rows: Block) -> Floats:
     return np.interp(points, axis.points, np.arange(len(axis)))
 
 
-def claim_expectations(study: Study, expected: Mapping[Label, Expected]) -> None:
-    columns = tuple(column for column in study.features if column.name in expected and is_limited(study))
-    for plan in plan_features(replace(study, features=columns), GridOptions(), order_levels=False):
-        points = max(len(plan.grid), 1) if plan.is_category else _BINS + 1
-        claim(study, (CODE, plan.name), points * min(study.rows.n_rows, _FEWEST_ROWS), 0.2 / len(columns))
+def expectations_stage(study: Study, expected: Mapping[Label, Expected]) -> Stage:
+    def least() -> int:
+        columns = tuple(column for column in study.features if column.name in expected)
+        plans = plan_features(study, GridOptions(), columns, order_levels=False)
+        points = max((len(plan.grid) if plan.is_category else _BINS + 1 for plan in plans), default=0)
+        return len(plans) * points * min(study.rows.n_rows, _FEWEST_ROWS)
+
+    return Stage(study, 0.2 * bool(expected), least)
 
 
 def hold_to_all(
-    expected: Mapping[Label, Expected], features: MeasuredFeatures
+    expected: Mapping[Label, Expected], features: MeasuredFeatures, stage: Stage
 ) -> dict[tuple[Label, Label], Expectation]:
     """By feature and output."""
-    outcomes = {}
+    outcomes, stages = {}, stage.split(list(expected))
     for index, plan in enumerate(features.plans):
         if plan.name in expected and len(plan.edges) > 1:
-            with stage(features.local, (CODE, plan.name)):
+            with stages[plan.name]:
                 curves = RowCurves.of(features.local, plan)
             for place, (output, measured) in enumerate(features.by_output.items()):
                 outcomes[plan.name, output] = _held_to(

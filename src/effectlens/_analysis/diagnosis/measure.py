@@ -6,18 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from effectlens._analysis.diagnosis.additive_curves import AdditiveCurves, additive_curves
-from effectlens._analysis.diagnosis.claims import claim_refits, claim_stages
+from effectlens._analysis.diagnosis.refits import stage_of_refits
 from effectlens._answers.answers import Answers, ask_data
 from effectlens._answers.contrasts import contrasts_of
 from effectlens._answers.curves import reference_curve
-from effectlens._answers.model.budget import is_limited, predictable, stage
-from effectlens._answers.model.costs import expect_rows
+from effectlens._answers.model.budget import Stage, predictable
+from effectlens._answers.model.costs import expect_rows, is_slow
 from effectlens._answers.model.curves import compute_effects
+from effectlens._answers.model.stages import contrasts_stage, curves_stage, joints_stage, rows_stage
 from effectlens._answers.notes import independence
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
 from effectlens._dependence.partners import Partners
-from effectlens._engines.choice import choose_engine
+from effectlens._estimators.ale import local_cost
 from effectlens._judgement.measurements import Measurements
 from effectlens._judgement.point_weights import PointWeights
 from effectlens._messages import Message
@@ -40,6 +41,8 @@ _SPREAD_ROWS, _ICE_ROWS = 1000, 200
 _COSTLY_POINTS, _FEW_VALUES = 12, 25
 # About how many passes a feature takes beside PD's.
 _OTHER_PASSES = 5
+# The fewest rows for the additive fit, and for finding the column that explains a spread.
+_FEWEST_PREDICTED, FEWEST_SPLIT = 500, 200
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,16 @@ class MeasuredFeatures:
     by_output: dict[Label, list[Measurements]]
     # Whether each point of PD costs a pass through the model.
     is_slow: bool
+    # The work that is still to come.
+    of_splits: Stage
+    of_joints: Stage
+    of_refits: Stage
 
 
 def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
     """`refits` is how many are to follow, for which the budget must last."""
-    is_slow, seed = _is_slow(study), study.options.random_state
-    plans = plan_on_edges(study, GRID, is_slow=is_slow)
+    slow, seed = is_slow(study), study.options.random_state
+    plans = plan_on_edges(study, GRID, is_slow=slow)
     expect_rows(study, study.rows.n_rows * sum(len(plan.grid) + _OTHER_PASSES for plan in plans))
     with_observed = study.is_judged and study.predictor.footing != "margin"
     methods = ("pd", "ice", "ale", "marginal", *(["observed"] if with_observed else []))
@@ -70,25 +77,32 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
     block, partners = local.rows, Partners(local)
     other_plans = tuple(_with_other_bins(local, plans))
     questions = [usual_question(plan, study.evidence.rows, with_curve=True) for plan in plans]
-    if is_limited(study):
-        claim_stages(study, local, plans, methods, other_plans, questions)
-        claim_refits(local, plans, refits)
-    with portion(0.2), stage(study, "curves"):
+    of_curves = curves_stage(study, 0.7, plans, methods)
+    of_bins = [curves_stage(local, 0.04, others, ("ale",)) for others in other_plans]
+    # Any feature may turn out to lead a joint move as well.
+    of_contrasts = contrasts_stage(study, 0.05, 2 * questions)
+    of_predictions = rows_stage(local, 0.03, 1, _FEWEST_PREDICTED)
+    later = (
+        rows_stage(local, 0.07, 1 + local_cost(plans), FEWEST_SPLIT),
+        joints_stage(local, 0.07, plans),
+        stage_of_refits(local, plans, refits),
+    )
+    with portion(0.2), of_curves:
         effects = compute_effects(study, plans, methods, _SPREAD_ROWS)
 
     with progress_bar("Checking the curves", 7, study.options.progress) as advance:
         other_bins = []
-        for index, others in enumerate(other_plans):
-            with stage(study, ("bins", index)):
+        for others, stage in zip(other_plans, of_bins, strict=True):
+            with stage:
                 other_bins.append(compute_effects(local, others, ("ale",)))
         advance(1)
         for plan in plans:
             partners.of(plan)
             advance(2 / len(plans))
-        with stage(study, "contrasts"):
+        with of_contrasts:
             answers = ask_data(quiet, questions, partners, with_joints=True).with_model(quiet)
         contrasts = contrasts_of(answers)
-        with stage(study, "predictions"):
+        with of_predictions:
             predicted = predictable(local)
             predictions = local.engine.predict(predicted.rows)
         advance(3)
@@ -129,7 +143,9 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
                 independence=rows,
             )
             measured[output].append(own)
-    return MeasuredFeatures(local, plans, effects, partners, answers, contrasts, additive, measured, is_slow)
+    return MeasuredFeatures(
+        local, plans, effects, partners, answers, contrasts, additive, measured, slow, *later
+    )
 
 
 def as_kept(curve: Curve, study: Study) -> Curve:
@@ -138,14 +154,6 @@ def as_kept(curve: Curve, study: Study) -> Curve:
         return curve
     kept = sample_rows(curve.rows, _ICE_ROWS, study.options.second_seed)
     return replace(curve, individual=curve.individual[kept], rows=curve.rows[kept])
-
-
-def _is_slow(study: Study) -> bool:
-    engine = study.engine
-    if study.options.engine == "predict" and not engine.faults:
-        # The engine changes the speed, never the answer.
-        engine = choose_engine(study.predictor, study.rows, "auto", study.options.budget)
-    return engine.name != "tree"
 
 
 def plan_on_edges(study: Study, options: GridOptions, *, is_slow: bool) -> tuple[FeaturePlan, ...]:
@@ -169,9 +177,9 @@ def _on_edges(plan: FeaturePlan, points: int) -> FeaturePlan:
 
 def _with_other_bins(local: Study, plans: tuple[FeaturePlan, ...]) -> Iterator[tuple[FeaturePlan, ...]]:
     numeric = [plan for plan in plans if not plan.is_category]
-    study = replace(local, features=tuple(plan.column for plan in numeric))
+    columns = [plan.column for plan in numeric]
     for bins in _OTHER_BINS:
-        others = zip(numeric, plan_features(study, GridOptions(bins=bins)), strict=True)
+        others = zip(numeric, plan_features(local, GridOptions(bins=bins), columns), strict=True)
         # A column with few values has the same edges again.
         if changed := tuple(other for plan, other in others if not np.array_equal(other.edges, plan.edges)):
             yield changed

@@ -7,13 +7,15 @@ import numpy as np
 from scipy.special import stdtrit
 
 from effectlens._analysis.diagnosis.column_loss import LossMeter, Variant
-from effectlens._analysis.refitting import Refitter, refit_cost, split_rows
-from effectlens._answers.model.budget import allowance, at_most, charging, is_limited
-from effectlens._answers.model.curves import compute_effects, least_for_curves
+from effectlens._analysis.refitting import Refitter, split_rows
+from effectlens._answers.model.budget import Stage
+from effectlens._answers.model.curves import compute_effects
+from effectlens._answers.model.stages import RefitShares, refits_stage
 from effectlens._data.plan import FeaturePlan
 from effectlens._executors.executor import LocalExecutor
 from effectlens._judgement.thresholds import FRESH_SAMPLES, REFIT_SHARE
 from effectlens._moments import ratio
+from effectlens._problem.study import Study
 from effectlens._progress import Progress, progress_bar
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import LossChange, Refits
@@ -23,15 +25,19 @@ from effectlens._types import Floats
 
 REFIT_METHODS = ("pd", "ale")
 # Each dropped or merged column costs this many more fits.
-LOSS_SPLITS = 3
-# Under a budget: the fewest rows for a loss, and the losses' share of what is to spare.
-FEWEST_HELD_OUT, _LOSS_SHARE = 100, 0.2
+_LOSS_SPLITS = 3
 
 
 @dataclass(frozen=True)
 class Refitted:
     effects: tuple[Effects, ...]
     losses: Mapping[Variant, LossChange]
+
+
+def stage_of_refits(study: Study, plans: tuple[FeaturePlan, ...], count: int) -> Stage:
+    # Each feature may be dropped, and merged with others.
+    fits = count + 2 * len(plans) * min(count, _LOSS_SPLITS)
+    return refits_stage(study, 0.25 * count, plans, REFIT_METHODS, fits, count) if count else Stage(study, 0)
 
 
 def run_refits(
@@ -45,31 +51,26 @@ def run_refits(
     study, seed = refitter.study, refitter.study.options.random_state
     meter = LossMeter(study)
     variants = variants if meter.metric is not None else ()
-    splits = min(count, LOSS_SPLITS)
-    fits, total, for_loss, for_curves = count + splits * len(variants), 0, None, None
-    if is_limited(study):
-        total, least = allowance(study, 0), least_for_curves(study, plans, REFIT_METHODS)
-        spare = total - fits * (refit_cost(study) + FEWEST_HELD_OUT) - count * least
-        for_losses = min(int(_LOSS_SHARE * spare) // fits, study.rows.n_rows) * bool(variants)
-        for_loss, for_curves = FEWEST_HELD_OUT + for_losses, least + (spare - fits * for_losses) // count
+    splits = min(count, _LOSS_SPLITS)
+    shares = RefitShares(study, plans, REFIT_METHODS, count + splits * len(variants), count)
 
     def work(task: tuple[int, Variant | None]) -> tuple[Effects | None, float]:
         index, variant = task
         training, held_out = split_rows(study, REFIT_SHARE, seed, index)
         model_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0] >> 1)
         refit = refitter.refit(training, model_seed, meter.fills(variant, training))
-        held_out = held_out[sample_rows(study.rows.ids[held_out], for_loss, seed)]
+        held_out = held_out[sample_rows(study.rows.ids[held_out], shares.held_out, seed)]
         loss = meter.loss(refit, variant, held_out) if variants else np.nan
         if variant is not None:
             return None, loss
         refit = replace(refit, executor=LocalExecutor(refit.rows, 1))
-        with at_most(for_curves):
+        with shares.of_curves():
             return compute_effects(refit, plans, REFIT_METHODS), loss
 
     tasks: list[tuple[int, Variant | None]] = [(index, None) for index in range(count)]
     tasks += [(index, variant) for variant in variants for index in range(splits)]
     outcomes = {}
-    with progress_bar("Refitting", len(tasks), progress) as advance, charging(total * study.on_cluster):
+    with progress_bar("Refitting", len(tasks), progress) as advance, shares.of_all():
         for task, outcome in zip(tasks, refitter.map(work, tasks), strict=True):
             outcomes[task] = outcome
             advance(1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from effectlens._analysis.interactions.ale_strength import ale_strength
 from effectlens._analysis.interactions.friedman_h import FEWEST_PARTNERS, Swaps
-from effectlens._answers.model.budget import affordable, allowance, is_limited
+from effectlens._answers.model.budget import affordable, most_repeats
 from effectlens._answers.model.combined import pair_side
 from effectlens._answers.model.costs import expect_rows
 from effectlens._answers.model.curves import plan_pairs
@@ -17,7 +17,7 @@ from effectlens._data.columns import Column
 from effectlens._data.plan import GridOptions
 from effectlens._executors.executor import block_slices
 from effectlens._executors.local import ordered_map
-from effectlens._messages import Message, message
+from effectlens._messages import message
 from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._progress import progress_bar
@@ -27,7 +27,7 @@ from effectlens._types import Floats
 
 _FEWEST_PAIRS = 15
 _MOST_BINS = 10
-_FEWEST_ROWS_ON_BUDGET = 100
+_FEWEST_ROWS = 100
 _REMEMBERED_NUMBERS = 20_000_000
 _SCREENED_NUMBERS = 20_000
 # H and ALE disagree when one is this many times the other, and this share of the predictions' deviation.
@@ -43,8 +43,12 @@ def measure_interactions(study: Study) -> Interactions:
     n_possible = len(singles) * (len(singles) - 1) // 2
     n_screened = min(n_possible, max(_FEWEST_PAIRS, len(singles) // 2))
     threads = study.options.threads if study.engine.thread_safe else 1
-    work = len(columns) + 2 * (n_screened + len(study.selection.pairs))
-    study, most, of_budget = _within_budget(study, len(columns), n_screened + len(study.selection.pairs))
+    n_pairs = n_screened + len(study.selection.pairs)
+    work = len(columns) + 2 * n_pairs
+    # A row's own prediction, and for each pair up to nine corners of its cell.
+    fixed, swapped = 1 + 9 * n_pairs, len(columns) + n_pairs
+    study, of_budget = affordable(study, fixed + FEWEST_PARTNERS * swapped, _FEWEST_ROWS)
+    most = most_repeats(study, fixed, swapped)
     entries: list[Interaction] = []
     with progress_bar("Measuring interactions", work, study.options.progress) as advance:
         swaps = Swaps(study.rows, study.engine, study.options.random_state, most)
@@ -76,16 +80,6 @@ def measure_interactions(study: Study) -> Interactions:
     if marked := tuple(dict.fromkeys(entry.title for entry in entries if entry.disagree)):
         notes.append(message("interactions.disagree", pairs=marked))
     return Interactions(entries=tuple(entries), notes=(*study.notes, *of_budget, *notes), **study.facts)
-
-
-def _within_budget(study: Study, n_columns: int, n_pairs: int) -> tuple[Study, int | None, list[Message]]:
-    """The rows, and the most partners for each, that the budget pays for."""
-    if not is_limited(study):
-        return study, None, []
-    # A row's own prediction, and for each pair up to nine corners of its cell.
-    fixed, swapped = 1 + 9 * n_pairs, n_columns + n_pairs
-    study, notes = affordable(study, fixed + FEWEST_PARTNERS * swapped, _FEWEST_ROWS_ON_BUDGET)
-    return study, (allowance(study, 0) // study.rows.n_rows - fixed) // swapped, notes
 
 
 def _screen(columns: Sequence[Column], traces: Sequence[np.ndarray], count: int) -> list[Pair]:
@@ -140,7 +134,7 @@ def _marked_if_dependent(study: Study, entries: list[Interaction]) -> list[Inter
     from effectlens._dependence.partners import Partners
 
     columns = tuple(column for column in study.selection.columns if column.name in marked)
-    plans = plan_features(replace(study, features=columns), GridOptions(resolution=2), order_levels=False)
+    plans = plan_features(study, GridOptions(resolution=2), columns, order_levels=False)
     dependent = {plan.name for plan in filter(Partners(study).has_any, plans)}
     return [
         replace(entry, disagree=not dependent.isdisjoint(entry.features)) if entry.disagree else entry

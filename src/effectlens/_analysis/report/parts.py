@@ -11,7 +11,7 @@ import numpy as np
 
 from effectlens._analysis.diagnosis.diagnose import Examination
 from effectlens._analysis.interactions.strengths import measure_interactions
-from effectlens._analysis.refitting import Fit, Refitter, refit_cost, split_rows
+from effectlens._analysis.refitting import Fit, Refitter, split_rows
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.report.contrasts import group_effects, joint_effects
 from effectlens._analysis.report.variables import (
@@ -23,9 +23,10 @@ from effectlens._analysis.report.variables import (
 )
 from effectlens._analysis.score import measure, measure_quantile, measure_ranking
 from effectlens._analysis.screening import screened
-from effectlens._answers.model.budget import allowance, claim, is_limited, stage
+from effectlens._answers.model.budget import Stage, paid_for
 from effectlens._answers.model.combined import pair_side
 from effectlens._answers.model.curves import compute_effects, plan_combined
+from effectlens._answers.model.stages import refit_cost
 from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.event_times import EventTimes
 from effectlens._data.plan import GridOptions
@@ -77,23 +78,25 @@ def build_report(
     model, options = study.predictor.model, study.options
     checked = _sampled(study, study.checked_rows)
     refitter = Refitter(checked, fit) if refits else None
-    for name, share in (_SHARES | ({} if with_groups is None else {"grouped": 0.3})).items():
-        claim(study, name, 0, share)
+    shares = _SHARES | ({} if with_groups is None else {"grouped": 0.3})
+    stages = {name: Stage(study, share) for name, share in shares.items()}
     if study.undeclared.dummies or study.undeclared.relations:
-        claim(study, "variables", 2 * study.trial_rows, 0.1)
-    claim(study, "score", study.trial_rows + _FEWEST_SCORED + (refit_cost(checked) if refits else 0), 0.02)
+        stages["variables"] = Stage(study, 0.1, lambda: 2 * study.trial_rows)
+    of_score = Stage(
+        study, 0.02, lambda: study.trial_rows + _FEWEST_SCORED + bool(refits) * refit_cost(checked)
+    )
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
     with portion(0.75 / (1 + refits)):
         examination = Examination(study, tolerance, refits)
     with portion(0.9 if refits and fit is None else 0.1):
         diagnosis = examination.diagnosis(refits if fit is None else 0, None)
-    parts = _Parts(study, examination, diagnosis)
+    parts = _Parts(study, examination, diagnosis, stages)
     with portion(0.1 if refits and fit is not None else 0.9):
         computed = parts.compute(with_groups, prepare)
     if refitter is not None and fit is not None:
         diagnosis = examination.diagnosis(refits, fit)
     # A model whose refits were refused is scored as it is.
-    with stage(study, "score"):
+    with of_score:
         score = parts.score(checked, refitter if diagnosis.n_refits else None, refits)
     estimator = split_pipeline(model)[1]
     report = Report(
@@ -127,6 +130,7 @@ class _Parts:
     study: Study
     examination: Examination
     diagnosis: Diagnosis
+    stages: dict[str, Stage]
     notes: list[Message] = field(default_factory=list)
     variables: tuple[Effects, Contrasts] | None = None
 
@@ -185,7 +189,7 @@ class _Parts:
 
     def _attempt(self, part: str, compute: Callable[[list[Any]], Part], features: list[Any]) -> Part | None:
         try:
-            with portion(0.4), stage(self.study, part):
+            with portion(0.4), self.stages[part]:
                 return compute(features) if features else None
         except EffectLensError as error:
             # A model that serves every feature alone can still refuse a combination.
@@ -229,8 +233,7 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
         return None
     predictor = probe(study.predictor.model, "response", table.build(few, {}), len(few), names)
     predictor = interpreted(predictor, study.rows, study.y, replace(study.options, survival_at=None))
-    if is_limited(study):
-        rows = rows[sample_rows(study.rows.ids[rows], allowance(study, 0), study.options.random_state)]
+    rows = paid_for(study, rows)
     block, kind = with_target(study.rows.take(rows), study.y.iloc[rows], predictor), predictor.meaning.kind
     is_same = study.predictor.scale == "response" and study.predictor.outputs == predictor.outputs
     if is_same and study.engine.name == "predict" and study.options.survival_at is None:

@@ -1,11 +1,11 @@
 """Dividing `budget=` between the stages of a call.
 
-Every stage makes its claim before the first one starts, so that a refusal comes early and names the right
+Every stage is declared before the first one starts, so that a refusal comes early and names the right
 number. Without a budget, or with the tree engine, nothing here has any effect.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 from effectlens._engines.predict import PredictEngine
@@ -14,6 +14,7 @@ from effectlens._messages import Message, message
 from effectlens._meter import current_meter
 from effectlens._problem.study import Study
 from effectlens._sampling import row_keys, sample_rows
+from effectlens._types import Ints, Label
 
 # Within a stage: how many more rows it may pass.
 _LEFT: ContextVar[Callable[[], int] | None] = ContextVar("left", default=None)
@@ -23,42 +24,74 @@ def is_limited(study: Study) -> bool:
     return study.options.budget is not None and isinstance(study.engine, PredictEngine)
 
 
-def claim(study: Study, name: object, least: int, share: float) -> None:
-    """The stage needs `least` rows, and gets a share of what no stage needs or an earlier one has left."""
-    if is_limited(study):
-        current_meter().claims[name] = least, share
+class Stage:
+    """A part of a call's work, to be run under `with`.
+
+    It gets the `least` rows that it needs, and a `share` of what no stage needs or an earlier one has left.
+    """
+
+    def __init__(self, study: Study, share: float, least: Callable[[], int] = lambda: 0) -> None:
+        self._study = study
+        if is_limited(study):
+            current_meter().claims[self] = least(), share
+
+    def __enter__(self) -> None:
+        self._running = _until(self.draw() if is_limited(self._study) else None)
+        self._running.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        self._running.__exit__(None, None, None)
+
+    def split(self, names: Sequence[Label]) -> dict[Label, "Stage"]:
+        """Equal stages in its place."""
+        least, share = current_meter().claims.pop(self, (0, 0.0))
+        return {name: Stage(self._study, share / len(names), lambda: least // len(names)) for name in names}
+
+    def draw(self) -> int:
+        """Its rows. A second time there are none."""
+        meter, budget = current_meter(), int(self._study.options.budget or 0)
+        if (needed := meter.rows + sum(least for least, _ in meter.claims.values())) > budget:
+            raise InputError(message("budget.too_small", budget=budget, least=needed))
+        meter.limit, shares = budget, sum(share for _, share in meter.claims.values())
+        least, share = meter.claims.pop(self, (0, 0.0))
+        return least + int((budget - needed) * (share and min(share / shares, 1)))
 
 
-@contextmanager
-def stage(study: Study, name: object) -> Iterator[None]:
-    """For a stage that has made its claim."""
-    with _until(_draw(study, name) if is_limited(study) else None):
-        yield
-
-
-@contextmanager
-def part(share: float) -> Iterator[None]:
+def part(share: float) -> AbstractContextManager[None]:
     """This share of what the enclosing stage has left."""
     left = _LEFT.get()
-    with _until(left and int(share * left() + 1e-6)):
-        yield
+    return _until(left and int(share * left() + 1e-6))
 
 
-@contextmanager
-def at_most(rows: int | None) -> Iterator[None]:
+def at_most(rows: int | None) -> AbstractContextManager[None]:
     """For one piece of work that runs beside others, whose rows must not count against it."""
-    with _leaving(None if rows is None else lambda: rows):
-        yield
+    return _leaving(None if rows is None else lambda: rows)
 
 
 def allowance(study: Study, least: int) -> int:
     """The most rows that the next piece of work may pass. Outside a stage, it is the call's only one."""
     if (left := _LEFT.get()) is None:
-        claim(study, "all", least, 1)
-        return _draw(study, "all")
+        return Stage(study, 1, lambda: least).draw()
     if left() < least:
         raise InputError(message("budget.part_too_small", left=left(), least=least))
     return left()
+
+
+def require_rows(study: Study, rows: int) -> None:
+    """For work that cannot be sampled."""
+    if is_limited(study):
+        allowance(study, rows)
+
+
+def paid_for(study: Study, rows: Ints) -> Ints:
+    """As many of these rows as can be predicted."""
+    most = allowance(study, 0) if is_limited(study) else None
+    return rows[sample_rows(study.rows.ids[rows], most, study.options.random_state)]
+
+
+def most_repeats(study: Study, fixed: int, each: int) -> int | None:
+    """How often every row can make `each` predictions, after `fixed` ones. None is any number of times."""
+    return (allowance(study, 0) // study.rows.n_rows - fixed) // each if is_limited(study) else None
 
 
 def affordable(study: Study, per_row: int, fewest: int) -> tuple[Study, list[Message]]:
@@ -91,22 +124,10 @@ def charging(rows: int) -> Iterator[None]:
     meter.rows = max(meter.rows, before + rows)
 
 
-def _draw(study: Study, name: object) -> int:
-    meter, budget = current_meter(), int(study.options.budget or 0)
-    leasts, shares = zip(*meter.claims.values(), strict=True)
-    if (needed := meter.rows + sum(leasts)) > budget:
-        raise InputError(message("budget.too_small", budget=budget, least=needed))
-    meter.limit = budget
-    least, share = meter.claims.pop(name)
-    return least + int((budget - needed) * min(share / sum(shares), 1))
-
-
-@contextmanager
-def _until(rows: int | None) -> Iterator[None]:
+def _until(rows: int | None) -> AbstractContextManager[None]:
     meter = current_meter()
     end = meter.rows + (rows or 0)
-    with _leaving(None if rows is None else lambda: end - meter.rows):
-        yield
+    return _leaving(None if rows is None else lambda: end - meter.rows)
 
 
 @contextmanager

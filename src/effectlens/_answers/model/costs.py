@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from effectlens._engines.choice import choose_engine
 from effectlens._engines.predict import PredictEngine
 from effectlens._estimators.binned_means import BinnedMeans
 from effectlens._estimators.estimator import Estimator
@@ -15,6 +16,15 @@ from effectlens._progress import offer_budget
 
 def needs_model(estimator: Estimator) -> bool:
     return not isinstance(estimator, BinnedMeans) or estimator.method == "marginal"
+
+
+def is_slow(study: Study) -> bool:
+    """Whether each point of PD costs a pass through the model, whichever engine was asked for."""
+    engine = study.engine
+    if study.options.engine == "predict" and not engine.faults:
+        # The engine changes the speed, never the answer.
+        engine = choose_engine(study.predictor, study.rows, "auto", study.options.budget)
+    return engine.name != "tree"
 
 
 def exact_cost(study: Study, estimators: Sequence[Estimator]) -> int:

@@ -37,9 +37,7 @@ def plan_pairs(
     study: Study, pairs: Sequence[tuple[Column, Column]], options: GridOptions, *, order_levels: bool = True
 ) -> tuple[PairPlan, ...]:
     members = {column.position: column for pair in pairs for column in pair}
-    planned = plan_features(
-        replace(study, features=tuple(members.values())), options, order_levels=order_levels
-    )
+    planned = plan_features(study, options, members.values(), order_levels=order_levels)
     plan_at = dict(zip(members, planned, strict=True))
     return tuple(
         PairPlan(*(require_values(plan_at[column.position], (a.name, b.name)) for column in (a, b)))
@@ -51,7 +49,7 @@ def _plan_joint(study: Study, columns: Sequence[Column], options: GridOptions) -
     leader, *followers = columns
     plan = plan_feature(leader, study.evidence.rows, options, None)
     require_values(plan, Together(tuple(column.name for column in columns)))
-    return plan_joint(plan, followers, study.rows, study.options.random_state, once=is_limited(study))
+    return plan_joint(plan, followers, study.rows, study.options.random_state)
 
 
 def plan_combined(study: Study, options: GridOptions, *, order_levels: bool = True) -> CombinedPlans:

@@ -48,12 +48,9 @@ def model_effects(
     return [[cell_values(kind, *next(totals).values) for _ in own] for own in paths], None
 
 
-def least_for_contrasts(study: Study, questions: Sequence[Question], *, with_joints: bool) -> int:
+def least_for_contrasts(study: Study, questions: Sequence[Question]) -> int:
     """Of the budget, for a study without groups, before the reference is fitted."""
-    if with_joints:
-        # Any feature may turn out to lead a joint move, which costs no more than its own.
-        questions = [*questions, *questions]
-    paths = [question.path(study.rows, (), study.options.random_state, once=True) for question in questions]
+    paths = [question.path(study.rows, (), study.options.random_state) for question in questions]
     sampled = SampledPaths(study, [study.rows], [paths], "difference")
     return UNIT_ROWS + min(sampled.exact_cost, sampled.least)
 

@@ -106,7 +106,7 @@ def _tasks(estimator: Estimator, population: Population, maker: CurveMaker) -> I
         case Ale():
             yield from (sampled_ale(plan, population, maker) for plan in estimator.plans)
         case JointAle():
-            yield from (sampled_joint(joint, population, maker) for joint in estimator.joints)
+            yield from (sampled_joint(joint.drawn_once(), population, maker) for joint in estimator.joints)
         case PairDependence():
             for pair in estimator.pairs:
                 yield SampledPairDependence(replace(estimator, pairs=(pair,)), population, maker)

@@ -1,6 +1,7 @@
 """The model's effect in each cell of some paths, from samples of the rows that make each move."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -31,8 +32,8 @@ class SampledPaths:
     ) -> None:
         self._study, self._populations = study, [population_of(study, rows) for rows in groups]
         self._by_group = [
-            [_SampledPath(path, population, kind) for path in own]
-            for own, population in zip(paths, self._populations, strict=True)
+            [_SampledPath(path, population, kind) for path in of_group]
+            for of_group, population in zip(paths, self._populations, strict=True)
         ]
         self._tasks = [task for own in self._by_group for task in own]
         self.least = UNIT_ROWS * len(groups) + least_rows(self._tasks)
@@ -40,11 +41,10 @@ class SampledPaths:
     @property
     def exact_cost(self) -> int:
         """At most."""
-        every = [task.strata[0] for task in self._tasks]
         if self._study.is_in_memory:
-            return sum(int(own.count @ own.cost) for own in every)
+            return sum(int(task.strata[0].count @ task.strata[0].cost) * task.draws for task in self._tasks)
         # A Dask frame's other rows may have any level.
-        most = [max(task.strata[0].cost.max(), task.most_cost) for task in self._by_group[0]]
+        most = [max(task.strata[0].cost.max() * task.draws, task.most_cost) for task in self._by_group[0]]
         return int(self._study.group_sizes.sum() * sum(most))
 
     def compute(self, allowance: int) -> tuple[list[list[Floats]], list[list[Floats]]]:
@@ -56,6 +56,8 @@ class SampledPaths:
 
 class _SampledPath:
     def __init__(self, path: Path, population: Population, kind: ContrastKind) -> None:
+        self.draws = path.joint.draws if path.joint else 1
+        path = replace(path, joint=path.joint and path.joint.drawn_once())
         self._path, self._kind, self._population = path, kind, population
         # Rows that make the same moves are a stratum.
         codes, moves = np.zeros((2, population.block.n_rows), np.intp)
