@@ -242,3 +242,14 @@ def test_a_mean_and_a_median_have_no_winner_in_either_order(houses):
     models |= {"flat": LinearRegression().fit(X[["z"]], y), "top": trees(objective="quantile").fit(X, y)}
     entry = el.compare(models, X, ["x"], y=y).feature("x")
     assert (entry.closest, entry.behind) == (None, ("flat",))
+
+
+@pytest.mark.parametrize("term", [np.square, np.exp])
+def test_a_function_that_leaves_out_a_skewed_term_is_still_judged(term):
+    withheld = 0
+    for seed in range(10):
+        X = pd.DataFrame(np.random.default_rng(seed).normal(size=(600, 2)), columns=["x", "z"])
+        contrast = el.contrasts(lambda X: X["x"], X, "x", y=X["x"] + term(X["z"])).contrast("x")
+        withheld += contrast.estimate is None
+        assert contrast.estimate is None or contrast.estimate == pytest.approx(contrast.model, rel=0.2)
+    assert withheld <= 1

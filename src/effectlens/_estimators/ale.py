@@ -1,7 +1,8 @@
-"""Accumulated local effects (Apley and Zhu) of one feature."""
+"""Accumulated local effects (Apley and Zhu) of one feature, alone or with others that follow it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,15 @@ from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._data.units import Units
 from effectlens._engines.engine import Engine, Step
 from effectlens._estimators.batch_sums import BatchSums
+from effectlens._estimators.crossings import crossings, gap_makers, lenders
 from effectlens._estimators.estimator import CurveMaker, missing_level
+from effectlens._estimators.joint_ale import JointPlan
 from effectlens._moments import MergedByField, Moments, ratio
 from effectlens._results.curve import Curve
 from effectlens._types import Floats, Ints
+
+# The moves across gaps are made in batches of a block's size, or of this many.
+_FEWEST_MOVES = 20_000
 
 
 def local_effects(
@@ -46,6 +52,8 @@ class LocalSums(MergedByField):
     # Groups x bins.
     moments: Moments
     by_batch: BatchSums | None = None
+    # Of the moves across gaps, each in the empty bin that it starts from.
+    lent: "LocalSums | None" = None
 
 
 def local_sums(
@@ -76,25 +84,67 @@ def _starts(plan: FeaturePlan, bins: Ints) -> list[Ints]:
 
 @dataclass(frozen=True)
 class Ale:
+    """Gaps show only once all the blocks are summed, so a second run crosses them, if there are any."""
+
     plans: tuple[FeaturePlan, ...]
     units: Units | None = None
+    # If others follow: one for each of `plans`, which are the leaders.
+    joints: tuple[JointPlan, ...] = ()
+
+    @classmethod
+    def of_joints(cls, joints: tuple[JointPlan, ...], units: Units | None = None) -> "Ale":
+        return cls(tuple(joint.leader for joint in joints), units, joints)
+
+    def only(self, index: int) -> "Ale":
+        return Ale(self.plans[index : index + 1], self.units, self.joints[index : index + 1])
 
     @property
     def costs(self) -> list[float]:
-        return [4 if plan.is_category else 2 for plan in self.plans]
+        draws = [joint.draws for joint in self.joints] or [1] * len(self.plans)
+        return [4 if plan.is_category else 2 * count for plan, count in zip(self.plans, draws, strict=True)]
+
+    def local_effects(self, block: Block, engine: Engine) -> Iterator[tuple[Ints, list[Floats]]]:
+        if not self.joints:
+            yield from local_effects(self.plans, block, engine)
+        for joint in self.joints:
+            bins = joint.leader.bins(block)
+            yield bins, [joint.changes(block, engine, start) for start in _starts(joint.leader, bins)]
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
-        for plan, (bins, changes) in zip(self.plans, local_effects(self.plans, block, engine), strict=True):
+        for plan, (bins, changes) in zip(self.plans, self.local_effects(block, engine), strict=True):
             yield local_sums(plan, block, bins, changes, self.units)
 
+    def across_gaps(self, index: int, makers: Ints, block: Block, engine: Engine) -> LocalSums | None:
+        """The `lent` sums of one plan, from its `makers_of`."""
+        plan, sums = self.plans[index], []
+        layers = list(crossings(block.cells(plan.bins(block), plan.n_bins), makers))
+        rows, cells = np.hstack([np.empty((2, 0), np.intp), *layers])
+        for first in range(0, len(rows), size := max(block.n_rows, _FEWEST_MOVES)):
+            moved, start = block.take(rows[first : first + size]), cells[first : first + size] % plan.n_bins
+            if self.joints:
+                change = self.joints[index].changes(moved, engine, start)
+            else:
+                change = next(engine.steps(moved, [Step(plan.edge_axis, start)]))
+            changes = [np.zeros_like(change), change] if plan.is_category else [change]
+            sums.append(local_sums(plan, moved, start, changes, self.units))
+        return reduce(LocalSums.merge, sums) if sums else None
+
     def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
-        for plan, sums in zip(self.plans, partials, strict=True):
-            yield from ale_curves(plan, sums, maker)
+        for index, (plan, sums) in enumerate(zip(self.plans, partials, strict=True)):
+            for group in range(len(sums.moments.count)):
+                curves = (_level_curves if plan.is_category else _numeric_curves)(plan, sums, group, maker)
+                yield from (replace(c, feature=self.joints[index].name) if self.joints else c for c in curves)
 
 
-def ale_curves(plan: FeaturePlan, sums: LocalSums, maker: CurveMaker) -> Iterator[Curve]:
-    for group in range(len(sums.moments.count)):
-        yield from (_level_curves if plan.is_category else _numeric_curves)(plan, sums, group, maker)
+def makers_of(plan: FeaturePlan, counts: Ints) -> Ints:
+    """`gap_makers`, from the rows in each group and bin."""
+    if len(plan.edges) < 2:
+        return np.full(counts.size, -1)
+    return gap_makers(counts.reshape(-1, plan.n_bins) > 0, of_levels=plan.is_category)
+
+
+def _with_lent(sums: LocalSums) -> LocalSums:
+    return sums if sums.lent is None else replace(sums, lent=None).merge(sums.lent)
 
 
 def _numeric_curves(plan: FeaturePlan, sums: LocalSums, group: int, maker: CurveMaker) -> Iterator[Curve]:
@@ -124,61 +174,44 @@ def _accumulate(edges: Floats, sums: LocalSums, group: int) -> tuple[Floats, Flo
         return nothing, nothing
     # The centred curve is linear in the bins' means: that gives its variance.
     influence = np.tri(len(edges), len(share), -1) - (1 - share.cumsum() + share / 2)
-    if not share.all():
-        influence = influence @ _filling(edges, share > 0)
-    error = np.sqrt(influence**2 @ _variance_of_mean(bins, widths))
-    if sums.by_batch is not None:
-        error = sums.by_batch.widen(error, group, influence, widths)
-    return influence @ bins.mean, error
+    filled = _with_lent(sums)
+    moves = filled.moments[group]
+    variances = _variance_of_mean(moves, widths)
+    if share.all():
+        error = np.sqrt(influence**2 @ variances)
+    else:
+        # Bins that the same rows cross err together.
+        starts = np.unique(lenders(share > 0), return_index=True)[1]
+        errors = np.sqrt(variances) * (moves.count > 0)
+        error = np.linalg.norm(np.add.reduceat(influence[..., None] * errors, starts, axis=1), axis=1)
+    if filled.by_batch is not None:
+        error = filled.by_batch.widen(error, group, influence, widths)
+    return influence @ moves.mean, error
 
 
 def _variance_of_mean(bins: Moments, widths: Floats | None = None) -> Floats:
     return ratio(bins.borrowed_variance(widths), bins.effective_count)
 
 
-def _filling(edges: Floats, occupied: Any) -> Floats:
-    """Bins x bins: an empty bin between occupied ones takes its neighbours' slope. Outside, it is flat.
-
-    Leaving it flat inside would shrink the curve of every small group.
-    """
-    width, filling = np.diff(edges), np.diag(occupied.astype(float))
-    sources = np.flatnonzero(occupied)
-    for empty in np.setdiff1d(np.arange(sources[0], sources[-1]), sources):
-        after = sources.searchsorted(empty)
-        # Their joint slope: a narrow bin's own is too noisy to stretch.
-        neighbours = sources[after - 1 : after + 1]
-        filling[empty, neighbours] = width[empty] / width[neighbours].sum()
-    return filling
-
-
-def level_steps(levels: Moments) -> tuple[Floats, Floats]:
-    """From moments of levels x (arriving, leaving, sum): each step's mean, and its lower level's share."""
-    arriving, leaving, _ = np.split(levels.mean, 3, axis=1)
-    both = levels.weight[:-1] + levels.weight[1:]
-    lower = ratio(levels.weight[:-1], both)
-    return lower * leaving[:-1] + ratio(levels.weight[1:], both) * arriving[1:], lower
-
-
 def _level_curves(plan: FeaturePlan, sums: LocalSums, group: int, maker: CurveMaker) -> Iterator[Curve]:
-    moments, levels = sums.moments, sums.moments[group]
-    steps, lower = level_steps(levels)
-    empty = (levels.count[:-1] + levels.count[1:])[:, 0] == 0
-    if empty.any():
-        # Neither level occurs in this group, so all the rows bridge the step.
-        everyone = moments[0]
-        for other in range(1, len(moments.count)):
-            everyone = everyone.merge(moments[other])
-        steps[empty] = level_steps(everyone)[0][empty]
+    levels, filled = sums.moments[group], _with_lent(sums)
+    moves, both = filled.moments[group], levels.weight[:-1] + levels.weight[1:]
+    # The lower level's share in each step. A move across a gap counts as leaving it.
+    is_lent = (levels.count == 0) & (moves.count > 0)
+    lower, upper = ratio(levels.weight[:-1], both) + is_lent[:-1], ratio(levels.weight[1:], both)
+    arriving, leaving, _ = np.split(moves.mean, 3, axis=1)
+    steps = lower * leaving[:-1] + upper * arriving[1:]
     share = ratio(levels.weight[:, 0], levels.weight.sum())
     influence = np.tri(len(share), len(steps), -1) - (1 - share.cumsum())[:-1]
     on_leaving = np.pad(influence * lower.T, ((0, 0), (0, 1)))
-    on_arriving = np.pad(influence * (1 - lower.T), ((0, 0), (1, 0)))
-    arriving, leaving, both = np.split(_variance_of_mean(levels), 3, axis=1)
-    variance = on_arriving**2 @ arriving + on_leaving**2 @ leaving
-    variance += (on_arriving * on_leaving) @ (both - arriving - leaving)
-    error = np.sqrt(np.maximum(variance, 0))
-    if sums.by_batch is not None:
-        error = sums.by_batch.widen(error, group, np.hstack([on_arriving, on_leaving]))
+    on_arriving = np.pad(influence * upper.T, ((0, 0), (1, 0)))
+    arriving, leaving, of_sum = np.split(_variance_of_mean(moves), 3, axis=1)
+    variance = on_arriving**2 @ arriving + on_leaving**2 @ (leaving * ~is_lent)
+    variance += (on_arriving * on_leaving) @ (of_sum - arriving - leaving)
+    # Lent rows make other steps too, so their error is added in full.
+    error = np.sqrt(np.maximum(variance, 0)) + np.abs(on_leaving) @ np.sqrt(leaving * is_lent)
+    if filled.by_batch is not None:
+        error = filled.by_batch.widen(error, group, np.hstack([on_arriving, on_leaving]))
 
     shown = place_among(plan.grid, plan.edges)
     estimate, error = (influence @ steps)[shown], error[shown]

@@ -1,6 +1,6 @@
-"""ALE along one feature while others follow it."""
+"""How other features follow the one that ALE walks along."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,13 +9,9 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, TimeColumn
 from effectlens._data.plan import Axis, FeaturePlan
-from effectlens._data.units import Units
 from effectlens._engines.engine import Engine, Move
-from effectlens._estimators.ale import ale_curves, local_sums
 from effectlens._estimators.clouds import AlongClouds
-from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.following import AcrossLevels, AlongNumber
-from effectlens._results.curve import Curve
 from effectlens._results.together import Together
 from effectlens._sampling import row_keys, sample_rows
 from effectlens._types import Floats, Ints
@@ -67,6 +63,12 @@ class JointPlan:
         )
         return before, after
 
+    def changes(self, block: Block, engine: Engine, start: Ints) -> Floats:
+        """As `Engine.steps`: each row's change from the edge `start` to the next, or 0 for a start of -1."""
+        ends = (self.moves(block, start.clip(0), start + 1, draw) for draw in range(self.draws))
+        changes = [engine.predict(block, after) - engine.predict(block, before) for before, after in ends]
+        return np.mean(changes, axis=0)
+
     def _move(self, block: Block, column: Column, points: Floats) -> Move:
         if isinstance(column, CategoryColumn):
             # A level that the plan's rows lack cannot be written.
@@ -99,39 +101,3 @@ def plan_joint(leader: FeaturePlan, followers: Sequence[Column], rows: Block, se
     repeats = any(own.is_random for own in routes)
     draws = int(np.clip(_MOVES // rows.n_rows, 1, _MOST_DRAWS)) if repeats else 1
     return JointPlan(leader, tuple(followers), routes, draws, seed)
-
-
-@dataclass(frozen=True)
-class JointAle:
-    joints: tuple[JointPlan, ...]
-    units: Units | None = None
-
-    @property
-    def costs(self) -> list[float]:
-        return [4 if joint.leader.is_category else 2 * joint.draws for joint in self.joints]
-
-    def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
-        for joint in self.joints:
-            changes = joint_changes(joint, block, engine)
-            yield local_sums(joint.leader, block, joint.leader.bins(block), changes, self.units)
-
-    def finish(self, partials: list[Any], maker: CurveMaker) -> Iterator[Curve]:
-        for joint, sums in zip(self.joints, partials, strict=True):
-            yield from (replace(curve, feature=joint.name) for curve in ale_curves(joint.leader, sums, maker))
-
-
-def joint_changes(joint: JointPlan, block: Block, engine: Engine) -> list[Floats]:
-    """Each row's local effects. A row without a bin goes along with the first."""
-    leader = joint.leader
-    own = np.maximum(leader.bins(block), 0)
-    stretches = [(own, np.minimum(own + 1, len(leader.edges) - 1))]
-    if leader.is_category:
-        stretches.insert(0, (np.maximum(own - 1, 0), own))
-    return [_change(joint, block, engine, *ends) for ends in stretches]
-
-
-def _change(joint: JointPlan, block: Block, engine: Engine, start: Ints, stop: Ints) -> Floats:
-    ends = (joint.moves(block, start, stop, draw) for draw in range(joint.draws))
-    return np.mean(
-        [engine.predict(block, after) - engine.predict(block, before) for before, after in ends], axis=0
-    )

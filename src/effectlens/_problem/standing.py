@@ -1,5 +1,6 @@
 """Whether y can judge the model: not if the model predicts something else, or on another scale."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from effectlens._errors import ModelError
 from effectlens._messages import Message, message
 from effectlens._models.links import logistic
 from effectlens._models.predictor import Predictor
-from effectlens._models.transforms import TRANSFORMS
+from effectlens._models.transforms import TRANSFORMS, Transform
 from effectlens._moments import ratio
 from effectlens._problem.meaning import some_predictions
 from effectlens._problem.no_model import NO_MODEL
@@ -27,6 +28,8 @@ _OTHER_UNITS = 4.0
 # A median is this many SDs of y from the mean before their curves can differ much.
 _SKEW = 0.05
 _MOST_LABELS = 20
+# Predictions that differ by less than this share of their SD, beside their level, show the same effects.
+_SAME_EFFECTS = 0.25
 # A quantile that is further out cannot be told from a model at the wrong level.
 _TAIL = 0.02
 _BANDS, _UNEVEN = 5, 0.001
@@ -201,22 +204,32 @@ class _Comparison:
             as_given = given.inverse(y)
             return (
                 message("meaning.y_is_transformed", transform=given.name)
-                if _miss(as_given, predicted) < 1
+                if _Reading(as_given, predicted).miss < 1
                 else None
             )
         # In order of how common the mistake is. Counts have zeros, and so no log, though their mean has one.
-        for key, pair in (
-            ("gives_transform", lambda known: (known.forward(y), predicted)),
-            ("gives_link", lambda known: (y, known.inverse(predicted))),
-            ("y_is_transformed", lambda known: (y, known.forward(predicted))),
-            ("y_is_transformed", lambda known: (known.inverse(y), predicted)),
-        ):
-            misses = {name: _miss(*pair(known)) for name, known in TRANSFORMS.items()}
-            if (least := min(misses.values())) < 1:
+        readings: tuple[tuple[str, Callable[[Transform], _Reading]], ...] = (
+            ("gives_transform", lambda known: _Reading(known.forward(y), predicted, known.inverse)),
+            ("gives_link", lambda known: _Reading(y, known.inverse(predicted))),
+            ("y_is_transformed", lambda known: _Reading(y, known.forward(predicted))),
+            ("y_is_transformed", lambda known: _Reading(known.inverse(y), predicted, known.forward)),
+        )
+        for key, read in readings:
+            found = {name: read(known) for name, known in TRANSFORMS.items()}
+            found = {name: one for name, one in found.items() if one.miss < 1 and self._beats_shift(one)}
+            if found := {name: one for name, one in found.items() if one.is_calibrated} or found:
                 # Large values cannot tell log from log1p.
-                name = next(name for name, miss in misses.items() if miss <= 1.05 * least + 1e-3)
-                return message(f"meaning.{key}", transform=name)
+                most = 1.05 * min(one.miss for one in found.values()) + 1e-3
+                return message(f"meaning.{key}", transform=next(n for n in found if found[n].miss <= most))
         return None
+
+    def _beats_shift(self, reading: "_Reading") -> bool:
+        """A model that only leaves out a term is at another level too, and some transform may bridge that."""
+        y, shifted, read = (values - values.mean() for values in (self._y, self._predicted, reading.means))
+        gain, error = _mean((y - shifted) ** 2 - (y - read) ** 2, None)
+        if (read - shifted).std() < _SAME_EFFECTS * shifted.std():
+            return gain > _CLEAR * error
+        return not gain <= 0 or reading.is_calibrated
 
     def _has_other_units(self) -> bool:
         predicted, y = self._predicted - self._predicted.mean(), self._y - self._y.mean()
@@ -238,8 +251,32 @@ def _evenness(flags: Floats, column: pd.Series) -> float:
     return float(chdtrc(max(len(sizes) - 1, 1), (excess**2 / sizes).sum() / flags.var()))
 
 
-def _miss(target: Floats, predicted: Floats) -> float:
-    """The squared error as a share of the variance, if the levels agree."""
-    errors = target - predicted
-    agree = np.isfinite(errors).all() and abs(errors.mean()) < _SDS_APART / 2 * target.std()
-    return float(np.mean(errors**2) / target.var()) if agree else np.inf
+@dataclass(frozen=True)
+class _Reading:
+    """y and the predictions, on a scale that they might share."""
+
+    target: Floats
+    predicted: Floats
+    # From there to y as it was given.
+    back: Callable[[Floats], Floats] | None = None
+
+    @property
+    def miss(self) -> float:
+        """The squared error as a share of the variance, if the levels agree."""
+        errors = self.target - self.predicted
+        agree = np.isfinite(errors).all() and abs(errors.mean()) < _SDS_APART / 2 * self.target.std()
+        return float(np.mean(errors**2) / self.target.var()) if agree else np.inf
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether the errors have no level and no slope, as those of a fit on this scale."""
+        errors = self.target - self.predicted
+        found = (_mean(errors * by, None) for by in (1.0, self.predicted - self.predicted.mean()))
+        return all(abs(mean) <= _LIKELY * error for mean, error in found)
+
+    @property
+    def means(self) -> Floats:
+        """Of y, by Duan's smearing."""
+        if self.back is None:
+            return self.predicted
+        return self.back(self.predicted[:, None] + self.target - self.predicted).mean(axis=1)

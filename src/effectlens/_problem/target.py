@@ -48,19 +48,27 @@ def with_target(rows: Block, y: pd.DataFrame, predictor: Predictor) -> Block:
 
 def encode_target(y: pd.DataFrame, predictor: Predictor) -> Floats:
     """Rows x outputs; for a classifier, 1 where the row has the output's class. Missing values are NaN."""
-    classes = predictor.adapter.classes
-    if classes is not None and y.shape[1] == 1:
-        return class_indicators(y.iloc[:, 0], classes, predictor.own_outputs)
+    if (classes := classes_of(y, predictor)) is not None:
+        is_numbered = predictor.adapter.classes is None
+        return class_indicators(
+            y.iloc[:, 0], classes, predictor.columns if is_numbered else predictor.own_outputs
+        )
     values = as_numbers(y, "y")
     if np.isinf(values).any():
         raise InputError(f"y is infinite at row {np.isinf(values).any(axis=1).argmax()}. Drop such rows.")
     width = predictor.n_raw_outputs
-    if y.shape[1] == 1 < width and set(np.unique(values[~np.isnan(values)])) <= set(range(width)):
-        # A function that returns a probability per class.
-        return class_indicators(y.iloc[:, 0], tuple(range(width)), predictor.columns)
     if y.shape[1] not in (1, width):
         raise InputError(f"y has {y.shape[1]} columns, but the model has {width} outputs.")
     return values[:, predictor.columns if y.shape[1] > 1 else [0] * len(predictor.columns)]
+
+
+def classes_of(y: pd.DataFrame, predictor: Predictor) -> tuple[Label, ...] | None:
+    """If y holds a class for each row."""
+    if y.shape[1] > 1 or predictor.adapter.classes is not None or predictor.n_raw_outputs == 1:
+        return predictor.adapter.classes if y.shape[1] == 1 else None
+    # A function that returns a probability per class.
+    values, numbers = as_numbers(y, "y"), tuple(range(predictor.n_raw_outputs))
+    return numbers if np.isin(values[~np.isnan(values)], numbers).all() else None
 
 
 def class_indicators(y: pd.Series, classes: tuple[Label, ...], outputs: tuple[Label, ...]) -> Floats:

@@ -16,6 +16,7 @@ from effectlens._data.columns import Column
 from effectlens._data.grids import bin_of
 from effectlens._data.plan import Axis
 from effectlens._engines.engine import Move, Step
+from effectlens._estimators.crossings import crossings, lenders
 from effectlens._estimators.joint_ale import JointPlan
 from effectlens._questions.overlap import Overlap
 from effectlens._types import Bools, Floats, Ints
@@ -83,20 +84,16 @@ class NumberPath:
     def layers(self, block: Block) -> Iterator[Layer]:
         values, (axis, missing) = block.points(self.column), self._axes
         if self.n_steps:
-            bins = bin_of(values, self.edges)
             # Stretches beyond the edges belong to the outer bins.
-            firsts = np.array([0, *self.points.searchsorted(self.edges[1:-1]), self.n_steps])
-            counts = np.append(np.diff(firsts), 0)
-            for place in range(counts.max()):
-                if len(rows := np.flatnonzero(counts[bins] > place)):
-                    cells = firsts[bins[rows]] + place
-                    if self.joint is None:
-                        yield Layer(rows, cells, (Move(axis, cells),), (Move(axis, cells + 1),))
-                    else:
-                        own, draws = block.take(rows), self.joint.draws
-                        for draw in range(draws):
-                            moves = self.joint.moves(own, cells, cells + 1, draw)
-                            yield Layer(rows, cells, *moves, np.full(len(rows), 1 / draws))
+            makers = self.edges[1:-1].searchsorted(self.points[1:])
+            for rows, cells in crossings(bin_of(values, self.edges), makers):
+                if self.joint is None:
+                    yield Layer(rows, cells, (Move(axis, cells),), (Move(axis, cells + 1),))
+                    continue
+                moved, draws = block.take(rows), self.joint.draws
+                for draw in range(draws):
+                    moves = self.joint.moves(moved, cells, cells + 1, draw)
+                    yield Layer(rows, cells, *moves, np.full(len(rows), 1 / draws))
         if self.with_missing and len(rows := np.flatnonzero(np.isfinite(values))):
             yield Layer(rows, np.full(len(rows), self.n_steps), (), (Move(missing, np.zeros_like(rows)),))
 
@@ -128,32 +125,25 @@ class LevelPath:
 
     def layers(self, block: Block) -> Iterator[Layer]:
         ends, values = self.pairs.astype(np.intp).ravel(), block.points(self.column)
-        # The last row of the table is for rows whose level is in no pair.
-        levels = np.where(values <= ends.max(initial=-1), values, -1).astype(np.intp)
-        cells_of = np.full((ends.max(initial=-1) + 2, np.bincount(ends).max(initial=0)), -1)
-        for level in np.unique(ends):
-            own = np.flatnonzero(ends == level) // 2
-            cells_of[level, : len(own)] = own
+        levels = np.nan_to_num(values, nan=-1).astype(np.intp)
         evidence = self.overlap.evidence(block) if self.overlap and self.on_overlap.any() else None
-        for by_level in cells_of.T:
-            if len(rows := np.flatnonzero(by_level[levels] >= 0)):
-                cells, shares = by_level[levels[rows]], None
-                if self.overlap is not None and evidence is not None:
-                    other = ends[2 * cells] + ends[2 * cells + 1] - levels[rows]
-                    chances = self.overlap.chance_of(other, levels[rows], evidence[rows])
-                    shares = np.where(self.on_overlap[cells], chances, 1.0)
-                if self.joint is not None:
-                    moves = self.joint.moves(block.take(rows), 2 * cells, 2 * cells + 1)
-                    yield Layer(rows, cells, *moves, lends_after=levels[rows] == ends[2 * cells + 1])
-                    continue
-                before, after = (Move(self._axis, 2 * cells + end) for end in (0, 1))
-                yield Layer(rows, cells, (before,), (after,), shares)
+        for rows, sides in crossings(levels, ends):
+            cells, shares = sides // 2, None
+            if self.overlap is not None and evidence is not None:
+                chances = self.overlap.chance_of(ends[sides ^ 1], levels[rows], evidence[rows])
+                shares = np.where(self.on_overlap[cells], chances, 1.0)
+            if self.joint is not None:
+                moves = self.joint.moves(block.take(rows), 2 * cells, 2 * cells + 1)
+                yield Layer(rows, cells, *moves, lends_after=sides % 2 == 1)
+                continue
+            before, after = (Move(self._axis, 2 * cells + end) for end in (0, 1))
+            yield Layer(rows, cells, (before,), (after,), shares)
 
 
 Path: TypeAlias = NumberPath | LevelPath
 
 
 def occupied_edges(edges: Floats, values: Floats) -> Floats:
-    """The edges that are left when each bin without rows joins the next one that has some."""
-    counts = np.bincount(bin_of(values, edges) + 1, minlength=len(edges))[1:]
-    return np.concatenate([edges[:1], edges[1:][counts > 0][:-1], edges[-1:]])
+    """The edges that are left when each bin without rows joins the one whose rows cross it."""
+    occupied = np.bincount(bin_of(values, edges) + 1, minlength=len(edges))[1:] > 0
+    return edges[np.concatenate([[True], np.diff(lenders(occupied)) > 0, [True]])]

@@ -9,6 +9,7 @@ from effectlens._analysis.regions.cells import Cells
 from effectlens._analysis.regions.search import Changes, SplitSearch
 from effectlens._answers.model.budget import affordable
 from effectlens._answers.model.costs import expect_rows
+from effectlens._answers.model.curves import crossing_gaps
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._estimators.ale import Ale, local_effects, local_sums
 from effectlens._estimators.coverage import Coverage
@@ -128,7 +129,9 @@ def _curves(study: Study, plan: FeaturePlan, bins: Ints, changes: list[Floats]) 
     """The ALE of the study's rows, for each output."""
     coverage = {plan.column.position: Coverage.of(plan, study.rows)}
     maker = CurveMaker((), study.predictor.outputs, study.predictor.adapter.quantity, coverage, study.target)
-    return tuple(Ale((plan,)).finish([local_sums(plan, study.rows, bins, changes)], maker))
+    ale, sums = Ale((plan,)), [local_sums(plan, study.rows, bins, changes)]
+    # Numbers have bins of the region's own, and so no gaps.
+    return tuple(ale.finish(crossing_gaps(study, ale, sums) if plan.is_category else sums, maker))
 
 
 def _own_curves(study: Study, plan: FeaturePlan, leaf: _Leaf) -> tuple[Curve, ...]:

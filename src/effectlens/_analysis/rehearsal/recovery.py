@@ -8,15 +8,14 @@ from effectlens._analysis.diagnosis.measure import GRID
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.rehearsal.simulated_truth import (
     SimulatedTruth,
-    SimulatedTruthEngine,
     simulated_truth,
 )
 from effectlens._answers.model.curves import compute_effects
+from effectlens._answers.model.fitted import AdditiveEngine
 from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, ModelError
 from effectlens._executors.executor import LocalExecutor
-from effectlens._fitting.curves import term_covariance, term_curve
 from effectlens._fitting.planning import plan_design
 from effectlens._judgement import thresholds
 from effectlens._judgement.measurements import is_clear
@@ -56,7 +55,7 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
         truth = simulated_truth(study, design, multiplicative=True)
         refitted = _refit(refitter, truth, plans, refits, progress)
         notes.append(message("benchmark.multiplicative"))
-    true = compute_effects(replace(study, engine=SimulatedTruthEngine(truth)), plans, METHODS)
+    true = AdditiveEngine(study, truth.fits, truth.outputs).effects(plans, METHODS)
     partners = Partners(study)
     entries = [
         entry
@@ -148,5 +147,13 @@ def _is_real(
     large = amplitude >= thresholds.NOTICEABLE * scale and fit.explained > _WELL_EXPLAINED
     if large and has_partner:
         return True
-    term = term_curve(fit, plan, weighting.weights, through_link=False)
-    return is_clear(weighting.standard_errors(term.estimate, term_covariance(fit, plan)), amplitude / scale)
+    term = fit.design.index_of(plan.column)
+    span, gradient = (
+        fit.design.spans[term],
+        fit.design.terms[term].design(plan.grid if plan.is_category else plan.edges),
+    )
+    on_link, covariance = (
+        gradient @ fit.coefficients[span],
+        gradient @ fit.covariance[span, span] @ gradient.T,
+    )
+    return is_clear(weighting.standard_errors(on_link, covariance), amplitude / scale)

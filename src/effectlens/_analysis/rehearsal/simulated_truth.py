@@ -1,23 +1,21 @@
 """An additive fit as a known truth: it answers like a model, and draws new targets."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from effectlens._data.block import Block
+from effectlens._answers.model.fitted import link_for, means_of
 from effectlens._data.intake import as_numbers
-from effectlens._engines.engine import Move
-from effectlens._engines.predict import PredictEngine
 from effectlens._errors import InputError
 from effectlens._fitting.design import Design
-from effectlens._fitting.fit import AdditiveFit, Link, fit_additive, inverse_link
+from effectlens._fitting.fit import AdditiveFit, Link, fit_additive
 from effectlens._fitting.planning import FEWEST_EVENTS, FEWEST_ROWS
 from effectlens._moments import ratio
 from effectlens._problem.study import Study
-from effectlens._types import Floats, Ints, Label
+from effectlens._problem.target import class_indicators, classes_of
+from effectlens._types import Floats, Ints, Label, Quantity
 
 # Rows with a like mean, which trade their relative errors.
 _NEIGHBOURS = 50
@@ -60,9 +58,7 @@ class SimulatedTruth:
         return values[:, self._columns]
 
     def _means(self, margins: Floats) -> Floats:
-        means = np.column_stack(
-            [inverse_link(fit.link, own)[0] * fit.unit for fit, own in zip(self.fits, margins.T, strict=True)]
-        )
+        means = means_of(self.fits, margins)
         if self.classes is None:
             return means
         return np.hstack([1 - means, means]) if len(self.fits) == 1 else means / means.sum(axis=1)[:, None]
@@ -108,13 +104,16 @@ def _simulated(fit: AdditiveFit, rows: Ints, target: Floats, luck: Floats) -> Fl
 
 def simulated_truth(study: Study, design: Design, *, multiplicative: bool = False) -> SimulatedTruth:
     assert study.y is not None
-    classes, quantity = _classes(study), study.predictor.adapter.quantity
+    classes, quantity = classes_of(study.y, study.predictor), study.predictor.adapter.quantity
     known = study.y.notna().all(axis=1).to_numpy()
     if classes is None:
+        if study.y.shape[1] < study.predictor.n_raw_outputs:
+            raise InputError(
+                "A rehearsal needs a column of y for each of the model's outputs, or its classes."
+            )
         targets = as_numbers(study.y, "y").copy()
     else:
-        labels = study.y.iloc[:, 0].astype(object).where(known, None).to_numpy()
-        targets = np.column_stack([labels == label for label in classes]).astype(float)
+        targets = class_indicators(study.y.iloc[:, 0], classes, classes)
         _check_classes(classes, targets[known])
         targets = targets[:, 1:] if len(classes) == 2 else targets
     targets[~known] = np.nan
@@ -125,20 +124,9 @@ def simulated_truth(study: Study, design: Design, *, multiplicative: bool = Fals
     return SimulatedTruth(study, np.flatnonzero(known), targets[known], classes, fits)
 
 
-def _classes(study: Study) -> tuple[Label, ...] | None:
-    assert study.y is not None
-    predictor = study.predictor
-    if study.y.shape[1] > 1:
-        return None
-    if predictor.adapter.classes is None and predictor.n_raw_outputs > 1:
-        # A function that returns a probability per class.
-        return tuple(range(predictor.n_raw_outputs))
-    return predictor.adapter.classes
-
-
 def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
     counts = indicators.sum(axis=0)
-    if not indicators.any(axis=1).all():
+    if not np.isin(indicators, (0, 1)).all():
         raise InputError("A rehearsal draws new labels, so y must hold the model's classes, not shares.")
     if counts.min() < (FEWEST_EVENTS if len(classes) == 2 else 1):
         raise InputError(
@@ -147,33 +135,12 @@ def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
         )
 
 
-def _link(target: Floats, quantity: str, multiplicative: bool) -> Link:
+def _link(target: Floats, quantity: Quantity, multiplicative: bool) -> Link:
     if len(target) < FEWEST_ROWS or np.ptp(target) == 0:
         raise InputError(f"A rehearsal needs a y that varies, known in at least {FEWEST_ROWS} rows.")
     if quantity == "log" and target.min() < 0:
         raise InputError('y has negative values, so it has no logarithm. Use scale="response".')
-    if quantity != "log" and np.isin(target, (0, 1)).all():
-        return "logit"
-    if quantity == "log-odds":
+    link = link_for(target, target, quantity)
+    if quantity == "log-odds" and link != "logit":
         raise InputError('A rehearsal on the log-odds needs a y of 0 and 1. Use scale="response".')
-    return "log" if quantity == "log" or multiplicative else "identity"
-
-
-class SimulatedTruthEngine(PredictEngine):
-    """Lets the usual estimators draw the truth's curves. A move changes one term, so only that is redone."""
-
-    def __init__(self, truth: SimulatedTruth) -> None:
-        super().__init__(truth.study.predictor, "the reference fit")
-        self._truth = truth
-
-    def _call(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
-        truth = self._truth
-        design, margins = truth.fits[0].design, truth.margins[truth.study.rows.ids.searchsorted(block.ids)]
-        margins = margins[rows]
-        for move in moves:
-            index = design.index_of(move.axis.column)
-            term, span = design.terms[index], design.spans[index]
-            values = term.transform @ np.column_stack([fit.coefficients[span] for fit in truth.fits])
-            own, moved = (term.basis(at) @ values for at in (block.points(term.column), move.axis.points))
-            margins += moved[move.index] - own[rows]
-        return truth.outputs(margins)
+    return "log" if multiplicative and link == "identity" else link

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from effectlens._data.plan import FeaturePlan, GridOptions
 from effectlens._errors import InputError, listing, worded
+from effectlens._estimators.ale import Ale
 from effectlens._estimators.estimator import Estimator
-from effectlens._estimators.joint_ale import JointAle, JointPlan
+from effectlens._estimators.joint_ale import JointPlan
 from effectlens._estimators.pair_ale import PairAle
 from effectlens._estimators.pair_cells import PairPlan
 from effectlens._estimators.pair_dependence import PairDependence
@@ -64,7 +65,7 @@ class CombinedPlans:
         if self.pairs and "ale" in methods:
             self._require_few_cells("edges", worded("Lower <<bins|--bins>>."))
             estimators.append(PairAle(self.pairs, units))
-        return [*estimators, JointAle(self.joints, units)] if self.joints else estimators
+        return [*estimators, Ale.of_joints(self.joints, units)] if self.joints else estimators
 
     def notes(self, methods: Sequence[str]) -> list[Message]:
         notes = [note for pair in self.pairs for plan in pair.sides for note in plan.notes]

@@ -1,6 +1,6 @@
 """Plan, run the estimators over the blocks, and finish."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -14,7 +14,7 @@ from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._engines.engine import Engine
 from effectlens._errors import InputError, worded
-from effectlens._estimators.ale import Ale
+from effectlens._estimators.ale import Ale, LocalSums, makers_of
 from effectlens._estimators.binned_means import BinnedMeans
 from effectlens._estimators.coverage import Coverage
 from effectlens._estimators.estimator import CurveMaker, Estimator
@@ -29,6 +29,7 @@ from effectlens._questions.plans import plan_features
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
+from effectlens._types import Ints
 
 METHODS = ("pd", "ice", "ale", "marginal", "observed")
 
@@ -124,7 +125,8 @@ def least_for_curves(study: Study, plans: tuple[FeaturePlan, ...], methods: Sequ
 
     estimators = choose_estimators(study, plans, methods, 1)
     maker = CurveMaker((), (), "prediction", {})
-    return min(exact_cost(study, estimators), SampledCurves(study, estimators, maker).least)
+    sampled = SampledCurves(study, estimators, maker)
+    return min(sampled.exact_cost, sampled.least)
 
 
 def _sampling(
@@ -135,9 +137,36 @@ def _sampling(
         return None
     from effectlens._answers.model.sampled_curves import SampledCurves
 
-    sampled, cost = SampledCurves(study, estimators, maker), exact_cost(study, estimators)
-    rows = allowance(study, min(cost, sampled.least))
-    return None if cost <= rows else partial(sampled.compute, rows)
+    sampled = SampledCurves(study, estimators, maker)
+    rows = allowance(study, min(sampled.exact_cost, sampled.least))
+    if sampled.exact_cost > rows:
+        return partial(sampled.compute, rows)
+    return None
+
+
+def crossing_gaps(study: Study, estimator: Estimator, sums: Partials) -> Partials:
+    """ALE's sums, with the moves that the first run found no rows for."""
+    if not isinstance(estimator, Ale):
+        return sums
+    makers = (makers_of(plan, found.moments.count) for plan, found in zip(estimator.plans, sums, strict=True))
+    gaps = {index: of_plan for index, of_plan in enumerate(makers) if (of_plan >= 0).any()}
+    lent = study.executor.reduce(partial(_lent, estimator, gaps), study.engine, False) if gaps else []
+    by_index = {index: found.sums for index, found in zip(gaps, lent, strict=True)}
+    return [replace(found, lent=by_index.get(index)) for index, found in enumerate(sums)]
+
+
+@dataclass(frozen=True)
+class _Lent:
+    """None for a block without any of the rows."""
+
+    sums: LocalSums | None
+
+    def merge(self, other: "_Lent") -> "_Lent":
+        return _Lent(self.sums.merge(other.sums) if self.sums and other.sums else self.sums or other.sums)
+
+
+def _lent(ale: Ale, gaps: Mapping[int, Ints], block: Block, engine: Engine, _: Advance) -> Partials:
+    return [_Lent(ale.across_gaps(index, makers, block, engine)) for index, makers in gaps.items()]
 
 
 def compute_effects(
@@ -166,11 +195,9 @@ def compute_effects(
         partials = iter(study.executor.reduce(work, study.engine, not sampling and study.options.progress))
     coverage |= {plan.column.position: next(partials) for plan in work.plans}
     curves, of_sampling = ([], []) if sampling is None else sampling()
-    curves += [
-        curve
-        for estimator in estimators
-        for curve in estimator.finish(list(islice(partials, len(estimator.costs))), maker)
-    ]
+    for estimator in estimators:
+        sums = crossing_gaps(study, estimator, list(islice(partials, len(estimator.costs))))
+        curves += estimator.finish(sums, maker)
     if (origins := study.rows.origins) is not None:
         curves = [
             curve

@@ -6,19 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._answers.model.costs import expect_rows, needs_model
+from effectlens._answers.model.costs import exact_cost, expect_rows, needs_model
 from effectlens._data.block import Block
 from effectlens._engines.predict import PredictEngine
 from effectlens._errors import InputError
 from effectlens._estimators.ale import Ale
 from effectlens._estimators.binned_means import BinnedMeans
 from effectlens._estimators.estimator import CurveMaker, Estimator
-from effectlens._estimators.joint_ale import JointAle
 from effectlens._estimators.pair_ale import PairAle
 from effectlens._estimators.pair_dependence import PairDependence
 from effectlens._estimators.partial_dependence import PartialDependence
 from effectlens._estimators.sampled.allocation import Task, least_rows, spend
-from effectlens._estimators.sampled.binned import SampledMarginal, sampled_ale, sampled_joint
+from effectlens._estimators.sampled.binned import SampledAle, SampledMarginal
 from effectlens._estimators.sampled.errors import relative_variances
 from effectlens._estimators.sampled.pair_ale import SampledPairAle
 from effectlens._estimators.sampled.population import MOST_COVARIATES, Population
@@ -84,6 +83,8 @@ class SampledCurves:
         thin = [own.strata.sample().rows for own in self._marginals]
         self._for_marginals = len(np.unique(np.concatenate(thin))) if thin else 0
         self.least = UNIT_ROWS + self._for_marginals + least_rows(self._tasks)
+        for_gaps = sum(task.gap_cost for task in self._tasks if isinstance(task, SampledAle))
+        self.exact_cost = exact_cost(study, estimators) + for_gaps
 
     def compute(self, allowance: int) -> tuple[list[Curve], list[Message]]:
         study, population = self._study, self._population
@@ -104,9 +105,8 @@ def _tasks(estimator: Estimator, population: Population, maker: CurveMaker) -> I
         case PartialDependence():
             yield from (SampledDependence(estimator, plan, population, maker) for plan in estimator.plans)
         case Ale():
-            yield from (sampled_ale(plan, population, maker) for plan in estimator.plans)
-        case JointAle():
-            yield from (sampled_joint(joint.drawn_once(), population, maker) for joint in estimator.joints)
+            for index in range(len(estimator.plans)):
+                yield SampledAle(estimator.only(index), population, maker)
         case PairDependence():
             for pair in estimator.pairs:
                 yield SampledPairDependence(replace(estimator, pairs=(pair,)), population, maker)
