@@ -22,6 +22,7 @@ from effectlens._models.cloning import RefitRefused, fit_copy
 from effectlens._models.libraries import model_library
 from effectlens._models.likeness import require_same_fit, require_same_size
 from effectlens._models.pipelines import split_pipeline
+from effectlens._problem.row_set import RowSet
 from effectlens._problem.standing import standing_of
 from effectlens._problem.study import Study
 from effectlens._problem.target import holds_event_times
@@ -84,9 +85,9 @@ class Refitter:
         if len(self._first) < 2:
             self._first.append(model)
         study = self.study.on_rows(rows) if fills else self.study
-        if fills:
-            study = replace(study, rows=replace(study.rows, table=table.rebuilt(rows, fills)))
-        refit = study.with_model(model)
+        block = replace(study.rows, table=table.rebuilt(rows, fills)) if fills else study.rows
+        # Refits run side by side, each on one thread.
+        refit = replace(study, averaged=RowSet.in_memory(block, study.y, 1)).with_model(model)
         is_recast = study.predictor.transform is not None or study.rows.exposure is not None
         if self.fit is not None and is_recast and study.is_judged and not fills:
             _require_same_scale(refit)
@@ -98,7 +99,7 @@ class Refitter:
 
     def map(self, work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
         """Run tasks that each call `refit` and finish with its model, in parallel where that is safe."""
-        if self.study.on_cluster:
+        if self.study.source.on_cluster:
             # Tasks on one worker share `fit`, which may reuse one object.
             yield from cluster_map(current_client(), work, tasks, thread_safe=self.fit is None)
             return

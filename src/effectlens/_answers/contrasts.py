@@ -64,7 +64,7 @@ def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
     grouping = study.grouping
     of_plans = (note for question in answers.questions for note in question.plan.notes)
     facts: dict[str, Any] = study.facts | (
-        {} if answers.reference is None else {"rows_used": study.evidence_rows}
+        {} if answers.reference is None else {"rows_used": study.evidence.count}
     )
     return Contrasts(
         entries=tuple(entries),

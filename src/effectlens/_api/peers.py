@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from effectlens._api.preparing import prepare
+from effectlens._api.preparing import read_rows
 from effectlens._errors import InputError, about_model, listing, worded
 from effectlens._messages import message
 from effectlens._models.adapt import adapt
@@ -12,7 +12,7 @@ from effectlens._models.libraries import model_library
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.respelt import as_saved
 from effectlens._problem.options import Options
-from effectlens._problem.study import Study
+from effectlens._problem.study import Rows, Study, study_of
 from effectlens._types import Label
 
 _QUANTITIES = {
@@ -39,15 +39,17 @@ def prepare_peers(
     numbered = [name for name, labels in classes.items() if _are_numbered(models[name], labels)]
     lead = min(models, key=numbered.__contains__)
     labels = classes[lead] or ()
+    with about_model(lead):
+        every = read_rows(models[lead], X, features, replace(options, peers=models), y=y, reach="curves")
     studies: dict[Label, Study] = {}
     for name in dict.fromkeys([lead, *models]):
-        with_peers = replace(options, peers=models)
+        rows = every.for_peer(list(models).index(name))
         is_renamed = name in numbered and classes[name] != labels and len(classes[name] or ()) == len(labels)
         with about_model(name):
             if is_renamed:
-                studies[name] = _with_labels(models[name], X, features, with_peers, studies[lead])
+                studies[name] = _with_labels(models[name], rows, features, studies[lead])
             else:
-                studies[name] = prepare(models[name], X, features, with_peers, y=y, reach="curves")
+                studies[name] = study_of(models[name], rows, features, combined=False)
         _require_alike(lead, studies[lead], name, studies[name])
     return {name: studies[name] for name in models}
 
@@ -59,15 +61,17 @@ def _are_numbered(model: Any, classes: tuple[Label, ...] | None) -> bool:
     return classes is not None and classes == tuple(range(len(classes))) and has_no_labels
 
 
-def _with_labels(model: Any, X: Any, features: Any, options: Options, lead: Study) -> Study:
+def _with_labels(model: Any, rows: Rows, features: Any, lead: Study) -> Study:
     """A model of numbered classes, under the labels of the lead's."""
     labels = lead.predictor.adapter.classes or ()
     shown = [lead.predictor.class_names.get(label, label) for label in labels]
-    output = None if options.output is None else labels.index(lead.predictor.own_outputs[0])
-    renamed = replace(options, class_names=dict(enumerate(shown)), output=output)
-    study = prepare(model, X, features, renamed, reach="curves")
+    output = None if rows.options.output is None else labels.index(lead.predictor.output_labels[0])
+    rows.options = replace(rows.options, class_names=dict(enumerate(shown)), output=output)
+    rows.targets = None
+    study = study_of(model, rows, features, combined=False)
     note = message("compare.numbered", labels=tuple(map(str, shown)))
-    return replace(study, y=lead.y, notes=(*study.notes, note))
+    averaged, evidence = replace(study.averaged, y=lead.y), replace(study.evidence, y=lead.evidence.y)
+    return replace(study, averaged=averaged, evidence=evidence, notes=(*study.notes, note))
 
 
 def _require_alike(name: Label, study: Study, other_name: Label, other: Study) -> None:

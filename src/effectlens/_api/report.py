@@ -1,7 +1,6 @@
 """`effectlens.report`."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any, Unpack
 
 from effectlens._answers.model.sizes import require_real_groups
@@ -72,7 +71,6 @@ def report(
         # The verdicts are for all rows, and the `by` column gets one too.
         without_rare_features(prepared.without_groups(features)),
         None if by is None else prepared,
-        partial(prepare, model, X, y=y),
         refits=int(refits),
         fit=fit,
         language=language,

@@ -25,9 +25,6 @@ class DaskExecutor:
     partitions: Partitions
     read: ReadBlock
 
-    def ungrouped(self) -> "DaskExecutor":
-        return self.narrowed(Block.ungrouped)
-
     def narrowed(self, keep: Callable[[Block], Block]) -> "DaskExecutor":
         return replace(self, read=partial(_read_narrowed, self.read, keep))
 

@@ -32,7 +32,7 @@ from effectlens._problem.formula import formula_categories
 from effectlens._problem.local_rows import LocalRows, rescaled, without_code
 from effectlens._problem.options import Options, Reach, whole_number
 from effectlens._problem.selection import Columns, GroupSource, categorical_names, group_source, level_orders
-from effectlens._problem.study import Evidence, Rows, Study
+from effectlens._problem.study import Rows, Study
 from effectlens._problem.target import with_target
 from effectlens._problem.viewing import names_recoded, plan_view
 from effectlens._types import Ints, Label
@@ -84,9 +84,9 @@ class DaskRows(Rows):
         # Its names are all that is read.
         given = as_table(pd.DataFrame(index=range(2), columns=X.columns))
         categorical = categorical_names(given, options.categorical_features)
-        categorical |= formula_categories(model, given)
+        categorical |= formula_categories(model, given, options)
         view, view_notes = plan_view(model, _first_rows(model, X, options) or given, options, whole=False)
-        recoded = _recoded(X, view)
+        self.view, recoded = view, _recoded(X, view)
         named = recoded if names_recoded(view, by) else X
         source = _named_source(as_table(pd.DataFrame(index=range(2), columns=named.columns)), by)
         per_row = {
@@ -108,7 +108,7 @@ class DaskRows(Rows):
             X[list(view.needs)],
             {role: values for role, values in per_row.items() if values is not None},
             options,
-            columns_trained_on_none(model),
+            frozenset().union(*map(columns_trained_on_none, options.models(model))),
         )
         names = table.partitions.names
         if source is None and by is not None:
@@ -160,30 +160,25 @@ class DaskRows(Rows):
         return self.block.take(places)
 
     def with_reach(self, study: Study) -> Study:
-        table, reader = self._found.table, self._reader
-        study = replace(study, on_cluster=table.runner.client is not None)
+        table, reader = self._found.table, replace(self._reader, view=self.view)
+        source = replace(study.source, on_cluster=table.runner.client is not None)
         if self._in_memory:
-            return study
+            return replace(study, source=source)
         if study.rows.y is not None:
             reader = replace(reader, predictor=study.predictor, target_values=self._found.target_values())
         executor, notes = DaskExecutor(table.runner, table.partitions, reader), study.notes
         if self._checked is not None:
             seed = int(self.options.random_state)
             notes += (message("dask.checked", rows=self._checked, total=table.n_rows, seed=seed),)
-        return replace(
-            study,
-            executor=executor,
-            evidence=Evidence(study.rows, executor),
-            group_sizes=self._group_sizes,
-            checked_rows=self._checked,
-            notes=notes,
-        )
+        every = replace(study.averaged, executor=executor, group_sizes=self._group_sizes)
+        source = replace(source, checked_rows=self._checked)
+        return replace(study, source=source, averaged=every, evidence=every, notes=notes)
 
 
 def _first_rows(model: Any, X: Any, options: Options) -> Table | None:
     """The first partition that has rows, if a view needs some to be planned on."""
     declared = (options.derived, options.one_hot, options.missing, options.spikes)
-    models = options.peers.values() if options.peers else [model]
+    models = options.models(model)
     if all(own is None for own in declared) and not any(declared_codes(m, len(X.columns)) for m in models):
         return None
     return next((as_table(part) for own in X.partitions if len(part := own.compute())), None)

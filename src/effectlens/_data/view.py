@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from effectlens._data.block import Block
 from effectlens._data.derived import Derived
 from effectlens._data.table import Fill, Table
 from effectlens._errors import InputError, listing, worded
@@ -124,6 +125,8 @@ class View:
     variables: tuple[Variable, ...]
     # Each after its sources.
     derived: tuple[Derived, ...] = ()
+    # In a comparison: the `model_columns` of each model.
+    of_peers: tuple[tuple[Label, ...], ...] = ()
 
     @cached_property
     def recoded(self) -> tuple[Variable, ...]:
@@ -156,6 +159,13 @@ class View:
                 variable.require_exclusive(table, ids)
         return ViewedTable(self._typed_as(table), table)
 
+    def instead(self, block: Block, spare: Mapping[Label, pd.Series]) -> Block:
+        """In place of the view that the block has."""
+        table = self.over(columns_behind(block, spare), block.ids)
+        tallies = {block.table.names[position]: tally for position, tally in block.tallies.items()}
+        kept = {position: tallies[name] for position, name in enumerate(table.names) if name in tallies}
+        return replace(block, table=table, tallies=kept)
+
     def _typed_as(self, table: Table) -> "View":
         def typed(own: Any) -> Any:
             is_written = isinstance(own, Coded | Derived)
@@ -175,12 +185,12 @@ class ViewedTable(Table):
         self.names = tuple(variable.name for variable in view.variables)
         self.has_names = base.has_names
         self.recomputes = bool(view.derived)
-        self._base = base
+        self.base = base
         self._series: dict[int, pd.Series] = {}
 
     @cached_property
     def _model_table(self) -> Table:
-        names, base = self.view.model_columns, self._base
+        names, base = self.view.model_columns, self.base
         return base if names == base.names else base.select([base.names.index(name) for name in names])
 
     @cached_property
@@ -189,11 +199,11 @@ class ViewedTable(Table):
 
     @property
     def n_rows(self) -> int:
-        return self._base.n_rows
+        return self.base.n_rows
 
     @property
     def cells_per_row(self) -> float:
-        return self._base.cells_per_row
+        return self.base.cells_per_row
 
     @property
     def input_names(self) -> tuple[Label, ...]:
@@ -208,16 +218,16 @@ class ViewedTable(Table):
 
     def series(self, position: int) -> pd.Series:
         if position not in self._series:
-            self._series[position] = self.view.variables[position].read(self._base)
+            self._series[position] = self.view.variables[position].read(self.base)
         return self._series[position]
 
     def verbatim(self, position: int) -> pd.Series:
         if self.view.variables[position] in self.view.recoded:
             return self.series(position)
-        return self._base.verbatim(self._base.names.index(self.names[position]))
+        return self.base.verbatim(self.base.names.index(self.names[position]))
 
     def take(self, rows: Ints | slice) -> Table:
-        return ViewedTable(self.view, self._base.take(rows))
+        return ViewedTable(self.view, self.base.take(rows))
 
     def select(self, positions: Sequence[int]) -> Table:
         raise NotImplementedError("a view is made from the columns that were chosen")
@@ -227,7 +237,7 @@ class ViewedTable(Table):
 
     def rebuilt(self, rows: Ints, fills: Mapping[int, Fill]) -> Table:
         moved = self._moved(rows, fills)
-        base = self._base.rebuilt(rows, {self._base.names.index(name): fill for name, fill in moved.items()})
+        base = self.base.rebuilt(rows, {self.base.names.index(name): fill for name, fill in moved.items()})
         return ViewedTable(self.view, base)
 
     def _moved(self, rows: Ints, fills: Mapping[int, Fill]) -> dict[Label, Fill]:
@@ -239,7 +249,7 @@ class ViewedTable(Table):
             origins = self.view.origins[derived.name]
             if not fills.keys() & origins:
                 continue
-            inputs = derived.inputs(self._base)
+            inputs = derived.inputs(self.base)
             if len(origins) == 1 and len((fill := fills[origins[0]]).values) < len(rows):
                 # Once for each value, however many rows get it.
                 each = np.arange(len(fill.values))
@@ -249,6 +259,14 @@ class ViewedTable(Table):
                 values = derived.computed(_built(inputs, rows, moved), len(rows))
                 moved[derived.name] = Fill(values, np.arange(len(rows)))
         return moved
+
+
+def columns_behind(block: Block, spare: Mapping[Label, pd.Series]) -> Table:
+    """The columns of X that a block has read, and its rows of the `spare` ones."""
+    table = block.table.base if isinstance(block.table, ViewedTable) else block.table
+    for name, values in spare.items():
+        table = table.with_column(name, values.iloc[block.positions])
+    return table
 
 
 def _built(table: Table, rows: Ints, moved: Mapping[Label, Fill]) -> Any:

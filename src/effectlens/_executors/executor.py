@@ -36,9 +36,6 @@ class Executor(Protocol):
     def reduce(self, work: BlockWork, engine: Engine, progress: Progress) -> Partials:
         """The merged partials of all the rows."""
 
-    def ungrouped(self) -> "Executor":
-        """The same rows as one group."""
-
     def narrowed(self, keep: Callable[[Block], Block]) -> "Executor":
         """What `keep` leaves of each block."""
 
@@ -47,9 +44,6 @@ class Executor(Protocol):
 class LocalExecutor:
     rows: Block
     threads: int
-
-    def ungrouped(self) -> "LocalExecutor":
-        return LocalExecutor(self.rows.ungrouped(), self.threads)
 
     def narrowed(self, keep: Callable[[Block], Block]) -> "LocalExecutor":
         return LocalExecutor(keep(self.rows), self.threads)

@@ -29,7 +29,7 @@ class Predictor:
     adapter: Adapter
     n_raw_outputs: int
     # The model's labels of the outputs kept, and their columns in what the adapter returns.
-    own_outputs: tuple[Label, ...]
+    output_labels: tuple[Label, ...]
     columns: tuple[int, ...]
     # Set when the model gives the positive class alone and the user chose the other.
     complement: bool = False
@@ -59,7 +59,7 @@ class Predictor:
     @property
     def outputs(self) -> tuple[Label, ...]:
         """As results name them."""
-        return tuple(self.class_names.get(label, label) for label in self.own_outputs)
+        return tuple(self.class_names.get(label, label) for label in self.output_labels)
 
     def __call__(self, table: Any, n_rows: int) -> Floats:
         """Rows x outputs. A ModelError's text continues a sentence that says what was being tried."""
@@ -193,7 +193,7 @@ def _is_one_distribution(returned: Any, width: int) -> bool:
 def with_class_names(predictor: Predictor, names: Mapping[Label, Label] | None) -> Predictor:
     if names is None:
         return predictor
-    classes = predictor.adapter.classes or predictor.own_outputs
+    classes = predictor.adapter.classes or predictor.output_labels
     if not isinstance(names, Mapping) or len({names.get(label, label) for label in classes}) < len(classes):
         raise InputError(f"Expected class_names as {{class: name}}, each name once; got {names!r:.60}.")
     if strangers := [label for label in names if label not in classes]:
@@ -205,7 +205,7 @@ def choose_output(predictor: Predictor, output: Label) -> Predictor:
     if output is None:
         return predictor
     classes = predictor.adapter.classes
-    labels = predictor.own_outputs if classes is None else classes
+    labels = predictor.output_labels if classes is None else classes
     if not pd.api.types.is_scalar(output):
         raise InputError(f"Expected output as one of {listing(labels)}, or None for all; got {output!r:.60}.")
     if output in labels:
@@ -215,5 +215,5 @@ def choose_output(predictor: Predictor, output: Label) -> Predictor:
     else:
         raise unknown("output", output, labels)
     if predictor.n_raw_outputs < len(labels):
-        return replace(predictor, own_outputs=(labels[index],), complement=index == 0)
-    return replace(predictor, own_outputs=(labels[index],), columns=(index,))
+        return replace(predictor, output_labels=(labels[index],), complement=index == 0)
+    return replace(predictor, output_labels=(labels[index],), columns=(index,))

@@ -16,13 +16,14 @@ from effectlens._problem.options import Options
 from effectlens._types import Ints, Label
 
 
-def formula_categories(model: Any, table: Table) -> frozenset[Label]:
-    return frozenset(categories_in(formula_of(model) or "", table.names))
+def formula_categories(model: Any, table: Table, options: Options) -> frozenset[Label]:
+    formulas = filter(None, map(formula_of, options.models(model)))
+    return frozenset(name for formula in formulas for name in categories_in(formula, table.names))
 
 
 def unused_columns(model: Any, table: Table, options: Options) -> list[Label]:
     """The variables that no formula reads, if every model has one."""
-    formulas = [formula_of(own) for own in (options.peers.values() if options.peers else [model])]
+    formulas = list(map(formula_of, options.models(model)))
     if None in formulas:
         return []
     terms = " + ".join(map(str, formulas))

@@ -12,7 +12,6 @@ from effectlens._data.groups import plan_groups
 from effectlens._data.intake import as_table, as_weights, per_row
 from effectlens._data.row_roles import ROLES, read_role, role_values
 from effectlens._errors import InputError
-from effectlens._executors.executor import LocalExecutor
 from effectlens._messages import Message, message
 from effectlens._problem.formula import complete_rows, formula_categories
 from effectlens._problem.options import Options, Reach
@@ -33,15 +32,15 @@ class LocalRows(Rows):
         weights = None if options.sample_weight is None else as_weights(options.sample_weight, given.n_rows)
         targets = None if y is None else without_code(per_row(y, given.n_rows, "y"), options.target_code)
         view, view_notes = plan_view(model, given, options)
-        self._table = view.over(given, every)
+        self.view, self._table = view, view.over(given, every)
         source = group_source(self._table if names_recoded(view, by) else given, by)
         categorical = categorical_names(given, options.categorical_features)
-        categorical |= formula_categories(model, given)
+        categorical |= formula_categories(model, given, options)
         orders = level_orders(given, options.order, source and source.name)
         self.notes = _weight_notes(weights, options)
 
         self._complete = every
-        for member in options.peers.values() if options.peers else [model]:
+        for member in options.models(model):
             self._complete, incomplete = complete_rows(member, given, view, self._complete)
             self.notes += incomplete
         usable = self._complete if weights is None else self._complete[weights[self._complete] > 0]
@@ -112,14 +111,7 @@ class LocalRows(Rows):
         # No group is left without a row.
         groups, firsts = np.unique(rows.group_codes(), return_index=True)
         sample = np.union1d(sample, firsts[~np.isin(groups, rows.group_codes()[sample])])
-        block = rows.take(sample)
-        return replace(
-            study,
-            rows=block,
-            executor=LocalExecutor(block, study.options.threads),
-            group_sizes=np.bincount(block.group_codes()),
-            y=None if study.y is None else study.y.iloc[sample],
-        )
+        return replace(study, averaged=study.averaged.take(sample, study.options.threads))
 
 
 def _is_rare(y: pd.DataFrame) -> bool:

@@ -92,6 +92,10 @@ class Options:
                 worded('A chance of survival has no link. Leave out <<scale="link"|--scale link>>.')
             )
 
+    def models(self, model: Any) -> list[Any]:
+        """All that the rows are read for."""
+        return list(self.peers.values()) if self.peers else [model]
+
     @property
     def threads(self) -> int:
         """Negative counts run back from all cores, as in scikit-learn."""

@@ -1,6 +1,6 @@
 """Reading `features`, `categorical_features` and `by`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.intake import one_per_row
 from effectlens._data.profile import in_order, looks_like_id, profile_column
@@ -68,7 +69,7 @@ class Columns:
         self._rows = rows
         self.categorical = categorical
         # When `rows` are a sample, these show the values that only other rows have.
-        self._tallies = tallies
+        self._tallies, self._orders = tallies or {}, orders
         self._profiled: dict[int, Column] = {}
         for position, name in enumerate(rows.names):
             if name in orders:
@@ -76,8 +77,19 @@ class Columns:
         self._aside: set[Label] = set()
 
     def _values(self, position: int) -> pd.Series:
-        own = self._rows.series(position)
-        return self._tallies[position].completing(own) if self._tallies else own
+        values = self._rows.series(position)
+        return self._tallies[position].completing(values) if position in self._tallies else values
+
+    def over(self, rows: Block) -> "Columns":
+        """For another view of the same rows."""
+        columns = Columns(self._given, rows.table, self.categorical, self._orders, rows.tallies)
+        columns._aside = set(self._aside)
+        return columns
+
+    def spare(self, names: Iterable[Label]) -> dict[Label, pd.Series]:
+        """Those of these columns of X that are no variables, in full."""
+        unread = (name for name in names if name not in self._rows.names)
+        return {name: self._given.series(self._given.names.index(name)) for name in unread}
 
     @property
     def given_names(self) -> tuple[Label, ...]:

@@ -6,13 +6,15 @@ Plans made on rows with `witnesses` keep off rare values. `_analysis/screening.p
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from effectlens._data.backing import FEWEST_ROWS, POOL, LevelBacking, NumberBacking, is_lone
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._errors import InputError, listing
 from effectlens._messages import message
-from effectlens._problem.study import Evidence, Study
+from effectlens._problem.row_set import RowSet
+from effectlens._problem.study import Study
 from effectlens._types import Bools, Ints
 
 # A wide table has a lone row in nearly every column, and must not lose them all.
@@ -28,12 +30,12 @@ def without_lone_rows(study: Study) -> Study:
 
     The rare groups of `by` are pooled too.
     """
-    study = _with_witnesses(study)
+    study = study.with_rows(_with_witnesses)
     rows = study.evidence.rows
     assert rows.witnesses is not None
     kept, known = np.ones(rows.n_rows, dtype=bool), np.count_nonzero(rows.witnesses)
     # A sample of a Dask frame cannot tell which rows are alone.
-    columns = study.columns.usable()[0] if study.group_sizes.sum() <= rows.n_rows else []
+    columns = study.columns.usable()[0] if study.evidence.group_sizes.sum() <= rows.n_rows else []
     most, before = max(min(FEWEST_ROWS - 1, known / 4), _MOST_LEFT_OUT * known), 0
     while before != (before := kept.sum()):
         for column in columns:
@@ -43,7 +45,7 @@ def without_lone_rows(study: Study) -> Study:
     group_of = np.arange(rows.n_groups)
     if (grouping := study.grouping) is not None:
         # A Dask frame's rows beyond the sample count as one each.
-        unseen = study.group_sizes - np.bincount(study.rows.group_codes(), minlength=rows.n_groups)
+        unseen = study.evidence.group_sizes - np.bincount(rows.group_codes(), minlength=rows.n_groups)
         sizes = unseen + np.bincount(rows.group_codes(), rows.witnesses * kept, rows.n_groups)
         is_rare = sizes < FEWEST_ROWS
         has_pool = sizes[is_rare].sum() >= FEWEST_ROWS
@@ -55,8 +57,8 @@ def without_lone_rows(study: Study) -> Study:
             raise InputError(f"A page needs {FEWEST_ROWS} rows with a known target for groups. Leave out by.")
     if kept.all() and np.array_equal(group_of, np.arange(rows.n_groups)):
         return study
-    narrowed = replace(_Narrowing(rows.ids[~kept], group_of).of_study(study), grouping=grouping)
-    left_out = study.evidence_rows - narrowed.evidence_rows
+    narrowed = replace(study.with_rows(_Narrowing(rows.ids[~kept], group_of).of_set), grouping=grouping)
+    left_out = study.evidence.count - narrowed.evidence.count
     notes = [message("report.lone_rows", rows=left_out, fewest=FEWEST_ROWS)] * bool(left_out)
     return replace(narrowed, notes=(*study.notes, *notes))
 
@@ -78,23 +80,19 @@ def without_rare_features(study: Study) -> Study:
         expect = {key: stated for key, stated in expect.items() if study.columns.find(key).name not in names}
     return replace(
         study,
-        features=features,
+        selection=replace(study.selection, singles=features),
         options=replace(study.options, expect=expect),
         notes=(*study.notes, message("report.rare_features", features=names, fewest=FEWEST_ROWS)),
     )
 
 
-def _with_witnesses(study: Study) -> Study:
+def _with_witnesses(every: RowSet) -> RowSet:
     """Without y every row counts: the model may have learned any row's target."""
-    unknown = [] if study.y is None else study.rows.ids[study.y.isna().any(axis=1).to_numpy()]
-
-    def witnessed(rows: Block) -> Block:
-        known = ~np.isin(rows.ids, unknown) if rows.y is None else ~np.isnan(rows.y).any(axis=1)
-        return replace(rows, witnesses=np.where(known, 1.0 if rows.counts is None else rows.counts, 0.0))
-
-    evidence = replace(study.evidence, rows=witnessed(study.evidence.rows))
-    rows = evidence.rows if study.rows is study.evidence.rows else witnessed(study.rows)
-    return replace(study, rows=rows, evidence=evidence)
+    rows, y = every.rows, every.y if every.rows.y is None else every.rows.y
+    known = np.ones(rows.n_rows, bool) if y is None else np.asarray(pd.notna(y)).all(axis=1)
+    return replace(
+        every, rows=replace(rows, witnesses=np.where(known, 1.0 if rows.counts is None else rows.counts, 0.0))
+    )
 
 
 def _lone_rows(column: Column, rows: Block) -> Bools:
@@ -138,14 +136,11 @@ class _Narrowing:
             return block
         return replace(block, groups=self.group_of[block.groups], n_groups=int(self.group_of.max()) + 1)
 
-    def of_study(self, study: Study) -> Study:
-        whole, evidence = study.group_sizes, study.evidence
-        lost = np.bincount(study.rows.group_codes(), np.isin(study.rows.ids, self.left_out), len(whole))
+    def of_set(self, every: RowSet) -> RowSet:
+        rows, whole = every.rows, every.group_sizes
+        lost = np.bincount(rows.group_codes(), np.isin(rows.ids, self.left_out), len(whole))
         return replace(
-            study,
-            rows=self(study.rows),
-            evidence=Evidence(self(evidence.rows), evidence.executor.narrowed(self)),
-            y=None if study.y is None else study.y.iloc[self._kept(study.rows)],
-            executor=study.executor.narrowed(self),
-            group_sizes=np.bincount(self.group_of + 1, whole - lost)[1:].astype(np.intp),
+            every.mapped(self),
+            y=None if every.y is None else every.y.iloc[self._kept(rows)],
+            group_sizes=np.bincount(self.group_of[: len(whole)] + 1, whole - lost)[1:].astype(np.intp),
         )

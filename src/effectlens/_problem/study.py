@@ -1,9 +1,11 @@
 """From the user's arguments to checked rows, a predictor and an engine."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,12 +16,13 @@ from effectlens._data.groups import Grouping
 from effectlens._data.plan import Axis
 from effectlens._data.table import Fill
 from effectlens._data.units import Units, declared_units
+from effectlens._data.view import View
 from effectlens._engines.choice import choose_engine
 from effectlens._engines.engine import Engine, Move
 from effectlens._engines.memo import Memo
 from effectlens._engines.predict import PredictEngine, while_trying
 from effectlens._errors import ModelError
-from effectlens._executors.executor import Executor, LocalExecutor
+from effectlens._executors.executor import LocalExecutor
 from effectlens._messages import Message, message
 from effectlens._meter import current_meter
 from effectlens._models.adapter import PROBABILITY_FLOOR
@@ -28,10 +31,13 @@ from effectlens._problem.formula import unused_columns
 from effectlens._problem.meaning import interpreted, meaning_notes
 from effectlens._problem.no_model import NO_MODEL, predictor_for_target
 from effectlens._problem.options import Options
+from effectlens._problem.row_set import RowSet
 from effectlens._problem.selection import Columns, Selection, choose_features
 from effectlens._problem.standing import Standing, standing_of
 from effectlens._problem.target import target_names, with_target
 from effectlens._problem.undeclared import Undeclared
+from effectlens._problem.viewing import extended_view
+from effectlens._sampling import sample_rows
 from effectlens._types import Ints, Label
 
 _PROBE_ROWS = 7
@@ -55,6 +61,7 @@ class Rows(ABC):
     # The rows of X, before any were sampled or left out.
     n_given: int
     undeclared: Undeclared
+    view: View
 
     @abstractmethod
     def at(self, positions: Ints) -> Block:
@@ -64,47 +71,82 @@ class Rows(ABC):
     def with_reach(self, study: "Study") -> "Study":
         """From a study of `block` to one of the rows that the model and the data should each run over."""
 
+    def for_peer(self, index: int) -> Self:
+        """The same rows and variables, giving another of `options.peers` its columns."""
+        rows = copy(self)
+        rows.view = replace(self.view, model_columns=self.view.of_peers[index])
+        rows.block = rows.view.instead(self.block, {})
+        rows.columns = self.columns.over(rows.block)
+        return rows
+
 
 @dataclass(frozen=True)
-class Evidence:
-    """The rows from which the data answer. Where the model gets a sample, these are more."""
+class Source:
+    """What is known of X, whichever of its rows are taken."""
 
-    # Those in memory, on which grids and questions are planned.
-    rows: Block
-    executor: Executor
+    columns: Columns
+    undeclared: Undeclared
+    # Its rows, before any were sampled or left out.
+    n_rows: int
+    # Of a Dask frame: how many rows in memory the checks use, and whether there is a `distributed` client.
+    checked_rows: int | None = None
+    on_cluster: bool = False
 
-    def ungrouped(self) -> "Evidence":
-        return Evidence(self.rows.ungrouped(), self.executor.ungrouped())
+
+@dataclass(frozen=True)
+class Model:
+    predictor: Predictor
+    engine: Engine
+    standing: Standing
+    # How many rows it got while it was tried out.
+    trial_rows: int
 
 
 @dataclass(frozen=True)
 class Study:
     options: Options
-    predictor: Predictor
-    engine: Engine
-    # The model's rows in memory, and what runs over all the rows that its curves average over.
-    rows: Block
-    executor: Executor
-    evidence: Evidence
-    columns: Columns
-    features: tuple[Column, ...]
+    source: Source
+    model: Model
+    # The rows that the model's curves average over, and those from which the data answer, on which grids and
+    # questions are planned. Where the model gets a sample, the second are more.
+    averaged: RowSet
+    evidence: RowSet
     grouping: Grouping | None
-    group_sizes: Ints
-    # y as the user gave it, for the rows in memory.
-    y: pd.DataFrame | None
+    # All that `features` named.
+    selection: Selection
     notes: tuple[Message, ...]
-    # All that `features` named, pairs and joint features included.
-    selection: Selection = field(default_factory=Selection)
-    # How many of the rows in memory the checks use; None for all.
-    checked_rows: int | None = None
-    # Whether X is a Dask frame and there is a `distributed` client.
-    on_cluster: bool = False
-    # The rows of X, before any were sampled or left out.
-    rows_given: int = 0
-    # How many rows the model got while it was tried out.
-    trial_rows: int = 0
-    standing: Standing = field(default_factory=Standing)
-    undeclared: Undeclared = field(default_factory=Undeclared)
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.model.predictor
+
+    @property
+    def engine(self) -> Engine:
+        return self.model.engine
+
+    @property
+    def standing(self) -> Standing:
+        return self.model.standing
+
+    @property
+    def columns(self) -> Columns:
+        return self.source.columns
+
+    @property
+    def undeclared(self) -> Undeclared:
+        return self.source.undeclared
+
+    @property
+    def rows(self) -> Block:
+        return self.averaged.rows
+
+    @property
+    def y(self) -> pd.DataFrame | None:
+        return self.averaged.y
+
+    @property
+    def features(self) -> tuple[Column, ...]:
+        return self.selection.singles
 
     @property
     def is_judged(self) -> bool:
@@ -118,7 +160,7 @@ class Study:
 
     @property
     def is_in_memory(self) -> bool:
-        return isinstance(self.executor, LocalExecutor)
+        return isinstance(self.averaged.executor, LocalExecutor)
 
     @property
     def model_columns(self) -> list[Column]:
@@ -131,15 +173,6 @@ class Study:
         return declared_units(self.rows, self.options.second_seed)
 
     @property
-    def rows_used(self) -> int:
-        return int(self.group_sizes.sum()) if self.rows.counts is None else round(self.rows.counts.sum())
-
-    @property
-    def evidence_rows(self) -> int:
-        rows = self.evidence.rows
-        return max(self.rows_used, rows.n_rows if rows.counts is None else round(rows.counts.sum()))
-
-    @property
     def facts(self) -> dict[str, Any]:
         """The fields in which a result states what it was computed from."""
         return {
@@ -150,39 +183,36 @@ class Study:
             "quantity": self.predictor.adapter.quantity,
             "engine": self.engine.name,
             "engine_reason": self.engine.reason,
-            "rows_used": self.rows_used,
+            "rows_used": self.averaged.count,
             "random_state": int(self.options.random_state),
         }
 
     def on_rows(self, rows: Ints) -> "Study":
         """The same model on some of the rows in memory, without groups."""
-        block = self.rows.take(rows).ungrouped()
-        executor = LocalExecutor(block, self.options.threads)
-        return replace(
-            self,
-            rows=block,
-            executor=executor,
-            evidence=Evidence(block, executor),
-            grouping=None,
-            group_sizes=np.array([block.n_rows]),
-            y=None if self.y is None else self.y.iloc[rows],
-        )
+        taken = self.averaged.take(rows, self.options.threads).ungrouped()
+        return replace(self, averaged=taken, evidence=taken, grouping=None)
+
+    def sampled(self, size: int | None) -> "Study":
+        return self.on_rows(sample_rows(self.rows.ids, size, self.options.random_state))
+
+    def checked(self) -> "Study":
+        """On the rows that checks, additive fits and refits use."""
+        return self.sampled(self.source.checked_rows)
+
+    def with_rows(self, change: Callable[[RowSet], RowSet]) -> "Study":
+        """The model's rows and the data's, changed alike."""
+        evidence = change(self.evidence)
+        averaged = evidence if self.averaged is self.evidence else change(self.averaged)
+        return replace(self, averaged=averaged, evidence=evidence)
+
+    def about(self, features: Any) -> "Study":
+        return replace(self, selection=choose_features(self.columns, features, None, combined=True)[0])
 
     def without_groups(self, features: Any) -> "Study":
         """As if `by` had not been given, so by default its column is a feature again."""
         if self.grouping is None:
             return self
-        selection, _ = choose_features(self.columns, features, None)
-        return replace(
-            self,
-            rows=self.rows.ungrouped(),
-            executor=self.executor.ungrouped(),
-            evidence=self.evidence.ungrouped(),
-            features=selection.singles,
-            selection=selection,
-            grouping=None,
-            group_sizes=self.group_sizes.sum(keepdims=True),
-        )
+        return replace(self.with_rows(RowSet.ungrouped), grouping=None).about(features)
 
     def remembering(self) -> "Study":
         """From here on, a row that the model has predicted is not passed to it again."""
@@ -195,10 +225,29 @@ class Study:
         first = (self.features or self.selection.columns)[0]
         predictor = _probe(model, self.rows, first, self.options, target_names(self.y))
         if predictor.outputs != self.predictor.outputs and len(self.predictor.outputs) == 1:
-            predictor = choose_output(predictor, self.predictor.own_outputs[0])
+            predictor = choose_output(predictor, self.predictor.output_labels[0])
         predictor = interpreted(predictor, self.rows, self.y, self.options)
         engine = choose_engine(predictor, self.rows, self.options.engine, self.options.budget)
-        return replace(self, predictor=predictor, engine=engine)
+        return replace(self, model=replace(self.model, predictor=predictor, engine=engine))
+
+    def declaring(self, formulas: Mapping[Label, str], sets: Mapping[str, Any], features: Any) -> "Study":
+        """The same rows and model, with more columns read as `derived` and `one_hot` would have them."""
+        spare = self.columns.spare(
+            name for relation in self.undeclared.relations for name in relation.sources
+        )
+        view = extended_view(self.rows, spare, formulas, sets)
+        study = self.with_rows(lambda rows: rows.mapped(partial(view.instead, spare=spare)))
+        unexplained = tuple(
+            relation for relation in self.undeclared.relations if relation.column not in formulas
+        )
+        engine = choose_engine(self.predictor, study.rows, self.options.engine, self.options.budget)
+        source = replace(
+            self.source,
+            columns=self.columns.over(study.evidence.rows),
+            undeclared=Undeclared((), unexplained),
+        )
+        study = replace(study, source=source, model=replace(self.model, engine=engine)).about(features)
+        return study if self.options.budget is None else study.remembering()
 
 
 def set_aside_unread(model: Any, rows: Rows) -> Rows:
@@ -242,28 +291,17 @@ def study_of(model: Any, table: Rows, features: Any, combined: bool) -> Study:
     standing = standing_of(predictor, rows, has_y=targets is not None)
     notes += meaning_notes(predictor, rows, agrees_with_y=rows.y is not None and not standing.mismatched)
     notes += table.undeclared.notes(column.name for column in selected.columns)
-    engine, executor = (
-        choose_engine(predictor, rows, options.engine, options.budget),
-        LocalExecutor(rows, options.threads),
-    )
+    engine = choose_engine(predictor, rows, options.engine, options.budget)
+    every = RowSet.in_memory(rows, targets, options.threads)
     study = Study(
         options,
-        predictor,
-        engine,
-        rows,
-        executor,
-        Evidence(rows, executor),
-        columns,
-        selected.singles,
+        Source(columns, table.undeclared, table.n_given),
+        Model(predictor, engine, standing, meter.rows - rows_before),
+        every,
+        every,
         table.grouping,
-        np.bincount(rows.group_codes()),
-        targets,
-        (*engine.faults, *standing.notes, *notes, *skipped),
         selected,
-        rows_given=table.n_given,
-        standing=standing,
-        undeclared=table.undeclared,
-        trial_rows=meter.rows - rows_before,
+        (*engine.faults, *standing.notes, *notes, *skipped),
     )
     study = table.with_reach(study)
     return study if options.budget is None else study.remembering()

@@ -51,7 +51,7 @@ def encode_target(y: pd.DataFrame, predictor: Predictor) -> Floats:
     if (classes := classes_of(y, predictor)) is not None:
         is_numbered = predictor.adapter.classes is None
         return class_indicators(
-            y.iloc[:, 0], classes, predictor.columns if is_numbered else predictor.own_outputs
+            y.iloc[:, 0], classes, predictor.columns if is_numbered else predictor.output_labels
         )
     values = as_numbers(y, "y")
     if np.isinf(values).any():

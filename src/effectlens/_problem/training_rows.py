@@ -18,7 +18,7 @@ from effectlens._types import Ints, Label
 
 def with_training_rows(model: Any, X: Any, y: Any, options: Options) -> tuple[Options, list[Message]]:
     """What the user gave stands. An exposure changes what is predicted, so peers must all have one."""
-    models = list(options.peers.values()) if options.peers else [model]
+    models = options.models(model)
     known = [dict(_known_rows(member)) for member in models]
     notes = []
     for member, roles in zip(models, known, strict=True):

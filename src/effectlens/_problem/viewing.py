@@ -1,6 +1,7 @@
 """Reading `derived`, `one_hot` and `missing`: from the columns of X to the variables behind them."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from numbers import Real
 from typing import Any, TypeAlias
@@ -8,10 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from effectlens._data.block import Block
 from effectlens._data.derived import Derived, plan_derived
 from effectlens._data.expressions import parse_expression
 from effectlens._data.table import Table
-from effectlens._data.view import Coded, OneHot, Plain, Variable, View
+from effectlens._data.view import Coded, OneHot, Plain, Variable, View, ViewedTable, columns_behind
 from effectlens._errors import InputError, about_model, listing, worded
 from effectlens._messages import Message, message
 from effectlens._models.columns import model_positions
@@ -40,14 +42,38 @@ def plan_view(
     plain = [name for name in behind if name not in derived and name not in variables]
     coded, notes = _read_missing(inputs, table, options, plain, whole)
     variables |= {name: coded.get(name) or Plain(name) for name in plain}
+    view = _assembled(given, used, behind, variables, derived)
+    return replace(view, of_peers=tuple(names for _, names in inputs)), notes
+
+
+def extended_view(
+    rows: Block, spare: Mapping[Label, pd.Series], formulas: Mapping[Label, str], sets: Mapping[str, Any]
+) -> View:
+    """The view that the rows have, with more of `derived` and `one_hot`."""
+    given, used = columns_behind(rows, spare), rows.table.input_names
+    view = rows.table.view if isinstance(rows.table, ViewedTable) else View(used, used, ())
+    derived = _read_derived(given, formulas, whole=True)[1] | {column.name: column for column in view.derived}
+    behind = _with_sources(used, derived)
+    variables: dict[Label, Variable] = {name: Plain(name) for name in behind if name not in derived}
+    for variable in (*view.recoded, *_read_one_hot(given, sets, behind)):
+        variables |= dict.fromkeys(variable.columns, variable)
+    return _assembled(given, used, behind, variables, derived)
+
+
+def _assembled(
+    given: Table,
+    used: tuple[Label, ...],
+    behind: list[Label],
+    variables: Mapping[Label, Variable],
+    derived: Mapping[Label, Derived],
+) -> View:
     read = dict.fromkeys([*behind, *variables])
-    view = View(
+    return View(
         tuple(name for name in read if name in given.names),
         used,
         tuple(dict.fromkeys(variables[name] for name in behind if name not in derived)),
-        tuple(own for own in derived.values() if own.name in read),
+        tuple(column for column in derived.values() if column.name in read),
     )
-    return view, notes
 
 
 def _peer_columns(peers: Mapping[Label, Any], table: Table) -> list[Inputs]:

@@ -40,7 +40,6 @@ from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import TOLERANCE, Diagnosis, FeatureDiagnosis, Finding, LossChange
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
-from effectlens._sampling import sample_rows
 from effectlens._types import Label
 
 _METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")
@@ -70,8 +69,7 @@ class Examination:
         # By the feature's index.
         self.group_columns: dict[int, Label] = {}
         # The rows on which splits are sought.
-        local = self.features.local
-        self.sample = local.on_rows(sample_rows(local.rows.ids, _SPLIT_ROWS, local.options.random_state))
+        self.sample = self.features.local.sampled(_SPLIT_ROWS)
         leaders = [plan.name for plan in self.features.plans if self._group(plan)]
         self._joint_stages = self.features.of_joints.split(leaders)
         self._find_group_columns()

@@ -67,13 +67,13 @@ class MeasuredFeatures:
 
 def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
     """`refits` is how many are to follow, for which the budget must last."""
-    slow, seed = is_slow(study), study.options.random_state
+    slow = is_slow(study)
     plans = plan_on_edges(study, GRID, is_slow=slow)
     expect_rows(study, study.rows.n_rows * sum(len(plan.grid) + _OTHER_PASSES for plan in plans))
     with_observed = study.is_judged and study.predictor.footing != "margin"
     methods = ("pd", "ice", "ale", "marginal", *(["observed"] if with_observed else []))
     quiet = replace(study, options=replace(study.options, progress=False))
-    local = quiet.on_rows(sample_rows(study.rows.ids, study.checked_rows, seed))
+    local = quiet.checked()
     block, partners = local.rows, Partners(local)
     other_plans = tuple(_with_other_bins(local, plans))
     questions = [usual_question(plan, study.evidence.rows, with_curve=True) for plan in plans]

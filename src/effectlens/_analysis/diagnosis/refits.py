@@ -1,7 +1,7 @@
 """The same curves from models refitted on resampled rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,7 +12,6 @@ from effectlens._answers.model.budget import Stage
 from effectlens._answers.model.curves import compute_effects
 from effectlens._answers.model.stages import RefitShares, refits_stage
 from effectlens._data.plan import FeaturePlan
-from effectlens._executors.executor import LocalExecutor
 from effectlens._judgement.thresholds import FRESH_SAMPLES, REFIT_SHARE
 from effectlens._moments import ratio
 from effectlens._problem.study import Study
@@ -63,7 +62,6 @@ def run_refits(
         loss = meter.loss(refit, variant, held_out) if variants else np.nan
         if variant is not None:
             return None, loss
-        refit = replace(refit, executor=LocalExecutor(refit.rows, 1))
         with shares.of_curves():
             return compute_effects(refit, plans, REFIT_METHODS), loss
 

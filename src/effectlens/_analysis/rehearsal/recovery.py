@@ -15,7 +15,6 @@ from effectlens._answers.model.fitted import AdditiveEngine
 from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, ModelError
-from effectlens._executors.executor import LocalExecutor
 from effectlens._fitting.planning import plan_design
 from effectlens._judgement import thresholds
 from effectlens._judgement.measurements import is_clear
@@ -34,9 +33,7 @@ _WELL_EXPLAINED = 0.1
 
 def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
     progress, sampled = study.options.progress, any(note.key == "notes.sampled" for note in study.notes)
-    study = replace(study, options=replace(study.options, progress=False)).on_rows(
-        np.arange(study.rows.n_rows)
-    )
+    study = replace(study, options=replace(study.options, progress=False)).sampled(None)
     refitter = Refitter(study, fit)
     columns = {column.position: column for column in (*study.features, *study.columns.usable()[0])}
     design = plan_design(list(columns.values()), study.rows)
@@ -90,7 +87,7 @@ def _refit(
         luck, seed = rng.random(truth.targets.shape), int(rng.integers(2**31, size=2)[index % 2])
         # Refits come in pairs with opposite noise, which steadies their mean.
         refit = refitter.refit(truth.rows, seed, y=truth.simulate(1 - luck if index % 2 else luck))
-        return compute_effects(replace(refit, executor=LocalExecutor(refit.rows, 1)), plans, METHODS)
+        return compute_effects(refit, plans, METHODS)
 
     refitted = []
     with progress_bar("Rehearsing", count, progress) as advance:

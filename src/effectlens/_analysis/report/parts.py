@@ -15,7 +15,6 @@ from effectlens._analysis.refitting import Fit, Refitter, split_rows
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.report.contrasts import group_effects, joint_effects
 from effectlens._analysis.report.variables import (
-    Prepare,
     beside,
     hidden_variables,
     variable_effects,
@@ -38,7 +37,6 @@ from effectlens._models.libraries import defining_package, model_name
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
 from effectlens._problem.meaning import interpreted
-from effectlens._problem.selection import choose_features
 from effectlens._problem.study import Study
 from effectlens._problem.target import target_names, with_target
 from effectlens._progress import portion
@@ -49,7 +47,6 @@ from effectlens._results.effects import Effects
 from effectlens._results.report import Report
 from effectlens._results.score import ModelScore
 from effectlens._results.together import Together
-from effectlens._sampling import sample_rows
 from effectlens._types import Ints, Label
 from effectlens._version import __version__
 
@@ -68,7 +65,6 @@ _LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
 def build_report(
     study: Study,
     with_groups: Study | None,
-    prepare: Prepare,
     *,
     refits: int,
     fit: Fit | None,
@@ -76,14 +72,14 @@ def build_report(
     tolerance: float,
 ) -> Report:
     model, options = study.predictor.model, study.options
-    checked = _sampled(study, study.checked_rows)
+    checked = study.checked()
     refitter = Refitter(checked, fit) if refits else None
     shares = _SHARES | ({} if with_groups is None else {"grouped": 0.3})
     stages = {name: Stage(study, share) for name, share in shares.items()}
     if study.undeclared.dummies or study.undeclared.relations:
-        stages["variables"] = Stage(study, 0.1, lambda: 2 * study.trial_rows)
+        stages["variables"] = Stage(study, 0.1, lambda: 2 * study.model.trial_rows)
     of_score = Stage(
-        study, 0.02, lambda: study.trial_rows + _FEWEST_SCORED + bool(refits) * refit_cost(checked)
+        study, 0.02, lambda: study.model.trial_rows + _FEWEST_SCORED + bool(refits) * refit_cost(checked)
     )
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
     with portion(0.75 / (1 + refits)):
@@ -92,7 +88,7 @@ def build_report(
         diagnosis = examination.diagnosis(refits if fit is None else 0, None)
     parts = _Parts(study, examination, diagnosis, stages)
     with portion(0.1 if refits and fit is not None else 0.9):
-        computed = parts.compute(with_groups, prepare)
+        computed = parts.compute(with_groups)
     if refitter is not None and fit is not None:
         diagnosis = examination.diagnosis(refits, fit)
     # A model whose refits were refused is scored as it is.
@@ -104,7 +100,7 @@ def build_report(
         score=score,
         language=language,
         model_name=model_name(estimator),
-        rows_given=study.rows_given,
+        rows_given=study.source.n_rows,
         weighted=options.sample_weight is not None,
         versions=_versions(estimator),
         notes=(*diagnosis.notes, *parts.notes),
@@ -112,15 +108,6 @@ def build_report(
         **computed,
     )
     return screened(report, with_groups or study)
-
-
-def _sampled(study: Study, rows: int | None) -> Study:
-    return study.on_rows(sample_rows(study.rows.ids, rows, study.options.random_state))
-
-
-def _only(study: Study, features: Any) -> Study:
-    selection, _ = choose_features(study.columns, features, None, combined=True)
-    return replace(study, features=selection.singles, selection=selection)
 
 
 @dataclass
@@ -134,7 +121,7 @@ class _Parts:
     notes: list[Message] = field(default_factory=list)
     variables: tuple[Effects, Contrasts] | None = None
 
-    def compute(self, with_groups: Study | None, prepare: Prepare) -> dict[str, Any]:
+    def compute(self, with_groups: Study | None) -> dict[str, Any]:
         entries = highlights.detailed_entries(self.diagnosis)
         names = list(dict.fromkeys(entry.feature for entry in entries))
         uneven = list(dict.fromkeys(entry.feature for entry in entries if "heterogeneous" in entry.warnings))
@@ -149,13 +136,11 @@ class _Parts:
         examination = self.examination
         joints = self._attempt("joints", partial(joint_effects, examination), self._joints(correlated))
         if hidden := hidden_variables(self.study, examination.features.answers.inseparable):
-            self.variables = self._attempt(
-                "variables", partial(variable_effects, self.study, prepare), hidden
-            )
+            self.variables = self._attempt("variables", partial(variable_effects, self.study), hidden)
             joints = beside(joints, self.variables)
         grouped = with_groups and self._attempt(
             "grouped",
-            lambda own: group_effects(examination, _only(with_groups, own)),
+            lambda own: group_effects(examination, with_groups.about(own)),
             [name for name in names if name != by],
         )
         return {
@@ -166,7 +151,7 @@ class _Parts:
             "pairs": self._attempt("pairs", self._pairs, [pair.features for pair in pairs[:_DRAWN_PAIRS]]),
             "regions": self._attempt(
                 "regions",
-                lambda own: find_regions(_only(examination.sample, own), 2, examination.splits),
+                lambda own: find_regions(examination.sample.about(own), 2, examination.splits),
                 uneven,
             ),
             "grouped": grouped and grouped[0],
@@ -199,7 +184,7 @@ class _Parts:
             return None
 
     def _sample(self, features: list[Any], rows: int) -> Study:
-        return _only(_sampled(self.study, rows), features)
+        return self.study.sampled(rows).about(features)
 
     def _joints(self, groups: Sequence[tuple[Label, ...]]) -> list[Together]:
         """The inseparable groups, and the correlated ones."""
@@ -208,11 +193,11 @@ class _Parts:
 
     def _pairs(self, pairs: list[Any]) -> Effects:
         # Coarser than an analyst's, as a cell of a few rows is left blank.
-        study, side = _only(self.study, pairs), pair_side(self.study.rows.n_rows / 3)
+        study, side = self.study.about(pairs), pair_side(self.study.rows.n_rows / 3)
         options = GridOptions(resolution=side, bins=side)
         if self.examination.features.is_slow:
             # Each cell of PD costs a pass through the model.
-            study = _only(_sampled(self.study, _INTERACTION_ROWS), pairs)
+            study = self._sample(pairs, _INTERACTION_ROWS)
             options = replace(options, resolution=min(side, _COSTLY_PAIR_SIDE))
         return compute_effects(study, (), ("pd", "ale"), combined=plan_combined(study, options))
 

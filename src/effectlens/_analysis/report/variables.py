@@ -1,6 +1,5 @@
 """The variables behind columns that nobody declared, which a report reads as if someone had."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +10,6 @@ from effectlens._answers.answers import ask_data
 from effectlens._answers.model.budget import part
 from effectlens._answers.model.curves import compute_effects
 from effectlens._dependence.partners import Partners
-from effectlens._problem.options import Options
 from effectlens._problem.sharing import shareable
 from effectlens._problem.study import Study
 from effectlens._questions.plans import plan_features
@@ -22,8 +20,6 @@ from effectlens._results.effects import Effects
 from effectlens._results.together import Together
 from effectlens._types import Label
 
-# The same model and rows, for other features and options.
-Prepare = Callable[[list[Label], Options], Study]
 Part = tuple[Effects, Contrasts]
 
 
@@ -41,16 +37,13 @@ def hidden_variables(study: Study, answered_for: tuple[Together, ...]) -> list[T
     return [own for own in groups if own.members[0] not in done and asked & set(own.members)]
 
 
-def variable_effects(study: Study, prepare: Prepare, groups: list[Together]) -> Part:
+def variable_effects(study: Study, groups: list[Together]) -> Part:
     """Under the names of the `groups`."""
-    options, undeclared = study.options, study.undeclared
+    undeclared = study.undeclared
     formulas = {own.column: own.formula for own in undeclared.relations if own.formula}
     sets = {own.name: own.columns for own in undeclared.dummies}
-    options = replace(
-        options, derived={**(options.derived or {}), **formulas}, one_hot={**(options.one_hot or {}), **sets}
-    )
     names = {group.members[0]: group for group in groups}
-    joined = shareable(prepare(list(names), options))
+    joined = shareable(study.declaring(formulas, sets, list(names)))
     plans = plan_features(joined, GRID)
     questions = [usual_question(plan, joined.evidence.rows, with_curve=True) for plan in plans]
     with part(0.7):

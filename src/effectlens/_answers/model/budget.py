@@ -103,7 +103,7 @@ def affordable(study: Study, per_row: int, fewest: int) -> tuple[Study, list[Mes
     ):
         return study, []
     note = message("budget.sampled", budget=study.options.budget, rows=count, total=n_rows)
-    return study.on_rows(sample_rows(study.rows.ids, count, study.options.random_state)), [note]
+    return study.sampled(count), [note]
 
 
 def predictable(study: Study) -> Study:
@@ -112,7 +112,7 @@ def predictable(study: Study) -> Study:
     if not is_limited(study) or not isinstance(engine, PredictEngine) or engine.memo is None:
         return study
     unknown = ~engine.memo.knows(rows)[row_keys(rows.ids, seed).argsort()]
-    return study.on_rows(sample_rows(rows.ids, int((unknown.cumsum() <= allowance(study, 0)).sum()), seed))
+    return study.sampled(int((unknown.cumsum() <= allowance(study, 0)).sum()))
 
 
 @contextmanager

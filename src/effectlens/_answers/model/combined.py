@@ -29,7 +29,7 @@ def pair_side(n_rows: float) -> int:
 
 def pair_options(study: Study, options: GridOptions) -> GridOptions:
     """The defaults for one feature would be too fine when squared."""
-    side = pair_side(study.group_sizes.mean())
+    side = pair_side(study.averaged.group_sizes.mean())
     return replace(
         options,
         resolution=options.resolution if options.resolution < GridOptions.resolution else side,
@@ -61,7 +61,9 @@ class CombinedPlans:
             self._require_few_cells(
                 "grid", worded("Lower <<grid_resolution|--grid-resolution>>, or shorten <<grid|--grid>>.")
             )
-            estimators.append(PairDependence(self.pairs, study.group_sizes, study.options.second_seed, units))
+            estimators.append(
+                PairDependence(self.pairs, study.averaged.group_sizes, study.options.second_seed, units)
+            )
         if self.pairs and "ale" in methods:
             self._require_few_cells("edges", worded("Lower <<bins|--bins>>."))
             estimators.append(PairAle(self.pairs, units))

@@ -29,7 +29,7 @@ def is_slow(study: Study) -> bool:
 
 def exact_cost(study: Study, estimators: Sequence[Estimator]) -> int:
     """At most."""
-    engine, n_rows, total = study.engine, int(study.group_sizes.sum()), 0.0
+    engine, n_rows, total = study.engine, int(study.averaged.group_sizes.sum()), 0.0
     if not isinstance(engine, PredictEngine):
         return 0
     for estimator in estimators:

@@ -68,7 +68,9 @@ def choose_estimators(
     units = study.declared_units
     if swept := tuple(method for method in methods if method in ("pd", "ice")):
         estimators.append(
-            PartialDependence(plans, swept, ice_rows, study.group_sizes, study.options.second_seed, units)
+            PartialDependence(
+                plans, swept, ice_rows, study.averaged.group_sizes, study.options.second_seed, units
+            )
         )
     if "ale" in methods:
         estimators.append(Ale(plans, units))
@@ -110,11 +112,14 @@ class _Work:
 
 
 def _coverage_from_planning(study: Study, plans: Iterable[FeaturePlan]) -> dict[int, Coverage]:
-    if not isinstance(study.executor, LocalExecutor):
+    if not isinstance(study.averaged.executor, LocalExecutor):
         return {}
     # A joint curve's leader can have a second plan, and then the later one counts.
     latest = {plan.column.position: plan for plan in plans}
-    found = {position: Coverage.from_planning(plan, study.executor.rows) for position, plan in latest.items()}
+    found = {
+        position: Coverage.from_planning(plan, study.averaged.executor.rows)
+        for position, plan in latest.items()
+    }
     return {position: coverage for position, coverage in found.items() if coverage is not None}
 
 
@@ -150,7 +155,9 @@ def crossing_gaps(study: Study, estimator: Estimator, sums: Partials) -> Partial
         return sums
     makers = (makers_of(plan, found.moments.count) for plan, found in zip(estimator.plans, sums, strict=True))
     gaps = {index: of_plan for index, of_plan in enumerate(makers) if (of_plan >= 0).any()}
-    lent = study.executor.reduce(partial(_lent, estimator, gaps), study.engine, False) if gaps else []
+    lent = (
+        study.averaged.executor.reduce(partial(_lent, estimator, gaps), study.engine, False) if gaps else []
+    )
     by_index = {index: found.sums for index, found in zip(gaps, lent, strict=True)}
     return [replace(found, lent=by_index.get(index)) for index, found in enumerate(sums)]
 
@@ -192,7 +199,9 @@ def compute_effects(
     work = _Work(tuple(plan for plan in along.values() if plan.column.position not in coverage), estimators)
     expect_rows(study, cost := exact_cost(study, estimators))
     with charging(0 if study.is_in_memory else cost):
-        partials = iter(study.executor.reduce(work, study.engine, not sampling and study.options.progress))
+        partials = iter(
+            study.averaged.executor.reduce(work, study.engine, not sampling and study.options.progress)
+        )
     coverage |= {plan.column.position: next(partials) for plan in work.plans}
     curves, of_sampling = ([], []) if sampling is None else sampling()
     for estimator in estimators:

@@ -46,9 +46,10 @@ class AdditiveEngine(PredictEngine):
 
     def effects(self, plans: Sequence[FeaturePlan], methods: Sequence[str]) -> Effects:
         """The user's model gets no row, so none is counted."""
-        options = replace(self._study.options, budget=None, progress=False)
+        study = replace(self._study, model=replace(self._study.model, engine=self))
+        study = replace(study, options=replace(study.options, budget=None, progress=False))
         with metered():
-            return compute_effects(replace(self._study, engine=self, options=options), tuple(plans), methods)
+            return compute_effects(study, tuple(plans), methods)
 
     def _call(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
         """A move changes one term, so only that is redone."""

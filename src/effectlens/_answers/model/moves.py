@@ -44,7 +44,7 @@ def model_effects(
     work = _Work(paths, kind, len(study.predictor.outputs))
     expect_rows(study, cost)
     with charging(0 if study.is_in_memory or not is_limited(study) else cost):
-        totals = iter(study.executor.reduce(work, study.engine, study.options.progress))
+        totals = iter(study.averaged.executor.reduce(work, study.engine, study.options.progress))
     return [[cell_values(kind, *next(totals).values) for _ in own] for own in paths], None
 
 

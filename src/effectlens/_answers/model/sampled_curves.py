@@ -41,7 +41,7 @@ def population_of(study: Study, rows: Block) -> Population:
             columns.setdefault(position, study.columns.at(position))
         except InputError:
             continue
-    share = min(study.rows.n_rows / study.group_sizes.sum(), 1.0)
+    share = min(study.rows.n_rows / study.averaged.group_sizes.sum(), 1.0)
     return Population(rows, list(columns.values()), study.options.random_state, share)
 
 

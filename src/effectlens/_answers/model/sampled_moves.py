@@ -45,7 +45,7 @@ class SampledPaths:
             return sum(int(task.strata[0].count @ task.strata[0].cost) * task.draws for task in self._tasks)
         # A Dask frame's other rows may have any level.
         most = [max(task.strata[0].cost.max() * task.draws, task.most_cost) for task in self._by_group[0]]
-        return int(self._study.group_sizes.sum() * sum(most))
+        return int(self._study.averaged.group_sizes.sum() * sum(most))
 
     def compute(self, allowance: int) -> tuple[list[list[Floats]], list[list[Floats]]]:
         """By group and path: cells x outputs, and the covariance of their errors, cells x cells x outputs."""

@@ -35,7 +35,7 @@ def require_modest(
         )
         require_within(BINS, count, f"{{}} bins were asked for {plan.name!r}", worded(f"Shorten {option}."))
 
-    outputs, sizes = len(study.predictor.outputs), study.group_sizes
+    outputs, sizes = len(study.predictor.outputs), study.averaged.group_sizes
     total = (sum(grids) * len(swept) + sum(bins) * len(binned)) * outputs * len(sizes)
     fix = worded(
         "Lower <<grid_resolution|--grid-resolution>> or <<bins|--bins>>, or ask for fewer {of}.", of=_FEWER
@@ -62,7 +62,7 @@ def require_modest(
 
 def require_real_groups(study: Study) -> None:
     """For answers within groups that rest on more than one row."""
-    sizes = np.bincount(study.evidence.rows.group_codes()) if study.is_in_memory else study.group_sizes
+    sizes = study.evidence.group_sizes
     if len(sizes) > _FEW_GROUPS and sizes[sizes < _FEWEST_IN_GROUP].sum() > sizes.sum() / 2:
         raise InputError(
             worded(

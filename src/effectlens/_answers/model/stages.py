@@ -54,7 +54,7 @@ def compared_rows(study: Study) -> int:
 
 def refit_cost(study: Study) -> int:
     """The most rows that making and checking one refit passes to a model."""
-    return study.trial_rows + _SPARE_TRIAL_ROWS + min(study.rows.n_rows, compared_rows(study))
+    return study.model.trial_rows + _SPARE_TRIAL_ROWS + min(study.rows.n_rows, compared_rows(study))
 
 
 def _least_for(
@@ -78,7 +78,7 @@ class RefitShares:
         if is_limited(study):
             total, (least, of_curves) = allowance(study, 0), _least_for(study, plans, methods, fits, drawn)
             extra = min(int(_LOSS_SHARE * (total - least)) // fits, study.rows.n_rows) * (fits > drawn)
-            self.held_out, self._unseen = _FEWEST_HELD_OUT + extra, total * study.on_cluster
+            self.held_out, self._unseen = _FEWEST_HELD_OUT + extra, total * study.source.on_cluster
             self._for_curves = of_curves + (total - least - fits * extra) // drawn
 
     def of_all(self) -> AbstractContextManager[None]:
