@@ -3,6 +3,7 @@
 from effectlens._errors import InputError, Worded, with_flags, worded
 
 GRID_POINTS = 10_000
+CLASSES = 100
 BINS = 2_000
 PAIR_CELLS = 250_000
 GROUPS = 1_000

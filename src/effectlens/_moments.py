@@ -63,10 +63,14 @@ class Moments:
         if size < values.shape[1]:
             for cell in range(size):
                 rows = slice(None) if size == 1 else cells == cell
-                own, shares = values[rows], None if weights is None else weights[rows, None]
-                mean[cell] = (own if shares is None else own * shares).sum(axis=0) / (weight[cell] or 1)
-                own = own - mean[cell]
-                sum_of_squares[cell] = np.einsum("ro,ro->o", own, own if shares is None else own * shares)
+                in_cell, shares = values[rows], None if weights is None else weights[rows, None]
+                mean[cell] = (in_cell if shares is None else in_cell * shares).sum(axis=0) / (
+                    weight[cell] or 1
+                )
+                in_cell = in_cell - mean[cell]
+                sum_of_squares[cell] = np.einsum(
+                    "ro,ro->o", in_cell, in_cell if shares is None else in_cell * shares
+                )
         else:
             for output, column in enumerate(values.T):
                 mean[:, output] = cell_mean = ratio(total(column), weight)
@@ -125,7 +129,8 @@ class Moments:
             sources, scale = np.flatnonzero(known[:, 0]), (widths / widths.max())[:, None] ** 2
             per_width = ratio(variance, scale)[sources].T
             borrowed = (
-                np.array([np.interp(np.arange(len(widths)), sources, own) for own in per_width]).T * scale
+                np.array([np.interp(np.arange(len(widths)), sources, of_output) for of_output in per_width]).T
+                * scale
             )
         return np.where(known, variance, borrowed)
 
@@ -145,7 +150,7 @@ class MergedByField:
 
     def merge(self, other: Self) -> Self:
         theirs = vars(other)
-        return type(self)(**{name: own and own.merge(theirs[name]) for name, own in vars(self).items()})
+        return type(self)(**{name: mine and mine.merge(theirs[name]) for name, mine in vars(self).items()})
 
 
 def standardised(values: Floats) -> Floats:

@@ -94,7 +94,7 @@ def _support(
     columns = {column.position: column for column in (*study.columns.usable()[0], *(p.column for p in plans))}
     # Each row as it is, and then as it is changed.
     points = {position: chosen.points(column) for position, column in columns.items()}
-    both = {at: np.append(own, new.get(at, own)) for at, own in points.items()} if new else points
+    both = {at: np.append(given, new.get(at, given)) for at, given in points.items()} if new else points
     supposed = SupposedRows(study.rows, list(columns.values()), both, study.options.random_state)
     same = [(new[at] == points[at]) | (np.isnan(new[at]) & np.isnan(points[at])) for at in new]
     is_real = np.all(same, axis=0)
@@ -117,9 +117,9 @@ def _curves(
     plan: FeaturePlan, chosen: Block, predictions: Floats, supported: Bools, maker: CurveMaker
 ) -> Iterator[Curve]:
     shared = {"x": plan.column.display(plan.grid), "count": maker.coverage[plan.column.position].at_grid[0]}
-    for row, own, backed in zip(chosen.positions, predictions, supported, strict=True):
-        missing = missing_level(plan, own) if plan.is_category else own[-1] if plan.has_missing else None
-        numbers = {"estimate": own[: len(plan.grid)], "missing": missing}
+    for row, swept, backed in zip(chosen.positions, predictions, supported, strict=True):
+        missing = missing_level(plan, swept) if plan.is_category else swept[-1] if plan.has_missing else None
+        numbers = {"estimate": swept[: len(plan.grid)], "missing": missing}
         yield from maker.curves(plan, "what_if", 0, numbers, supported=backed, rows=np.array([row]), **shared)
 
 

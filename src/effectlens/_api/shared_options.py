@@ -87,7 +87,7 @@ _DEFAULTS = {field.name: field.default for field in fields(Options)}
 
 
 def with_shared_options(
-    **own_defaults: Any,
+    **other_defaults: Any,
 ) -> Callable[[Callable[Parameters, Returned]], Callable[Parameters, Returned]]:
     """For a function that ends in `**shared: Unpack[SharedOptions]`.
 
@@ -96,14 +96,14 @@ def with_shared_options(
 
     def decorate(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
         written = inspect.signature(function)
-        *own, rest = written.parameters.values()
+        *named, rest = written.parameters.values()
         types = get_args(rest.annotation)[0].__annotations__
-        defaults = {name: own_defaults.get(name, _DEFAULTS[name]) for name in types}
+        defaults = {name: other_defaults.get(name, _DEFAULTS[name]) for name in types}
         shared = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=kind)
             for name, kind in types.items()
         ]
-        signature = written.replace(parameters=[*own, *shared])
+        signature = written.replace(parameters=[*named, *shared])
 
         @functools.wraps(function)
         def public(*args: Any, **given: Any) -> Returned:

@@ -62,7 +62,10 @@ def contrasts(
     named = [*features, *chain(*joints), *(name for name, _ in (*at, *per))]
     job = load_job(data, study, features=named, by=by, by_edges=by_edges)
     X = job.dataset.X
-    entries = [*job.features(features), *(el.together(job.features(own, "--together")) for own in joints)]
+    entries = [
+        *job.features(features),
+        *(el.together(job.features(members, "--together")) for members in joints),
+    ]
     entries = entries or [*(job.beside_groups(by) or ())]
     asked: dict[str, dict[str, Any]] = {"at": {}, "per": {}}
     for option, pairs in (("at", at), ("per", per)):

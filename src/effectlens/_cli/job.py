@@ -88,7 +88,8 @@ class Job:
 
         return {
             "derived": {in_model(name): text for name, text in engineered.derived.items()} or None,
-            "one_hot": {name: list(map(in_model, own)) for name, own in engineered.one_hot.items()} or None,
+            "one_hot": {name: list(map(in_model, dummies)) for name, dummies in engineered.one_hot.items()}
+            or None,
             "missing": {coded(name): code for name, code in study.missing_codes} or None,
             "target_transform": study.target_transform,
             "survival_at": study.survival_at,
@@ -161,7 +162,7 @@ class Job:
         names = [self.features([name], "--expect")[0] for name, _ in stated]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"--expect names {twice[0]!r} twice. Give each column one expectation.")
-        return {name: own for name, (_, own) in zip(names, stated, strict=True)}
+        return {name: expected for name, (_, expected) in zip(names, stated, strict=True)}
 
     def check_refits(self, refits: int) -> None:
         if refits and self.dataset.y is None:
@@ -183,7 +184,9 @@ class Job:
     def class_names(self) -> dict[Any, str] | None:
         """A booster's file numbers its classes. The reader knows them by the table's words."""
         words = {
-            own: label for label, own in self.classes().items() if isinstance(label, str) and label != own
+            shown: label
+            for label, shown in self.classes().items()
+            if isinstance(label, str) and label != shown
         }
         return words or None
 
@@ -239,7 +242,7 @@ def typed_like(
 def _typed_date(flag: str, order: str | None, text: str) -> pd.Timestamp:
     if not order_is_open(text):
         return pd.Timestamp(text)
-    readings = {parse_date(text, own) for own in ([order] if order else DATE_ORDERS)} - {None}
+    readings = {parse_date(text, candidate) for candidate in ([order] if order else DATE_ORDERS)} - {None}
     if len(readings) > 1:
         raise InputError(
             f"{flag} {text!r} does not show which part is the day. Write 2024-01-31, or use --date-order."
@@ -298,7 +301,7 @@ def load_peers(
     for name, model in models.items():
         with about_model(name):
             datasets[name] = _load(
-                data, study, model, lambda own: read(replace(own, verbatim=verbatim)), features
+                data, study, model, lambda reading: read(replace(reading, verbatim=verbatim)), features
             )
     dataset, models = shared_dataset(datasets)
     if data.scheduler:

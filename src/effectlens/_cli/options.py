@@ -45,8 +45,8 @@ def _bundle(kind: type, name: str, *parameters: Decorator) -> Decorator:
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(command)
         def bundled(**given: Any) -> Any:
-            own = {field.name: given.pop(field.name) for field in fields(kind) if field.name in given}
-            return command(**given, **{name: kind(**own)})
+            settings = {field.name: given.pop(field.name) for field in fields(kind) if field.name in given}
+            return command(**given, **{name: kind(**settings)})
 
         decorated: Callable[..., Any] = bundled
         for parameter in reversed(parameters):

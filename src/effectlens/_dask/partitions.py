@@ -136,13 +136,13 @@ def _bundle(
     names: dict[str, pd.Index], converted: list[str], none_is_missing: frozenset[Label], *parts: pd.DataFrame
 ) -> pd.DataFrame:
     columns = {}
-    for (role, own), part in zip(names.items(), parts, strict=True):
+    for (role, of_role), part in zip(names.items(), parts, strict=True):
         if not _same_index(part.index, parts[0].index):
             raise InputError(
                 f"{role} is not aligned with X: in one partition, its {len(part):,} rows and the "
                 f"{len(parts[0]):,} rows of X have different indexes. {_ONE_FRAME}"
             )
-        for label, name in zip(labels(role, len(own)), own, strict=True):
+        for label, name in zip(labels(role, len(of_role)), of_role, strict=True):
             # A series need not have the name that Dask expects.
             series = (part.iloc[:, 0] if part.shape[1] == 1 else part[name]).reset_index(drop=True)
             missing = None if role == "X" and name in none_is_missing else np.nan

@@ -121,8 +121,10 @@ class DaskRows(Rows):
         held_in = _variable_labels(view)
         tallied = {}
         if not self._in_memory:
-            counted = {role: own for role, own in names.items() if role not in ROLES}
-            tallied = {label: False for role, own in counted.items() for label in labels(role, len(own))}
+            counted = {role: columns for role, columns in names.items() if role not in ROLES}
+            tallied = {
+                label: False for role, columns in counted.items() for label in labels(role, len(columns))
+            }
             tallied |= {label: True for name, label in held_in.items() if name in categorical}
             tallied |= {"by:0": True} if by_levels else {}
         self._found = found = _Findings(table, table.survey(size, tallied), size)
@@ -179,9 +181,11 @@ def _first_rows(model: Any, X: Any, options: Options) -> Table | None:
     """The first partition that has rows, if a view needs some to be planned on."""
     declared = (options.derived, options.one_hot, options.missing, options.spikes)
     models = options.models(model)
-    if all(own is None for own in declared) and not any(declared_codes(m, len(X.columns)) for m in models):
+    if all(option is None for option in declared) and not any(
+        declared_codes(m, len(X.columns)) for m in models
+    ):
         return None
-    return next((as_table(part) for own in X.partitions if len(part := own.compute())), None)
+    return next((as_table(part) for partition in X.partitions if len(part := partition.compute())), None)
 
 
 def _recoded(X: Any, view: View) -> Any:
@@ -196,8 +200,8 @@ def _recoded(X: Any, view: View) -> Any:
 def _variable_labels(view: View) -> dict[Label, str]:
     """Where a partition holds each variable."""
     held = {name: f"X:{place}" for place, name in enumerate(view.needs)}
-    held |= {own.name: f"recoded:{place}" for place, own in enumerate(view.recoded)}
-    return {own.name: held[own.name] for own in view.variables}
+    held |= {variable.name: f"recoded:{place}" for place, variable in enumerate(view.recoded)}
+    return {variable.name: held[variable.name] for variable in view.variables}
 
 
 def _named_source(given: Table, by: Any) -> GroupSource | None:

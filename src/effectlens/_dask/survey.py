@@ -72,8 +72,8 @@ class Survey:
         return frame.iloc[sample_rows(frame.index.to_numpy(), size, seed)]
 
     def tally(self, label: str, dtype: Any) -> Tally:
-        own = self.tallies[label]
-        return replace(own, values=conformed(own.values, dtype), missing=conformed(own.missing, dtype))
+        found = self.tallies[label]
+        return replace(found, values=conformed(found.values, dtype), missing=conformed(found.missing, dtype))
 
 
 @dataclass(frozen=True)

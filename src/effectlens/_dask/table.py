@@ -80,7 +80,7 @@ class DaskTable:
         low = 2 * size / self.n_rows - high
         band = partial(_keys_between, self.choice, low, high)
         found = self.runner.reduce(self.partitions, band, "Sampling", self.options.progress, add)
-        below, keys = sum(count for count, _ in found), np.sort(np.concatenate([own for _, own in found]))
+        below, keys = sum(count for count, _ in found), np.sort(np.concatenate([keys for _, keys in found]))
         place = int(np.clip(size - below, 1, len(keys)))
         choice = replace(self.choice, highest_key=float(keys[place - 1]))
         return replace(self, choice=choice, n_rows=below + place)

@@ -80,17 +80,19 @@ def _up_to_gaps(ordered: Floats, first: int, last: int) -> slice:
     return slice(start, stop)
 
 
-def _ranked(ordered: Floats, bins: int) -> Floats:
-    """The ceil(n k / bins)-th smallest values, k = 1..bins."""
-    return ordered[-(-len(ordered) * np.arange(1, bins + 1) // bins) - 1]
+def quantile_edges(ordered: Floats, bins: int) -> Floats:
+    """The least value and the ceil(n k / bins)-th smallest, k = 1..bins, once each. `bin_of` goes with it."""
+    return distinct(ordered[_ranks(len(ordered), bins)]) if len(ordered) else ordered
+
+
+def _ranks(n_values: int, bins: int) -> Ints:
+    return (-(-n_values * np.arange(bins + 1) // bins) - 1).clip(0)
 
 
 def ale_edges(ordered: Floats, bins: int) -> Floats:
-    if not len(ordered):
-        return ordered
-    edges = distinct(np.concatenate([ordered[:1], _ranked(ordered, bins)]))
+    edges = quantile_edges(ordered, bins)
     lost = bins + 1 - len(edges)
-    if lost == 0 or len(edges) == 1:
+    if lost == 0 or len(edges) < 2:
         return edges
     tied = ordered.searchsorted(edges, "right") - ordered.searchsorted(edges, "left")
     coarse = np.diff(edges).max() > (edges[-1] - edges[0]) / 2 or tied.max() > len(ordered) / 2
@@ -99,7 +101,7 @@ def ale_edges(ordered: Floats, bins: int) -> Floats:
     remaining = ordered[~np.isin(ordered, edges)]
     if len(distinct(remaining)) <= lost:
         return np.union1d(edges, remaining)
-    return np.union1d(edges, _ranked(remaining, lost + 1)[:-1])
+    return np.union1d(edges, remaining[_ranks(len(remaining), lost + 1)[1:-1]])
 
 
 def count_below(values: Floats, edges: Floats) -> Ints:

@@ -89,7 +89,7 @@ def per_row(values: Any, n_rows: int, argument: str) -> pd.DataFrame:
         frame = pd.DataFrame(values)
     elif isinstance(values, tuple) and len(values) == 2 != n_rows and all(map(np.iterable, values)):
         # Such as (time, event).
-        frame = pd.concat([one_per_row(own, n_rows, argument) for own in values], axis=1)
+        frame = pd.concat([one_per_row(column, n_rows, argument) for column in values], axis=1)
     elif isinstance(values, pd.api.extensions.ExtensionArray | pd.Index):
         frame = pd.DataFrame(pd.Series(values))
     else:

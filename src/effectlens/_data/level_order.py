@@ -6,7 +6,7 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
-from effectlens._data.grids import distinct, sorted_finite
+from effectlens._data.grids import distinct, quantile_edges, sorted_finite
 from effectlens._moments import ratio
 from effectlens._sampling import sample_rows
 from effectlens._types import Floats, Ints
@@ -66,5 +66,5 @@ class LevelSimilarity:
 def _cut(points: Floats) -> Ints:
     # Cuts among the distinct values stay put when rows are repeated in place of weights.
     values = distinct(sorted_finite(points))
-    cuts = values[np.arange(1, _CELLS) * len(values) // _CELLS] if len(values) > _CELLS else values[1:]
-    return np.where(np.isnan(points), _CELLS, cuts.searchsorted(points, "right"))
+    cuts = quantile_edges(values, _CELLS)[1:-1] if len(values) > _CELLS else values[:-1]
+    return np.where(np.isnan(points), _CELLS, cuts.searchsorted(points))

@@ -50,7 +50,9 @@ def _exposures(values: pd.Series, ids: Ints) -> Floats:
 def _cluster_names(labels: pd.Series) -> Ints:
     # From each label alone, so that the blocks of a table agree.
     codes, distinct = pd.factorize(labels)
-    texts = [str(int(own) if isinstance(own, float) and own.is_integer() else own) for own in distinct]
+    texts = [
+        str(int(label) if isinstance(label, float) and label.is_integer() else label) for label in distinct
+    ]
     return pd.util.hash_array(np.array(texts, dtype=object)).view(np.intp)[codes]
 
 

@@ -76,7 +76,7 @@ class OneHot:
 
     def _dummies(self, table: Table) -> Floats:
         columns = (pd.to_numeric(_column(table, name), errors="coerce") for name in self.columns)
-        return np.column_stack([own.to_numpy(dtype=float, na_value=np.nan) for own in columns])
+        return np.column_stack([column.to_numpy(dtype=float, na_value=np.nan) for column in columns])
 
     def read(self, table: Table) -> pd.Series:
         dummies = self._dummies(table)
@@ -86,8 +86,8 @@ class OneHot:
     def written(self, fill: Fill) -> dict[Label, Fill]:
         codes = self.levels.get_indexer(fill.values.astype(object))
         return {
-            name: Fill(own.take((codes == code).astype(np.intp)).mask(codes < 0), fill.index)
-            for code, (name, own) in enumerate(zip(self.columns, self.spellings, strict=True), 1)
+            name: Fill(spelling.take((codes == code).astype(np.intp)).mask(codes < 0), fill.index)
+            for code, (name, spelling) in enumerate(zip(self.columns, self.spellings, strict=True), 1)
         }
 
     def require_exclusive(self, table: Table, ids: Ints) -> None:
@@ -139,8 +139,10 @@ class View:
         origins: dict[Label, tuple[int, ...]] = {
             name: (position,) for position, variable in enumerate(self.variables) for name in variable.columns
         }
-        for own in self.derived:
-            origins[own.name] = tuple(sorted({at for source in own.sources for at in origins[source]}))
+        for derived in self.derived:
+            origins[derived.name] = tuple(
+                sorted({at for source in derived.sources for at in origins[source]})
+            )
         return origins
 
     def over(self, table: Table, ids: Ints) -> Table:
@@ -167,16 +169,16 @@ class View:
         return replace(block, table=table, tallies=kept)
 
     def _typed_as(self, table: Table) -> "View":
-        def typed(own: Any) -> Any:
-            is_written = isinstance(own, Coded | Derived)
-            return replace(own, dtype=_column(table, own.name).dtype) if is_written else own
+        def typed(column: Any) -> Any:
+            is_written = isinstance(column, Coded | Derived)
+            return replace(column, dtype=_column(table, column.name).dtype) if is_written else column
 
         return replace(
             self, variables=tuple(map(typed, self.variables)), derived=tuple(map(typed, self.derived))
         )
 
     def recoded_columns(self, table: Table) -> pd.DataFrame:
-        return pd.DataFrame({own.name: own.read(table).array for own in self.recoded})
+        return pd.DataFrame({variable.name: variable.read(table).array for variable in self.recoded})
 
 
 class ViewedTable(Table):

@@ -35,11 +35,13 @@ def local_effects(
     bins: list[Any] = [
         plan.bins(block).astype(np.int16 if plan.n_bins < 2**15 else np.intp) for plan in plans
     ]
-    starts = [_starts(plan, own) for plan, own in zip(plans, bins, strict=True)]
-    steps = [Step(plan.edge_axis, start) for plan, own in zip(plans, starts, strict=True) for start in own]
+    starts = [_starts(plan, of_plan) for plan, of_plan in zip(plans, bins, strict=True)]
+    steps = [
+        Step(plan.edge_axis, start) for plan, of_plan in zip(plans, starts, strict=True) for start in of_plan
+    ]
     changes = engine.steps(block, steps)
-    for own_bins, own_starts in zip(bins, starts, strict=True):
-        yield own_bins.astype(np.intp), [next(changes) for _ in own_starts]
+    for narrow_bins, of_plan in zip(bins, starts, strict=True):
+        yield narrow_bins.astype(np.intp), [next(changes) for _ in of_plan]
 
 
 def local_cost(plans: Sequence[FeaturePlan]) -> int:

@@ -34,7 +34,7 @@ class BatchSums:
         kept = cells >= 0
         weights = np.ones(block.n_rows) if block.weights is None else block.weights
         weighted = np.column_stack([weights, values * weights[:, None]])[kept]
-        batches = [own[kept] for own in units.batches(block)]
+        batches = [of_rows[kept] for of_rows in units.batches(block)]
         return _summed(units, block.n_groups, block.group_codes()[kept], batches, cells[kept], size, weighted)
 
     def merge(self, other: "BatchSums") -> "BatchSums":
@@ -44,15 +44,17 @@ class BatchSums:
 
     def centred(self, n_outputs: int, n_points: int) -> "BatchSums":
         """Of a sweep: less its mean over the first points."""
-        curves = (own.reshape(*own.shape[:3], -1, n_outputs) for own in self.totals)
-        shapes = (own - ratio(own[..., :n_points, :].sum(axis=-2, keepdims=True), n_points) for own in curves)
-        return replace(self, totals=tuple(own.reshape(*own.shape[:3], -1) for own in shapes))
+        curves = (totals.reshape(*totals.shape[:3], -1, n_outputs) for totals in self.totals)
+        shapes = (
+            curve - ratio(curve[..., :n_points, :].sum(axis=-2, keepdims=True), n_points) for curve in curves
+        )
+        return replace(self, totals=tuple(shape.reshape(*shape.shape[:3], -1) for shape in shapes))
 
     def as_cells(self, parts: int) -> "BatchSums":
         """Where each cell's outputs are so many equal parts: those as cells, the first parts first."""
         return BatchSums(
-            tuple(np.tile(own, (1, 1, parts, 1)) for own in self.weights),
-            tuple(np.concatenate(np.split(own, parts, axis=3), axis=2) for own in self.totals),
+            tuple(np.tile(weights, (1, 1, parts, 1)) for weights in self.weights),
+            tuple(np.concatenate(np.split(totals, parts, axis=3), axis=2) for totals in self.totals),
         )
 
     def widen(
@@ -66,12 +68,14 @@ class BatchSums:
             _variance(weights[group], totals[group], influence, scales)
             for weights, totals in zip(self.weights, self.totals, strict=True)
         )
-        return with_excess(error, (own.ravel()[: error.size].reshape(error.shape) for own in variances))
+        return with_excess(
+            error, (variance.ravel()[: error.size].reshape(error.shape) for variance in variances)
+        )
 
 
 def with_excess(error: Floats, variances: Iterable[Floats]) -> Floats:
     """Never less than `error`: the sandwich is noisy, and is 0 for a single batch."""
-    return np.sqrt(error**2 + sum(np.fmax(own - error**2, 0) for own in variances))
+    return np.sqrt(error**2 + sum(np.fmax(variance - error**2, 0) for variance in variances))
 
 
 def widening(freedom: Floats | float) -> Floats:
@@ -106,11 +110,11 @@ def _summed(
 ) -> BatchSums:
     """The first column of `terms` holds the weights."""
     sums = []
-    for own, count in zip(batches, units.sizes, strict=True):
+    for of_rows, count in zip(batches, units.sizes, strict=True):
         totals = np.zeros((n_groups, count, size, terms.shape[1]))
-        np.add.at(totals, (groups, own, cells), terms)
+        np.add.at(totals, (groups, of_rows, cells), terms)
         sums.append(totals)
-    return BatchSums(tuple(own[..., :1] for own in sums), tuple(own[..., 1:] for own in sums))
+    return BatchSums(tuple(of_kind[..., :1] for of_kind in sums), tuple(of_kind[..., 1:] for of_kind in sums))
 
 
 def _variance(weights: Floats, totals: Floats, influence: Floats | None, scales: Floats | None) -> Floats:
@@ -122,12 +126,14 @@ def _variance(weights: Floats, totals: Floats, influence: Floats | None, scales:
     freedom = (ratio(1.0, concentration) - 1).clip(0)
     # A cell that few batches fill takes the others' variance between batches.
     unit = concentration * (1.0 if scales is None else (scales / scales.max())[:, None] ** 2)
-    own = np.square(deviations).sum(axis=0)
-    pooled = unit * ratio((freedom * ratio(own, unit)).sum(axis=0), freedom.sum())
+    unpooled = np.square(deviations).sum(axis=0)
+    pooled = unit * ratio((freedom * ratio(unpooled, unit)).sum(axis=0), freedom.sum())
     trust = np.minimum(freedom / (_ENOUGH_ALONE if influence is None else _ENOUGH_IN_SUM), 1)
     in_batches = weights.sum(axis=(1, 2))
     most = min(freedom.sum(), float(ratio(in_batches.sum() ** 2, in_batches @ in_batches)) - 1)
     if influence is None:
-        return (trust * own + (1 - trust) * pooled) * widening(freedom.clip(_ENOUGH_ALONE).clip(max=most))
+        return (trust * unpooled + (1 - trust) * pooled) * widening(
+            freedom.clip(_ENOUGH_ALONE).clip(max=most)
+        )
     seen = np.square(influence @ (deviations * np.sqrt(trust))).sum(axis=0)
     return (seen + influence**2 @ ((1 - trust) * pooled)) * widening(most)

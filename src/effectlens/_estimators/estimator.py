@@ -59,11 +59,11 @@ class CurveMaker:
         """A curve per output. The arrays in `per_output` have the outputs on their last axis."""
         label = self.groups[group] if self.groups else None
         for index, output in enumerate(self.outputs):
-            own = {name: values[..., index] for name, values in per_output.items() if values is not None}
-            if "missing" in own:
-                own["missing"] = float(own["missing"]) if np.isfinite(own["missing"]) else None
+            numbers = {name: values[..., index] for name, values in per_output.items() if values is not None}
+            if "missing" in numbers:
+                numbers["missing"] = float(numbers["missing"]) if np.isfinite(numbers["missing"]) else None
             yield Curve(
-                group=label, output=output, quantity=self.quantity, target=self.target, **shared, **own
+                group=label, output=output, quantity=self.quantity, target=self.target, **shared, **numbers
             )
 
 

@@ -40,8 +40,8 @@ class AlongNumber:
         """`values` is followers x rows."""
         discrete = np.array(
             [
-                isinstance(column, CategoryColumn) or len(distinct(sorted_finite(own))) == 2
-                for column, own in zip(followers, values, strict=True)
+                isinstance(column, CategoryColumn) or len(distinct(sorted_finite(points))) == 2
+                for column, points in zip(followers, values, strict=True)
             ]
         )
         signatures = _signatures(values[discrete])
@@ -70,25 +70,29 @@ class AlongNumber:
 
     def ends(self, x: Floats, values: Floats, start: Ints, stop: Ints, luck: Floats) -> Floats:
         """2 x followers x rows, with the leader at the edges `start` and `stop`. `luck` is uniform."""
-        own = pd.Index(_signatures(self.states.T)).get_indexer(_signatures(values[self.discrete]))
+        current = pd.Index(_signatures(self.states.T)).get_indexer(_signatures(values[self.discrete]))
         below, part = _position(self.edges, x)
         above = np.minimum(below + 1, len(self.edges) - 1)
-        here = self.paths[own, below] + part[:, None] * (self.paths[own, above] - self.paths[own, below])
-        step, (low, high) = self.paths[own, stop] - self.paths[own, start], self.limits[:, own]
+        here = self.paths[current, below] + part[:, None] * (
+            self.paths[current, above] - self.paths[current, below]
+        )
+        step, (low, high) = self.paths[current, stop] - self.paths[current, start], self.limits[:, current]
         # Sliding a step back into the column's range keeps its length, which clipping would not.
         before = np.clip(
-            values.T + self.paths[own, start] - here, low - np.minimum(step, 0), high - np.maximum(step, 0)
+            values.T + self.paths[current, start] - here,
+            low - np.minimum(step, 0),
+            high - np.maximum(step, 0),
         )
         ends = np.where(self.discrete, values.T, np.clip([before, before + step], low, high))
         if self.is_random:
             first, last = (
                 self.ranks[below, at] + part * (self.ranks[above, at] - self.ranks[below, at])
-                for at in (own, own + 1)
+                for at in (current, current + 1)
             )
             rank = first + luck * (last - first)
             for end, edge in zip(ends, (start, stop), strict=True):
                 state = (self.ranks[edge, 1:-1] <= rank[:, None]).sum(axis=1)
-                rows = np.flatnonzero((state != own) & (own >= 0))
+                rows = np.flatnonzero((state != current) & (current >= 0))
                 moved = (values.T - here)[rows] + self.paths[state[rows], edge[rows]]
                 moved = moved.clip(*self.limits[:, state[rows]])
                 moved[:, self.discrete] = self.states[state[rows]]
@@ -99,9 +103,9 @@ class AlongNumber:
 
 def _signatures(values: Floats) -> Ints:
     """A number for each column of `values`, which equal ones share."""
-    hashes = (pd.util.hash_array(np.nan_to_num(own + 0.0, nan=-np.inf)).view(np.intp) for own in values)
+    hashes = (pd.util.hash_array(np.nan_to_num(points + 0.0, nan=-np.inf)).view(np.intp) for points in values)
     return sum(
-        (own * (2 * place + 1) for place, own in enumerate(hashes)), np.zeros(values.shape[1], np.intp)
+        (hashed * (2 * place + 1) for place, hashed in enumerate(hashes)), np.zeros(values.shape[1], np.intp)
     )
 
 

@@ -52,12 +52,13 @@ class JointPlan:
                 ends[:, :, rows] = route.ends(x[rows], values[:, rows], start[rows], stop[rows], luck[rows])
             else:
                 ends[:, :, rows] = [
-                    route.at(x[rows], values[:, rows], edges[own[rows]], luck[rows]) for own in (start, stop)
+                    route.at(x[rows], values[:, rows], edges[edge[rows]], luck[rows])
+                    for edge in (start, stop)
                 ]
         before, after = (
             (
                 Move(self.leader.edge_axis, edge),
-                *(self._move(block, *own) for own in zip(self.followers, end, strict=True)),
+                *(self._move(block, *follower) for follower in zip(self.followers, end, strict=True)),
             )
             for edge, end in zip((start, stop), ends, strict=True)
         )
@@ -89,15 +90,15 @@ def plan_joint(leader: FeaturePlan, followers: Sequence[Column], rows: Block, se
     weights = np.ones(block.n_rows) if block.weights is None else block.weights
     known = np.isfinite(x) if leader.is_category else leader.bins(block) >= 0
 
-    def route(own: Any) -> AlongNumber | AlongClouds | AcrossLevels:
+    def route(chosen: Any) -> AlongNumber | AlongClouds | AcrossLevels:
         if leader.is_category:
-            return AcrossLevels.of(x[own], values[:, own], weights[own])
-        seen = (followers, x[own], values[:, own], weights[own])
+            return AcrossLevels.of(x[chosen], values[:, chosen], weights[chosen])
+        seen = (followers, x[chosen], values[:, chosen], weights[chosen])
         plain = AlongNumber.of(leader.edges, *seen)
         return AlongClouds.of(plain, *seen) or plain
 
     groups = (known & (block.group_codes() == group) for group in range(block.n_groups))
-    routes = tuple(route(own if len(np.unique(x[own])) > 1 else known) for own in groups)
-    repeats = any(own.is_random for own in routes)
+    routes = tuple(route(members if len(np.unique(x[members])) > 1 else known) for members in groups)
+    repeats = any(planned.is_random for planned in routes)
     draws = int(np.clip(_MOVES // rows.n_rows, 1, _MOST_DRAWS)) if repeats else 1
     return JointPlan(leader, tuple(followers), routes, draws, seed)

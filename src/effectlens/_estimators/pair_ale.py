@@ -156,13 +156,13 @@ def pair_sums(
     def corner(offsets: tuple[int, ...]) -> Floats:
         # Rows without a bin go along to the nearest edge and are left out below.
         moves = [
-            Move(walk.plan.edge_axis, np.clip(own + offset, 0, walk.n_steps))
-            for walk, own, offset in zip(walks, bins, offsets, strict=True)
+            Move(walk.plan.edge_axis, np.clip(of_rows + offset, 0, walk.n_steps))
+            for walk, of_rows, offset in zip(walks, bins, offsets, strict=True)
         ]
         return engine.predict(block, moves)
 
-    def steps(walk: _Walk, own: Ints, offset: int) -> Ints:
-        return np.where((own >= 0) & (own + offset < walk.n_steps), own + offset, -1)
+    def steps(walk: _Walk, of_rows: Ints, offset: int) -> Ints:
+        return np.where((of_rows >= 0) & (of_rows + offset < walk.n_steps), of_rows + offset, -1)
 
     at = {offsets: corner(offsets) for offsets in product(first.offsets, second.offsets)}
     differences, cells = [], []
@@ -173,7 +173,7 @@ def pair_sums(
     weights = None if block.weights is None else np.tile(block.weights, len(cells))
 
     def moments(rows: Block, *leading: int) -> Moments:
-        flat = np.concatenate([rows.cells(own, math.prod(n_steps)) for own in cells])
+        flat = np.concatenate([rows.cells(of_rows, math.prod(n_steps)) for of_rows in cells])
         return Moments.of(np.concatenate(differences), flat, (*leading, *n_steps), weights)
 
     def in_parts(part: Ints) -> _Parts:
@@ -190,7 +190,9 @@ def pair_sums(
         return PairSums(*whole, None)
     parts = [(row_keys(block.ids, _PARTS_SEED) * _PARTS).astype(np.intp)]
     if units is not None:
-        parts += [own * _PARTS // count for own, count in zip(units.batches(block), units.sizes, strict=True)]
+        parts += [
+            batch * _PARTS // count for batch, count in zip(units.batches(block), units.sizes, strict=True)
+        ]
     return PairSums(*whole, *map(in_parts, parts))
 
 

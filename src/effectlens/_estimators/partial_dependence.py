@@ -133,8 +133,8 @@ class PartialDependence:
         if "pd" in self.methods:
             yield from maker.curves(plan, "pd", group, numbers, **shared)
         if "ice" in self.methods:
-            own = np.flatnonzero(sums.ice.groups == group)
-            own = own[sample_rows(sums.ice.ids[own], self.ice_rows, self.seed)]
-            values = individual if len(own) == len(individual) else individual[own]
+            kept = np.flatnonzero(sums.ice.groups == group)
+            kept = kept[sample_rows(sums.ice.ids[kept], self.ice_rows, self.seed)]
+            values = individual if len(kept) == len(individual) else individual[kept]
             numbers["individual"] = values[:, :size]
-            yield from maker.curves(plan, "ice", group, numbers, rows=sums.ice.ids[own], **shared)
+            yield from maker.curves(plan, "ice", group, numbers, rows=sums.ice.ids[kept], **shared)

@@ -93,10 +93,10 @@ class Folder:
             steps["weights"] = _Cast(str(dataset.weights.name), np.dtype(float))
         meta = pd.DataFrame({label: step(table.iloc[:0]) for label, step in steps.items()})
         rows = mapped(self._frame, partial(_prepared, steps), meta)
-        own = labels("X", len(sources))
+        held = labels("X", len(sources))
         return replace(
             dataset,
-            X=rows[own].rename(columns=dict(zip(own, X.columns, strict=True))),
+            X=rows[held].rename(columns=dict(zip(held, X.columns, strict=True))),
             y=None if y is None else rows["y"].rename(y.name),
             weights=None if dataset.weights is None else rows["weights"],
             table=self._frame,
@@ -125,11 +125,11 @@ def _distinct(column: pd.Series) -> list[Any]:
 
 
 def _new_values(known: dict[str, set[Any]], part: pd.DataFrame, number: int) -> dict[str, list[Any]]:
-    return {label: [v for v in _distinct(part[label]) if v not in own] for label, own in known.items()}
+    return {label: [v for v in _distinct(part[label]) if v not in seen] for label, seen in known.items()}
 
 
 def _all_values(left: dict[str, list[Any]], right: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    return {label: list(dict.fromkeys(own + right[label])) for label, own in left.items()}
+    return {label: list(dict.fromkeys(seen + right[label])) for label, seen in left.items()}
 
 
 def _is_plain(before: pd.Series, after: pd.Series) -> bool:
@@ -140,11 +140,11 @@ def _with_rows_for(sample: pd.DataFrame, values: dict[str, list[Any]]) -> pd.Dat
     """The sample, then copies of its first row that carry these values."""
     rows = np.append(np.arange(len(sample)), np.zeros(max(map(len, values.values())), np.intp))
     frame = sample.iloc[rows].reset_index(drop=True)
-    for name, own in values.items():
+    for name, levels in values.items():
         column = frame[name].tolist()
-        column[len(sample) : len(sample) + len(own)] = own
+        column[len(sample) : len(sample) + len(levels)] = levels
         is_labels = isinstance(sample[name].dtype, pd.CategoricalDtype)
-        frame[name] = pd.Series(column, dtype="category" if is_labels else None) if own else frame[name]
+        frame[name] = pd.Series(column, dtype="category" if is_labels else None) if levels else frame[name]
     return frame
 
 

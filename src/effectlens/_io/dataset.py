@@ -28,6 +28,7 @@ from effectlens._io.tables.labels import find_column, find_columns, narrow
 from effectlens._io.tables.options import ReadOptions
 from effectlens._io.tables.table import read_table
 from effectlens._io.tables.target import require_target
+from effectlens._limits import CLASSES
 from effectlens._models.columns import dropped_columns, first_estimator
 from effectlens._models.transforms import TRANSFORMS
 from effectlens._results.score import ModelScore
@@ -36,7 +37,6 @@ TASKS: tuple[Task, ...] = ("regression", "classification")
 
 _NOTHING = Declared()
 _FEWEST_ROWS = 5
-_MOST_CLASSES = 100
 # Up to this many whole numbers could be ratings or class codes.
 _MOST_CODES = 10
 # Whole numbers with this share of zeros are taken for counts.
@@ -168,13 +168,15 @@ def prepare_dataset(
     inputs = {find_column(name, names) for name in (model is not None and trained_names(model)[0]) or ()}
     if row_weights is not None and row_weights.name not in inputs:
         left_out.add(row_weights.name)
-    named = {role: own for role, own in (("cluster", cluster), ("time", time)) if own is not None}
-    roles = {role: frame[find_columns([own], names, f"--{role}")[0]] for role, own in named.items()}
+    named = {role: name for role, name in (("cluster", cluster), ("time", time)) if name is not None}
+    roles = {role: frame[find_columns([name], names, f"--{role}")[0]] for role, name in named.items()}
     exposure = beside_target(frame, declared.exposure, "--exposure", target)
     event = beside_target(frame, declared.event, "--event", target)
     counts = beside_target(frame, declared.counts, "--counts", target)
     left_out |= {
-        str(own.name) for own in (exposure, event, counts) if own is not None and own.name not in inputs
+        str(column.name)
+        for column in (exposure, event, counts)
+        if column is not None and column.name not in inputs
     }
     whole, engineered = engineer(frame, declared, target)
     features = whole.drop(columns=list(left_out - {None}))
@@ -414,10 +416,10 @@ def _classes(y: pd.Series, notes: list[str]) -> pd.Series:
     # From a list, so that nullable and category columns become plain ones.
     y = pd.Series(y.tolist(), index=y.index, name=y.name)
     counts = y.value_counts()
-    if len(counts) > min(_MOST_CLASSES, max(2, len(y) // 2)):
+    if len(counts) > min(CLASSES, max(2, len(y) // 2)):
         raise InputError(
             f"The target {y.name!r} has {len(counts):,} different values in {len(y):,} rows, too many for "
-            f"classes (at most {_MOST_CLASSES}, and half the rows). Check --target, or use --task regression."
+            f"classes (at most {CLASSES}, and half the rows). Check --target, or use --task regression."
         )
     if rare := counts.index[counts < _FEWEST_ROWS].tolist():
         notes.append(note("rare_classes", classes=quoted(rare), rows=_FEWEST_ROWS))

@@ -64,7 +64,7 @@ def engineer(frame: pd.DataFrame, declared: Declared, target: str | None) -> tup
             added.append(name)
         derived[name] = text
         sources += expression.columns
-    one_hot = {name: _members(own, list(frame.columns)) for name, own in declared.one_hot}
+    one_hot = {name: _members(given, list(frame.columns)) for name, given in declared.one_hot}
     return frame, Engineered(derived, one_hot, tuple(dict.fromkeys(sources)), tuple(added))
 
 

@@ -19,23 +19,27 @@ from effectlens._models.respelt import Respelt
 def shared_dataset(datasets: dict[str, Dataset]) -> tuple[Dataset, dict[str, Any]]:
     """From each model's dataset of the same table: one with the columns of all, and models that take it."""
     # A model that knows its classes by their labels has the target that the others are matched to.
-    lead = max(datasets.values(), key=lambda own: own.y is not None and own.y.dtype.kind not in "iuf")
+    lead = max(
+        datasets.values(), key=lambda dataset: dataset.y is not None and dataset.y.dtype.kind not in "iuf"
+    )
     table = lead.table
-    frames = {name: _as_in_table(own) for name, own in datasets.items()}
+    frames = {name: _as_in_table(dataset) for name, dataset in datasets.items()}
     versions = {name: [frame[name] for frame in frames.values() if name in frame] for name in table}
-    X = pd.DataFrame({name: _shared(table[name], own) for name, own in versions.items() if own})
+    X = pd.DataFrame(
+        {name: _shared(table[name], candidates) for name, candidates in versions.items() if candidates}
+    )
     notes = _notes(datasets)
     if unused := [name for name in table if name not in X and (lead.y is None or name != lead.y.name)]:
         notes.append(message("compare.unused_by_all", names=quoted(unused)))
     models = {}
-    for name, own in datasets.items():
+    for name, dataset in datasets.items():
         frame = frames[name]
         spellings = {c: _spelling(X[c], frame[c]) for c in frame if not _is_same(X[c], frame[c])}
-        models[name] = own.model
-        if spellings or not _finds_its_columns(own, frame, X):
-            order = model_positions(own.model, PandasTable(own.X))
-            names = {frame.columns[at]: own.X.columns[at] for at in order}
-            models[name] = Respelt(own.model, names, spellings)
+        models[name] = dataset.model
+        if spellings or not _finds_its_columns(dataset, frame, X):
+            order = model_positions(dataset.model, PandasTable(dataset.X))
+            names = {frame.columns[at]: dataset.X.columns[at] for at in order}
+            models[name] = Respelt(dataset.model, names, spellings)
         if spellings:
             respelt = message("compare.respelt", features=tuple(spellings))
             notes.append(message("compare.of_models", names=(name,), note=respelt))
@@ -54,32 +58,32 @@ def _finds_its_columns(dataset: Dataset, frame: pd.DataFrame, X: pd.DataFrame) -
 
 def _is_same(first: pd.Series, second: pd.Series) -> bool:
     """Levels in another order have other codes, which some models go by."""
-    levels = [list(getattr(own.dtype, "categories", ())) for own in (first, second)]
+    levels = [list(getattr(version.dtype, "categories", ())) for version in (first, second)]
     return first.equals(second) and levels[0] == levels[1]
 
 
 def _shared(as_read: pd.Series, versions: Sequence[pd.Series]) -> pd.Series:
     """One model's version from which every other follows, if it can be with missing values left missing."""
 
-    def decides_all(own: pd.Series) -> bool:
-        together = pd.concat([own, *versions], axis=1, ignore_index=True)
-        return len(together.drop_duplicates()) == own.nunique(dropna=False)
+    def decides_all(version: pd.Series) -> bool:
+        together = pd.concat([version, *versions], axis=1, ignore_index=True)
+        return len(together.drop_duplicates()) == version.nunique(dropna=False)
 
     if all(_is_same(versions[0], other) for other in versions[1:]):
         return versions[0]
-    return max(filter(decides_all, versions), key=lambda own: own.isna().sum(), default=as_read)
+    return max(filter(decides_all, versions), key=lambda version: version.isna().sum(), default=as_read)
 
 
-def _spelling(shared: pd.Series, own: pd.Series) -> pd.Series:
+def _spelling(shared: pd.Series, version: pd.Series) -> pd.Series:
     first = ~shared.duplicated()
-    return own[first].set_axis(pd.Index(shared[first], dtype=object))
+    return version[first].set_axis(pd.Index(shared[first], dtype=object))
 
 
 def _notes(datasets: dict[str, Dataset]) -> list[str]:
     holders: dict[str, list[str]] = {}
-    for name, own in datasets.items():
+    for name, dataset in datasets.items():
         # What no model uses is told once.
-        for sentence in (each for each in own.notes if getattr(each, "key", "") != "files.unused"):
+        for sentence in (each for each in dataset.notes if getattr(each, "key", "") != "files.unused"):
             holders.setdefault(sentence, []).append(name)
     return [
         sentence

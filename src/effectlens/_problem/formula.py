@@ -29,7 +29,12 @@ def unused_columns(model: Any, table: Table, options: Options) -> list[Label]:
     terms = " + ".join(map(str, formulas))
     inputs = table.input_names
     unread = set(unused_by(terms, inputs))
-    used = {at for name, own in zip(inputs, table.origins, strict=True) if name not in unread for at in own}
+    used = {
+        at
+        for name, origins in zip(inputs, table.origins, strict=True)
+        if name not in unread
+        for at in origins
+    }
     return [name for at, name in enumerate(table.names) if used and at not in used]
 
 
@@ -37,14 +42,14 @@ def complete_rows(model: Any, given: Table, view: View, ids: Ints) -> tuple[Ints
     """Those of the rows at `ids` that statsmodels would not drop for a missing value."""
     if model_library(model) != "statsmodels" or not hasattr(model, "params"):
         return ids, []
-    for derived in (own for own in view.derived if own.name not in given.names):
+    for derived in (column for column in view.derived if column.name not in given.names):
         given = given.with_column(derived.name, derived.of(given))
     table, formula = given.select(model_positions(model, given)), formula_of(model)
     unused = [] if formula is None else unused_by(formula, table.names)
     gaps = {
-        name: own
+        name: lacking
         for at, name in enumerate(table.names)
-        if name not in unused and (own := table.series(at).isna().to_numpy()[ids]).any()
+        if name not in unused and (lacking := table.series(at).isna().to_numpy()[ids]).any()
     }
     if not gaps:
         return ids, []
@@ -53,7 +58,7 @@ def complete_rows(model: Any, given: Table, view: View, ids: Ints) -> tuple[Ints
     with suppress(Exception):
         predicted = np.asarray(model.predict(table.build(ids[dropped], {})), dtype=float)
         dropped[dropped] = np.isnan(predicted.reshape(dropped.sum(), -1)).any(axis=1)
-    columns = tuple(name for name, own in gaps.items() if (own & dropped).any())
+    columns = tuple(name for name, lacking in gaps.items() if (lacking & dropped).any())
     if dropped.all():
         raise InputError(f"Every row lacks a value in {listing(columns)}, so the model predicts none.")
     return ids[~dropped], [message("undeclared.incomplete", rows=int(dropped.sum()), columns=columns)] * bool(

@@ -18,7 +18,7 @@ def other_orders(X: Any, y: Any, by: Any, options: Options) -> list[Message]:
     notes = [
         message("undeclared.other_order", argument=name)
         for name, values in given.items()
-        if any(_is_reordered(X, own) for own in (values if isinstance(values, tuple) else (values,))[:2])
+        if any(_is_reordered(X, part) for part in (values if isinstance(values, tuple) else (values,))[:2])
     ]
     for note in notes:
         warn_caller(str(note))

@@ -10,13 +10,13 @@ from effectlens._data.columns import CategoryColumn
 from effectlens._data.event_times import may_be_censored
 from effectlens._data.profile import profile_column
 from effectlens._errors import InputError, worded
+from effectlens._limits import CLASSES
 from effectlens._models.adapter import Adapter
 from effectlens._models.predictor import SINGLE_OUTPUT, Predictor
 from effectlens._problem.target import target_names
 from effectlens._types import Floats, Label, Quantity, Scale
 
 NO_MODEL = object()
-_MOST_CLASSES = 100
 
 
 def predictor_for_target(y: pd.DataFrame | None, scale: Scale, *, is_amount: bool) -> Predictor:
@@ -44,9 +44,9 @@ def _classes(y: pd.Series) -> tuple[Label, ...] | None:
     column = profile_column(known, "y", -1, categorical=known.dtype.kind not in "Mm")
     if not isinstance(column, CategoryColumn):
         return None
-    if not 2 <= len(column.levels) <= _MOST_CLASSES:
+    if not 2 <= len(column.levels) <= CLASSES:
         raise InputError(
-            f"Expected y as numbers or 2 to {_MOST_CLASSES} classes, got {len(column.levels):,} labels."
+            f"Expected y as numbers or 2 to {CLASSES} classes, got {len(column.levels):,} labels."
         )
     return column.levels
 

@@ -106,7 +106,7 @@ class Columns:
     def is_plain(self, name: Label) -> bool:
         """Whether a variable is a feature that X holds as it is."""
         recoded = self._rows.view.recoded if isinstance(self._rows, ViewedTable) else ()
-        return name not in self._aside and all(own.name != name for own in recoded)
+        return name not in self._aside and all(variable.name != name for variable in recoded)
 
     def spare_numbers(self, ids: Ints, most: int) -> dict[Label, pd.Series]:
         """The columns of numbers that X has in memory and the model does not use, for these rows."""
@@ -118,7 +118,7 @@ class Columns:
         )
         spare = {given.names[at]: given.series(at) for at in islice(unused, most)}
         rows: Ints | slice = slice(None) if len(ids) == given.n_rows else ids
-        return {name: own.iloc[rows] for name, own in spare.items() if own.dtype.kind in "iuf"}
+        return {name: values.iloc[rows] for name, values in spare.items() if values.dtype.kind in "iuf"}
 
     def at(self, position: int) -> Column:
         if position not in self._profiled:

@@ -312,7 +312,7 @@ def _responds_to(predictor: Predictor, rows: Block, position: int) -> bool:
     some = rows.spread_out(_TRADED_ROWS)
     each = np.arange(some.n_rows)
     traded = {position: Fill(some.table.series(position), np.roll(each, some.n_rows // 2))}
-    before, after = (predictor(some.table.build(each, own), some.n_rows) for own in ({}, traded))
+    before, after = (predictor(some.table.build(each, fills), some.n_rows) for fills in ({}, traded))
     return not np.array_equal(before, after)
 
 

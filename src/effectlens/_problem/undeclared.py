@@ -36,31 +36,37 @@ class Undeclared:
 
     def tied_to(self, name: Label) -> tuple[Label, ...]:
         """The columns that cannot stay as they are when this one moves."""
-        sets = [own.columns for own in self.dummies] + [(*own.sources, own.column) for own in self.relations]
-        return tuple(dict.fromkeys(other for own in sets if name in own for other in own if other != name))
+        sets = [dummies.columns for dummies in self.dummies] + [
+            (*relation.sources, relation.column) for relation in self.relations
+        ]
+        return tuple(dict.fromkeys(other for tied in sets if name in tied for other in tied if other != name))
 
     def followers(self, name: Label) -> tuple[Label, ...]:
         """The columns that this one alone decides."""
-        return tuple(own.column for own in self.families.get((name,), ()) if not own.is_circle)
+        return tuple(relation.column for relation in self.families.get((name,), ()) if not relation.is_circle)
 
     def is_on_circle(self, name: Label) -> bool:
         """A sine or cosine, which cannot lead: each of its values is met twice in a turn."""
-        waves = (own.column for own in self.relations if (own.formula or "").startswith(("sin(", "cos(")))
+        waves = (
+            relation.column
+            for relation in self.relations
+            if (relation.formula or "").startswith(("sin(", "cos("))
+        )
         return name in waves or any(
-            own.is_circle and name in (own.column, *own.sources) for own in self.relations
+            relation.is_circle and name in (relation.column, *relation.sources) for relation in self.relations
         )
 
     def never_moves_alone(self, name: Label) -> bool:
         """A dummy does, among the rows of its own level and of the dropped one."""
-        return any(own.is_complete and name in own.columns for own in self.dummies) or any(
-            name in (own.column, *own.sources) for own in self.relations
+        return any(dummies.is_complete and name in dummies.columns for dummies in self.dummies) or any(
+            name in (relation.column, *relation.sources) for relation in self.relations
         )
 
     def notes(self, features: Iterable[Label]) -> Iterator[Message]:
         asked = set(features)
-        yield from (_dummies_note(own) for own in self.dummies if asked & set(own.columns))
+        yield from (_dummies_note(dummies) for dummies in self.dummies if asked & set(dummies.columns))
         for sources, relations in self.families.items():
-            if asked & {*sources, *(own.column for own in relations)}:
+            if asked & {*sources, *(relation.column for relation in relations)}:
                 yield from _relation_notes(sources, relations)
 
 
@@ -77,7 +83,9 @@ def find_undeclared(rows: Block, columns: Columns, features: Any) -> tuple[Undec
     names, spare = list(series), columns.spare_numbers(rows.positions, _MOST_SPARE)
     sample = Sample(series | spare, columns.categorical, has_names=table.has_names)
     dummies = find_dummies(sample, names, {*columns.given_names, *table.names})
-    relations = find_relations(sample, names, list(spare), (name for own in dummies for name in own.columns))
+    relations = find_relations(
+        sample, names, list(spare), (name for found in dummies for name in found.columns)
+    )
     return Undeclared(tuple(dummies), tuple(relations)), sample
 
 
@@ -100,7 +108,7 @@ def _dummies_note(dummies: Dummies) -> Message:
 
 
 def _relation_notes(sources: tuple[Label, ...], relations: tuple[Relation, ...]) -> Iterator[Message]:
-    if known := {own.column: own.formula for own in relations if own.formula}:
+    if known := {relation.column: relation.formula for relation in relations if relation.formula}:
         flags = " ".join(shlex.join(["--derive", str(name), formula]) for name, formula in known.items())
         yield message(
             "undeclared.derived",
@@ -109,9 +117,11 @@ def _relation_notes(sources: tuple[Label, ...], relations: tuple[Relation, ...])
             python=f"derived={known}",
             flags=flags,
         )
-    for own in (own for own in relations if own.is_circle):
-        yield message("undeclared.circle", columns=(*sources, own.column))
-    if others := tuple(own.column for own in relations if not own.formula and not own.is_circle):
+    for relation in (relation for relation in relations if relation.is_circle):
+        yield message("undeclared.circle", columns=(*sources, relation.column))
+    if others := tuple(
+        relation.column for relation in relations if not relation.formula and not relation.is_circle
+    ):
         group = (*sources, *others)
         yield message(
             "undeclared.decided",

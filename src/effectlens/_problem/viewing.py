@@ -36,7 +36,7 @@ def plan_view(
     inputs = _peer_columns(options.peers, table) if options.peers else [(model, used)]
     behind = _with_sources(tuple(dict.fromkeys(name for _, names in inputs for name in names)), derived)
     one_hots = _read_one_hot(table, _mapping(options.one_hot, "one_hot", "{name: columns}"), behind)
-    variables: dict[Label, Variable] = {name: own for own in one_hots for name in own.columns}
+    variables: dict[Label, Variable] = {name: one_hot for one_hot in one_hots for name in one_hot.columns}
     if both := [name for name in variables if name in derived]:
         raise InputError(f"{both[0]!r} is declared both as derived and as one of a set of dummies. Keep one.")
     plain = [name for name in behind if name not in derived and name not in variables]
@@ -112,7 +112,9 @@ def _read_derived(table: Table, given: Mapping[Any, Any], whole: bool) -> tuple[
         planned[name] = plan_derived(name, function, table, whole=whole)
         table = table.with_column(name, planned[name].of(table)) if is_new else table
     try:
-        order = list(TopologicalSorter({name: own.sources for name, own in planned.items()}).static_order())
+        order = list(
+            TopologicalSorter({name: column.sources for name, column in planned.items()}).static_order()
+        )
     except CycleError as error:
         raise InputError(
             f"The derived columns {listing(error.args[1][1:])} come from each other. Leave out the one that "
@@ -171,15 +173,17 @@ def _read_missing(
             name in plain and column(name).dtype.kind in "iuf" and (not whole or column(name).eq(code).any())
         )
 
-    own = {used[at]: code for model, used in inputs for at, code in declared_codes(model, len(used)).items()}
-    own = {name: code for name, code in own.items() if may_hold(name, code)}
+    of_models = {
+        used[at]: code for model, used in inputs for at, code in declared_codes(model, len(used)).items()
+    }
+    of_models = {name: code for name, code in of_models.items() if may_hold(name, code)}
     stated: dict[Label, Any]
     if isinstance(given, Real):
         stated = {name: given for name in plain if may_hold(name, given)}
     else:
         codes = _mapping(given, "missing", "{column: code}, or one code for all columns")
         stated = {table.names[table.position(key, "missing column")]: code for key, code in codes.items()}
-    own = {name: code for name, code in own.items() if stated.get(name, code) is not None}
+    of_models = {name: code for name, code in of_models.items() if stated.get(name, code) is not None}
     stated = {name: code for name, code in stated.items() if code is not None} | dict(spikes)
     for name, code in stated.items():
         if not isinstance(code, Real) or isinstance(code, bool) or np.isnan(float(code)):
@@ -188,13 +192,13 @@ def _read_missing(
             raise InputError(f"{name!r} holds no numbers, so {code} cannot stand for missing in it.")
     notes = [
         message("meaning.declared_code", feature=name, code=float(code))
-        for name, code in own.items()
+        for name, code in of_models.items()
         if name not in stated and column(name).eq(code).any()
     ]
     notes += [spike_note("spike_apart", name, code) for name, code in spikes.items()]
     notes += [
         message("meaning.code_and_gaps", feature=name, code=float(code))
         for name, code in stated.items()
-        if name in plain and own.get(name) != code and column(name).isna().any()
+        if name in plain and of_models.get(name) != code and column(name).isna().any()
     ]
-    return {name: Coded(name, code) for name, code in (own | stated).items()}, notes
+    return {name: Coded(name, code) for name, code in (of_models | stated).items()}, notes

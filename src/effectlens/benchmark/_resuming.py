@@ -34,11 +34,14 @@ class Checkpoints:
 
     def path(self, trial: Trial) -> Path:
         X, y = trial.scenario.sample(trial.seed, trial.rho)
-        models = [(own.label, own.unfitted(trial.scenario, X, trial.seed)) for own in trial.contenders]
+        models = [
+            (contender.label, contender.unfitted(trial.scenario, X, trial.seed))
+            for contender in trial.contenders
+        ]
         # Leaving out the list of rho lets a longer list reuse the runs of a shorter.
         scenario = {name: value for name, value in vars(trial.scenario).items() if name != "rho"}
         libraries = [__import__(name) for name in _LIBRARIES]
-        settings = (_own_source(), libraries, scenario, trial.rho, trial.seed, X, y, models)
+        settings = (_package_source(), libraries, scenario, trial.rho, trial.seed, X, y, models)
         try:
             digest = _CodeHasher().hash(settings)
         except (PicklingError, TypeError):
@@ -57,7 +60,7 @@ def saved_runs(path: Path) -> tuple[Run, ...] | None:
 
 
 @cache
-def _own_source() -> str:
+def _package_source() -> str:
     """A checkout changes without a new version number."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"))
     return joblib.hash([file.read_bytes() for file in files])

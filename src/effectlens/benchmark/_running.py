@@ -78,8 +78,8 @@ def run(
             if paths:
                 result(runs).save(paths[index])
             advance(1)
-    in_order = [own for index in range(len(trials)) for own in done[index]]
-    return result([own for contender in field for own in in_order if own.model == contender.label])
+    in_order = [run for index in range(len(trials)) for run in done[index]]
+    return result([run for contender in field for run in in_order if run.model == contender.label])
 
 
 def _scenario(scenario: Any, rho: Any, features: Any) -> Scenario:

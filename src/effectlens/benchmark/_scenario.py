@@ -77,7 +77,7 @@ class Scenario:
         if round(self.held_out * self.rows) >= self.rows:
             raise InputError(f"held_out={self.held_out} leaves none of the {self.rows} rows for training.")
         strengths: list[Any] = list(self.rho) if np.ndim(self.rho) else [self.rho]
-        if not all(_is_finite(own) and -1 < own < 1 for own in strengths):
+        if not all(_is_finite(strength) and -1 < strength < 1 for strength in strengths):
             raise InputError(f"Expected rho as a list of numbers between -1 and 1, got {self.rho!r:.60}.")
         object.__setattr__(self, "rho", tuple(dict.fromkeys(map(float, strengths))))
         for key in self.closed_forms:

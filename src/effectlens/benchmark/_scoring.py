@@ -30,7 +30,7 @@ def score(curve: Curve, true: Floats, column: pd.Series, scale: float) -> Score:
     rows = curve.count[used].astype(float) if of_levels else _row_shares(curve.x[used], column, clip=False)
     weights = rows if of_levels else np.ones(used.sum())
     estimate, true = (values - np.average(values[used], weights=weights) for values in (curve.estimate, true))
-    own, right = estimate[used], true[used]
+    drawn, right = estimate[used], true[used]
     true_importance = _deviation(right, rows)
     real = true_importance > max(_FLAT * scale, 1e-12)
     return Score(
@@ -39,14 +39,14 @@ def score(curve: Curve, true: Floats, column: pd.Series, scale: float) -> Score:
         real_effect=real,
         slope=None if of_levels else curve.slope(),
         true_slope=None if of_levels else replace(curve, estimate=true).slope(),
-        size=float((weights * own) @ right / (weights @ right**2)) if real else None,
-        rmse=_deviation(own - right, weights),
-        wrong_sign_share=_wrong_share(None if of_levels else curve.x[used], own, right) if real else None,
+        size=float((weights * drawn) @ right / (weights @ right**2)) if real else None,
+        rmse=_deviation(drawn - right, weights),
+        wrong_sign_share=_wrong_share(None if of_levels else curve.x[used], drawn, right) if real else None,
         coverage=_coverage(curve, estimate - true, known, used, column),
-        importance=_deviation(own, rows),
+        importance=_deviation(drawn, rows),
         true_importance=true_importance,
         x=curve.x[used],
-        estimate=own,
+        estimate=drawn,
         true=right,
     )
 
@@ -103,15 +103,15 @@ def ranked(scores: Sequence[Score]) -> list[Score]:
     """One method's scores for the features of a run, with their ranks by importance."""
     if len(scores) < 2:
         return list(scores)
-    found = np.array([own.importance for own in scores])
-    true = np.array([own.true_importance * own.real_effect for own in scores])
+    found = np.array([entry.importance for entry in scores])
+    true = np.array([entry.true_importance * entry.real_effect for entry in scores])
     swapped = (true[:, None] > _RANK_MARGIN * true) & (found[:, None] < found)
     return [
         replace(
-            own,
+            entry,
             rank=1 + int((found > found[index]).sum()),
             true_rank=1 + int((true > true[index]).sum()),
             rank_swap=bool(swapped[index].any() or swapped[:, index].any()),
         )
-        for index, own in enumerate(scores)
+        for index, entry in enumerate(scores)
     ]

@@ -33,8 +33,14 @@ class Trial:
     @property
     def is_built_in(self) -> bool:
         """Whether it runs none of the user's code, which may depend on the state of their process."""
-        own = self.scenario
-        parts = (own.draw, own.function, own.noise, *own.closed_forms.values(), *own.off_data.values())
+        scenario = self.scenario
+        parts = (
+            scenario.draw,
+            scenario.function,
+            scenario.noise,
+            *scenario.closed_forms.values(),
+            *scenario.off_data.values(),
+        )
         modules = (str(getattr(part, "__module__", "")) for part in parts if callable(part))
         named = all(isinstance(contender.source, str) for contender in self.contenders)
         return named and all(module.startswith("effectlens.") for module in modules)
@@ -90,11 +96,11 @@ def _runs(
             for curve in (swept if method == "pd" else found).curves
             if curve.method == method and len(curve.x)
         ]
-        own = [
+        unranked = [
             score(curve, truth.at(curve, found.curve(curve.feature, "ale").x), X[curve.feature], scale)
             for curve in curves
         ]
-        for curve, with_rank in zip(curves, ranked(own), strict=True):
+        for curve, with_rank in zip(curves, ranked(unranked), strict=True):
             scores[curve.feature][method] = with_rank
     correlations = _largest_correlations(X)
     return [
@@ -106,9 +112,9 @@ def _runs(
             correlation=correlations[feature],
             extrapolation=_exact_extrapolation(trial, feature, swept.curve(feature, "pd").x, X),
             diagnosis=diagnosis[feature],
-            scores=own_scores,
+            scores=of_feature,
         )
-        for feature, own_scores in scores.items()
+        for feature, of_feature in scores.items()
     ]
 
 

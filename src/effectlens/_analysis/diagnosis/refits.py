@@ -101,15 +101,15 @@ def _interval(values: Floats) -> tuple[Floats, Floats]:
 
 def summarise(curves: Mapping[str, tuple[Curve, ...]]) -> Refits:
     slopes = {
-        method: np.array([curve.slope() for curve in own])
-        for method, own in curves.items()
-        if own[0].kind != "category"
+        method: np.array([curve.slope() for curve in refitted])
+        for method, refitted in curves.items()
+        if refitted[0].kind != "category"
     }
     bands = {}
-    for method, own in curves.items():
-        estimates = np.array([curve.estimate for curve in own])
+    for method, refitted in curves.items():
+        estimates = np.array([curve.estimate for curve in refitted])
         # ALE is centred already.
-        level = estimates @ ratio(own[0].count, own[0].count.sum()) * (method == "pd")
+        level = estimates @ ratio(refitted[0].count, refitted[0].count.sum()) * (method == "pd")
         bands[method] = _interval(estimates - level[:, None])
     intervals = {method: _interval(values) for method, values in slopes.items()}
     return Refits(

@@ -46,16 +46,18 @@ class Swaps:
         copies = max(1, min(len(offsets), _STACKED_CELLS // (n * len(rows.table.names))))
         stacked = self._block.take(np.tile(np.arange(n), copies))
         self._pieces = [(part, stacked.take(part)) for part in block_slices(stacked, engine)]
-        own = np.concatenate([engine.predict(self._block.take(part)) for part in block_slices(rows, engine)])
-        self._own = own
-        self.variance: Floats = self._shares @ (own - self._shares @ own) ** 2
+        unchanged = np.concatenate(
+            [engine.predict(self._block.take(part)) for part in block_slices(rows, engine)]
+        )
+        self._unchanged = unchanged
+        self.variance: Floats = self._shares @ (unchanged - self._shares @ unchanged) ** 2
         # Anything smaller is the rounding of the predictions.
-        self.rounding: Floats = 8 * np.finfo(float).eps * np.abs(own).max(axis=0)
+        self.rounding: Floats = 8 * np.finfo(float).eps * np.abs(unchanged).max(axis=0)
 
     @property
     def size(self) -> int:
         """The numbers in one array."""
-        return self._partner.size * self._own.shape[1]
+        return self._partner.size * self._unchanged.shape[1]
 
     def _move(self, column: Column) -> Move:
         """Each row to its own value, exactly: any change in passing would count as an interaction."""
@@ -70,16 +72,16 @@ class Swaps:
         """How each row's prediction changes when it takes these columns from each partner."""
         moves = [self._move(column) for column in columns]
         donors, stacked = self._partner.ravel(), self._pieces[-1][0].stop
-        values = np.empty((len(donors), self._own.shape[1]))
+        values = np.empty((len(donors), self._unchanged.shape[1]))
         for first in range(0, len(donors), stacked):
             for part, block in self._pieces:
                 span = slice(first + part.start, first + part.stop)
                 if size := len(donors[span]):
-                    own: list[Move] = [replace(move, index=move.index[donors[span]]) for move in moves]
+                    swapped: list[Move] = [replace(move, index=move.index[donors[span]]) for move in moves]
                     values[span] = self._engine.predict(
-                        block if size == block.n_rows else block.take(slice(size)), own
+                        block if size == block.n_rows else block.take(slice(size)), swapped
                     )
-        return values.reshape(*self._partner.shape, self._own.shape[1]) - self._own
+        return values.reshape(*self._partner.shape, self._unchanged.shape[1]) - self._unchanged
 
     def returned(self, changes: Floats) -> Floats:
         """The same changes, listed under the row that gave its values."""

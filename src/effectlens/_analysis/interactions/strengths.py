@@ -60,8 +60,10 @@ def measure_interactions(study: Study) -> Interactions:
             return swaps.changes([columns[index]])
 
         traces = []
-        for column, own in zip(columns, ordered_map(changes, range(len(columns)), threads), strict=True):
-            left = swaps.with_the_rest(own)
+        for column, of_column in zip(
+            columns, ordered_map(changes, range(len(columns)), threads), strict=True
+        ):
+            left = swaps.with_the_rest(of_column)
             entries += _entries(study, (column,), swaps.variance_of_mean(left), swaps.variance)
             scaled = ratio(left, np.sqrt(swaps.variance)).ravel()
             traces.append(scaled[:_SCREENED_NUMBERS].astype(np.float32))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from effectlens._data.columns import CategoryColumn, Column, NumberColumn, ScalarColumn, TimeColumn
-from effectlens._data.grids import distinct, sorted_finite
+from effectlens._data.grids import distinct, quantile_edges, sorted_finite
 from effectlens._data.groups import describe_points
 from effectlens._messages import Message, message
 from effectlens._types import Bools, Floats, Ints
@@ -89,9 +89,7 @@ def cut_column(column: Column, points: Floats) -> Cells:
         )
     ordered = sorted_finite(points)
     values = distinct(ordered)
-    marks = values
-    if len(values) > _CELLS:
-        marks = distinct(ordered[np.arange(_CELLS + 1) * (len(ordered) - 1) // _CELLS])
+    marks = quantile_edges(ordered, _CELLS) if len(values) > _CELLS else values
     cuts = np.array([_plain_cut(column, low, high) for low, high in pairwise(marks.tolist())])
     # A value that many rows share may need a rule of its own.
     tied = marks[ordered.searchsorted(marks, "right") - ordered.searchsorted(marks) > len(ordered) / _CELLS]

@@ -85,7 +85,7 @@ def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None
                     split_features=tuple(cells.column.name for cells, _ in leaf.conditions.values()),
                     share=float(weight / weights.sum()),
                     spread_removed=_spread_removed(scaled, leaf.rows),
-                    curves=_own_curves(study, plan, leaf)
+                    curves=_region_curves(study, plan, leaf)
                     if leaf.conditions
                     else _curves(study, plan, bins, changes),
                 )
@@ -114,7 +114,7 @@ def _local_effects(study: Study, plans: Sequence[FeaturePlan]) -> Iterator[tuple
     for first in range(0, len(plans), at_once):
         for parts in zip(*of_features(plans[first : first + at_once]), strict=True):
             bins, changes = zip(*parts, strict=True)
-            yield np.concatenate(bins), [np.concatenate(own) for own in zip(*changes, strict=True)]
+            yield np.concatenate(bins), [np.concatenate(pieces) for pieces in zip(*changes, strict=True)]
 
 
 def _grow(search: SplitSearch, plan: FeaturePlan, changes: Changes, leaf: _Leaf, depth: int) -> list[_Leaf]:
@@ -134,12 +134,14 @@ def _curves(study: Study, plan: FeaturePlan, bins: Ints, changes: list[Floats]) 
     return tuple(ale.finish(crossing_gaps(study, ale, sums) if plan.is_category else sums, maker))
 
 
-def _own_curves(study: Study, plan: FeaturePlan, leaf: _Leaf) -> tuple[Curve, ...]:
+def _region_curves(study: Study, plan: FeaturePlan, leaf: _Leaf) -> tuple[Curve, ...]:
     """A region gets its own bins: a shared one may reach beyond its rows, where the model is unreliable."""
     study = study.on_rows(np.flatnonzero(leaf.rows))
     if not plan.is_category:
-        own = plan_feature(plan.column, study.rows, GridOptions(bins=region_bins(study.rows.n_rows)), None)
-        plan = own if len(own.edges) > 1 else replace(own, edges=plan.edges)
+        regional = plan_feature(
+            plan.column, study.rows, GridOptions(bins=region_bins(study.rows.n_rows)), None
+        )
+        plan = regional if len(regional.edges) > 1 else replace(regional, edges=plan.edges)
     curves = _curves(study, plan, *next(_local_effects(study, [plan])))
     return tuple(replace(curve, group=leaf.rule) for curve in curves)
 
@@ -149,10 +151,10 @@ def _spread_removed(changes: Changes, rows: Bools) -> float:
     if rows.all():
         return 0.0
 
-    def squares(own: Changes) -> Floats:
+    def squares(among: Changes) -> Floats:
         # Allowing for the mean of each step, which fits a small region better by chance alone.
-        count = np.bincount(own.steps)[own.steps]
-        return own.weights * (own.values**2).sum(axis=1) * ratio(count, count - 1)
+        count = np.bincount(among.steps)[among.steps]
+        return among.weights * (among.values**2).sum(axis=1) * ratio(count, count - 1)
 
     everyone = changes.where(np.ones_like(rows))
     before = squares(everyone)

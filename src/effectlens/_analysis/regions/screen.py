@@ -39,7 +39,9 @@ class Screen:
             # A scale of their own, so that small effects do not vanish in single precision.
             terms = ratio(terms, np.abs(terms).max(initial=0)).astype(np.float32)
             shape = (groups.max(initial=0) + 1, len(self._sides))
-            sums = [sparse.csr_array((own, (groups, rows)), shape) @ self._sides for own in terms.T]
+            sums = [
+                sparse.csr_array((of_output, (groups, rows)), shape) @ self._sides for of_output in terms.T
+            ]
             np.maximum.at(scores, self._owners, np.square(sums).sum(axis=(0, 1)))
         ranked = self._screened[np.argsort(-scores[self._screened], kind="stable")]
         dropped = set(ranked[_SEARCHED_COLUMNS + 1 :].tolist())

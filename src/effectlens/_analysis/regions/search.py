@@ -124,8 +124,8 @@ class SplitSearch:
         """The best split of the chosen rows, if it holds."""
         if not changes.n_steps:
             return None
-        own, total = changes.where(rows), float(changes.weights.sum())
-        stretches = _stretches(own)
+        inside, total = changes.where(rows), float(changes.weights.sum())
+        stretches = _stretches(inside)
 
         def search(among: Changes, least: float) -> Split | None:
             splits = [
@@ -137,22 +137,22 @@ class SplitSearch:
                 (split for split in splits if split.gain > 0), key=lambda split: split.gain, default=None
             )
 
-        if own.spread <= 1e-18 * total or (split := search(own, _LEAST_SHARE * total)) is None:
+        if inside.spread <= 1e-18 * total or (split := search(inside, _LEAST_SHARE * total)) is None:
             return None
-        contrast = _Contrast.of(own, split.lower_rows, stretches)
-        drift = np.sqrt(max(own.spread - split.gain, 0) * _walk_variance(own.n_steps))
+        contrast = _Contrast.of(inside, split.lower_rows, stretches)
+        drift = np.sqrt(max(inside.spread - split.gain, 0) * _walk_variance(inside.n_steps))
         needed = max(_LEAST_GAP * np.sqrt(total), _LEAST_GAP_TO_DRIFT * drift)
         if contrast.gap() < needed:
             return None
 
-        expected = np.zeros_like(own.values)
+        expected = np.zeros_like(inside.values)
         for fold in range(_FOLDS):
-            training, entries = changes.where(rows & (self._folds != fold)), self._folds[own.rows] == fold
+            training, entries = changes.where(rows & (self._folds != fold)), self._folds[inside.rows] == fold
             if found := search(training, _LEAST_SHARE * total * (1 - 1 / _FOLDS)):
-                difference = _Contrast.of(training, found.lower_rows, stretches).difference[own.steps]
-                expected[entries] = (difference * own.deviations(found.lower_rows)[:, None])[entries]
-        recurring, error = _recurrence(own, expected)
-        removed = 1 - replace(own, values=own.values - expected).spread / own.spread
+                difference = _Contrast.of(training, found.lower_rows, stretches).difference[inside.steps]
+                expected[entries] = (difference * inside.deviations(found.lower_rows)[:, None])[entries]
+        recurring, error = _recurrence(inside, expected)
+        removed = 1 - replace(inside, values=inside.values - expected).spread / inside.spread
         confirmed_gap = contrast.gap() * min(recurring - _MARGIN * error, 1)
         if recurring < _LEAST_Z * error or confirmed_gap < needed or removed <= 0:
             return None

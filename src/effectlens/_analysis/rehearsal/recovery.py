@@ -46,7 +46,7 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
     try:
         refitted = _refit(refitter, truth, plans, refits, progress)
     except ModelError:
-        if truth.targets.min() < 0 or any(own.link != "identity" for own in truth.fits):
+        if truth.targets.min() < 0 or any(fit.link != "identity" for fit in truth.fits):
             raise
         # A model of counts or prices may refuse the negative values that added noise can make.
         truth = simulated_truth(study, design, multiplicative=True)
@@ -63,10 +63,12 @@ def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
     explained = {output: truth.fit_of(index).explained for index, output in enumerate(true.outputs)}
     for output, share in explained.items():
         flat = tuple(dict.fromkeys(e.feature for e in entries if e.output == output and np.isnan(e.recovery)))
-        own = [message("benchmark.nothing_to_recover", features=flat)] if flat else []
-        own.append(message("benchmark.no_interactions", share=share))
+        of_output = [message("benchmark.nothing_to_recover", features=flat)] if flat else []
+        of_output.append(message("benchmark.no_interactions", share=share))
         notes += (
-            [message("verdicts.of_output", output=output, note=n) for n in own] if len(explained) > 1 else own
+            [message("verdicts.of_output", output=output, note=n) for n in of_output]
+            if len(explained) > 1
+            else of_output
         )
     return Rehearsal(
         entries=tuple(entries),
@@ -113,7 +115,9 @@ def _recoveries(
     for method in METHODS:
         right = true.curve(plan.name, method, output=output)
         curves = tuple(effects.curve(plan.name, method, output=output) for effects in refitted)
-        sizes = np.array([weighting.size(own.estimate, right.estimate) if real else np.nan for own in curves])
+        sizes = np.array(
+            [weighting.size(curve.estimate, right.estimate) if real else np.nan for curve in curves]
+        )
         entries.append(
             Recovery(
                 feature=plan.name,

@@ -119,8 +119,8 @@ def simulated_truth(study: Study, design: Design, *, multiplicative: bool = Fals
     targets[~known] = np.nan
     if quantity == "margin" or (quantity == "log-odds" and targets.shape[1] > 1 and classes is not None):
         raise InputError('The reference has no counterpart on this model\'s margin. Use scale="response".')
-    links = [_link(own[known], quantity, multiplicative) for own in targets.T]
-    fits = tuple(fit_additive(design, own, link) for own, link in zip(targets.T, links, strict=True))
+    links = [_link(target[known], quantity, multiplicative) for target in targets.T]
+    fits = tuple(fit_additive(design, target, link) for target, link in zip(targets.T, links, strict=True))
     return SimulatedTruth(study, np.flatnonzero(known), targets[known], classes, fits)
 
 

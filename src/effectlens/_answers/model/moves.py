@@ -45,7 +45,7 @@ def model_effects(
     expect_rows(study, cost)
     with charging(0 if study.is_in_memory or not is_limited(study) else cost):
         totals = iter(study.averaged.executor.reduce(work, study.engine, study.options.progress))
-    return [[cell_values(kind, *next(totals).values) for _ in own] for own in paths], None
+    return [[cell_values(kind, *next(totals).values) for _ in of_group] for of_group in paths], None
 
 
 def least_for_contrasts(study: Study, questions: Sequence[Question]) -> int:
@@ -71,7 +71,9 @@ class _Work:
         for paths, rows in zip(self.paths, group_rows(block), strict=True):
             totals = [np.zeros((2, path.n_cells, self.n_outputs)) for path in paths]
             layers = (
-                (own, total) for path, total in zip(paths, totals, strict=True) for own in path.layers(rows)
+                (layer, total)
+                for path, total in zip(paths, totals, strict=True)
+                for layer in path.layers(rows)
             )
             while batch := list(islice(layers, _LAYERS)):
                 self._add(batch, rows, engine)

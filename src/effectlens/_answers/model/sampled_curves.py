@@ -31,7 +31,7 @@ from effectlens._results.curve import Curve
 UNIT_ROWS = 50
 # Every row's own prediction is the best of covariates, and worth this share of the rows. With other
 # curves beside it, the marginal curve gets the second share.
-_OWN_SHARE, _MARGINAL_SHARE = 0.1, 0.2
+_PREDICTED_SHARE, _MARGINAL_SHARE = 0.1, 0.2
 
 
 def population_of(study: Study, rows: Block) -> Population:
@@ -60,7 +60,7 @@ def spend_on(
         allowance, before = max(min(allowance, most), least), engine.memo.missed
         expect_rows(study, allowance)
         spare = allowance - least
-        is_cheap = sum(own.block.n_rows for own in populations) <= _OWN_SHARE * spare
+        is_cheap = sum(population.block.n_rows for population in populations) <= _PREDICTED_SHARE * spare
         wanted = int(spare * (_MARGINAL_SHARE if tasks else 1)) if marginals else 0
         with progress_bar("Computing curves", allowance, study.options.progress) as advance:
             for population in populations:
@@ -73,14 +73,16 @@ def spend_on(
 class SampledCurves:
     def __init__(self, study: Study, estimators: Sequence[Estimator], maker: CurveMaker) -> None:
         self._study, self._population = study, population_of(study, study.rows)
-        self._tasks = [task for own in estimators for task in _tasks(own, self._population, maker)]
+        self._tasks = [
+            task for estimator in estimators for task in _tasks(estimator, self._population, maker)
+        ]
         self._marginals = [
             SampledMarginal(plan, self._population, maker)
-            for own in estimators
-            if isinstance(own, BinnedMeans) and needs_model(own)
-            for plan in own.plans
+            for estimator in estimators
+            if isinstance(estimator, BinnedMeans) and needs_model(estimator)
+            for plan in estimator.plans
         ]
-        thin = [own.strata.sample().rows for own in self._marginals]
+        thin = [task.strata.sample().rows for task in self._marginals]
         self._for_marginals = len(np.unique(np.concatenate(thin))) if thin else 0
         self.least = UNIT_ROWS + self._for_marginals + least_rows(self._tasks)
         for_gaps = sum(task.gap_cost for task in self._tasks if isinstance(task, SampledAle))
@@ -89,7 +91,7 @@ class SampledCurves:
     def compute(self, allowance: int) -> tuple[list[Curve], list[Message]]:
         study, population = self._study, self._population
         spend_on(study, self._tasks, [population], allowance, self.least, self._marginals)
-        marginal = [curve for own in self._marginals for curve in own.curves()]
+        marginal = [curve for task in self._marginals for curve in task.curves()]
         curves = [curve for task in self._tasks for curve in task.curves()]
         error = np.sqrt(relative_variances(curves or marginal, population).max(initial=0))
         notes = [message("budget.curves", budget=study.options.budget, error=float(error))]

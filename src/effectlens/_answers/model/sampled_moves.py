@@ -35,7 +35,7 @@ class SampledPaths:
             [_SampledPath(path, population, kind) for path in of_group]
             for of_group, population in zip(paths, self._populations, strict=True)
         ]
-        self._tasks = [task for own in self._by_group for task in own]
+        self._tasks = [task for of_group in self._by_group for task in of_group]
         self.least = UNIT_ROWS * len(groups) + least_rows(self._tasks)
 
     @property
@@ -50,8 +50,10 @@ class SampledPaths:
     def compute(self, allowance: int) -> tuple[list[list[Floats]], list[list[Floats]]]:
         """By group and path: cells x outputs, and the covariance of their errors, cells x cells x outputs."""
         spend_on(self._study, self._tasks, self._populations, allowance, self.least)
-        found = [[task.effects() for task in own] for own in self._by_group]
-        return [[own[0] for own in each] for each in found], [[own[1] for own in each] for each in found]
+        found = [[task.effects() for task in of_group] for of_group in self._by_group]
+        return [[found[0] for found in each] for each in found], [
+            [found[1] for found in each] for each in found
+        ]
 
 
 class _SampledPath:
@@ -76,7 +78,7 @@ class _SampledPath:
         block, self._terms = self._sample.block, []
         for layer in self._path.layers(block):
             before, after = (
-                engine.predict(block.take(layer.rows), own) for own in (layer.before, layer.after)
+                engine.predict(block.take(layer.rows), moves) for moves in (layer.before, layer.after)
             )
             terms = np.hstack(terms_of(self._kind, before, after))
             self._terms.append((layer, terms if layer.shares is None else terms * layer.shares[:, None]))
@@ -105,11 +107,11 @@ class _SampledPath:
         if not errors:
             return cell_values(self._kind, above, below), covariance
         rows, cells = (
-            np.concatenate([getattr(own, name) for own, _ in self._terms]) for name in ("rows", "cells")
+            np.concatenate([getattr(layer, name) for layer, _ in self._terms]) for name in ("rows", "cells")
         )
         of_above, of_below = np.split(np.concatenate(errors, axis=1), 2, axis=2)
         for linearised in of_above * on_above[cells] - of_below * on_below[cells]:
-            for output, own in enumerate(linearised.T):
-                by_row = sparse.csr_array((own, (rows, cells)), (len(self._sample.rows), n_cells))
+            for output, of_output in enumerate(linearised.T):
+                by_row = sparse.csr_array((of_output, (rows, cells)), (len(self._sample.rows), n_cells))
                 covariance[..., output] += (by_row.T @ by_row).toarray()
         return cell_values(self._kind, above, below), covariance

@@ -38,20 +38,22 @@ def find_dummies(sample: Sample, names: Sequence[Label], taken: set[Label]) -> l
         members = [name for name in by_prefix[prefix] if name in flags]
         if len(members) > 1 and _are_exclusive([flags[name] for name in members]):
             sets.append(members)
-            flags = {name: own for name, own in flags.items() if name not in members}
+            flags = {name: flag for name, flag in flags.items() if name not in members}
     sets += _by_values(flags)
     found = []
-    for members in sorted(sets, key=lambda own: names.index(own[0])):
+    for members in sorted(sets, key=lambda group: names.index(group[0])):
         prefix = max(set.intersection(*map(_prefixes, members)), key=len, default="")
         name = stem = prefix.rstrip("_[=.: -").removesuffix("[T") if sample.has_names else ""
         if not name or name in taken:
             name = next(
-                own for k in range(1, len(taken) + 2) if (own := f"{stem or 'category'}_{k}") not in taken
+                numbered
+                for k in range(1, len(taken) + 2)
+                if (numbered := f"{stem or 'category'}_{k}") not in taken
             )
         taken = taken | {name}
-        is_own = sum(str(other).startswith(prefix) for other in taken - {name}) == len(members)
-        covered = np.any([sample.whole(own) != 0 for own in members], axis=0).all()
-        found.append(Dummies(name, tuple(members), bool(covered), prefix if is_own and stem else ""))
+        is_exclusive = sum(str(other).startswith(prefix) for other in taken - {name}) == len(members)
+        covered = np.any([sample.whole(member) != 0 for member in members], axis=0).all()
+        found.append(Dummies(name, tuple(members), bool(covered), prefix if is_exclusive and stem else ""))
     return found
 
 
@@ -67,22 +69,26 @@ def _is_flag(sample: Sample, name: Label) -> bool:
 
 
 def _are_exclusive(flags: Sequence[Bools]) -> bool:
-    counts, n_rows = np.array([own.sum() for own in flags], dtype=float), len(flags[0])
+    counts, n_rows = np.array([flag.sum() for flag in flags], dtype=float), len(flags[0])
     expected = (counts.sum() ** 2 - counts @ counts) / 2 / n_rows
     return bool(expected >= _OVERLAPS_WITH_HINT and np.any(flags, axis=0).sum() == counts.sum())
 
 
 def _by_values(flags: dict[Label, Bools]) -> Iterator[list[Label]]:
     """Each set grows from its commonest column, and then sheds those that may have missed it by chance."""
-    bits = {name: int.from_bytes(np.packbits(own).tobytes()) for name, own in flags.items() if own.any()}
+    bits = {name: int.from_bytes(np.packbits(flag).tobytes()) for name, flag in flags.items() if flag.any()}
     counts, place = (
-        {name: own.bit_count() for name, own in bits.items()},
+        {name: pattern.bit_count() for name, pattern in bits.items()},
         dict(zip(flags, count(), strict=False)),
     )
     left, least = sorted(bits, key=lambda name: -counts[name]), _OVERLAPS + 2 * np.log(len(bits) + 1)
 
     def surely_of(members: list[Label]) -> list[Label]:
-        total, places, sure = sum(counts[own] for own in members), {place[own] for own in members}, []
+        total, places, sure = (
+            sum(counts[member] for member in members),
+            {place[member] for member in members},
+            [],
+        )
         for name in members:
             overlaps = -counts[name] * np.log1p(-(total - counts[name]) / len(flags[name]))
             is_next_to = len(members) > 2 and places & {place[name] - 1, place[name] + 1}

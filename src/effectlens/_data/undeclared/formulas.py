@@ -36,7 +36,7 @@ def of_one(source: Label, x: Floats, names: Sequence[Label], columns: Floats) ->
     shapes = {shape.format(word): function(x) for shape, function in _SHAPES.items()}
     # Through two values every shape is a line.
     shapes = dict(list(shapes.items())[: 1 if n_values < 3 else None])
-    terms = [term for term, own in shapes.items() if np.isfinite(own).all()]
+    terms = [term for term, values in shapes.items() if np.isfinite(values).all()]
     standard = _standard(columns)
     fits = 1 - (_standard(np.column_stack([shapes[term] for term in terms])).T @ standard) ** 2
     for place in np.flatnonzero(fits.min(axis=0) < _LEFT_OVER).tolist():
@@ -47,7 +47,7 @@ def of_one(source: Label, x: Floats, names: Sequence[Label], columns: Floats) ->
         for place in np.flatnonzero(1 - ((basis.T @ standard) ** 2).sum(axis=0) < _LEFT_OVER).tolist():
             for degree in (2, 3):
                 yield from _sums(
-                    names[place], columns[:, place], {own: shapes[own] for own in terms[:degree]}
+                    names[place], columns[:, place], {term: shapes[term] for term in terms[:degree]}
                 )
 
 
@@ -84,7 +84,7 @@ def sums(names: Sequence[Label], columns: Floats) -> Iterator[Guess]:
         # A total of three parts or more is derived from them, wherever it stands.
         added = np.flatnonzero(weights > 0)
         total = places[added[0]] if len(added) == 1 and len(weights) > 2 else places[-1]
-        parts = {written(names[own]): columns[:, own] for own in places if own != total}
+        parts = {written(names[place]): columns[:, place] for place in places if place != total}
         yield from _sums(names[total], columns[:, total], parts)
 
 
@@ -94,7 +94,9 @@ def powers(names: Sequence[Label], columns: Floats) -> Iterator[Guess]:
     for places, weights in _dependences(np.log(columns[:, positive])):
         *factors, last = positive[places]
         exponents = weights.round(1)
-        words = [f"{written(names[own])}^{power:g}" for own, power in zip(factors, exponents, strict=True)]
+        words = [
+            f"{written(names[place])}^{power:g}" for place, power in zip(factors, exponents, strict=True)
+        ]
         term = " * ".join(word.removesuffix("^1") for word in words)
         yield from _sums(
             names[last], columns[:, last], {term: (columns[:, factors] ** exponents).prod(axis=1)}
@@ -132,13 +134,15 @@ def _sums(name: Label, y: Floats, terms: Mapping[str, Floats]) -> Iterator[Guess
     error = np.abs(design @ weights - y).max()
     # Many weights of many digits would fit any smooth spectrum.
     for digits in (2, 4, 7, 12) if len(terms) <= 3 else (2,):
-        rounded = np.array([float(f"{own:.{digits}g}") for own in weights])
+        rounded = np.array([float(f"{weight:.{digits}g}") for weight in weights])
         rounded[np.abs(weights) * sizes < 10.0**-digits * y.std()] = 0
         if np.abs(design @ rounded - y).max() > 2 * error + 1e-9 * np.abs(y).max():
             continue
         words = [
-            f"{own:.12g} * {term}".removesuffix(" * ").removeprefix("1 * ").replace("-1 * ", "-", own == -1)
-            for own, term in zip(rounded.tolist(), (*terms, ""), strict=True)
-            if own
+            f"{weight:.12g} * {term}".removesuffix(" * ")
+            .removeprefix("1 * ")
+            .replace("-1 * ", "-", weight == -1)
+            for weight, term in zip(rounded.tolist(), (*terms, ""), strict=True)
+            if weight
         ]
         yield name, " + ".join(words).replace(" + -", " - ")

@@ -43,14 +43,14 @@ def find_relations(
         return []
     # An engineered column tends to be named after its source, or to come later.
     texts = [str(name) for name in search.names] if sample.has_names else []
-    ordered = sorted(search.names, key=lambda name: sum(own in str(name) for own in texts) > 1)
+    ordered = sorted(search.names, key=lambda name: sum(text in str(name) for text in texts) > 1)
     with np.errstate(all="ignore"):
         likely = search.likely_functions()
-        for source in (own for own in ordered if own in likely):
+        for source in (other for other in ordered if other in likely):
             search.formulas_of(source, likely[source])
         search.waves_of([*ordered, *spare])
         search.formulas_of_several()
-        for source in (own for own in ordered if own in likely):
+        for source in (other for other in ordered if other in likely):
             search.decided_by(source, likely[source])
     return list(search.found.values())
 
@@ -83,14 +83,16 @@ class _Search:
         """The source's known values, and the values and places of the columns that it could decide."""
         x = self._sample.few[source]
         rows = ~np.isnan(x)
-        is_open = [own != source and own not in self.found and own not in self._sources for own in self.names]
+        is_open = [
+            other != source and other not in self.found and other not in self._sources for other in self.names
+        ]
         places = np.flatnonzero(among & is_open & ~self._gaps[rows].any(axis=0) & (source not in self.found))
         return x[rows], self._few[np.ix_(rows, places)], places
 
     def formulas_of(self, source: Label, among: Bools) -> None:
         x, columns, places = self._open_beside(source, among & self._is_number)
         if source in self._sample.numbers and len(places):
-            self._confirm(formulas.of_one(source, x, [self.names[own] for own in places], columns))
+            self._confirm(formulas.of_one(source, x, [self.names[place] for place in places], columns))
 
     def waves_of(self, sources: Sequence[Label]) -> None:
         sizes = np.abs(np.nan_to_num(self._few))
@@ -99,7 +101,7 @@ class _Search:
         for source in sources if could_be.any() else ():
             x, columns, places = self._open_beside(source, could_be)
             if source in self._sample.numbers and len(x) and len(places) and np.ptp(x) > 2:
-                self._confirm(formulas.waves(source, x, [self.names[own] for own in places], columns))
+                self._confirm(formulas.waves(source, x, [self.names[place] for place in places], columns))
         left = [place for place in np.flatnonzero(could_be) if self.names[place] not in self.found]
         squares = self._few[:, left] ** 2
         means = np.nanmean(squares, axis=0)
@@ -160,7 +162,7 @@ class _Search:
             try:
                 expression = parse_expression(formula, list(series))
                 table = PandasTable(
-                    pd.DataFrame({own: series[own].array for own in (name, *expression.columns)})
+                    pd.DataFrame({column: series[column].array for column in (name, *expression.columns)})
                 )
                 plan_derived(name, expression, table).require_reproduced(table, rows)
             except InputError:

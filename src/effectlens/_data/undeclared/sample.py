@@ -20,12 +20,12 @@ class Sample:
         self.has_names = has_names
         self.series, self._whole = columns, dict[Label, Floats]()
         self.n_rows = len(next(iter(columns.values())))
-        self.numbers = {name for name, own in columns.items() if own.dtype.kind in "biuf"}
-        self.labels = {name for name, own in columns.items() if own.dtype.kind not in "biufMm"}
+        self.numbers = {name for name, column in columns.items() if column.dtype.kind in "biuf"}
+        self.labels = {name for name, column in columns.items() if column.dtype.kind not in "biufMm"}
         self.labels |= categorical & self.numbers
         # Even steps could fall in step with a table that repeats.
         self._rows = np.random.default_rng(0).choice(self.n_rows, min(self.n_rows, _MANY_ROWS), replace=False)
-        self.few = {name: _as_floats(own, self._rows[:_FEW_ROWS]) for name, own in columns.items()}
+        self.few = {name: _as_floats(column, self._rows[:_FEW_ROWS]) for name, column in columns.items()}
 
     def many(self, name: Label) -> Floats:
         return _as_floats(self.series[name], self._rows)

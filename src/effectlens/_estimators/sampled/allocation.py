@@ -30,12 +30,12 @@ class Task(Protocol):
 
 def least_rows(tasks: Sequence[Task]) -> int:
     """Of tasks that have not been run."""
-    return sum(int(own.taken @ own.cost) for task in tasks for own in task.strata)
+    return sum(int(strata.taken @ strata.cost) for task in tasks for strata in task.strata)
 
 
 def spend(tasks: Sequence[Task], engine: PredictEngine, rows: int, advance: Advance) -> None:
     """Grow the samples while the model gets at most `rows`, and leave the tasks with their predictions."""
-    memo, every = engine.memo, [own for task in tasks for own in task.strata]
+    memo, every = engine.memo, [strata for task in tasks for strata in task.strata]
     assert memo is not None
     limit = memo.missed + rows
 
@@ -45,11 +45,11 @@ def spend(tasks: Sequence[Task], engine: PredictEngine, rows: int, advance: Adva
             task.predict(engine)
             advance(memo.missed - before)
 
-    costs = np.array([max(own.emphasis @ own.cost, 1.0) for own in every])
+    costs = np.array([max(strata.emphasis @ strata.cost, 1.0) for strata in every])
     _grow(every, 1 / costs, _EVEN_SHARE * rows - least_rows(tasks))
     predict()
     variances = np.nan_to_num([variance for task in tasks for variance in task.variances()])
-    between_rows = variances / np.maximum([own.unsampled for own in every], 1e-300)
+    between_rows = variances / np.maximum([strata.unsampled for strata in every], 1e-300)
     # Neyman's allocation. What no error calls for still goes to the rest, in case the first rows missed one.
     rates = np.sqrt((between_rows + 1e-12) / costs)
     for _ in range(_MOST_ROUNDS):
@@ -62,8 +62,8 @@ def _grow(every: Sequence[Strata], rates: Floats, rows: float) -> bool:
     """Make the samples as large as `rows` more allow, in proportion to `rates`. Whether any grew."""
     if not every:
         return False
-    taken, count, cost = (np.concatenate([getattr(own, name) for own in every]) for name in _FIELDS)
-    wanted = np.concatenate([own.emphasis * rate for own, rate in zip(every, rates, strict=True)])
+    taken, count, cost = (np.concatenate([getattr(strata, name) for strata in every]) for name in _FIELDS)
+    wanted = np.concatenate([strata.emphasis * rate for strata, rate in zip(every, rates, strict=True)])
     low, high, best = -100.0, 100.0, taken
     for _ in range(40):
         middle = (low + high) / 2
@@ -72,8 +72,10 @@ def _grow(every: Sequence[Strata], rates: Floats, rows: float) -> bool:
             low, best = middle, sizes
         else:
             high = middle
-    for own, sizes in zip(every, np.split(best, np.cumsum([len(own.count) for own in every])), strict=False):
-        own.taken = sizes
+    for strata, sizes in zip(
+        every, np.split(best, np.cumsum([len(strata.count) for strata in every])), strict=False
+    ):
+        strata.taken = sizes
     return bool((best > taken).any())
 
 

@@ -56,7 +56,7 @@ class SampledAle:
     def curves(self) -> Iterator[Curve]:
         sample, widths = self._sample, self._widths[:, None]
         found = sample.estimate(self._values / widths[sample.codes], trend=self._trend)
-        variances = (sample.sums(own**2) * widths**2 for own in (found.deviations, found.errors))
+        variances = (sample.sums(terms**2) * widths**2 for terms in (found.deviations, found.errors))
         return _finished(self._finish, self.strata[0], found.mean * widths, *variances)
 
     def _finish(self, bins: Moments, of_sample: bool) -> Iterator[Curve]:
@@ -90,7 +90,7 @@ class SampledMarginal:
         strata, sample = self.strata, self._sample
         found = sample.estimate(self._values)
         variances = (
-            np.pad(sample.sums(own**2), ((0, 0), (0, 1))) for own in (found.deviations, found.errors)
+            np.pad(sample.sums(terms**2), ((0, 0), (0, 1))) for terms in (found.deviations, found.errors)
         )
         mean = np.hstack([found.mean, self._offsets])
         return _finished(self._finish, strata, mean, *variances)
@@ -117,7 +117,7 @@ def _finished(
 
     def curves(variance: Floats, of_sample: bool) -> Iterator[Curve]:
         flat = vars(strata.moments(mean, variance)).values()
-        moments = Moments(*(own.reshape(groups, len(own) // groups, own.shape[1]) for own in flat))
+        moments = Moments(*(field.reshape(groups, len(field) // groups, field.shape[1]) for field in flat))
         return finish(moments, of_sample)
 
     rows = ratio(strata.weight**2, strata.squared_weight)[:, None]

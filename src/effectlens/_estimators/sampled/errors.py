@@ -15,12 +15,12 @@ from effectlens._types import Floats
 def with_sampling(curve: Curve, whole: Floats, shape: Floats, population: Population) -> Curve:
     """`curve` has the errors that all the rows would leave. The sample adds one to it, one to its shape."""
     assert curve.std_error is not None
-    own = curve.std_error if curve.centered_error is None else curve.centered_error
+    of_rows = curve.std_error if curve.centered_error is None else curve.centered_error
     return replace(
         curve,
         std_error=np.hypot(curve.std_error, whole),
-        centered_error=None if curve.centered_error is None else np.hypot(own, shape),
-        budget_error=np.nan_to_num(np.hypot(shape, np.nan_to_num(own) * np.sqrt(1 - population.share))),
+        centered_error=None if curve.centered_error is None else np.hypot(of_rows, shape),
+        budget_error=np.nan_to_num(np.hypot(shape, np.nan_to_num(of_rows) * np.sqrt(1 - population.share))),
     )
 
 

@@ -37,7 +37,8 @@ class SampledPairAle:
     def curves(self) -> Iterator[Curve]:
         strata = self.strata[0]
         taken, count = (
-            own.reshape(len(self._coverage.count), -1).sum(axis=1) for own in (strata.taken, strata.count)
+            per_cell.reshape(len(self._coverage.count), -1).sum(axis=1)
+            for per_cell in (strata.taken, strata.count)
         )
         left_out = 1 - strata.population.share * taken / np.maximum(count, 1)
         curves = self._estimator.finish([self._sums], self._maker)

@@ -29,11 +29,11 @@ class Population:
         self.priority: Floats = (ranks + 1) / (block.n_rows + 1) / self.weights
         self.order: Ints = self.priority.argsort()
         # The rows whose own predictions are known, and those.
-        self.predicted, self._own = self.order[:0], np.empty((0, 0))
+        self.predicted, self._predictions = self.order[:0], np.empty((0, 0))
 
     def predict_first(self, count: int, engine: Engine) -> None:
         self.predicted = np.sort(self.order[:count])
-        self._own = engine.predict(self.block.take(self.predicted))
+        self._predictions = engine.predict(self.block.take(self.predicted))
 
     @property
     def is_predicted(self) -> bool:
@@ -42,15 +42,15 @@ class Population:
     @cached_property
     def unit(self) -> Floats:
         """By output, the SD of the predictions."""
-        return self._own.std(axis=0) + 1e-12 * np.abs(self._own).max(axis=0)
+        return self._predictions.std(axis=0) + 1e-12 * np.abs(self._predictions).max(axis=0)
 
     @cached_property
     def covariates(self) -> Floats:
         """Rows x covariates, centred and of about unit size."""
         found: list[Floats] = []
-        for own in self._own.T[: _OUTPUTS * self.is_predicted]:
+        for predicted in self._predictions.T[: _OUTPUTS * self.is_predicted]:
             # A probability moves most where it is near one half.
-            found += [_standardised(own), _standardised(_standardised(own) ** 2)]
+            found += [_standardised(predicted), _standardised(_standardised(predicted) ** 2)]
         most = min(MOST_COVARIATES, _COVARIATE_CELLS // self.block.n_rows)
         for column in self._columns:
             if len(found) < most:

@@ -34,9 +34,11 @@ class Strata:
         # By stratum, and then in the order of sampling.
         members = population.order[codes[population.order] >= 0]
         self._members = members[codes[members].argsort(kind="stable")].astype(np.int32)
-        weights, own = population.weights[members], codes[members]
-        self.count = np.bincount(own, minlength=size)
-        self.weight, self.squared_weight = (np.bincount(own, weights**k, size).astype(float) for k in (1, 2))
+        weights, of_members = population.weights[members], codes[members]
+        self.count = np.bincount(of_members, minlength=size)
+        self.weight, self.squared_weight = (
+            np.bincount(of_members, weights**k, size).astype(float) for k in (1, 2)
+        )
         self.taken = np.minimum(self.count, fewest)
         self.cost = np.broadcast_to(cost, size)
         self.emphasis = ratio(emphasis * (self.count > 0), np.sum(emphasis * (self.count > 0)))
@@ -55,7 +57,7 @@ class Strata:
     def moments(self, mean: Floats, variance: Floats) -> Moments:
         """As if every row had been predicted, and had given this mean and variance."""
         freedom = self.weight - ratio(self.squared_weight, self.weight)
-        counts = (own[:, None] for own in (self.count, self.weight, self.squared_weight))
+        counts = (total[:, None] for total in (self.count, self.weight, self.squared_weight))
         return Moments(*counts, mean, variance * freedom[:, None])  # type: ignore[call-arg, arg-type]
 
     def sample(self) -> "Sample":
@@ -65,10 +67,10 @@ class Strata:
         # A row would have been taken with any priority before that of the first one left out.
         is_partial, threshold = self.taken < self.count, np.full(size, np.inf)
         threshold[is_partial] = population.priority[self._members[(starts + self.taken)[is_partial]]]
-        own = population.weights[rows]
-        weights = np.maximum(own, 1 / threshold[codes])
+        given = population.weights[rows]
+        weights = np.maximum(given, 1 / threshold[codes])
         weights *= ratio(self.weight, np.bincount(codes, weights, size))[codes]
-        chances = np.where(is_partial[codes], np.minimum(own / weights, 1), 1.0)
+        chances = np.where(is_partial[codes], np.minimum(given / weights, 1), 1.0)
         return Sample(self, rows.astype(np.intp), codes, weights, chances)
 
 
@@ -155,4 +157,4 @@ def _ridge(design: Floats, values: Floats, of_mean: Floats) -> tuple[Floats, Flo
         left = (1 - of_mean - squares @ shrinkage).clip(1e-12)
         return directions @ slopes, (values - turned @ slopes) * ((of_mean < 1 - 1e-9) / left)[:, None]
 
-    return min(map(fit, _PENALTIES), key=lambda own: float(np.square(own[1]).sum()))
+    return min(map(fit, _PENALTIES), key=lambda candidate: float(np.square(candidate[1]).sum()))

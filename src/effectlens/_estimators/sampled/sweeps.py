@@ -64,34 +64,39 @@ class _SampledSweep:
 
     def predict(self, engine: PredictEngine) -> None:
         self.strata[0].taken = np.maximum(self.strata[0].taken, self.strata[-1].taken)
-        self._samples = [own.sample() for own in self.strata]
+        self._samples = [strata.sample() for strata in self.strata]
         points = (self._knots, np.arange(self._between.shape[0]))
-        self._values = [self._at(*own, engine) for own in zip(self._samples, points, strict=False)]
+        self._values = [
+            self._at(*sample_and_points, engine)
+            for sample_and_points in zip(self._samples, points, strict=False)
+        ]
 
     def _at(self, sample: Sample, points: Ints, engine: PredictEngine) -> Floats:
         """Rows x points x outputs."""
         places, n_rows = np.unravel_index(points, tuple(map(len, self._axes))), len(sample.rows)
-        moves = [Move(axis, np.tile(own, n_rows)) for axis, own in zip(self._axes, places, strict=True)]
+        moves = [Move(axis, np.tile(place, n_rows)) for axis, place in zip(self._axes, places, strict=True)]
         values = engine.predict_rows(sample.block, np.repeat(np.arange(n_rows), len(points)), moves)
         return values.reshape(n_rows, len(points), values.shape[1])
 
     def variances(self) -> list[float]:
         swept = self._swept()
         parts = (swept.of_knots[1], swept.of_detail[1])[: len(self.strata)]
-        return [float(ratio(ratio(own, self._population.unit**2).sum(), own.size)) for own in parts]
+        return [
+            float(ratio(ratio(variance, self._population.unit**2).sum(), variance.size)) for variance in parts
+        ]
 
     def _swept(self) -> _Swept:
         sample, values = self._samples[0], self._values[0]
         n_rows, n_knots, n_outputs = values.shape
         level = ratio(values.sum(axis=1), n_knots)
         # A row's level is far harder to foresee than its shape, so each has a regression of its own.
-        of_level = sample.estimate(level, extra=self._own_values())
+        of_level = sample.estimate(level, extra=self._at_given_values())
         of_shape = sample.estimate((values - level[:, None]).reshape(n_rows, n_knots * n_outputs))
         mean, deviations, errors = (
-            shape.reshape(len(shape), n_knots, n_outputs) + own[:, None]
-            for shape, own in zip(vars(of_shape).values(), vars(of_level).values(), strict=True)
+            shape.reshape(len(shape), n_knots, n_outputs) + of_row[:, None]
+            for shape, of_row in zip(vars(of_shape).values(), vars(of_level).values(), strict=True)
         )
-        between_rows, of_knots = (self._squares(sample, own, filled=True) for own in (deviations, errors))
+        between_rows, of_knots = (self._squares(sample, terms, filled=True) for terms in (deviations, errors))
         if len(self.strata) == 1:
             return _Swept(mean, between_rows, of_knots, (0 * mean, 0 * mean))
         return self._with_detail(_Swept(self._filled(mean), between_rows, of_knots, of_knots))
@@ -101,19 +106,19 @@ class _SampledSweep:
         detail = sample.estimate((values - self._filled(values[:, self._knots])).reshape(len(values), -1))
         deviations = sample.deviations(values.reshape(len(values), -1)).reshape(values.shape)
         of_detail = detail.deviations.reshape(values.shape)
-        own, fine, rest = (
+        spread, fine, rest = (
             self._squares(sample, part) for part in (deviations, of_detail, deviations - of_detail)
         )
         # The few rows' spread, corrected by how theirs at the knots compares with that of the many.
         whole, shape = (
-            own[k] * ratio(coarse.between_rows[k] + fine[k], rest[k] + fine[k], 1.0) for k in range(2)
+            spread[k] * ratio(coarse.between_rows[k] + fine[k], rest[k] + fine[k], 1.0) for k in range(2)
         )
         mean = coarse.mean + detail.mean.reshape(coarse.mean.shape)
         return _Swept(
             mean, (whole, shape), coarse.of_knots, self._squares(sample, detail.errors.reshape(values.shape))
         )
 
-    def _own_values(self) -> Floats | None:
+    def _at_given_values(self) -> Floats | None:
         """What a row's own values add to its prediction, the sweep takes out again."""
         if not self._population.is_predicted:
             return None
@@ -140,16 +145,16 @@ class _SampledSweep:
         for group in range(sums.shape[1]):
             rows = terms[sample.codes == group]
             for first in range(0, len(rows), size):
-                own = self._filled(rows[first : first + size]) if filled else rows[first : first + size]
-                level = ratio(own[:, : self._shown].sum(axis=1, keepdims=True), self._shown)
-                sums[:, group] += [np.square(part).sum(axis=0) for part in (own, own - level)]
+                batch = self._filled(rows[first : first + size]) if filled else rows[first : first + size]
+                level = ratio(batch[:, : self._shown].sum(axis=1, keepdims=True), self._shown)
+                sums[:, group] += [np.square(part).sum(axis=0) for part in (batch, batch - level)]
         return sums[0], sums[1]
 
     def _sums(self, swept: _Swept) -> tuple[Total, Total, Moments, Moments]:
         """What the exact estimators would have summed."""
         strata = self.strata[0]
-        spreads = (own[:, : self._shown].reshape(len(own), -1) for own in swept.between_rows)
-        raw, centred = (strata.moments(0 * own, own) for own in spreads)
+        spreads = (variance[:, : self._shown].reshape(len(variance), -1) for variance in swept.between_rows)
+        raw, centred = (strata.moments(0 * variance, variance) for variance in spreads)
         # A small group of a Dask frame may have no row in memory.
         weight = np.where(strata.count > 0, strata.weight, np.nan)
         totals = Total(np.stack([weight, strata.squared_weight]))
@@ -159,7 +164,9 @@ class _SampledSweep:
         errors = swept.errors()
         places = np.ndindex(len(swept.mean), methods, swept.mean.shape[2])
         for curve, (group, _, output) in zip(curves, places, strict=True):
-            whole, shape = (own[group, : self._shown, output].reshape(curve.count.shape) for own in errors)
+            whole, shape = (
+                error[group, : self._shown, output].reshape(curve.count.shape) for error in errors
+            )
             yield with_sampling(curve, whole, whole if curve.is_pair else shape, self._population)
 
 
