@@ -183,3 +183,24 @@ def test_no_contrast_or_sentence_runs_across_a_spike():
     assert el.effects(model, X, ["age"]).curve("age", "ale").x.min() > 20
     real = el.contrasts(model, X, at={"age": [-999, 30]}, missing={"age": None})
     assert real.contrast("age").model == pytest.approx(20, abs=1)
+
+
+@pytest.mark.parametrize("partitions", [None, 3])
+def test_a_reports_hidden_variables_are_the_declared_ones_on_the_same_weighted_rows(partitions):
+    import dask.dataframe as dd
+
+    rng = np.random.default_rng(0)
+    X = pd.get_dummies(
+        pd.DataFrame({"a": rng.normal(size=600), "k": rng.choice(list("uvw"), 600)}), dtype=int
+    )
+    X = X.assign(square=X["a"] ** 2, z=rng.normal(size=600))
+
+    def model(X):
+        return X["a"] * X["z"] + X["square"] + X["k_v"] * X["z"] + X["k_w"]
+
+    options = {"y": (model(X) + rng.normal(size=600)).to_numpy(), "sample_weight": np.exp(X["z"].to_numpy())}
+    report = el.report(model, dd.from_pandas(X, partitions) if partitions else X, **options)
+    declared = el.contrasts(model, X, "k", one_hot={"k": ["k_u", "k_v", "k_w"]}, **options).entries
+    hidden = [c for c in report.joint_contrasts.entries if c.feature.members[0] == "k"]
+    assert [c.model for c in hidden] == pytest.approx([c.model for c in declared])
+    assert not [note for note in report.notes if getattr(note, "key", "") == "report.part_failed"]
