@@ -48,21 +48,26 @@ def notes_on(answers: Answers) -> Iterator[Message]:
     fitted = [own for group in answers.data for own in group if isinstance(own, OutputEstimates)]
     if wild := sum(own.residuals.wild.values for own in fitted):
         yield message("contrasts.wild_targets", rows=wild)
-    separated = {
-        answers.study.predictor.outputs[output]: None
-        for group in answers.data
-        for output, own in enumerate(group)
-        if isinstance(own, OutputEstimates) and own.fit.is_separated
-    }
-    if fitted and (restating := _restating_target(answers)):
-        yield message("contrasts.gives_target", columns=restating)
-    elif separated:
-        yield message("contrasts.separated", outputs=tuple(separated))
+    yield from target_cautions(answers)
     for output in range(len(answers.study.predictor.outputs)):
         if (finding := independence(answers, output)).status == "warning":
             assert isinstance(finding.message, Message)
             yield finding.message
             return
+
+
+def target_cautions(answers: Answers) -> Iterator[Message]:
+    """Where the columns give the target away."""
+    fitted = [
+        (name, found.fit)
+        for group in answers.data
+        for name, found in zip(answers.study.predictor.outputs, group, strict=True)
+        if isinstance(found, OutputEstimates)
+    ]
+    if fitted and (restating := _restating_target(answers)):
+        yield message("contrasts.gives_target", columns=restating)
+    elif separated := dict.fromkeys(name for name, fit in fitted if fit.is_separated):
+        yield message("contrasts.separated", outputs=tuple(separated))
 
 
 def _restating_target(answers: Answers) -> tuple[Label, ...]:
