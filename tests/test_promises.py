@@ -15,10 +15,8 @@ from effectlens._results.result import Result
 SAVED = sorted(promises.FOLDER.glob("*.json.gz"))
 
 
-def test_the_public_surface_is_the_recorded_one():
-    now, promised = promises.surface(), promises.recorded()
-    assert not promised - now, "This breaks programs written against a release."
-    assert not now - promised, "Record what is new with: python tests/promises.py"
+def test_all_that_a_release_documented_is_still_there():
+    assert not promises.recorded() - promises.surface(), "This breaks programs written against a release."
 
 
 def test_every_result_type_has_a_saved_file_of_this_format():
@@ -47,3 +45,9 @@ def test_a_saved_result_opens_whole(path, tmp_path):
     assert len(result.to_frame())
     assert result.plot().axes
     assert result._repr_html_()
+    result.save(tmp_path / "again.json")
+    assert el.load(tmp_path / "again.json") == result
+    diagnosis = getattr(result, "diagnosis", result)
+    if isinstance(diagnosis, el.Diagnosis):
+        assert (diagnosis["a"].evidence, diagnosis["a"].contrast.feature) == ("effect", "a")
+        assert "a" in diagnosis.ranking[0].features

@@ -6,6 +6,7 @@ from effectlens._api.contrasts import contrasts
 from effectlens._api.diagnose import diagnose
 from effectlens._api.effects import effects
 from effectlens._api.interactions import interactions
+from effectlens._api.loading import load
 from effectlens._api.regions import regions
 from effectlens._api.report import report
 from effectlens._api.together import together
@@ -26,7 +27,6 @@ from effectlens._results.effects import Distribution, Effects
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._results.regions import Region, Regions
 from effectlens._results.report import Report
-from effectlens._results.result import load
 from effectlens._results.score import ModelScore
 from effectlens._results.what_if import WhatIf
 from effectlens._version import __version__

@@ -6,9 +6,11 @@ import pytest
 from datasets import correlated, product, small_setup, unit_square
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from page_reading import files, first_screen, words
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import effectlens as el
+from effectlens._cli.destination import explained
 
 N = 3000
 
@@ -95,6 +97,55 @@ def test_the_verdict_follows_the_size(factor, verdict):
     assert (entry.verdict, entry.size) == (verdict, pytest.approx(factor, rel=0.06))
 
 
+@pytest.mark.parametrize(
+    ("in_model", "in_data", "noise", "expected"),
+    [
+        (1, 1, 0.3, ("effect", "agrees", "reliable")),
+        # The same number, in rows too noisy to confirm it.
+        (1, 1, 9, ("effect", "unknown", "direction_only")),
+        # Within the tolerance, but far outside a narrow interval.
+        (0.85, 1, 0.3, ("effect", "same_direction", "direction_only")),
+        (-1, 1, 0.3, ("effect", "differs", "unreliable")),
+        (0, 1, 0.3, ("effect", "differs", "unreliable")),
+        (0, 0, 0.3, ("none", "agrees", "no_effect")),
+        (1, 0, 0.3, ("none", "differs", "unreliable")),
+        (0, 0, 9, ("unclear", "unknown", "unreliable")),
+    ],
+)
+def test_evidence_and_agreement_part_the_data_from_the_model(in_model, in_data, noise, expected):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-2, 2, (1500, 2)), columns=["a", "b"])
+    errors = rng.normal(0, noise, len(X))
+    y = in_data * X["a"] + X["b"] + errors - LinearRegression().fit(X, errors).predict(X)
+    diagnosis = el.diagnose(lambda rows: in_model * rows["a"] + rows["b"], X, "a", y=y)
+    entry, (ranked,) = diagnosis["a"], diagnosis.ranking
+    assert (entry.evidence, entry.agreement, entry.verdict) == expected
+    assert (ranked.evidence, ranked.agreement) == expected[:2]
+
+
+@pytest.mark.parametrize("scatter", [0, 0.3])
+def test_a_member_is_never_no_effect_when_its_group_has_one(scatter):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"minutes": rng.normal(size=N), "other": rng.normal(size=N)})
+    X["charge"] = X["minutes"] + scatter * rng.normal(size=N)
+    diagnosis = el.diagnose(lambda rows: rows["charge"], X, y=X["charge"] + rng.normal(0, 0.2, N))
+    assert (diagnosis["minutes"].evidence, diagnosis["minutes"].verdict) == ("unclear", "unreliable")
+    assert diagnosis["other"].verdict == "no_effect"
+    (joint,) = (entry for entry in diagnosis.ranking if len(entry.features) == 2)
+    assert (joint.evidence, joint.agreement) == ("effect", "agrees")
+
+
+def test_a_verdict_without_the_data_says_so_wherever_it_is_shown():
+    X, _ = correlated(0, seed=0, n=300)
+    report = el.report(lambda rows: rows["x1"], X, "x1")
+    entry, page = report.diagnosis["x1"], report.to_html()
+    assert (entry.evidence, entry.agreement, entry.verdict) == ("unclear", "unknown", "reliable")
+    shown = [repr(report), repr(entry), explained(entry), words(page).partition("verdict on")[2][:60]]
+    shown += [files(page)["effects.csv"].to_csv(), report.to_frame().to_csv()]
+    assert all("model only" in text for text in shown)
+    assert "model only" in first_screen(page) and "Unclear" not in first_screen(page).partition("Check")[2]
+
+
 def test_an_effect_that_the_data_lack_is_unreliable():
     X, y = correlated(0, seed=0, n=N)
     assert el.diagnose(lambda X: X["x1"] - 2 * X["x2"] + X["z2"], X, y=y)["z2"].verdict == "unreliable"
@@ -140,7 +191,7 @@ def test_several_classes_get_a_verdict_each():
         < diagnosis.feature("x2", output="low").slopes["pd"]
     )
     assert diagnosis["z1"].verdict == "no_effect"
-    noise = [diagnosis.feature(name, output=own) for name in ("z1", "z2", "z3") for own in ("low", "top")]
+    noise = [diagnosis.feature(name, output=band) for name in ("z1", "z2", "z3") for band in ("low", "top")]
     assert {entry.verdict for entry in noise} == {"no_effect"}
 
 

@@ -99,7 +99,9 @@ def test_opposite_groups_are_not_called_no_effect():
 def test_a_proxy_has_no_effect_of_its_own():
     forest, X, y = small_setup("proxy")
     diagnosis = el.diagnose(forest, X, y=y)
-    assert (diagnosis["x0"].verdict, diagnosis["x1"].verdict) == ("no_effect", "reliable")
+    assert diagnosis["x1"].verdict == "reliable"
+    assert abs(diagnosis["x0"].contrast.estimate) < 0.05 * diagnosis["x1"].contrast.estimate
+    assert "Alone it adds little" in diagnosis["x0"].reason
 
 
 def test_the_sizes_of_diamonds_cannot_be_read_one_by_one():

@@ -177,7 +177,7 @@ def _without_own_trend(noise, column):
 @pytest.mark.parametrize(
     ("in_model", "standard_errors", "verdict", "reason"),
     [
-        (0.08, 3.8, "direction_only", "size_uncertain"),
+        (0.08, 3.8, "direction_only", "size_unconfirmed"),
         (0.13, 1.0, "unreliable", "not_in_data"),
         (0.03, 1.5, "no_effect", "flat"),
     ],

@@ -69,7 +69,7 @@ def test_links_lead_somewhere_and_verdicts_are_words(visit, plant_page):
     ids = page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
     links = page.eval_on_selector_all("a:not([download])", "all => all.map(link => link.hash.slice(1))")
     assert len(ids) == len(set(ids)) and set(links) <= set(ids)
-    assert {"Model agrees", "It depends"} < set(page.locator("#ranking .badge").all_inner_texts())
+    assert {"Model agrees", "Unclear"} < set(page.locator("#ranking .badge").all_inner_texts())
     assert page.locator(".plot > svg:not([aria-label])").count() == 0
 
 

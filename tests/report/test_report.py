@@ -25,8 +25,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 import effectlens as el
 from effectlens._analysis.score import measure
+from effectlens._judgement import highlights
 from effectlens._messages import catalogue
-from effectlens._results import highlights
 from effectlens._results.score import is_weak
 
 
@@ -42,7 +42,7 @@ def test_the_first_screen_answers_with_numbers(plant_report, plant_page):
     start, end, low, high = map(number, re.search(told, screen).groups())
     assert low - 0.1 <= 3 * (end - start) <= high + 0.1
     assert re.search(r"When grade is \w+ rather than \w+, output is \w+ by (2\.0|1\.9)", screen)
-    assert "the effect depends strongly on line" in screen and "No clear effect: dust." in screen
+    assert "the effect depends strongly on line" in screen and "Little or no effect: dust." in screen
     assert re.search(
         r"line = A: As tilt goes [^(]* rises by .* line = B: As tilt goes [^(]* falls by", screen
     )
@@ -85,7 +85,9 @@ def test_a_large_effect_of_being_missing_is_put_in_words(loans):
 def test_chart_table_and_file_show_the_same_numbers_in_points(loans):
     X, report, page = loans
     sheet, curve = files(page)["years.csv"], report.diagnosis.effects.curve("years", "reference")
-    estimate, error = (np.interp(sheet["years"], curve.x, own) for own in (curve.estimate, curve.std_error))
+    estimate, error = (
+        np.interp(sheet["years"], curve.x, values) for values in (curve.estimate, curve.std_error)
+    )
     assert list(sheet["Data"]) == pytest.approx(100 * estimate)
     assert list(sheet["Data, upper 95%"] - sheet["Data"]) == pytest.approx(196 * error, rel=1e-3)
     assert list(sheet["Rows"]) == [(X["years"] == value).sum() for value in sheet["years"]]
@@ -107,29 +109,25 @@ def test_levels_are_drawn_from_their_contrasts_in_calendar_order(loans):
     assert [name[:3] for name in sheet["day"]] == ["Mon", "Wed", "Fri", "Sun"]
     every = files(page)["effects.csv"]
     contrasts = report.diagnosis.contrasts.entries
-    assert sorted(every["Data"]) == pytest.approx(sorted(100 * own.estimate for own in contrasts))
+    assert sorted(every["Data"]) == pytest.approx(sorted(100 * entry.estimate for entry in contrasts))
     assert sorted(sheet["Data"]) == pytest.approx(sorted([0, *every["Data"][every["Feature"] == "day"]]))
 
 
 def test_an_interval_that_leaves_the_ranking_is_marked(loans):
     _, report, _ = loans
     entries = [
-        replace(own, lower=-9.0) if own.feature == "years" else own
-        for own in report.diagnosis.contrasts.entries
-    ]
-    features = [
-        replace(own, contrast=replace(own.contrast, lower=-9.0)) if own.feature == "years" else own
-        for own in report.diagnosis.entries
+        replace(entry, lower=-9.0) if entry.feature == "years" else entry
+        for entry in report.diagnosis.contrasts.entries
     ]
     contrasts = replace(report.diagnosis.contrasts, entries=tuple(entries))
-    diagnosis = replace(report.diagnosis, entries=tuple(features), contrasts=contrasts)
+    diagnosis = replace(report.diagnosis, contrasts=contrasts)
     assert replace(report, diagnosis=diagnosis).to_html().count('<i class="interval cut-low"') == 1
 
 
 def test_groups_are_named_and_get_intervals(plant_report, plant_page):
     for group, slope in (("A", 4), ("B", -4)):
-        own = plant_report.group_contrasts.contrast("tilt", group=group)
-        assert own.estimate == pytest.approx(slope * (own.end - own.start), abs=4 * own.std_error)
+        found = plant_report.group_contrasts.contrast("tilt", group=group)
+        assert found.estimate == pytest.approx(slope * (found.end - found.start), abs=4 * found.std_error)
     assert set(files(plant_page)["tilt-groups.csv"]["Group"]) == {"line = A", "line = B"}
     assert "the effect depends strongly on tilt" in words(section(plant_page, "line"))
 

@@ -1,7 +1,6 @@
 """Every number and direction in a sentence is the result's, and no sentence contradicts its badge."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,11 +10,12 @@ from hypothesis import strategies as st
 from page_reading import NUMBER, is_rounded, number
 
 import effectlens as el
+from effectlens._judgement.highlights import ranking
 from effectlens._messages import LANGUAGES
 from effectlens._report.sentences import Narrator
 from effectlens._report.summary import key_points, lines_of
-from effectlens._report.wording import Name, as_markup, as_text, say, size_text, value_texts
-from effectlens._results.highlights import ranking
+from effectlens._report.wording import Name, as_markup, as_text, say, size_text
+from effectlens._results.formatting import value_texts
 
 LINE = np.linspace(0, 10, 401)
 SHAPES = (
@@ -52,7 +52,7 @@ def drawn_table(seed):
         classes_ = np.array([0, 1])
 
         def predict_proba(self, rows):
-            return np.stack([1 - (own := mean(rows, sizes * faults)), own], axis=1)
+            return np.stack([1 - (chance := mean(rows, sizes * faults)), chance], axis=1)
 
     y = (rng.random(n) < mean(X, sizes)) * 1 if is_chance else mean(X, sizes) + rng.normal(0, 0.3 * scale, n)
     model = Classifier() if is_chance else lambda rows: mean(rows, sizes * faults)
@@ -82,27 +82,27 @@ def check_sentence(sentence, contrast, factor, X):
 
 
 def check_badge(line, sentence, factor):
-    contrast, entry = line.contrast, line.effect.entry
-    verdict = None if entry is None or contrast.move == "missing" else entry.verdict
-    assert ("The model agrees" in sentence) == (
-        line.standing == "agrees" and contrast.lower <= contrast.model <= contrast.upper
-    )
-    if "within that range" in sentence or "comes close" in sentence:
-        assert ("comes close" not in sentence) == (contrast.lower <= contrast.model <= contrast.upper)
+    """Each badge against the words of its key."""
+    contrast, entry = line.effect.lead, line.effect.entry
     if contrast.estimate is None:
-        assert line.standing in ("unchecked", "shaky", "small", "varies")
+        assert line.badge == "unclear"
         return
-    covers_zero = contrast.lower <= 0 <= contrast.upper
-    if line.standing != "varies":
-        assert covers_zero == (line.standing in ("unclear", "uncertain"))
-    if line.standing == "agrees":
-        assert verdict in ("reliable", None)
-        assert (
-            contrast.lower <= contrast.model <= contrast.upper
-            or abs(contrast.model / contrast.estimate - 1) <= 0.2
-        )
-    if line.standing == "roughly":
-        assert contrast.model * contrast.estimate > 0 and verdict != "unreliable"
+    is_inside = contrast.lower <= contrast.model <= contrast.upper
+    is_near = is_inside or abs(contrast.model / contrast.estimate - 1) <= 0.1
+    assert ("The model agrees" in sentence) == (
+        line.badge == "agrees" and is_inside and contrast.lower * contrast.upper > 0
+    )
+    if line.badge == "agrees":
+        assert is_near
+    if line.badge == "same_direction":
+        assert contrast.model * contrast.estimate > 0 and not is_near
+    if entry is not None and entry.verdict != "unreliable":
+        allowed = {
+            "reliable": ["agrees"],
+            "direction_only": ["agrees", "same_direction"],
+            "no_effect": ["none"],
+        }
+        assert line.badge in allowed[entry.verdict]
     if told := re.search(f"(?:(larger|smaller) effect:|close, with|model's|gives) ({NUMBER})", sentence):
         assert is_rounded(told[2], factor * (contrast.model if told[2][0] in "+−" else abs(contrast.model)))
         assert told[1] is None or (told[1] == "larger") == (abs(contrast.model) > abs(contrast.estimate))
@@ -111,22 +111,22 @@ def check_badge(line, sentence, factor):
 def check_summary(diagnosis, narrator, lines):
     """Each feature is either told or listed once, and a list agrees with the badges."""
     report = el.Report(diagnosis=diagnosis, model_name="", rows_given=0, versions={})
-    points = list(key_points(report, narrator, lines))
+    points = list(key_points(report, narrator, [line.effect for line in lines]))
     told = {name for point in points if point.about for name in point.about.names}
-    lists = [as_text(own, "en") for point in points if not point.about for own in point.sentences]
-    badges = {
-        "Smaller effects": ("agrees", "roughly", "differs", "unchecked"),
-        "Slight at most": ("small",),
-        "No clear effect": ("unclear",),
-        "Too uncertain to call": ("varies", "uncertain", "tentative", "shaky"),
+    lists = [as_text(one, "en") for point in points if not point.about for one in point.sentences]
+    evidence = {
+        "Smaller effects": "effect",
+        "Little or no effect": "none",
+        "Too uncertain to call": "unclear",
     }
     listed = [
-        (own.split(":")[0], name) for own in lists for name in re.findall(r"\b(?:a|b|kind|twin)\b", own)
+        (one.split(":")[0], name) for one in lists for name in re.findall(r"\b(?:a|b|kind|twin)\b", one)
     ]
     for heading, name in listed:
-        assert next(line for line in lines if name in line.effect.names).standing in badges[heading]
+        effect = next(line.effect for line in lines if name in line.effect.names)
+        assert effect.evidence == evidence[heading] or effect.lead.estimate is None
     if lists == ["No feature stands out in these rows."]:
-        assert {line.standing for line in lines} <= {"small", "unclear"}
+        assert {line.badge for line in lines} <= {"none", "unclear"}
     else:
         assert sorted([*told, *(name for _, name in listed)]) == sorted(diagnosis)
 
@@ -138,11 +138,9 @@ def test_sentences_are_recomputed_from_the_result(seed):
     factor = 100 if diagnosis.effects.quantity == "probability" else 1
     english, japanese = (Narrator(diagnosis, language) for language in LANGUAGES)
     (effects,) = ranking(diagnosis).values()
-    results = {(own.feature, own.move, own.start, own.end): own for own in diagnosis.contrasts.entries}
     for effect in effects:
         for contrast in effect.contrasts:
-            result = results[contrast.feature, contrast.move, contrast.start, contrast.end]
-            assert replace(contrast, model=result.model) == result
+            assert contrast in diagnosis.contrasts.entries
             sentence = as_text(english.contrast(contrast), "en")
             check_sentence(sentence, contrast, factor, X)
             translated = as_text(japanese.contrast(contrast), "ja")
@@ -150,7 +148,7 @@ def test_sentences_are_recomputed_from_the_result(seed):
             assert bool(re.search("上が|高く", translated)) == bool(re.search("rises|higher", sentence))
     lines = lines_of(english, effects)
     for line in lines:
-        check_badge(line, as_text(english.answer(line.effect, line.contrast), "en"), factor)
+        check_badge(line, as_text(english.answer(line.effect), "en"), factor)
     check_summary(diagnosis, english, lines)
     clear = [abs(line.figures.estimate) for line in lines if line.figures.lower * line.figures.upper > 0]
     assert (

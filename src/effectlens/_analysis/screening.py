@@ -163,7 +163,7 @@ class _Screen:
         groups: Any = contrast.group if is_pair else [contrast.group]
         if contrast.move == "missing":
             counted = (self._numbers(column.name, group) for group in groups)
-            return all(min(own.missing, own.rows.sum()) >= FEWEST_ROWS for own in counted)
+            return all(min(backing.missing, backing.rows.sum()) >= FEWEST_ROWS for backing in counted)
         ends = (contrast.start, contrast.end)
         x = ends if column.kind == "category" else pd.Index(ends).to_numpy()
         return all(self._holds(column, x, group).all() for group in groups)

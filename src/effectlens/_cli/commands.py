@@ -150,7 +150,7 @@ def diagnose(
     )
     failing = () if fail_on is None else _FAILING_ORDER[_FAILING_ORDER.index(fail_on) :]
     outcomes = ((entry.feature, {entry.verdict, *entry.warnings}) for entry in result.entries)
-    if failed := dict.fromkeys(feature for feature, own in outcomes if own.intersection(failing)):
+    if failed := dict.fromkeys(feature for feature, found in outcomes if found.intersection(failing)):
         tell(f"--fail-on {fail_on} is met by {listing(failed)}.")
     return 1 if failed else 0
 

@@ -56,7 +56,7 @@ def as_table(result: "Result") -> str:
 def explained(entry: "FeatureDiagnosis") -> str:
     """The verdict, its reason, and the checks that fired."""
     fired = [f"- {f.code}: {with_flags(f.message)}" for f in entry.findings if f.status == "warning"]
-    return "\n".join([f"{entry.feature}: {entry.verdict}. {with_flags(entry.reason)}", *fired])
+    return "\n".join([f"{entry.feature}: {entry._label}. {with_flags(entry.reason)}", *fired])
 
 
 def violations(diagnosis: "Diagnosis") -> list[str]:

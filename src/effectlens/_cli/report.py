@@ -62,7 +62,7 @@ def report(
         job,
         destination,
         data_name=None if data.source in (None, "-") else repaired(Path(str(data.source)).name),
-        own_model=data.model is None,
+        fitted_here=data.model is None,
         features=job.features(features) or None,
         by=job.groups(by, by_edges),
         refits=refits,
@@ -86,11 +86,11 @@ def demo(destination: str, language: str) -> None:
     frame = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=_DIABETES_NAMES)
     frame["sex"] = frame["sex"].astype(int).astype("category")
     job = Job(prepare_dataset(frame, target="progression", task="regression"), StudyOptions())
-    _publish(job, destination, data_name="diabetes (scikit-learn)", own_model=True, language=language)
+    _publish(job, destination, data_name="diabetes (scikit-learn)", fitted_here=True, language=language)
 
 
 def _publish(
-    job: "Job", destination: str, *, data_name: str | None, own_model: bool, **arguments: Any
+    job: "Job", destination: str, *, data_name: str | None, fitted_here: bool, **arguments: Any
 ) -> None:
     dataset = job.dataset
     result = el.report(
@@ -98,9 +98,9 @@ def _publish(
     )
     result = job.with_other_columns(result)
     score = result.score
-    if own_model and dataset.score is not None:
+    if fitted_here and dataset.score is not None:
         score = dataset.score
-    elif own_model and score is not None and not score.held_out:
+    elif fitted_here and score is not None and not score.held_out:
         score = replace(score, held_out=False)
     tell((*dataset.notes, *result.notes), result.language)
     result = replace(result, score=score, data_name=data_name, notes=(*dataset.notes_to_share, *result.notes))

@@ -107,7 +107,7 @@ def association_reversed(measured: Measurements) -> Finding:
     value = float(weighting.size(marginal, measured.curve))
     # Each bin's mean has an error of its own, so they average out over the curve.
     noise = measured.sampling_error("marginal") * np.sqrt(weighting.weights.max())
-    threshold = -max(thresholds.REVERSAL, float(ratio(thresholds.CLEAR_OF_NOISE * noise, amplitude)))
+    threshold = -max(thresholds.FRACTION, float(ratio(thresholds.CLEAR_OF_NOISE * noise, amplitude)))
     opposed = weighting.correlation(marginal, measured.curve) < -thresholds.SAME_DIRECTION
     fired = value < threshold and opposed and amplitude > measured.flat_below
     return _judged("association_reversed", value, threshold, fired=fired)
@@ -182,7 +182,7 @@ def rank_swap(measured: Measurements, peers: Sequence[Measurements]) -> Finding:
 
     def clearly_above(upper: Measurements, lower: Measurements, method: str) -> bool:
         high, low = upper.amplitude(method), lower.amplitude(method)
-        if high <= max(thresholds.RANK_MARGIN * low, low + least):
+        if high <= max((1 + thresholds.DIFFERENCE) * low, low + least):
             return False
         return high - low > thresholds.BEYOND_NOISE * np.hypot(
             upper.sampling_error(method), lower.sampling_error(method)

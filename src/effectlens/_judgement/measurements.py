@@ -10,6 +10,7 @@ from effectlens._answers.curves import ReferenceCurve
 from effectlens._dependence.partners import DEPENDENT
 from effectlens._dependence.search import Dependence
 from effectlens._judgement import thresholds
+from effectlens._judgement.numbers import show_effect
 from effectlens._judgement.point_weights import PointWeights, at_points_of, central_weights
 from effectlens._judgement.size import Size, size_of
 from effectlens._messages import Message
@@ -17,10 +18,10 @@ from effectlens._moments import ratio
 from effectlens._results.contrasts import Contrast, leading, settled_size
 from effectlens._results.curve import Curve, central_points
 from effectlens._results.diagnosis import Finding
-from effectlens._types import Floats, Ints
+from effectlens._types import Floats, Ints, Label
 
-# With so few values, each is read on its own, however rare it is.
-_FEW_VALUES = 6
+# PD and ALE that are closer than this share of their size are one curve.
+_SAME_CURVE = 0.03
 
 
 def is_clear(score: float, amplitude: float) -> bool:
@@ -50,6 +51,10 @@ class Measurements:
     # The SD of the feature's interactions in the data.
     interaction: float
     independence: Finding
+    # The columns without which it never moves.
+    tied_to: tuple[Label, ...]
+    # Whether it is computed from the target.
+    is_leak: bool
     # By method, a curve per refit.
     refits: Mapping[str, tuple[Curve, ...]] | None = None
 
@@ -120,7 +125,7 @@ class Measurements:
         off_data = (self.extrapolation or 0) > thresholds.EXTRAPOLATION
         beyond_noise = self.pd_ale_gap > thresholds.BEYOND_NOISE * self.pd_ale_noise
         by_dependence = self.strength > DEPENDENT or beyond_noise
-        differs = by_dependence and self.pd_ale_distance > thresholds.SLIGHT_DIFFERENCE
+        differs = by_dependence and self.pd_ale_distance > _SAME_CURVE
         # PD's points stop short of the tails.
         in_tails = self.central is self.everywhere and self.amplitude("ale") > 2 * self.central.amplitude(
             at_points_of(self.ale, self.curves["pd"])
@@ -132,16 +137,15 @@ class Measurements:
         return self.values(self.recommended)
 
     @cached_property
-    def missing_shift(self) -> float:
-        """How much higher the predictions are when the number is missing."""
+    def missing_importance(self) -> float:
+        """The standard deviation over the rows of the shift in those that lack the number."""
         curve = self.curves["pd"]
         if curve.missing is None or curve.kind == "category" or not len(curve.x):
             return 0.0
-        return float(curve.missing - self.everywhere.weights @ self.values("pd"))
-
-    def missing_importance(self, shift: float) -> float:
-        """The standard deviation over the rows of a shift in those that lack the number."""
-        share = self.curves["pd"].n_missing / self.curves["pd"].n_rows
+        shift, share = (
+            curve.missing - self.everywhere.weights @ self.values("pd"),
+            curve.n_missing / curve.n_rows,
+        )
         return float(abs(shift) * np.sqrt(share * (1 - share)))
 
     @cached_property
@@ -151,7 +155,7 @@ class Measurements:
 
     @property
     def importance(self) -> float:
-        return float(np.hypot(self.curve_importance, self.missing_importance(self.missing_shift)))
+        return float(np.hypot(self.curve_importance, self.missing_importance))
 
     @cached_property
     def row_spread(self) -> float:
@@ -190,10 +194,7 @@ class Measurements:
 
     @cached_property
     def contrast(self) -> Contrast | None:
-        """The one to lead with: of being missing only where no value matters."""
-        main = [leading(self.of_values)] if self.of_values else []
-        candidates = [*main, *([self.of_missing] if self.of_missing else [])]
-        return next(iter([*filter(self.matters, candidates), *candidates]), None)
+        return leading(self.contrasts) if self.contrasts else None
 
     @cached_property
     def reference_noise(self) -> float:
@@ -206,17 +207,23 @@ class Measurements:
         if self.reference is None:
             return False
         estimate, covariance = self.reference.estimate, self.reference.covariance
-        score = max(own.standard_errors(estimate, covariance) for own in (self.central, self.everywhere))
+        score = max(
+            weights.standard_errors(estimate, covariance) for weights in (self.central, self.everywhere)
+        )
         amplitude = self.share_of_scale(self.everywhere.amplitude(estimate))
-        return (
-            amplitude > thresholds.NEGLIGIBLE and is_clear(score, amplitude)
-        ) or self._contrast_shows_effect
+        by_curve = amplitude > thresholds.NEGLIGIBLE and is_clear(score, amplitude)
+        return by_curve or show_effect(self.of_values, thresholds.SMALL * self.scale)
 
     @property
-    def _contrast_shows_effect(self) -> bool:
-        # Of many levels, one is apart from the base by chance.
-        chance = 0.05 / max(len(self.of_values), 1)
-        return any(self.matters(own) and (own.p_value or 0) < chance for own in self.of_values)
+    def interacts(self) -> bool:
+        return self.share_of_scale(self.interaction) > thresholds.MATERIAL
+
+    @property
+    def rules_out_effect(self) -> bool:
+        is_possible = (
+            self.largest_effect > thresholds.MATERIAL or self.possible_rise(1) > thresholds.RULED_OUT
+        )
+        return not (is_possible or any(map(self.matters, self.of_values)))
 
     @cached_property
     def largest_effect(self) -> float:
@@ -237,7 +244,7 @@ class Measurements:
     def possible_rise(self, errors: float) -> float:
         """Over the middle or to the best known level, plus some standard errors, over the true scale."""
         assert self.reference is not None
-        known = [(own.std_error, own.estimate) for own in self.of_values if own.std_error and own.estimate]
+        known = [(c.std_error, c.estimate) for c in self.of_values if c.std_error and c.estimate]
         if self.ale.kind == "category" and known:
             error, rise = min(known)
         else:
@@ -263,8 +270,9 @@ class Measurements:
     def is_flat(self) -> bool:
         """Of the model's curve."""
         # A rare flag adds little to the variance, however far it moves its own rows.
-        few = self.reference is None and 1 < len(self.curve) <= _FEW_VALUES
-        steep = few and np.ptp(self.curve) > thresholds.LARGE * self.scale
+        steep = self.reference is None and any(
+            abs(c.model or 0) > thresholds.LARGE * self.scale for c in self.of_values
+        )
         return not steep and self.curve_importance <= self.flat_below
 
     def size_of(self, values: Floats, weighting: PointWeights | None = None) -> Size | None:

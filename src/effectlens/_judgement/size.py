@@ -42,12 +42,12 @@ class Size:
 def size_of(curve: Floats, reference: ReferenceCurve, weighting: PointWeights, sampling: float = 0.0) -> Size:
     """`sampling` is the curve's own error, where it comes from a sample of the rows."""
     root = np.sqrt(weighting.weights)
-    own, data = (weighting.centred(values) * root for values in (curve, reference.estimate))
-    length = float(np.linalg.norm(own))
-    direction, errors = ratio(own, length), weighting.weighted(reference.covariance)
+    model, data = (weighting.centred(values) * root for values in (curve, reference.estimate))
+    length = float(np.linalg.norm(model))
+    direction, errors = ratio(model, length), weighting.weighted(reference.covariance)
     along, error = direction @ data, np.sqrt(np.maximum(direction @ errors @ direction, 0))
     error = np.hypot(error, along * ratio(sampling, length))
-    across = np.eye(len(own)) - np.outer(direction, direction)
+    across = np.eye(len(model)) - np.outer(direction, direction)
     noise = across @ errors @ across
     beyond = data @ across @ data - np.trace(noise)
     misfit = max(beyond - BEYOND_NOISE * np.sqrt(2 * (noise**2).sum()), 0)

@@ -16,10 +16,10 @@ from effectlens._plots.text import label_text, literal
 from effectlens._plots.ticks import date_ticks, level_ticks, number_ticks, numbers_that_fit, room_per_number
 from effectlens._results.curve import Curve, as_positions
 from effectlens._results.effects import Distribution
+from effectlens._results.formatting import UNITS_PER_DAY, duration_unit
 from effectlens._types import Floats, Kind, Label
 
 FEW_POINTS = 12
-_UNITS_PER_DAY = {"days": 1, "hours": 24, "minutes": 1440, "seconds": 86_400, "milliseconds": 86_400_000}
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,7 @@ class FeatureAxis:
         if not len(x):
             return axis
         if kind == "duration":
-            longest = np.abs(as_positions(x)).max()
-            unit = next((unit for unit, n in _UNITS_PER_DAY.items() if longest * n >= 3), "milliseconds")
-            axis = replace(axis, unit=unit)
+            axis = replace(axis, unit=duration_unit(as_positions(x)))
         positions = axis.positions(x)
         return replace(axis, low=float(positions.min()), high=float(positions.max()))
 
@@ -65,7 +63,7 @@ class FeatureAxis:
         """Positions of numbers as `as_positions` and `Curve.central_range` give them."""
         if self.kind == "date":
             return values + dates.date2num(np.datetime64(0, "D"))
-        return values * _UNITS_PER_DAY[self.unit]
+        return values * UNITS_PER_DAY[self.unit]
 
     def reaching(self, positions: Sequence[float]) -> "FeatureAxis":
         """The axis, widened to show these positions."""
@@ -147,7 +145,7 @@ def _level_axis(curves: Sequence[Curve], distribution: Distribution | None) -> F
     levels = list(dict.fromkeys(level for curve in curves for level in curve.x))
     ordered = distribution is not None and distribution.ordered
     numbered = all(isinstance(level, int | float | None) for level in levels)
-    has_order = ordered or numbered or calendar_places([own for own in levels if own is not None])
+    has_order = ordered or numbered or calendar_places([level for level in levels if level is not None])
     if distribution is not None and not has_order and len(levels) > FEW_POINTS:
         # A long list in alphabetical order shows no pattern.
         effect = dict(zip(curves[0].x, np.nan_to_num(curves[0].estimate), strict=True))

@@ -114,8 +114,8 @@ def _draw_sweep(ax: Axes, runs: Sequence[Run], against: str, language: str) -> E
     legend: Entries = {}
     models = _values(runs, "model")
     for index, model in enumerate(models):
-        own = _only(runs, "model", model)
-        groups = [_only(own, "rho", rho) for rho in sorted(_values(own, "rho"))]
+        of_model = _only(runs, "model", model)
+        groups = [_only(of_model, "rho", rho) for rho in sorted(_values(of_model, "rho"))]
         x = [_place(group, against, exact) for group in groups]
         for method in ("pd", "ale"):
             values = np.array(
@@ -163,7 +163,9 @@ def _draw_curves(ax: Axes, run: Run, language: str) -> Entries:
         true, estimate = score.true, score.estimate
         if method == "pd" and not of_levels and "ale" in run.scores:
             # Each curve is centred on its own points, which would set equal curves apart.
-            true, estimate = (own - np.interp(run.scores["ale"].x, x, own).mean() for own in (true, estimate))
+            true, estimate = (
+                heights - np.interp(run.scores["ale"].x, x, heights).mean() for heights in (true, estimate)
+            )
         if method != "reference":
             style = _TRUTH_STYLE if method == "ale" else {"color": MUTED, "linewidth": 1.0, "linestyle": ":"}
             (legend[text(f"benchmark.true_{method}", language)],) = ax.plot(x, true, **style)

@@ -43,7 +43,7 @@ def plot_comparison(
     several = len({curve.output for curve in panels}) > 1
     drawn = [
         draw_comparison(
-            own,
+            panel_ax,
             result,
             curve,
             language,
@@ -51,7 +51,7 @@ def plot_comparison(
             subtitle=_subtitle(result, curve, language, several),
             units=units,
         )
-        for own, curve in zip(axes, panels, strict=False)
+        for panel_ax, curve in zip(axes, panels, strict=False)
     ]
     return finish_figure(figure, drawn, ax, notes, language)
 
@@ -93,10 +93,18 @@ def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **
 def _missing_in_data(result: Comparison, reference: Curve, units: str) -> dict[str, Any]:
     """With its interval, which the curve does not hold."""
     assert result.contrasts is not None
-    for own in result.contrasts[result.names[0]].entries if reference.kind != "category" else ():
-        is_wanted = (own.feature, own.output, own.move) == (reference.feature, reference.output, "missing")
-        if is_wanted and own.estimate is not None:
-            return {"reference": tuple(in_units(np.array([own.estimate, own.lower, own.upper]), units))}
+    for contrast in result.contrasts[result.names[0]].entries if reference.kind != "category" else ():
+        is_wanted = (contrast.feature, contrast.output, contrast.move) == (
+            reference.feature,
+            reference.output,
+            "missing",
+        )
+        if is_wanted and contrast.estimate is not None:
+            return {
+                "reference": tuple(
+                    in_units(np.array([contrast.estimate, contrast.lower, contrast.upper]), units)
+                )
+            }
     return {}
 
 

@@ -9,15 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from effectlens._judgement.ranking import sort_key
 from effectlens._messages import text
 from effectlens._plots.figure import Entries, add_footer, add_legend, figure_of, panel_grid
 from effectlens._plots.forest import Estimates, draw_dividers, draw_forest
 from effectlens._plots.style import DATA, MODEL, MUTED, PALETTE, SMALL, set_labels, set_titles
 from effectlens._plots.text import check_language, group_label, label_text, plain, shorten
-from effectlens._results.contrast_table import group_text, heading, move_text, name_text
+from effectlens._results.contrast_table import group_text, heading, move_text
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.effects import choose, find_feature
-from effectlens._results.highlights import precedence
+from effectlens._results.formatting import name_text
 from effectlens._types import Label
 
 _MOST_ROWS = 40
@@ -33,13 +34,13 @@ def plot_contrasts(
     check_language(language)
     outputs = result.outputs if output is None and ax is None else (choose("output", output, result.outputs),)
     if features is None:
-        shown = list(dict.fromkeys(entry.feature for entry in sorted(result.entries, key=precedence)))
+        shown = list(dict.fromkeys(entry.feature for entry in sorted(result.entries, key=sort_key)))
     else:
         named = features if isinstance(features, list | tuple) else [features]
         shown = [find_feature(feature, result.features, result.columns) for feature in named]
     panels = [
-        [entry for name in shown for entry in result.entries if (entry.feature, entry.output) == (name, own)]
-        for own in outputs
+        [entry for name in shown for entry in result.entries if (entry.feature, entry.output) == (name, each)]
+        for each in outputs
     ]
     most, notes = max(map(len, panels)), []
     if features is None and most > _MOST_ROWS:
@@ -58,7 +59,8 @@ def plot_contrasts(
     add_footer(
         figure,
         legend,
-        notes + [text("contrasts.starred", language)] * any(e.on_overlap for own in panels for e in own),
+        notes
+        + [text("contrasts.starred", language)] * any(e.on_overlap for entries in panels for e in entries),
     )
     return figure
 
@@ -74,7 +76,7 @@ def _draw(ax: Axes, result: Contrasts, entries: Sequence[Contrast], language: st
             np.array([getattr(row.get(group), name, None) for row in rows.values()], dtype=float)
             for name in ("lower", "estimate", "upper", "model")
         )
-        looks = [replace(own, color=PALETTE[index]) if colored else own for own in (DATA, MODEL)]
+        looks = [replace(look, color=PALETTE[index]) if colored else look for look in (DATA, MODEL)]
         if colored:
             looks[0] = replace(looks[0], marker=_GROUP_MARKERS[index])
         name = group_label(group_text(result, group, language), result.by, language) if colored else ""

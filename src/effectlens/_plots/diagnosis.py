@@ -35,11 +35,11 @@ def plot_diagnosis(
     if methods is None:
         methods = [method for method in _USUAL_METHODS if method in effects.methods]
     panels = [
-        [curve for curve in curves if curve.output == own]
+        [curve for curve in curves if curve.output == each]
         for curves in select_curves(
             effects, list(diagnosis) if features is None else features, methods, output
         )
-        for own in dict.fromkeys(curve.output for curve in curves)
+        for each in dict.fromkeys(curve.output for curve in curves)
     ]
     if ax is not None and len(panels) > 1:
         raise InputError(
@@ -51,8 +51,8 @@ def plot_diagnosis(
     figure, axes = grid_for(panels[:most]) if ax is None else (figure_of(ax), [ax])
     among = {curve.method for curves in panels for curve in curves}
     drawn = [
-        draw_diagnosis(own, diagnosis, curves, language, among=among, **look)
-        for own, curves in zip(axes, panels, strict=False)
+        draw_diagnosis(panel_ax, diagnosis, curves, language, among=among, **look)
+        for panel_ax, curves in zip(axes, panels, strict=False)
     ]
     return finish_figure(figure, drawn, ax, notes, language)
 

@@ -66,7 +66,7 @@ def plot_effects(
         largest = np.argsort([-_size(curves) for curves in by_feature], kind="stable")[:room]
         notes.append(text("plots.some_features", language, shown=room, total=len(split)))
         split = [split[index] for index in sorted(largest)]
-    panels = [panel for own in split for panel in own]
+    panels = [panel for of_feature in split for panel in of_feature]
     if ax is None and len(panels) > most:
         notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
         panels = panels[:most]
@@ -163,17 +163,19 @@ def _draw(
     ):
         raise InputError("label=, color= and units= are for the curves of single features, not for pairs.")
     drawn: list[Panel] = []
-    for curves, own in zip(panels, axes, strict=True):
+    for curves, panel_ax in zip(panels, axes, strict=True):
         first = curves[0]
         if first.is_pair:
-            draw_pair(own, first, language, target=options["target"], by=options.get("by"), among=pairs)
+            draw_pair(panel_ax, first, language, target=options["target"], by=options.get("by"), among=pairs)
             continue
         # A panel by itself names its feature under the axis, as a figure in a paper does.
         title = "" if len(panels) == 1 and not isinstance(first.feature, Together) else None
         subtitle = label_text(first.output, language) if several_outputs else ""
         words: dict[str, Any] = {"title": title, "subtitle": subtitle, "language": language}
         drawn.append(
-            draw_layer(own, curves, distributions.get(first.feature), most_ice=_MOST_ICE, **words, **options)
+            draw_layer(
+                panel_ax, curves, distributions.get(first.feature), most_ice=_MOST_ICE, **words, **options
+            )
         )
     if ax is None and any(_ice_rows(curves) > _MOST_ICE for curves in panels):
         notes = [*notes, text("plots.some_ice", language, shown=_MOST_ICE)]

@@ -93,7 +93,9 @@ def merged(legends: Iterable[Entries]) -> Entries:
     """A method that is a line in one panel and points in another gets a sample with both."""
     entries: Entries = {}
     for label, sample in (item for legend in legends for item in legend.items()):
-        earlier, later = (own[-1] if isinstance(own, tuple) else own for own in (entries.get(label), sample))
+        earlier, later = (
+            handle[-1] if isinstance(handle, tuple) else handle for handle in (entries.get(label), sample)
+        )
         if isinstance(earlier, Line2D) and isinstance(later, Line2D):
             if later.get_linestyle() == "None":
                 earlier, later, sample = later, earlier, entries[label]

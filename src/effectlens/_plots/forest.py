@@ -37,7 +37,9 @@ class Estimates:
 
 def forest_limits(series: Sequence[Estimates], *, is_ratio: bool = False) -> Floats:
     """The range that shows no effect, every number that is sure, and the intervals within reason."""
-    numbers = np.concatenate([np.empty((3, 0)), *([own.lower, own.values, own.upper] for own in series)], 1)
+    numbers = np.concatenate(
+        [np.empty((3, 0)), *([estimates.lower, estimates.values, estimates.upper] for estimates in series)], 1
+    )
     lower, values, upper = np.log(np.maximum(numbers, 1e-300)) if is_ratio else numbers
     half_widths = (upper - lower) / 2
     sure = np.append(values[np.isfinite(values) & ~(half_widths >= np.abs(values))], 0.0)
@@ -60,23 +62,26 @@ def draw_forest(
 ) -> Entries:
     """The first name is at the top. Returns the legend."""
     style_axes(ax, grid=False)
-    series = [own for own in series if not np.isnan(own.values).all()]
+    series = [estimates for estimates in series if not np.isnan(estimates.values).all()]
     limits = forest_limits(series, is_ratio=is_ratio) if limits is None else limits
     legend: Entries = {}
     overflow: Entries = {}
-    for index, own in enumerate(series):
+    for index, estimates in enumerate(series):
         places = np.arange(len(names)) + (index - (len(series) - 1) / 2) * min(0.3, 0.7 / len(series))
-        style: dict[str, Any] = {"color": own.look.color, "linewidth": 1.3, "markersize": 4.2}
+        style: dict[str, Any] = {"color": estimates.look.color, "linewidth": 1.3, "markersize": 4.2}
         mark: dict[str, Any] = style | {
-            "marker": own.look.marker,
-            "fillstyle": own.look.fill,
+            "marker": estimates.look.marker,
+            "fillstyle": estimates.look.fill,
             "markeredgewidth": 0.9,
         }
-        ends = np.stack([own.lower, own.upper, np.full(len(names), np.nan)], axis=1).clip(*limits)
+        ends = np.stack([estimates.lower, estimates.upper, np.full(len(names), np.nan)], axis=1).clip(*limits)
         ax.add_line(Line2D(ends.ravel(), places.repeat(3), label="_interval", **style))
-        ax.add_line(Line2D(own.values, places, linestyle="none", label="_estimate", **mark))
-        legend[own.name] = Line2D([], [], linestyle="none" if np.isnan(ends).all() else "-", **mark)
-        beyond = (np.fmin(own.lower, own.values) < limits[0], np.fmax(own.upper, own.values) > limits[1])
+        ax.add_line(Line2D(estimates.values, places, linestyle="none", label="_estimate", **mark))
+        legend[estimates.name] = Line2D([], [], linestyle="none" if np.isnan(ends).all() else "-", **mark)
+        beyond = (
+            np.fmin(estimates.lower, estimates.values) < limits[0],
+            np.fmax(estimates.upper, estimates.values) > limits[1],
+        )
         for limit, cut, arrow in zip(limits, beyond, "<>", strict=True):
             if cut.any():
                 head: dict[str, Any] = style | {"marker": arrow, "linestyle": "none", "markeredgewidth": 0}

@@ -53,16 +53,16 @@ def plot_interactions(
     if len(outputs) > _MOST_OUTPUTS:
         notes.append(text("interactions.some_outputs", language, shown=_MOST_OUTPUTS, total=len(outputs)))
     rows = [
-        (own, ranked_entries(result, 1, own)[:k], ranked_entries(result, 2, own)[:k])
-        for own in outputs[:_MOST_OUTPUTS]
+        (each, ranked_entries(result, 1, each)[:k], ranked_entries(result, 2, each)[:k])
+        for each in outputs[:_MOST_OUTPUTS]
     ]
     height = 1.2 + 0.3 * max(len(rows[0][1]), len(rows[0][2]), 3)
     figure, axes = panel_grid(2 * len(rows), columns=2, size=(4.8, height))
     legend: dict[str, Any] = {}
-    for left, right, (own, features, pairs) in zip(axes[::2], axes[1::2], rows, strict=True):
+    for left, right, (each, features, pairs) in zip(axes[::2], axes[1::2], rows, strict=True):
         longest = _longest([*features, *pairs])
-        legend |= _draw_bars(left, result, features, "features", own, longest, language)
-        legend |= _draw_bars(right, result, pairs, "pairs", own, longest, language)
+        legend |= _draw_bars(left, result, features, "features", each, longest, language)
+        legend |= _draw_bars(right, result, pairs, "pairs", each, longest, language)
     if any(entry.disagree for _, _, pairs in rows for entry in pairs):
         notes.append(text("interactions.marked", language))
     add_footer(figure, legend, notes)

@@ -27,8 +27,8 @@ class _Layer:
 
     @property
     def colors(self) -> set[str]:
-        own = self.options.get("color")
-        return {own} if own else {method_look(curve.method).color for curve in self.curves}
+        color = self.options.get("color")
+        return {color} if color else {method_look(curve.method).color for curve in self.curves}
 
     @property
     def is_one_series(self) -> bool:
@@ -49,18 +49,18 @@ def draw_layer(ax: Axes, curves: Sequence[Curve], distribution: Distribution | N
         free = [color for color in PALETTE if color not in taken]
         layer.options["color"] = free[0] if free else PALETTE[len(earlier) % len(PALETTE)]
     layers = [*earlier, layer]
-    every = [curve for own in layers for curve in own.curves]
-    spots = [spot for own in layers for spot in own.options.get("spots", ())]
+    every = [curve for each in layers for curve in each.curves]
+    spots = [spot for each in layers for spot in each.options.get("spots", ())]
     before = set(ax.get_children())
     panels = [
         draw_panel(
             ax,
-            own.curves,
+            each.curves,
             layers[0].distribution,
             company=Company(every, spots, place, len(layers)),
-            **own.options,
+            **each.options,
         )
-        for place, own in enumerate(layers)
+        for place, each in enumerate(layers)
     ]
     setattr(ax, _REMEMBERED, (layers, [artist for artist in ax.get_children() if artist not in before]))
     return _merged(panels) if earlier else panels[0]

@@ -283,7 +283,7 @@ class _Painter:
 
     def _paint_missing(self) -> None:
         self.ax.axvline(self.axis.edges[1], color=FAINT, linewidth=0.7, linestyle=(0, (2, 2)))
-        for trace in (own for own in self.means if own.missing is not None):
+        for trace in (mean for mean in self.means if mean.missing is not None):
             x = self._missing_position(trace)
             style = marks.line_style(self._look(trace), line=False)
             if not trace.curve.n_missing:
@@ -298,7 +298,7 @@ class _Painter:
 
     def _missing_position(self, trace: Trace) -> float:
         """The missing values of all the layers stand side by side."""
-        known = [own is trace for own in self.means if own.missing is not None]
+        known = [mean is trace for mean in self.means if mean.missing is not None]
         place = (self.company.place + (known.index(True) + 0.5) / len(known)) / self.company.size
         return self.axis.missing_position + (place - 0.5) * (self.axis.limits[1] - self.axis.edges[1]) * 0.7
 
@@ -307,8 +307,10 @@ class _Painter:
         look = self._method_look(method)
         if len(self.series) == 1 or trace.series not in self.series:
             return look
-        own = self._series_look(self.series.index(trace.series))
-        return own if self.theme.series else replace(look, color=own.color, marker=own.marker)
+        of_series = self._series_look(self.series.index(trace.series))
+        return (
+            of_series if self.theme.series else replace(look, color=of_series.color, marker=of_series.marker)
+        )
 
     def _series_look(self, index: int) -> Look:
         return self.theme.series[index][1] if self.theme.series else series_look(index)
@@ -331,10 +333,10 @@ class _Painter:
         """Points of one level stand side by side."""
         places = [(other.series, other.curve.method) for other in self.means]
         places.sort(key=lambda place: self.series.index(place[0]))
-        own = (trace.series, trace.curve.method)
-        if own not in places or (self.axis.kind != "category" and self.axis.low < self.axis.high):
+        line = (trace.series, trace.curve.method)
+        if line not in places or (self.axis.kind != "category" and self.axis.low < self.axis.high):
             return 0.0
-        place, count = self.company.place * len(places) + places.index(own), self.company.size * len(places)
+        place, count = self.company.place * len(places) + places.index(line), self.company.size * len(places)
         return (place - (count - 1) / 2) * min(0.15, 0.75 / count)
 
     def _explain(self, key: str, sample: Any) -> None:

@@ -36,7 +36,7 @@ def plot_regions(
     check_language(language)
     names, notes = _select(regions, features, language)
     outputs = regions.outputs if output is None else (choose("output", output, regions.outputs),)
-    panels = [(name, own) for name in names for own in outputs]
+    panels = [(name, each) for name in names for each in outputs]
     if not panels or (ax is not None and len(panels) > 1):
         raise InputError(
             f"This plot would have {len(panels)} panels. Name a feature, and with ax= only one feature and "
@@ -51,8 +51,8 @@ def plot_regions(
         panels = panels[:_MOST_PANELS]
     figure, axes = panel_grid(len(panels), size=_PANEL_SIZE if len(panels) > 1 else (6.4, 4.6))
     legend: dict[str, Any] = {}
-    for own, panel in zip(axes, panels, strict=True):
-        legend |= draw_regions(own, regions, *panel, language=language)
+    for panel_ax, panel in zip(axes, panels, strict=True):
+        legend |= draw_regions(panel_ax, regions, *panel, language=language)
     add_footer(figure, legend, notes)
     return figure
 
@@ -73,27 +73,27 @@ def draw_regions(
     ax: Axes, regions: Regions, feature: Label, output: Label, *, language: str = "en"
 ) -> Entries:
     """One feature's regions, with their rules under the panel. Returns the rest of the legend."""
-    own = regions[feature]
+    found = regions[feature]
     subtitle = text("regions.one_region", language)
-    if len(own) > 1:
-        subtitle = text("regions.removed", language, count=len(own), share=regions.spread_removed(feature))
+    if len(found) > 1:
+        subtitle = text("regions.removed", language, count=len(found), share=regions.spread_removed(feature))
     panel = draw_panel(
         ax,
-        [region.curves[regions.outputs.index(output)] for region in own],
-        regions.distributions[regions.features.index(own[0].feature)],
+        [region.curves[regions.outputs.index(output)] for region in found],
+        regions.distributions[regions.features.index(found[0].feature)],
         language=language,
         target=regions.target,
         subtitle=subtitle,
     )
-    if len(own) == 1:
+    if len(found) == 1:
         return panel.legend
     rules = [
         region.rule.in_language(language) if isinstance(region.rule, Message) else region.rule
-        for region in own
+        for region in found
     ]
     labels = [
         text("regions.with_share", language, rule=rule, share=region.share)
-        for rule, region in zip(rules, own, strict=True)
+        for rule, region in zip(rules, found, strict=True)
     ]
     _list_rules(ax, labels)
     of_groups = text("plots.some_group", language, group="")

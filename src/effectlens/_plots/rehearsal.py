@@ -42,8 +42,8 @@ def plot_rehearsal(
         return figure
     figure, axes = panel_grid(len(outputs), size=(6.4 if len(outputs) == 1 else 4.4, 1.3 + 0.36 * len(shown)))
     legend: Entries = {}
-    for panel, own in zip(axes, outputs, strict=True):
-        legend |= _draw(panel, result, shown, own, language)
+    for panel, each in zip(axes, outputs, strict=True):
+        legend |= _draw(panel, result, shown, each, language)
     add_footer(figure, legend, notes)
     return figure
 

@@ -123,10 +123,10 @@ def shorten_apart(lines: Sequence[str], width: float, size: float) -> list[str]:
     alike = defaultdict(list)
     for line in dict.fromkeys(lines):
         alike[shorten(line, width, size)].append(line)
-    shown = {own[0]: short for short, own in alike.items()}
-    for own in (own for own in alike.values() if len(own) > 1):
-        shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*own, strict=False))))
-        for line in own:
+    shown = {namesakes[0]: short for short, namesakes in alike.items()}
+    for namesakes in (namesakes for namesakes in alike.values() if len(namesakes) > 1):
+        shared = len(list(takewhile(lambda letters: len(set(letters)) == 1, zip(*namesakes, strict=False))))
+        for line in namesakes:
             shown[line] = (
                 f"{_head(line, width * 0.3, size)}…{shorten(line[shared:], width * 0.7 - size, size)}"
             )

@@ -124,7 +124,7 @@ class Trace:
 
     def numbers_at(self, x: Floats, *, with_missing: bool = False) -> Floats:
         """The heights with the band's lower and upper side, by row. Last, those of the missing value."""
-        rows = [replace(self, y=own).at(x) for own in (self.y, *self.band)]
+        rows = [replace(self, y=heights).at(x) for heights in (self.y, *self.band)]
         missing = np.array([self.missing, *self.missing_sides], dtype=float)[:, None]
         return np.hstack([rows, missing]) if with_missing else np.array(rows)
 
@@ -153,12 +153,12 @@ def trace_curves(
     if view not in ("centered", "aligned"):
         return main, extra
     for series in dict.fromkeys(trace.series for trace in main):
-        own = [trace for trace in main if trace.series == series]
-        x, weight = _where_rows_are(own, axis)
-        levelled = [trace for trace in own if trace.curve.method not in LEVEL_FREE]
+        of_series = [trace for trace in main if trace.series == series]
+        x, weight = _where_rows_are(of_series, axis)
+        levelled = [trace for trace in of_series if trace.curve.method not in LEVEL_FREE]
         # The reference keeps its own numbers, as does a curve with nothing to be compared with.
-        alone = own[0] if len(own) == 1 and not levelled else None
-        kept = next((trace for trace in own if trace.curve.method == "reference"), alone)
+        alone = of_series[0] if len(of_series) == 1 and not levelled else None
+        kept = next((trace for trace in of_series if trace.curve.method == "reference"), alone)
         anchor = levelled[0] if view == "aligned" and levelled else kept
         level = 0.0 if anchor is None else _mean(anchor, x, weight)
         for part in (main, extra):

@@ -39,9 +39,9 @@ def plot_what_if(
         notes.append(text("what_if.some_rows", language, shown=len(PALETTE), total=len(rows)))
         rows = rows[: len(PALETTE)]
     panels = [
-        [_reaching(result, replace(result.curve(row, feature, output=own), group=int(row))) for row in rows]
+        [_reaching(result, replace(result.curve(row, feature, output=each), group=int(row))) for row in rows]
         for feature in _listed(features, result.features)
-        for own in outputs
+        for each in outputs
     ]
     if not panels or not rows:
         raise InputError("There is no curve to draw. Name one or more features and rows of this result.")
@@ -54,12 +54,12 @@ def plot_what_if(
     if len(panels) > most:
         notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
     if result.changes and ax is None:
-        notes += [outcome(result, row, own).in_language(language) for row in rows for own in outputs]
+        notes += [outcome(result, row, each).in_language(language) for row in rows for each in outputs]
     figure, axes = grid_for(panels[:most]) if ax is None else (figure_of(ax), [ax])
     distributions = {distribution.feature: distribution for distribution in result.distributions}
     drawn = [
         draw_layer(
-            own,
+            panel_ax,
             curves,
             distributions[curves[0].feature],
             language=language,
@@ -71,7 +71,7 @@ def plot_what_if(
             label=label,
             color=color,
         )
-        for own, curves in zip(axes, panels, strict=False)
+        for panel_ax, curves in zip(axes, panels, strict=False)
     ]
     return finish_figure(figure, drawn, ax, notes, language)
 

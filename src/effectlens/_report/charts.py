@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.calendar_names import calendar_places
+from effectlens._judgement.highlights import Effect
 from effectlens._messages import Message
 from effectlens._plots.forest import Estimates
 from effectlens._plots.style import DATA, MODEL, Look, Theme
@@ -20,7 +21,6 @@ from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import FeatureDiagnosis
 from effectlens._results.effects import Distribution, Effects, find_curve
-from effectlens._results.highlights import Effect
 
 _DOTS, _DASH_DOT = (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5))
 # The model is orange and the data blue. Plain averages of rows are grey.
@@ -66,7 +66,7 @@ class Charts:
         """The data's curve with its band, and the model's curve to read."""
         lead, method = effect.lead, effect.entry.recommended if effect.entry else "ale"
         model, data = (
-            find_curve(effects, effect.feature, own, effect.output) for own in (method, "reference")
+            find_curve(effects, effect.feature, name, effect.output) for name in (method, "reference")
         )
         if model is None or lead is None:
             return None
@@ -74,15 +74,19 @@ class Charts:
             return self._levels(effect, effects)
         missing = {}
         for figures in (
-            self.narrator.units.figures(own) for own in effect.contrasts if own.move == "missing"
+            self.narrator.units.figures(contrast)
+            for contrast in effect.contrasts
+            if contrast.move == "missing"
         ):
             missing["reference"] = (figures.estimate, figures.lower, figures.upper)
             missing[method] = (figures.model, np.nan, np.nan)
         theme = self._theme({"reference": (DATA, "data"), method: (MODEL, "model")})
         return self.pictures.curves(
-            [replace(own, missing=None) for own in (data, _without_band(model)) if own is not None],
+            [replace(curve, missing=None) for curve in (data, _without_band(model)) if curve is not None],
             effects.distribution(effect.feature),
-            replace(theme, missing={name: own for name, own in missing.items() if not np.isnan(own[0])}),
+            replace(
+                theme, missing={name: point for name, point in missing.items() if not np.isnan(point[0])}
+            ),
             self.narrator.units.axis("average", effect.output),
             self._name(effect),
             marked=None if lead.move == "missing" else pd.Index([lead.start, lead.end]).to_numpy(),
@@ -96,7 +100,7 @@ class Charts:
         """Drawn from the contrasts, so that each point is a number that a sentence could quote."""
         distribution, contrasts = effects.distribution(effect.feature), effect.contrasts
         names, order = self._level_rows(contrasts, distribution)
-        by_level = {own.end: self.narrator.units.figures(own) for own in contrasts}
+        by_level = {contrast.end: self.narrator.units.figures(contrast) for contrast in contrasts}
         estimate, lower, upper, model, places = (
             np.array([getattr(by_level[level], name) if level in by_level else np.nan for level in order])
             for name in ("estimate", "lower", "upper", "model", "places")
@@ -128,20 +132,23 @@ class Charts:
         """The names of the levels, and the levels: in their own order, or by effect if they have none."""
         base = contrasts[0].start
         names = {
-            own.end: label_text(None, self.language) if own.move == "missing" else self.narrator.ends(own)[1]
-            for own in contrasts
+            contrast.end: label_text(None, self.language)
+            if contrast.move == "missing"
+            else self.narrator.ends(contrast)[1]
+            for contrast in contrasts
         }
         names[base] = self._text(say("base_level", level=self.narrator.ends(contrasts[0])[0]))
         heights = {
-            own.end: own.model if own.estimate is None else own.estimate for own in reversed(contrasts)
+            contrast.end: contrast.model if contrast.estimate is None else contrast.estimate
+            for contrast in reversed(contrasts)
         }
-        own_order = {level: place for place, level in enumerate(_values(distribution.x))}
+        given_order = {level: place for place, level in enumerate(_values(distribution.x))}
         known = [level for level in names if level is not None]
         has_order = distribution.ordered or calendar_places(known) is not None
         by_effect = not has_order and all(isinstance(level, str) for level in known)
 
         def place(level: Any) -> tuple[bool, float]:
-            return level is None, -(heights.get(level) or 0) if by_effect else own_order.get(level, 0)
+            return level is None, -(heights.get(level) or 0) if by_effect else given_order.get(level, 0)
 
         order = sorted(names, key=place)
         return [names[level] for level in order], order
@@ -191,12 +198,12 @@ class Charts:
         every = [contrast for part in parts for contrast in part.contrasts]
         names, order = self._level_rows(every, distribution)
         names, order = (
-            [own for own, level in zip(values, order, strict=True) if level != every[0].start]
+            [item for item, level in zip(values, order, strict=True) if level != every[0].start]
             for values in (names, order)
         )
         series, places = [], []
         for part in parts:
-            found = {own.end: self.narrator.units.figures(own) for own in part.contrasts}
+            found = {contrast.end: self.narrator.units.figures(contrast) for contrast in part.contrasts}
             numbers = (
                 np.array([getattr(found[level], field) if level in found else np.nan for level in order])
                 for field in ("estimate" if column == "data" else "model", "lower", "upper")
@@ -207,7 +214,8 @@ class Charts:
         sheet.add_labels(say("column_group"), [part.name for part in parts for _ in order])
         sheet.add_labels(label_text(every[0].feature, self.language), names * len(parts))
         values, lower, upper = (
-            np.concatenate([getattr(own, field) for own in series]) for field in ("values", "lower", "upper")
+            np.concatenate([getattr(estimates, field) for estimates in series])
+            for field in ("values", "lower", "upper")
         )
         sheet.add_numbers(say(f"column_{column}"), values, (lower, upper), places=places)
         return self.pictures.forest(names, series, sheet, list(range(len(order))) * len(parts), name)
@@ -223,7 +231,7 @@ class Charts:
         if "association_reversed" in entry.warnings:
             looks |= {method: (look, method) for method, look in _AVERAGES.items()}
         curves = [
-            own for method in looks if (own := find_curve(effects, entry.feature, method, entry.output))
+            curve for method in looks if (curve := find_curve(effects, entry.feature, method, entry.output))
         ]
         options: dict[str, Any] = {"view": "centered", "tails": 0.5}
         if entry.extrapolation_by_point is not None:
@@ -272,7 +280,9 @@ class Charts:
                 f"column_{method}": say(f"column_{key}"),
             }
         return Theme(
-            {method: own[0] for method, own in looks.items()}, words=words, factor=self.narrator.units.factor
+            {method: styled[0] for method, styled in looks.items()},
+            words=words,
+            factor=self.narrator.units.factor,
         )
 
 

@@ -81,7 +81,7 @@ def _contrasts(result: Comparison, entry: FeatureComparison) -> list[dict[str, A
         return []
     every = result.contrasts[result.names[0]].entries
     rows = []
-    for contrast in (own for own in every if (own.feature, own.output) == (entry.feature, entry.output)):
+    for contrast in (move for move in every if (move.feature, move.output) == (entry.feature, entry.output)):
         numbers = [contrast.estimate, contrast.lower, contrast.upper, *result.model_numbers(contrast)]
         factor = 100 if result.quantity == "probability" else 1
         estimate, low, high, *models = number_texts(contrast, numbers, factor=factor)

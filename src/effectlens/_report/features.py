@@ -3,22 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from effectlens._judgement.highlights import Effect
+from effectlens._judgement.numbers import is_clear
+from effectlens._judgement.thresholds import FRACTION
 from effectlens._messages import Message
 from effectlens._plots.text import label_text
 from effectlens._report.charts import GROUP_LOOKS, REGION_LOOKS, Charts, Part
 from effectlens._report.pictures import Chart
-from effectlens._report.sentences import Narrator, Standing, told_value
+from effectlens._report.sentences import Badge, Narrator, badge_of, hides_rows, is_uneven, told_value
 from effectlens._report.wording import as_text, in_words, listed, name_of, say
 from effectlens._results.contrasts import Contrast, leading
 from effectlens._results.curve import Curve
 from effectlens._results.curve_moves import moves_of
 from effectlens._results.diagnosis import FeatureDiagnosis
 from effectlens._results.effects import Distribution, find_curve
-from effectlens._results.highlights import Effect, is_clear, size_of
 from effectlens._results.report import Report
-
-# A curve is drawn on at least this share of the largest effect.
-_LEAST_SPAN = 0.1
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Workings:
 @dataclass(frozen=True)
 class Section:
     effect: Effect
-    standing: Standing
+    badge: Badge
     answer: Sequence[Message]
     # The other contrasts that are worth a sentence, and what to bear in mind.
     further: Sequence[Message]
@@ -58,22 +57,20 @@ def group_parts(report: Report, effect: Effect) -> list[Part]:
     if grouped is None or effect.entry is None or effect.feature not in grouped.features:
         return []
     method, output = effect.entry.recommended, effect.output
-    models = {own: grouped.curve(effect.feature, method, group=own, output=output) for own in grouped.groups}
+    models = {
+        group: grouped.curve(effect.feature, method, group=group, output=output) for group in grouped.groups
+    }
     largest = sorted(models, key=lambda group: -models[group].n_rows)[: len(GROUP_LOOKS)]
-    of_data = [
-        own
-        for own in (report.group_contrasts.entries if report.group_contrasts else ())
-        if (own.feature, own.output) == (effect.feature, output)
-        and own.estimate is not None
-        and own.move != "missing"
-    ]
+    every = report.group_contrasts.entries if report.group_contrasts else ()
+    of_feature = (c for c in every if (c.feature, c.output) == (effect.feature, output))
+    of_data = [c for c in of_feature if c.estimate is not None and c.move != "missing"]
     parts = []
-    for group, look in zip((own for own in models if own in largest), GROUP_LOOKS, strict=False):
+    for group, look in zip((group for group in models if group in largest), GROUP_LOOKS, strict=False):
         words = {"by": label_text(grouped.by, language), "group": label_text(group, language)}
         name = as_text(say("group_unnamed" if grouped.by is None else "group", **words), language)
         if of_data:
             curve = find_curve(grouped, effect.feature, "reference", output, group)
-            parts.append(Part(name, look, curve, [own for own in of_data if own.group == group]))
+            parts.append(Part(name, look, curve, [c for c in of_data if c.group == group]))
         else:
             parts.append(Part(name, look, models[group], _moves(models[group], effect)))
     return parts
@@ -81,16 +78,14 @@ def group_parts(report: Report, effect: Effect) -> list[Part]:
 
 def _moves(curve: Curve, effect: Effect) -> list[Contrast]:
     base = effect.lead.start if effect.lead and effect.lead.move == "level" else None
-    return [own for own in moves_of(curve, base) if own.move != "missing"]
+    return [contrast for contrast in moves_of(curve, base) if contrast.move != "missing"]
 
 
 def part_sentences(narrator: Narrator, effect: Effect, part: Part) -> list[Message]:
     """Levels are compared as in the effect's own sentence, so that the parts can be set side by side."""
     if not part.contrasts:
         return [say("too_few")]
-    alike = [
-        own for own in part.contrasts if effect.lead and own.move == "level" and own.end == effect.lead.end
-    ]
+    alike = [c for c in part.contrasts if effect.lead and c.move == "level" and c.end == effect.lead.end]
     sentences = (narrator.turns(part.contrasts), narrator.contrast(leading(alike or part.contrasts)))
     return [sentence for sentence in sentences if sentence]
 
@@ -104,33 +99,33 @@ class Sections:
     def section(self, effect: Effect, largest: Contrast | None) -> Section:
         """`largest` is the contrast that leads the ranking."""
         report, narrator = self.report, self.narrator
-        standing = narrator.standing(effect, effect.lead)
         effects = report.diagnosis.effects if effect.entry else report.joints
+        # So that a flat curve does not look like an effect.
         least = (
-            size_of(largest) * narrator.units.factor * _LEAST_SPAN
+            FRACTION * abs(told_value(largest)) * narrator.units.factor
             if largest and largest.kind == "difference"
             else 0.0
         )
-        exhibits = [] if effect.is_flat else [self._groups(effect), self._regions(effect, standing)]
+        exhibits = [] if effect.is_flat else [self._groups(effect), self._regions(effect)]
         shown = [exhibit for exhibit in exhibits if exhibit is not None]
-        entries = [own.entry for own in (effect, *effect.members) if own.entry is not None]
+        entries = [part.entry for part in (effect, *effect.members) if part.entry is not None]
         return Section(
             effect,
-            standing,
-            narrator.answer(effect, effect.lead),
-            [narrator.contrast(own) for own in _further(effect)],
-            list(self._remarks(effect, standing)),
+            badge_of(effect),
+            narrator.answer(effect),
+            [narrator.contrast(other) for other in _further(effect)],
+            list(self._remarks(effect)),
             None if effects is None else self.charts.answer(effect, effects, least),
             shown,
             [Workings(entry, self.charts.every_curve(entry, report.diagnosis.effects)) for entry in entries],
         )
 
-    def _remarks(self, effect: Effect, standing: Standing) -> Iterator[str]:
+    def _remarks(self, effect: Effect) -> Iterator[str]:
         entry, language = effect.entry, self.report.language
-        for own in (effect, *effect.members):
-            if own.entry is not None and "expectation_violated" in own.entry.warnings:
-                finding = own.entry.finding("expectation_violated").message
-                yield say("remark_on", feature=name_of(own.feature, language), sentence=finding)
+        for part in (effect, *effect.members):
+            if part.entry is not None and "expectation_violated" in part.entry.warnings:
+                finding = part.entry.finding("expectation_violated").message
+                yield say("remark_on", feature=name_of(part.feature, language), sentence=finding)
         if entry is None:
             if len(effect.names) > 1:
                 yield say("remark_group", features=listed(effect.names, language))
@@ -145,7 +140,7 @@ class Sections:
                 feature=name_of(entry.feature, language),
                 partners=listed(entry.partners, language),
             )
-        if "heterogeneous" in entry.warnings and standing != "varies":
+        if is_uneven(effect) and not hides_rows(effect):
             others = self.narrator.depends_on(effect)
             yield say("remark_depends", columns=listed(others, language)) if others else say("remark_uneven")
         if "association_reversed" in entry.warnings:
@@ -163,19 +158,23 @@ class Sections:
         )
         return self._exhibit("groups", effect, parts, grouped.distribution(effect.feature), caption)
 
-    def _regions(self, effect: Effect, standing: Standing) -> Exhibit | None:
+    def _regions(self, effect: Effect) -> Exhibit | None:
         """Left out where they would repeat the groups, or divide a curve that the data do not bear out."""
         report, regions = self.report, self.report.regions
-        if regions is None or effect.feature not in regions.features or standing in ("differs", "unclear"):
+        if (
+            regions is None
+            or effect.feature not in regions.features
+            or badge_of(effect) in ("differs", "none")
+        ):
             return None
-        own = regions[effect.feature]
-        columns = [name for region in own for name in region.split_features]
+        found = regions[effect.feature]
+        columns = [name for region in found for name in region.split_features]
         if not columns or (report.grouped is not None and columns[0] == report.grouped.by):
             return None
-        curves = [region.curves[regions.outputs.index(effect.output)] for region in own]
+        curves = [region.curves[regions.outputs.index(effect.output)] for region in found]
         parts = [
             Part(as_text(in_words(region.rule), report.language), look, curve, _moves(curve, effect))
-            for region, look, curve in zip(own, REGION_LOOKS, curves, strict=False)
+            for region, look, curve in zip(found, REGION_LOOKS, curves, strict=False)
         ]
         caption = [say("regions_caption", columns=listed(columns, report.language))]
         distribution = regions.distributions[regions.features.index(effect.feature)]
@@ -198,10 +197,8 @@ class Sections:
 
 def _further(effect: Effect) -> list[Contrast]:
     """Every other leg, tail and missing value that shows an effect, and the highest and the lowest level."""
-    shown = [
-        own for own in effect.contrasts if is_clear(own) or (own.estimate is None and not effect.is_flat)
-    ]
-    levels = sorted((own for own in shown if own.move == "level"), key=told_value)
-    has_legs = any(own.move == "leg" for own in shown)
-    chosen = [own for own in shown if own.move != "level" and not (has_legs and own.move == "range")]
-    return [own for own in chosen + levels[-1:] + levels[:-1][:1] if own != effect.lead]
+    shown = [c for c in effect.contrasts if is_clear(c) or (c.estimate is None and not effect.is_flat)]
+    levels = sorted((c for c in shown if c.move == "level"), key=told_value)
+    has_legs = any(c.move == "leg" for c in shown)
+    chosen = [c for c in shown if c.move != "level" and not (has_legs and c.move == "range")]
+    return [c for c in chosen + levels[-1:] + levels[:-1][:1] if c != effect.lead]

@@ -15,16 +15,16 @@ import matplotlib.style
 import numpy as np
 from markupsafe import Markup
 
+from effectlens._judgement import highlights
 from effectlens._messages import catalogue, message
 from effectlens._plots.text import label_text
 from effectlens._report.charts import Charts
 from effectlens._report.features import Sections
 from effectlens._report.pictures import Pictures
 from effectlens._report.relations import joints_of, pairs_of, refit_range
-from effectlens._report.sentences import Narrator, Standing
+from effectlens._report.sentences import Badge, Narrator
 from effectlens._report.summary import all_effects, cautions, overview, score_sentences
 from effectlens._report.wording import as_markup, breakable, listed, say
-from effectlens._results import highlights
 from effectlens._results.report import Report
 from effectlens._results.score import rounded
 
@@ -94,20 +94,22 @@ def _content(report: Report) -> dict[str, Any]:
     overviews = [overview(report, narrator, pictures, effects) for effects in ranked.values()]
     writer, detailed = Sections(report, narrator, charts), highlights.detailed(ranked)
     sections = [writer.section(effect, ranked[effect.output][0].lead) for effect in detailed]
-    standings = {line.standing for own in overviews for line in own.lines}
+    badges = {line.badge for block in overviews for line in block.lines}
+    effects = [effect for of_output in ranked.values() for effect in of_output]
+    joints = list(joints_of(report, charts, effects))
     target = diagnosis.effects.target
     return {
         "title": say("title") if target is None else say("title_of", target=label_text(target, language)),
         "cautions": cautions(report),
         "scores": score_sentences(report.score) if report.score else [],
         "overviews": overviews,
-        "standings": [standing for standing in get_args(Standing) if standing in standings],
-        "all_effects": all_effects(narrator, ranked).link,
+        "badges": [badge for badge in get_args(Badge) if badge in badges],
+        "all_effects": all_effects(narrator, [*effects, *(joint.effect for joint in joints)]).link,
         "sections": sections,
         "anchors": {effect: f"feature-{place}" for place, effect in enumerate(detailed, 1)},
-        "n_effects": sum(map(len, ranked.values())),
+        "n_effects": len(effects),
         "output_name": partial(_output_name, report),
-        "joints": list(joints_of(report, charts, [own for effects in ranked.values() for own in effects])),
+        "joints": joints,
         "pairs": list(pairs_of(report, charts)),
         "narrator": narrator,
         "refit_range": partial(refit_range, narrator),

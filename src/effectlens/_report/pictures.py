@@ -143,6 +143,6 @@ class Pictures:
 def _spots(ax: Axes, x: Floats | None, y: Floats | None) -> Floats:
     """Once the figure is laid out. A point beyond the panel is placed at its edge."""
     size = len(y if x is None else x)  # type: ignore[arg-type]
-    points = np.stack([np.zeros(size) if own is None else own for own in (x, y)], axis=1)
+    points = np.stack([np.zeros(size) if along is None else along for along in (x, y)], axis=1)
     inside = ax.transData.transform(points).clip(ax.bbox.min, ax.bbox.max) / ax.figure.bbox.size
     return np.where([x is None, y is None], np.nan, [0, 1] + inside * [1, -1])

@@ -1,36 +1,59 @@
-"""Contrasts as sentences. A badge and the sentence beside it come from one `standing`."""
+"""Contrasts as sentences, and the badge that goes with a judgement."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
+from effectlens._judgement.highlights import Effect, ranking, telling_pairs
+from effectlens._judgement.numbers import agreement_on, is_clear, is_inside, signed
 from effectlens._messages import Message
 from effectlens._plots.text import label_text
 from effectlens._report.units import Units
-from effectlens._report.wording import as_text, joined, listed, name_of, say, value_texts, written
+from effectlens._report.wording import as_text, joined, listed, name_of, say
 from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.diagnosis import Agreement, Diagnosis, Evidence
 from effectlens._results.effects import find_curve
-from effectlens._results.highlights import Effect, is_clear, ranking, signed, telling_pairs
+from effectlens._results.formatting import value_texts, written
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._results.together import Together
 from effectlens._types import Label
 
-Standing: TypeAlias = Literal[
-    "agrees",
-    "roughly",
-    "differs",
-    "varies",
-    "tentative",
-    "uncertain",
-    "unchecked",
-    "shaky",
-    "unclear",
-    "small",
-]
+Badge: TypeAlias = Literal["agrees", "same_direction", "differs", "unclear", "none"]
+
+# Any other pair is unclear.
+_BADGES: Mapping[tuple[Evidence, Agreement], Badge] = {
+    ("effect", "agrees"): "agrees",
+    # The number is as near as the data can tell, and a page quotes no curve's size.
+    ("effect", "unknown"): "agrees",
+    ("effect", "same_direction"): "same_direction",
+    ("effect", "differs"): "differs",
+    ("unclear", "differs"): "differs",
+    ("none", "differs"): "differs",
+    ("none", "agrees"): "none",
+    ("none", "unknown"): "none",
+}
+_OF_MODEL_ALONE = {"direction_only": "says_rough", "unreliable": "says_shaky", "no_effect": "says_small"}
+
+
+def badge_of(effect: Effect) -> Badge:
+    return _BADGES.get((effect.evidence, effect.agreement), "unclear")
+
+
+def is_uneven(effect: Effect) -> bool:
+    return effect.entry is not None and "heterogeneous" in effect.entry.warnings
+
+
+def hides_rows(effect: Effect) -> bool:
+    """Whether what is said of its average is that it describes few rows."""
+    return (
+        is_uneven(effect)
+        and badge_of(effect) == "unclear"
+        and effect.entry is not None
+        and effect.entry.verdict == "unreliable"
+    )
 
 
 def told_value(contrast: Contrast) -> float:
@@ -54,50 +77,18 @@ class Narrator:
 
     def depends_on(self, effect: Effect) -> list[Label]:
         """The columns that change the effect in the model, the strongest first."""
-        entry, own = effect.entry, [pair.features for pair in self.pairs if effect.feature in pair.features]
-        is_uneven = entry is not None and "heterogeneous" in entry.warnings
-        names = [name for pair in own[: 2 if is_uneven else 0] for name in pair if name != effect.feature]
-        if entry is not None and is_uneven and entry.group_by is not None:
-            names.insert(0, entry.group_by)
-        return list(dict.fromkeys(names))
+        if effect.entry is None or not is_uneven(effect):
+            return []
+        pairs = [pair.features for pair in self.pairs if effect.feature in pair.features]
+        names = (effect.entry.group_by, *(name for pair in pairs[:2] for name in pair))
+        return [name for name in dict.fromkeys(names) if name not in (None, effect.feature)]
 
     def curve(self, feature: Label, method: str, output: Label) -> Curve | None:
         return find_curve(self.diagnosis.effects, feature, method, output)
 
-    def is_near(self, contrast: Contrast) -> bool:
-        """Whether the model's number is within the data's interval, or within the tolerance of theirs."""
-        if contrast.model is None or contrast.lower is None or contrast.upper is None:
-            return False
-        gap = signed(contrast, contrast.model) - told_value(contrast)
-        within = contrast.lower <= contrast.model <= contrast.upper
-        return within or abs(gap) <= self.diagnosis.tolerance * abs(told_value(contrast))
-
-    def standing(self, effect: Effect, contrast: Contrast | None) -> Standing:
-        """It never says more for the model than the verdict does, nor more than the numbers beside it."""
-        if contrast is None:
-            return "unclear"
-        # A verdict is about the curve of the known values.
-        entry = None if contrast.move == "missing" and contrast.estimate is not None else effect.entry
-        verdict = entry and entry.verdict
-        varies = entry is not None and verdict == "unreliable" and "heterogeneous" in entry.warnings
-        if varies and (contrast.estimate is None or self.is_near(contrast)):
-            return "varies"
-        if contrast.estimate is None:
-            return "small" if effect.is_flat else "shaky" if verdict == "unreliable" else "unchecked"
-        if not is_clear(contrast):
-            return "uncertain" if verdict in ("reliable", "direction_only") else "unclear"
-        if verdict == "no_effect":
-            return "small"
-        if entry is not None and verdict == "unreliable" and entry.size is None:
-            return "tentative"
-        if verdict in ("reliable", None) and self.is_near(contrast):
-            return "agrees"
-        same_way = signed(contrast, contrast.model) * told_value(contrast) > 0
-        return "roughly" if same_way and verdict != "unreliable" else "differs"
-
-    def answer(self, effect: Effect, contrast: Contrast | None) -> tuple[Message, ...]:
+    def answer(self, effect: Effect) -> tuple[Message, ...]:
         """Where the curve turns, the contrast, and what the model makes of it."""
-        if contrast is None:
+        if (contrast := effect.lead) is None:
             return (say("constant", feature=name_of(effect.feature, self.language)),)
         turns = self.turns(effect.contrasts) if contrast.move != "missing" else None
         sentences = (turns, self.contrast(contrast), self._agreement(effect, contrast))
@@ -176,40 +167,50 @@ class Narrator:
             "turns_" + "_".join(sorted(found, reverse=True)),
             feature=name_of(getattr(first.feature, "members", (first.feature,))[0], self.language),
             quantity=self.units.quantity(first.output),
-            **{kind: joined(own) for kind, own in found.items()},
+            **{kind: joined(values) for kind, values in found.items()},
         )
         return say("turns_of_model" if first.estimate is None else "turns_of_data", turns=sentence)
 
     def _agreement(self, effect: Effect, contrast: Contrast) -> Message | None:
-        standing, figures = self.standing(effect, contrast), self.units.figures(contrast)
-        entry, near = effect.entry, self.is_near(contrast)
-        if standing == "varies" and (columns := self.depends_on(effect)):
-            return say("says_varies_by", column=name_of(columns[0], self.language))
-        is_inside = figures.lower <= figures.model <= figures.upper
-        if standing == "agrees" and not is_inside and contrast.model is not None:
-            return say("says_close", size=figures.size(figures.model))
-        if standing == "unchecked":
-            return say("says_rough") if entry is not None and entry.verdict == "direction_only" else None
-        if standing in ("agrees", "varies", "tentative", "uncertain", "shaky", "small"):
-            return say(f"says_{standing}")
-        if contrast.model is None:
-            return None
-        change = figures.change(figures.model)
-        if standing == "unclear":
-            return None if near or effect.is_flat else say("says_unconfirmed", change=change)
-        if standing == "differs":
-            return say("says_other_shape" if near else "says_differs", change=change)
-        kind = "larger" if abs(figures.model) > abs(figures.estimate) else "smaller"
-        kind = "inside" if is_inside else "close" if near else kind
+        badge, figures = badge_of(effect), self.units.figures(contrast)
+        if hides_rows(effect):
+            columns = self.depends_on(effect)
+            return (
+                say("says_varies_by", column=name_of(columns[0], self.language))
+                if columns
+                else say("says_varies")
+            )
+        if contrast.estimate is None:
+            key = effect.entry and _OF_MODEL_ALONE.get(effect.entry.verdict)
+            return say(key) if key else None
+        if badge in ("none", "unclear"):
+            return say("says_small" if badge == "none" else "says_tentative") if is_clear(contrast) else None
+        if badge == "differs":
+            is_near = agreement_on(contrast, self.diagnosis.tolerance) == "agrees"
+            return say(
+                "says_other_shape" if is_near else "says_differs", change=figures.change(figures.model)
+            )
+        if not is_clear(contrast):
+            return say("says_uncertain")
+        if is_inside(contrast):
+            return say("says_agrees")
+        kind = (
+            "close"
+            if badge == "agrees"
+            else "larger"
+            if abs(figures.model) > abs(figures.estimate)
+            else "smaller"
+        )
         return say(f"says_{kind}", size=figures.size(figures.model))
 
     def summaries(self) -> list[str]:
         """As plain text, for each of the diagnosis's entries."""
-        effects = {
-            (own.feature, own.output): own
+        answers = {
+            (part.feature, part.output): self.answer(part)
             for ranked in ranking(self.diagnosis).values()
             for effect in ranked
-            for own in (effect, *effect.members)
+            for part in (effect, *effect.members)
         }
-        own = (effects[entry.feature, entry.output] for entry in self.diagnosis.entries)
-        return [as_text(self.answer(effect, effect.lead), self.language) for effect in own]
+        return [
+            as_text(answers[entry.feature, entry.output], self.language) for entry in self.diagnosis.entries
+        ]

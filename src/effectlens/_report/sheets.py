@@ -13,10 +13,11 @@ from effectlens._plots.heights import Panel
 from effectlens._plots.pairs import cells_of
 from effectlens._plots.style import Theme
 from effectlens._plots.text import label_text
-from effectlens._report.wording import as_text, places_for, say, value_texts, written
+from effectlens._report.wording import as_text, say
 from effectlens._results.csv_export import to_csv
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
+from effectlens._results.formatting import places_for, value_texts, written
 from effectlens._types import Floats
 
 
@@ -36,7 +37,7 @@ class Sheet:
 
     def add_labels(self, heading: str, texts: Sequence[str], exact: Sequence[Any] | None = None) -> None:
         self.n_labels += 1
-        self._add(heading, [(own, "") for own in texts], texts if exact is None else exact)
+        self._add(heading, [(label, "") for label in texts], texts if exact is None else exact)
 
     def add_counts(self, counts: Sequence[int]) -> None:
         self._add(say("column_rows"), [(f"{count:,}", "") for count in counts], counts)
@@ -54,8 +55,8 @@ class Sheet:
             return
         lower, upper = interval or (np.full(len(values), np.nan),) * 2
         cells: list[tuple[str, str]] = []
-        for own, *numbers in zip(np.broadcast_to(places, len(values)), values, lower, upper, strict=True):
-            value, low, high = (written(number, int(own), sign=sign) for number in numbers)
+        for digits, *numbers in zip(np.broadcast_to(places, len(values)), values, lower, upper, strict=True):
+            value, low, high = (written(number, int(digits), sign=sign) for number in numbers)
             cells.append((value, value and low and say("range", low=low, high=high)))
         self._add(heading, cells, values.tolist())
         if not np.isnan(lower).all():
@@ -78,7 +79,8 @@ class Sheet:
         columns = self._exact + measure * bool(self.title)
         # The headings go in as a row, since a feature may share its name with another column.
         cells = {
-            place: [as_text(heading, self.language), *own] for place, (heading, own) in enumerate(columns)
+            place: [as_text(heading, self.language), *values]
+            for place, (heading, values) in enumerate(columns)
         }
         content = to_csv(pd.DataFrame(cells, dtype=object)).partition("\n")[2]
         return "data:text/csv;charset=utf-8;base64," + base64.b64encode(content.encode("utf-8-sig")).decode()
@@ -95,7 +97,9 @@ def sheet_of_panel(
     for index, series in enumerate(dict.fromkeys(trace.series for trace in panel.traces)):
         traces = [trace for trace in panel.traces if trace.series == series]
         values = {
-            at: x for own in traces for at, x in zip(axis.positions(own.curve.x), own.curve.x, strict=True)
+            at: x
+            for trace in traces
+            for at, x in zip(axis.positions(trace.curve.x), trace.curve.x, strict=True)
         }
         places, has_missing = np.sort(list(values)), any(trace.missing is not None for trace in traces)
         points += [(place, values[place]) for place in places] + [(axis.missing_position, None)] * has_missing
@@ -108,10 +112,10 @@ def sheet_of_panel(
     sheet.add_labels(
         label_text(getattr(feature, "members", (feature,))[0], language),
         _texts(labels, language, is_level=axis.kind == "category"),
-        [label_text(None, language) if own is None else own for own in labels],
+        [label_text(None, language) if label is None else label for label in labels],
     )
-    columns = {method: np.concatenate(own, axis=1) for method, own in numbers.items() if own}
-    rounding = _places_of([own[0] for own in columns.values()])
+    columns = {method: np.concatenate(parts, axis=1) for method, parts in numbers.items() if parts}
+    rounding = _places_of([parts[0] for parts in columns.values()])
     for method, (heights, lower, upper) in columns.items():
         sheet.add_numbers(theme.words[f"column_{method}"], heights, (lower, upper), places=rounding)
     counts = dict(zip(axis.positions(distribution.x), distribution.count.sum(axis=0), strict=True))
@@ -135,17 +139,17 @@ def sheet_of_pair(curve: Curve, sheet: Sheet) -> tuple[Sheet, Floats, Floats]:
     values = np.asarray(shown[cells])
     sheet.add_numbers(say("column_model"), values, places=_places_of([values]), sign=curve.method == "ale")
     sheet.add_counts(rows[cells].tolist())
-    x, y = ((edges[:-1] / 2 + edges[1:] / 2)[own] for edges, own in zip(borders, cells, strict=True))
+    x, y = ((edges[:-1] / 2 + edges[1:] / 2)[indices] for edges, indices in zip(borders, cells, strict=True))
     return sheet, x, y
 
 
 def _texts(values: Sequence[Any], language: str, *, is_level: bool) -> list[str]:
-    known = iter(() if is_level else value_texts([own for own in values if own is not None], language))
-    return [label_text(own, language) if is_level or own is None else next(known) for own in values]
+    known = iter(() if is_level else value_texts([value for value in values if value is not None], language))
+    return [label_text(value, language) if is_level or value is None else next(known) for value in values]
 
 
 def _places_of(values: Sequence[Floats]) -> int:
     """The decimal places that show three digits of the values' spread."""
-    known = np.concatenate([own[np.isfinite(own)] for own in values])
+    known = np.concatenate([column[np.isfinite(column)] for column in values])
     size = float(np.abs(known).max(initial=0))
     return max(places_for(max(float(np.ptp(known)) if len(known) else 0.0, size * 1e-6), 3), 0)

@@ -1,35 +1,29 @@
 """The first screen: for each output, the effects in order and the few things that a reader must know."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from effectlens._messages import Message, message
+from effectlens._judgement.highlights import Effect
+from effectlens._judgement.numbers import is_clear
+from effectlens._messages import Message
 from effectlens._plots.forest import Estimates, forest_limits
 from effectlens._plots.style import DATA, MODEL
 from effectlens._plots.text import label_text
 from effectlens._report.features import group_parts, part_sentences
 from effectlens._report.pictures import Chart, Pictures
-from effectlens._report.sentences import Narrator, Standing
+from effectlens._report.sentences import Badge, Narrator, badge_of, hides_rows
 from effectlens._report.sheets import Sheet
 from effectlens._report.units import Figures
-from effectlens._report.wording import as_text, listed, name_of, places_for, say, written
-from effectlens._results.contrasts import Contrast
-from effectlens._results.highlights import Effect, is_clear, precedence
+from effectlens._report.wording import as_text, listed, name_of, say
+from effectlens._results.formatting import places_for, written
 from effectlens._results.report import Report
 from effectlens._results.score import ModelScore, is_weak
 from effectlens._types import Floats, Label
 
 _MOST_TOLD, _MOST_DOUBTFUL, _MOST_GROUPS, _MOST_DRAWN = 6, 2, 3, 30
-_LISTED_AS = {"small": "slight", "unclear": "without_effect"}
-_CAUTIONS = (
-    "notes.depends_on_batch",
-    "notes.misread_labels",
-    "contrasts.gives_target",
-    "contrasts.separated",
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +31,7 @@ class Line:
     """A row of the ranking."""
 
     effect: Effect
-    contrast: Contrast | None
-    standing: Standing
+    badge: Badge
     name: str
     move: str
     figures: Figures
@@ -79,25 +72,16 @@ class Overview:
 
 
 def lines_of(narrator: Narrator, effects: Sequence[Effect]) -> list[Line]:
-    """A line for each effect, and another where being missing matters too."""
-    told = [(effect, effect.lead) for effect in effects]
-    told += [
-        (effect, own)
-        for effect in effects
-        for own in effect.contrasts
-        if own.move == "missing" and own != effect.lead and is_clear(own)
-    ]
     unknown = Figures(np.nan, np.nan, np.nan, np.nan, 0, "plain")
     return [
         Line(
             effect,
-            contrast,
-            narrator.standing(effect, contrast),
+            badge_of(effect),
             as_text(listed(effect.names, narrator.language), narrator.language),
-            narrator.move(contrast) if contrast else say("move_none"),
-            narrator.units.figures(contrast) if contrast else unknown,
+            narrator.move(effect.lead) if effect.lead else say("move_none"),
+            narrator.units.figures(effect.lead) if effect.lead else unknown,
         )
-        for effect, contrast in sorted(told, key=lambda own: precedence(own[1]))
+        for effect in effects
     ]
 
 
@@ -125,33 +109,24 @@ def overview(report: Report, narrator: Narrator, pictures: Pictures, effects: Se
         name,
         limits=limits,
     )
-    return Overview(output, title, lines, limits, list(key_points(report, narrator, lines)), chart)
+    return Overview(output, title, lines, limits, list(key_points(report, narrator, effects)), chart)
 
 
-def all_effects(narrator: Narrator, ranked: Mapping[Label, Sequence[Effect]]) -> Sheet:
+def all_effects(narrator: Narrator, effects: Sequence[Effect]) -> Sheet:
     """Every contrast of every feature and output, the members of a group included."""
     language, units = narrator.language, narrator.units
-    rows = [
-        (own, contrast)
-        for effects in ranked.values()
-        for effect in effects
-        for own in (effect, *effect.members)
-        for contrast in own.contrasts
-    ]
+    parts = [part for effect in effects for part in (effect, *effect.members)]
+    rows = [(part, contrast) for part in parts for contrast in part.contrasts]
     figures = [units.figures(contrast) for _, contrast in rows]
-    titles = [
-        units.axis("change", own.output, unit=shown.unit)
-        for (own, _), shown in zip(rows, figures, strict=True)
-    ]
     sheet = Sheet("", language)
     labels: dict[str, Sequence[str]] = {
-        "feature": [listed(own.names, language) for own, _ in rows],
+        "feature": [listed(part.names, language) for part, _ in rows],
         "move": [narrator.move(contrast) for _, contrast in rows],
-        "measure": titles,
-        "verdict": [message(f"verdicts.{own.entry.verdict}") if own.entry else "" for own, _ in rows],
+        "measure": [units.axis("change", c.output, unit=units.figures(c).unit) for _, c in rows],
+        "verdict": [part.entry._title if part.entry else "" for part, _ in rows],
     }
     for key, texts in labels.items():
-        sheet.add_labels(say(f"column_{key}"), [as_text(own, language) for own in texts])
+        sheet.add_labels(say(f"column_{key}"), [as_text(cell, language) for cell in texts])
     data, model = _series(figures, language)
     sheet.add_numbers(say("column_data"), data.values, (data.lower, data.upper), places=0)
     sheet.add_numbers(say("column_model"), model.values, places=0)
@@ -160,7 +135,7 @@ def all_effects(narrator: Narrator, ranked: Mapping[Label, Sequence[Effect]]) ->
 
 def _series(figures: Sequence[Figures], language: str) -> list[Estimates]:
     estimate, lower, upper, model = (
-        np.array([getattr(own, name) for own in figures]) for name in ("estimate", "lower", "upper", "model")
+        np.array([getattr(row, name) for row in figures]) for name in ("estimate", "lower", "upper", "model")
     )
     return [
         Estimates(as_text(say("legend_data"), language), DATA, estimate, lower, upper),
@@ -168,69 +143,59 @@ def _series(figures: Sequence[Figures], language: str) -> list[Estimates]:
     ]
 
 
-def key_points(report: Report, narrator: Narrator, lines: Sequence[Line]) -> Iterator[KeyPoint]:
+def key_points(report: Report, narrator: Narrator, effects: Sequence[Effect]) -> Iterator[KeyPoint]:
     """The largest effects, what only the model sees or the average hides, and then all the rest by name."""
-    language, output = report.language, lines[0].effect.output
+    language = report.language
     most = _MOST_TOLD if len(report.diagnosis.effects.outputs) == 1 else _MOST_TOLD // 2
-    sized = [line for line in lines if line.standing in ("agrees", "roughly", "differs", "unchecked")]
-    doubtful = [
-        line
-        for line in lines
-        if line.contrast
-        and not line.effect.is_flat
-        and (
-            line.standing in ("varies", "uncertain")
-            or (line.standing == "unclear" and not narrator.is_near(line.contrast))
-        )
-    ]
-    told = {*sized[:most], *doubtful[:_MOST_DOUBTFUL]}
-    by_group = next(
-        (line for line in lines if line in told and _differs_by_group(report, narrator, line)), None
-    )
-    if not sized and any(line.effect.entry and line.effect.entry.partners for line in doubtful):
+    sized = [effect for effect in effects if _heading(effect) == "also"]
+    doubtful = [e for e in effects if e not in sized and (hides_rows(e) or badge_of(e) == "differs")]
+    told = [effect for effect in effects if effect in (*sized[:most], *doubtful[:_MOST_DOUBTFUL])]
+    by_group = next((effect for effect in told if _differs_by_group(report, narrator, effect)), None)
+    if not sized and any(effect.entry and effect.entry.partners for effect in doubtful):
         yield KeyPoint([say("entangled")])
-    for line in lines:
-        if line in told:
-            groups = [
-                say("in_group", group=part.name, sentence=part_sentences(narrator, line.effect, part)[0])
-                for part in (group_parts(report, line.effect) if line is by_group else ())
-            ]
-            yield KeyPoint(narrator.answer(line.effect, line.contrast), line.effect, groups)
-    if narrator.pairs and narrator.pairs[0].output == output:
+    for effect in told:
+        groups = [
+            say("in_group", group=part.name, sentence=part_sentences(narrator, effect, part)[0])
+            for part in (group_parts(report, effect) if effect is by_group else ())
+        ]
+        missing = (c for c in effect.contrasts if c.move == "missing" and c != effect.lead and is_clear(c))
+        yield KeyPoint([*narrator.answer(effect), *map(narrator.contrast, missing)], effect, groups)
+    if narrator.pairs and narrator.pairs[0].output == effects[0].output:
         first, second = (name_of(name, language) for name in narrator.pairs[0].features)
         yield KeyPoint([say("top_pair", first=first, second=second)], "interactions")
-    rest: dict[str, list[Label]] = {"also": [], "undecided": [], "slight": [], "without_effect": []}
-    named = {name for line in told for name in line.effect.names}
-    for line in lines:
-        key = "also" if line in sized else _LISTED_AS.get(line.standing, "undecided")
-        rest[key] += [name for name in line.effect.names if name not in named]
-        named.update(line.effect.names)
+    rest: dict[str, list[Label]] = {"also": [], "undecided": [], "slight": []}
+    named = {name for effect in told for name in effect.names}
+    for effect in effects:
+        rest[_heading(effect)] += [name for name in effect.names if name not in named]
+        named.update(effect.names)
     if not told and not rest["undecided"]:
         yield KeyPoint([say("nothing")])
     elif sentences := [say(key, features=listed(names, language)) for key, names in rest.items() if names]:
         yield KeyPoint(sentences)
 
 
-def _differs_by_group(report: Report, narrator: Narrator, line: Line) -> bool:
+def _heading(effect: Effect) -> str:
+    """Of the list that would name it. Where the data gave no estimate, the model's verdict decides."""
+    if effect.evidence == "none" or effect.is_flat or effect.lead is None:
+        return "slight"
+    is_steady = effect.entry is None or effect.entry.verdict != "unreliable"
+    return (
+        "also" if effect.evidence == "effect" or (effect.lead.estimate is None and is_steady) else "undecided"
+    )
+
+
+def _differs_by_group(report: Report, narrator: Narrator, effect: Effect) -> bool:
     grouped = report.grouped
     if grouped is None or len(grouped.groups) > _MOST_GROUPS:
         return False
-    columns = narrator.depends_on(line.effect)
-    return grouped.by in columns or (grouped.by is None and line.standing == "varies")
+    return grouped.by in narrator.depends_on(effect) or (grouped.by is None and hides_rows(effect))
 
 
 def cautions(report: Report) -> list[str]:
     """What bears on every number of the page."""
     diagnosis = report.diagnosis
     found: list[str] = [say("weak_model")] if report.score and is_weak(report.score) else []
-    notes = {note.key: note for note in diagnosis.notes if isinstance(note, Message)}
-    found += [notes[code] for code in _CAUTIONS if code in notes]
-    if diagnosis.contrasts is None:
-        found.append(say("older_file"))
-    elif all(own.estimate is None for own in diagnosis.contrasts.entries):
-        found.append(say("model_only"))
-    if "findings.rows_runs" in notes:
-        found.append(say("rows_alike"))
+    found += diagnosis.cautions
     if broken := [entry.feature for entry in diagnosis.entries if "expectation_violated" in entry.warnings]:
         found.append(say("unexpected", features=listed(broken, report.language)))
     return found
@@ -241,10 +206,10 @@ def score_sentences(score: ModelScore) -> list[Message]:
     metrics, guess = score.metrics, score.baseline
     sentences = []
     if "rmse" in metrics and "rmse" in guess:
-        own, other = (
+        error, other = (
             written(value, max(places_for(value, 3), 0)) for value in (metrics["rmse"], guess["rmse"])
         )
-        sentences.append(say("scores_rmse", error=own, guess=other))
+        sentences.append(say("scores_rmse", error=error, guess=other))
     if "accuracy" in metrics and "accuracy" in guess:
         sentences.append(say("scores_accuracy", share=metrics["accuracy"], guess=guess["accuracy"]))
     for name in ("r2", "poisson_d2", "pinball_d2", "auc", "concordance"):

@@ -1,15 +1,17 @@
 """What a report's numbers are of, and how they are written."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from effectlens._judgement.numbers import is_clear
 from effectlens._messages import Message, message
 from effectlens._plots.text import label_text
-from effectlens._report.wording import name_of, places_for, say, written
+from effectlens._report.wording import name_of, say
 from effectlens._results.contrasts import Contrast
 from effectlens._results.effects import Effects
-from effectlens._results.highlights import is_clear
+from effectlens._results.formatting import places_for, written
 from effectlens._types import Label
 
 _CHANCES = ("probability", "survival")
@@ -52,6 +54,12 @@ class Units:
     def factor(self) -> float:
         return 100.0 if self.effects.quantity in _CHANCES else 1.0
 
+    @cached_property
+    def _rounding(self) -> float:
+        """What a model that ignores a feature can leave of it."""
+        heights = (np.nan_to_num(curve.estimate) for curve in self.effects.curves if curve.method == "pd")
+        return 1e-12 * max((np.abs(values).max(initial=0) for values in heights), default=0.0)
+
     def quantity(self, output: Label) -> str:
         """Such as "price", or "the chance that Status is “good”"."""
         effects, language = self.effects, self.language
@@ -77,6 +85,7 @@ class Units:
         """Rounded to what the interval allows, but never so far that an end that is not 0 reads as 0."""
         is_ratio = contrast.kind != "difference"
         numbers = np.array([contrast.estimate, contrast.lower, contrast.upper, contrast.model], dtype=float)
+        numbers[3] *= abs(numbers[3]) > self._rounding
         estimate, lower, upper, model = (100 * (numbers - 1) if is_ratio else self.factor * numbers).tolist()
         places = places_for(model, 2)
         if contrast.estimate is not None:

@@ -1,19 +1,15 @@
 """Names, numbers and messages as a report's reader sees them."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from markupsafe import Markup, escape
 
 from effectlens._messages import Message, catalogue, message, text
-from effectlens._plots.axis import FeatureAxis
 from effectlens._plots.text import label_text, plain
-from effectlens._results.curve import as_positions
-from effectlens._types import Floats, Label
+from effectlens._results.formatting import places_for, written
+from effectlens._types import Label
 
 _MOST_LISTED = 6
 # Such as "(--sep changes that)", which is for whoever ran the command.
@@ -39,10 +35,10 @@ def name_of(label: Label, language: str) -> Name:
 
 def joined(items: Iterable[str]) -> str:
     """Such as "a, b and c"."""
-    own = tuple(dict.fromkeys(items))
-    if len(own) > _MOST_LISTED:
-        return say("and_more", items=own[: _MOST_LISTED - 1], more=len(own) - _MOST_LISTED + 1)
-    return own[0] if len(own) == 1 else say("and", items=own[:-1], last=own[-1])
+    names = tuple(dict.fromkeys(items))
+    if len(names) > _MOST_LISTED:
+        return say("and_more", items=names[: _MOST_LISTED - 1], more=len(names) - _MOST_LISTED + 1)
+    return names[0] if len(names) == 1 else say("and", items=names[:-1], last=names[-1])
 
 
 def listed(labels: Iterable[Label], language: str) -> str:
@@ -85,54 +81,10 @@ def as_markup(value: Any, language: str) -> Any:
 
 def as_text(sentences: str | Sequence[str], language: str) -> str:
     """What the page shows of them, without its markup."""
-    own = [sentences] if isinstance(sentences, str) else sentences
-    return ("" if language == "ja" else " ").join(as_markup(one, language).striptags() for one in own)
+    every = [sentences] if isinstance(sentences, str) else sentences
+    return ("" if language == "ja" else " ").join(as_markup(one, language).striptags() for one in every)
 
 
 def size_text(size: float) -> str:
     """Two significant digits, which is as far as "about" goes."""
     return written(size, places_for(size, 2))
-
-
-def places_for(size: float, digits: int) -> int:
-    """The decimal places that show so many digits of a size; negative for tens and beyond."""
-    size = float(f"{abs(size):.{digits}g}")
-    return digits - 1 - math.floor(math.log10(size)) if 0 < size < math.inf else 0
-
-
-def written(value: float, places: int, *, sign: bool = False, separator: str = ",") -> str:
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else "∞" if value > 0 else "−∞"
-    value = round(float(value), places)
-    is_extreme = places > 9 or abs(value) >= 1e15
-    digits = f"{abs(value):.12g}" if is_extreme else f"{abs(value):{separator}.{max(places, 0)}f}"
-    return ("−" if value < 0 else "+" if sign and value > 0 else "") + digits
-
-
-def value_texts(values: Any, language: str) -> list[str]:
-    """Numbers, dates or durations of one feature, as short as still tells them apart."""
-    x = pd.Index(values).to_numpy()
-    if not len(x):
-        return []
-    if x.dtype.kind == "M":
-        moments = pd.DatetimeIndex(x)
-        steps = (("D", "%Y-%m-%d"), ("min", "%Y-%m-%d %H:%M"), ("s", "%Y-%m-%d %H:%M:%S"))
-        for step, form in steps:
-            if (moments == moments.floor(step)).all() or np.ptp(x) > pd.Timedelta(200, step):
-                return list(moments.strftime(form))
-        return list(moments.astype(str))
-    if x.dtype.kind != "m":
-        return _number_texts(as_positions(x))
-    axis = FeatureAxis.over(x, "duration")
-    return [f"{own} {text(f'plots.{axis.unit}', language)}" for own in _number_texts(axis.positions(x))]
-
-
-def _number_texts(values: Floats) -> list[str]:
-    # Years must not get a separator.
-    separator = "" if ((values >= 1400) & (values <= 2200)).all() else ","
-    least = max(places_for(float(np.ptp(values)) or values[0], 3), 0)
-    for places in range(least, least + 14):
-        texts = [written(value, places, separator=separator) for value in values]
-        if len(set(texts)) == len(set(values.tolist())):
-            break
-    return [own.rstrip("0").rstrip(".") if "." in own and "e" not in own else own for own in texts]

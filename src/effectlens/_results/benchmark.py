@@ -250,9 +250,9 @@ def is_straight(run: Run) -> bool:
     """Whether a slope says all about the feature's true PD and ALE."""
     truths = [run.scores[method] for method in ("pd", "ale") if method in run.scores]
     return all(
-        own.true_slope is not None
-        and np.std(own.true - own.true_slope * own.x) <= 0.02 * own.true_importance + 1e-12
-        for own in truths
+        truth.true_slope is not None
+        and np.std(truth.true - truth.true_slope * truth.x) <= 0.02 * truth.true_importance + 1e-12
+        for truth in truths
     )
 
 

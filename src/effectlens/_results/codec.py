@@ -9,13 +9,16 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from effectlens._messages import Message, remembered
 from effectlens._results.frozen import Frozen
+
+# From the name of a type and its saved fields to the fields that it has today.
+Migration: TypeAlias = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 
 def encode(value: Any) -> Any:
@@ -80,9 +83,9 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def decode(value: Any) -> Any:
+def decode(value: Any, migrate: Migration = lambda _, saved: saved) -> Any:
     if isinstance(value, list):
-        return tuple(decode(item) for item in value)
+        return tuple(decode(item, migrate) for item in value)
     if not isinstance(value, dict):
         return value
     kind = value["type"]
@@ -91,12 +94,13 @@ def decode(value: Any) -> Any:
     if kind == "message":
         return remembered(value["text"], value["key"], decode(value["values"]))
     if kind == "mapping":
-        return dict(decode(value["items"]))
+        return dict(decode(value["items"], migrate))
     if kind in _SCALARS:
         return _SCALARS[kind](decode(value["value"]))
     if kind not in Frozen._kinds:
         raise ValueError(f"unknown type {kind!r:.40}")
-    return Frozen._kinds[kind](**{name: decode(item) for name, item in value.items() if name != "type"})
+    saved = {name: decode(item, migrate) for name, item in value.items() if name != "type"}
+    return Frozen._kinds[kind](**migrate(kind, saved))
 
 
 def _decode_array(dtype: Any, values: list[Any]) -> Any:

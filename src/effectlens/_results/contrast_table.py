@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
 from effectlens._errors import unknown
 from effectlens._messages import LANGUAGES, text
 from effectlens._results.contrasts import Contrast, Contrasts
+from effectlens._results.formatting import name_text, value_texts
 from effectlens._results.text_table import TextTable
 from effectlens._results.together import Together
 from effectlens._types import Label
@@ -16,40 +16,12 @@ from effectlens._types import Label
 _LONGEST_NAME = 45
 
 
-def name_text(name: Label, language: str) -> str:
-    if isinstance(name, Together):
-        return text("pairs.together", language, leader=name.members[0], followers=name.members[1:])
-    if isinstance(name, str) and name == text("plots.pool"):
-        return text("plots.pool", language)
-    return text("contrasts.missing", language) if name is None else str(name)
-
-
-def value_texts(values: Sequence[Any], language: str) -> list[str]:
-    """As short as still tells them apart."""
-    if all(isinstance(value, pd.Timestamp | pd.Timedelta) for value in values):
-        return pd.Index(values).astype(str).tolist()
-    if not all(isinstance(value, int | float) and not isinstance(value, bool) for value in values):
-        return [name_text(value, language) for value in values]
-    for digits in range(3, 18):
-        # No separator in four digits, which may be a year.
-        whole = "{:,.0f}" if max(map(abs, values)) >= 1e4 else "{:.0f}"
-        texts = [
-            whole.format(v) if 10 ** (digits - 1) <= abs(v) < 1e15 else f"{v:.{digits}g}" for v in values
-        ]
-        gap = abs(values[-1] - values[0]) or math.inf
-        if all(
-            abs(float(own.replace(",", "")) - v) <= gap / 100 for own, v in zip(texts, values, strict=True)
-        ):
-            break
-    return texts
-
-
 def move_text(contrast: Contrast, language: str) -> str:
     if contrast.move == "level":
         start, end = (name_text(level, language) for level in (contrast.start, contrast.end))
     else:
-        start, end = value_texts((contrast.start, contrast.end), language)
-    step = "" if contrast.step is None else value_texts([contrast.step], language)[0]
+        start, end = value_texts((contrast.start, contrast.end), language, minus="-")
+    step = "" if contrast.step is None else value_texts([contrast.step], language, minus="-")[0]
     return text(f"contrasts.move_{contrast.move}", language, start=start, end=end, step=step)
 
 
@@ -124,7 +96,7 @@ def as_table(result: Contrasts, language: str) -> pd.DataFrame:
 def _in_table(entry: Contrast, language: str, result: Contrasts) -> str:
     """A long group that came unasked goes by its leader, since a note lists its members."""
     name = name_text(entry.feature, language)
-    if len(name) <= _LONGEST_NAME or not any(own.together == entry.feature for own in result.entries):
+    if len(name) <= _LONGEST_NAME or not any(other.together == entry.feature for other in result.entries):
         return name
     assert isinstance(entry.feature, Together)
     leader, *others = entry.feature.members

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import pandas as pd
 
+from effectlens._messages import Message, message
 from effectlens._results.contrast_table import in_cells
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Verdict: TypeAlias = Literal["reliable", "direction_only", "unreliable", "no_effect"]
+Evidence: TypeAlias = Literal["effect", "none", "unclear"]
+Agreement: TypeAlias = Literal["agrees", "same_direction", "differs", "unknown"]
 Status: TypeAlias = Literal["ok", "warning", "skipped"]
 Direction: TypeAlias = Literal["increasing", "decreasing", "flat"]
 InData: TypeAlias = Literal["broken", "kept", "unknown"]
@@ -130,8 +133,14 @@ class FeatureDiagnosis(Frozen):
     Attributes
     ----------
     contrast : Contrast or None
-        The number to lead with. None for a feature with one value, and in files saved by 0.1.0.
+        The number to lead with. None for a feature with one value.
+    evidence : {"effect", "none", "unclear"}
+        What the data show. It is unclear too where they gave no estimate, or rows cancel in the mean.
+    agreement : {"agrees", "same_direction", "differs", "unknown"}
+        How the model stands to that. With an effect, "unknown" means that the model's number is as near as
+        the data can tell, but that they do not confirm the size of its curve.
     verdict : {"reliable", "direction_only", "unreliable", "no_effect"}
+        Follows from those two, unless it is `model_only`.
     reason : str
         Why, and what can be reported.
     model_only : bool
@@ -141,6 +150,8 @@ class FeatureDiagnosis(Frozen):
         The standard deviation of the feature's effect over the rows, in the units of the curves.
     dependence : float or None
         The held-out share of the feature's variance that the other columns explain; `partners` names them.
+    tied_to : tuple of columns
+        Those without which it never moves, such as its square.
     extrapolation : float or None
         The share of PD's evaluations that lie off the data; `extrapolation_by_point` has it per grid point.
     slopes : mapping
@@ -164,6 +175,8 @@ class FeatureDiagnosis(Frozen):
 
     feature: Label
     output: Label
+    evidence: Evidence
+    agreement: Agreement
     verdict: Verdict
     reason: str
     model_only: bool
@@ -171,6 +184,7 @@ class FeatureDiagnosis(Frozen):
     importance: float
     dependence: float | None
     partners: tuple[Label, ...]
+    tied_to: tuple[Label, ...]
     extrapolation: float | None
     extrapolation_by_point: Floats | None
     slopes: Mapping[str, float | None]
@@ -195,6 +209,21 @@ class FeatureDiagnosis(Frozen):
         """The codes of the checks that fired."""
         return frozenset(finding.code for finding in self.findings if finding.status == "warning")
 
+    @property
+    def _label(self) -> str:
+        """The verdict as it prints."""
+        return (
+            message("verdicts.subtitle_model_only", subtitle=self.verdict)
+            if self.model_only
+            else self.verdict
+        )
+
+    @property
+    def _title(self) -> Message:
+        """The verdict as a page words it."""
+        word = message(f"verdicts.{self.verdict}")
+        return message("verdicts.subtitle_model_only", subtitle=word) if self.model_only else word
+
     def finding(self, code: str) -> Finding:
         by_code = {finding.code: finding for finding in self.findings}
         return by_code[str(choose("code", code, tuple(by_code)))]
@@ -202,10 +231,35 @@ class FeatureDiagnosis(Frozen):
     def __repr__(self) -> str:
         fired = [f"- {f.code}: {f.message}" for f in self.findings if f.status == "warning"]
         number = [] if self.contrast is None else [repr(self.contrast)]
-        return "\n".join([f"{self.feature}: {self.verdict}. {self.reason}", *number, *fired])
+        return "\n".join([f"{self.feature}: {self._label}. {self.reason}", *number, *fired])
 
 
-_PLAIN_COLUMNS = ("feature", "output", "verdict", "recommended", "model_only", "importance", "dependence")
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RankedEffect(Frozen):
+    """A line of the ranking: one feature, or a group that can only be read together, for one output.
+
+    Attributes
+    ----------
+    feature : column or Together
+        Under this name its numbers are in the contrasts.
+    features : tuple of columns
+        What a reader is shown as its name.
+    members : tuple of RankedEffect
+        The single features that a group stands for.
+    evidence, agreement
+        As in `FeatureDiagnosis`.
+    """
+
+    feature: Label
+    output: Label
+    features: tuple[Label, ...]
+    evidence: Evidence
+    agreement: Agreement
+    members: tuple["RankedEffect", ...] = ()
+
+
+_LABEL_COLUMNS = ("feature", "output", "verdict", "recommended", "model_only")
+_JUDGED_COLUMNS = ("evidence", "agreement")
 _NUMBER_COLUMNS = ("extrapolation", "size", "gap_off_data", "gap_allocation")
 _VARIATION_COLUMNS = ("row_spread", "sampling_error", "refit_variation")
 _CONTRAST_COLUMNS = ("start", "end", "estimate", "lower", "upper", "model")
@@ -229,8 +283,12 @@ class Diagnosis(Result):
         The share of the predictions' variance that an additive fit explains, and of the target's that the
         reference explains on held-out rows (of the deviance, on a link). None where there is no such fit.
     n_refits : int
-    contrasts : Contrasts or None
+    contrasts : Contrasts
         Every feature's contrasts, and those of the groups that the data cannot separate.
+    ranking : tuple of RankedEffect
+        Output by output, in the report's order.
+    cautions : tuple of str
+        What bears on every number, and so opens a report.
     tolerance : float
     """
 
@@ -240,7 +298,9 @@ class Diagnosis(Result):
     reference_explained: Mapping[Label, float | None]
     n_refits: int = 0
     notes: tuple[str, ...] = ()
-    contrasts: Contrasts | None = None
+    contrasts: Contrasts
+    ranking: tuple[RankedEffect, ...]
+    cautions: tuple[str, ...] = ()
     tolerance: float = TOLERANCE
 
     @cached_property
@@ -253,10 +313,12 @@ class Diagnosis(Result):
 
     def feature(self, feature: Label, *, output: Label = None) -> FeatureDiagnosis:
         feature = find_feature(feature, self.features, self.effects.columns)
-        own = {entry.output: entry for entry in self.entries if entry.feature == feature}
+        by_output = {entry.output: entry for entry in self.entries if entry.feature == feature}
         if output is None:
-            return max(own.values(), key=lambda entry: (VERDICTS.index(entry.verdict), entry.importance))
-        return own[choose("output", output, tuple(own))]
+            return max(
+                by_output.values(), key=lambda entry: (VERDICTS.index(entry.verdict), entry.importance)
+            )
+        return by_output[choose("output", output, tuple(by_output))]
 
     def __getitem__(self, feature: Label) -> FeatureDiagnosis:
         return self.feature(feature)
@@ -303,18 +365,7 @@ class Diagnosis(Result):
         frame = pd.DataFrame(rows)
         for name in ("start", "end"):
             frame[name] = pd.Series([row[name] for row in rows], dtype=object)
-        labels = (
-            "feature",
-            "output",
-            "verdict",
-            "recommended",
-            "model_only",
-            "partners",
-            "warnings",
-            "reason",
-            "start",
-            "end",
-        )
+        labels = (*_LABEL_COLUMNS, "partners", "warnings", "reason", "start", "end", *_JUDGED_COLUMNS)
         return frame.astype({name: float for name in frame if name not in labels})
 
     def findings_frame(self) -> pd.DataFrame:
@@ -333,17 +384,10 @@ class Diagnosis(Result):
 
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         several = ["output"] if len(self.effects.outputs) > 1 else []
-        shown = [
-            "feature",
-            *several,
-            "verdict",
-            "recommended",
-            "importance",
-            "size",
-            "dependence",
-            "extrapolation",
-        ]
-        table = self.to_frame()[[*shown, "warnings"]].round(dict.fromkeys(shown[-3:], 2))
+        shares = ["size", "dependence", "extrapolation"]
+        shown = ["feature", *several, "verdict", "recommended", "importance", *shares, "warnings"]
+        table = self.to_frame()[shown].round(dict.fromkeys(shares, 2))
+        table["verdict"] = [entry._label for entry in self.entries]
         table["importance"] = without_rounding_error(table["importance"])
         numbers = pd.DataFrame(
             [in_cells(entry.contrast, "en") if entry.contrast else {} for entry in self.entries]
@@ -359,7 +403,7 @@ class Diagnosis(Result):
         refits = f", {self.n_refits} refits" if self.n_refits else ""
         subject = self.effects._subject + self.effects._of_output
         headline = f"Diagnosis of {subject}: {self.rows_used:,} rows{refits}"
-        headline = "\n".join([headline, *(self.contrasts._held_fixed if self.contrasts else ())])
+        headline = "\n".join([headline, *self.contrasts._held_fixed])
         return headline, table.dropna(axis=1, how="all"), self.notes
 
 
@@ -369,7 +413,7 @@ def without_rounding_error(importance: "pd.Series[float]") -> "pd.Series[float]"
 
 
 def _row(entry: FeatureDiagnosis) -> dict[str, Any]:
-    row = {name: getattr(entry, name) for name in _PLAIN_COLUMNS}
+    row = {name: getattr(entry, name) for name in (*_LABEL_COLUMNS, "importance", "dependence")}
     row["partners"] = ", ".join(map(str, entry.partners))
     row |= {name: getattr(entry, name) for name in _NUMBER_COLUMNS}
     row |= {f"{method}_slope": entry.slopes.get(method) for method in _SLOPE_METHODS}
@@ -381,4 +425,5 @@ def _row(entry: FeatureDiagnosis) -> dict[str, Any]:
         row[name] = getattr(getattr(entry, name), "relative", None)
     row["warnings"] = ", ".join(code for code in CODES if code in entry.warnings)
     row["reason"] = str.__str__(entry.reason)
-    return row | {name: getattr(entry.contrast, name, None) for name in _CONTRAST_COLUMNS}
+    row |= {name: getattr(entry.contrast, name, None) for name in _CONTRAST_COLUMNS}
+    return row | {name: getattr(entry, name) for name in _JUDGED_COLUMNS}

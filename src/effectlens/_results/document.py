@@ -12,7 +12,7 @@ import numpy as np
 
 from effectlens._errors import InputError
 from effectlens._limits import SAVED_BYTES, SAVED_VALUES, require_within
-from effectlens._results.codec import decode, encode
+from effectlens._results.codec import Migration, decode, encode
 from effectlens._results.frozen import Frozen
 from effectlens._version import __version__
 
@@ -46,7 +46,7 @@ def to_document(result: Frozen) -> str:
     return f'{head[:-1]}, "result": {content}}}\n'
 
 
-def read_document(path: str | os.PathLike[str]) -> Any:
+def read_document(path: str | os.PathLike[str], migrate: Migration) -> Any:
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected the path of a saved result, got {path!r:.60}.")
     name = os.fspath(path)
@@ -62,7 +62,7 @@ def read_document(path: str | os.PathLike[str]) -> Any:
     try:
         if _checksum(_compact(document["result"])) != document["sha256"]:
             raise ValueError("its content was changed after it was saved")
-        return decode(document["result"])
+        return decode(document["result"], migrate)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         newer = document.get("effectlens") != __version__
         hint = (

@@ -11,8 +11,8 @@ import numpy as np
 class Frozen:
     """Arrays and mappings are read-only, and values compare by content.
 
-    A subclass is saved under its class name, field by field. A field added later needs a default, so
-    that older files still open.
+    A subclass is saved under its class name, field by field. A field added later needs a default, or
+    a line in the migration of `_api/loading.py`.
     """
 
     _kinds: ClassVar[dict[str, type["Frozen"]]] = {}

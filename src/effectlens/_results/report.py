@@ -13,7 +13,7 @@ from effectlens._errors import InputError
 from effectlens._files import write_atomically
 from effectlens._messages import LANGUAGES, text
 from effectlens._results.contrasts import Contrasts
-from effectlens._results.diagnosis import Diagnosis
+from effectlens._results.diagnosis import Diagnosis, RankedEffect
 from effectlens._results.effects import Effects
 from effectlens._results.interactions import Interactions
 from effectlens._results.regions import Regions
@@ -53,6 +53,8 @@ class Report(Result):
         The curves of those groups moving together, of the strongest pairs, and within the groups of `by`.
     joint_contrasts, group_contrasts : Contrasts or None
         The numbers that go with `joints` and with `grouped`.
+    joint_effects : tuple of RankedEffect
+        The evidence and agreement of each of `joints`.
     interactions : Interactions or None
         Among the features that the page details.
     regions : Regions or None
@@ -82,6 +84,7 @@ class Report(Result):
     versions: Mapping[str, str]
     notes: tuple[str, ...] = ()
     joint_contrasts: Contrasts | None = None
+    joint_effects: tuple[RankedEffect, ...] = ()
     group_contrasts: Contrasts | None = None
     fewest_rows: int | None = None
 

@@ -12,7 +12,7 @@ import pandas as pd
 from effectlens._errors import InputError, printable
 from effectlens._files import write_atomically
 from effectlens._results.csv_export import to_csv
-from effectlens._results.document import read_document, to_document
+from effectlens._results.document import to_document
 from effectlens._results.frozen import Frozen
 from effectlens._types import Label, Quantity, Scale
 
@@ -123,11 +123,3 @@ def as_lines(table: pd.DataFrame, *, most_rows: int | None) -> str:
 
 def _shown(cell: Any) -> Any:
     return printable(cell) if isinstance(cell, str) else cell
-
-
-def load(path: str | os.PathLike[str]) -> Any:
-    """Open a result that `save` wrote as JSON. Loading never runs code from the file."""
-    result = read_document(path)
-    if not isinstance(result, Result):
-        raise InputError(f"{os.fspath(path)} is damaged: it holds no result.")
-    return result

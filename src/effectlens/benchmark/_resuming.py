@@ -12,9 +12,9 @@ from typing import Any
 import joblib
 from joblib.hashing import NumpyHasher
 
+from effectlens._api.loading import load
 from effectlens._errors import InputError
 from effectlens._results.benchmark import Benchmark, Run
-from effectlens._results.result import load
 from effectlens.benchmark._trial import Trial
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "sklearn")

@@ -1,6 +1,6 @@
 """Putting measurements, findings, verdicts and next steps together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -22,6 +22,7 @@ from effectlens._analysis.regions.search import SplitSearch
 from effectlens._answers.model.budget import affordable
 from effectlens._answers.model.combined import CombinedPlans
 from effectlens._answers.model.curves import compute_effects
+from effectlens._answers.notes import target_cautions
 from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
 from effectlens._dependence.partners import DEPENDENT
@@ -30,21 +31,28 @@ from effectlens._estimators.joint_ale import plan_joint
 from effectlens._judgement import thresholds
 from effectlens._judgement.checks import heterogeneity, run_checks
 from effectlens._judgement.measurements import Measurements
-from effectlens._judgement.verdict import decide
+from effectlens._judgement.ranking import is_near_duplicate, judge_joints, rank
+from effectlens._judgement.verdict import judge
 from effectlens._messages import Message, message
 from effectlens._models.cloning import RefitRefused
 from effectlens._problem.study import Study
-from effectlens._problem.undeclared import shortened
 from effectlens._progress import portion
+from effectlens._results.contrasts import Contrasts
 from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import TOLERANCE, Diagnosis, FeatureDiagnosis, Finding, LossChange
+from effectlens._results.diagnosis import (
+    TOLERANCE,
+    Diagnosis,
+    FeatureDiagnosis,
+    Finding,
+    LossChange,
+    RankedEffect,
+)
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
 from effectlens._types import Label
 
 _METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")
 _SPLIT_ROWS = 5000
-_SAID_BY_VERDICTS = ("contrasts.no_estimate", "contrasts.no_estimate_for", "contrasts.constant")
 
 
 def diagnose_study(study: Study, refits: int, fit: Fit | None, tolerance: float = TOLERANCE) -> Diagnosis:
@@ -74,34 +82,42 @@ class Examination:
         self._joint_stages = self.features.of_joints.split(leaders)
         self._find_group_columns()
 
-    def diagnosis(self, refits: int, fit: Fit | None) -> Diagnosis:
-        features = self.features
+    def judged_joints(self, contrasts: Contrasts) -> list[RankedEffect]:
+        least = {
+            output: thresholds.SMALL * peers[0].scale for output, peers in self.features.by_output.items()
+        }
+        return judge_joints(contrasts, least, self._tolerance)
+
+    def diagnosis(self, refits: int, fit: Fit | None, contrasts: Contrasts | None = None) -> Diagnosis:
+        """`contrasts` are those that were measured, with further joint moves."""
+        features, contrasts = self.features, contrasts or self.features.contrasts
         measured = next(iter(features.by_output.values()))
         variants = {
-            plan.name: self._variants(plan, own) for plan, own in zip(features.plans, measured, strict=True)
+            plan.name: self._variants(plan, each) for plan, each in zip(features.plans, measured, strict=True)
         }
         refitted, refusals = None, []
         if refits:
             # A `fit` may refit the user's own object in place, so all that needs the model comes first.
             self._prepare_next_steps()
-            wanted = list(dict.fromkeys(variant for own in variants.values() for variant in own if variant))
+            wanted = list(dict.fromkeys(variant for both in variants.values() for variant in both if variant))
             try:
                 with features.of_refits:
                     refitter = Refitter(features.local, fit)
                     refitted = run_refits(refitter, features.plans, refits, wanted, self._progress)
             except RefitRefused as refusal:
                 refits, refusals = 0, [refusal.note]
+        joints = self.judged_joints(contrasts)
+        sharing = {(name, j.output) for j in joints if j.evidence == "effect" for name in j.features}
         entries = [
-            self._entry(index, output, refitted, variants[plan.name])
+            self._entry(index, output, refitted, variants[plan.name], (plan.name, output) in sharing)
             for output in features.by_output
             for index, plan in enumerate(features.plans)
         ]
         largest: dict[Label, float] = {}
         for entry in entries:
             largest[entry.feature] = max(largest.get(entry.feature, 0.0), entry.importance)
-        rank = {
-            feature: place for place, feature in enumerate(sorted(largest, key=lambda name: -largest[name]))
-        }
+        places = {name: place for place, name in enumerate(sorted(largest, key=lambda name: -largest[name]))}
+        entries.sort(key=lambda entry: places[entry.feature])
 
         curves = [
             as_kept(features.by_output[output][index].curves[method], features.local)
@@ -111,22 +127,24 @@ class Examination:
             if method in features.by_output[output][index].curves
         ]
         offered = {entry.joint.feature for entry in entries if entry.joint is not None}
-        distributions = [own.distributions[0] for name, own in self.joints.items() if name in offered]
+        distributions = [joint.distributions[0] for name, joint in self.joints.items() if name in offered]
         return Diagnosis(
             effects=replace(
                 features.effects,
                 curves=tuple(curves),
                 distributions=(*features.effects.distributions, *distributions),
             ),
-            entries=tuple(sorted(entries, key=lambda entry: rank[entry.feature])),
-            additive_explained={output: own.explained for output, own in features.additive.items()},
+            entries=tuple(entries),
+            ranking=rank(entries, joints, contrasts),
+            cautions=tuple(_cautions(features)),
+            additive_explained={output: additive.explained for output, additive in features.additive.items()},
             reference_explained={
-                output: None if isinstance(own, Message) else own.fit.explained
-                for output, own in zip(features.by_output, features.answers.data[0], strict=True)
+                output: None if isinstance(found, Message) else found.fit.explained
+                for output, found in zip(features.by_output, features.answers.data[0], strict=True)
             },
             n_refits=refits,
             notes=tuple(dict.fromkeys((*features.effects.notes, *refusals, *_notes(features, refits)))),
-            contrasts=features.contrasts,
+            contrasts=contrasts,
             tolerance=self._tolerance,
         )
 
@@ -149,7 +167,10 @@ class Examination:
     def _find_group_columns(self) -> None:
         plans, outputs = self.features.plans, list(self.features.by_output)
         uneven = [
-            (index, own) for own in outputs for index in range(len(plans)) if self._is_uneven(index, own)
+            (index, output)
+            for output in outputs
+            for index in range(len(plans))
+            if self._is_uneven(index, output)
         ]
         with self.features.of_splits:
             cost = 1 + local_cost([plans[index] for index in {index for index, _ in uneven}])
@@ -197,14 +218,13 @@ class Examination:
     def splits(self) -> SplitSearch:
         return SplitSearch(self.sample, self.sample.engine.predict(self.sample.rows))
 
-    def _ties(self, feature: Label, verdict: str, peers: Sequence[Measurements]) -> tuple[Label, ...]:
-        """The columns without which a feature cannot be judged. None if the model ignores them all."""
-        others = self.features.local.undeclared.tied_to(feature)
-        flat = {own.ale.feature for own in peers if not own.varies or own.is_flat} if others else set()
-        return () if verdict == "no_effect" and flat.issuperset(others) else others
-
     def _entry(
-        self, index: int, output: Label, refitted: Refitted | None, variants: tuple[Variant, Variant]
+        self,
+        index: int,
+        output: Label,
+        refitted: Refitted | None,
+        variants: tuple[Variant, Variant],
+        in_joint_effect: bool,
     ) -> FeatureDiagnosis:
         peers, feature = self.features.by_output[output], self.features.plans[index].name
         measured, dropped, merged = peers[index], None, None
@@ -218,18 +238,17 @@ class Examination:
         expectation = self._expectations.get((feature, output))
         findings = (*run_checks(measured, peers, group_by), as_finding(expectation, measured))
         fired = frozenset(finding.code for finding in findings if finding.status == "warning")
-        verdict, reason = decide(measured, fired, self._tolerance)
-        if others := self._ties(feature, verdict, peers):
-            verdict, reason = "unreliable", message("undeclared.tied", others=shortened(others))
-        if any(leak.name == feature for leak in self.features.answers.leaks):
-            verdict, reason = "unreliable", message("contrasts.from_target", columns=(feature,))
-        joint = self._joint(index, output) if verdict in ("direction_only", "unreliable") else None
+        shares_effect = (
+            in_joint_effect and is_near_duplicate(measured.strength, measured.tied_to)
+        ) or _is_tied_to_effect(measured, peers)
+        judged = judge(measured, fired, self._tolerance, shares_effect=shares_effect)
+        joint = self._joint(index, output) if judged.verdict in ("direction_only", "unreliable") else None
         dependence = measured.dependence
         return FeatureDiagnosis(
             feature=feature,
             output=output,
-            verdict=verdict,
-            reason=reason,
+            **vars(judged),
+            tied_to=measured.tied_to,
             model_only=measured.reference is None and (measured.varies or not self.features.local.is_judged),
             recommended=measured.recommended,
             importance=measured.importance,
@@ -251,6 +270,12 @@ class Examination:
             loss_dropped=dropped,
             loss_merged=merged,
         )
+
+
+def _is_tied_to_effect(measured: Measurements, peers: Sequence[Measurements]) -> bool:
+    """A column that was not asked about may have one."""
+    flat = (peer.ale.feature for peer in peers if not peer.varies or peer.is_flat)
+    return bool(measured.tied_to) and not set(flat).issuperset(measured.tied_to)
 
 
 def _slope(curve: Curve | None) -> float | None:
@@ -283,20 +308,31 @@ def _with_next_steps(
     return replace(dependent, message=sentence)
 
 
+def _cautions(features: MeasuredFeatures) -> Iterator[str]:
+    yield from features.local.engine.faults
+    if (reference := features.answers.reference) is not None:
+        yield from target_cautions(features.answers)
+        rows = [peers[0].independence.status for peers in features.by_output.values()]
+        # Copies are allowed for, while runs are not.
+        if "warning" in rows and not reference.units.repeated:
+            yield message("report.rows_alike")
+    if all(contrast.estimate is None for contrast in features.contrasts.entries):
+        yield message("report.model_only")
+
+
 def _notes(features: MeasuredFeatures, refits: int) -> list[str]:
-    of_contrasts = (
-        note for note in features.contrasts.notes if getattr(note, "key", "") not in _SAID_BY_VERDICTS
-    )
-    notes: list[str] = list(of_contrasts)
-    for output, findings in zip(features.by_output, features.answers.data[0], strict=True):
-        own = [message("verdicts.all_model_only", obstacle=findings)] if isinstance(findings, Message) else []
+    notes = list(features.contrasts.notes)
+    for output, found in zip(features.by_output, features.answers.data[0], strict=True):
+        of_output = [message("verdicts.all_model_only", obstacle=found)] * (
+            features.answers.reference is None
+        )
         if (share := features.additive[output].explained) is not None:
-            own.append(message("verdicts.additive_explains", share=share))
-        if not isinstance(findings, Message):
-            own.append(message("verdicts.held_out_explains", share=findings.fit.explained))
+            of_output.append(message("verdicts.additive_explains", share=share))
+        if not isinstance(found, Message):
+            of_output.append(message("verdicts.held_out_explains", share=found.fit.explained))
         several = len(features.by_output) > 1
         notes += [
-            message("verdicts.of_output", output=output, note=note) if several else note for note in own
+            message("verdicts.of_output", output=output, note=note) if several else note for note in of_output
         ]
     if refits:
         notes.append(

@@ -27,8 +27,8 @@ from effectlens._problem.study import Study
 from effectlens._questions.asking import by_feature
 from effectlens._questions.moves import label_of
 from effectlens._questions.plans import plan_features
-from effectlens._results.contrast_table import value_texts
 from effectlens._results.diagnosis import Direction, Expectation, Finding, InData
+from effectlens._results.formatting import value_texts
 from effectlens._sampling import sample_rows
 from effectlens._types import Floats, Label
 
@@ -272,10 +272,10 @@ def as_finding(outcome: Expectation | None, measured: Measurements) -> Finding:
 
 
 def _sentence(outcome: Expectation, measured: Measurements) -> Message:
-    amount, allowed = (value_texts([own], "en")[0] for own in (outcome.amount, outcome.allowed))
+    amount, allowed = (value_texts([size], "en")[0] for size in (outcome.amount, outcome.allowed))
     if not outcome.violated:
         return message(f"expect.{outcome.direction}_ok", allowed=allowed)
-    start, end = value_texts([outcome.start, outcome.end], "en")
+    start, end = value_texts([outcome.start, outcome.end], "en", minus="-")
     return message(
         "expect.violated",
         what=message(f"expect.{outcome.direction}", start=start, end=end, amount=amount, allowed=allowed),

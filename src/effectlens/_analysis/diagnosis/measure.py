@@ -7,6 +7,7 @@ import numpy as np
 
 from effectlens._analysis.diagnosis.additive_curves import AdditiveCurves, additive_curves
 from effectlens._analysis.diagnosis.refits import stage_of_refits
+from effectlens._analysis.screening import screened
 from effectlens._answers.answers import Answers, ask_data
 from effectlens._answers.contrasts import contrasts_of
 from effectlens._answers.curves import reference_curve
@@ -21,13 +22,14 @@ from effectlens._dependence.partners import Partners
 from effectlens._estimators.ale import local_cost
 from effectlens._judgement.measurements import Measurements
 from effectlens._judgement.point_weights import PointWeights
+from effectlens._judgement.ranking import by_subject
 from effectlens._messages import Message
 from effectlens._moments import usual_spread
 from effectlens._problem.study import Study
 from effectlens._progress import portion, progress_bar
 from effectlens._questions.plans import plan_features
 from effectlens._questions.questions import usual_question
-from effectlens._results.contrasts import Contrast, Contrasts
+from effectlens._results.contrasts import Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
 from effectlens._sampling import sample_rows
@@ -37,8 +39,8 @@ GRID = GridOptions(resolution=40, bins=40)
 _OTHER_BINS = (20, 80)
 # ICE curves to measure the spread between rows on, and to keep.
 _SPREAD_ROWS, _ICE_ROWS = 1000, 200
-# Where each point of PD costs a pass through the model: how many it gets, unless the column has few values.
-_COSTLY_POINTS, _FEW_VALUES = 12, 25
+# Where each point of PD costs a pass through the model: how many it gets, or may get to have every value.
+_COSTLY_POINTS, _MOST_COSTLY_POINTS = 12, 25
 # About how many passes a feature takes beside PD's.
 _OTHER_PASSES = 5
 # The fewest rows for the additive fit, and for finding the column that explains a spread.
@@ -102,6 +104,9 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
         with of_contrasts:
             answers = ask_data(quiet, questions, partners, with_joints=True).with_model(quiet)
         contrasts = contrasts_of(answers)
+        if study.rows.witnesses is not None:
+            # What a page may not show must not lead it, nor decide a verdict on it.
+            contrasts = screened(contrasts, study)
         with of_predictions:
             predicted = predictable(local)
             predictions = local.engine.predict(predicted.rows)
@@ -110,9 +115,7 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
         additive = additive_curves(predicted, predictions, effects, plans, weightings)
         advance(1)
 
-    by_feature: dict[tuple[Label, Label], list[Contrast]] = {}
-    for contrast in contrasts.entries:
-        by_feature.setdefault((contrast.feature, contrast.output), []).append(contrast)
+    by_feature = by_subject(contrasts)
     measured: dict[Label, list[Measurements]] = {output: [] for output in effects.outputs}
     for place, output in enumerate(effects.outputs):
         scale, in_data = _scales(predicted, predictions[:, place], answers, place)
@@ -125,7 +128,7 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
                 "additive": additive[output].curves.get(plan.name),
                 "reference": reference.curve if reference else None,
             }
-            own = Measurements(
+            measurements = Measurements(
                 curves=curves | {method: curve for method, curve in fitted.items() if curve is not None},
                 other_bins=tuple(
                     other.curve(plan.name, "ale", output=output)
@@ -141,8 +144,10 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
                 contrasts=tuple(by_feature.get((plan.name, output), ())),
                 interaction=answers.interaction(index, place) * in_data,
                 independence=rows,
+                tied_to=study.undeclared.tied_to(plan.name),
+                is_leak=any(leak.name == plan.name for leak in answers.leaks),
             )
-            measured[output].append(own)
+            measured[output].append(measurements)
     return MeasuredFeatures(
         local, plans, effects, partners, answers, contrasts, additive, measured, slow, *later
     )
@@ -163,7 +168,9 @@ def plan_on_edges(study: Study, options: GridOptions, *, is_slow: bool) -> tuple
 
 
 def _on_edges(plan: FeaturePlan, points: int) -> FeaturePlan:
-    has_every_value = len(plan.grid) <= max(points, _FEW_VALUES) and np.isin(plan.edges, plan.grid).all()
+    has_every_value = (
+        len(plan.grid) <= max(points, _MOST_COSTLY_POINTS) and np.isin(plan.edges, plan.grid).all()
+    )
     if plan.is_category or has_every_value:
         return plan
     first, last = np.abs(plan.edges - plan.grid[[0, -1], None]).argmin(axis=1)

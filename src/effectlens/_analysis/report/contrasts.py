@@ -11,28 +11,25 @@ from effectlens._answers.curves import reference_curves
 from effectlens._answers.model.budget import part
 from effectlens._answers.model.curves import compute_effects
 from effectlens._problem.study import Study
-from effectlens._questions.plans import plan_features
 from effectlens._questions.questions import usual_question
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
-
-_GROUP_BINS = 24
 
 
 def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple[Effects, Contrasts]:
     """From the reference that the diagnosis fitted, and the joint curves that it has already."""
     features = examination.features
     plans, columns = {plan.name: plan for plan in features.plans}, features.local.columns
-    moves = [(plans[own.members[0]], [columns.find(name) for name in own.members[1:]]) for own in groups]
+    moves = [(plans[g.members[0]], [columns.find(name) for name in g.members[1:]]) for g in groups]
     each: list[Effects] = []
     for move in moves:
         with part(1 / (len(moves) - len(each) + 1)):
             each.append(examination.joint_effects(*move))
     effects = replace(
         each[0],
-        curves=tuple(curve for own in each for curve in own.curves),
-        distributions=tuple(own.distributions[0] for own in each),
+        curves=tuple(curve for joint in each for curve in joint.curves),
+        distributions=tuple(joint.distributions[0] for joint in each),
     )
     rows = features.answers.study.evidence.rows
     asked = {question.name: question for question in features.answers.questions}
@@ -45,8 +42,7 @@ def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple
 
 def group_effects(examination: Examination, study: Study) -> tuple[Effects, Contrasts]:
     """`study` has the groups, and the features to ask about."""
-    options, is_slow = replace(GRID, bins=_GROUP_BINS), examination.features.is_slow
-    plans = plan_on_edges(study, options, is_slow=True) if is_slow else plan_features(study, options)
+    plans = plan_on_edges(study, GRID, is_slow=examination.features.is_slow)
     questions = [usual_question(plan, study.evidence.rows, with_curve=True) for plan in plans]
     answers = ask_data(study, questions, examination.features.partners)
     with part(0.7):

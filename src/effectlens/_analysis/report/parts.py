@@ -16,9 +16,9 @@ from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.report.contrasts import group_effects, joint_effects
 from effectlens._analysis.report.variables import (
     beside,
+    extended,
     hidden_variables,
     variable_effects,
-    with_variables,
 )
 from effectlens._analysis.score import measure, measure_quantile, measure_ranking
 from effectlens._analysis.screening import screened
@@ -30,6 +30,7 @@ from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.event_times import EventTimes
 from effectlens._data.plan import GridOptions
 from effectlens._errors import EffectLensError, ModelError
+from effectlens._judgement import highlights
 from effectlens._messages import Message, message
 from effectlens._models.adapt import adapt
 from effectlens._models.cloning import RefitRefused
@@ -40,7 +41,6 @@ from effectlens._problem.meaning import interpreted
 from effectlens._problem.study import Study
 from effectlens._problem.target import target_names, with_target
 from effectlens._progress import portion
-from effectlens._results import highlights
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
@@ -84,19 +84,20 @@ def build_report(
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
     with portion(0.75 / (1 + refits)):
         examination = Examination(study, tolerance, refits)
+    parts = _Parts(study, examination, stages)
     with portion(0.9 if refits and fit is None else 0.1):
-        diagnosis = examination.diagnosis(refits if fit is None else 0, None)
-    parts = _Parts(study, examination, diagnosis, stages)
+        contrasts = parts.with_variables()
+        diagnosis = examination.diagnosis(refits if fit is None else 0, None, contrasts)
     with portion(0.1 if refits and fit is not None else 0.9):
-        computed = parts.compute(with_groups)
+        computed = parts.compute(diagnosis, with_groups)
     if refitter is not None and fit is not None:
-        diagnosis = examination.diagnosis(refits, fit)
+        diagnosis = examination.diagnosis(refits, fit, contrasts)
     # A model whose refits were refused is scored as it is.
     with of_score:
         score = parts.score(checked, refitter if diagnosis.n_refits else None, refits)
     estimator = split_pipeline(model)[1]
     report = Report(
-        diagnosis=diagnosis if parts.variables is None else with_variables(diagnosis, parts.variables[1]),
+        diagnosis=diagnosis,
         score=score,
         language=language,
         model_name=model_name(estimator),
@@ -116,42 +117,49 @@ class _Parts:
 
     study: Study
     examination: Examination
-    diagnosis: Diagnosis
     stages: dict[str, Stage]
     notes: list[Message] = field(default_factory=list)
     variables: tuple[Effects, Contrasts] | None = None
 
-    def compute(self, with_groups: Study | None) -> dict[str, Any]:
-        entries = highlights.detailed_entries(self.diagnosis)
+    def with_variables(self) -> Contrasts:
+        """The diagnosis's contrasts, and those of the variables behind its columns."""
+        features = self.examination.features
+        if hidden := hidden_variables(self.study, features.answers.inseparable):
+            self.variables = self._attempt("variables", partial(variable_effects, self.study), hidden)
+        return (
+            features.contrasts if self.variables is None else extended(features.contrasts, self.variables[1])
+        )
+
+    def compute(self, diagnosis: Diagnosis, with_groups: Study | None) -> dict[str, Any]:
+        entries = highlights.detailed_entries(diagnosis)
         names = list(dict.fromkeys(entry.feature for entry in entries))
         uneven = list(dict.fromkeys(entry.feature for entry in entries if "heterogeneous" in entry.warnings))
-        correlated = highlights.correlated_groups(self.diagnosis)
+        correlated = highlights.correlated_groups(diagnosis)
         interactions = self._attempt(
             "interactions",
-            lambda own: measure_interactions(self._sample(own, _INTERACTION_ROWS)),
+            lambda asked: measure_interactions(self._sample(asked, _INTERACTION_ROWS)),
             names if len(names) > 1 and self.study.rows.n_rows >= _FEWEST_ROWS_FOR_PAIRS else [],
         )
-        pairs = [] if interactions is None else highlights.notable_pairs(interactions, self.diagnosis)
+        pairs = [] if interactions is None else highlights.notable_pairs(interactions, diagnosis)
         by = with_groups and with_groups.grouping and with_groups.grouping.column.name
         examination = self.examination
         joints = self._attempt("joints", partial(joint_effects, examination), self._joints(correlated))
-        if hidden := hidden_variables(self.study, examination.features.answers.inseparable):
-            self.variables = self._attempt("variables", partial(variable_effects, self.study), hidden)
-            joints = beside(joints, self.variables)
+        joints = beside(joints and (joints[0], screened(joints[1], self.study)), self.variables)
         grouped = with_groups and self._attempt(
             "grouped",
-            lambda own: group_effects(examination, with_groups.about(own)),
+            lambda asked: group_effects(examination, with_groups.about(asked)),
             [name for name in names if name != by],
         )
         return {
             "correlated": correlated,
             "joints": joints and joints[0],
             "joint_contrasts": joints and joints[1],
+            "joint_effects": tuple(examination.judged_joints(joints[1])) if joints else (),
             "interactions": interactions,
             "pairs": self._attempt("pairs", self._pairs, [pair.features for pair in pairs[:_DRAWN_PAIRS]]),
             "regions": self._attempt(
                 "regions",
-                lambda own: find_regions(examination.sample.about(own), 2, examination.splits),
+                lambda asked: find_regions(examination.sample.about(asked), 2, examination.splits),
                 uneven,
             ),
             "grouped": grouped and grouped[0],
@@ -188,7 +196,7 @@ class _Parts:
 
     def _joints(self, groups: Sequence[tuple[Label, ...]]) -> list[Together]:
         """The inseparable groups, and the correlated ones."""
-        loose = (Together(own) for own in groups if not self.study.undeclared.tied_to(own[0]))
+        loose = (Together(group) for group in groups if not self.study.undeclared.tied_to(group[0]))
         return list(dict.fromkeys((*self.examination.features.answers.inseparable, *loose)))
 
     def _pairs(self, pairs: list[Any]) -> Effects:

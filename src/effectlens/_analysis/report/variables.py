@@ -15,7 +15,6 @@ from effectlens._problem.study import Study
 from effectlens._questions.plans import plan_features
 from effectlens._questions.questions import usual_question
 from effectlens._results.contrasts import Contrasts
-from effectlens._results.diagnosis import Diagnosis
 from effectlens._results.effects import Effects
 from effectlens._results.together import Together
 from effectlens._types import Label
@@ -26,22 +25,22 @@ Part = tuple[Effects, Contrasts]
 def hidden_variables(study: Study, answered_for: tuple[Together, ...]) -> list[Together]:
     """Each variable with the model's columns that it decides, unless a joint contrast has them already."""
     undeclared, asked = study.undeclared, {column.name for column in study.features}
-    variable_of = {name: own.name for own in undeclared.dummies for name in own.columns}
-    behind: dict[Label, tuple[Label, ...]] = {own.name: own.columns for own in undeclared.dummies}
-    for relation in (own for own in undeclared.relations if own.formula):
-        for source in dict.fromkeys(variable_of.get(own, own) for own in relation.sources):
+    variable_of = {name: dummies.name for dummies in undeclared.dummies for name in dummies.columns}
+    behind: dict[Label, tuple[Label, ...]] = {dummies.name: dummies.columns for dummies in undeclared.dummies}
+    for relation in (relation for relation in undeclared.relations if relation.formula):
+        for source in dict.fromkeys(variable_of.get(name, name) for name in relation.sources):
             behind[source] = (*behind.get(source, ()), relation.column)
     groups = (Together((name, *columns)) for name, columns in behind.items())
-    several = {name for own in undeclared.relations if len(own.sources) > 1 for name in own.sources}
-    done = {own.members[0] for own in answered_for} - several
-    return [own for own in groups if own.members[0] not in done and asked & set(own.members)]
+    several = {name for r in undeclared.relations if len(r.sources) > 1 for name in r.sources}
+    done = {group.members[0] for group in answered_for} - several
+    return [group for group in groups if group.members[0] not in done and asked & set(group.members)]
 
 
 def variable_effects(study: Study, groups: list[Together]) -> Part:
     """Under the names of the `groups`."""
     undeclared = study.undeclared
-    formulas = {own.column: own.formula for own in undeclared.relations if own.formula}
-    sets = {own.name: own.columns for own in undeclared.dummies}
+    formulas = {relation.column: relation.formula for relation in undeclared.relations if relation.formula}
+    sets = {dummies.name: dummies.columns for dummies in undeclared.dummies}
     names = {group.members[0]: group for group in groups}
     joined = shareable(study.declaring(formulas, sets, list(names)))
     plans = plan_features(joined, GRID)
@@ -51,7 +50,7 @@ def variable_effects(study: Study, groups: list[Together]) -> Part:
     effects, contrasts = screened(answered(effects, ask_data(joined, questions, Partners(joined))), joined)
 
     def renamed(parts: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(replace(own, feature=names[own.feature]) for own in parts)
+        return tuple(replace(item, feature=names[item.feature]) for item in parts)
 
     effects = replace(effects, curves=renamed(effects.curves), distributions=renamed(effects.distributions))
     return effects, replace(contrasts, entries=renamed(contrasts.entries))
@@ -62,23 +61,21 @@ def beside(joints: Part | None, variables: Part | None) -> Part | None:
         return joints or variables
     (effects, contrasts), added = joints, variables[0].features
     curves, distributions = (
-        (*(own for own in getattr(effects, kind) if own.feature not in added), *getattr(variables[0], kind))
+        (
+            *(item for item in getattr(effects, kind) if item.feature not in added),
+            *getattr(variables[0], kind),
+        )
         for kind in ("curves", "distributions")
     )
-    return replace(effects, curves=curves, distributions=distributions), _extended(contrasts, variables[1])
+    return replace(effects, curves=curves, distributions=distributions), extended(contrasts, variables[1])
 
 
-def with_variables(diagnosis: Diagnosis, variables: Contrasts) -> Diagnosis:
-    assert diagnosis.contrasts is not None
-    return replace(diagnosis, contrasts=_extended(diagnosis.contrasts, variables))
-
-
-def _extended(contrasts: Contrasts, variables: Contrasts) -> Contrasts:
+def extended(contrasts: Contrasts, variables: Contrasts) -> Contrasts:
     """A variable replaces the joint move that had the same leader."""
-    leaders = {own.feature.members[0] for own in variables.entries if isinstance(own.feature, Together)}
+    leaders = {c.feature.members[0] for c in variables.entries if isinstance(c.feature, Together)}
     kept = (
-        own
-        for own in contrasts.entries
-        if not (isinstance(own.feature, Together) and own.feature.members[0] in leaders)
+        c
+        for c in contrasts.entries
+        if not (isinstance(c.feature, Together) and c.feature.members[0] in leaders)
     )
     return replace(contrasts, entries=(*kept, *variables.entries))

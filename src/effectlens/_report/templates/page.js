@@ -67,7 +67,7 @@ function makeReadable(chart) {
   const hasCurves = spots.every((spot) => Number.isNaN(spot.x) || Number.isNaN(spot.y)) && all("thead .label", chart).length > 1;
   const groupOf = (spot) => (hasCurves ? spot.row.cells[0].textContent : "");
   const groups = [...new Set(spots.map(groupOf))].map((name) => spots.filter((spot) => groupOf(spot) === name));
-  const steps = groups.reduce((most, own) => (own.length > most.length ? own : most), []);
+  const steps = groups.reduce((most, group) => (group.length > most.length ? group : most), []);
   let current = -1;
 
   function nearest(among, to) {
@@ -77,7 +77,7 @@ function makeReadable(chart) {
 
   function show(step) {
     const spot = steps[(current = Math.max(0, Math.min(step, steps.length - 1)))];
-    readout.textContent = groups.map((own) => inWords((own === steps ? spot : nearest(own, spot)).row)).join("\n");
+    readout.textContent = groups.map((group) => inWords((group === steps ? spot : nearest(group, spot)).row)).join("\n");
     cursor.className = `cursor ${Number.isNaN(spot.y) ? "upright" : Number.isNaN(spot.x) ? "level" : "cell"}`;
     cursor.style.left = Number.isNaN(spot.x) ? "" : `${100 * spot.x}%`;
     cursor.style.top = Number.isNaN(spot.y) ? "" : `${100 * spot.y}%`;

@@ -1,0 +1,136 @@
+"""Which of the ranked effects, groups and pairs get room in a report."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from effectlens._judgement.ranking import by_subject
+from effectlens._judgement.thresholds import FRACTION
+from effectlens._results.contrasts import Contrast, Contrasts, leading
+from effectlens._results.diagnosis import (
+    VERDICTS,
+    Agreement,
+    Diagnosis,
+    Evidence,
+    FeatureDiagnosis,
+    RankedEffect,
+)
+from effectlens._results.interactions import Interaction, Interactions
+from effectlens._types import Label
+
+_MOST_DETAILED, _MOST_GROUPS = 20, 4
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """A `RankedEffect` with its numbers at hand."""
+
+    feature: Label
+    output: Label
+    names: tuple[Label, ...]
+    evidence: Evidence
+    agreement: Agreement
+    contrasts: tuple[Contrast, ...]
+    # A group has no diagnosis, but members.
+    entry: FeatureDiagnosis | None
+    members: tuple["Effect", ...]
+
+    @property
+    def lead(self) -> Contrast | None:
+        """None for a feature with one value."""
+        return leading(self.contrasts) if self.contrasts else None
+
+    @property
+    def is_flat(self) -> bool:
+        if self.entry is not None:
+            return self.entry.verdict == "no_effect"
+        return self.evidence != "effect" and bool(self.members) and all(m.is_flat for m in self.members)
+
+
+def with_numbers(ranked: Iterable[RankedEffect], diagnosis: Diagnosis, contrasts: Contrasts) -> list[Effect]:
+    moves, entries = by_subject(contrasts), {(e.feature, e.output): e for e in diagnosis.entries}
+
+    def joined(line: RankedEffect) -> Effect:
+        subject = line.feature, line.output
+        numbers, members = tuple(moves.get(subject, ())), tuple(map(joined, line.members))
+        return Effect(
+            *subject, line.features, line.evidence, line.agreement, numbers, entries.get(subject), members
+        )
+
+    return list(map(joined, ranked))
+
+
+def ranking(diagnosis: Diagnosis) -> dict[Label, list[Effect]]:
+    """The stored ranking, by output."""
+    effects = with_numbers(diagnosis.ranking, diagnosis, diagnosis.contrasts)
+    return {output: [e for e in effects if e.output == output] for output in diagnosis.effects.outputs}
+
+
+def detailed(ranked: dict[Label, list[Effect]]) -> list[Effect]:
+    """Those that get a section, in their order. The outputs take turns, and flat effects come last."""
+    every = [
+        (effect.is_flat, place, effect)
+        for effects in ranked.values()
+        for place, effect in enumerate(effects)
+        if effect.lead is not None and (len(ranked) == 1 or not effect.is_flat)
+    ]
+    chosen = {effect for *_, effect in sorted(every, key=lambda item: item[:2])[:_MOST_DETAILED]}
+    return [effect for *_, effect in every if effect in chosen]
+
+
+def detailed_entries(diagnosis: Diagnosis) -> list[FeatureDiagnosis]:
+    """Of the effects that get a section and their members, the most important first."""
+    effects = [part for effect in detailed(ranking(diagnosis)) for part in (effect, *effect.members)]
+    return sorted((effect.entry for effect in effects if effect.entry), key=lambda entry: -entry.importance)
+
+
+def correlated_groups(diagnosis: Diagnosis) -> tuple[tuple[Label, ...], ...]:
+    """Each dependent feature that has an effect with its partners, unless an earlier group holds it."""
+    entries = [
+        entry for entry in detailed_entries(diagnosis) if entry.partners and entry.verdict != "no_effect"
+    ]
+    groups: list[tuple[Label, ...]] = []
+    for entry in entries:
+        if not any(entry.feature in group for group in groups):
+            members = {entry.feature, *entry.partners}
+            peers = [peer for peer in entries if {peer.feature, *peer.partners} == members]
+            leader = min(peers, key=lambda peer: VERDICTS.index(peer.verdict))
+            groups.append((leader.feature, *leader.partners))
+    return tuple(groups[:_MOST_GROUPS])
+
+
+def pair_strength(pair: Interaction) -> float:
+    """Where the two measures disagree, only ALE stays on the data."""
+    return pair.ale if pair.disagree and pair.ale is not None else pair.h_raw
+
+
+def telling_pairs(interactions: Interactions | None, diagnosis: Diagnosis) -> list[Interaction]:
+    """The notable pairs that make an average misleading."""
+    return [
+        pair
+        for pair in (notable_pairs(interactions, diagnosis) if interactions else ())
+        if not pair.disagree
+        and any(
+            "heterogeneous" in diagnosis.feature(name, output=pair.output).warnings for name in pair.features
+        )
+    ]
+
+
+def notable_pairs(interactions: Interactions, diagnosis: Diagnosis) -> list[Interaction]:
+    """The strongest first, each pair once."""
+    largest = dict.fromkeys(diagnosis.effects.outputs, 0.0)
+    for entry in diagnosis.entries:
+        largest[entry.output] = max(largest[entry.output], entry.importance)
+    for pair in interactions.entries:
+        largest[pair.output] = max(largest[pair.output], pair.h_raw)
+    # Classes share one scale, while targets have their own units.
+    if diagnosis.effects.quantity in ("probability", "log-odds"):
+        largest = dict.fromkeys(largest, max(largest.values()))
+
+    def share(pair: Interaction) -> float:
+        return pair_strength(pair) / (largest[pair.output] or 1)
+
+    strongest: dict[tuple[Label, ...], Interaction] = {}
+    for pair in sorted(interactions.entries, key=share, reverse=True):
+        if len(pair.features) == 2 and share(pair) >= FRACTION:
+            strongest.setdefault(pair.features, pair)
+    return list(strongest.values())
