@@ -1,4 +1,4 @@
-"""What a released version promises: its public surface, and one saved file of each result type.
+"""What a released version promises: the names that its user docs show, and a saved file of each result type.
 
 Run this file to record new promises. It only ever adds to tests/compatibility/.
 """
@@ -106,7 +106,7 @@ def _library():
         "scenario": el.benchmark.SCENARIOS,
         "model": el.benchmark.MODELS,
     }
-    yield from (f"{kind} {name}" for kind, own in names.items() for name in own)
+    yield from (f"{kind} {name}" for kind, listed in names.items() for name in listed)
 
 
 def _command_line():
@@ -125,6 +125,20 @@ def surface():
     return {*_library(), *_command_line()}
 
 
+def documented(lines, root=Path(__file__).parents[1]):
+    """The lines whose last name appears as code in the README, the user docs or the examples."""
+    pages = [root / "README.md", *(page for page in root.glob("docs/*.md") if page.stem != "contributing")]
+    code = [
+        span for page in pages for span in re.findall(r"```.*?```|`[^`]+`", page.read_text("utf-8"), re.S)
+    ]
+    code += [example.read_text("utf-8") for example in root.glob("examples/*.py")]
+    shown = {word for span in code for form in (r"[\w-]+", r"\w+") for word in re.findall(form, span)}
+    subjects = {
+        line: re.findall(r"[\w-]+", re.split(r" = | requires | is a ", line)[0])[-1] for line in lines
+    }
+    return {line for line, name in subjects.items() if name in shown or name.startswith("__")}
+
+
 def recorded():
     return set(SURFACE.read_text(encoding="utf-8").splitlines()) if SURFACE.exists() else set()
 
@@ -135,7 +149,9 @@ def _fields(content):
 
 def record():
     """A result type that has gained fields gets one more file, named after the release."""
-    SURFACE.write_text("".join(f"{line}\n" for line in sorted(recorded() | surface())), encoding="utf-8")
+    SURFACE.write_text(
+        "".join(f"{line}\n" for line in sorted(recorded() | documented(surface()))), encoding="utf-8"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         for name, result in results().items():
             kept, saved = FOLDER / f"{name}-v{SCHEMA_VERSION}.json.gz", Path(scratch) / "result.json"
