@@ -31,8 +31,8 @@ class Cells:
     def ordered(self) -> bool:
         return not isinstance(self.column, CategoryColumn) or self.column.ordered
 
-    def describe(self, chosen: Bools) -> Message:
-        """The rule for the rows in the chosen cells."""
+    def describe(self, chosen: Bools, *, among_others: bool) -> Message:
+        """The rule for the rows in the chosen cells. Among other rules, an "or" needs brackets."""
         name = self.column.name
         has_missing = bool((self.of_rows == self.size - 1).any())
         if not chosen[:-1].any():
@@ -43,7 +43,10 @@ class Cells:
             rule = _level_rule(self.column, chosen[:-1], has_missing)
         else:
             rule = self._range_rule(self.column, np.flatnonzero(chosen[:-1]))
-        return message("regions.or_missing", rule=rule) if has_missing and chosen[-1] else rule
+        if not (has_missing and chosen[-1]):
+            return rule
+        rule = message("regions.or_missing", rule=rule)
+        return message("regions.bracketed", rule=rule) if among_others else rule
 
     def _range_rule(self, column: ScalarColumn, cells: Ints) -> Message:
         if self.two_values is not None:

@@ -49,15 +49,12 @@ class _Leaf:
 
     @property
     def rule(self) -> Message:
-        parts = [cells.describe(chosen) for cells, chosen in self.conditions.values()]
+        several = len(self.conditions) > 1
+        parts = [cells.describe(chosen, among_others=several) for cells, chosen in self.conditions.values()]
         rule = parts[0] if parts else message("regions.all_rows")
         for part in parts[1:]:
-            rule = message("regions.both", first=_bracketed(rule), second=_bracketed(part))
+            rule = message("regions.both", first=rule, second=part)
         return rule
-
-
-def _bracketed(rule: Message) -> Message:
-    return message("regions.bracketed", rule=rule) if rule.key == "regions.or_missing" else rule
 
 
 def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None) -> Regions:
