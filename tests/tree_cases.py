@@ -5,8 +5,10 @@ import pandas as pd
 
 from effectlens._api.preparing import prepare
 from effectlens._data.plan import Axis
-from effectlens._engines.engine import Move, Step
+from effectlens._engines.engine import Case, Move, Step
 from effectlens._engines.predict import PredictEngine
+from effectlens._engines.tree.engine import TreeEngine
+from effectlens._engines.tree.leaves import LeafSets
 from effectlens._problem.options import Options
 
 
@@ -53,7 +55,7 @@ def _axis(column, study, rng, size):
     if column.kind == "category":
         return Axis(column, rng.permutation(points)[:size])
     chosen = [rng.choice(points, size), [0.0]]
-    if hasattr(study.engine, "model"):
+    if isinstance(study.engine, TreeEngine):
         ensemble = study.engine.model.ensemble
         for place in ensemble.fed_by(column.position)[:1]:
             cuts = ensemble.cuts_of(place)
@@ -70,10 +72,10 @@ def assert_engines_agree(model, X, *, seed=0, tolerance=1e-9, engine="tree", **o
     by = rng.integers(0, 2, n) if seed % 3 else None
     study = prepare(model, X, None, Options(engine=engine, sample_weight=weights, **options), by=by)
     fast, plain, block = study.engine, PredictEngine(study.predictor, ""), study.rows
-    for member in getattr(fast, "members", [fast]) if fast.name == "tree" else ():
+    for member in getattr(fast, "members", [fast]) if not isinstance(fast, PredictEngine) else ():
         # Handing the work to the model would pass any comparison.
-        if not member.model.entangled:
-            member._plain.predictor = None
+        if not member.entangled:
+            member._plain = None
 
     def close(actual, expected):
         assert actual.shape == expected.shape
@@ -83,12 +85,30 @@ def assert_engines_agree(model, X, *, seed=0, tolerance=1e-9, engine="tree", **o
     few = [_axis(study.features[index], study, rng, 2) for index in rng.permutation(len(axes))[:3]]
     sweeps = [(axis,) for axis in axes] + [(few[0], other) for other in few[1:]]
     keep = np.flatnonzero(rng.random(n) < rng.choice([0, 0.05, 0.05, 1]))
-    for ours, theirs in zip(fast.sweeps(block, sweeps, keep), plain.sweeps(block, sweeps, keep), strict=True):
-        close(ours.sums / n, theirs.sums / n)
-        close(ours.kept, theirs.kept)
     steps = [Step(axis, rng.integers(-1, len(axis) - 1, n)) for axis in [*axes, axes[-1]]]
-    for ours, theirs in zip(fast.steps(block, steps), plain.steps(block, steps), strict=True):
-        close(ours, theirs)
-    for moves in ([], [Move(axis, rng.integers(0, len(axis), n)) for axis in few]):
-        close(fast.predict(block, moves), plain.predict(block, moves))
+    moves = [Move(axis, rng.integers(0, len(axis), n)) for axis in few]
+    cases = [Case(np.arange(n), []), Case(rng.integers(0, n, n), moves)]
+
+    def answers(asked):
+        swept = [
+            part / n for found in asked.sweeps(block, sweeps, keep) for part in (found.sums, n * found.kept)
+        ]
+        return [
+            *swept,
+            *asked.steps(block, steps),
+            *asked.predictions(block, cases),
+            asked.predict(block, moves),
+        ]
+
+    def compare():
+        for ours, theirs in zip(answers(fast), expected, strict=True):
+            close(ours, theirs)
+
+    expected = answers(plain)
+    compare()
+    if engine == "tree":
+        # The form for small work.
+        for member in getattr(fast, "members", [fast]):
+            member.evaluator = LeafSets(member.model)
+        compare()
     return study

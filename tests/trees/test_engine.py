@@ -24,8 +24,8 @@ from effectlens._data.plan import Axis
 from effectlens._data.table import PandasTable
 from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
-from effectlens._engines.tree import engine as tree_engine
 from effectlens._engines.tree import rowsets
+from effectlens._engines.tree.engine import TreeEngine
 from effectlens._engines.tree.ranking import count_below
 from effectlens._engines.tree.rowsets import COUNTED_TILE
 from effectlens._problem.options import Options
@@ -192,10 +192,15 @@ def test_numba_is_loaded_only_for_trees():
 def test_many_moves_rank_the_rows_only_once(monkeypatch):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 12))).add_prefix("x")
     model = LGBMRegressor(n_estimators=10, verbose=-1).fit(X, X["x0"] * X["x1"] + X.sum(axis=1))
-    ranked, rank_table = [], tree_engine.rank_table
-    monkeypatch.setattr(tree_engine, "rank_table", lambda *given: ranked.append(1) or rank_table(*given))
+    ranked, convert = [], TreeEngine.convert
+
+    def recorded(engine, table, n_rows, places=None):
+        ranked.append(places)
+        return convert(engine, table, n_rows, places)
+
+    monkeypatch.setattr(TreeEngine, "convert", recorded)
     fast, plain = (el.interactions(model, X, engine=engine, n_jobs=1) for engine in ("tree", "predict"))
-    assert len(ranked) <= 3
+    assert ranked.count(None) <= 3
     assert fast.to_frame()["h_raw"].tolist() == pytest.approx(plain.to_frame()["h_raw"].tolist(), abs=1e-9)
 
 

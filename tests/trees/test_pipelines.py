@@ -152,15 +152,6 @@ def test_a_linear_model_sees_each_row_a_few_times_only(monkeypatch):
     np.testing.assert_allclose(np.diff(curve.estimate) / np.diff(curve.x), model.coef_[0])
 
 
-def test_least_squares_from_statsmodels_unless_it_has_a_formula():
-    sm = pytest.importorskip("statsmodels.api")
-    X, score = awkward_table(1, missing=False, categories=False)
-    X = X.astype(float)
-    assert "is linear" in assert_engines_agree(sm.OLS(score, X).fit(), X, engine="auto").engine.reason
-    product = sm.formula.ols("y ~ smooth * tied", X.assign(y=score)).fit()
-    assert "is linear" not in assert_engines_agree(product, X, engine="auto").engine.reason
-
-
 def test_a_linear_model_still_refuses_missing_values():
     X, score = awkward_table(0, n=2000, missing=False, categories=False)
     model = linear_model.Ridge().fit(X, score)

@@ -23,7 +23,7 @@ from effectlens._types import Floats, Ints, Label
 _MOST_LEVELS = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Axis:
     """The values that one column is set to. Numbers ascend, and a missing value comes last."""
 

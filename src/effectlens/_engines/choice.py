@@ -10,11 +10,13 @@ from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
 from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
+from effectlens._engines.tree.blend import BlendEngine
+from effectlens._engines.tree.check import check_against_model, check_blend
+from effectlens._engines.tree.engine import TreeEngine, is_small_work
 from effectlens._errors import InputError, ModelError, listing, warn_caller, worded
 from effectlens._messages import message
 from effectlens._models.adapt import adapt
 from effectlens._models.libraries import Unsupported
-from effectlens._models.linear import is_linear
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor
 from effectlens._models.trees.from_xgboost import may_misread_labels, non_ascii_columns
@@ -34,7 +36,7 @@ def choose_engine(predictor: Predictor, block: Block, requested: str, budget: in
     try:
         if misread:
             raise Unsupported(_MISREAD)
-        return _tree_engine(predictor, block, budget)
+        return _tree_engine(predictor, block, budget, requested)
     except Unsupported as refusal:
         reason = str(refusal)
     except Exception as error:
@@ -48,10 +50,12 @@ def choose_engine(predictor: Predictor, block: Block, requested: str, budget: in
                 reason=reason,
             )
         )
-    origins = block.table.origins
-    is_additive = all(len(sources) == 1 for sources in origins) and is_linear(predictor.model, len(origins))
-    linear = linear_engine(predictor, block) if is_additive else None
-    return linear or _predict_engine(predictor, block, reason, misread)
+    # The predict engine meets the same errors, and words them.
+    with suppress(Exception):
+        linear = linear_engine(predictor, block)
+        if budget is None or not linear.entangled:
+            return linear
+    return _predict_engine(predictor, block, reason, misread)
 
 
 def _predict_engine(predictor: Predictor, block: Block, reason: str, misread: Sequence[Label]) -> Engine:
@@ -89,7 +93,7 @@ def _misread_labels(predictor: Predictor, block: Block) -> Sequence[Label]:
     return non_ascii_columns(prepare(block.table.build(np.zeros(1, np.intp), {})))
 
 
-def _tree_engine(predictor: Predictor, block: Block, budget: int | None) -> Engine:
+def _tree_engine(predictor: Predictor, block: Block, budget: int | None, requested: str) -> Engine:
     members = _members(predictor)
     models = []
     for _, member in members:
@@ -100,19 +104,11 @@ def _tree_engine(predictor: Predictor, block: Block, budget: int | None) -> Engi
         if model.entangled and budget is not None:
             raise Unsupported("some of its columns need the model itself, beyond the control of a budget")
         models.append(model)
-    # Here, since loading numba takes a while.
-    import numba
-
-    if numba.config.DISABLE_JIT:
-        raise Unsupported("NUMBA_DISABLE_JIT is set, and the tree kernels need the compiler")
-    from effectlens._engines.tree.blend import BlendEngine
-    from effectlens._engines.tree.check import check_against_model, check_blend
-    from effectlens._engines.tree.engine import TreeEngine
-
     reason, engines = _served_because(models, block), []
+    compiled = requested == "tree" or not is_small_work(models, block)
     for model, (_, member) in zip(models, members, strict=True):
-        check_against_model(model, member, block)
-        engines.append(TreeEngine(model, member, reason))
+        engines.append(TreeEngine(model, member, reason, compiled))
+        check_against_model(engines[-1], member, block)
     if members[0][1] is predictor:
         return engines[0]
     blend = BlendEngine([share for share, _ in members], engines, reason)

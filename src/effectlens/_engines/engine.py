@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis
@@ -39,6 +39,13 @@ class Move:
     index: Ints
 
 
+class Case(NamedTuple):
+    """Some of a block's rows, with moves for just those."""
+
+    rows: Ints
+    moves: Sequence[Move]
+
+
 class Engine(Protocol):
     """Results come lazily and in order, so that many features never have to be in memory at once."""
 
@@ -59,3 +66,6 @@ class Engine(Protocol):
 
     def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
         """Rows x outputs: the prediction with all the moves made together."""
+
+    def predictions(self, block: Block, cases: Sequence[Case]) -> Iterator[Floats]:
+        """`predict` for each case. Asked together, they share the work on the rows and on the new values."""

@@ -1,106 +1,121 @@
-"""Sweeps of a linear model, for one pass over the rows and none per grid point."""
+"""The engine for a model that is additive on its link: one pass over the rows gives each column's term."""
 
-import math
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
 from effectlens._data.block import Block
-from effectlens._engines.engine import Move, Sweep, Swept
-from effectlens._engines.predict import PredictEngine, group_sums
-from effectlens._errors import ModelError
-from effectlens._meter import current_meter
-from effectlens._models import links
-from effectlens._models.adapt import adapt
+from effectlens._engines.columnwise import BLOCK_CELLS, MODEL_LOCK, ColumnwiseEngine, Parts, Probe, Probes
+from effectlens._engines.crossing import cross
+from effectlens._engines.engine import EngineName, Swept
+from effectlens._errors import listing
+from effectlens._models.libraries import Unsupported
+from effectlens._models.linear import LinearModel, read_linear
 from effectlens._models.links import Link
 from effectlens._models.predictor import Predictor, chosen_outputs
+from effectlens._models.trees.model import without_call
 from effectlens._types import Floats, Ints
 
-_REASON = "the model is linear, so one pass over the rows gives a whole curve"
-_LINKS = (Link(), Link(links.logistic), Link(links.softmax), Link(links.exponential))
 _CHECK_ROWS = 200
-_BATCH_CELLS = 1_000_000
-_FEWEST_BLOCK_ROWS = 250
+_MOST_BLOCK_ROWS = 100_000
+# Taking away a term this many times the size of the others would lose too many of their digits.
+_DWARFING = 1e3
 
 
-class LinearEngine(PredictEngine):
-    """On the link scale every row's curve has the same shape, so one row's curve and each row's level
-    give them all. Both come from the model itself, which therefore refuses what it always would."""
+@dataclass(frozen=True)
+class Sums:
+    """The parts are terms x margins, one term after another."""
 
-    def __init__(self, predictor: Predictor, margin: Predictor, link: Link) -> None:
-        super().__init__(predictor, _REASON)
-        self._margin = PredictEngine(margin, _REASON)
-        self._link = link
+    n_margins: int
+    link: Link
+    selection: Predictor
 
-    def sweep_cost(self, n_rows: int, n_points: int) -> int:
-        # Each block of rows has its own curve.
-        return n_rows + n_points * -(-n_rows // _FEWEST_BLOCK_ROWS)
+    def outputs(self, margins: Floats) -> Floats:
+        values, recast = chosen_outputs(self.selection, self.link(margins)), self.selection.recast
+        return values if recast is None else recast(values)
 
-    def _sweep(self, block: Block, axes: Sweep, keep: Ints) -> Swept:
-        if all(map(len, axes)):
-            try:
-                swept = self._shifted_curves(block, axes, keep)
-            except ModelError:
-                pass
-            else:
-                if np.isfinite(swept.sums).all():
-                    return swept
-        # This also words the error, with the value at fault.
-        return super()._sweep(block, axes, keep)
+    def predict(self, parts: Parts) -> Floats:
+        return self.outputs(self._terms(parts).sum(axis=0).T)
 
-    def _shifted_curves(self, block: Block, axes: Sweep, keep: Ints) -> Swept:
-        sizes = tuple(map(len, axes))
-        n_points, n_outputs = math.prod(sizes), len(self.predictor.outputs)
-        places = np.unravel_index(np.arange(n_points), sizes)
-        # The row of the smallest margin loses the fewest digits, and the middle point likewise.
-        middle = [Move(axis, np.full(block.n_rows, len(axis) // 2)) for axis in axes]
-        levels = self._margin.predict(block, middle)
-        typical = int(np.abs(levels).max(axis=1).argmin())
-        moves = [Move(axis, place) for axis, place in zip(axes, places, strict=True)]
-        shape = self._margin.predict_rows(block, np.full(n_points, typical), moves) - levels[typical]
-        if self._link.function is None:
-            weights = block.group_weights()[:, None, None]
-            mean = group_sums(block, levels)[:, None] / np.where(weights > 0, weights, 1)
-            return Swept(weights * self._outputs(mean + shape), self._outputs(levels[keep, None] + shape))
-        sums, kept = (
-            np.empty((block.n_groups, n_points, n_outputs)),
-            np.empty((len(keep), n_points, n_outputs)),
-        )
-        width = max(1, _BATCH_CELLS // levels.size)
-        for first in range(0, n_points, width):
-            points = slice(first, first + width)
-            values = self._outputs(levels[:, None] + shape[points])
-            sums[:, points], kept[:, points] = group_sums(block, values), values[keep]
-        return Swept(sums, kept)
+    def sweeps(self, block: Block, parts: Parts, sweeps: Sequence[Probes], keep: Ints) -> Iterator[Swept]:
+        terms, is_linear = self._terms(parts), self.link.function is None and self.selection.recast is None
+        total = terms.sum(axis=0)
+        for sweep in sweeps:
+            rest = _without(terms, total, [probe.source for probe in sweep])
+            shape = reduce(lambda a, b: a[:, None] + b, (probe.parts.T for probe in sweep))
+            yield cross(block, keep, rest.__getitem__, partial(self._shifted, shape), is_linear)
 
-    def _outputs(self, margins: Floats) -> Floats:
-        return chosen_outputs(self.predictor, self._link(margins))
+    def steps(self, parts: Parts, probes: Sequence[Probe], starts: Sequence[Ints]) -> Iterator[Floats]:
+        terms = self._terms(parts)
+        total = terms.sum(axis=0)
+        for probe, start in zip(probes, starts, strict=True):
+            rest = _without(terms, total, [probe.source])
+            before, after = (self.outputs(rest + probe.parts.T[at]) for at in (start.clip(0), start + 1))
+            yield after - before
+
+    def _terms(self, parts: Parts) -> Floats:
+        return parts.reshape(-1, self.n_margins, parts.shape[1])
+
+    def _shifted(self, shape: Floats, rest: Floats) -> Floats:
+        return self.outputs(rest[:, None] + shape.reshape(-1, self.n_margins))
 
 
-def linear_engine(predictor: Predictor, block: Block) -> LinearEngine | None:
-    """None unless the model's predictions are a known link of a margin in double precision."""
-    rows = block.spread_out(_CHECK_ROWS)
-    adapter = adapt(predictor.model, "link")
-    try:
-        with current_meter().predicting(rows.n_rows):
-            margins = np.asarray(adapter.call(rows.table.build(np.arange(rows.n_rows), {})))
-        predicted = PredictEngine(predictor, "").predict(rows)
-    except Exception:
-        # The predict engine will meet the same error, and word it.
-        return None
-    if margins.dtype != np.float64 or adapter.clipped:
-        return None
-    margins = margins.reshape(rows.n_rows, -1)
-    outputs = tuple(range(margins.shape[1]))
-    margin = Predictor(
-        predictor.model, "link", replace(adapter, classes=None), len(outputs), outputs, outputs
-    )
-    if len(outputs) != predictor.n_raw_outputs and (len(outputs), predictor.n_raw_outputs) != (1, 2):
-        return None
+def _without(terms: Floats, total: Floats, sources: Sequence[int]) -> Floats:
+    """Rows x margins: the sum of the other terms."""
+    rest = total - terms[sources].sum(axis=0)
+    rows = np.flatnonzero((np.abs(terms[sources]) > _DWARFING * np.abs(rest)).any(axis=(0, 1)))
+    rest[:, rows] = np.delete(terms[..., rows], sources, axis=0).sum(axis=0)
+    return rest.T
+
+
+class LinearEngine(ColumnwiseEngine):
+    name: EngineName = "predict"
+
+    def __init__(self, model: LinearModel, predictor: Predictor, reason: str) -> None:
+        super().__init__(Sums(model.n_margins, Link(), predictor), model.entangled, predictor, reason)
+        self.model = model
+        self.block_rows = int(np.clip(BLOCK_CELLS // max(model.weights.shape), 256, _MOST_BLOCK_ROWS))
+
+    def fed_by(self, source: int) -> range:
+        return range(source * self.model.n_margins, (source + 1) * self.model.n_margins)
+
+    def convert(self, table: Any, n_rows: int, places: Sequence[int] | None = None) -> Parts:
+        try:
+            with MODEL_LOCK:
+                terms = self.model.terms(table)
+        except Exception as error:
+            raise Unsupported(f"converting the rows raised {type(error).__name__}: {error}") from error
+        if terms.shape[1] != n_rows or not np.isfinite(terms).all():
+            raise Unsupported("some rows have no terms")
+        return terms if places is None else terms[list(places)]
+
+
+def linear_engine(predictor: Predictor, block: Block) -> LinearEngine:
+    """Raises unless the model's own predictions are a known link of the sum of its terms."""
+    model, table = read_linear(predictor, block.table), block.spread_out(_CHECK_ROWS).table
+    reason = "the model is linear in a term for each column, so one pass over the rows gives every curve"
+    if model.entangled:
+        names = listing([table.names[position] for position in sorted(model.entangled)])
+        reason += f". The model itself is called for {names}, which share a term"
+    engine = LinearEngine(model, predictor, reason)
+    rows, parts = engine.shuffled_apart(table, np.random.default_rng(0))
+    if model.may_see_other_rows:
+        alone = engine.parts_of(table.take(np.zeros(2, np.intp)))
+        if not np.allclose(alone, engine.parts_of(table)[:, :1], rtol=1e-12, atol=0):
+            raise Unsupported("a row's terms depend on the other rows")
+    predicted = predictor(rows, table.n_rows)
     # At 0 and 1 all links to a probability look alike.
     if predictor.adapter.quantity == "probability" and not (np.abs(predicted - 0.5) < 0.4999).any():
-        return None
-    for link in _LINKS:
-        if np.allclose(chosen_outputs(predictor, link(margins)), predicted, rtol=1e-12, atol=1e-14):
-            return LinearEngine(predictor, margin, link)
-    return None
+        raise Unsupported("its link does not show")
+    rounding = 1e-14 * np.abs(parts).sum(axis=0)[:, None]
+    for link in model.links:
+        engine.evaluator = Sums(model.n_margins, link, without_call(predictor))
+        size = 1 if link.function is None and predictor.recast is None else np.maximum(np.abs(predicted), 1)
+        with np.errstate(all="ignore"):
+            gap = np.abs(engine.evaluator.predict(parts) - predicted)
+        if (gap <= rounding * size + 1e-11 * np.abs(predicted)).all():
+            return engine
+    raise Unsupported("the sum of its terms differs from its own predictions")

@@ -7,7 +7,7 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.table import Fill
-from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
+from effectlens._engines.engine import Case, EngineName, Move, Step, Sweep, Swept
 from effectlens._engines.memo import Memo
 from effectlens._errors import ModelError, worded
 from effectlens._messages import Message
@@ -49,9 +49,9 @@ class PredictEngine:
     def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
         return self.predict_rows(block, np.arange(block.n_rows), moves)
 
-    def sweep_cost(self, n_rows: int, n_points: int) -> int:
-        """The rows that one sweep passes to the model."""
-        return n_rows * n_points
+    def predictions(self, block: Block, cases: Sequence[Case]) -> Iterator[Floats]:
+        for rows, moves in cases:
+            yield self.predict_rows(block, rows, moves)
 
     def _batch_rows(self, block: Block) -> int:
         width = max(block.table.cells_per_row, self.predictor.n_raw_outputs)
@@ -140,11 +140,14 @@ def _batches(n_rows: int, most: int) -> Iterator[slice]:
         first += size
 
 
-def group_sums(block: Block, values: Floats) -> Floats:
-    """Weighted sums of `values` (rows x ...) over each group's rows."""
+def group_sums(block: Block, values: Floats, rows: Ints | slice = slice(None)) -> Floats:
+    """Weighted sums of `values` (those `rows` x ...) over each group's rows."""
     if block.weights is not None:
-        values = values * block.weights.reshape(-1, *[1] * (values.ndim - 1))
-    return np.stack([rows.sum(axis=0) for rows in block.by_group(values)])
+        values = values * block.weights[rows].reshape(-1, *[1] * (values.ndim - 1))
+    if block.groups is None:
+        return values.sum(axis=0)[None]
+    groups = block.groups[rows]
+    return np.stack([values[groups == group].sum(axis=0) for group in range(block.n_groups)])
 
 
 def while_trying(error: ModelError, moves: Sequence[Move]) -> ModelError:

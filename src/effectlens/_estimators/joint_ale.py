@@ -9,7 +9,7 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, TimeColumn
 from effectlens._data.plan import Axis, FeaturePlan
-from effectlens._engines.engine import Engine, Move
+from effectlens._engines.engine import Case, Engine, Move
 from effectlens._estimators.clouds import AlongClouds
 from effectlens._estimators.following import AcrossLevels, AlongNumber
 from effectlens._results.together import Together
@@ -67,8 +67,9 @@ class JointPlan:
     def changes(self, block: Block, engine: Engine, start: Ints) -> Floats:
         """As `Engine.steps`: each row's change from the edge `start` to the next, or 0 for a start of -1."""
         ends = (self.moves(block, start.clip(0), start + 1, draw) for draw in range(self.draws))
-        changes = [engine.predict(block, after) - engine.predict(block, before) for before, after in ends]
-        return np.mean(changes, axis=0)
+        rows = np.arange(block.n_rows)
+        predicted = engine.predictions(block, [Case(rows, moves) for pair in ends for moves in pair])
+        return np.mean([after - before for before, after in zip(predicted, predicted, strict=True)], axis=0)
 
     def _move(self, block: Block, column: Column, points: Floats) -> Move:
         if isinstance(column, CategoryColumn):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from effectlens._errors import ModelError
 from effectlens._models.adapter import Adapter, clipped_log_odds, labels_of, on_link
-from effectlens._models.libraries import inherits, model_library
+from effectlens._models.libraries import Unsupported, inherits, model_library
 from effectlens._types import Floats, Label, Quantity, Scale
 
 _LINK_QUANTITIES: dict[str, Quantity] = {"logit": "log-odds", "log": "log", "identity": "prediction"}
@@ -128,28 +128,58 @@ def _constant_position(result: Any) -> int | None:
 
 
 def _predicting(result: Any) -> Callable[[Any], Any]:
-    """`result.predict`, also for a table from before add_constant, and with a second equation's columns."""
-    model, position = result.model, _constant_position(result)
-    is_inflated = hasattr(model, "model_infl")
-    if position is None and not is_inflated:
-        return lambda table: result.predict(table)
-    names, width = _column_names(result), _width(result)
-    constant = 1.0 if model.exog is None or position is None else model.exog[0, position]
+    """`result.predict`, also with a second equation's columns."""
 
     def predict(table: Any) -> Any:
-        rows = table
-        by_name = names and set(names) - {_CONSTANT} <= set(getattr(table, "columns", ()))
-        if is_inflated and names and by_name and not hasattr(model, "formula"):
-            rows = table[[name for name in names if name in table]]
-        if position is not None and rows.shape[1] == width - 1:
-            rows = np.insert(np.asarray(rows, dtype=float), position, constant, axis=1)
-        elif position is not None and model.exog is None and np.ptp(np.asarray(rows)[:, position]):
-            raise ValueError(f"column {position} of X should be the constant. Pass the training columns only")
-        if not is_inflated:
+        rows = _exog(result, table)
+        if not hasattr(result.model, "model_infl"):
             return result.predict(rows)
-        return result.predict(rows, exog_infl=_inflation_columns(model, table, rows))
+        return result.predict(rows, exog_infl=_inflation_columns(result.model, table, rows))
 
     return predict
+
+
+def _exog(result: Any, table: Any) -> Any:
+    """What `result.predict` takes, also from a table from before add_constant."""
+    model, position = result.model, _constant_position(result)
+    if hasattr(model, "model_infl") and not hasattr(model, "formula") and (names := _column_names(result)):
+        by_name = set(names) - {_CONSTANT} <= set(getattr(table, "columns", ()))
+        table = table[[name for name in names if name in table]] if by_name else table
+    if position is not None and table.shape[1] == _width(result) - 1:
+        constant = 1.0 if model.exog is None else model.exog[0, position]
+        return np.insert(np.asarray(table, dtype=float), position, constant, axis=1)
+    if position is not None and model.exog is None and np.ptp(np.asarray(table)[:, position]):
+        raise ValueError(f"column {position} of X should be the constant. Pass the training columns only")
+    return table
+
+
+def design_of(result: Any, table: Any) -> Floats:
+    """The matrix that `predict` multiplies by the coefficients."""
+    return np.asarray(result._transform_predict_exog(_exog(result, table))[0], dtype=float)
+
+
+def design_inputs(result: Any, names: Sequence[Label]) -> list[list[int]]:
+    """For each column of that matrix, the places of the table's columns that may go into it."""
+    if formula_of(result) is None:
+        inputs, position = [[place] for place in range(len(names))], _constant_position(result)
+        if position is not None and len(names) == _width(result) - 1:
+            inputs.insert(position, [])
+        return inputs
+    inputs = [
+        [place for place, name in enumerate(names) if str(name) in term and _mentions(term, str(name))]
+        for term in result.model.data.xnames[: _width(result)]
+    ]
+    if sum(not places for places in inputs) > ("Intercept" in result.model.data.xnames):
+        raise Unsupported("a term of its formula names no column")
+    return inputs
+
+
+def inverse_link(model: Any, scale: Scale) -> Callable[[Floats], Floats] | None:
+    """From a margin to what the adapter returns, where the model holds a link other than the identity."""
+    link = _link_function(model)
+    if link is None or statsmodels_link(model) == "identity":
+        return None
+    return link.inverse if scale == "response" else lambda margins: link(link.inverse(margins))
 
 
 def _inflation_columns(model: Any, table: Any, rows: Any) -> Floats:

@@ -7,13 +7,14 @@ from functools import cache
 from effectlens._data.columns import Column
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, plan_feature
+from effectlens._engines.tree.ranking import count_below
 from effectlens._executors.local import ordered_map
 from effectlens._models.coded_columns import coded_positions
 from effectlens._problem.study import Study
 
 # Below this many rows, starting threads costs more than sorting a column.
 _THREADED_PLAN_ROWS = 50_000
-_LONG_COLUMN = 8000
+_LONG_COLUMN = 10_001
 
 
 def plan_features(
@@ -24,8 +25,6 @@ def plan_features(
     rows = study.evidence.rows
     if study.engine.name == "tree" and rows.n_rows >= _LONG_COLUMN:
         # Other models are too slow to notice the search, and should not wait for numba.
-        from effectlens._engines.tree.ranking import count_below
-
         options = replace(options, count_below=count_below)
 
     @cache

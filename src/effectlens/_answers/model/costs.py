@@ -7,8 +7,6 @@ from effectlens._engines.choice import choose_engine
 from effectlens._engines.predict import PredictEngine
 from effectlens._estimators.binned_means import BinnedMeans
 from effectlens._estimators.estimator import Estimator
-from effectlens._estimators.pair_dependence import PairDependence
-from effectlens._estimators.partial_dependence import PartialDependence
 from effectlens._meter import current_meter
 from effectlens._problem.study import Study
 from effectlens._progress import offer_budget
@@ -33,9 +31,7 @@ def exact_cost(study: Study, estimators: Sequence[Estimator]) -> int:
     if not isinstance(engine, PredictEngine):
         return 0
     for estimator in estimators:
-        if isinstance(estimator, PartialDependence | PairDependence):
-            total += sum(engine.sweep_cost(n_rows, int(points)) for points in estimator.costs)
-        elif needs_model(estimator):
+        if needs_model(estimator):
             total += n_rows * sum(estimator.costs)
     return round(total)
 

@@ -12,7 +12,7 @@ from effectlens._answers.model.costs import expect_rows
 from effectlens._answers.model.sampled_curves import UNIT_ROWS
 from effectlens._answers.model.sampled_moves import SampledPaths
 from effectlens._data.block import Block, group_rows
-from effectlens._engines.engine import Engine
+from effectlens._engines.engine import Case, Engine
 from effectlens._executors.executor import Partials
 from effectlens._moments import Total
 from effectlens._problem.study import Study
@@ -84,10 +84,15 @@ class _Work:
     def _add(self, batch: Sequence[tuple[Layer, Floats]], block: Block, engine: Engine) -> None:
         steps = [layer.as_step(block) if self.kind == "difference" else None for layer, _ in batch]
         changes = engine.steps(block, [step for step in steps if step is not None])
+        cases = [
+            Case(layer.rows, moves)
+            for (layer, _), step in zip(batch, steps, strict=True)
+            for moves in ((layer.before, layer.after) if step is None else ())
+        ]
+        predicted = engine.predictions(block, cases)
         for (layer, total), step in zip(batch, steps, strict=True):
             if step is None:
-                rows = block.take(layer.rows)
-                before, after = (engine.predict(rows, moves) for moves in (layer.before, layer.after))
+                before, after = next(predicted), next(predicted)
             else:
                 after = next(changes)[layer.rows]
                 before = np.zeros_like(after)

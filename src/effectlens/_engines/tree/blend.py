@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from effectlens._data.block import Block
-from effectlens._engines.engine import EngineName, Move, Step, Sweep, Swept
+from effectlens._engines.engine import Case, EngineName, Move, Step, Sweep, Swept
 from effectlens._engines.tree.engine import TreeEngine
 from effectlens._messages import Message
 from effectlens._types import Floats, Ints
@@ -40,6 +40,10 @@ class BlendEngine:
 
     def predict(self, block: Block, moves: Sequence[Move] = ()) -> Floats:
         return self._means([member.predict(block, moves)] for member in self.members)[0]
+
+    def predictions(self, block: Block, cases: Sequence[Case]) -> Iterator[Floats]:
+        for run in self._runs(len(cases), block.n_rows):
+            yield from self._means(member.predictions(block, cases[run]) for member in self.members)
 
     def _runs(self, count: int, cells_each: int) -> Iterator[slice]:
         size = max(1, _HELD_CELLS // max(1, cells_each * len(self.members[0].model.selection.outputs)))

@@ -11,15 +11,15 @@ from effectlens._data.block import Block
 from effectlens._data.intake import as_table
 from effectlens._data.table import Fill, Table
 from effectlens._engines.engine import Engine
-from effectlens._engines.tree.engine import predict_ranked
-from effectlens._engines.tree.ranking import rank_rows, rank_table
+from effectlens._engines.tree.engine import TreeEngine
+from effectlens._engines.tree.ranking import rank_rows
 from effectlens._errors import ModelError
 from effectlens._models.adapt import adapt
 from effectlens._models.libraries import Unsupported
 from effectlens._models.pipelines import Preparation
 from effectlens._models.predictor import Predictor
 from effectlens._models.trees.model import TreeModel
-from effectlens._types import Floats
+from effectlens._types import Floats, Ranks
 
 _GIVEN_ROWS = 100
 _MADE_UP_ROWS = 100
@@ -28,25 +28,26 @@ _MADE_UP_COLUMNS = 50
 _MISSING_SHARE = 0.1
 
 
-def check_against_model(model: TreeModel, predictor: Predictor, block: Block) -> None:
+def check_against_model(engine: TreeEngine, predictor: Predictor, block: Block) -> None:
     """Raises Unsupported on any difference. The user's rows are compared on every call."""
-    random = np.random.default_rng(0)
+    model, random = engine.model, np.random.default_rng(0)
     table = block.spread_out(_GIVEN_ROWS).table
     rows = np.arange(table.n_rows)
     try:
         if model.prepare.steps:
-            _compare(model, predictor, table.build(rows, {}), len(rows))
-            _check_sources(model, table, random)
+            shuffled, ranks = engine.shuffled_apart(table, random)
+            _compare(engine, ranks, predictor(shuffled, len(rows)))
         # Thresholds are known only in the units that reach the trees, after the steps.
         bare = replace(model, prepare=Preparation((), {}))
         estimator = replace(predictor, adapter=adapt(model.estimator, predictor.scale))
         prepared = as_table(model.prepare(table.build(rows, {})))
         way = _way_of_calling(model, predictor, prepared)
-        if way in model.proven:
-            _compare(bare, estimator, prepared.build(rows, {}), len(rows))
-        else:
-            _compare(bare, estimator, _made_up_rows(bare, prepared, random), len(rows) + _MADE_UP_ROWS)
-            model.proven.add(way)
+        tried = as_table(
+            prepared.build(rows, {}) if way in model.proven else _made_up_rows(bare, prepared, random)
+        )
+        ranks = rank_rows(bare, tried.build(np.arange(tried.n_rows), {}), tried.n_rows)
+        _compare(engine, ranks, estimator(tried.native, tried.n_rows))
+        model.proven.add(way)
     except ModelError as error:
         raise Unsupported(f"while its trees were being checked, {error}") from error
 
@@ -71,11 +72,9 @@ def _way_of_calling(model: TreeModel, predictor: Predictor, table: Table) -> tup
     return kinds, predictor.scale, predictor.columns
 
 
-def _compare(model: TreeModel, predictor: Predictor, table: Any, n_rows: int) -> None:
-    read = predict_ranked(model, rank_rows(model, as_table(table).build(np.arange(n_rows), {}), n_rows))
-    predicted = predictor(table, n_rows)
-    gap = np.abs(read - predicted)
-    if not (gap <= _tolerance(model, predicted)).all():
+def _compare(engine: TreeEngine, ranks: Ranks, predicted: Floats) -> None:
+    gap = np.abs(engine.evaluator.predict(ranks) - predicted)
+    if not (gap <= _tolerance(engine.model, predicted)).all():
         raise Unsupported(f"its trees, as read, differ from its own predictions by up to {gap.max():.2g}")
 
 
@@ -88,18 +87,6 @@ def _tolerance(model: TreeModel, predictions: Floats) -> Floats:
         return np.full(size.shape, rounding * (largest + size.max()))
     # Links are steep in places: log-odds next to a probability of 1, the exponential far out.
     return max(1e-9, rounding * (1 + largest)) * np.maximum(size, 1)
-
-
-def _check_sources(model: TreeModel, table: Table, random: np.random.Generator) -> None:
-    """Shuffling each of the user's columns apart must shuffle just the model's columns that it feeds."""
-    orders = [random.permutation(table.n_rows) for _ in table.names]
-    for source in model.entangled:
-        orders[source] = orders[min(model.entangled)]
-    fills = {position: Fill(table.series(position), order) for position, order in enumerate(orders)}
-    shuffled = rank_rows(model, table.build(np.arange(table.n_rows), fills), table.n_rows)
-    for before, after, source in zip(rank_table(model, table), shuffled, model.ensemble.sources, strict=True):
-        if not np.array_equal(before[orders[source]], after):
-            raise Unsupported("its steps do not treat each column on its own")
 
 
 def _made_up_rows(model: TreeModel, table: Table, random: np.random.Generator) -> Any:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from effectlens._engines.cancelling import stop_if_cancelled
+from effectlens._engines.columnwise import Probe
 from effectlens._engines.tree import jumps, kernels, rowsets, walk
 from effectlens._engines.tree.rowsets import COUNTED_TILE, TILE
 from effectlens._engines.tree.splits import CutIndex, tile_size
@@ -23,18 +23,6 @@ _NODES_PER_CALL = 200_000
 # Evaluating a tree whole costs every row all its nodes; in larger trees, walking only where rows go wins.
 _MOST_WHOLE_NODES = 511
 _NO_WEIGHTS = np.zeros(0)
-
-
-@dataclass(frozen=True)
-class Probe:
-    """New values for one of the user's columns, as ranks in the model's columns that it feeds."""
-
-    source: int
-    ranks: Ranks
-
-    @property
-    def n_cells(self) -> int:
-        return self.ranks.shape[1]
 
 
 def tree_batches(ensemble: Ensemble) -> Iterator[Ranks]:
@@ -92,7 +80,7 @@ class Pass:
         """Short axes are padded with values that exceed every cut."""
         ranks = np.full((self._first_column[-1], n_points), np.iinfo(np.int32).max, np.int32)
         for probe, first in zip(self._probes, self._first_column, strict=False):
-            ranks[first : first + len(probe.ranks), : probe.n_cells] = probe.ranks
+            ranks[first : first + len(probe.parts), : probe.n_cells] = probe.parts
         index = CutIndex(self._probe_cut_counts, n_points)
         index.fill(ranks, slice(0, n_points))
         return index

@@ -1,21 +1,19 @@
-"""Sweeps on ranked rows, as many in one pass over the trees as fit in memory."""
+"""The kernels at work on ranked rows: as many sweeps or steps in one pass over the trees as fit in memory."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import TypeAlias
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from effectlens._data.block import Block
+from effectlens._engines.columnwise import BLOCK_CELLS, Probe, Probes
 from effectlens._engines.engine import Swept
-from effectlens._engines.tree.passes import TILE_CELLS, Pass, Probe
+from effectlens._engines.tree.passes import TILE_CELLS, Pass
 from effectlens._engines.tree.rowsets import TILE
+from effectlens._engines.tree.stepping import RankedStep, step_changes
 from effectlens._models.trees.model import TreeModel
 from effectlens._types import Floats, Ints, Ranks
-
-# The axes of one sweep.
-Probes: TypeAlias = tuple[Probe, ...]
 
 # The walk keeps a row set for each varied column at each level of a tree.
 MOST_PER_PASS = 64
@@ -28,6 +26,25 @@ _RESULT_CELLS = 16_000_000
 _ROWS_PER_WALK = 100
 
 
+@dataclass(frozen=True)
+class CompiledTrees:
+    model: TreeModel
+
+    def predict(self, parts: Ranks) -> Floats:
+        tiles = Pass(self.model.ensemble).tiles(parts)
+        return np.concatenate([self.model.outputs(sums[0, 0, :, : r.stop - r.start].T) for r, sums in tiles])
+
+    def sweeps(self, block: Block, parts: Ranks, sweeps: Sequence[Probes], keep: Ints) -> Iterator[Swept]:
+        for batch in batches(sweeps, self.model.ensemble.n_outputs, len(keep) + block.n_groups):
+            yield from sweep_batch(self.model, block, parts, sweeps[batch], keep)
+
+    def steps(self, parts: Ranks, probes: Sequence[Probe], starts: Sequence[Ints]) -> Iterator[Floats]:
+        steps = [RankedStep(p.source, p.parts, start) for p, start in zip(probes, starts, strict=True)]
+        size = min(MOST_PER_PASS, max(1, BLOCK_CELLS // (parts.shape[1] * self.model.ensemble.n_outputs)))
+        for first in range(0, len(steps), size):
+            yield from step_changes(self.model, parts, steps[first : first + size])
+
+
 def _n_points(sweep: Probes) -> int:
     return math.prod(probe.n_cells for probe in sweep)
 
@@ -35,7 +52,7 @@ def _n_points(sweep: Probes) -> int:
 def _same_first_axis(one: Probes, other: Probes) -> bool:
     if len(one) == 1 or len(other) == 1:
         return len(one) == len(other)
-    return one[0].source == other[0].source and np.array_equal(one[0].ranks, other[0].ranks)
+    return one[0].source == other[0].source and np.array_equal(one[0].parts, other[0].parts)
 
 
 def _is_oversized(sweep: Probes, n_outputs: int) -> bool:
@@ -130,7 +147,7 @@ def _in_halves(model: TreeModel, block: Block, ranks: Ranks, sweep: Probes, keep
     halves = [
         sweep_batch(model, block, ranks, [(*sweep[:axis], half, *sweep[axis + 1 :])], keep)[0]
         for half in (
-            replace(sweep[axis], ranks=part) for part in np.array_split(sweep[axis].ranks, 2, axis=1)
+            replace(sweep[axis], parts=part) for part in np.array_split(sweep[axis].parts, 2, axis=1)
         )
     ]
 
