@@ -27,7 +27,7 @@ lint: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/lint-imports
 
 # The speed table first, since the simulations take far longer.
-SPEED := benchmarks/speed.py benchmarks/against_release.py benchmarks/reading.py benchmarks/speed_running.py
+SPEED := benchmarks/speed.py benchmarks/against_release.py benchmarks/every_call.py benchmarks/reading.py benchmarks/speed_running.py
 BENCHMARKS ?= $(SPEED) $(filter-out $(SPEED),$(shell grep -l __main__ benchmarks/*.py))
 # The peers' requirements are loose, so they fit beside the development packages.
 bench: $(VENV)/.installed-bench

@@ -69,7 +69,7 @@ def speed(figures):
             path.write_bytes(as_csv(make, 1_000_000))
             theirs = figures.seconds(lambda: pd.read_csv(path), 2)
             ours = figures.seconds(lambda: read_table(path, ReadOptions(for_fitting=True)), 2)
-            figures.speedup(f"CSV, 1,000,000 x 21, {make.__name__}: pandas", theirs, ours, 0.1, 0.25)
+            figures.speedup(f"CSV, 1,000,000 x 21, {make.__name__}: pandas", theirs, ours, 0.5, 1)
 
 
 def wide(columns):

@@ -119,11 +119,11 @@ def test_a_damaged_cache_of_kernels_is_compiled_again(tmp_path):
     script = """
 import cached, numba, pathlib
 for pattern in ("*.nbc", "*.nbi"):
-    cached.kernel(numba.int64)(cached.double)
+    cached.kernel(numba.int64)(cached.double)(1)
     (file,) = pathlib.Path("cache").rglob(pattern)
     file.write_bytes(file.read_bytes()[:60])
     assert cached.kernel(numba.int64)(cached.double)(2) == 4
-    assert cached.kernel(numba.int64)(cached.double).stats.cache_hits
+    assert cached.kernel(numba.int64)(cached.double).dispatcher().stats.cache_hits
 """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)

@@ -24,7 +24,7 @@ def after(name, old, new):
         del sys.modules[module]
     compiling._fingerprint.cache_clear()
     from upgraded.outer import run
-    print(run(1), len(run.stats.cache_hits))
+    print(run(1), len(run.dispatcher().stats.cache_hits))
 
 after("inner.py", "", "")
 after("inner.py", "", "")
@@ -41,3 +41,17 @@ def test_a_change_to_an_inlined_function_or_constant_compiles_again(tmp_path):
     command = [sys.executable, "-B", "-c", SCRIPT]
     done = subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True, text=True)
     assert done.stdout.splitlines() == ["102 0", "102 1", "103 0", "203 0"]
+
+
+SMALL_WORK = """
+import sys, numpy as np, effectlens as el
+from sklearn.ensemble import RandomForestRegressor
+X = np.random.default_rng(0).normal(size=(300, 4))
+found = el.effects(RandomForestRegressor(20).fit(X, X[:, 0]), X)
+print(found.engine, "numba" in sys.modules)
+"""
+
+
+def test_small_work_on_trees_needs_no_compiler():
+    done = subprocess.run([sys.executable, "-c", SMALL_WORK], check=True, capture_output=True, text=True)
+    assert done.stdout == "tree False\n"

@@ -51,7 +51,7 @@ class AdditiveEngine(PredictEngine):
         with metered():
             return compute_effects(study, tuple(plans), methods)
 
-    def _call(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
+    def _pass_rows(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
         """A move changes one term, so only that is redone."""
         margins = self._margins[self._study.rows.ids.searchsorted(block.ids)[rows]]
         for move in moves:

@@ -1,10 +1,11 @@
-"""Compiling kernels once: cached on disk where a folder can be written, and announced when it happens."""
+"""Compiling each kernel once, when it is first called, and caching it where a folder can be written."""
 
 import hashlib
 import sys
+import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -16,25 +17,23 @@ from numba.core import event
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Masking an index with this spares numba's test for negative ones.
 POSITIVE = 2**31 - 1
+_UNCACHED = "its kernels, in every process until NUMBA_CACHE_DIR names a writable folder"
+_COMPILING = threading.RLock()
 
 
 class _Notice(event.Listener):  # type: ignore[misc]
     shown = False
-    cached = True
+
+    def __init__(self, text: str | None) -> None:
+        self._text = text
 
     def on_start(self, started: Any) -> None:
-        if not self.shown and sys.stderr is not None:
-            when = "once" if self.cached else "in every process until NUMBA_CACHE_DIR names a writable folder"
-            print(
-                f"effectlens: compiling the tree kernels. This takes a few seconds, {when}.", file=sys.stderr
-            )
-        self.shown = True
+        if self._text and not _Notice.shown and sys.stderr is not None:
+            print(f"effectlens: compiling {self._text}.", file=sys.stderr)
+            _Notice.shown = True
 
     def on_end(self, ended: Any) -> None:
         """There is nothing to add."""
-
-
-_NOTICE = _Notice()
 
 
 def reads(element: Any, dimensions: int = 1) -> Any:
@@ -66,23 +65,42 @@ def _fingerprint(module_name: str) -> str:
     return digest.hexdigest()[:12]
 
 
-def kernel(*arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Compile for exactly these argument types, so that no call can start another compilation."""
+class Kernel:
+    """For exactly these argument types, so that no call can start another compilation."""
 
-    def compiled(function: Callable[..., Any]) -> Any:
+    def __init__(self, arguments: tuple[Any, ...], notice: str | None, function: Callable[..., Any]) -> None:
+        self._function, self._arguments, self._notice = function, arguments, notice
+        self.__module__, self._dispatcher = function.__module__, None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._dispatcher or self.dispatcher())(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets another kernel call it."""
+        return numba.typeof(self.dispatcher())
+
+    def dispatcher(self) -> Any:
+        with _COMPILING:
+            self._dispatcher = self._dispatcher or self._compiled()
+        return self._dispatcher
+
+    def _compiled(self) -> Any:
+        function, signatures = self._function, [self._arguments]
         # numba watches only the kernel's own file, but keeps functions of different names apart.
         function.__qualname__ = f"{function.__name__}_{_fingerprint(function.__module__)}"
-        with event.install_listener("numba:compile", _NOTICE):
+        with event.install_listener("numba:compile", _Notice(self._notice)):
             # A damaged file can fail in any way while it is unpickled.
             with suppress(Exception):
-                return numba.njit([arguments], cache=True, **_OPTIONS)(function)
-            try:
+                return numba.njit(signatures, cache=True, **_OPTIONS)(function)
+            with suppress(RuntimeError, OSError):
                 # With nothing compiled yet, this only empties the function's cache.
                 numba.njit(cache=True, **_OPTIONS)(function).recompile()
-                return numba.njit([arguments], cache=True, **_OPTIONS)(function)
-            except (RuntimeError, OSError):
-                # No folder can be written.
-                _NOTICE.cached = False
-                return numba.njit([arguments], **_OPTIONS)(function)
+                return numba.njit(signatures, cache=True, **_OPTIONS)(function)
+        with event.install_listener("numba:compile", _Notice(_UNCACHED)):
+            return numba.njit(signatures, **_OPTIONS)(function)
 
-    return compiled
+
+def kernel(*arguments: Any, notice: str | None = None) -> Callable[[Callable[..., Any]], Kernel]:
+    """Only one kernel has a `notice`, so that a user sees it once."""
+    return partial(Kernel, arguments, notice)

@@ -62,7 +62,11 @@ def _mark_rows_up_to(cut: int, ranks: Any, words: Any) -> None:
         words[word] = bits
 
 
-@kernel(reads(int32, 2), int64, int64, reads(int64), writes(int32), writes(int64, 2))
+# Every pass over the trees starts with this kernel.
+@kernel(
+    *(reads(int32, 2), int64, int64, reads(int64), writes(int32), writes(int64, 2)),
+    notice="the tree kernels. This takes a few seconds, once",
+)
 def index_rows(ranks: Any, start: int, stop: int, cut_bounds: Any, set_of: Any, sets: Any) -> None:
     """Make `sets[set_of[cut]]` the rows of start:stop that are at or below each cut.
 

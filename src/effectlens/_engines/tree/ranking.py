@@ -15,14 +15,18 @@ from effectlens._types import Floats, Ints, Ranks
 _MOST_BUCKETS = 4096
 
 
-def count_below(values: Floats, edges: Floats, out: Ranks | None = None) -> Ints:
-    """As `grids.count_below`, by a kernel."""
+def count_below(values: Floats, edges: Floats) -> Ints:
+    """As `grids.count_below`."""
+    counts = np.empty(len(values), np.int32)
+    _rank_by_kernel(np.ascontiguousarray(values, float), np.ascontiguousarray(edges, float), counts)
+    return counts.astype(np.intp)
+
+
+def _rank_by_kernel(values: Floats, cuts: Floats, ranks: Ranks) -> None:
+    # Here, since loading numba takes a while.
     from effectlens._engines.tree.kernels import rank
 
-    counts = np.empty(len(values), np.int32) if out is None else out
-    buckets = np.empty(min(_MOST_BUCKETS, 2 + len(values) // 4), np.int32)
-    rank(np.ascontiguousarray(values, float), np.ascontiguousarray(edges, float), buckets, counts)
-    return counts.astype(np.intp) if out is None else counts  # type: ignore[return-value]
+    rank(values, cuts, np.empty(min(_MOST_BUCKETS, 2 + len(values) // 4), np.int32), ranks)
 
 
 def rank_columns(
@@ -39,7 +43,7 @@ def rank_columns(
         if values.shape != column_ranks.shape:
             raise Unsupported("the model's steps change the number of rows")
         if compiled:
-            count_below(values, ensemble.cuts_of(place), column_ranks)
+            _rank_by_kernel(values, ensemble.cuts_of(place), column_ranks)
         else:
             column_ranks[:] = ensemble.cuts_of(place).searchsorted(values)
     return ranks

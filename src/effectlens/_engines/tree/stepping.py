@@ -9,6 +9,8 @@ import numpy as np
 from effectlens._engines.tree import kernels, rowsets
 from effectlens._engines.tree.passes import TILE_CELLS, tree_batches
 from effectlens._engines.tree.splits import CutIndex, tile_size
+from effectlens._engines.tree.step_walk import FIRST_PROBE, FRAME_FIELDS, walk_steps
+from effectlens._engines.tree.symmetric_walk import walk_symmetric
 from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._models.trees.model import TreeModel
 from effectlens._types import Floats, Ints, Ranks
@@ -110,9 +112,7 @@ def _tiles(
 
 
 def _any_shape(ensemble: Ensemble, size: int, counts: Ints) -> tuple[Callable[..., None], list[Any]]:
-    """A kernel and its scratch space. Each is imported, and so compiled, only when a model needs it."""
-    from effectlens._engines.tree.step_walk import FIRST_PROBE, FRAME_FIELDS, walk_steps
-
+    """A kernel and its scratch space."""
     levels, most_probes, n_kinds = ensemble.depth + 2, int(counts.max()), 2 * int(counts.sum())
     sets = [rowsets.new_sets(n, size) for n in (levels, FIRST_PROBE + most_probes, levels * most_probes)]
     kinds = [np.empty(n_kinds, dtype) for dtype in (np.int64, np.int64, float)]
@@ -122,8 +122,6 @@ def _any_shape(ensemble: Ensemble, size: int, counts: Ints) -> tuple[Callable[..
 
 
 def _symmetric(ensemble: Ensemble, size: int, counts: Ints) -> tuple[Callable[..., None], list[Any]]:
-    from effectlens._engines.tree.symmetric_walk import walk_symmetric
-
     depth = ensemble.depth
     sides = rowsets.new_sets(2 * depth + 1, size)
     lists = rowsets.new_array(3 * 8 * sides[0].nbytes, np.uint16).reshape(3, -1)
