@@ -59,7 +59,7 @@ MODELS = {
     "lightgbm": lambda X, y: _booster(LGBMRegressor(n_jobs=1, verbose=-1), _as_categories(X), y),
     "xgboost": lambda X, y: _booster(XGBRegressor(enable_categorical=True, n_jobs=1), _as_categories(X), y),
     "network": lambda X, y: _encoded(
-        MLPRegressor(32, learning_rate_init=0.3, max_iter=30, random_state=0), X, y
+        MLPRegressor(hidden_layer_sizes=32, learning_rate_init=0.3, max_iter=30, random_state=0), X, y
     ),
 }
 

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import PoissonRegressor, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from tree_cases import assert_engines_agree, awkward_table, target
@@ -80,6 +80,12 @@ def test_a_transformed_target(scale):
     for model in (outside, encoded(TransformedTargetRegressor(Ridge(), **logs))):
         linear_engine(model.fit(X, DATA["positive"]), scale=scale)
     linear_engine(encoded(Ridge()).fit(X, SCORE / 3), target_transform="log", scale=scale, seed=1)
+
+
+def test_interactions_after_a_link_equal_the_plain_ones():
+    model = encoded(PoissonRegressor(alpha=0.01)).fit(X, DATA["positive"])
+    fast, plain = (el.interactions(model, X[:60], engine=engine).to_frame() for engine in ("auto", "predict"))
+    assert fast["h_raw"].tolist() == pytest.approx(plain["h_raw"].tolist(), abs=1e-9)
 
 
 def test_a_huge_value_costs_the_other_terms_no_digits():

@@ -24,7 +24,7 @@ from effectlens._data.plan import Axis
 from effectlens._data.table import PandasTable
 from effectlens._engines.cancelling import cancel_on
 from effectlens._engines.predict import PredictEngine
-from effectlens._engines.tree import rowsets
+from effectlens._engines.tree import leaves, rowsets
 from effectlens._engines.tree.engine import TreeEngine
 from effectlens._engines.tree.ranking import count_below
 from effectlens._engines.tree.rowsets import COUNTED_TILE
@@ -137,6 +137,11 @@ def test_a_forests_probabilities_stay_between_0_and_1():
     curves = el.effects(model, table, methods="ice", engine="tree").curves
     assert min(curve.individual.min() for curve in curves) == 0
     assert max(curve.individual.max() for curve in curves) <= 1
+
+
+def test_small_work_in_several_runs_of_points(monkeypatch):
+    monkeypatch.setattr(leaves, "BLOCK_CELLS", 1)
+    assert_engines_agree(MODELS["classes"], X, seed=1)
 
 
 def test_threads_change_no_digit():

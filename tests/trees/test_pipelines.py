@@ -6,17 +6,20 @@ import pytest
 import sklearn
 from lightgbm import LGBMClassifier
 from sklearn import linear_model, preprocessing
-from sklearn.compose import make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.impute import KNNImputer, MissingIndicator, SimpleImputer
 from sklearn.model_selection import GridSearchCV
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.svm import SVR
 from tree_cases import assert_engines_agree, awkward_table, target
 from xgboost import XGBRegressor
 
 import effectlens as el
+from effectlens._engines.prepared import PreparedEngine
 
 NUMBERS = ["zeros", "smooth", "whole"]
 
@@ -139,6 +142,23 @@ def test_linear_models(seed, kind, last, options):
     engine = assert_engines_agree(model, X, seed=seed, engine="auto", **options).engine
     assert engine.name == "predict"
     assert "is linear" in engine.reason
+
+
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(PREPARATIONS)))
+def test_steps_before_any_other_model(seed, name, monkeypatch):
+    X, score = table(seed)
+    last, y = (
+        (MLPClassifier(max_iter=5, random_state=0), target(score, "classes")) if seed % 2 else (SVR(), score)
+    )
+    model = make_pipeline(PREPARATIONS[name](), last).fit(X, y)
+    assert isinstance(assert_engines_agree(model, X, seed=seed, engine="auto").engine, PreparedEngine)
+    calls, transform = [], ColumnTransformer.transform
+    monkeypatch.setattr(
+        ColumnTransformer, "transform", lambda self, X: calls.append(len(X)) or transform(self, X)
+    )
+    el.effects(model, X, grid_resolution=10)
+    assert sum(calls) < 5 * len(X)
 
 
 def test_a_linear_model_sees_each_row_a_few_times_only(monkeypatch):

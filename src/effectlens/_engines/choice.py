@@ -10,6 +10,7 @@ from effectlens._data.block import Block
 from effectlens._engines.engine import Engine
 from effectlens._engines.linear import linear_engine
 from effectlens._engines.predict import PredictEngine
+from effectlens._engines.prepared import PreparedEngine
 from effectlens._engines.tree.blend import BlendEngine
 from effectlens._engines.tree.check import check_against_model, check_blend
 from effectlens._engines.tree.engine import TreeEngine, is_small_work
@@ -32,7 +33,7 @@ def choose_engine(predictor: Predictor, block: Block, requested: str, budget: in
     """`block` holds all the rows, or for a distributed table a sample of them."""
     misread = _misread_labels(predictor, block)
     if requested == "predict":
-        return _predict_engine(predictor, block, 'engine="predict" was requested', misread)
+        return _with_faults(PredictEngine(predictor, 'engine="predict" was requested'), block, misread)
     try:
         if misread:
             raise Unsupported(_MISREAD)
@@ -55,11 +56,13 @@ def choose_engine(predictor: Predictor, block: Block, requested: str, budget: in
         linear = linear_engine(predictor, block)
         if budget is None or not linear.entangled:
             return linear
-    return _predict_engine(predictor, block, reason, misread)
+    engine = _with_faults(PredictEngine(predictor, reason), block, misread)
+    with suppress(Exception):
+        return engine if engine.faults else PreparedEngine(predictor, block, reason)
+    return engine
 
 
-def _predict_engine(predictor: Predictor, block: Block, reason: str, misread: Sequence[Label]) -> Engine:
-    engine = PredictEngine(predictor, reason)
+def _with_faults(engine: PredictEngine, block: Block, misread: Sequence[Label]) -> Engine:
     if misread:
         engine.faults = (message("notes.misread_labels", columns=tuple(misread)),)
     elif _depends_on_batch(engine, block):

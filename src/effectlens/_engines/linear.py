@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from effectlens._data.block import Block
-from effectlens._engines.columnwise import BLOCK_CELLS, MODEL_LOCK, ColumnwiseEngine, Parts, Probe, Probes
+from effectlens._engines.columnwise import ColumnwiseEngine, Probes
+from effectlens._engines.converter import BLOCK_CELLS, MODEL_LOCK, Parts, Probe
 from effectlens._engines.crossing import cross
 from effectlens._engines.engine import EngineName, Swept
 from effectlens._errors import listing
@@ -82,12 +83,9 @@ class LinearEngine(ColumnwiseEngine):
     def fed_by(self, source: int) -> range:
         return range(source * self.model.n_margins, (source + 1) * self.model.n_margins)
 
-    def convert(self, table: Any, n_rows: int, places: Sequence[int] | None = None) -> Parts:
-        try:
-            with MODEL_LOCK:
-                terms = self.model.terms(table)
-        except Exception as error:
-            raise Unsupported(f"converting the rows raised {type(error).__name__}: {error}") from error
+    def _parts(self, table: Any, n_rows: int, places: Sequence[int] | None) -> Parts:
+        with MODEL_LOCK:
+            terms = self.model.terms(table)
         if terms.shape[1] != n_rows or not np.isfinite(terms).all():
             raise Unsupported("some rows have no terms")
         return terms if places is None else terms[list(places)]

@@ -32,7 +32,7 @@ class Memo:
         if len(rows.table.names) <= _MOST_HASHED_COLUMNS:
             self._keys[:] = 0
             for position in range(len(rows.table.names)):
-                self._keys += _cell_keys(rows.table.series(position), position)
+                self._keys += cell_keys(rows.table.series(position), position)
         # Each sorted by key, and over twice as long as the next.
         self._runs: list[tuple[Keys, Floats]] = []
         self._capacity: float = _CAPACITY
@@ -62,13 +62,13 @@ class Memo:
         places = self._ids.get_indexer(block.ids)
         row_keys = np.where(places < 0, pd.util.hash_array(block.ids), self._keys[places])
         for position in (move.axis.column.position for move in moves):
-            row_keys -= _cell_keys(block.table.series(position), position)
+            row_keys -= cell_keys(block.table.series(position), position)
             if block.table.recomputes:
                 # Columns that follow a move may be rounded otherwise than those that were given.
-                row_keys += _cell_keys(pd.Series(["moved"]), position)
+                row_keys += cell_keys(pd.Series(["moved"]), position)
         keys = row_keys[rows]
         for move in moves:
-            keys += _cell_keys(move.axis.values, move.axis.column.position)[move.index]
+            keys += cell_keys(move.axis.values, move.axis.column.position)[move.index]
         return keys
 
     def recall(
@@ -100,9 +100,9 @@ class Memo:
         self._runs.append((keys, values))
 
 
-def _cell_keys(values: pd.Series, position: int) -> Keys:
+def cell_keys(values: pd.Series, position: int) -> Keys:
     if isinstance(values.dtype, pd.CategoricalDtype):
-        levels = _cell_keys(pd.Series([*values.cat.categories, None], dtype=object), position)
+        levels = cell_keys(pd.Series([*values.cat.categories, None], dtype=object), position)
         return levels[values.cat.codes.to_numpy()]
     if isinstance(values.dtype, np.dtype) and values.dtype.kind != "O":
         cells = values.to_numpy()

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from effectlens._data.block import Block
+from effectlens._data.plan import Axis
 from effectlens._data.table import Fill
 from effectlens._engines.engine import Case, EngineName, Move, Step, Sweep, Swept
 from effectlens._engines.memo import Memo
@@ -34,10 +35,12 @@ class PredictEngine:
         self.block_rows = _BATCH_ROWS
 
     def sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
+        self._expect(block, [axis for axes in sweeps for axis in axes])
         for axes in sweeps:
             yield self._sweep(block, axes, keep)
 
     def steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
+        self._expect(block, [step.axis for step in steps])
         for step in steps:
             rows = np.flatnonzero(step.start >= 0)
             ends = Move(step.axis, np.concatenate([step.start[rows], step.start[rows] + 1]))
@@ -50,8 +53,12 @@ class PredictEngine:
         return self.predict_rows(block, np.arange(block.n_rows), moves)
 
     def predictions(self, block: Block, cases: Sequence[Case]) -> Iterator[Floats]:
+        self._expect(block, [move.axis for case in cases for move in case.moves])
         for rows, moves in cases:
             yield self.predict_rows(block, rows, moves)
+
+    def _expect(self, block: Block, axes: Sequence[Axis]) -> None:
+        """For an engine that gains from seeing all the new values at once."""
 
     def _batch_rows(self, block: Block) -> int:
         width = max(block.table.cells_per_row, self.predictor.n_raw_outputs)

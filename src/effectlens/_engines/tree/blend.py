@@ -21,7 +21,9 @@ class BlendEngine:
 
     def __init__(self, shares: Sequence[float], members: Sequence[TreeEngine], reason: str) -> None:
         self.shares, self.members, self.reason = shares, members, reason
-        self.block_rows = min(member.block_rows for member in members)
+        # Each member keeps its ranks of a block.
+        by_memory = max(1000, _HELD_CELLS // sum(member.model.n_inputs for member in members))
+        self.block_rows = min(by_memory, *(member.block_rows for member in members))
 
     def sweeps(self, block: Block, sweeps: Sequence[Sweep], keep: Ints) -> Iterator[Swept]:
         most_points = max((math.prod(map(len, sweep)) for sweep in sweeps), default=0)

@@ -114,7 +114,7 @@ def _made_up_rows(model: TreeModel, table: Table, random: np.random.Generator) -
     built = build(with_missing)
     try:
         rank_rows(model, built, len(rows))
-    except Unsupported:
+    except Exception:
         return build(complete)
     return built
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from effectlens._data.block import Block
 from effectlens._data.table import Table
-from effectlens._engines.columnwise import BLOCK_CELLS, ColumnwiseEngine, Evaluator
+from effectlens._engines.columnwise import ColumnwiseEngine, Evaluator
+from effectlens._engines.converter import BLOCK_CELLS
 from effectlens._engines.engine import Case, EngineName
 from effectlens._engines.tree.leaves import LeafSets
 from effectlens._engines.tree.ranking import rank_rows
@@ -21,8 +22,10 @@ _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 8192, 65_536
 # Rows x nodes. A large model gets small blocks, so that threads share the work and progress shows.
 _BLOCK_WORK = 3_000_000_000
 # Rows x leaves x columns x outputs, with the rows counted as at least the points of a few curves. Up to this
-# size NumPy draws all curves in about the time that loading the kernels takes.
+# size NumPy draws all curves within a second.
 _SMALL_WORK, _FEWEST_COUNTED_ROWS, _MOST_SMALL_ROWS = 150_000_000, 400, 10_000
+# Of the tables of `LeafSets`.
+_SMALL_BYTES = 50_000_000
 
 
 class TreeEngine(ColumnwiseEngine):
@@ -42,7 +45,7 @@ class TreeEngine(ColumnwiseEngine):
     def fed_by(self, source: int) -> range:
         return self.model.ensemble.fed_by(source)
 
-    def convert(self, table: Any, n_rows: int, places: Sequence[int] | None = None) -> Ranks:
+    def _parts(self, table: Any, n_rows: int, places: Sequence[int] | None) -> Ranks:
         return rank_rows(self.model, table, n_rows, places, self._compiled)
 
     def _for_reading(self, table: Table) -> Any:
@@ -55,10 +58,13 @@ class TreeEngine(ColumnwiseEngine):
 
 def is_small_work(models: Sequence[TreeModel], block: Block) -> bool:
     """It goes by size alone, so that a call gives the same digits whatever has been compiled before."""
-    ensembles = (model.ensemble for model in models)
+    ensembles = [model.ensemble for model in models]
     per_row = sum(len(trees.values) * len(trees.columns) * trees.n_outputs for trees in ensembles)
+    held = sum(len(trees.values) * (len(trees.cuts) / 8 + 256 * trees.n_outputs) for trees in ensembles)
     is_whole = not block.tallies and block.n_rows <= _MOST_SMALL_ROWS
-    return is_whole and per_row * max(block.n_rows, _FEWEST_COUNTED_ROWS) <= _SMALL_WORK
+    return (
+        is_whole and held <= _SMALL_BYTES and per_row * max(block.n_rows, _FEWEST_COUNTED_ROWS) <= _SMALL_WORK
+    )
 
 
 def _kernels(model: TreeModel) -> Evaluator:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from effectlens._engines.cancelling import stop_if_cancelled
-from effectlens._engines.columnwise import Probe
+from effectlens._engines.converter import Probe
 from effectlens._engines.tree import jumps, kernels, rowsets, walk
 from effectlens._engines.tree.rowsets import COUNTED_TILE, TILE
 from effectlens._engines.tree.splits import CutIndex, tile_size

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._engines.columnwise import MODEL_LOCK
+from effectlens._engines.converter import MODEL_LOCK
 from effectlens._models.libraries import Unsupported
 from effectlens._models.trees.ensemble import Ensemble
 from effectlens._models.trees.model import TreeModel
@@ -52,14 +52,9 @@ def rank_columns(
 def rank_rows(
     model: TreeModel, table: Any, n_rows: int, places: Sequence[int] | None = None, compiled: bool = False
 ) -> Ranks:
-    """Raises Unsupported for rows that the model might refuse, or read in a way of its own."""
+    """Raises for rows that the model might refuse, or read in a way of its own."""
     ensemble = model.ensemble
     wanted = ensemble.columns if places is None else ensemble.columns[list(places)]
-    try:
-        with MODEL_LOCK if model.prepare.steps else nullcontext():
-            prepared = model.prepare(table)
-        return rank_columns(ensemble, model.encode(prepared, wanted), n_rows, places, compiled)
-    except Unsupported:
-        raise
-    except Exception as error:
-        raise Unsupported(f"converting the rows raised {type(error).__name__}: {error}") from error
+    with MODEL_LOCK if model.prepare.steps else nullcontext():
+        prepared = model.prepare(table)
+    return rank_columns(ensemble, model.encode(prepared, wanted), n_rows, places, compiled)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from effectlens._data.block import Block
-from effectlens._engines.columnwise import BLOCK_CELLS, Probe, Probes
+from effectlens._engines.columnwise import Probes
+from effectlens._engines.converter import BLOCK_CELLS, Probe
 from effectlens._engines.engine import Swept
 from effectlens._engines.tree.passes import TILE_CELLS, Pass
 from effectlens._engines.tree.rowsets import TILE
