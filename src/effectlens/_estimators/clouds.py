@@ -1,4 +1,4 @@
-"""Groups of columns whose rows form two separate clouds, as two species do.
+"""Groups of columns whose rows form separate clouds, as species do.
 
 A small step never carries a row across the gap, so the joint curve would miss all that sets the clouds apart.
 The cloud is therefore one more follower, which rows change as they would a level.
@@ -16,7 +16,7 @@ from effectlens._estimators.following import AlongNumber
 from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
 
-_MOST_ROWS, _FEWEST_ROWS = 2000, 30
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CLOUDS = 2000, 30, 4
 # Clouds are separate if so few rows have less than this chance of belonging to their own.
 _IN_DOUBT, _SURE = 0.02, 0.99
 
@@ -24,7 +24,7 @@ _IN_DOUBT, _SURE = 0.02, 0.99
 @dataclass(frozen=True)
 class AlongClouds:
     route: AlongNumber
-    # The followers that, with the leader, tell a row's cloud; their SDs; and the mixture of two normals.
+    # The followers that, with the leader, tell a row's cloud; their SDs; and the mixture of normals.
     used: Bools
     scales: Floats
     mixture: Any
@@ -42,33 +42,41 @@ class AlongClouds:
         if plain.discrete.all() or len(known) < 2 * _FEWEST_ROWS:
             return None
         scales = known.std(axis=0)
-        if (mixture := _two_clouds(ratio(known, scales))) is None:
+        if (mixture := _separate_clouds(ratio(known, scales))) is None:
             return None
         clouds = _cloud_of(mixture, ratio(points, scales))
         # A column with two values counts as discrete, whichever one stands for it.
-        route = AlongNumber.of(
-            plain.edges, [*followers, followers[0]], x, np.vstack([values, clouds]), weights
-        )
+        flags = [followers[0]] * len(clouds)
+        route = AlongNumber.of(plain.edges, [*followers, *flags], x, np.vstack([values, clouds]), weights)
         return cls(route, ~plain.discrete, scales, mixture)
 
     def ends(self, x: Floats, values: Floats, start: Ints, stop: Ints, luck: Floats) -> Floats:
         clouds = _cloud_of(self.mixture, ratio(np.vstack([x, values[self.used]]).T, self.scales))
-        return self.route.ends(x, np.vstack([values, clouds]), start, stop, luck)[:, :-1]
+        return self.route.ends(x, np.vstack([values, clouds]), start, stop, luck)[:, : len(values)]
 
 
-def _two_clouds(points: Floats) -> Any:
+def _separate_clouds(points: Floats) -> Any:
+    """Two must be plainly apart. A further one only has to fit better."""
     from sklearn.mixture import GaussianMixture
 
-    # The floor on the variances keeps tied values from passing for a cloud.
-    mixture = GaussianMixture(2, reg_covar=0.01, random_state=0)
-    with warnings.catch_warnings(action="ignore"):
-        chances = mixture.fit(points).predict_proba(points)
-    is_separate = np.mean(chances.max(axis=1) < _SURE) < _IN_DOUBT
-    return mixture if is_separate and chances.sum(axis=0).min() >= _FEWEST_ROWS else None
+    best = None
+    for count in range(2, _MOST_CLOUDS + 1):
+        # The floor on the variances keeps tied values from passing for a cloud.
+        mixture = GaussianMixture(count, reg_covar=0.01, random_state=0)
+        with warnings.catch_warnings(action="ignore"):
+            chances = mixture.fit(points).predict_proba(points)
+        is_separate = np.mean(chances.max(axis=1) < _SURE) < _IN_DOUBT
+        if chances.sum(axis=0).min() < _FEWEST_ROWS or not (
+            is_separate if best is None else mixture.bic(points) < best.bic(points)
+        ):
+            break
+        best = mixture
+    return best
 
 
 def _cloud_of(mixture: Any, points: Floats) -> Floats:
-    clouds, known = np.full(len(points), np.nan), np.isfinite(points).all(axis=1)
-    if known.any():
-        clouds[known] = mixture.predict(points[known])
+    """A flag for each cloud but the first, by row."""
+    clouds = np.full((mixture.n_components - 1, len(points)), np.nan)
+    if (known := np.isfinite(points).all(axis=1)).any():
+        clouds[:, known] = mixture.predict(points[known]) == np.arange(1, mixture.n_components)[:, None]
     return clouds

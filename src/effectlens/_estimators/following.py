@@ -13,7 +13,7 @@ from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
 
 # A row with a rarer combination of levels keeps it.
-_STATE_ROWS, _MOST_STATES = 5, 64
+_STATE_ROWS, _MOST_STATES = 2, 160
 _LEVEL_ROWS = 1000
 
 
@@ -28,6 +28,8 @@ class AlongNumber:
     states: Floats
     # Edges x (states + 1): the share of the rows there whose state comes earlier.
     ranks: Floats
+    # The same for the very rows of each bin. Their ranks are then uniform, so the steps add up to the whole.
+    seen: Floats
     # (States + 1) x edges x followers: the conditional means. The last are for all rows.
     paths: Floats
     # 2 x (states + 1) x followers.
@@ -60,9 +62,10 @@ class AlongNumber:
                     known = rows & (y >= bulk[0]) & (y <= bulk[-1])
                     limits[0, states, place], limits[1, states, place] = bulk[0], bulk[-1]
                     paths[states, :, place] = conditional_mean(x[known], y[known], weights[known], edges)
-        return cls(
-            edges, discrete, values[discrete][:, first].T, _ranks(edges, x, subsets, weights), paths, limits
-        )
+        bins = _position(edges, x)[0]
+        seen = np.array([np.bincount(bins, weights * rows, len(edges)) for rows in subsets], float)
+        ranks = _ranks(_shares(edges, x, subsets, weights)), _ranks(seen.reshape(-1, len(edges)).T)
+        return cls(edges, discrete, values[discrete][:, first].T, *ranks, paths, limits)
 
     @property
     def is_random(self) -> bool:
@@ -85,10 +88,7 @@ class AlongNumber:
         )
         ends = np.where(self.discrete, values.T, np.clip([before, before + step], low, high))
         if self.is_random:
-            first, last = (
-                self.ranks[below, at] + part * (self.ranks[above, at] - self.ranks[below, at])
-                for at in (current, current + 1)
-            )
+            first, last = self.seen[below, current], self.seen[below, current + 1]
             rank = first + luck * (last - first)
             for end, edge in zip(ends, (start, stop), strict=True):
                 state = (self.ranks[edge, 1:-1] <= rank[:, None]).sum(axis=1)
@@ -109,7 +109,7 @@ def _signatures(values: Floats) -> Ints:
     )
 
 
-def _ranks(edges: Floats, x: Floats, states: Sequence[Bools], weights: Floats) -> Floats:
+def _shares(edges: Floats, x: Floats, states: Sequence[Bools], weights: Floats) -> Floats:
     known, shares = np.any(states, axis=0), np.zeros((len(edges), len(states)))
     for state, rows in enumerate(states):
         share = conditional_mean(x[known], rows[known].astype(float), weights[known], edges)
@@ -118,6 +118,10 @@ def _ranks(edges: Floats, x: Floats, states: Sequence[Bools], weights: Floats) -
             max(edges.searchsorted(x[rows].min(), "right") - 1, 0), edges.searchsorted(x[rows].max()) + 1
         )
         shares[reach, state] = np.maximum(share[reach], 1e-9)
+    return shares
+
+
+def _ranks(shares: Floats) -> Floats:
     return np.pad(ratio(shares, shares.sum(axis=1, keepdims=True)).cumsum(axis=1), ((0, 0), (1, 0)))
 
 
