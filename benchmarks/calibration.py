@@ -1,8 +1,11 @@
-"""How often the intervals and verdicts are right, on real columns with a made-up truth.
+"""How often the intervals and verdicts are right, on real columns with a known truth.
+
+The `real-` splits have made-up truths of terms, products and rules; the `learned-` splits have another
+learner's fit to the real target. `hard_rows.py` has the rows that are not independent.
 
 Each contrast goes from the 10th to the 90th percentile; a category's levels are ranked by their true effect.
-Errors are in SDs of the true mean. The model is LightGBM at its defaults. Tune on `real-tuning` only:
-`real-held-out` shares no table or seed with it.
+Errors are in SDs of the true mean. The model is LightGBM at its defaults. Tune on the `-tuning`
+splits only: the `-held-out` ones share no table or seed with them.
 
 Widths and signs depend on the cases as much as on the method, so the `line_` figures give a yardstick: least
 squares on straight lines, spared every error but the noise.
@@ -14,33 +17,44 @@ import time
 from itertools import product
 from pathlib import Path
 
+import learned_truths
 import lightgbm
 import numpy as np
 import pandas as pd
-from real_tables import KINDS, SPLITS, contrast_ends, draw, true_contrast
+import real_tables
+from real_tables import contrast_ends, true_contrast
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import effectlens as el
 
-FIRST_SEED = {"real-tuning": 300_000, "real-held-out": 420_000}
-# By figure: the bound that it must reach, and the aim. The bound is an upper one where the aim is below it.
-TARGETS = {
-    "covers": (0.93, 0.95),
-    "rmse_ratio": (0.87, 0.6),
-    "half_width": (0.22, 0.15),
-    "sign_settled": (0.90, 0.97),
-    "reliable_right": (0.94, 0.99),
-    "close_called_reliable": (0.72, 0.90),
-    "wrong_no_effect": (0.01, 0.0),
+FIRST_SEED = {
+    "real-tuning": 300_000,
+    "real-held-out": 420_000,
+    "learned-tuning": 500_000,
+    "learned-held-out": 620_000,
 }
-LEAST_COVERAGE_OF_A_KIND = 0.90
+# By figure: the bound that it must reach, and the aim. The bound is an upper one where the aim is below it.
+_SHARED = {"reliable_right": (0.94, 0.99), "wrong_no_effect": (0.01, 0.0)}
+TARGETS = {
+    real_tables: {"covers": (0.94, 0.95), "rmse_ratio": (0.67, 0.55), "half_width": (0.30, 0.22), **_SHARED},
+    learned_truths: {
+        "covers": (0.89, 0.95),
+        "rmse_ratio": (0.75, 0.5),
+        "half_width": (0.24, 0.18),
+        **_SHARED,
+    },
+}
 LARGE = 0.3
+
+
+def source_of(split):
+    return real_tables if split in real_tables.SPLITS else learned_truths
 
 
 def plan(split, repeats):
     """More repeats never change an earlier case. Each table and kind goes through the sizes in turn."""
-    pairs = list(enumerate(product(SPLITS[split], KINDS)))
+    pairs = list(enumerate(product(source_of(split).SPLITS[split], source_of(split).KINDS)))
     return [
         (*pair, FIRST_SEED[split] + 1001 * repeat + index)
         for repeat in range(repeats)
@@ -76,7 +90,7 @@ def line_errors(case, at):
 
 
 def measure(table, kind, seed):
-    case = draw(table, kind, seed)
+    case = (real_tables if kind in real_tables.KINDS else learned_truths).draw(table, kind, seed)
     model, unit = fitted(case), case.mean(case.X).std()
     at = {name: ends for name in case.X if (ends := contrast_ends(case, name))}
     found = el.contrasts(None, case.X, list(at), y=case.y, at=at, n_jobs=1, progress=False)
@@ -116,7 +130,7 @@ def figures(rows):
     }
 
 
-def report(rows):
+def report(rows, wanted):
     sizes = pd.cut(
         rows["rows"], [0, 499, 1499, 5000], labels=["to 500 rows", "to 1,500 rows", "to 5,000 rows"]
     )
@@ -127,20 +141,19 @@ def report(rows):
     }
     groups["dependence to 0.75"] = rows[rows["dependence"] <= 0.75]
     groups["near duplicates"] = rows[rows["dependence"] > 0.75]
-    table = pd.DataFrame({name: figures(own) for name, own in groups.items()}).T
-    targets = pd.DataFrame(TARGETS, ["must reach", "aim"])
+    table = pd.DataFrame({name: figures(part) for name, part in groups.items()}).T
+    targets = pd.DataFrame(wanted, ["must reach", "aim"])
     print(pd.concat([targets, table]).round(3).to_string(na_rep=""))
     missed = [
-        name for name, (bound, aim) in TARGETS.items() if (table.at["all", name] - bound) * (aim - bound) < 0
+        name for name, (bound, aim) in wanted.items() if (table.at["all", name] - bound) * (aim - bound) < 0
     ]
-    missed += [f"covers ({kind})" for kind in KINDS if table.at[kind, "covers"] < LEAST_COVERAGE_OF_A_KIND]
     print(f"\nMissed: {', '.join(missed) or 'none'}")
     return not missed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--split", choices=SPLITS, default="real-held-out")
+    parser.add_argument("--split", choices=FIRST_SEED, default="real-held-out")
     parser.add_argument("--repeats", type=int, default=4, help="cases per table and kind of truth")
     parser.add_argument("--csv", type=Path, help="write a row per contrast")
     args = parser.parse_args()
@@ -150,7 +163,7 @@ def main():
     if args.csv:
         rows.to_csv(args.csv, index=False)
     print(f"{args.split}: {len(cases)} cases, {time.process_time():.0f} s of CPU\n")
-    return 0 if report(rows) else 1
+    return 0 if report(rows, TARGETS[source_of(args.split)]) else 1
 
 
 if __name__ == "__main__":

@@ -37,7 +37,8 @@ def test_a_call_past_a_limit_is_refused_before_any_work(X, options, cause):
 
     with pytest.raises(el.InputError, match=cause):
         el.effects(model, X, **options)
-    assert sum(rows_seen) < 100
+    # The first look at the model is of a fixed size.
+    assert sum(rows_seen) < 600
 
 
 def test_a_result_too_large_to_save_or_load(tmp_path):

@@ -50,7 +50,8 @@ def assert_same(found, alone, feature):
 
     (moves, numbers), (expected_moves, expected) = answers(found), answers(alone)
     assert moves == expected_moves and np.isfinite(expected).all()
-    np.testing.assert_allclose(numbers, expected, rtol=1e-6, atol=1e-9)
+    # The kernel is summed in single precision.
+    np.testing.assert_allclose(numbers, expected, rtol=1e-5, atol=1e-4)
 
 
 def test_other_questions_change_nothing(case):
@@ -68,7 +69,7 @@ def test_the_curves_rise_by_the_contrast(case):
         ends = effects.curve(name, "ale").x[[2, -3]].tolist()
         contrast = el.contrasts(models["trees"], X, name, y=y, at={name: ends}).contrast(name)
         rises = [change_along(effects.curve(name, method), contrast) for method in ("ale", "reference")]
-        assert rises == pytest.approx([contrast.model, contrast.estimate], rel=1e-6)
+        assert rises == pytest.approx([contrast.model, contrast.estimate], abs=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +83,6 @@ def test_a_diagnosis_has_the_same_numbers(case, diagnosis):
     assert_same(diagnosis.contrasts, alone, feature)
 
 
-@pytest.mark.xfail(strict=False, reason="Contrasts.contrast passes over a leg that leads")
 def test_a_diagnosis_leads_with_the_same_contrast(diagnosis):
     assert all(diagnosis[name].contrast is diagnosis.contrasts.contrast(name) for name in diagnosis)
 
@@ -106,7 +106,6 @@ def test_a_report_has_the_same_numbers(case, report):
     )
 
 
-@pytest.mark.xfail(strict=False, reason="The reference's fit depends on how far the questions reach")
 def test_a_report_has_the_same_numbers_in_groups(case, report):
     models, X, y, feature, _ = case
     assert_same(report.group_contrasts, el.contrasts(models["trees"], X, feature, y=y, by="side"), feature)

@@ -84,12 +84,11 @@ def test_a_proxy_gets_no_credit_for_a_category_with_many_levels(X, rng, levels):
 
     diagnosis = el.diagnose(truth, X, y=truth(X) + 0.5 * rng.normal(size=N))
     assert diagnosis["b"].verdict == "reliable"
+    assert diagnosis["a"].slopes["reference"] == pytest.approx(0, abs=0.1)
     if levels == 250:
-        assert diagnosis["a"].slopes["reference"] == pytest.approx(0, abs=0.1)
         assert diagnosis["shop"].size == pytest.approx(1, abs=0.1)
     else:
-        assert diagnosis["a"].model_only
-        assert "shop has too many levels" in diagnosis["a"].reason
+        assert "shop has too many levels" in diagnosis["shop"].reason
 
 
 def test_separated_classes_have_no_reference_on_the_log_odds(X):
@@ -125,12 +124,13 @@ def test_refits_pass_weights_through_a_wrapper(X):
     np.testing.assert_allclose(entry.refits.slopes["pd"], 0.98, atol=0.02)
 
 
-def test_one_wild_target_does_not_make_real_effects_vanish(X, rng):
+def test_one_wild_target_stays_in_and_hides_no_effect_as_none(X, rng):
     y = total(X) + rng.normal(size=N)
     y[0] = 1e6
     diagnosis = el.diagnose(total, X, y=y)
-    assert set(diagnosis.to_frame()["verdict"]) == {"reliable"}
-    assert any("left out of the data's estimates: 1." in note for note in diagnosis.notes)
+    assert "no_effect" not in set(diagnosis.to_frame()["verdict"])
+    assert all(found.lower < found.model < found.upper for found in diagnosis.contrasts.entries)
+    assert any(note.key == "contrasts.far_targets" for note in diagnosis.notes)
 
 
 def test_screening_a_wide_table_finds_real_partners_only(rng):

@@ -7,9 +7,9 @@ from tree_cases import awkward_table
 
 import effectlens as el
 from effectlens._fitting import gram
+from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.hats import Hats
 from effectlens._fitting.penalised import PenalisedSystem, penalised_inverse
-from effectlens._fitting.products import ProductDesign
 from effectlens._fitting.trees import fit_plain
 
 
@@ -52,7 +52,7 @@ def test_products_by_pairs_of_terms_equal_the_dense_ones(widths, n_rows):
 
 
 def test_every_gram_of_a_reference_equals_that_of_its_written_out_design(monkeypatch):
-    fast, sizes = ProductDesign.gram, []
+    fast, sizes = FullDesign.gram, []
 
     def checked(design, weights, rows=None, needed=None):
         found, rows = fast(design, weights, rows, needed), slice(None) if rows is None else rows
@@ -62,7 +62,7 @@ def test_every_gram_of_a_reference_equals_that_of_its_written_out_design(monkeyp
         sizes.append(design.products.size)
         return found
 
-    monkeypatch.setattr(ProductDesign, "gram", checked)
+    monkeypatch.setattr(FullDesign, "gram", checked)
     X, score = awkward_table(0)
     el.contrasts(None, X, "tied", y=score)
     assert min(sizes) > 32

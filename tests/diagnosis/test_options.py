@@ -118,10 +118,11 @@ def test_a_share_of_each_count_is_that_many_events(trial):
 def test_counts_too_large_to_count_out_narrow_the_errors_as_rows_would(trial):
     counted = trial[1]
     X, y = counted[COLUMNS], counted["bought"]
-    few, many = (
-        el.contrasts(None, X, ["arm"], y=y, counts=counted["n"] * k).contrast("arm") for k in (1, 10**4)
+    few, many, most = (
+        el.contrasts(None, X, ["arm"], y=y, counts=counted["n"] * k).contrast("arm") for k in (1, 100, 10**4)
     )
-    assert (many.estimate, 100 * many.std_error) == pytest.approx((few.estimate, few.std_error), rel=0.1)
+    assert (many.estimate, 10 * many.std_error) == pytest.approx((few.estimate, few.std_error), rel=0.1)
+    assert most.estimate == pytest.approx(few.estimate, rel=0.01) and most.std_error < many.std_error / 5
     curves = [
         el.effects(lambda X: X["age"], X, ["arm"], y=y, methods="observed", counts=counted["n"] * k).curves[0]
         for k in (1, 10**4)

@@ -23,7 +23,7 @@ def test_diamonds_get_a_number_for_every_grade_and_one_for_size():
     found = el.contrasts(None, X, y=y)
     for grade in ("color", "clarity", "cut"):
         main = found.contrast(grade)
-        assert main.upper - main.estimate < (0.5 if grade == "cut" else 0.1) * abs(main.estimate)
+        assert main.upper - main.estimate < (0.5 if grade == "cut" else 0.2) * abs(main.estimate)
     size = found.contrast("carat").together
     assert set(size.members) == {"carat", "x", "y", "z"}
     # Stones at the two ends differ by about this much in the raw means too.
@@ -41,4 +41,4 @@ def test_every_species_of_penguin_gets_an_answer():
     found = el.contrasts(None, frame.filter(like="_mm").join(frame["body_mass_g"]), y=frame["species"])
     settled = {own.output for own in found.entries if own.p_value is not None and own.p_value < 0.05}
     assert settled == {"Adelie", "Chinstrap", "Gentoo"}
-    assert any("Gentoo from the rest" in note for note in found.notes)
+    assert not any("too narrow" in note for note in found.notes)

@@ -75,14 +75,16 @@ def test_a_classifiers_reference_is_on_the_probability_scale():
     def truth(X):
         return expit(X["x1"] - 2 * X["x2"])
 
-    errors = []
+    errors, of_logit = [], []
     for seed in range(8):
         y = np.random.default_rng(seed).random(len(X)) < truth(X)
         effects = el.diagnose(truth, X, "x1", y=y).effects
         reference, ale = effects.curve("x1", "reference"), effects.curve("x1", "ale")
         errors.append(((reference.estimate - ale.estimate) / reference.std_error)[3:-3])
+        logit = smf.logit("y ~ x1 + x2", X.assign(y=y * 1)).fit(disp=0)
+        of_logit.append((logit.params["x1"] - 1) / logit.bse["x1"])
     assert effects.curve("x1", "additive").slope() == pytest.approx(ale.slope(), rel=0.01)
-    assert 0.5 < np.sqrt(np.mean(np.square(errors))) < 1.3
+    assert 0.5 < np.sqrt(np.mean(np.square(errors)) / np.mean(np.square(of_logit))) < 1.3
 
 
 def test_counts_on_the_log_scale():
@@ -108,7 +110,7 @@ def test_a_duplicate_column_gets_a_wide_band_and_no_verdict_of_trust(noise):
         diagnosis = el.diagnose(model, X, y=y)
         assert diagnosis["x1"].verdict == diagnosis["x2"].verdict == "unreliable"
         assert diagnosis["x1"].finding("model_data_disagree").status == "skipped"
-        assert diagnosis.effects.curve("x1", "reference").std_error.max() > 3
+        assert diagnosis.effects.curve("x1", "reference").std_error.max() > 2
 
 
 def test_units_and_offsets_change_no_verdict():

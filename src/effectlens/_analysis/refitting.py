@@ -14,9 +14,9 @@ from effectlens._dask.tasks import cluster_map, current_client
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.event_times import EventTimes
 from effectlens._data.table import Fill
-from effectlens._data.units import dependent_units
 from effectlens._errors import EffectLensError, InputError, ModelError
 from effectlens._executors.local import ordered_map
+from effectlens._fitting.held_out import dependent_units
 from effectlens._messages import message
 from effectlens._models.cloning import RefitRefused, fit_copy
 from effectlens._models.libraries import model_library

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from effectlens._answers.data.fitting import MOST_POOLED, column_to_absorb
 from effectlens._answers.data.gaps import Needed, needed_partners
 from effectlens._answers.data.leaks import computed_from_target
 from effectlens._answers.data.reference import OutputEstimates, Reference
 from effectlens._answers.model.moves import model_effects
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
+from effectlens._data.units import tie_names
 from effectlens._dependence.partners import Partners
 from effectlens._inference.estimates import Estimates
 from effectlens._messages import Message, message
@@ -18,13 +20,11 @@ from effectlens._moments import standardised
 from effectlens._problem.study import Study
 from effectlens._problem.target import target_names
 from effectlens._problem.undeclared import shortened
-from effectlens._questions.paths import Path
+from effectlens._questions.paths import LevelPath, Path
 from effectlens._questions.questions import NumberQuestion, Question
 from effectlens._results.together import Together
-from effectlens._types import ContrastKind, Floats, Label
+from effectlens._types import Bools, ContrastKind, Floats, Label
 
-# With more of the rows in its pooled levels, a category cannot be held fixed.
-_MOST_POOLED = 0.05
 _COLLINEAR_ROWS = 1000
 
 
@@ -58,17 +58,39 @@ class Answers:
         if isinstance(findings, Message):
             return findings
         assert self.reference is not None
-        fitted = {term.column.position for term in self.reference.groups[group].terms}
+        fitted = {term.column.position for term in findings.fit.terms}
         column = self.questions[question].plan.column
         if any(column.position == leak.position for leak in self.leaks):
             return message("findings.from_target", column=column.name)
+        if column == self.reference.absorbed:
+            return message("findings.too_many_levels", column=column.name)
         if column.position not in fitted:
             return message("findings.not_in_fit", column=column.name)
         undeclared = self.study.undeclared
         is_alone = not self.questions[question].followers or undeclared.is_on_circle(column.name)
+        is_alone &= not self.is_between(column, group)
+        cells = findings.estimates[question]
         if is_alone and undeclared.never_moves_alone(column.name) and not self._is_collinear(column, group):
-            return message("undeclared.never_alone", others=shortened(undeclared.tied_to(column.name)))
-        return self.confounded.get(column.position) or findings.estimates[question]
+            if not (is_free := self._leaves_ties(self.paths[group][question], group)).any():
+                return message("undeclared.never_alone", others=shortened(undeclared.tied_to(column.name)))
+            cells = replace(cells, values=np.where(is_free, cells.values, np.nan))
+        return self.confounded.get(column.position) or cells
+
+    def _leaves_ties(self, path: Path, group: int) -> Bools:
+        """The pairs of levels between which no tied column changes, as Yes and No of a service do."""
+        if not isinstance(path, LevelPath):
+            return np.zeros(path.n_cells, bool)
+        rows, tied = self.rows[group], self.study.undeclared.tied_to(path.column.name)
+        names = tie_names(rows, [column for column in self.study.model_columns if column.name in tied])
+        levels = rows.points(path.column)
+        return np.array([len(np.unique(names[np.isin(levels, pair)])) == 1 for pair in path.pairs], bool)
+
+    def is_between(self, column: Column, group: int = 0) -> bool:
+        """Whether it is constant within clusters, and so is estimated between them."""
+        reference = self.reference
+        return reference is not None and bool(
+            reference.between([column], group) or reference.is_absorbed([column])
+        )
 
     def _is_collinear(self, column: Column, group: int) -> bool:
         """Then the interval is as wide as the prior. Smoothing alone would settle a curved tie."""
@@ -87,7 +109,7 @@ class Answers:
         findings = self.data[0][output]
         if self.reference is None or isinstance(findings, Message):
             return 0.0
-        positions = [term.column.position for term in self.reference.groups[0].terms]
+        positions = [term.column.position for term in findings.fit.terms]
         own = self.questions[question].plan.column.position
         return findings.fit.interaction(positions.index(own)) if own in positions else 0.0
 
@@ -95,10 +117,7 @@ class Answers:
         """Other questions about the same columns, put to the reference that is already fitted."""
         seed, reference = self.study.options.random_state, self.reference
         paths: list[list[Path]] = [
-            [
-                question.path(own, reference.groups[group].terms if reference else (), seed)
-                for question in questions
-            ]
+            [question.path(own, reference.terms(group) if reference else (), seed) for question in questions]
             for group, own in enumerate(self.rows)
         ]
         needs = tuple(map(self._needed, questions))
@@ -131,7 +150,7 @@ class Answers:
         """What the data's estimates hold fixed, if there are any, and the other columns of X."""
         if self.reference is None:
             return None, ()
-        study, held = self.study, tuple(column.name for column in self.reference.columns)
+        study, held = self.study, self.reference.held
         amounts = [
             study.columns.given_name(getattr(study.options, role), role) for role in ("exposure", "counts")
         ]
@@ -172,9 +191,10 @@ def ask_data(
     rows = list(group_rows(study.evidence.rows))
     reference, leaks = None, tuple[Column, ...]()
     if study.is_judged:
-        reach = [_reach(questions, own, is_group=study.grouping is not None) for own in rows]
         leaks = computed_from_target(study.evidence.rows, study.model_columns)
-        reference = Reference(study, [own for own in study.model_columns if own not in leaks], reach)
+        absorbed = column_to_absorb(study)
+        held = [column for column in study.model_columns if column not in (*leaks, absorbed)]
+        reference = Reference(study, study.evidence, held, absorbed)
     obstacle = study.standing.obstacle or message("findings.needs_y")
     unasked: list[OutputEstimates | Message] = [obstacle] * len(study.predictor.outputs)
     return Answers(
@@ -203,9 +223,9 @@ def _confounded(
     """A feature takes the credit for the levels of a partner that the fit had to pool."""
     pooled = {
         term.column.position
-        for group, rows in zip(reference.groups, reference.samples, strict=True)
-        for term in group.terms
-        if term.column.kind == "category" and term.beyond(rows.points(term.column)).mean() > _MOST_POOLED
+        for group, rows in enumerate(reference.samples)
+        for term in reference.terms(group)
+        if term.column.kind == "category" and term.beyond(rows.points(term.column)).mean() > MOST_POOLED
     }
     confounded: dict[int, Message] = {}
     for question in questions if pooled else ():
@@ -215,13 +235,3 @@ def _confounded(
                 reason = message("findings.too_many_levels", column=partner.name)
                 confounded |= dict.fromkeys((question.plan.column.position, partner.position), reason)
     return confounded
-
-
-def _reach(questions: Sequence[Question], rows: Block, *, is_group: bool) -> dict[int, Floats]:
-    reach: dict[int, Floats] = {}
-    for question in questions:
-        if isinstance(question, NumberQuestion):
-            position = question.plan.column.position
-            backed = question.points[question.backed(rows, is_group=is_group)]
-            reach[position] = np.append(reach.get(position, []), backed)
-    return reach

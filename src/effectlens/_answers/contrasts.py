@@ -1,31 +1,30 @@
 """From the answers to contrasts with their intervals, and the notes that go with them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from effectlens._answers.answers import Answers, ask_data
-from effectlens._answers.data.ends import with_open_ends
 from effectlens._answers.model.moves import spread_of_predictions
 from effectlens._answers.model.sizes import require_real_groups
 from effectlens._answers.notes import notes_on
+from effectlens._data.block import Block
 from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, worded
-from effectlens._inference.estimates import Estimates
+from effectlens._inference.estimates import Estimates, weighted_sums
 from effectlens._messages import Message, message
 from effectlens._problem.no_model import NO_MODEL
 from effectlens._problem.study import Study
 from effectlens._questions.asking import questions_of
 from effectlens._questions.kinds import cell_values, terms_of
 from effectlens._questions.moves import Asked, asked_moves, found_moves
-from effectlens._questions.questions import NumberQuestion
-from effectlens._results.contrasts import Contrast, Contrasts
+from effectlens._questions.questions import NumberQuestion, Question
+from effectlens._results.contrasts import Contrast, Contrasts, reach_of
 from effectlens._types import ContrastKind, Floats, Label
 
 # With more groups, each is set against the first only.
@@ -79,14 +78,22 @@ def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
     )
 
 
-def robustness(estimates: Estimates) -> Floats:
-    """Cinelli and Hazlett's (2020) robustness value, with the representer's norm for the feature's residual.
+@dataclass(frozen=True)
+class _Cells:
+    """A question's answers in one group, or the difference between two groups'."""
 
-    The estimate is f = |estimate| / sqrt(noise x sum of the squared representer x rows) in their units.
-    """
-    variance = estimates.rows * np.diag(estimates.expected + estimates.unidentified)
-    squared = estimates.values**2 / np.maximum(variance, 1e-300)
-    return 2 * np.sqrt(squared) / (np.sqrt(squared + 4) + np.sqrt(squared))
+    data: Estimates | None
+    # NaN without a model; and the covariance that a budget's samples give it.
+    model: Floats
+    model_errors: Floats
+
+    def combined(self, weights: Floats) -> "_Cells":
+        data = self.data and self.data.combined(weights)
+        return _Cells(data, weighted_sums(weights, self.model), weights @ self.model_errors @ weights.T)
+
+    def less(self, other: "_Cells") -> "_Cells":
+        data = self.data and other.data and self.data.less(other.data)
+        return _Cells(data, self.model - other.model, self.model_errors + other.model_errors)
 
 
 class _Reader:
@@ -105,134 +112,125 @@ class _Reader:
         moves = cell_values(self._answers.kind, *terms_of(self._answers.kind, usual, predicted))
         return _LEAST_OF_MODEL * np.nan_to_num(moves).std(axis=0)
 
+    def _cells(self, index: int, group: int, output: int) -> _Cells:
+        answers, size = self._answers, self._answers.paths[group][index].n_cells
+        data = answers.estimates(index, group, output)
+        model = np.full(size, np.nan) if answers.model is None else answers.model[group][index][:, output]
+        errors = answers.model_errors(index, group, output, np.eye(size))
+        return _Cells(None if isinstance(data, Message) else data, model, errors)
+
     def entries(self, index: int, output: int) -> Iterator[Contrast]:
         answers, question, by_group = self._answers, self._answers.questions[index], []
         for group, label in enumerate(self._labels):
-            path, rows = answers.paths[group][index], answers.rows[group]
-            cells = answers.estimates(index, group, output)
-            data = None if isinstance(cells, Message) else cells
-            if data is not None and question.given:
-                data = with_open_ends(data, path, rows)
-                if isinstance(question, NumberQuestion) and question.is_finer_than_fit(rows):
-                    self._gaps["close_values", None][question.name] = None
-            model = None if answers.model is None else answers.model[group][index][:, output]
-            moves = asked_moves(question, path, rows, is_group=len(self._labels) > 1)
+            rows, cells = answers.rows[group], self._cells(index, group, output)
+            moves = asked_moves(question, answers.paths[group][index], rows, is_group=len(self._labels) > 1)
             if not moves:
                 self._gaps["constant", None][question.name] = None
                 return
-            by_group.append((moves, *self._numbers(moves, data, model)))
-            if isinstance(question, NumberQuestion) and moves[0].backed:
+            by_group.append((moves, cells.combined(np.array([move.weights for move in moves]))))
+            rivals = np.ones(len(moves))
+            if isinstance(question, NumberQuestion):
+                if cells.data is not None and question.given and question.is_finer_than_fit(rows):
+                    self._gaps["close_values", None][question.name] = None
+                found, paid = self._found(question, rows, cells, output) if moves[0].backed else ([], [])
                 # Before the contrast of being missing.
-                errors = answers.model_errors(index, group, output, question.heights)
-                moves = [moves[0], *self._found(question, data, model, errors, output), *moves[1:]]
-            found = self._contrasts(question.name, output, label, moves, *self._numbers(moves, data, model))
-            yield from self._with_model_errors(found, moves, index, [group], output)
+                moves, rivals = [moves[0], *found, *moves[1:]], np.array([1, *paid, *rivals[1:]])
+            numbers = cells.combined(np.array([move.weights for move in moves]))
+            yield from self._contrasts(question, output, label, moves, numbers, rivals, rows.multiples.sum())
         for first, second in combinations(range(len(by_group)), 2):
             if first == 0 or len(by_group) <= _MOST_PAIRED_GROUPS:
-                (moves, data, model), (others, other_data, other_model) = by_group[first], by_group[second]
+                (moves, numbers), (others, other_numbers) = by_group[first], by_group[second]
                 moves = [
-                    replace(a, on_overlap=a.on_overlap or b.on_overlap)
+                    replace(
+                        a,
+                        rows=min(a.rows, b.rows),
+                        backed=a.backed and b.backed,
+                        on_overlap=a.on_overlap or b.on_overlap,
+                    )
                     for a, b in zip(moves, others, strict=True)
                 ]
-                moves = [replace(a, backed=a.backed and b.backed) for a, b in zip(moves, others, strict=True)]
-                between = other_data.less(data) if data and other_data else None
-                pair = (self._labels[first], self._labels[second])
-                found = self._contrasts(question.name, output, pair, moves, between, other_model - model)
-                yield from self._with_model_errors(found, moves, index, [first, second], output)
-
-    def _with_model_errors(
-        self, found: Iterator[Contrast], moves: list[Asked], index: int, groups: list[int], output: int
-    ) -> Iterator[Contrast]:
-        weights = np.array([move.weights for move in moves])
-        variances = np.sum(
-            [self._answers.model_errors(index, own, output, weights) for own in groups], axis=0
-        )
-        for contrast, variance in zip(found, variances.diagonal(), strict=True):
-            if contrast.model is None or self._answers.model_covariance is None:
-                yield contrast
-                continue
-            unit = 1.0 if contrast.kind == "difference" else contrast.model
-            yield replace(contrast, model_error=unit * float(np.sqrt(max(variance, 0))))
-
-    def _numbers(
-        self, moves: list[Asked], data: Estimates | None, model: Floats | None
-    ) -> tuple[Estimates | None, Floats]:
-        weights = np.array([move.weights for move in moves])
-        of_model = np.full(len(moves), np.nan) if model is None else _sums(weights, model)
-        if data is None:
-            return None, of_model
-        # Ends that were picked for being far apart are too far apart, by about a standard error.
-        own, picked = data.combined(weights), [move.move in ("leg", "tail") for move in moves]
-        return replace(own, lean=np.hypot(own.lean, own.std_errors * picked)), of_model
+                pair, total = (
+                    (self._labels[first], self._labels[second]),
+                    min(answers.rows[at].multiples.sum() for at in (first, second)),
+                )
+                yield from self._contrasts(
+                    question, output, pair, moves, other_numbers.less(numbers), np.ones(len(moves)), total
+                )
 
     def _found(
-        self,
-        question: NumberQuestion,
-        data: Estimates | None,
-        model: Floats | None,
-        errors: Floats,
-        output: int,
-    ) -> list[Asked]:
-        if data is not None:
-            curve = data.combined(question.heights)
-            return found_moves(question, curve.values, curve.covariance, 0.0)
-        if model is None:
-            return []
-        return found_moves(question, _sums(question.heights, model), errors, self._least_of_model[output])
+        self, question: NumberQuestion, rows: Block, cells: _Cells, output: int
+    ) -> tuple[list[Asked], list[float]]:
+        """Legs and tails, and for each the number of rivals that it was picked from."""
+        curve = cells.combined(question.heights)
+        if curve.data is None or cells.data is None:
+            if self._answers.model is None:
+                return [], []
+            found = found_moves(question, rows, curve.model, curve.model_errors, self._least_of_model[output])
+            return found, [1.0] * len(found)
+        found = found_moves(question, rows, curve.data.values, curve.data.covariance, 0.0)
+        if not found:
+            return [], []
+        first, last = question.points.searchsorted(question.marks)
+        heights = question.heights[slice(first, last + 1) if found[0].move == "leg" else slice(None)]
+        # Any stretch between two of these points could have been picked.
+        steps, (starts, ends) = np.diff(heights, axis=0), np.triu_indices(len(heights), 1)
+        among, stretches = cells.data.combined(steps), (heights[ends] - heights[starts]) @ steps.T
+        return found, [among.rivals_among(stretches, steps @ move.weights)[0] for move in found]
 
     def _contrasts(
         self,
-        feature: Label,
+        question: Question,
         output: int,
         group: Label,
         moves: list[Asked],
-        data: Estimates | None,
-        model: Floats,
+        cells: _Cells,
+        rivals: Floats,
+        total: float,
     ) -> Iterator[Contrast]:
-        kind = self._answers.kind
-        numbers = {"model": model if kind == "difference" else np.exp(model)}
+        answers, kind, data = self._answers, self._answers.kind, cells.data
+        numbers = {"model": cells.model if kind == "difference" else np.exp(cells.model)}
+        if answers.model_covariance is not None:
+            unit = np.where(np.isnan(cells.model), np.nan, 1.0) if kind == "difference" else numbers["model"]
+            numbers["model_error"] = unit * np.sqrt(np.maximum(cells.model_errors.diagonal(), 0))
         if data is not None:
-            numbers |= self._intervals(data, is_pair=group not in self._labels)
-        expected = [
-            numbers[name] for name, has in (("model", self._answers.model), ("estimate", data)) if has
-        ]
+            if not question.given and not isinstance(question, NumberQuestion):
+                rivals = _rivals_of_levels(data, moves, total)
+            numbers |= self._intervals(replace(data, rivals=rivals), is_pair=group not in self._labels)
+        expected = [numbers[name] for name, has in (("model", answers.model), ("estimate", data)) if has]
         for place, move in enumerate(moves):
             if group in self._labels and not (
                 move.backed and not np.isnan(expected).T[place : place + 1].any()
             ):
                 lacks_rows = not move.backed or kind == "difference"
-                self._gaps[("off_rows", group) if lacks_rows else ("not_positive", None)][feature] = None
+                self._gaps[("off_rows", group) if lacks_rows else ("not_positive", None)][question.name] = (
+                    None
+                )
             known: dict[str, Any] = {
-                name: float(own[place])
-                for name, own in numbers.items()
-                if move.backed and not np.isnan(own[place])
+                name: float(values[place])
+                for name, values in numbers.items()
+                if move.backed and not np.isnan(values[place])
             }
             yield Contrast(
-                feature=feature,
+                feature=question.name,
                 output=self._study.predictor.outputs[output],
                 group=group,
                 kind=kind,
                 **{name: getattr(move, name) for name in ("move", "start", "end", "step", "on_overlap")},
-                together=self._together.get(feature),
+                together=self._together.get(question.name),
+                rows=round(move.rows),
+                share=float(move.rows / total),
                 **known,
             )
 
     def _intervals(self, data: Estimates, *, is_pair: bool) -> dict[str, Floats]:
-        values = data.values
-        errors = np.where(np.isnan(values), np.nan, data.std_errors)
-        reach = stdtrit(data.freedom, (1 + self._level) / 2) * errors
-        tests = {
-            "p_value": 2 * stdtr(data.freedom, -np.abs(values) / np.maximum(errors, 1e-300)),
-            "robustness": robustness(data),
-        }
-        ends = {"estimate": values, "lower": values - reach, "upper": values + reach}
-        if self._answers.kind != "difference":
-            ends = {name: np.exp(own.clip(-700, 700)) for name, own in ends.items()}
-            errors = errors * ends["estimate"]
-        elif self._study.predictor.adapter.quantity == "probability" and not is_pair:
-            limit = np.maximum(np.abs(values), 1)
-            ends = {name: own.clip(-limit, limit) for name, own in ends.items()}
-        return ends | tests | {"std_error": errors}
+        is_difference = self._answers.kind == "difference"
+        is_chance = is_difference and self._study.predictor.adapter.quantity == "probability"
+        bound = 1.0 + is_pair if is_chance else np.inf
+        ends = dict(zip(("estimate", "lower", "upper"), data.bounded(self._level, bound), strict=True))
+        if not is_difference:
+            ends = {name: np.exp(values.clip(-700, 700)) for name, values in ends.items()}
+        errors = data.std_errors * (1 if is_difference else ends["estimate"])
+        return ends | {"std_error": errors, "p_value": data.p_values, "robustness": data.robustness}
 
     def notes(self, entries: list[Contrast]) -> Iterator[Message]:
         if self._answers.model_covariance is not None:
@@ -245,6 +243,14 @@ class _Reader:
             yield message(f"contrasts.{key}", features=tuple(map(str, features)), group=group)
 
 
-def _sums(weights: Floats, cells: Floats) -> Floats:
-    """NaN only where a cell that is needed is."""
-    return np.where((weights[:, np.isnan(cells)] != 0).any(axis=1), np.nan, weights @ np.nan_to_num(cells))
+def _rivals_of_levels(data: Estimates, moves: Sequence[Asked], total: float) -> Floats:
+    """One level will lead. Each that could pays for the others that could."""
+    readouts = np.diag(
+        [reach_of(move.move, round(move.rows), move.rows / total) * move.backed for move in moves]
+    )
+    sizes = np.nan_to_num(readouts.diagonal() * np.abs(data.values))
+    if not sizes.any():
+        return np.ones(len(moves))
+    surest = np.argmax(sizes - readouts.diagonal() * np.nan_to_num(data.interval()[1] - data.values))
+    rivals, could_lead = data.rivals_among(readouts[sizes > 0], readouts[surest])
+    return np.where(np.isin(np.arange(len(moves)), np.flatnonzero(sizes)[could_lead]), rivals, 1.0)

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
 
 from effectlens._answers.answers import Answers, ask_data
-from effectlens._answers.data.ends import with_open_ends
 from effectlens._answers.model.combined import CombinedPlans
 from effectlens._answers.model.curves import compute_effects
 from effectlens._answers.model.sizes import require_real_groups
@@ -17,15 +14,12 @@ from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, worded
 from effectlens._messages import Message, message
-from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._questions.questions import NumberQuestion, usual_question
 from effectlens._results.contrasts import held_fixed
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
 from effectlens._types import Floats
-
-_LEVEL, _DRAWS = 0.95, 2000
 
 
 @dataclass(frozen=True)
@@ -102,41 +96,23 @@ def reference_curve(
     # A step that none of a group's rows takes is flat, and its points are not supported.
     cells = replace(cells, values=np.nan_to_num(cells.values))
     centred = question.curve - shares @ question.curve
-    points = with_open_ends(cells, answers.paths[group][index], rows).combined(centred)
-    tail = (1 + _LEVEL) / 2
-    widening = stdtrit(points.freedom, tail) / ndtri(tail)
-    errors, missing = points.std_errors * widening, None
+    points, missing = cells.combined(centred), None
+    errors, (lower, upper) = np.sqrt(np.maximum(points.normal_covariance.diagonal(), 0)), points.band()
     if isinstance(question, NumberQuestion):
         missing = float(cells.values[-1]) if question.with_missing and ale.n_missing else None
     elif None in ale.x.tolist():
         missing = float(points.values[ale.x.tolist().index(None)])
-    pointwise = ndtr(_largest_error(points.covariance, points.std_errors))
-    reach = stdtrit(points.freedom, pointwise) * points.std_errors
     curve = replace(
         ale,
         method="reference",
         estimate=points.values,
         std_error=errors,
         centered_error=errors,
-        simultaneous_lower=points.values - reach,
-        simultaneous_upper=points.values + reach,
+        simultaneous_lower=lower,
+        simultaneous_upper=upper,
         budget_error=None,
         spread=None,
         missing=missing,
     )
     judging = cells.combined(centred if isinstance(question, NumberQuestion) else question.against_base)
-    return ReferenceCurve(curve, judging.values, judging.covariance * widening**2)
-
-
-def _largest_error(covariance: Floats, errors: Floats) -> float:
-    """How many standard errors no point of the curve is off by, at the level (the sup-t band)."""
-    variances, directions = np.linalg.eigh(ratio(covariance, np.outer(errors, errors)))
-    # The symmetric root does not depend on the signs that the solver gives its vectors.
-    root = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
-    largest = np.quantile(np.abs(_normal_draws(len(root)) @ root).max(axis=1), _LEVEL)
-    return float(max(largest, ndtri((1 + _LEVEL) / 2)))
-
-
-@lru_cache(4)
-def _normal_draws(points: int) -> Floats:
-    return np.random.default_rng(0).standard_normal((_DRAWS, points))
+    return ReferenceCurve(curve, judging.values, judging.normal_covariance)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,17 +10,15 @@ import pandas as pd
 from effectlens._answers.answers import Answers
 from effectlens._answers.data.gaps import Needed, rows_with
 from effectlens._answers.data.reference import OutputEstimates
+from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.units import REPEATED_SHARE
 from effectlens._fitting.planning import FEWEST_ROWS
+from effectlens._fitting.structure import ALIKE
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Label
 
-# Residuals run in row order from this correlation between neighbours, at this many standard errors.
-_RUN, _BEYOND_CHANCE = 0.1, 4.0
-# A table whose target changes this seldom, or this nearly always one way, was sorted by it.
-_FEW_CHANGES, _ONE_WAY = 10, 0.9
 # A column restates the target from this rank correlation, which a rounded copy still reaches.
 _SAME_ORDER, _ORDERED_ROWS = 0.999, 2000
 
@@ -45,15 +44,25 @@ def notes_on(answers: Answers) -> Iterator[Message]:
             yield message(
                 "contrasts.known_partners", features=tuple(features), columns=names, share=float(share)
             )
-    fitted = [own for group in answers.data for own in group if isinstance(own, OutputEstimates)]
-    if wild := sum(own.residuals.wild.values for own in fitted):
-        yield message("contrasts.wild_targets", rows=wild)
+    if not any(answers.reference.fitted(group) for group in range(len(answers.rows))):
+        return
+    if far := _far_targets(answers):
+        yield message("contrasts.far_targets", rows=far)
     yield from target_cautions(answers)
-    for output in range(len(answers.study.predictor.outputs)):
-        if (finding := independence(answers, output)).status == "warning":
-            assert isinstance(finding.message, Message)
-            yield finding.message
-            return
+    if between := [str(asked.name) for asked in answers.questions if answers.is_between(asked.plan.column)]:
+        yield message("contrasts.between_clusters", features=tuple(between))
+    if answers.reference.structure.wanders and answers.study.rows.cluster is None:
+        yield message("contrasts.wanders")
+    if (finding := independence(answers, 0)).status == "warning":
+        assert isinstance(finding.message, Message)
+        yield finding.message
+
+
+def _far_targets(answers: Answers) -> int:
+    rows = answers.study.evidence.rows
+    # One event in a short exposure is a huge rate of little weight.
+    targets = () if rows.y is None or rows.exposure is not None else map(sorted_finite, rows.y.T)
+    return sum(len(ordered) - len(without_far_outliers(ordered)) for ordered in targets)
 
 
 def target_cautions(answers: Answers) -> Iterator[Message]:
@@ -115,38 +124,27 @@ def _obstacles(answers: Answers) -> Iterator[Message]:
 
 def independence(answers: Answers, output: int) -> Finding:
     """The finding `rows_not_independent`, which is the same for all features."""
-    rows, run, limit = answers.study.rows, 0.0, _RUN
+    rows, reference = answers.study.rows, answers.reference
     if rows.cluster is not None or rows.time is not None:
-        return _finding("declared", 0.0, limit)
-    if answers.reference is None:
+        return _finding("declared", 0.0, ALIKE)
+    if reference is None:
         skipped = message("findings.skipped", reason=answers.data[0][output])
         return Finding(
             code="rows_not_independent", status="skipped", value=None, threshold=None, message=skipped
         )
-    if (units := answers.reference.units).repeated:
+    units, found = reference.units, reference.structure
+    if units.repeated:
         return _finding("repeats", units.repeated_share, REPEATED_SHARE)
-    if rows.counts is None and (
-        fitted := [
-            own.residuals for group in answers.data if isinstance(own := group[output], OutputEstimates)
-        ]
-    ):
-        products, squares, ups, downs = np.sum([own.neighbours.values for own in fitted], axis=0)
-        limit = max(_RUN, _BEYOND_CHANCE / np.sqrt(sum(own.rows.values for own in fitted)))
-        # Sorting by the target makes neighbours' residuals alike, and harms nothing.
-        if (
-            squares
-            and ups + downs > _FEW_CHANGES * len(fitted)
-            and max(ups, downs) < _ONE_WAY * (ups + downs)
-        ):
-            run = products / squares
-    return _finding("runs" if run > limit else "ok", run, limit)
+    if units.ties:
+        return _finding("tied", found.likeness, ALIKE, columns=tuple(column.name for column in units.ties))
+    return _finding("runs" if units.in_order else "ok", found.run, ALIKE)
 
 
-def _finding(wording: str, value: float, threshold: float) -> Finding:
+def _finding(wording: str, value: float, threshold: float, **words: Any) -> Finding:
     return Finding(
         code="rows_not_independent",
-        status="warning" if wording in ("repeats", "runs") else "ok",
+        status="ok" if wording in ("ok", "declared") else "warning",
         value=float(value),
         threshold=float(threshold),
-        message=message(f"findings.rows_{wording}", value=float(value)),
+        message=message(f"findings.rows_{wording}", value=float(value), **words),
     )

@@ -51,6 +51,11 @@ class Block:
         return self.ids if self.origins is None else self.origins
 
     @property
+    def multiples(self) -> Floats:
+        """How many rows each one stands for."""
+        return np.ones(self.n_rows) if self.counts is None else self.counts
+
+    @property
     def squared_weights(self) -> Floats | None:
         """Each row's share in the variance of a weighted sum."""
         return None if self.weights is None else self.weights**2 / (1 if self.counts is None else self.counts)

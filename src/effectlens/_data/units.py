@@ -15,7 +15,9 @@ from effectlens._types import Bools, Floats, Ints
 MOST_BATCHES = 1000
 # A curve has sums for every batch and point. More would narrow its band by 3% at most.
 _CURVE_BATCHES = 40
-_TIME_BLOCKS = (10, 40)
+FOLDS = 5
+# The fewest and the most stretches of time, and how many independent rows each should be worth.
+_STRETCHES, _STRETCH_WORTH = (10, 200), 10
 # Repeats matter from this share of the rows, and this many times the pairs that chance would give.
 REPEATED_SHARE, _BEYOND_CHANCE = 0.05, 10
 # Among copies, rows that agree in all columns but one hardly outnumber those that agree in all.
@@ -38,6 +40,17 @@ class Units:
     repeated_share: float = 0.0
     # How many independent rows each row of a batch stands for.
     crowding: float = 1.0
+    # What the residuals showed: columns in which the rows of a unit tie, or that they run in row order.
+    ties: tuple[Column, ...] = ()
+    in_order: bool = False
+    # How many independent rows a series is worth, if that is known.
+    worth: float = np.inf
+    # Where the fit has a height for each unit, its folds must share the units' rows.
+    folds_by_row: bool = False
+
+    @property
+    def are_found(self) -> bool:
+        return bool(self.repeated or self.ties or self.in_order)
 
     @property
     def sizes(self) -> list[int]:
@@ -47,10 +60,14 @@ class Units:
         """For each kind of batch, a number per row that the rows of a unit share."""
         if block.cluster is None and block.time is not None:
             return [block.time]
+        if self.in_order:
+            return [block.ids.astype(float)]
         if block.cluster is not None:
             names = block.cluster
         elif self.repeated:
             names = np.sum(_hashes(block, self.repeated, self.same_target), axis=0)
+        elif self.ties:
+            names = tie_names(block, self.ties).astype(np.intp)
         else:
             names = block.ids
         return [row_keys(names, self.seed), *([] if block.time is None else [block.time])]
@@ -66,8 +83,28 @@ class Units:
             cuts.searchsorted(own, "right") for cuts, own in zip(self.cuts, self.keys(block), strict=True)
         ]
 
+    def folds(self, block: Block) -> Ints:
+        if self.folds_by_row:
+            return (row_keys(block.ids, self.seed) * FOLDS).astype(np.intp)
+        return self.batches(block)[0] % FOLDS
+
+    def cut(self, block: Block, most: int = MOST_BATCHES, fewer: int = 0) -> "Units":
+        """Stretches are long: the dependence across their borders is what the interval misses."""
+        usual = (
+            min(1.5 * block.n_rows ** (1 / 3), _CURVE_BATCHES)
+            if np.isinf(self.worth)
+            else self.worth / _STRETCH_WORTH
+        )
+        stretches, cuts = FOLDS * round(np.clip(usual, *_STRETCHES) / FOLDS) - fewer, []
+        for keys in self.keys(block):
+            is_time = keys is block.time or self.in_order
+            ordered, count = (np.sort(keys), stretches) if is_time else (np.unique(keys), most)
+            cuts.append(np.unique(ordered[np.arange(count) * len(ordered) // count])[1:])
+        return replace(self, cuts=tuple(cuts))
+
 
 def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = MOST_BATCHES) -> Units:
+    """Those that were declared, or the copies among the rows."""
     units = Units(seed)
     if block.cluster is None and block.time is None and block.counts is not None:
         units = Units(seed, crowding=float(block.counts @ block.counts / block.counts.sum()))
@@ -76,7 +113,7 @@ def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = M
             if share := _share_of_copies(_hashes(block, columns, same_target)):
                 units = Units(seed, (), tuple(columns), same_target, share)
                 break
-    return _cut(units, block, most, _stretches(block))
+    return units.cut(block, most)
 
 
 def declared_units(block: Block, seed: int) -> Units | None:
@@ -84,28 +121,20 @@ def declared_units(block: Block, seed: int) -> Units | None:
     if block.cluster is None and block.time is None:
         return None
     # Not a round number, or each bin along the time column itself would lie within one stretch.
-    return _cut(Units(seed), block, _CURVE_BATCHES, _stretches(block) - 1)
+    return Units(seed).cut(block, _CURVE_BATCHES, fewer=1)
 
 
-def _stretches(block: Block) -> int:
-    """Few long ones: the dependence across their borders is what the interval misses."""
-    return int(np.clip(5 * round(0.3 * block.n_rows ** (1 / 3)), *_TIME_BLOCKS))
+def tie_names(block: Block, columns: Sequence[Column]) -> Floats:
+    """A whole number that the rows share which tie in all these columns."""
+    return (sum(_hashes(block, columns, with_target=False), np.zeros(block.n_rows, np.intp)) >> 11) * 1.0
 
 
-def _cut(units: Units, block: Block, most: int, stretches: int) -> Units:
-    cuts = []
-    for keys in units.keys(block):
-        ordered, count = (np.sort(keys), stretches) if keys is block.time else (np.unique(keys), most)
-        starts = np.unique(ordered[np.arange(count) * len(ordered) // count])
-        cuts.append(starts[1:])
-    return replace(units, cuts=tuple(cuts))
-
-
-def dependent_units(block: Block, columns: Sequence[Column], seed: int) -> Ints | None:
-    """Each row's batch, or None if the rows are independent."""
-    units = find_units(block, columns, seed)
-    declared = block.cluster is not None or block.time is not None
-    return units.batches(block)[0] if declared or units.repeated else None
+def is_constant_within(values: Floats | Ints, names: Floats | Ints) -> bool:
+    """Among sets of two rows or more on average."""
+    sets = pd.factorize(names, use_na_sentinel=False)[0]
+    last = np.empty(sets.max(initial=-1) + 1, values.dtype)
+    last[sets] = values
+    return 2 * len(last) <= len(values) and np.array_equal(last[sets], values, equal_nan=True)
 
 
 def _hashes(block: Block, columns: Sequence[Column], with_target: bool) -> list[Ints]:

@@ -13,6 +13,8 @@ _FEWEST_ROWS = 100
 # How many standard errors a held-out correlation must reach to count as real.
 _SIGNIFICANT = 3.5
 _ROUNDS, _RATE, _LEAF_ROWS = 40, 0.25, 10
+# Trees that find this share of the residuals are on to something, such as a map, that takes many more.
+_MUCH, _MORE_ROUNDS = 0.05, 120
 
 
 def as_codes(columns: Floats) -> Codes:
@@ -48,7 +50,7 @@ class ResidualTrees:
         """A held-out prediction for every row."""
         fitted = np.empty(len(self.residuals))
         fitted[~self.training] = self.held_out
-        other = _fit(self.columns, self.residuals, self.weights, ~self.training)
+        other = _fit(self.columns, self.residuals, self.weights, ~self.training, self.model.values.shape[1])
         fitted[self.training] = _predict(other, self.columns[self.training])
         return fitted
 
@@ -74,11 +76,15 @@ def search_residuals(columns: Codes, residuals: Floats, weights: Floats, seed: i
     model = _fit(columns, residuals, weights, training)
     held_out = _predict(model, columns[~training])
     share = explained_share(residuals[~training], held_out, weights[~training])
+    if share > _MUCH:
+        model = _fit(columns, residuals, weights, training, _MORE_ROUNDS)
+        held_out = _predict(model, columns[~training])
+        share = explained_share(residuals[~training], held_out, weights[~training])
     return ResidualTrees(columns, residuals, weights, training, model, held_out, share) if share else None
 
 
-def _fit(columns: Codes, residuals: Floats, weights: Floats, rows: Bools) -> Trees:
-    return fit_plain(columns[rows], residuals[rows], weights[rows], _ROUNDS, _RATE, _LEAF_ROWS)
+def _fit(columns: Codes, residuals: Floats, weights: Floats, rows: Bools, rounds: int = _ROUNDS) -> Trees:
+    return fit_plain(columns[rows], residuals[rows], weights[rows], rounds, _RATE, _LEAF_ROWS)
 
 
 def _predict(trees: Trees, columns: Codes) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from effectlens._data.block import Block
-from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.columns import Column
 from effectlens._fitting.gram import dense_gram, mixed_rows, sandwich, through_blocks
 from effectlens._fitting.hats import Hats
 from effectlens._fitting.terms import Term
@@ -29,7 +29,7 @@ class Design:
         self.terms = tuple(terms)
         self.block = block
         self._term_bases: dict[int, sparse.csr_array] = {}
-        points = [np.empty(0), *(block.points(term.column) for term in terms)]
+        points = [np.empty(0), *(term.points(block) for term in terms)]
         self.hats = Hats.of([None, *terms], points, block.n_rows)
         self.basis = self.hats.as_sparse()
         self.transform = sparse.block_diag([sparse.eye_array(1), *(term.transform for term in terms)], "csr")
@@ -45,13 +45,16 @@ class Design:
             self.family_of[bends] = family
         self.pulls = np.zeros(1 + len(self.bends))
 
+    @property
+    def numbers(self) -> list[Term]:
+        return [term for term in self.terms if term.role == "column" and term.column.kind != "category"]
+
     @cached_property
     def bulk(self) -> Bools:
         """The rows without a far outlier, unless they are the minority."""
-        numbers = (term for term in self.terms if not isinstance(term.column, CategoryColumn))
         bulk = np.ones(self.block.n_rows, dtype=bool)
-        for term in numbers:
-            bulk &= ~term.beyond(self.block.points(term.column))
+        for term in self.numbers:
+            bulk &= ~term.beyond(term.points(self.block))
         return bulk if bulk.mean() > 0.5 else np.ones_like(bulk)
 
     def index_of(self, column: Column) -> int:
@@ -75,7 +78,7 @@ class Design:
         """One term's own columns of the basis."""
         if index not in self._term_bases:
             term = self.terms[index]
-            self._term_bases[index] = term.basis(self.block.points(term.column))
+            self._term_bases[index] = term.basis(term.points(self.block))
         return self._term_bases[index]
 
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:

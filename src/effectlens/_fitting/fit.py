@@ -9,6 +9,7 @@ from scipy.special import expit, logit, xlogy
 
 from effectlens._fitting.design import Design
 from effectlens._fitting.penalised import PenalisedSystem, penalised_inverse
+from effectlens._moments import ratio
 from effectlens._types import Floats
 
 Link: TypeAlias = Literal["identity", "logit", "log"]
@@ -44,6 +45,7 @@ class AdditiveFit:
     """Coefficients are for the target less `offset`, divided by `unit`."""
 
     design: Design
+    target: Floats
     link: Link
     offset: float
     unit: float
@@ -67,13 +69,25 @@ class AdditiveFit:
     def covariance(self) -> Floats:
         return self.noise * penalised_inverse(self.gram, self.penalty)
 
+    @cached_property
+    def information(self) -> Floats:
+        """Each row's weight in a least-squares step on the link."""
+        return self.weights * inverse_link(self.link, self.margin)[1]
 
-def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit | None = None) -> AdditiveFit:
+    @property
+    def pearson_residuals(self) -> Floats:
+        return ratio(self.weights * self.residuals / self.unit, np.sqrt(self.information))
+
+
+def fit_additive(
+    design: Design, target: Floats, link: Link, start: AdditiveFit | None = None, guess: Floats | None = None
+) -> AdditiveFit:
     """Rows with a NaN target or a far outlier get no weight. The target must vary.
 
-    `start` is a fit of the same target on the first of this design's coefficients.
+    `start` is a fit of the same target on the first of this design's coefficients. `guess` has the prior
+    variance at which the penalties of some others begin, and is NaN for the rest.
     """
-    known = ~np.isnan(target)
+    given, known = target, ~np.isnan(target)
     # A term is level beyond its knots, so an outlier's effect would be a residual that swamps all the rest.
     in_bulk = known & design.bulk
     known = in_bulk if in_bulk.any() and np.ptp(target[in_bulk]) else known
@@ -94,6 +108,7 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
         coefficients[0] = logit(baseline) if link == "logit" else 0.0
     else:
         margin, penalty = start.margin, penalty * np.sqrt(np.diag(start.gram)[0])
+        penalty = penalty if guess is None else np.where(np.isnan(guess), penalty, start.noise / guess)
         penalty[: len(start.penalty)] = start.penalty
         coefficients[: len(start.penalty)] = start.coefficients
     of_gram, drift = np.zeros(len(weights)), 0.0
@@ -128,6 +143,7 @@ def fit_additive(design: Design, target: Floats, link: Link, start: AdditiveFit 
     )
     return AdditiveFit(
         design,
+        given,
         link,
         offset,
         unit,

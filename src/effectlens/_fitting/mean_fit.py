@@ -1,6 +1,6 @@
-"""Step 1: the mean of y, cross-fitted. Broken lines, products and small trees add up on one link."""
+"""Step 1: the mean of y, cross-fitted. Lines, steps, products, a kernel and trees add up on one link."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -10,7 +10,8 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.plan import place_among
-from effectlens._data.row_roles import read_role
+from effectlens._data.units import FOLDS
+from effectlens._fitting.absorbing import Absorbing, Levels
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import (
     MOST_PENALTY,
@@ -21,18 +22,18 @@ from effectlens._fitting.fit import (
     fit_additive,
     inverse_link,
 )
+from effectlens._fitting.full_design import FullDesign
+from effectlens._fitting.kernel import Kernel, learn_kernel
 from effectlens._fitting.penalised import PenalisedSystem
-from effectlens._fitting.planning import LEVELS, SHARED_LEVELS, levels_per_category
-from effectlens._fitting.products import PairScreen, ProductDesign, Products
-from effectlens._fitting.terms import Term, make_term, value_term
+from effectlens._fitting.products import PairScreen, Products
+from effectlens._fitting.steps import step_terms
+from effectlens._fitting.structure import Structure
+from effectlens._fitting.terms import Term
 from effectlens._fitting.trees import Booster, Codes, Trees
 from effectlens._models.transforms import Transform
 from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
 
-FOLDS = 5
-# Straight pieces for the columns most associated with y, for the next ones, and for the rest.
-_PIECES = ((25, 20), (100, 3))
 _TREE_COLUMNS = 40
 _MOST_CODES = 128
 _MOST_PRODUCTS = 320
@@ -81,7 +82,11 @@ class MeanFit:
     link: Link
     offset: float
     unit: float
+    terms: tuple[Term, ...]
     products: Products
+    kernel: Kernel
+    # The column whose levels have heights of their own, beside all of these.
+    absorbed: Column | None
     # Fitted to all the rows; and folds x coefficients, each fitted without that fold.
     coefficients: Floats
     by_fold: Floats
@@ -91,7 +96,7 @@ class MeanFit:
     trees: Trees
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
-    # The SD of each term on the link.
+    # The SD on the link of each column's term.
     amplitudes: Floats
     # The SDs of the fit and of its trees on the link, and its mean's `usual_spread` in the target's units.
     spread: float
@@ -105,6 +110,9 @@ class MeanFit:
     # Where the target is a transform of y, whose inverse the effects go through.
     back: Transform | None
 
+    def design(self, rows: Block) -> FullDesign:
+        return FullDesign(Design(self.terms, rows), self.products, self.kernel)
+
     @property
     def is_separated(self) -> bool:
         """Whether the features tell two classes apart so well that the log-odds are the prior's."""
@@ -112,60 +120,28 @@ class MeanFit:
 
     def interaction(self, term: int) -> float:
         """The SD of the products that hold the term at that index, as a share of the fit's."""
-        coefficients = self.coefficients[len(self.coefficients) - self.products.size :]
+        coefficients = self.coefficients[1 + sum(each.size for each in self.terms) :]
         spans = zip(self.products.pairs, self.products.spans, strict=True)
         squares = sum(coefficients[span] @ coefficients[span] for pair, span in spans if term in pair)
         return float(ratio(np.sqrt(squares), self.spread))
 
 
-def plan_terms(columns: Sequence[Column], block: Block, reach: Mapping[int, Floats]) -> tuple[Term, ...]:
-    """A term for each column that varies, those most associated with the target first."""
-    assert block.y is not None
-    levels = levels_per_category(columns, block.n_rows)
-    if len(columns) > _PIECES[0][0]:
-        columns = sorted(columns, key=lambda column: -_association(column, block))
-    finest = max(4, block.n_rows // (2 * min(len(columns), _PIECES[0][0])))
-    terms = []
-    for rank, column in enumerate(columns):
-        pieces = next((pieces for count, pieces in _PIECES if rank < count), 1)
-        if block.cluster is not None and _names_clusters(column, block):
-            terms.append(value_term(column, block.points(column)))
-            continue
-        terms.append(
-            make_term(
-                column,
-                block.points(column),
-                min(pieces, finest),
-                levels,
-                reach.get(column.position),
-                curved=True,
-            )
-        )
-    return tuple(term for term in terms if term.size)
+@dataclass(frozen=True)
+class Smooth:
+    """All of a fit that needs no folds."""
 
-
-def _names_clusters(column: Column, block: Block) -> bool:
-    """Whether a number is the clusters' id, whose order means nothing."""
-    values = block.table.series(column.position)
-    if column.kind != "number" or values.isna().any() or values.nunique() > SHARED_LEVELS:
-        return False
-    return np.array_equal(read_role("cluster", values, block.ids), np.asarray(block.cluster))
-
-
-def _association(column: Column, block: Block) -> float:
-    """How far the target's means in a few cells of the column differ, in standard errors."""
-    assert block.y is not None
-    basis = make_term(column, block.points(column), 4, LEVELS).basis(block.points(column))
-    y = np.nan_to_num(ratio(block.y - np.nanmean(block.y, axis=0), np.nanstd(block.y, axis=0)))
-    between = ratio((basis.T @ y) ** 2, basis.sum(axis=0)[:, None]).sum(axis=0).max()
-    return float((between - basis.shape[1]) / np.sqrt(basis.shape[1]))
+    additive: AdditiveFit
+    amplitudes: Floats
+    design: FullDesign
+    fit: AdditiveFit
+    is_binary: bool
 
 
 class MeanFitter:
     """Prepares a sample's columns once, for all outputs."""
 
-    def __init__(self, terms: Sequence[Term], block: Block, folds: Ints) -> None:
-        self.design, self._folds = Design(terms, block), folds
+    def __init__(self, terms: Sequence[Term], block: Block, absorbed: Column | None = None) -> None:
+        self.design, self.absorbed = Design(terms, block), absorbed
         self._screen = PairScreen(self.design)
         self._coders = tuple(Coder.of(term, block.points(term.column)) for term in terms[:_TREE_COLUMNS])
         self._codes = codes_of(self._coders, block)
@@ -175,10 +151,9 @@ class MeanFitter:
         n_rows = self.design.block.n_rows
         return np.linspace(0, n_rows - 1, min(n_rows, _LINK_ROWS)).astype(np.intp)
 
-    def fit(self, target: Floats, links: Sequence[Link], back: Transform | None = None) -> MeanFit:
-        """On whichever of `links` suits the target. NaN marks a row to leave out."""
-        additive = self._additive(target, links)
-        main, link = self.design, additive.link
+    def smooth(self, additive: AdditiveFit, structure: Structure) -> Smooth:
+        """`additive` is this fitter's."""
+        main, link, block, target = self.design, additive.link, self.design.block, additive.target
         amplitudes = [
             self._amplitude(index, additive.coefficients[span]) for index, span in enumerate(main.spans)
         ]
@@ -188,21 +163,39 @@ class MeanFitter:
         evidence = int(min(known.sum(), (1 - known).sum())) if is_binary else main.block.n_rows
         most = min(_MOST_PRODUCTS, evidence // 2)
         products = self._screen.choose(additive.weights * additive.residuals, np.array(amplitudes), most)
-        smooth = fit_additive(ProductDesign(main, products), target, link, additive)
+        shared = structure.shared(block) if self.absorbed is None else None
+        kernel = learn_kernel(additive, np.array(amplitudes), shared)
+        further = step_terms(main, additive.pearson_residuals, additive.weights, *self._screen.scores)
+        further = [term for term in further if structure.varies(term, block)]
+        further += structure.terms(block) if self.absorbed is None else []
+        full = FullDesign(Design((*main.terms, *further), block) if further else main, products, kernel)
+        guess = np.full(full.size, np.nan)
+        guess[full.kernel_span] = kernel.variance
+        smooth = fit_additive(self._within(full, target), target, link, additive, guess)
+        return Smooth(additive, np.array(amplitudes), full, smooth, bool(is_binary))
+
+    def finished(self, stage: Smooth, folds: Ints, back: Transform | None) -> MeanFit:
+        main, full, smooth, link, target = (
+            self.design,
+            stage.design,
+            stage.fit,
+            stage.fit.link,
+            stage.fit.target,
+        )
         weights, scaled = smooth.weights, (smooth.fitted + smooth.residuals) / smooth.unit
-        by_fold = self._by_fold(smooth)
-        seen = smooth.margin[weights > 0]
+        by_fold = self._by_fold(smooth, folds)
+        seen = full.times(smooth.coefficients)[weights > 0]
         limits = (seen.min() - _BEYOND_SEEN * np.ptp(seen), seen.max() + _BEYOND_SEEN * np.ptp(seen))
-        margins = np.ascontiguousarray(smooth.design.times(by_fold.T).T.clip(*limits))
+        margins = np.ascontiguousarray(full.times(by_fold.T).T.clip(*limits))
+        if (levels := self._levels(target)) is not None:
+            margins -= levels.means(margins.T).T
 
         def loss(margin: Floats) -> float:
             return deviance(link, scaled, inverse_link(link, margin)[0], weights)
 
-        trees = BOOSTER.fit(
-            self._codes, scaled, weights, self._folds, margins, partial(inverse_link, link), loss
-        )
-        of_trees = trees.predict(self._codes, self._folds)
-        held_out = margins[self._folds, np.arange(len(target))] + of_trees
+        trees = BOOSTER.fit(self._codes, scaled, weights, folds, margins, partial(inverse_link, link), loss)
+        of_trees = trees.predict(self._codes, folds)
+        held_out = margins[folds, np.arange(len(target))] + of_trees
         average = np.average(scaled, weights=weights)
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
         means = smooth.unit * inverse_link(link, held_out)[0]
@@ -210,20 +203,25 @@ class MeanFitter:
             link,
             smooth.offset,
             smooth.unit,
-            products,
+            full.terms,
+            full.products,
+            full.kernel,
+            self.absorbed,
             smooth.coefficients,
             by_fold,
             limits,
             self._coders,
             trees,
-            amplitudes=np.array(amplitudes),
+            amplitudes=stage.amplitudes,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
             tree_spread=float(np.sqrt(np.cov(of_trees, aweights=weights, ddof=0))),
             mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),
             back=back,
-            least_noise=1 / as_row_counts(given, scaled - average, main.block.counts) if is_binary else 0.0,
-            additive_explained=additive.explained,
+            least_noise=1 / as_row_counts(given, scaled - average, main.block.counts)
+            if stage.is_binary
+            else 0.0,
+            additive_explained=stage.additive.explained,
             explained=max(
                 1 - loss(held_out) / deviance(link, scaled, np.full_like(scaled, average), weights), 0
             ),
@@ -233,8 +231,21 @@ class MeanFitter:
         values = self.design.term_basis(index) @ (self.design.terms[index].transform @ coefficients)
         return float(values[self._link_rows].std())
 
-    def _additive(self, target: Floats, links: Sequence[Link]) -> AdditiveFit:
-        fits = [fit_additive(self.design, target, link) for link in links]
+    def _levels(self, target: Floats) -> Levels | None:
+        block = self.design.block
+        weights = np.where(
+            ~np.isnan(target) & self.design.bulk, 1.0 if block.weights is None else block.weights, 0.0
+        )
+        return None if self.absorbed is None else Levels(block.points(self.absorbed), weights)
+
+    def _within(self, design: Design, target: Floats) -> Design:
+        return design if (levels := self._levels(target)) is None else Absorbing(design, levels)
+
+    def additive(self, target: Floats, links: Sequence[Link]) -> AdditiveFit:
+        """On whichever of `links` suits the target. NaN marks a row to leave out."""
+        if (levels := self._levels(target)) is not None:
+            target = target - levels.means(target)
+        fits = [fit_additive(self._within(self.design, target), target, link) for link in links]
         if len(fits) == 1:
             return fits[0]
         # Each link minimises a loss of its own, so both losses have a say.
@@ -248,18 +259,16 @@ class MeanFitter:
 
         return min(fits, key=loss)
 
-    def _by_fold(self, smooth: AdditiveFit) -> Floats:
+    def _by_fold(self, smooth: AdditiveFit, folds: Ints) -> Floats:
         """Folds x coefficients: one Newton step from the fit on all rows, with the fold taken out."""
         design, slope = smooth.design, inverse_link(smooth.link, smooth.margin)[1]
         gradient = smooth.weights * smooth.residuals / smooth.unit
         needed = smooth.penalty < MOST_PENALTY
-        grams = [
-            design.gram(smooth.weights * slope, np.flatnonzero(self._folds == k), needed)
-            for k in range(FOLDS)
-        ]
+        members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
+        grams = [design.gram(smooth.weights * slope, rows, needed) for rows in members]
         total, steps = sum(grams), []
         for fold, gram in enumerate(grams):
-            score = design.moment(gradient * (self._folds != fold)) - smooth.penalty * smooth.coefficients
+            score = design.moment(gradient * (folds != fold)) - smooth.penalty * smooth.coefficients
             # Rounding in the difference must not make a direction negative.
             steps.append(PenalisedSystem(total - gram, smooth.penalty + 1e-12 * np.diag(total)).solve(score))
         return smooth.coefficients + np.array(steps)

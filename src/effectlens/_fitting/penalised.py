@@ -24,16 +24,21 @@ def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
 def _inverted(upper: Floats) -> Floats:
     """In place, and by halves: OpenBLAS multiplies triangles several times as fast as it inverts them."""
     if len(upper) <= _SMALL_TRIANGLE:
-        upper[:] = linalg.lapack.dtrtri(upper)[0]
+        upper[:] = linalg.get_lapack_funcs("trtri", (upper,))(upper)[0]
         return upper
-    half = len(upper) // 2
-    corner = linalg.blas.dtrmm(-1.0, _inverted(upper[:half, :half]), upper[:half, half:])
-    upper[:half, half:] = linalg.blas.dtrmm(1.0, _inverted(upper[half:, half:]), corner, side=1)
+    half, times = len(upper) // 2, linalg.get_blas_funcs("trmm", (upper,))
+    corner = times(-1.0, _inverted(upper[:half, :half]), upper[:half, half:])
+    upper[:half, half:] = times(1.0, _inverted(upper[half:, half:]), corner, side=1)
     return upper
 
 
+def inverse_from(factor: Floats) -> Floats:
+    """The upper half of the inverse, in place of the upper Cholesky factor."""
+    return linalg.get_lapack_funcs("lauum", (factor,))(_inverted(factor), overwrite_c=True)[0]
+
+
 def penalised_inverse(gram: Floats, penalty: Floats) -> Floats:
-    upper = linalg.lapack.dlauum(_inverted(penalised_factor(gram, penalty)), overwrite_c=True)[0]
+    upper = inverse_from(penalised_factor(gram, penalty))
     inverse = upper + upper.T
     inverse[np.diag_indices_from(inverse)] /= 2
     return inverse

@@ -6,17 +6,23 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._fitting.design import Design
-from effectlens._fitting.terms import make_term
+from effectlens._fitting.terms import Term, make_term
 from effectlens._messages import Message, message
+from effectlens._moments import ratio
 
 # With fewer rows, or fewer of the rarer class, nothing is fitted.
 FEWEST_ROWS, FEWEST_EVENTS = 30, 10
-MOST_COEFFICIENTS = 3000
+FIT_ROWS, MOST_COEFFICIENTS = 20_000, 3000
 # In a wide table, only this many columns may bend; the rest enter as straight lines.
 FLEXIBLE_COLUMNS = 50
 _ROWS_PER_COLUMN = 5
 _PIECES = 20
+# Straight pieces for the columns most associated with y, for the next ones, and for the rest.
+_PIECES_BY_RANK = ((25, _PIECES), (100, 3))
+# A value may lie this share of a column's range beyond the rows, so that round numbers can be asked for.
+REACH = 0.1
 # Each category has a value of its own for this many levels; large ones share more, as the rows allow.
 LEVELS, SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 1000, 3
 
@@ -45,3 +51,38 @@ def plan_design(columns: Sequence[Column], block: Block) -> Design | Message:
     if sum(term.size for term in terms) > MOST_COEFFICIENTS:
         return message("findings.too_wide_for_fit", most=MOST_COEFFICIENTS)
     return Design(terms, block)
+
+
+def plan_terms(columns: Sequence[Column], sample: Block, rows: Block) -> tuple[Term, ...]:
+    """For the reference: a term for each column that varies, those most associated with the target first.
+
+    The terms are planned on the `sample`, and reach a little beyond all the `rows`.
+    """
+    levels = levels_per_category(columns, sample.n_rows)
+    if len(columns) > _PIECES_BY_RANK[0][0]:
+        columns = sorted(columns, key=lambda column: -_association(column, sample))
+    finest = max(4, sample.n_rows // (2 * min(len(columns), _PIECES_BY_RANK[0][0]) or 1))
+    terms = []
+    for rank, column in enumerate(columns):
+        pieces = min(next((pieces for count, pieces in _PIECES_BY_RANK if rank < count), 1), finest)
+        terms.append(
+            make_term(column, sample.points(column), pieces, levels, _reach(column, rows), shrunk=True)
+        )
+    return tuple(term for term in terms if term.size)
+
+
+def _reach(column: Column, rows: Block) -> tuple[float, float] | None:
+    if column.kind == "category" or not len(
+        usual := without_far_outliers(sorted_finite(rows.points(column)))
+    ):
+        return None
+    return usual[0] - REACH * np.ptp(usual), usual[-1] + REACH * np.ptp(usual)
+
+
+def _association(column: Column, block: Block) -> float:
+    """How far the target's means in a few cells of the column differ, in standard errors."""
+    assert block.y is not None
+    basis = make_term(column, block.points(column), 4, LEVELS).basis(block.points(column))
+    y = np.nan_to_num(ratio(block.y - np.nanmean(block.y, axis=0), np.nanstd(block.y, axis=0)))
+    between = ratio((basis.T @ y) ** 2, basis.sum(axis=0)[:, None]).sum(axis=0).max()
+    return float((between - basis.shape[1]) / np.sqrt(basis.shape[1]))

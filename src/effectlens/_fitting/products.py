@@ -6,18 +6,14 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import chdtrc
 
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.grids import sorted_finite
-from effectlens._engines.tree.vectors import STRIP
 from effectlens._fitting.design import Design
-from effectlens._fitting.gram import product
-from effectlens._fitting.product_kernels import copy_scaled
 from effectlens._fitting.terms import Term, tamed
 from effectlens._moments import ratio
-from effectlens._types import Bools, Floats, Ints
+from effectlens._types import Floats, Ints
 
 _OWN_LEVELS = 3
 # A score that fewer rows set apart cannot show an interaction.
@@ -25,11 +21,8 @@ _FEWEST_ROWS = 10
 # In SDs. The product of two squares beyond it would let one row set the fit.
 _FARTHEST = 3.5
 _SCREEN_ROWS = 10_000
-_GRAM_ROWS = 2048
 # So many rows of products stay in the cache, and no power of 2 makes them compete for a place in it.
 _TRANSPOSED_ROWS = 1000
-# In degrees of freedom. Most pairs do not interact, so each must earn its place.
-_PAIR_PULL = 1.5
 
 
 def score_table(term: Term, points: Floats) -> Floats:
@@ -80,17 +73,15 @@ class Products:
     def size(self) -> int:
         return int(self.spans[-1].stop) if self.pairs else 0
 
-    def of(self, scores: Mapping[int, Floats], n_rows: int) -> Floats:
-        """Rows x products, from each term's scores x rows."""
-        products = np.empty((n_rows, self.size))
-        for start in range(0, n_rows, _TRANSPOSED_ROWS):
+    def fill(self, scores: Mapping[int, Floats], products: Floats) -> None:
+        """Write rows x products, from each term's scores x rows."""
+        for start in range(0, len(products), _TRANSPOSED_ROWS):
             rows = slice(start, start + _TRANSPOSED_ROWS)
             part = np.empty(products[rows].shape[::-1])
             for (one, other), span in zip(self.pairs, self.spans, strict=True):
                 first, second = scores[one][:, None, rows], scores[other][:, rows]
                 np.multiply(first, second, out=part[span].reshape(len(first), *second.shape))
             products[rows] = part.T
-        return products
 
 
 class PairScreen:
@@ -109,6 +100,17 @@ class PairScreen:
         self._scores = np.hstack([np.empty((len(self._rows), 0)), *parts]).astype(np.float32)
         self._sizes = np.array([part.shape[1] for part in parts], dtype=np.intp)
         self._design = design
+
+    @property
+    def scores(self) -> tuple[Floats, Ints]:
+        """Rows x each column's first score, or all of a category's; and the index of each one's term."""
+        terms = self._design.terms
+        tables = {
+            at: table[:, : None if terms[at].n_slopes == 0 else 1] for at, table in self._tables.items()
+        }
+        parts = [self._design.term_basis(at) @ table for at, table in tables.items()]
+        owners = np.repeat(list(tables), [table.shape[1] for table in tables.values()]).astype(np.intp)
+        return np.hstack([np.empty((self._design.block.n_rows, 0)), *parts]), owners
 
     def _by_pair(self, by_score: Floats, combine: Any) -> Floats:
         starts = self._sizes.cumsum() - self._sizes
@@ -146,60 +148,3 @@ class PairScreen:
         table, is_number = self._tables[index], self._design.terms[index].column.kind != "category"
         marks = is_number & (np.ptp(table[:-1], axis=0) < 1e-6)
         return marks * ratio(1.0, np.abs(table[-1] - table[0]))
-
-
-class ProductDesign(Design):
-    """A design followed by products. Each pair is a family, as are all slopes and each category's levels."""
-
-    def __init__(self, main: Design, products: Products) -> None:
-        vars(self).update(vars(main))
-        self.main, self.products = main, products
-        self.scores = {
-            index: np.ascontiguousarray((main.term_basis(index) @ table).T)
-            for index, table in products.tables.items()
-        }
-        self.dense = products.of(self.scores, main.block.n_rows)
-        self.size = main.size + products.size
-        shared, levels = [np.empty(0, np.intp)], list[Ints]()
-        for term, span in zip(main.terms, main.spans, strict=True):
-            own = np.arange(span.start, span.stop - term.n_bends)
-            if term.n_slopes:
-                shared.append(own[-term.n_slopes :])
-            else:
-                (levels if len(own) >= _OWN_LEVELS else shared).append(own)
-        pairs = [slice(main.size + span.start, main.size + span.stop) for span in products.spans]
-        self.family_of = np.append(main.family_of, np.zeros(products.size, np.intp))
-        families: list[Any] = [np.concatenate(shared), *levels, *pairs]
-        for family, members in enumerate(families, len(main.pulls)):
-            self.family_of[members] = family
-        self.pulls = np.concatenate([main.pulls, np.zeros(1 + len(levels)), np.full(len(pairs), _PAIR_PULL)])
-
-    def times(self, coefficients: Floats) -> Floats:
-        main, own = np.split(coefficients, [self.main.size])
-        # For a few columns, BLAS is twice as quick with the long side last.
-        return self.main.times(main) + (own.T @ self.dense.T).T
-
-    def moment(self, values: Floats) -> Floats:
-        return np.append(self.main.moment(values), values @ self.dense)
-
-    def mixed(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
-        mixing = sparse.csc_array((factors, (cells, rows)), (n_cells, self.block.n_rows))
-        return np.hstack([self.main.mixed(rows, factors, cells, n_cells), product(mixing, self.dense)])
-
-    def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
-        chosen, first = np.arange(len(weights)) if rows is None else rows, self.main.size
-        used = np.arange(self.products.size) if needed is None else np.flatnonzero(needed[first:])
-        # Whole strips, the last filled up with zeros.
-        width = -(-len(used) // STRIP) * STRIP
-        across, within = np.zeros((self.hats.width, width)), np.zeros((width, width))
-        room = np.zeros((min(len(chosen), _GRAM_ROWS), width))
-        for part in np.array_split(chosen.astype(np.intp), 1 + len(chosen) // _GRAM_ROWS):
-            root, dense = np.sqrt(weights[part]), room[: len(part)]
-            copy_scaled(self.dense, part, used, root, dense)
-            within += dense.T @ dense
-            across += self.hats.across(part, root, dense)
-        within, across = within[: len(used), : len(used)], self.by_coefficient(across[:, : len(used)])
-        gram = np.zeros((self.size, self.size))
-        gram[:first, :first], gram[np.ix_(first + used, first + used)] = self.main.gram(weights, rows), within
-        gram[:first, first + used], gram[first + used, :first] = across, across.T
-        return gram

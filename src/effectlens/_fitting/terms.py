@@ -1,12 +1,14 @@
 """One column's term in an additive model: a broken line, or a value per level."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
 from effectlens._data.plan import place_among
@@ -15,6 +17,8 @@ from effectlens._types import Bools, Floats, Ints
 # Extra knots, because one straight piece over a whole tail bends the fit next to it.
 _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
 _FEWEST_TAIL_ROWS = 5
+# From this many, levels or sets of tied rows are like clusters: a sample of those that there could be.
+FEWEST_SETS = 15
 
 
 @dataclass(frozen=True)
@@ -31,23 +35,41 @@ class Term:
     transform: Floats
     n_bends: int
     n_slopes: int = 0
+    # How far the outer pieces run on. Beyond that, and by default beyond the knots, the term is level.
+    reach: tuple[float, float] | None = None
+    # Steps are a column's second term. Heights for tied rows and a walk in time are of no column.
+    role: Literal["column", "steps", "ties", "clock"] = "column"
+    read: Callable[[Block], Floats] | None = None
+
+    def points(self, block: Block) -> Floats:
+        return block.points(self.column) if self.read is None else self.read(block)
 
     @property
     def size(self) -> int:
         return self.transform.shape[1]
+
+    @property
+    def marks_sets(self) -> bool:
+        return self.column.kind == "category" and self.size >= FEWEST_SETS
 
     def entries(self, points: Floats) -> tuple[Ints, Floats]:
         """Points x 2: the two basis functions that each point touches, and their values there."""
         other = len(self.knots)
         if isinstance(self.column, CategoryColumn):
             below, toward_next = place_among(points, self.knots) % (other + 1), np.zeros(len(points))
+        elif other < 2:
+            below, toward_next = np.where(np.isnan(points), other, 0), np.zeros(len(points))
         else:
-            place = np.interp(points, self.knots, np.arange(other)) if other else np.zeros(len(points))
-            place[np.isnan(points)] = other
-            below = place.astype(np.intp)
-            toward_next = place - below
+            inside, is_missing = points.clip(*self._ends), np.isnan(points)
+            below = self.knots[1:-1].searchsorted(inside, "right")
+            toward_next = (inside - self.knots[below]) / np.diff(self.knots)[below]
+            below[is_missing], toward_next[is_missing] = other, 0
         functions = np.column_stack([below, np.minimum(below + 1, other)])
         return functions, np.column_stack([1 - toward_next, toward_next])
+
+    @property
+    def _ends(self) -> tuple[float, float]:
+        return self.reach or (self.knots.min(initial=np.inf), self.knots.max(initial=-np.inf))
 
     def basis(self, points: Floats) -> sparse.csr_array:
         return rows_of(*self.entries(points), len(self.knots) + 1)
@@ -56,9 +78,7 @@ class Term:
         """The rows without a value of their own: far outliers, or the levels that are pooled."""
         if isinstance(self.column, CategoryColumn):
             return place_among(points, self.knots) < 0
-        return np.isfinite(points) & (
-            (points < self.knots.min(initial=np.inf)) | (points > self.knots.max(initial=-np.inf))
-        )
+        return np.isfinite(points) & ((points < self._ends[0]) | (points > self._ends[1]))
 
     def design(self, points: Floats) -> Floats:
         return self.basis(points) @ self.transform
@@ -75,40 +95,33 @@ def make_term(
     points: Floats,
     pieces: int,
     most_levels: int,
-    reach: Floats | None = None,
+    reach: tuple[float, float] | None = None,
     *,
-    curved: bool = False,
+    shrunk: bool = False,
 ) -> Term:
     """`pieces` is the number of straight pieces between quantiles; 1 gives a straight line.
 
-    The outer pieces go on to cover the values in `reach`. If `curved`, a second slope is in the tamed value,
-    so that smoothing does not hold a skewed column's effect to a line that its tail has set.
+    For a fit that is `shrunk`, a second slope is in the tamed value, so that a skewed column's effect is not
+    held to a line that its tail has set.
     """
     if isinstance(column, CategoryColumn):
         counts = np.bincount(points.astype(np.intp), minlength=len(column.levels))
         frequent = np.argsort(-counts, kind="stable")[: min(most_levels, np.count_nonzero(counts))]
-        # The most frequent level is the baseline.
-        transform = np.eye(len(frequent) + 1)[:, 1 : len(frequent) + (counts[frequent].sum() < len(points))]
+        count = len(frequent) + (counts[frequent].sum() < len(points))
+        # Without shrinkage the commonest level is the baseline. With it, that one would draw the others.
+        transform = np.eye(len(frequent) + 1)[:, int(not shrunk or count < 3) : count]
         return Term(column, frequent.astype(float), transform, 0)
     ordered = without_far_outliers(sorted_finite(points))
     knots = _knots(ordered, pieces)
-    if reach is not None and len(knots) > 1:
-        knots = np.array([reach.min(initial=knots[0]), *knots[1:-1], reach.max(initial=knots[-1])])
     parts = [np.eye(len(knots) + 1)[:, -1:]] if np.isnan(points).any() and len(knots) else []
     lines = [(knots - ordered.mean()) / ordered.std()] if len(knots) > 1 else []
-    if curved and len(knots) > 2:
+    if shrunk and len(knots) > 2:
         in_rows = tamed(ordered, ordered)
         lines.append((tamed(knots, ordered) - in_rows.mean()) / in_rows.std())
     if lines:
         parts.append(np.pad(np.column_stack([*lines, _shapes(knots)]), ((0, 1), (0, 0))))
     transform = np.hstack([np.empty((len(knots) + 1, 0)), *parts])
-    return Term(column, knots, transform, max(len(knots) - 2, 0), len(lines))
-
-
-def value_term(column: Column, points: Floats) -> Term:
-    """A number with a free height at each of its values."""
-    knots = distinct(sorted_finite(points))
-    return Term(column, knots, np.eye(len(knots) + 1)[:, 1:-1], 0)
+    return Term(column, knots, transform, max(len(knots) - 2, 0), len(lines), reach)
 
 
 def tamed(values: Floats, ordered: Floats) -> Floats:
@@ -133,9 +146,9 @@ def _knots(ordered: Floats, pieces: int) -> Floats:
 
 
 def _shapes(knots: Floats) -> Floats:
-    """Knots x bends: orthogonal shapes, each with changes of slope whose squares add up to 1."""
+    """Knots x bends: orthogonal shapes, whose prior lies between that of a spline and a random walk."""
     _, sizes, shapes = np.linalg.svd(_bends(knots), full_matrices=False)
-    return (shapes.T / sizes)[:, ::-1]
+    return (shapes.T / sizes)[:, ::-1] * np.sqrt(np.arange(1, len(sizes) + 1))
 
 
 def _bends(knots: Floats) -> Floats:

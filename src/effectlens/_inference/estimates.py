@@ -1,62 +1,168 @@
-"""Estimates with all that their covariance needs."""
+"""Estimates, and everything that is inferred from them. No other code makes or widens an interval."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from effectlens._moments import ratio
-from effectlens._types import Floats
+from effectlens._types import Bools, Floats
+
+LEVEL = 0.95
+_DRAWS = 2000
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """Some linear combinations of a path's cells, with all that their covariance needs."""
+    """Some linear readouts of the true mean, with all that their covariance needs."""
 
     values: Floats
-    # Batches x estimates: each batch's part in the correction's error, and in the plug-in's.
+    # Batches x estimates: each batch's part in the error from the noise in y, and from which rows there are.
     from_noise: Floats
     from_rows: Floats
-    # Estimates x estimates: the correction's covariance if the noise is as the link implies, and the prior's.
+    # Estimates x estimates: the first of those if the noise is as the link implies, and what no rows show.
     expected: Floats
     unidentified: Floats
-    # How far the values are from those under the prior that the errors assume.
-    lean: Floats
     freedom: float
+    # How many rows of equal weight would give the same variance.
     rows: float
+    # For each, the number of independent estimates that it was in effect picked from.
+    rivals: Floats | float = 1.0
 
     def combined(self, weights: Floats) -> "Estimates":
         """`weights` is new estimates x these. One that needs a NaN is NaN."""
-        unknown = (weights[:, np.isnan(self.values)] != 0).any(axis=1)
         return Estimates(
-            np.where(unknown, np.nan, weights @ np.nan_to_num(self.values)),
+            weighted_sums(weights, self.values),
             self.from_noise @ weights.T,
             self.from_rows @ weights.T,
             weights @ self.expected @ weights.T,
             weights @ self.unidentified @ weights.T,
-            weights @ self.lean,
             self.freedom,
             self.rows,
         )
 
     def less(self, other: "Estimates") -> "Estimates":
         """The difference from those of other rows, which may share clusters with these."""
-        signed = {f.name: getattr(self, f.name) - getattr(other, f.name) for f in fields(self)}
-        return replace(
-            Estimates(**signed),
-            expected=self.expected + other.expected,
-            unidentified=self.unidentified + other.unidentified,
-            freedom=min(self.freedom, other.freedom),
-            rows=self.rows + other.rows,
+        return Estimates(
+            self.values - other.values,
+            self.from_noise - other.from_noise,
+            self.from_rows - other.from_rows,
+            self.expected + other.expected,
+            self.unidentified + other.unidentified,
+            min(self.freedom, other.freedom),
+            self.rows + other.rows,
         )
 
-    @property
+    @cached_property
     def covariance(self) -> Floats:
         seen = self.from_noise.T @ self.from_noise
         # The residuals' own scatter is the better guide, but it is too small where few rows set it.
         missing = np.sqrt(np.clip(1 - ratio(np.diag(seen), np.diag(self.expected), 1.0), 0, 1))
-        noise = seen + self.expected * np.outer(missing, missing)
-        return noise + self.from_rows.T @ self.from_rows + self.unidentified + np.outer(self.lean, self.lean)
+        return (
+            seen
+            + self.expected * np.outer(missing, missing)
+            + self.from_rows.T @ self.from_rows
+            + self.unidentified
+        )
 
     @property
     def std_errors(self) -> Floats:
-        return np.sqrt(np.maximum(np.diag(self.covariance), 0))
+        return np.where(np.isnan(self.values), np.nan, np.sqrt(np.maximum(np.diag(self.covariance), 0)))
+
+    @cached_property
+    def _freedoms(self) -> Floats:
+        """Satterthwaite's: a variance that a few batches make up is itself uncertain."""
+        parts = ratio(self.from_noise**2, np.diag(self.covariance))
+        unevenness = np.square(parts - parts.sum(axis=0) / (self.freedom + 1))[self.from_noise.any(axis=1)]
+        return np.minimum(ratio(2.0, unevenness.sum(axis=0), np.inf), self.freedom).clip(1)
+
+    def interval(self, level: float = LEVEL) -> tuple[Floats, Floats]:
+        reach = stdtrit(self._freedoms, (1 + level ** (1 / self.rivals)) / 2) * self.std_errors
+        return self.values - reach, self.values + reach
+
+    def bounded(self, level: float, bound: float) -> tuple[Floats, Floats, Floats]:
+        """Values and intervals, where no size past `bound` is possible.
+
+        A value past it gives way to the middle of what its interval would allow if it lay at the bound.
+        """
+        reach = self.interval(level)[1] - self.values
+        is_past, values = np.abs(self.values) >= bound, self.values.clip(-bound, bound)
+        lower, upper = (values - reach).clip(-bound), (values + reach).clip(max=bound)
+        return np.where(is_past, (lower + upper) / 2, values), lower, upper
+
+    @property
+    def p_values(self) -> Floats:
+        alone = 2 * stdtr(self._freedoms, -np.abs(self.values) / np.maximum(self.std_errors, 1e-300))
+        return -np.expm1(self.rivals * np.log1p(-np.minimum(alone, 1 - 1e-16)))
+
+    @property
+    def normal_covariance(self) -> Floats:
+        """Widened, so that 1.96 standard errors reach as far as the 95% interval does."""
+        tail = (1 + LEVEL) / 2
+        factors = stdtrit(self._freedoms, tail) / ndtri(tail)
+        return self.covariance * np.outer(factors, factors)
+
+    def band(self) -> tuple[Floats, Floats]:
+        """It holds all of them at once (the sup-t band)."""
+        return replace(self, rivals=self._worth(np.eye(len(self.values)))).interval()
+
+    def rivals_among(self, candidates: Floats, picked: Floats) -> tuple[float, Bools]:
+        """What a readout pays for having been picked from these for its size, and which could have been.
+
+        Only those count that could have taken its place (Zrnic and Fithian 2024).
+        """
+        readouts = np.vstack([candidates, picked])
+        errors = np.sqrt(np.maximum(((readouts @ self.covariance) * readouts).sum(axis=1), 0))
+        sizes, reach = np.abs(weighted_sums(readouts, self.values)), ndtri((1 + LEVEL) / 2) * errors
+        could_lead = (sizes + reach)[:-1] >= sizes[-1] - reach[-1]
+        return self._worth(candidates[could_lead]), could_lead
+
+    def draws(self) -> Floats:
+        """Draws x estimates: errors as they could be. They are the same in every call."""
+        errors = np.nan_to_num(self.std_errors)
+        variances, directions = np.linalg.eigh(ratio(self.covariance, np.outer(errors, errors)))
+        # The symmetric root does not depend on the signs that the solver gives its vectors.
+        root = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
+        return _normal_draws(len(root)) @ root * errors
+
+    def _worth(self, readouts: Floats) -> float:
+        """How many independent estimates have a largest error like that of these readouts."""
+        if len(readouts) < 2:
+            return 1.0
+        errors = self.draws() @ readouts.T
+        largest = np.quantile(np.abs(ratio(errors, errors.std(axis=0))).max(axis=1), LEVEL)
+        return float(
+            np.clip(ratio(-np.log(LEVEL), -np.log1p(-2 * ndtr(-largest) * (largest > 1))), 1, len(readouts))
+        )
+
+    @property
+    def robustness(self) -> Floats:
+        """Cinelli and Hazlett's (2020) robustness value, with the representer for the feature's residual.
+
+        The estimate is f = |estimate| / sqrt(noise x sum of the squared representer x rows) in their units.
+        """
+        squared = self.values**2 / np.maximum(self.rows * np.diag(self.expected + self.unidentified), 1e-300)
+        return 2 * np.sqrt(squared) / (np.sqrt(squared + 4) + np.sqrt(squared))
+
+
+def adding_to_zero(classes: Sequence[Estimates]) -> list[Estimates]:
+    """The changes in every class's chance. The least certain gives way most."""
+    variances = np.array([np.maximum(np.diag(each.covariance), 0) for each in classes])
+    shares = ratio(variances, variances.sum(axis=0), 1 / len(classes))
+    excess, noise = (sum(getattr(each, name) for each in classes) for name in ("values", "from_noise"))
+    return [
+        replace(each, values=each.values - share * excess, from_noise=each.from_noise - share * noise)
+        for each, share in zip(classes, shares, strict=True)
+    ]
+
+
+def weighted_sums(weights: Floats, values: Floats) -> Floats:
+    """NaN only where a value that is needed is."""
+    return np.where((weights[:, np.isnan(values)] != 0).any(axis=1), np.nan, weights @ np.nan_to_num(values))
+
+
+@lru_cache(4)
+def _normal_draws(points: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((_DRAWS, points))

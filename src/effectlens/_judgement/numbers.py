@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from effectlens._judgement.thresholds import FRACTION
+from effectlens._judgement.thresholds import FRACTION, NEAR
 from effectlens._results.contrasts import Contrast, settled_size
 from effectlens._results.diagnosis import Agreement
 
@@ -37,10 +37,10 @@ def is_inside(contrast: Contrast) -> bool:
 
 
 def agreement_on(contrast: Contrast | None, tolerance: float) -> Agreement:
-    """It agrees inside the interval, or within half the tolerance: many rows make any interval narrow."""
+    """It agrees inside the interval, or near the estimate: many rows make any interval narrow."""
     if contrast is None or contrast.model is None or contrast.estimate is None:
         return "unknown"
     model, data = signed(contrast, contrast.model), signed(contrast, contrast.estimate)
-    if is_inside(contrast) or abs(model - data) <= tolerance / 2 * abs(data):
+    if is_inside(contrast) or abs(model - data) <= NEAR * tolerance * abs(data):
         return "agrees"
     return "same_direction" if model * data > FRACTION * data**2 else "differs"

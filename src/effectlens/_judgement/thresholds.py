@@ -35,3 +35,5 @@ SIZE_CONFIDENCE = 0.83
 # Correlations between the curve and what it is held against.
 SAME_SHAPE = 0.85
 SAME_DIRECTION = 0.6
+# Of the tolerance: a model's number that is this near the data's estimate agrees with it.
+NEAR = 0.75

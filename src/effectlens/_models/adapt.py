@@ -148,7 +148,12 @@ def _by_behaviour(model: Any, adapter: Adapter, ask: Ask, values: Floats) -> Ada
         has_targets = hasattr(model, "predict") and np.shape(ask(model.predict))[1:] == values.shape[1:]
         return replace(adapter, classes=None) if has_targets else adapter
     if adapter.quantity == "margin" and hasattr(model, "predict_proba"):
-        positive = np.asarray(ask(model.predict_proba), dtype=float).reshape(len(values), -1)[:, -1]
+        try:
+            positive = np.asarray(ask(model.predict_proba), dtype=float).reshape(len(values), -1)[:, -1]
+        except ModelError:
+            # scikit-learn's own link fails on a frame of integer categories, though its scores are sound.
+            is_logistic = type(model).__name__.startswith("LogisticRegression")
+            return replace(adapter, quantity="log-odds") if is_logistic else adapter
         if np.allclose(logistic(values[:, 0]), positive, rtol=1e-5, atol=1e-9):
             return replace(adapter, quantity="log-odds")
     return adapter

@@ -145,6 +145,12 @@ class Columns:
             raise InputError(f"{name!r} is a column of X, but the model was not trained on it.")
         return self.at(self._rows.names.index(name))
 
+    def ids(self) -> list[Column]:
+        """Those that `usable` skips for their many levels."""
+        self.usable()
+        found = (column for column in self._profiled.values() if looks_like_id(column, self._rows.n_rows))
+        return [column for column in found if column.name not in self._aside]
+
     def usable(self) -> tuple[list[Column], list[Message]]:
         """Every column that can have a curve, and a note on each that cannot."""
         columns, notes = [], []

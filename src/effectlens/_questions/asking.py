@@ -11,11 +11,12 @@ import pandas as pd
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn, TimeColumn, ticks
 from effectlens._data.plan import FeaturePlan, GridOptions
 from effectlens._errors import InputError, worded
+from effectlens._fitting.planning import REACH
 from effectlens._limits import AT_VALUES, require_within
 from effectlens._problem.study import Study
 from effectlens._questions.moves import label_of
 from effectlens._questions.plans import plan_features
-from effectlens._questions.questions import REACH, NumberQuestion, Question, Step, usual_question
+from effectlens._questions.questions import NumberQuestion, Question, Step, pinned_range, usual_question
 from effectlens._results.together import Together
 from effectlens._types import Floats, Label
 
@@ -44,6 +45,13 @@ def questions_of(study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any]) ->
             length = _step_length(leader, step)
             assert isinstance(question, NumberQuestion)
             question = replace(question, step=Step(step, length))
+            if not question.given and len(question.marks):
+                # The tails hold much of what a skewed feature says of its slope, but no far row may set it.
+                ends = pinned_range(study.evidence.rows.points(leader)).clip(*question.plan.edges[[0, -1]])
+                question = replace(
+                    question,
+                    marks=np.array([min(ends[0], question.marks[0]), max(ends[1], question.marks[1])]),
+                )
         if isinstance(question, NumberQuestion) and (question.given or question.step):
             question = replace(question, with_missing=False)
         questions.append(question)

@@ -1,7 +1,7 @@
 """Which contrasts a question gets, each as a weighted sum of its path's cells."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -30,6 +30,8 @@ class Asked:
     end: Any
     # By cell.
     weights: Floats
+    # How many rows back its thinner end.
+    rows: float
     # Whether the group's rows reach both ends.
     backed: bool = True
     step: Any = None
@@ -47,7 +49,11 @@ def asked_moves(question: Question, path: Path, rows: Block, *, is_group: bool) 
     if isinstance(question, LevelQuestion):
         assert isinstance(path, LevelPath)
         return list(_level_moves(question, path, rows, is_group))
-    return list(_number_moves(question, rows, is_group))
+    is_kept = path.overlap is not None
+    return [
+        replace(move, on_overlap=is_kept and move.move != "missing")
+        for move in _number_moves(question, rows, is_group)
+    ]
 
 
 def _level_moves(question: LevelQuestion, path: LevelPath, rows: Block, is_group: bool) -> Iterator[Asked]:
@@ -59,14 +65,29 @@ def _level_moves(question: LevelQuestion, path: LevelPath, rows: Block, is_group
         backed = not is_group or bool(counts[int(base)] and counts[int(level)])
         weights = np.eye(1, path.n_cells, cell)[0]
         ends = label_of(column, base), label_of(column, level)
-        yield Asked("level", *ends, weights, backed, on_overlap=bool(path.on_overlap[cell]))
+        yield Asked(
+            "level",
+            *ends,
+            weights,
+            counts[[int(base), int(level)]].min(),
+            backed,
+            on_overlap=bool(path.on_overlap[cell]),
+        )
     if len(cells := np.flatnonzero(is_pooled)):
         assert isinstance(column, CategoryColumn)
         base, weights = pairs[0, 0], np.zeros(path.n_cells)
         weights[cells] = LevelBacking.of(column, rows).weights[pairs[cells, 1].astype(np.intp)]
         backed, shares = bool(counts[int(base)] and weights.any()), ratio(weights, weights.sum())
         on_overlap = bool(path.on_overlap[cells].any())
-        yield Asked("level", label_of(column, base), POOL, shares, backed, on_overlap=on_overlap)
+        yield Asked(
+            "level",
+            label_of(column, base),
+            POOL,
+            shares,
+            min(counts[int(base)], counts[pairs[cells, 1].astype(np.intp)].sum()),
+            backed,
+            on_overlap=on_overlap,
+        )
 
 
 def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iterator[Asked]:
@@ -76,13 +97,21 @@ def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iter
         ends = label_of(column, points[places[0]]), label_of(column, points[place])
         both = bool(backed[places[0]] and backed[place])
         if question.step is None:
-            yield Asked("range", *ends, heights[place] - heights[places[0]], both)
+            yield Asked(
+                "range",
+                *ends,
+                heights[place] - heights[places[0]],
+                _rows_beyond(column, rows, points[[places[0], place]]),
+                both,
+            )
             continue
         # The curve's least-squares slope over the rows, which for a line is as precise as a regression's.
         between = slice(min(places[0], place), max(places[0], place) + 1)
         if not question.given:
-            # The tails too, which hold much of what a skewed feature says of its slope.
-            between = slice(backed.argmax(), len(backed) - backed[::-1].argmax())
+            between = slice(
+                max(between.start, backed.argmax()), min(between.stop, len(backed) - backed[::-1].argmax())
+            )
+            between = between if between.start < between.stop else slice(None)
             ends = label_of(column, points[between][0]), label_of(column, points[between][-1])
         x = points[between]
         shares = point_shares(x, rows.points(column).clip(x[0], x[-1]), rows.weights)
@@ -90,15 +119,34 @@ def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iter
         spread = shares @ centred**2
         slope = (shares * centred) @ heights[between] / (spread or 1.0)
         yield Asked(
-            "step", *ends, slope * question.step.length, both and bool(spread > 0), question.step.given
+            "step",
+            *ends,
+            slope * question.step.length,
+            float(np.isfinite(rows.points(column)) @ rows.multiples),
+            both and bool(spread > 0),
+            question.step.given,
         )
     if question.with_missing:
         values = rows.points(column)
         both = not is_group or bool(np.isnan(values).any() and np.isfinite(values).any())
-        yield Asked("missing", PRESENT, None, np.eye(1, heights.shape[1], heights.shape[1] - 1)[0], both)
+        yield Asked(
+            "missing",
+            PRESENT,
+            None,
+            np.eye(1, heights.shape[1], heights.shape[1] - 1)[0],
+            min(float(side @ rows.multiples) for side in (np.isnan(values), ~np.isnan(values))),
+            both,
+        )
 
 
-def found_moves(question: NumberQuestion, curve: Floats, covariance: Floats, least: float) -> list[Asked]:
+def _rows_beyond(column: Column, rows: Block, ends: Floats) -> float:
+    points = rows.points(column)
+    return min((points <= ends.min()) @ rows.multiples, (points >= ends.max()) @ rows.multiples)
+
+
+def found_moves(
+    question: NumberQuestion, rows: Block, curve: Floats, covariance: Floats, least: float
+) -> list[Asked]:
     """The legs of a curve that turns, or the tails of one that is flat between. `curve` is at the points."""
     if question.given or question.step is not None or len(question.marks) != 2 or np.isnan(curve).any():
         return []
@@ -115,6 +163,12 @@ def found_moves(question: NumberQuestion, curve: Floats, covariance: Floats, lea
                 found.append(("tail", min(inner, end := int(outer[clear.argmax()])), max(inner, end)))
     column, points, heights = question.plan.column, question.points, question.heights
     return [
-        Asked(move, label_of(column, points[a]), label_of(column, points[b]), heights[b] - heights[a])
+        Asked(
+            move,
+            label_of(column, points[a]),
+            label_of(column, points[b]),
+            heights[b] - heights[a],
+            _rows_beyond(column, rows, points[[a, b]]),
+        )
         for move, a, b in found
     ]

@@ -64,6 +64,8 @@ class NumberPath:
     with_missing: bool = False
     # For a group that moves together, planned on `points`.
     joint: JointPlan | None = None
+    # For two values, of which one is rare and unlike the other.
+    overlap: Overlap | None = None
 
     @property
     def n_steps(self) -> int:
@@ -88,7 +90,9 @@ class NumberPath:
             makers = self.edges[1:-1].searchsorted(self.points[1:])
             for rows, cells in crossings(bin_of(values, self.edges), makers):
                 if self.joint is None:
-                    yield Layer(rows, cells, (Move(axis, cells),), (Move(axis, cells + 1),))
+                    is_later = values[rows] > self.points[0]
+                    shares = self.overlap.shares(block, rows, cells, is_later) if self.overlap else None
+                    yield Layer(rows, cells, (Move(axis, cells),), (Move(axis, cells + 1),), shares)
                     continue
                 moved, draws = block.take(rows), self.joint.draws
                 for draw in range(draws):
@@ -105,8 +109,7 @@ class LevelPath:
     column: Column
     # Cells x 2: from which level to which.
     pairs: Floats
-    # The cells whose rows count by how likely the pair's other level is for them.
-    on_overlap: Bools
+    # If the levels of some pairs hardly overlap.
     overlap: Overlap | None = None
     # For a group that moves together, planned on the pairs' levels in a row.
     joint: JointPlan | None = None
@@ -119,6 +122,10 @@ class LevelPath:
     def columns(self) -> tuple[Column, ...]:
         return (self.column, *(self.joint.followers if self.joint else ()))
 
+    @property
+    def on_overlap(self) -> Bools:
+        return np.zeros(self.n_cells, bool) if self.overlap is None else self.overlap.is_poor
+
     @cached_property
     def _axis(self) -> Axis:
         return Axis(self.column, self.pairs.ravel())
@@ -126,17 +133,14 @@ class LevelPath:
     def layers(self, block: Block) -> Iterator[Layer]:
         ends, values = self.pairs.astype(np.intp).ravel(), block.points(self.column)
         levels = np.nan_to_num(values, nan=-1).astype(np.intp)
-        evidence = self.overlap.evidence(block) if self.overlap and self.on_overlap.any() else None
         for rows, sides in crossings(levels, ends):
-            cells, shares = sides // 2, None
-            if self.overlap is not None and evidence is not None:
-                chances = self.overlap.chance_of(ends[sides ^ 1], levels[rows], evidence[rows])
-                shares = np.where(self.on_overlap[cells], chances, 1.0)
+            cells = sides // 2
             if self.joint is not None:
                 moves = self.joint.moves(block.take(rows), 2 * cells, 2 * cells + 1)
                 yield Layer(rows, cells, *moves, lends_after=sides % 2 == 1)
                 continue
             before, after = (Move(self._axis, 2 * cells + end) for end in (0, 1))
+            shares = self.overlap.shares(block, rows, cells, sides % 2 == 1) if self.overlap else None
             yield Layer(rows, cells, (before,), (after,), shares)
 
 

@@ -13,18 +13,19 @@ from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import central_range, distinct, sorted_finite
 from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._estimators.joint_ale import plan_joint
+from effectlens._fitting.planning import REACH
 from effectlens._fitting.terms import Term
 from effectlens._questions.overlap import Overlap
 from effectlens._questions.paths import LevelPath, NumberPath, occupied_edges
 from effectlens._results.together import Together
-from effectlens._types import Bools, Floats, Ints, Label
+from effectlens._types import Bools, Floats, Label
 
-# A value may lie this share of the feature's range beyond the rows, so that round numbers can be asked for.
-REACH = 0.1
 # With so few values, nothing lies between two of them.
 _FEW_VALUES = 30
 # The share of the rows in about three of the fit's pieces.
 _RESOLVED = 0.15
+# So many rows at or beyond a value pin the curve down there.
+_PINNING_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,9 @@ class NumberQuestion:
         edges = occupied_edges(plan.edges, rows.points(plan.column)) if len(plan.edges) > 1 else plan.edges
         if self.followers and len(self.points):
             joint = plan_joint(replace(plan, edges=self.points), self.followers, rows, seed)
-        return NumberPath(plan.column, self.points, edges, self.with_missing, joint)
+        has_two = joint is None and len(self.points) == 2
+        overlap = Overlap.of(plan.column, self.points[None], terms, rows) if has_two else None
+        return NumberPath(plan.column, self.points, edges, self.with_missing, joint, overlap)
 
 
 @dataclass(frozen=True)
@@ -124,32 +127,34 @@ class LevelQuestion:
         """The levels as shown x cells: each level's contrast."""
         return np.eye(len(self.marks), len(self._pairs), -1)[place_among(self.plan.grid, self.marks)]
 
-    def counts(self, rows: Block) -> Ints:
+    def counts(self, rows: Block) -> Floats:
         """By level."""
         assert isinstance(self.plan.column, CategoryColumn)
         points = rows.points(self.plan.column)
+        known = np.isfinite(points)
         return np.bincount(
-            points[np.isfinite(points)].astype(np.intp), minlength=len(self.plan.column.levels)
-        )
+            points[known].astype(np.intp), rows.multiples[known], len(self.plan.column.levels)
+        ).astype(float)
 
     def path(self, rows: Block, terms: Sequence[Term], seed: int) -> LevelPath:
         """`terms` are the reference's. Without them no contrast needs to keep to an overlap."""
-        column, on_overlap = self.plan.column, np.zeros(len(self._pairs), dtype=bool)
-        if self.followers and len(self._pairs):
-            joint = plan_joint(replace(self.plan, edges=self._pairs.ravel()), self.followers, rows, seed)
-            return LevelPath(column, self._pairs, on_overlap, joint=joint)
-        if not terms or not self.n_contrasts:
-            return LevelPath(column, self._pairs, on_overlap)
-        assert isinstance(column, CategoryColumn)
-        rows = rows.spread_out(20_000)
-        overlap = Overlap.of(column, terms, rows)
-        levels, evidence = rows.points(column), overlap.evidence(rows)
-        for cell, (first, second) in enumerate(self._pairs[: self.n_contrasts].astype(int)):
-            on_overlap[cell] = overlap.is_poor(first, second, levels, evidence)
-        return LevelPath(column, self._pairs, on_overlap, overlap if on_overlap.any() else None)
+        column, pairs = self.plan.column, self._pairs
+        if self.followers and len(pairs):
+            joint = plan_joint(replace(self.plan, edges=pairs.ravel()), self.followers, rows, seed)
+            return LevelPath(column, pairs, joint=joint)
+        # The curve's walk is ALE's, so its cells are given as pairs that no row has.
+        asked = np.where(np.arange(len(pairs))[:, None] < self.n_contrasts, pairs, -1)
+        return LevelPath(column, pairs, Overlap.of(column, asked, terms, rows))
 
 
 Question: TypeAlias = NumberQuestion | LevelQuestion
+
+
+def pinned_range(points: Floats, rows: int = _PINNING_ROWS) -> Floats:
+    """Beyond it, a row or two would set the curve."""
+    ordered = sorted_finite(points)
+    rank = min(rows - 1, len(ordered) // 50)
+    return ordered[[rank, -1 - rank]] if len(ordered) else np.full(2, np.nan)
 
 
 def _name(plan: FeaturePlan, followers: Sequence[Column]) -> Label:

@@ -16,6 +16,7 @@ import numpy as np
 from markupsafe import Markup
 
 from effectlens._judgement import highlights
+from effectlens._judgement.thresholds import NEAR
 from effectlens._messages import catalogue, message
 from effectlens._plots.text import label_text
 from effectlens._report.charts import Charts
@@ -104,6 +105,7 @@ def _content(report: Report) -> dict[str, Any]:
         "scores": score_sentences(report.score) if report.score else [],
         "overviews": overviews,
         "badges": [badge for badge in get_args(Badge) if badge in badges],
+        "margin": NEAR * diagnosis.tolerance,
         "all_effects": all_effects(narrator, [*effects, *(joint.effect for joint in joints)]).link,
         "sections": sections,
         "anchors": {effect: f"feature-{place}" for place, effect in enumerate(detailed, 1)},

@@ -25,7 +25,10 @@ Move: TypeAlias = Literal["range", "step", "level", "leg", "tail", "missing"]
 
 # The `start` of missing against present.
 PRESENT = "(present)"
-_ASKED: tuple[Move, ...] = ("range", "step", "level")
+# A level is rare with fewer rows, or a smaller share of them.
+_RARE_ROWS, _RARE_SHARE = 10, 0.01
+# The SD over the rows of a line, as a share of its rise from the 5th to the 95th percentile.
+_LINE_SD = 0.3
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,6 +55,8 @@ class Contrast(Frozen):
         explain to erase the estimate.
     on_overlap : bool
         True if one level is rare and unlike the other: rows then count by their chance of having either.
+    rows, share : int and float, or None
+        How many rows back the thinner end, and their share of all: a level's, or those at and beyond a value.
     together : Together or None
         For a feature that its partners nearly determine, the group whose joint contrast to report.
     """
@@ -74,6 +79,8 @@ class Contrast(Frozen):
     on_overlap: bool = False
     together: Together | None = None
     model_error: float | None = None
+    rows: int | None = None
+    share: float | None = None
 
     def __repr__(self) -> str:
         from effectlens._results.contrast_table import as_sentence
@@ -94,9 +101,21 @@ def settled_size(contrast: Contrast) -> float:
     return max(low, -high, 0.0)
 
 
+def reach_of(move: Move, rows: int | None, share: float | None) -> float:
+    """About the SD over the rows of an effect of 1. It is 0 for a tail or a rare level, which never leads."""
+    if move not in ("level", "missing") or rows is None or share is None:
+        return _LINE_SD * (move != "tail")
+    return math.sqrt(share * (1 - share)) * (rows >= _RARE_ROWS and share >= _RARE_SHARE)
+
+
 def leading(contrasts: Sequence[Contrast]) -> Contrast:
-    """The one that is surest to be large, or else the first."""
-    return max(contrasts, key=settled_size)
+    """The one that is surest to move the rows most. If none is sure to, the first or the commonest level."""
+
+    def precedence(contrast: Contrast) -> tuple[float, float]:
+        reach = reach_of(contrast.move, contrast.rows, contrast.share)
+        return reach * settled_size(contrast), (contrast.share or 0) * (contrast.move == "level")
+
+    return max(contrasts, key=precedence)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -133,7 +152,7 @@ class Contrasts(StudyResult):
     def contrast(
         self, feature: Label, *, to: Any = None, group: Label = None, output: Label = None, start: Any = None
     ) -> Contrast:
-        """One contrast: by default a number's whole range, or the level that differs most surely.
+        """One contrast: by default the leading one, which is surest to move the rows most.
 
         `to` is its `end`, with NaN or "missing" for missing; `start` tells legs apart. `group=(a, b)` sets
         the contrast in group b against that in a.
@@ -142,18 +161,22 @@ class Contrasts(StudyResult):
             find_feature(feature, self.features, self.columns),
             choose("output", output, self.outputs),
         )
-        own = [entry for entry in self.entries if entry.feature == feature and entry.output == output]
-        own = self._in_group(own, group)
+        found = [entry for entry in self.entries if entry.feature == feature and entry.output == output]
+        found = self._in_group(found, group)
         for name, wanted in (("end", to), ("start", start)):
             if wanted is not None:
-                own = _at(own, name, wanted)
-        return leading([entry for entry in own if entry.move in _ASKED] or own)
+                found = _at(found, name, wanted)
+        return leading(
+            found
+            if to is start is None
+            else [entry for entry in found if entry.move not in ("leg", "tail")] or found
+        )
 
     def _in_group(self, entries: list[Contrast], group: Label) -> list[Contrast]:
         if not isinstance(group, tuple) or group in self.groups or len(group) != 2:
             group = choose("group", group, self.groups)
             return [entry for entry in entries if entry.group == group]
-        first, second = (choose("group", own, self.groups) for own in group)
+        first, second = (choose("group", label, self.groups) for label in group)
         found = [entry for entry in entries if entry.group == (first, second)]
         found += [_reversed(entry) for entry in entries if entry.group == (second, first)]
         if not found:
@@ -185,7 +208,7 @@ class Contrasts(StudyResult):
         rows = [vars(entry) | self._plain_labels(entry) for entry in self.entries]
         frame = pd.DataFrame(rows, columns=[*names[:3], "versus", *names[3:]], dtype=object)
         numbers = names[names.index("model") : names.index("on_overlap")]
-        return frame.astype(dict.fromkeys([*numbers, "model_error"], float) | {"on_overlap": bool})
+        return frame.astype(dict.fromkeys([*numbers, "model_error", "share"], float) | {"on_overlap": bool})
 
     def _plain_labels(self, entry: Contrast) -> dict[str, Label]:
         pair = entry.group if isinstance(entry.group, tuple) and entry.group not in self.groups else None

@@ -310,12 +310,7 @@ def _with_next_steps(
 
 def _cautions(features: MeasuredFeatures) -> Iterator[str]:
     yield from features.local.engine.faults
-    if (reference := features.answers.reference) is not None:
-        yield from target_cautions(features.answers)
-        rows = [peers[0].independence.status for peers in features.by_output.values()]
-        # Copies are allowed for, while runs are not.
-        if "warning" in rows and not reference.units.repeated:
-            yield message("report.rows_alike")
+    yield from target_cautions(features.answers)
     if all(contrast.estimate is None for contrast in features.contrasts.entries):
         yield message("report.model_only")
 

@@ -1,4 +1,4 @@
-"""What a curve's outer bins leave open. The fit runs straight to the most extreme row; the truth need not."""
+"""What a curve's last few rows leave open. The fit runs straight to the most extreme; the truth need not."""
 
 from dataclasses import replace
 
@@ -7,24 +7,25 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._inference.estimates import Estimates
 from effectlens._questions.paths import NumberPath, Path
+from effectlens._questions.questions import pinned_range
 
-# With this many rows at the extreme value, the rows pin it down.
-_PINNED_ROWS = 5
-# The prior SD of an outer bin's rise, as a share of what its own slope or the curve's usual one gives.
+# The prior SD of the rise beyond the pinned range, as a share of what its slope or the usual one gives.
 _OPEN_SHARE = 0.5
+# Fewer rows than this show no bend.
+_SHAPING_ROWS = 25
 
 
 def with_open_ends(cells: Estimates, path: Path, rows: Block) -> Estimates:
     if not isinstance(path, NumberPath) or len(path.edges) < 4:
         return cells
-    values, points = rows.points(path.column), path.points
+    points, unidentified = path.points, cells.unidentified.copy()
     heights = np.append(0, np.nan_to_num(cells.values[: path.n_steps]).cumsum())
     rises, widths = np.abs(np.diff(np.interp(path.edges, points, heights))), np.diff(path.edges)
-    unidentified = cells.unidentified.copy()
-    for end, inner in ((0, 1), (-1, -2)):
-        if np.count_nonzero(values == path.edges[end]) < _PINNED_ROWS:
-            rise = max(rises[end], widths[end] * rises[1:-1].sum() / widths[1:-1].sum())
-            outward = np.maximum((points - path.edges[inner]) / (path.edges[end] - path.edges[inner]), 0)
-            error = _OPEN_SHARE * rise * np.diff(outward**2)
+    for end, pinned in zip((0, -1), pinned_range(rows.points(path.column), _SHAPING_ROWS), strict=True):
+        if (length := path.edges[end] - pinned) * (-1 if end == 0 else 1) > 0:
+            slope = max(rises[end] / widths[end], rises[1:-1].sum() / widths[1:-1].sum())
+            error = (
+                _OPEN_SHARE * slope * abs(length) * np.diff(np.maximum((points - pinned) / length, 0) ** 2)
+            )
             unidentified[: path.n_steps, : path.n_steps] += np.outer(error, error)
     return replace(cells, unidentified=unidentified)

@@ -1,65 +1,39 @@
-"""The reference from start to end: fit on a sample, sum over all the rows, and correct."""
+"""The reference from start to end: fit on a sample, sum all the rows' residuals, and correct any question."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from effectlens._answers.data.correction import Correction
+from effectlens._answers.data.ends import with_open_ends
+from effectlens._answers.data.fitted_rows import FittedRows, ResidualSums
+from effectlens._answers.data.fitting import fit_reference
 from effectlens._answers.data.gaps import Needed, rows_with
-from effectlens._answers.data.sums import FittedRows, ResidualSums, reached
+from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._data.block import Block, group_rows
-from effectlens._data.columns import CategoryColumn, Column
-from effectlens._data.events import sample_with_events
-from effectlens._data.grids import sorted_finite, without_far_outliers
-from effectlens._data.units import MOST_BATCHES, Units, find_units
+from effectlens._data.columns import Column
+from effectlens._data.units import Units, is_constant_within
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
-from effectlens._fitting.design import Design
-from effectlens._fitting.fit import Link
-from effectlens._fitting.mean_fit import FOLDS, MeanFit, MeanFitter, plan_terms
-from effectlens._fitting.planning import FEWEST_EVENTS, FEWEST_ROWS, MOST_COEFFICIENTS, too_few_rows
+from effectlens._fitting.mean_fit import MeanFit
+from effectlens._fitting.planning import FEWEST_ROWS
 from effectlens._fitting.terms import Term
-from effectlens._inference.estimates import Estimates
-from effectlens._messages import Message, message
+from effectlens._inference.estimates import Estimates, adding_to_zero
+from effectlens._messages import Message
 from effectlens._models.transforms import Transform
+from effectlens._problem.row_set import RowSet
 from effectlens._problem.study import Study
-from effectlens._progress import Advance, progress_bar
+from effectlens._progress import Advance
 from effectlens._questions.paths import Path
-from effectlens._types import Bools, ContrastKind, Floats, Quantity
+from effectlens._types import ContrastKind, Label
 
-_FIT_ROWS = 40_000
 _CHUNK_ROWS = 20_000
-# With many outputs, the sums for this many batches each are all that memory should hold.
-_FEW_BATCHES, _FEW_OUTPUTS = 200, 5
-# A target that varies less than this around its mean looks the same on a log link.
-_LEAST_VARIATION = 0.1
-# In spans of the usual values: how far beyond them a target is wild, and a feature outside the fit.
-_WILD, _OUTSIDE = 20.0, 0.1
 # Of the fit's SD: a column with less effect confounds no other.
 _SLIGHT = 0.05
-
-
-@dataclass(frozen=True)
-class GroupFit:
-    """The fits to one group's rows: for each output a fit, or the reason that there is none."""
-
-    terms: tuple[Term, ...]
-    fits: tuple[MeanFit | Message, ...]
-    # Outputs x 2: the targets beyond which one row would swamp all the others.
-    limits: Floats
-
-    def inside(self, block: Block) -> Bools:
-        """The rows whose numbers the terms reach. A far outlier's effect would be one huge residual."""
-        inside = np.ones(block.n_rows, dtype=bool)
-        for term in self.terms:
-            if not isinstance(term.column, CategoryColumn) and len(term.knots) > 1:
-                points, margin = block.points(term.column), _OUTSIDE * np.ptp(term.knots)
-                beyond = (points < term.knots[0] - margin) | (points > term.knots[-1] + margin)
-                inside &= ~(beyond & np.isfinite(points))
-        return inside
 
 
 @dataclass(frozen=True)
@@ -67,114 +41,182 @@ class OutputEstimates:
     """What the rows of one group say of one output."""
 
     fit: MeanFit
-    residuals: ResidualSums
     # In the order of the paths.
     estimates: tuple[Estimates, ...]
 
 
 class Reference:
-    """Fitted once, it answers for any paths. `reach` has, by group and position, a range to cover."""
+    """Fitted once, it answers for any paths. The levels of `absorbed` are held fixed beside the `columns`."""
 
     def __init__(
-        self, study: Study, columns: Sequence[Column], reach: Sequence[Mapping[int, Floats]]
+        self, study: Study, evidence: RowSet, columns: Sequence[Column], absorbed: Column | None = None
     ) -> None:
-        self.study, self.columns = study, tuple(columns)
-        rows, outputs = _as_fitted(study.evidence.rows, study.predictor.back), study.predictor.outputs
-        most = MOST_BATCHES if len(outputs) * rows.n_groups <= _FEW_OUTPUTS else _FEW_BATCHES
-        self.units = find_units(rows, columns, study.options.second_seed, most)
-        self.samples = [self._sample(group) for group in group_rows(rows)]
-        with progress_bar(
-            "Fitting the reference", len(outputs) * rows.n_groups, study.options.progress
-        ) as bar:
-            self.groups = [self._fit(*own, columns, bar) for own in zip(self.samples, reach, strict=True)]
+        self.study, self._evidence, self.columns, self.absorbed = study, evidence, tuple(columns), absorbed
+        self._every_row = _as_fitted(evidence.rows, study.predictor.back)
+        self.rows = list(group_rows(self._every_row))
+        found = fit_reference(study, self._every_row, columns, absorbed)
+        self.units, self.structure, self.samples, self.fits = (
+            found.units,
+            found.structure,
+            found.samples,
+            found.by_group,
+        )
+        self._on_link = study.predictor.footing in ("log", "log-odds")
+        # By the rows that count, then by group and output.
+        self._sums: dict[Needed, dict[tuple[int, int], ResidualSums]] = {}
+        self._corrections: dict[Any, Correction] = {}
+        self._fitted: dict[tuple[int, int], FittedRows] = {}
+
+    @property
+    def held(self) -> tuple[Label, ...]:
+        columns = [*self.columns, *filter(None, [self.absorbed])]
+        return tuple(column.name for column in sorted(columns, key=lambda column: column.position))
+
+    def fitted(self, group: int) -> list[tuple[int, MeanFit]]:
+        """The outputs that have a fit."""
+        return [(output, fit) for output, fit in enumerate(self.fits[group]) if isinstance(fit, MeanFit)]
+
+    def terms(self, group: int) -> list[Term]:
+        """The columns' own, which all the outputs share."""
+        return [term for _, fit in self.fitted(group)[:1] for term in fit.terms if term.role == "column"]
 
     @cached_property
     def with_gaps(self) -> frozenset[int]:
         """The positions of the columns that are missing in some rows, and matter to the target."""
         return frozenset(
             term.column.position
-            for group, rows in zip(self.groups, self.samples, strict=True)
-            for index, term in enumerate(group.terms)
-            if any(
-                isinstance(fit, MeanFit) and fit.amplitudes[index] > _SLIGHT * fit.spread
-                for fit in group.fits
-            )
-            and not rows_with([term.column], rows).all()
+            for group, rows in enumerate(self.samples)
+            for _, fit in self.fitted(group)
+            for term, amplitude in zip(fit.terms, fit.amplitudes, strict=False)
+            if amplitude > _SLIGHT * fit.spread and not rows_with([term.column], rows).all()
         )
 
-    def _sample(self, rows: Block) -> Block:
-        assert rows.y is not None
-        # The fit would take a copy for a second witness, and follow the noise.
-        known = np.flatnonzero(~np.isnan(rows.y).all(axis=1) & ~self.units.copies(rows))
-        seed = self.study.options.random_state
-        chosen, factors = sample_with_events(rows.ids[known], rows.y[known], _FIT_ROWS, seed)
-        return rows.take(known[chosen]).reweighted(factors)
+    def between(self, moved: Sequence[Column], group: int = 0) -> tuple[int, ...]:
+        """The terms of many levels, within each of which one of these columns is constant."""
+        rows, positions = self.samples[group], {column.position for column in moved}
+        return tuple(
+            index
+            for _, fit in self.fitted(group)[:1]
+            for index, term in enumerate(fit.terms)
+            if term.marks_sets and term.column.position not in positions
+            if any(is_constant_within(rows.points(column), term.points(rows)) for column in moved)
+        )
 
-    def _fit(
-        self, rows: Block, reach: Mapping[int, Floats], columns: Sequence[Column], advance: Advance
-    ) -> GroupFit:
-        assert rows.y is not None
-        predictor, is_rate = self.study.predictor, rows.exposure is not None
-        # One event in a short exposure is a huge rate of little weight.
-        limits = np.array([(-np.inf, np.inf) if is_rate else _limits(y) for y in rows.y.T])
-        quantity = predictor.footing
-        batches = self.units.batches(rows)
+    def is_absorbed(self, moved: Sequence[Column]) -> bool:
+        absorbed, rows = self.absorbed, self._every_row
+        return absorbed is not None and any(
+            is_constant_within(rows.points(column), rows.points(absorbed)) for column in moved
+        )
 
-        def refused(obstacle: Message) -> GroupFit:
-            return GroupFit((), (obstacle,) * len(limits), limits)
-
-        if obstacle := too_few_rows(columns, rows.n_rows):
-            return refused(obstacle)
-        if (count := min(len(np.unique(own)) for own in batches)) < FOLDS:
-            return refused(message("findings.few_units", units=count, fewest=FOLDS))
-        terms = plan_terms(columns, rows, reach)
-        if sum(term.size for term in terms) > MOST_COEFFICIENTS:
-            return refused(message("findings.too_wide_for_fit", most=MOST_COEFFICIENTS))
-        fitter = MeanFitter(terms, rows, batches[0] % FOLDS)
-        fits: list[MeanFit | Message] = []
-        for y, (low, high) in zip(rows.y.T, limits, strict=True):
-            y = np.where((y >= low) & (y <= high), y, np.nan)
-            links = _links(y[~np.isnan(y)], "log" if quantity == "rate" and not (y < 0).any() else quantity)
-            if predictor.transform is not None and not isinstance(links, Message):
-                links = ("identity",)
-            fit = links if isinstance(links, Message) else fitter.fit(y, links, predictor.back)
-            if quantity == "log-odds" and isinstance(fit, MeanFit) and fit.is_separated:
-                fit = message("findings.separated")
-            fits.append(fit)
-            advance(1)
-        return GroupFit(terms, tuple(fits), limits)
+    @cached_property
+    def _across_levels(self) -> "Reference":
+        """For what is constant within the absorbed levels. They are then clusters, and not held fixed."""
+        absorbed, evidence = self.absorbed, self._evidence
+        assert absorbed is not None
+        clustered = _Clustered(absorbed)
+        evidence = evidence.mapped(clustered)
+        return Reference(self.study, evidence, self.columns)
 
     def measure(
         self, paths: Sequence[Sequence[Path]], needs: Sequence[Needed], kind: ContrastKind
     ) -> list[list[OutputEstimates | Message]]:
         """By group and output. `paths` is by group too, and `needs` by question."""
-        study = self.study
-        on_link = study.predictor.footing in ("log", "log-odds")
-        work = _Work(self.units, self.groups, paths, needs, kind, on_link, study.predictor.back)
-        fitted = any(isinstance(fit, MeanFit) for group in self.groups for fit in group.fits)
-        partials: Iterator[Any] = iter(
-            study.evidence.executor.reduce(work, study.engine, study.options.progress) if fitted else ()
-        )
+        across = [index for index, path in enumerate(paths[0]) if self.is_absorbed(path.columns)]
+        self._sum_residuals(needs)
+        found = [
+            self._of_group(group, *asked, kind) for group, asked in enumerate((each, needs) for each in paths)
+        ]
+        if across:
+            asked = [[each[index] for index in across] for each in paths], [needs[index] for index in across]
+            for estimates, others in zip(found, self._across_levels.measure(*asked, kind), strict=True):
+                for output, other in enumerate(others):
+                    for index, cells in zip(across, getattr(other, "estimates", ()), strict=False):
+                        estimates.get(output, [cells] * len(needs))[index] = cells
+        return [
+            [
+                fit if isinstance(fit, Message) else OutputEstimates(fit, tuple(estimates[at]))
+                for at, fit in enumerate(fits)
+            ]
+            for fits, estimates in zip(self.fits, found, strict=True)
+        ]
 
-        def findings(fit: MeanFit, design: Design, own: Sequence[Path]) -> OutputEstimates:
-            residuals = {needed: next(partials) for needed in work.subsets}
-            corrections = {
-                needed: Correction(
-                    fit, design, sums if sums.rows.values >= FEWEST_ROWS else residuals[()], self.units
-                )
-                for needed, sums in residuals.items()
-            }
-            estimates = (
-                corrections[needed].estimates(next(partials), reached(fit, design, path, kind, on_link), kind)
-                for path, needed in zip(own, needs, strict=True)
-            )
-            return OutputEstimates(fit, residuals[()], tuple(estimates))
-
-        found = []
-        for group, sample, own in zip(self.groups, self.samples, paths, strict=True):
-            design = Design(group.terms, sample.take(slice(0)))
-            found.append([findings(f, design, own) if isinstance(f, MeanFit) else f for f in group.fits])
+    def _of_group(
+        self, group: int, paths: Sequence[Path], needs: Sequence[Needed], kind: ContrastKind
+    ) -> dict[int, list[Estimates]]:
+        """By output, for each path."""
+        rows, seed = self.rows[group], self.study.options.second_seed + 1
+        found: dict[int, list[Estimates]] = {output: [] for output, _ in self.fitted(group)}
+        if not found:
+            return found
+        rates, moving = [sampling_rates(path, rows) for path in paths], rows
+        if rows.n_rows > MOVED_ROWS:
+            is_moving = np.zeros(rows.n_rows, dtype=bool)
+            for path, rate in zip(paths, rates, strict=True):
+                for layer in sampled_layers(path, rate, rows, seed):
+                    is_moving[layer.rows] = True
+            moving = rows.take(np.flatnonzero(is_moving))
+        layers = [
+            list(sampled_layers(path, rate, moving, seed)) for path, rate in zip(paths, rates, strict=True)
+        ]
+        between = [self.between(path.columns, group) for path in paths]
+        for output in found:
+            fitted = self.on_rows(group, output, moving)
+            for path, moves, needed, random in zip(paths, layers, needs, between, strict=True):
+                effects = plug_in(fitted, path, moves, rows_with(needed, moving), kind, self._on_link)
+                cells = self.correction(fitted, group, output, needed, random).estimates(effects)
+                found[output].append(with_open_ends(cells, path, rows))
+        classes = self.study.predictor.adapter.classes or ()
+        if kind == "difference" and not self._on_link and len(found) == len(classes) > 2:
+            by_path = [adding_to_zero(each) for each in zip(*found.values(), strict=True)]
+            return {output: [each[output] for each in by_path] for output in found}
         return found
+
+    def on_rows(self, group: int, output: int, rows: Block) -> FittedRows:
+        """The latest is kept, since a small table's sums and moves are of the same rows."""
+        if (fitted := self._fitted.get((group, output))) is None or fitted.block is not rows:
+            fit = self.fits[group][output]
+            assert isinstance(fit, MeanFit) and rows.y is not None
+            fitted = FittedRows(fit, fit.design(rows), self.units, rows.y[:, output])
+            self._fitted = {(group, output): fitted}
+        return fitted
+
+    def correction(
+        self, fitted: FittedRows, group: int, output: int, needed: Needed = (), between: tuple[int, ...] = ()
+    ) -> Correction:
+        key = group, output, needed, between
+        if key not in self._corrections:
+            sums = self._residual_sums(fitted, group, output, needed)
+            if sums.rows.values < FEWEST_ROWS:
+                sums = self._residual_sums(fitted, group, output, ())
+            # Each holds a square matrix of all the coefficients.
+            kept = {other: made for other, made in self._corrections.items() if other[:2] == key[:2]}
+            self._corrections = kept | {key: Correction(fitted.fit, fitted.design, sums, self.units, between)}
+        return self._corrections[key]
+
+    @property
+    def _is_small(self) -> bool:
+        return self.study.is_in_memory and all(rows.n_rows <= MOVED_ROWS for rows in self.rows)
+
+    def _residual_sums(self, fitted: FittedRows, group: int, output: int, needed: Needed) -> ResidualSums:
+        if self._is_small:
+            return fitted.residual_sums(rows_with(needed, fitted.block))
+        return self._sums[needed][group, output]
+
+    def _sum_residuals(self, needs: Sequence[Needed]) -> None:
+        """In one pass over all the rows."""
+        subsets = [needed for needed in dict.fromkeys([(), *needs]) if needed not in self._sums]
+        fits = {(group, output): fit for group in range(len(self.rows)) for output, fit in self.fitted(group)}
+        if self._is_small or not subsets or not fits:
+            return
+        study, work = self.study, _Work(self.units, fits, subsets, self.study.predictor.back, self.absorbed)
+        # An absorbed level's rows must be in one block.
+        if self.absorbed is not None and study.is_in_memory:
+            sums = iter(work(self._evidence.rows, study.engine, lambda share: None))
+        else:
+            sums = iter(self._evidence.executor.reduce(work, study.engine, study.options.progress))
+        for key in fits:
+            for needed in subsets:
+                self._sums.setdefault(needed, {})[key] = next(sums)
 
 
 def _as_fitted(rows: Block, back: Transform | None) -> Block:
@@ -182,72 +224,41 @@ def _as_fitted(rows: Block, back: Transform | None) -> Block:
     return rows if back is None or rows.y is None else replace(rows, y=back.forward(rows.y))
 
 
-def _limits(y: Floats) -> tuple[float, float]:
-    ordered = sorted_finite(y)
-    usual = without_far_outliers(ordered)
-    if len(usual) == len(ordered):
-        return -np.inf, np.inf
-    return usual[0] - _WILD * np.ptp(usual), usual[-1] + _WILD * np.ptp(usual)
+@dataclass(frozen=True)
+class _Clustered:
+    column: Column
 
-
-def _links(y: Floats, quantity: Quantity) -> tuple[Link, ...] | Message:
-    """The links on which the target might be fitted, or why it cannot be."""
-    is_share = quantity in ("probability", "log-odds") or (quantity != "log" and np.isin(y, (0, 1)).all())
-    if (
-        quantity == "margin"
-        or ((is_share or quantity == "log") and (y < 0).any())
-        or (is_share and (y > 1).any())
-    ):
-        return message("findings.no_common_scale")
-    if len(y) < FEWEST_ROWS or np.ptp(y) == 0 or (is_share and min(y.sum(), (1 - y).sum()) < FEWEST_EVENTS):
-        return message("findings.target_too_thin")
-    if is_share or quantity == "log":
-        return ("logit",) if is_share else ("log",)
-    return ("identity", "log") if y.min() >= 0 and y.std() > _LEAST_VARIATION * y.mean() else ("identity",)
+    def __call__(self, block: Block) -> Block:
+        names = pd.util.hash_array(block.points(self.column)).view(np.intp)
+        return block if block.cluster is not None else replace(block, cluster=names)
 
 
 @dataclass(frozen=True)
 class _Work:
-    """A block's sums: for each group and fitted output, those of its residuals and then of each path."""
+    """A block's sums, for each fit and each subset of the rows."""
 
     units: Units
-    groups: Sequence[GroupFit]
-    paths: Sequence[Sequence[Path]]
-    needs: Sequence[Needed]
-    kind: ContrastKind
-    on_link: bool
+    fits: dict[tuple[int, int], MeanFit]
+    subsets: Sequence[Needed]
     back: Transform | None
-
-    @property
-    def subsets(self) -> list[Needed]:
-        return list(dict.fromkeys([(), *self.needs]))
+    absorbed: Column | None
 
     def __call__(self, block: Block, engine: Engine, advance: Advance) -> Partials:
-        starts = range(0, block.n_rows, _CHUNK_ROWS)
+        count, places = -(-block.n_rows // _CHUNK_ROWS), np.arange(block.n_rows) // _CHUNK_ROWS
+        if self.absorbed is not None:
+            places = pd.factorize(block.points(self.absorbed))[0] % count
 
-        def of_chunk(start: int) -> Partials:
-            chunk = _as_fitted(block.take(slice(start, start + _CHUNK_ROWS)), self.back)
-            by_group = zip(self.groups, self.paths, group_rows(chunk), strict=True)
-            partials = [partial for own in by_group for partial in self._of_group(*own)]
-            advance(1 / len(starts))
+        def of_chunk(place: int) -> Partials:
+            chunk = _as_fitted(block.take(np.flatnonzero(places == place)), self.back)
+            partials = list(self._sums(list(group_rows(chunk))))
+            advance(1 / count)
             return partials
 
-        return reduce(merge_partials, map(of_chunk, starts))
+        return reduce(merge_partials, map(of_chunk, range(count)))
 
-    def _of_group(self, group: GroupFit, paths: Sequence[Path], rows: Block) -> Partials:
-        assert rows.y is not None
-        if not any(isinstance(fit, MeanFit) for fit in group.fits):
-            return []
-        design, batches, inside = Design(group.terms, rows), self.units.batches(rows), group.inside(rows)
-        layers, partials = [list(path.layers(rows)) for path in paths], list[Any]()
-        known = {needed: rows_with(needed, rows) for needed in self.subsets}
-        for fit, y, (low, high) in zip(group.fits, rows.y.T, group.limits, strict=True):
-            if isinstance(fit, MeanFit):
-                fitted, wild = FittedRows(fit, design, batches, self.units.sizes), (y < low) | (y > high)
-                usable = inside & ~wild & ~np.isnan(y)
-                partials += [fitted.residual_sums(y, usable & subset, wild) for subset in known.values()]
-                partials += [
-                    fitted.path_sums(path, moves, known[needed], self.kind, self.on_link)
-                    for path, moves, needed in zip(paths, layers, self.needs, strict=True)
-                ]
-        return partials
+    def _sums(self, groups: Sequence[Block]) -> Iterator[ResidualSums]:
+        for (group, output), fit in self.fits.items():
+            rows = groups[group]
+            assert rows.y is not None
+            fitted = FittedRows(fit, fit.design(rows), self.units, rows.y[:, output])
+            yield from (fitted.residual_sums(rows_with(needed, rows)) for needed in self.subsets)

@@ -15,7 +15,7 @@ from effectlens._analysis.score import measure
 from effectlens._data.block import Block
 from effectlens._data.intake import as_numbers, as_table
 from effectlens._data.row_roles import read_role
-from effectlens._data.units import dependent_units
+from effectlens._fitting.held_out import dependent_units
 from effectlens._io.models.targets import Task, model_classes
 from effectlens._io.notes import note
 from effectlens._io.tables.labels import parse_booleans
@@ -24,7 +24,7 @@ from effectlens._models.transforms import Transform
 from effectlens._problem.selection import Columns
 from effectlens._problem.target import class_indicators
 from effectlens._results.score import ModelScore
-from effectlens._types import Bools, Ints
+from effectlens._types import Bools, Floats, Ints
 
 _MOST_LEVELS = 255  # The estimator's own limit.
 OTHER_LEVEL = "(other)"
@@ -101,7 +101,7 @@ def fit_default(
     classes = tuple(model_classes(model))
     truth = class_indicators(y, classes, classes) if is_classes else as_numbers(y.to_frame(), "y")
     predicted, scored = np.zeros(truth.shape), np.zeros(len(y), dtype=bool)
-    for held_out in _held_out_rows(y, goal.task, seed, _units(X, y, roles or {}, seed)):
+    for held_out in _held_out_rows(y, goal.task, seed, _units(X, truth, roles or {}, seed)):
         # The estimator cannot bin a column whose only values were held out.
         usable = X.loc[:, X[~held_out].notna().any()]
         if not (usable.size and held_out.any() and (scaled is None or scaled[~held_out].any())):
@@ -158,11 +158,11 @@ def _estimator(goal: Goal, rows: int, seed: int) -> Any:
     )
 
 
-def _units(X: pd.DataFrame, y: pd.Series, roles: Mapping[str, pd.Series], seed: int) -> Ints | None:
+def _units(X: pd.DataFrame, y: Floats, roles: Mapping[str, pd.Series], seed: int) -> Ints | None:
     """For rows that are not independent, a number that they share."""
     table, ids = as_table(X), np.arange(len(X))
     known = {role: read_role(role, values, ids) for role, values in roles.items()}
-    rows = Block(table, ids, y=pd.factorize(y)[0][:, None].astype(float), **known)
+    rows = Block(table, ids, y=y, **known)
     return dependent_units(rows, Columns(table, table, frozenset(), {}).usable()[0], seed)
 
 

@@ -1,0 +1,147 @@
+"""How often a default interval holds the truth, on rows that defeat a plain regression.
+
+Each case returns a contrast that was asked for with no option about the rows, and its true value.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+from speed_figures import run
+
+import effectlens as el
+
+SEEDS = range(700_000, 700_060)
+
+
+def slope(X, y, feature, **options):
+    found = el.contrasts(None, X, [feature], y=y, per={feature: 1}, n_jobs=1, progress=False, **options)
+    return found.contrast(feature)
+
+
+def places(rng, rows=4000):
+    """A field of 25 bumps lies behind both the feature and the target."""
+    where, bumps = rng.random((rows, 2)), rng.random((25, 2))
+    field = np.exp(-((where[:, None] - bumps) ** 2).sum(axis=2) / (2 * 0.07**2)) @ rng.normal(size=25)
+    X = pd.DataFrame(where, columns=["latitude", "longitude"]).assign(
+        area=field + 0.7 * rng.normal(size=rows)
+    )
+    return slope(X, field + 0.5 * X["area"] + 0.3 * rng.normal(size=rows), "area"), 0.5
+
+
+def _series(rng, memory, rows):
+    return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=rows + 300))[300:]
+
+
+def drifting_series(rng, rows=2000):
+    X = pd.DataFrame({"x": _series(rng, 0.97, rows), "z": rng.normal(size=rows)})
+    return slope(X, 0.5 * X["x"] + X["z"] + _series(rng, 0.9, rows), "x"), 0.5
+
+
+def random_walks(rng):
+    rows = rng.choice([200, 500, 2000])
+    X = pd.DataFrame({"x": rng.normal(size=rows).cumsum(), "z": rng.normal(size=rows)})
+    options = {"time": np.arange(rows)} if rng.random() < 0.5 else {}
+    return slope(X, X["z"] + rng.normal(size=rows).cumsum(), "x", **options), 0.0
+
+
+def shuffled_clusters(rng):
+    """Sixty shops, whose size and age are numbers of any kind or small whole ones."""
+    shop = rng.permutation(np.repeat(np.arange(60), 50))
+    facts = rng.normal(size=(60, 2)) if rng.random() < 0.7 else rng.integers(0, 12, (60, 2)) / 3.5
+    X = pd.DataFrame(facts[shop], columns=["size", "age"]).assign(price=rng.normal(size=3000))
+    y = 0.5 * X["size"] - X["price"] + rng.normal(size=60)[shop] + rng.normal(size=3000)
+    return slope(X, y, "size"), 0.5
+
+
+def picked_level(rng, rows=2000):
+    X = pd.DataFrame({"level": rng.integers(0, 80, rows).astype(str), "z": rng.normal(size=rows)})
+    found = el.contrasts(None, X, ["level"], y=X["z"] + rng.normal(size=rows), n_jobs=1, progress=False)
+    return found.contrast("level"), 0.0
+
+
+def cut_off(rng, rows=20_000):
+    """The treatment follows a rule, and the target jumps where the rule does."""
+    z = rng.uniform(40, 90, rows)
+    X = pd.DataFrame({"t": ((z > 65) ^ (rng.random(rows) < 0.03)) * 1, "z": z, "w": rng.normal(size=rows)})
+    return slope(X, 0.05 * z + rng.choice([0.3, 1, 3]) * (z > 65) + rng.normal(size=rows), "t"), 0.0
+
+
+def rare_large_amounts(rng, rows=4000):
+    X = pd.DataFrame({"t": rng.integers(0, 2, rows), "z": rng.normal(size=rows)})
+    is_large = (rng.random(rows) < 0.004) & (X["t"] == 1)
+    return slope(
+        X, np.where(is_large, 50_000, 100 + 5 * X["z"] + 10 * rng.normal(size=rows)), "t"
+    ), 0.004 * 49_900
+
+
+def short_and_wide(rng, rows=176):
+    X = pd.DataFrame(
+        rng.normal(size=(rows, 6)) @ rng.normal(size=(6, 57)) / 3 + 0.6 * rng.normal(size=(rows, 57))
+    )
+    X = X.add_prefix("x")
+    return slope(X, X.iloc[:, :6] @ [0.5, 1, -1, 0.5, 0.3, 0.3] + rng.normal(size=rows), "x0"), 0.5
+
+
+def panel(rng, people=3000):
+    """Three rows a person, whose ability raises both the feature and the target."""
+    person = rng.permutation(np.repeat(np.arange(people), 3))
+    ability, schooling = rng.normal(size=(2, people))[:, person]
+    X = pd.DataFrame(
+        {"person": person, "hours": ability + rng.normal(size=len(person)), "schooling": schooling}
+    )
+    y = 2 * ability + 0.5 * X["hours"] + 0.5 * schooling + rng.normal(size=len(person))
+    return slope(X, y, rng.choice(["hours", "schooling"]), cluster="person"), 0.5
+
+
+# By case: the share that must be covered.
+CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
+CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
+
+
+def outcomes(case, seeds):
+    """A row per seed: whether the interval covers, its error and its half-width."""
+    found = (case(np.random.default_rng(seed)) for seed in seeds)
+    return np.array(
+        [
+            (one.lower <= true <= one.upper, one.estimate - true, (one.upper - one.lower) / 2)
+            for one, true in found
+        ]
+    )
+
+
+def coverage(figures):
+    for case, least in CASES.items():
+        covers, errors, reach = outcomes(case, SEEDS).T
+        detail = f"RMSE {np.sqrt(np.mean(errors**2)):.3g}, median half-width {np.median(reach):.3g}"
+        name = case.__name__.replace("_", " ").capitalize()
+        figures.show(name, 100 * covers.mean(), "%", least=least, aim=95, detail=detail)
+
+
+def line_widths(seeds):
+    """A slope's interval over that of least squares, where the truth is a line and the rows independent."""
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        rows, shared = rng.choice([300, 1000, 5000]), rng.choice([0, 0.5, 1.0])
+        values = rng.normal(size=(rows, 5)) + shared * rng.normal(size=(rows, 1))
+        X = pd.DataFrame(values, columns=list("abcde")).assign(e=np.exp(values[:, 4] / 2))
+        y, name = (
+            X @ [1, -1, 0.5, 0, 0.5] + rng.choice([0.3, 1, 3]) * rng.normal(size=rows),
+            rng.choice(list(X)),
+        )
+        centred = X - X.mean()
+        squares = np.linalg.lstsq(centred, y - y.mean())[1][0] / (rows - 6)
+        error = np.sqrt(squares * np.linalg.inv(centred.T @ centred)[(list(X).index(name),) * 2])
+        found = slope(X, y, name)
+        yield (found.upper - found.lower) / (2 * 1.96 * error)
+
+
+def width(figures):
+    ratios = list(line_widths(SEEDS))
+    detail = f"nine in ten are under {np.quantile(ratios, 0.9):.2f}"
+    figures.show(
+        "A line's interval over least squares'", np.median(ratios), "x", most=1.3, aim=1, detail=detail
+    )
+
+
+if __name__ == "__main__":
+    run(__doc__, [coverage, width])

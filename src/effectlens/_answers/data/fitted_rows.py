@@ -1,0 +1,127 @@
+"""One output's fit on a block of rows, and the sums of its residuals, which merge over all the blocks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from effectlens._data.units import Units
+from effectlens._fitting.absorbing import Absorbing, Levels
+from effectlens._fitting.design import Design
+from effectlens._fitting.fit import inverse_link
+from effectlens._fitting.full_design import FullDesign
+from effectlens._fitting.mean_fit import MeanFit, codes_of
+from effectlens._moments import MergedByField, Total, ratio
+from effectlens._types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class ResidualSums(MergedByField):
+    gram: Total
+    # The design times the weighted residuals; and for each batch, times the held-out ones.
+    score: Total
+    scores: Total
+    # Each batch's share of the Gram matrix's first entry.
+    information: Total
+    # The rows, and their squared weighted residuals.
+    rows: Total
+    squares: Total
+    # The rows' weights, and their weighted squared residuals.
+    scatter: Total
+
+
+class FittedRows:
+    """Each row goes through the trees that did not see it.
+
+    The correction undoes exactly what the smooth part owes to a row's own noise. Taking that part by fold too
+    would add an error that the variance does not count, so the folds only give the residuals that set it.
+    """
+
+    def __init__(self, fit: MeanFit, design: FullDesign, units: Units, y: Floats) -> None:
+        self.fit, self.design, self.block, self.units = fit, design, design.block, units
+        self.batches, self.folds = units.batches(self.block), units.folds(self.block)
+        self.codes, self.target = codes_of(fit.coders, self.block), (y - fit.offset) / fit.unit
+        # A far outlier's effect would be one huge residual.
+        self.usable = ~np.isnan(y) & ~np.any(
+            [term.beyond(term.points(self.block)) for term in design.numbers], axis=0
+        )
+        smooth = design.times(np.vstack([fit.by_fold, fit.coefficients]).T).clip(*fit.limits)
+        of_trees = fit.trees.predict(self.codes, self.folds)
+        self.margin = smooth[:, -1] + of_trees
+        self._held_out = smooth[np.arange(self.block.n_rows), self.folds] + of_trees
+        if (levels := self._levels(self.usable)) is not None:
+            self.margin = self.margin + levels.means(self.target - self.margin)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return np.ones(self.block.n_rows) if self.block.weights is None else self.block.weights
+
+    @cached_property
+    def of_kernel(self) -> Floats:
+        """The kernel's part of each row's margin."""
+        design = self.design
+        return design.dense[:, design.products.size :] @ self.fit.coefficients[design.kernel_span]
+
+    @cached_property
+    def of_centres(self) -> Floats:
+        return (self.design.kernel.whitening @ self.fit.coefficients[self.design.kernel_span]).astype(
+            np.float32
+        )
+
+    def _levels(self, usable: Bools) -> Levels | None:
+        absorbed = self.fit.absorbed
+        return None if absorbed is None else Levels(self.block.points(absorbed), usable * self.weights)
+
+    def residuals(self, known: Bools) -> tuple[Floats, Floats]:
+        """Weighted: of the fit, and held out. They are 0 for a row that is not usable, or not `known`."""
+        usable, link = self.usable & known, self.fit.link
+        both = np.column_stack(
+            [self.target - inverse_link(link, at)[0] for at in (self.margin, self._held_out)]
+        )
+        if (levels := self._levels(usable)) is not None:
+            both -= levels.means(both)
+        return tuple(np.where(usable[:, None], both, 0.0).T * self.weights)
+
+    def residual_sums(self, known: Bools) -> ResidualSums:
+        block, usable, sizes = self.block, self.usable & known, self.units.sizes
+        weights, (in_sample, held_out) = usable * self.weights, self.residuals(known)
+        information, levels = weights * inverse_link(self.fit.link, self.margin)[1], self._levels(usable)
+        design: Design = self.design if levels is None else Absorbing(self.design, levels)
+        counts = block.multiples
+        # The rows that one stands for have errors of their own, which partly cancel. A cluster's do not.
+        apart = held_out / np.sqrt(counts)
+        by_unit = apart if block.cluster is None and block.time is None else held_out
+        batch, rows = stacked(self.batches, sizes, np.arange(block.n_rows))
+        kept = 1.0 if levels is None else float(ratio(levels.kept_variance @ weights, weights.sum()))
+        return ResidualSums(
+            Total(design.gram(information)),
+            Total(self.design.moment(in_sample)),
+            Total(self.design.mixed(rows, by_unit[rows], batch, sum(sizes))),
+            Total(np.bincount(batch, information[rows], sum(sizes))),
+            Total(counts @ usable),
+            Total(apart @ apart / (kept or 1)),
+            Total(np.array([weights.sum(), held_out @ ratio(held_out, weights)])),
+        )
+
+
+def stacked(batches: Sequence[Ints], sizes: Sequence[int], rows: Ints) -> tuple[Ints, Ints]:
+    """Each row's batch of every kind, numbered through, and which of `rows` it is."""
+    starts = np.cumsum([0, *sizes])
+    numbered = [
+        batch[rows] % size + start for batch, size, start in zip(batches, sizes, starts, strict=False)
+    ]
+    return np.concatenate(numbered), np.tile(np.arange(len(rows)), len(sizes))
+
+
+def deviations(sums: Floats, weights: Floats, sizes: Sequence[int]) -> Floats:
+    """Each batch's sums less its share of the total, scaled for the freedom that this uses up."""
+    parts = []
+    for kind, shares in zip(
+        *(np.split(part, np.cumsum(sizes)[:-1]) for part in (sums, weights)), strict=True
+    ):
+        count = max(int(shares.any(axis=1).sum()), 2)
+        parts.append(
+            (kind - ratio(shares, shares.sum(axis=0)) * kind.sum(axis=0)) * np.sqrt(count / (count - 1))
+        )
+    return np.vstack(parts)

@@ -1,0 +1,179 @@
+"""Step 1 for a whole study: a sample of each group, how its rows hang together, and a fit for each output."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.block import Block, group_rows
+from effectlens._data.columns import Column
+from effectlens._data.events import sample_with_events
+from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within
+from effectlens._fitting.fit import AdditiveFit, Link
+from effectlens._fitting.mean_fit import MeanFit, MeanFitter
+from effectlens._fitting.planning import (
+    FEWEST_EVENTS,
+    FEWEST_ROWS,
+    FIT_ROWS,
+    LEVELS,
+    MOST_COEFFICIENTS,
+    levels_per_category,
+    plan_terms,
+)
+from effectlens._fitting.structure import Structure, find_structure, names_clusters
+from effectlens._messages import Message, message
+from effectlens._models.predictor import Predictor
+from effectlens._problem.study import Study
+from effectlens._progress import progress_bar
+from effectlens._types import Floats, Quantity
+
+# A group and an output.
+Key: TypeAlias = tuple[int, int]
+
+# With more of the rows in its pooled levels, a category is not held fixed by its term.
+MOST_POOLED = 0.05
+# With many outputs, the sums for this many batches each are all that memory should hold.
+_FEW_BATCHES, _FEW_OUTPUTS = 200, 5
+# A target that varies less than this around its mean looks the same on a log link.
+_LEAST_VARIATION = 0.1
+
+
+@dataclass(frozen=True)
+class Fits:
+    units: Units
+    structure: Structure
+    # By group: the rows that were fitted; and for each output a fit, or the reason that there is none.
+    samples: list[Block]
+    by_group: list[list[MeanFit | Message]]
+
+
+def column_to_absorb(study: Study) -> Column | None:
+    """The one with the most levels, if the fit cannot give each a height, and they have rows to compare."""
+    rows, found = study.evidence.rows, dict[Column, int]()
+    if study.predictor.footing in ("log", "log-odds"):
+        return None
+    most = levels_per_category(study.model_columns, min(rows.n_rows, FIT_ROWS))
+    for column in (*study.model_columns, *study.columns.ids()):
+        if column.kind == "category" or names_clusters(column, rows):
+            sizes = np.bincount(pd.factorize(rows.points(column), use_na_sentinel=False)[0])
+            pooled = np.sort(sizes)[: -(most if column in study.model_columns else LEVELS)].sum()
+            if pooled > MOST_POOLED * rows.n_rows and 2 * len(sizes) <= rows.n_rows:
+                found[column] = len(sizes)
+    return max(found, key=found.__getitem__, default=None)
+
+
+def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed: Column | None) -> Fits:
+    assert rows.y is not None
+    n_fits, options = rows.y.shape[1] * rows.n_groups, study.options
+    most = MOST_BATCHES if n_fits <= _FEW_OUTPUTS else _FEW_BATCHES
+    units = find_units(rows, columns, options.second_seed, most)
+    groups = list(group_rows(rows))
+    samples = [_sample(group, units, absorbed, options.random_state) for group in groups]
+    fitters = [
+        _fitter(sample, group, columns, absorbed) for sample, group in zip(samples, groups, strict=True)
+    ]
+    additive = {
+        (group, output): _additive(fitter, y, study.predictor)
+        for group, (fitter, sample) in enumerate(zip(fitters, samples, strict=True))
+        for output, y in enumerate(np.asarray(sample.y).T)
+    }
+    outcomes: dict[Key, MeanFit | Message] = {
+        key: fit for key, fit in additive.items() if isinstance(fit, Message)
+    }
+    starts = {key: fit for key, fit in additive.items() if isinstance(fit, AdditiveFit)}
+    ready = {group: fitter for group, fitter in enumerate(fitters) if isinstance(fitter, MeanFitter)}
+    first = {key: fit for key, fit in starts.items() if key[1] == min(output for _, output in starts)}
+    structure = _structure(rows, columns, first) if absorbed is None else Structure(ties=(absorbed,))
+    smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
+    has_terms = absorbed is None and any(structure.terms(samples[group]) for group, _ in first)
+    if absorbed is None and structure != Structure() and not has_terms:
+        # What the additive fit left may have been an interaction, and no more.
+        left = _structure(rows, columns, {key: stage.fit for key, stage in smooth.items()})
+        structure = left if left == Structure() else structure
+    units = structure.applied_to(units, rows)
+    # A height that is held fixed is known for held-out rows too.
+    is_held = rows.cluster is not None and any(
+        column.kind == "category" and is_constant_within(rows.cluster, rows.points(column))
+        for column in columns
+    )
+    by_row = has_terms or (is_held and absorbed is None)
+    units = replace(units, folds_by_row=by_row and not units.repeated).cut(rows, most)
+    with progress_bar("Fitting the reference", len(starts), options.progress) as advance:
+        for key, start in starts.items():
+            fitter, sample = ready[key[0]], samples[key[0]]
+            if (count := min(len(np.unique(batch)) for batch in units.batches(sample))) < FOLDS:
+                outcomes[key] = message("findings.few_units", units=count, fewest=FOLDS)
+                continue
+            stage = smooth.pop(key, None) or fitter.smooth(start, structure)
+            fit = fitter.finished(stage, units.folds(sample), study.predictor.back)
+            is_unbounded = study.predictor.footing == "log-odds" and fit.is_separated
+            outcomes[key] = message("findings.separated") if is_unbounded else fit
+            advance(1)
+    by_group = [
+        [outcomes[group, output] for output in range(rows.y.shape[1])] for group in range(len(groups))
+    ]
+    return Fits(units, structure, samples, by_group)
+
+
+def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Block:
+    assert rows.y is not None
+    # The fit would take a copy for a second witness, and follow the noise.
+    known = np.flatnonzero(~np.isnan(rows.y).all(axis=1) & ~units.copies(rows))
+    # Rows are set against others of their level, so levels are drawn whole.
+    ids = rows.ids if absorbed is None else pd.factorize(rows.points(absorbed))[0]
+    chosen, factors = sample_with_events(ids[known], rows.y[known], FIT_ROWS, seed)
+    return rows if len(chosen) == rows.n_rows else rows.take(known[chosen]).reweighted(factors)
+
+
+def _fitter(
+    sample: Block, rows: Block, columns: Sequence[Column], absorbed: Column | None
+) -> MeanFitter | Message:
+    if sample.n_rows < FEWEST_ROWS:
+        return message("findings.few_rows_for_fit", rows=sample.n_rows, columns=len(columns))
+    terms = plan_terms(columns, sample, rows)
+    if sum(term.size for term in terms) > MOST_COEFFICIENTS:
+        return message("findings.too_wide_for_fit", most=MOST_COEFFICIENTS)
+    return MeanFitter(terms, sample, absorbed)
+
+
+def _additive(fitter: MeanFitter | Message, y: Floats, predictor: Predictor) -> AdditiveFit | Message:
+    if isinstance(fitter, Message):
+        return fitter
+    quantity = predictor.footing
+    links = _links(y[~np.isnan(y)], "log" if quantity == "rate" and not (y < 0).any() else quantity)
+    if isinstance(links, Message):
+        return links
+    return fitter.additive(y, ("identity",) if predictor.transform is not None or fitter.absorbed else links)
+
+
+def _links(y: Floats, quantity: Quantity) -> tuple[Link, ...] | Message:
+    """The links on which the target might be fitted, or why it cannot be."""
+    is_share = quantity in ("probability", "log-odds") or (quantity != "log" and np.isin(y, (0, 1)).all())
+    if (
+        quantity == "margin"
+        or ((is_share or quantity == "log") and (y < 0).any())
+        or (is_share and (y > 1).any())
+    ):
+        return message("findings.no_common_scale")
+    if len(y) < FEWEST_ROWS or np.ptp(y) == 0 or (is_share and min(y.sum(), (1 - y).sum()) < FEWEST_EVENTS):
+        return message("findings.target_too_thin")
+    if is_share or quantity == "log":
+        return ("logit",) if is_share else ("log",)
+    return ("identity", "log") if y.min() >= 0 and y.std() > _LEAST_VARIATION * y.mean() else ("identity",)
+
+
+def _structure(rows: Block, columns: Sequence[Column], fits: Mapping[Key, AdditiveFit]) -> Structure:
+    """From one output's fits in all the groups."""
+    if not fits:
+        return Structure()
+    blocks = [fit.design.block for fit in fits.values()]
+    ids = np.concatenate([block.ids for block in blocks])
+    order = np.argsort(ids)
+    y, residuals = (
+        np.concatenate([getattr(fit, part) for fit in fits.values()])[order]
+        for part in ("target", "pearson_residuals")
+    )
+    block = blocks[0] if len(blocks) == 1 else rows.take(rows.ids.searchsorted(ids[order]))
+    return find_structure(block, columns, y, residuals)

@@ -1,0 +1,143 @@
+"""A layer's rows at both ends of their moves. Only the parts of the fit that change are redone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from effectlens._answers.data.fitted_rows import FittedRows
+from effectlens._engines.engine import Move
+from effectlens._fitting.full_design import FullDesign
+from effectlens._fitting.gram import mixed_rows
+from effectlens._fitting.product_kernels import add_by_cell, add_margins
+from effectlens._questions.paths import Layer
+from effectlens._types import Floats, Ints
+
+
+class Reach:
+    """The parts of a design that some columns enter."""
+
+    def __init__(self, design: FullDesign, positions: Sequence[int]) -> None:
+        main, products = design.main, design.products
+        self.terms = [at for at, term in enumerate(design.terms) if term.column.position in positions]
+        self.pairs = [at for at, pair in enumerate(products.pairs) if set(pair) & set(self.terms)]
+        self.in_kernel = [at for at in self.terms if at in design.kernel.tables]
+        spans = [np.r_[main.spans[index]] for index in self.terms]
+        spans += [main.size + np.r_[products.spans[place]] for place in self.pairs]
+        spans += [np.r_[design.kernel_span]] * bool(self.in_kernel)
+        self.coefficients: Ints = np.concatenate([np.empty(0, np.intp), *spans])
+
+
+@dataclass(frozen=True)
+class End:
+    """The first two fields are by the index of a term."""
+
+    # For each term that the layer moves: its basis at some points, and which of them each row is at.
+    bases: dict[int, tuple[sparse.csr_array, Ints]]
+    # Scores x rows, for the terms of the pairs that those are in.
+    scores: dict[int, Floats]
+    moves: Sequence[Move]
+    # Rows x the kernel's coordinates, and rows x its centres; None if it has none of the columns.
+    places: Floats | None = None
+    near: Floats | None = None
+
+
+class Moved:
+    def __init__(self, fitted: FittedRows, layer: Layer) -> None:
+        self._fitted, self._layer, self._folds = fitted, layer, fitted.folds[layer.rows]
+        design, fit = fitted.design, fitted.fit
+        positions = [move.axis.column.position for move in layer.after]
+        self._reach = Reach(design, positions)
+        self._coded = [place for place, coder in enumerate(fit.coders) if coder.column.position in positions]
+        paired = {index for place in self._reach.pairs for index in design.products.pairs[place]}
+        self._real = End(
+            {index: (design.term_basis(index), layer.rows) for index in self._reach.terms},
+            {index: design.scores[index].take(layer.rows, axis=1) for index in paired},
+            (),
+        )
+        self.ends = [self._end(moves) for moves in (layer.before, layer.after)]
+
+    def _end(self, moves: Sequence[Move]) -> End:
+        design, kernel = self._fitted.design, self._fitted.design.kernel
+        bases, scores = dict(self._real.bases), dict(self._real.scores)
+        places = design.places[self._layer.rows] if self._reach.in_kernel else None
+        by_position = {move.axis.column.position: move for move in moves}
+        for index in self._reach.terms:
+            if (move := by_position.get(design.terms[index].column.position)) is not None:
+                basis = design.terms[index].basis(move.axis.points)
+                bases[index] = basis, move.index
+                if index in scores:
+                    scores[index] = (basis @ design.products.tables[index]).T.take(move.index, axis=1)
+                if places is not None and index in kernel.tables:
+                    places[:, kernel.spans[index]] = (basis @ kernel.tables[index])[move.index]
+        return End(bases, scores, moves, places, None if places is None else kernel.near(places, np.float32))
+
+    def _margin(self, end: End) -> Floats:
+        """The part that the moves can change."""
+        fit, design, rows = self._fitted.fit, self._fitted.design, self._layer.rows
+        margin = np.zeros(len(rows))
+        for index, (basis, points) in end.bases.items():
+            at_points = basis @ (design.terms[index].transform @ fit.coefficients[design.spans[index]])
+            margin += at_points.take(points)
+        for place in self._reach.pairs:
+            factors = fit.coefficients[design.main.size :][design.products.spans[place]]
+            add_margins(*(end.scores[index] for index in design.products.pairs[place]), factors, margin)
+        if end.near is not None:
+            margin += end.near @ self._fitted.of_centres
+        elif self._reach.in_kernel:
+            margin += self._fitted.of_kernel[rows]
+        if not fit.trees.uses(self._coded):
+            return margin
+        codes = self._fitted.codes.take(rows, axis=0)
+        for move in end.moves:
+            for place in self._coded:
+                if fit.coders[place].column.position == move.axis.column.position:
+                    codes[:, place] = fit.coders[place](move.axis.points)[move.index]
+        return margin + fit.trees.predict(codes, self._folds, self._coded)
+
+    @cached_property
+    def real_margin(self) -> Floats:
+        return self._margin(self._real)
+
+    @cached_property
+    def margins(self) -> list[Floats]:
+        fit, rest = self._fitted.fit, self._fitted.margin[self._layer.rows] - self.real_margin
+        # On a log link, one row moved far off the data would outweigh all the others.
+        most = fit.limits[1] + 1 if fit.link == "log" else np.inf
+        return [np.minimum(rest + self._margin(end), most) for end in self.ends]
+
+    def _gradient(self, end: End, factors: Floats, n_cells: int) -> Floats:
+        """Cells x the coefficients that the moves reach, but the kernel's."""
+        design = self._fitted.design
+        cells, parts = self._layer.cells.astype(np.intp, copy=False), [np.empty((n_cells, 0))]
+        for index, (basis, points) in end.bases.items():
+            parts.append(mixed_rows(basis, points, factors, cells, n_cells) @ design.terms[index].transform)
+        for place in self._reach.pairs:
+            first, second = (end.scores[index] for index in design.products.pairs[place])
+            totals = np.zeros((len(first) * len(second), n_cells))
+            add_by_cell(first, second, factors, cells, totals)
+            parts.append(totals.T)
+        return np.hstack(parts)
+
+    def add_gradient(self, total: Floats, coefficients: Ints, factors: Sequence[Floats]) -> None:
+        """Add to `total` (cells x `coefficients`) the design at each end, times that end's factors."""
+        layer, n_cells, reached = self._layer, len(total), self._reach.coefficients
+        ends = list(zip(self.ends, factors, strict=True))
+        changed: Any = sum(self._gradient(end, by_row, n_cells) for end, by_row in ends)
+        if self._reach.in_kernel:
+            cells, places = np.unique(layer.cells, return_inverse=True)
+            starts, shape = np.arange(len(places) + 1), (len(cells), len(places))
+            # In double precision, since the ends' sums nearly cancel.
+            near = sum(sparse.csc_array((by_row, places, starts), shape) @ end.near for end, by_row in ends)
+            whitening = self._fitted.design.kernel.whitening
+            changed = np.pad(changed, ((0, 0), (0, whitening.shape[1])))
+            changed[cells, -whitening.shape[1] :] = near @ whitening
+        if len(coefficients) == len(reached):
+            total[:, np.argsort(coefficients)] += changed[:, np.argsort(reached)]
+            return
+        whole = self._fitted.design.mixed(layer.rows, factors[0] + factors[1], layer.cells, n_cells)
+        whole[:, reached] = changed
+        total += whole

@@ -1,0 +1,82 @@
+"""The terms, followed by the products and the kernel's features."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from effectlens._engines.tree.vectors import STRIP
+from effectlens._fitting.design import Design
+from effectlens._fitting.gram import product
+from effectlens._fitting.kernel import Kernel
+from effectlens._fitting.product_kernels import copy_scaled
+from effectlens._fitting.products import Products
+from effectlens._types import Bools, Floats, Ints
+
+_GRAM_ROWS = 2048
+# With fewer levels, a category has no family of its own.
+_FEWEST_LEVELS = 3
+# In degrees of freedom. Most pairs do not interact, so each must earn its place.
+_PAIR_PULL = 1.5
+
+
+class FullDesign(Design):
+    """Each pair is a family, as are all slopes, each category's levels, and the kernel."""
+
+    def __init__(self, main: Design, products: Products, kernel: Kernel) -> None:
+        vars(self).update(vars(main))
+        self.main, self.products, self.kernel = main, products, kernel
+        self.scores = {
+            index: np.ascontiguousarray((main.term_basis(index) @ table).T)
+            for index, table in products.tables.items()
+        }
+        self.size = main.size + products.size + kernel.size
+        self.kernel_span = slice(main.size + products.size, self.size)
+        self.places, self.dense = kernel.places(main), np.empty((main.block.n_rows, self.size - main.size))
+        products.fill(self.scores, self.dense[:, : products.size])
+        for start in range(0, main.block.n_rows, _GRAM_ROWS):
+            rows = slice(start, start + _GRAM_ROWS)
+            self.dense[rows, products.size :] = kernel.near(self.places[rows]) @ kernel.whitening
+        shared, levels = [np.empty(0, np.intp)], list[Ints]()
+        for term, span in zip(main.terms, main.spans, strict=True):
+            plain = np.arange(span.start, span.stop - term.n_bends)
+            if term.n_slopes:
+                shared.append(plain[-term.n_slopes :])
+            elif len(plain):
+                (levels if len(plain) >= _FEWEST_LEVELS else shared).append(plain)
+        pairs = [slice(main.size + span.start, main.size + span.stop) for span in products.spans]
+        self.family_of = np.append(main.family_of, np.zeros(self.size - main.size, np.intp))
+        families: list[Any] = [np.concatenate(shared), *levels, self.kernel_span, *pairs]
+        for family, members in enumerate(families, len(main.pulls)):
+            self.family_of[members] = family
+        self.pulls = np.concatenate([main.pulls, np.zeros(2 + len(levels)), np.full(len(pairs), _PAIR_PULL)])
+
+    def times(self, coefficients: Floats) -> Floats:
+        of_terms, of_dense = np.split(coefficients, [self.main.size])
+        # For a few columns, BLAS is twice as quick with the long side last.
+        return self.main.times(of_terms) + (of_dense.T @ self.dense.T).T
+
+    def moment(self, values: Floats) -> Floats:
+        return np.append(self.main.moment(values), values @ self.dense)
+
+    def mixed(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
+        mixing = sparse.csc_array((factors, (cells, rows)), (n_cells, self.block.n_rows))
+        return np.hstack([self.main.mixed(rows, factors, cells, n_cells), product(mixing, self.dense)])
+
+    def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
+        chosen, first = np.arange(len(weights)) if rows is None else rows, self.main.size
+        used = np.arange(self.size - first) if needed is None else np.flatnonzero(needed[first:])
+        # Whole strips, the last filled up with zeros.
+        width = -(-len(used) // STRIP) * STRIP
+        across, within = np.zeros((self.hats.width, width)), np.zeros((width, width))
+        room = np.zeros((min(len(chosen), _GRAM_ROWS), width))
+        for part in np.array_split(chosen.astype(np.intp), 1 + len(chosen) // _GRAM_ROWS):
+            root, dense = np.sqrt(weights[part]), room[: len(part)]
+            copy_scaled(self.dense, part, used, root, dense)
+            within += dense.T @ dense
+            across += self.hats.across(part, root, dense)
+        within, across = within[: len(used), : len(used)], self.by_coefficient(across[:, : len(used)])
+        gram = np.zeros((self.size, self.size))
+        gram[:first, :first], gram[np.ix_(first + used, first + used)] = self.main.gram(weights, rows), within
+        gram[:first, first + used], gram[first + used, :first] = across, across.T
+        return gram

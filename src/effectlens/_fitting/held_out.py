@@ -1,0 +1,40 @@
+"""Which rows must stay on one side when some are held out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.units import find_units
+from effectlens._fitting.design import Design
+from effectlens._fitting.fit import fit_additive
+from effectlens._fitting.planning import FEWEST_ROWS, FIT_ROWS, MOST_COEFFICIENTS, plan_terms
+from effectlens._fitting.structure import Structure, find_structure
+from effectlens._sampling import sample_rows
+from effectlens._types import Ints
+
+
+def dependent_units(rows: Block, columns: Sequence[Column], seed: int) -> Ints | None:
+    """Each row's batch, or None if the rows are independent."""
+    units = find_units(rows, columns, seed)
+    if rows.cluster is None and rows.time is None:
+        units = _structure(rows, columns, seed).applied_to(units, rows).cut(rows)
+        if not units.are_found:
+            return None
+    return units.batches(rows)[0]
+
+
+def _structure(rows: Block, columns: Sequence[Column], seed: int) -> Structure:
+    if rows.y is None:
+        return Structure()
+    known = np.flatnonzero(np.isfinite(rows.y[:, 0]))
+    known = known[sample_rows(rows.ids[known], FIT_ROWS, seed)]
+    sample, y = rows.take(known), rows.y[known, 0]
+    if len(y) < FEWEST_ROWS or not np.ptp(y):
+        return Structure()
+    terms = plan_terms(columns, sample, sample)
+    if sum(term.size for term in terms) > MOST_COEFFICIENTS:
+        return Structure()
+    fit = fit_additive(Design(terms, sample), y, "identity")
+    return find_structure(sample, columns, y, fit.pearson_residuals)

@@ -1,0 +1,213 @@
+"""What lines and products lack: any function of all the columns, under a Matérn 3/2 prior.
+
+Each column has a length scale, chosen by marginal likelihood. The process enters the design through its
+values at a few hundred rows (Nyström), so sums over blocks still merge.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import linalg, optimize
+
+from effectlens._data.columns import CategoryColumn
+from effectlens._data.grids import sorted_finite
+from effectlens._fitting.design import Design
+from effectlens._fitting.fit import AdditiveFit
+from effectlens._fitting.penalised import inverse_from
+from effectlens._fitting.terms import Term, tamed
+from effectlens._moments import ratio
+from effectlens._sampling import row_keys
+from effectlens._types import Floats, Ints
+
+_CENTRES, _CANDIDATES, _DRAWS = 240, 3000, 4
+_COLUMNS, _LEVELS = 30, 30
+# The likelihood is that of so many sets of rows, as if each set were alone.
+_SETS, _SET_ROWS = 2, 350
+_STEPS, _JITTER = 20, 1e-4
+# So many rows' nearness to the centres stays in the cache.
+_TOGETHER = 256
+# The prior of the log of a column's inverse length scale, in SDs of the column.
+_USUAL_RATE, _RATE_SD = 0.4, 1.5
+
+
+@dataclass(frozen=True)
+class Kernel:
+    # By the index of a term: basis functions x coordinates, in length scales.
+    tables: Mapping[int, Floats]
+    # Centres x coordinates, and centres x features.
+    centres: Floats
+    whitening: Floats
+    # Of the process, on the link.
+    variance: float
+
+    @property
+    def size(self) -> int:
+        return self.whitening.shape[1]
+
+    @cached_property
+    def spans(self) -> dict[int, slice]:
+        """Each term's coordinates."""
+        stops = np.cumsum([table.shape[1] for table in self.tables.values()], dtype=np.intp)
+        return {
+            index: slice(stop - table.shape[1], stop)
+            for (index, table), stop in zip(self.tables.items(), stops, strict=True)
+        }
+
+    def places(self, design: Design) -> Floats:
+        """Rows x coordinates."""
+        parts = (design.term_basis(index) @ table for index, table in self.tables.items())
+        return np.hstack([np.empty((design.block.n_rows, 0)), *parts])
+
+    def near(self, places: Floats, precision: Any = np.float64) -> Floats:
+        """Rows x centres. Times `whitening`, these are features whose coefficients are independent."""
+        near, centres = np.empty((len(places), len(self.centres)), precision), self.centres.astype(precision)
+        for start in range(0, len(places), _TOGETHER):
+            rows = slice(start, start + _TOGETHER)
+            near[rows] = likeness(places[rows].astype(precision), centres)
+        return near
+
+
+NO_KERNEL = Kernel({}, np.empty((0, 0)), np.empty((0, 0)), 0.0)
+
+
+def likeness(places: Floats, others: Floats) -> Floats:
+    distances = _distances(places, others)
+    decay = np.exp(-distances)
+    distances += 1
+    distances *= decay
+    return distances
+
+
+def _distances(places: Any, others: Any) -> Floats:
+    left, right = (np.einsum("rc,rc->r", side, side) for side in (places, others))
+    ones = np.ones_like
+    squares = (
+        np.column_stack([-2 * places, left, ones(left)]) @ np.column_stack([others, ones(right), right]).T
+    )
+    return np.sqrt(np.abs(squares, out=squares), out=squares)
+
+
+def learn_kernel(
+    additive: AdditiveFit, amplitudes: Floats, shared: Callable[[Ints], Floats] | None
+) -> Kernel:
+    """Beside an additive fit, whose terms have these SDs.
+
+    `shared` gives the correlation of some rows' errors where they are not independent, so that the process
+    does not take that for a signal.
+    """
+    design, weights = additive.design, additive.information
+    chosen = np.sort(np.argsort(-amplitudes, kind="stable")[:_COLUMNS]).tolist()
+    usable = np.flatnonzero(weights > 1e-3 * weights.mean())
+    residuals = additive.pearson_residuals
+    # A few wild rows must not set the scales.
+    residuals = residuals.clip(*np.quantile(residuals[usable], [0.005, 0.995]))
+    unit = np.sqrt(np.mean(residuals[usable] ** 2) / weights[usable].mean())
+    if len(chosen) < 2 or not unit > 0:
+        return NO_KERNEL
+    tables = {index: _coordinates(design.terms[index], design) for index in chosen}
+    places = Kernel(tables, np.empty(0), np.empty(0), 0.0).places(design)
+    owners = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables.values()])
+    order = usable[np.argsort(row_keys(design.block.ids[usable], 0))]
+    is_free = design.family_of == 0
+    priors = np.where(
+        is_free, np.mean(additive.coefficients[is_free][1:] ** 2), additive.noise / additive.penalty
+    )
+
+    def set_of(rows: Ints) -> _Set:
+        terms = design.mixed(rows, np.ones(len(rows)), np.arange(len(rows)), len(rows))
+        terms = (terms - terms.mean(axis=0)) * np.sqrt(priors) / unit
+        target = (additive.margin[rows] + residuals[rows] / np.sqrt(weights[rows])) / unit
+        noise = np.diag(weights[usable].mean() / weights[rows])
+        parts = [noise, terms @ terms.T + 1, *([] if shared is None else [shared(rows)])]
+        return _Set(places[rows], np.float32(target - target.mean()), np.array(parts, np.float32), owners)
+
+    sets = np.array_split(order[: _SETS * _SET_ROWS], min(_SETS, -(-len(order) // _SET_ROWS)))
+    relevance = np.sqrt(ratio(amplitudes[chosen], amplitudes.max())).clip(0.3)
+    rates, variance = _most_likely(list(map(set_of, sets)), _USUAL_RATE * relevance)
+    centres = _spread_centres(places[order[:_CANDIDATES]] * rates[owners])
+    values, vectors = linalg.eigh(likeness(centres, centres), check_finite=False, driver="evd")
+    kept = values > 1e-5 * values[-1]
+    scaled = {index: table * rate for (index, table), rate in zip(tables.items(), rates, strict=True)}
+    return Kernel(scaled, centres, vectors[:, kept] / np.sqrt(values[kept]), variance * unit**2)
+
+
+def _spread_centres(places: Floats) -> Floats:
+    """Each draw favours the rows that the earlier centres hold least, so that rare kinds of row get some."""
+    rng, left = np.random.default_rng(0), np.ones(len(places))
+    chosen, features = list[int](), np.empty((len(places), 0))
+    for _ in range(_DRAWS):
+        drawn = np.argsort(rng.exponential(size=len(places)) / left.clip(1e-9))[: _CENTRES // _DRAWS]
+        rest = likeness(places, places[drawn]) - features @ features[drawn].T
+        root = linalg.cholesky(rest[drawn] + _JITTER * np.eye(len(drawn)), lower=True, check_finite=False)
+        features = np.hstack([features, linalg.solve_triangular(root, rest.T, lower=True).T])
+        chosen, left = [*chosen, *drawn], 1 - np.square(features).sum(axis=1)
+    return np.unique(places[chosen], axis=0)
+
+
+def _coordinates(term: Term, design: Design) -> Floats:
+    """Basis functions x coordinates, in which two rows are typically √2 apart."""
+    size, points = len(term.knots) + 1, term.points(design.block)
+    if isinstance(term.column, CategoryColumn) and not term.column.ordered:
+        return np.eye(size)[:, : min(len(term.knots), _LEVELS)]
+    ordered = sorted_finite(points)
+    line, seen = tamed(term.knots, ordered), tamed(ordered, ordered)
+    # A rare value would lie so far out that nothing else is near it.
+    line = np.append((line - seen.mean()) / (max(seen.std(), np.ptp(line) / 8) or 1), 0)
+    return np.column_stack([line, np.sqrt(2) * np.eye(size)[-1]])[:, : 1 + np.isnan(points).any()]
+
+
+@dataclass(frozen=True)
+class _Set:
+    """In single precision, which is twice as quick."""
+
+    places: Floats
+    target: Any
+    # The covariances beside the process: of the noise, of the additive terms, and perhaps of shared errors.
+    parts: Any
+    # For each coordinate, its column.
+    owners: Ints
+
+    def loss(self, rates: Floats, variances: Floats) -> tuple[float, Floats]:
+        """Minus the log likelihood, and its gradient in the logs. The first variance is the process's."""
+        places, size = (self.places * rates[self.owners]).astype(np.float32), len(self.target)
+        process = _distances(places, places).clip(max=30)
+        decay = np.exp(np.float32(np.log(variances[0])) - process)
+        process += 1
+        process *= decay
+        flat = self.parts.reshape(len(self.parts), -1)
+        matrix = (variances[1:].astype(np.float32) @ flat).reshape(size, size)
+        matrix += process
+        matrix[np.diag_indices(size)] *= 1 + _JITTER
+        root, fault = linalg.lapack.spotrf(matrix.T, overwrite_a=True)
+        if fault:
+            return 1e12, np.zeros(len(rates) + len(variances))
+        solved = linalg.cho_solve((root, False), self.target, check_finite=False)
+        value = float(np.log(root.diagonal(), dtype=float).sum() + self.target @ solved / 2)
+        # One half of the inverse less the outer product of `solved`; the other half is 0.
+        half = linalg.blas.ssyr(-1.0, solved, a=inverse_from(root), overwrite_a=True).T
+        half[np.diag_indices(size)] /= 2
+        by_variance = np.append(np.vdot(half, process), variances[1:] * (flat @ half.ravel()))
+        half *= decay
+        spread = (half.sum(axis=0) + half.sum(axis=1)) @ places**2 - 2 * (places * (half @ places)).sum(
+            axis=0
+        )
+        return value, np.append(-np.bincount(self.owners, spread), by_variance)
+
+
+def _most_likely(sets: Sequence[_Set], usual: Floats) -> tuple[Floats, float]:
+    """Each column's rate, and the variance of the process."""
+    count, parts = len(usual), 1 + len(sets[0].parts)
+    start = np.log(np.append(usual, [1.5, 0.7, 0.7, 0.3][:parts]))
+    pulls = np.append(np.ones(count), [0.25, 0, 1, 0.25][:parts]) / _RATE_SD**2
+
+    def loss(logs: Floats) -> tuple[float, Floats]:
+        values, gradients = zip(*(rows.loss(*np.split(np.exp(logs), [count])) for rows in sets), strict=True)
+        return sum(values) + pulls @ (logs - start) ** 2 / 2, sum(gradients) + pulls * (logs - start)
+
+    bounds = [(-6, 3)] * count + [(-8, 6), (-4, 1), (-4, 1), (-8, 1)][:parts]
+    options = {"maxfun": _STEPS, "maxiter": _STEPS, "ftol": 1e-3, "maxls": 5}
+    logs = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    return np.exp(logs[:count]), float(np.exp(logs[count]))

@@ -1,0 +1,171 @@
+"""How an additive fit's residuals show that rows are not independent, and the terms that allow for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column, NumberColumn
+from effectlens._data.grids import distinct
+from effectlens._data.row_roles import read_role
+from effectlens._data.units import Units, is_constant_within, tie_names
+from effectlens._fitting.planning import SHARED_LEVELS
+from effectlens._fitting.terms import FEWEST_SETS, Term
+from effectlens._moments import ratio
+from effectlens._types import Floats, Ints
+
+# Residuals are alike from this correlation, at this many standard errors.
+ALIKE, _CLEAR = 0.1, 4.0
+# A table whose target changes this seldom, or this nearly always one way, was sorted by it.
+_FEW_CHANGES, _ONE_WAY = 10, 0.9
+_MOST_TIED = 3
+# Sets that several columns mark out get heights of their own from this many rows each.
+_LARGE_SET = 20
+# A series wanders if its errors forget their past fewer times than this. Its term then has a knot so often.
+_WANDERS, _ROWS_PER_KNOT, _MOST_KNOTS = 60, 3, 400
+# What the terms that belong to no column are of.
+_TIES = CategoryColumn(None, -1, object, (), ordered=False)
+_CLOCK = NumberColumn(None, -1, float, np.dtype(float))
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What was found. Neighbours are those in time, or without one in the table."""
+
+    # The correlation of neighbours' residuals, and how many independent rows they are worth.
+    run: float = 0.0
+    worth: float = np.inf
+    # Rows that tie in these columns have alike residuals, by this correlation.
+    ties: tuple[Column, ...] = ()
+    likeness: float = 0.0
+
+    @property
+    def wanders(self) -> bool:
+        return self.worth < _WANDERS
+
+    def applied_to(self, units: Units, rows: Block) -> Units:
+        """What the user declared stands."""
+        # Beside a walk of its own, little is left to run.
+        units = replace(units, worth=np.inf if self.wanders and rows.cluster is None else self.worth)
+        if rows.cluster is not None or rows.time is not None or units.repeated:
+            return units
+        return replace(units, ties=self.ties, in_order=bool(self.run))
+
+    def terms(self, rows: Block) -> list[Term]:
+        """A height for each set of tied rows, or a random walk. Neither ever moves."""
+        if self.ties:
+            names = np.unique(tie_names(rows, self.ties))
+            heights = np.eye(len(names) + 1)[:, :-1]
+            term = Term(
+                _TIES, names, heights, len(names), role="ties", read=partial(tie_names, columns=self.ties)
+            )
+            return [term] * (
+                len(names) <= min(SHARED_LEVELS, rows.n_rows / (2 if len(self.ties) == 1 else _LARGE_SET))
+            )
+        if not self.wanders or rows.cluster is not None:
+            return []
+        times = np.sort(clock(rows))
+        places = np.linspace(0, len(times) - 1, min(len(times) // _ROWS_PER_KNOT, _MOST_KNOTS))
+        knots = distinct(times[places.astype(np.intp)])
+        rises = np.tri(len(knots), len(knots) - 1, -1) * np.sqrt(np.diff(knots) / np.diff(knots).mean())
+        rises = np.pad(rises - rises.mean(axis=0), ((0, 1), (0, 0)))
+        return [Term(_CLOCK, knots, rises, len(knots) - 1, role="clock", read=clock)]
+
+    def varies(self, term: Term, rows: Block) -> bool:
+        """Within the sets of tied rows. Otherwise each set's own error would pass for a step in it."""
+        return not self.ties or not is_constant_within(term.points(rows), tie_names(rows, self.ties))
+
+    def shared(self, rows: Block) -> Callable[[Ints], Floats] | None:
+        """From some rows to the correlation of the part of their errors that they share."""
+        if rows.cluster is not None or self.ties:
+            names = tie_names(rows, self.ties) if rows.cluster is None else rows.cluster
+            return lambda some: (names[some, None] == names[some]) * 1.0
+        if not self.run:
+            return None
+        ranks = pd.Series(clock(rows)).rank(pct=True).to_numpy() * 2 * self.worth
+        return lambda some: np.exp(-np.abs(ranks[some, None] - ranks[some]))
+
+
+def clock(rows: Block) -> Floats:
+    return rows.ids.astype(float) if rows.time is None else rows.time
+
+
+def names_clusters(column: Column, rows: Block) -> bool:
+    values = rows.table.series(column.position)
+    if rows.cluster is None or values.isna().any() or values.nunique() != len(np.unique(rows.cluster)):
+        return False
+    return np.array_equal(read_role("cluster", values, rows.ids), rows.cluster)
+
+
+def find_structure(rows: Block, columns: Sequence[Column], y: Floats, residuals: Floats) -> Structure:
+    """`residuals` are weighted, and 0 for rows that were not fitted."""
+    if rows.counts is not None or not residuals.any():
+        return Structure()
+    # Clipped, so that a few wild residuals neither make nor hide anything.
+    limit = np.quantile(np.abs(residuals), 0.99)
+    residuals = residuals.clip(-limit, limit)
+    residuals = ratio(residuals - residuals.mean(), residuals.std())
+    for column in columns if rows.cluster is not None else ():
+        # The order of a cluster's number means nothing.
+        if column.kind == "number" and names_clusters(column, rows):
+            return Structure(ties=(column,))
+    by_ties = _ties(rows, columns, residuals)
+    is_sorted = rows.time is None and _is_sorted(tie_names(rows, columns), y)
+    by_order = Structure() if is_sorted else _runs(rows, residuals)
+    # A table that is sorted by shop has runs too.
+    if by_ties.ties and by_ties.likeness > by_order.run - ALIKE:
+        return by_ties if rows.time is None else replace(by_ties, worth=by_order.worth)
+    return by_order
+
+
+def _is_sorted(names: Floats, y: Floats) -> bool:
+    """By the target, or with equal rows side by side. That makes neighbours alike, and harms nothing."""
+    ups, downs = (np.count_nonzero(sign * np.diff(y) > 0) for sign in (1, -1))
+    equal = pd.factorize(names + 1j * np.nan_to_num(y))[0]
+    is_counted_out = (np.diff(equal) >= 0).all() and 2 * equal.max() < len(y)
+    return bool(is_counted_out or ups + downs <= _FEW_CHANGES or max(ups, downs) >= _ONE_WAY * (ups + downs))
+
+
+def _runs(rows: Block, residuals: Floats) -> Structure:
+    ordered, n_rows = residuals[np.argsort(clock(rows), kind="stable")], len(residuals)
+    lags = np.fft.irfft(np.abs(np.fft.rfft(ordered, 2 * n_rows)) ** 2)[:n_rows] / n_rows
+    # Up to the first pair of lags that adds nothing (Geyer).
+    pairs = lags[1:-1:2] + lags[2::2]
+    memory = 1 + 2 * pairs[: np.argmax(np.append(pairs, 0) <= 0)].sum()
+    # Weak likeness over many rows adds up as well.
+    near = lags[1 : 1 + max(n_rows // 100, 1)]
+    is_clear = max(lags[1], near.sum() / np.sqrt(len(near))) > _CLEAR / np.sqrt(n_rows)
+    return Structure(float(lags[1]), n_rows / memory) if is_clear and memory > 1 + 2 * ALIKE else Structure()
+
+
+def _ties(rows: Block, columns: Sequence[Column], residuals: Floats) -> Structure:
+    """Greedily. A second column must tie along with the first far more often than chance would have it."""
+    n_rows, best, found = len(residuals), _CLEAR + 1, Structure()
+    codes = {column: pd.factorize(rows.points(column), use_na_sentinel=False)[0] for column in columns}
+    agreeing = {column: _pairs(sets) / (n_rows * (n_rows - 1) / 2) for column, sets in codes.items()}
+    chosen, sets = tuple[Column, ...](), np.zeros(n_rows, np.intp)
+    for _ in range(_MOST_TIED):
+        tried = []
+        for column in (column for column in columns if column not in chosen and agreeing[column]):
+            finer = pd.factorize(sets * n_rows + codes[column])[0] if chosen else codes[column]
+            if (pairs := _pairs(finer)) and (not chosen or pairs > 1.5 * agreeing[column] * _pairs(sets)):
+                sums, squares, fourths = (np.bincount(finer, residuals**power) for power in (1, 2, 4))
+                products = (sums**2 - squares).sum() / 2
+                score = float(ratio(products, np.sqrt(max((squares**2 - fourths).sum() / 2, 0))))
+                tried.append((score, products / pairs, n_rows**2 / (2 * pairs + n_rows), column, finer))
+        if not tried:
+            break
+        # Without a clear one, a coarse column may still be half of a key.
+        score, likeness, count, column, sets = max(tried, key=lambda trial: trial[0])
+        chosen = (*chosen, column)
+        if score > best * (1.2 if found.ties else 1) and likeness > ALIKE / 2 and count >= FEWEST_SETS:
+            best, found = score, Structure(ties=chosen, likeness=likeness)
+    return found
+
+
+def _pairs(sets: Ints) -> float:
+    sizes = np.bincount(sets)
+    return float(sizes @ (sizes - 1) / 2)

@@ -1,0 +1,59 @@
+"""A seeded slice of the calibration benchmarks. Each bound leaves room for the few cases, and no more."""
+
+import hard_rows
+import learned_truths
+import numpy as np
+import pandas as pd
+import pytest
+from real_tables import contrast_ends, true_contrast
+
+import effectlens as el
+from effectlens._cli.main import run
+
+
+@pytest.mark.parametrize("case", hard_rows.CASES, ids=lambda case: case.__name__)
+def test_default_intervals_hold_on_hard_rows(case):
+    seeds = range(4 if case in (hard_rows.cut_off, hard_rows.panel) else 8)
+    assert hard_rows.outcomes(case, seeds)[:, 0].mean() >= 0.75
+
+
+def test_default_intervals_hold_learned_truths():
+    covered, reach = [], []
+    for seed, table in enumerate(["concrete", "ames", "quakes", "weather", "Computers"]):
+        case = learned_truths.draw(table, learned_truths.KINDS[seed % 2], seed)
+        at = {name: ends for name in case.X if (ends := contrast_ends(case, name))}
+        found = el.contrasts(None, case.X, list(at), y=case.y, at=at)
+        for name, ends in at.items():
+            one = found.contrast(name)
+            covered.append(one.lower <= true_contrast(case, name, *ends) <= one.upper)
+            reach.append((one.upper - one.lower) / 2 / case.mean(case.X).std())
+    assert np.mean(covered) > 0.8 and np.median(reach) < 0.33
+
+
+def test_a_line_gets_the_interval_of_least_squares():
+    assert np.median(list(hard_rows.line_widths(range(8)))) < 1.3
+
+
+def test_the_dependence_search_sees_a_map_and_a_cut_off():
+    rng, n = np.random.default_rng(0), 4000
+    where, bumps = rng.random((n, 2)), rng.random((25, 2))
+    field = np.exp(-((where[:, None] - bumps) ** 2).sum(axis=2) / (2 * 0.07**2)) @ rng.normal(size=25)
+    X = pd.DataFrame(where, columns=["north", "east"]).assign(area=field + 0.4 * rng.normal(size=n))
+    X["age"] = rng.uniform(40, 90, n)
+    X["pension"] = ((X["age"] > 65) ^ (rng.random(n) < 0.03)) * 1
+    found = el.diagnose(lambda X: X["area"] + X["pension"], X, ["area", "pension"])
+    assert set(found["area"].partners) == {"north", "east"}
+    assert found["area"].dependence > 0.75 * field.var() / X["area"].var()
+    assert found["pension"].dependence > 0.9 * 0.94**2
+
+
+def test_the_held_out_score_keeps_undeclared_shops_whole(tmp_path):
+    rng = np.random.default_rng(0)
+    shop = rng.permutation(np.repeat(np.arange(60), 20))
+    table = pd.DataFrame(rng.normal(size=(60, 2))[shop], columns=["size", "age"])
+    table.assign(sales=rng.normal(size=60)[shop] + 0.3 * rng.normal(size=1200)).to_csv(
+        tmp_path / "shops.csv", index=False
+    )
+    assert run(f"report {tmp_path}/shops.csv --target sales -o {tmp_path}/found.json".split()) == 0
+    # Rows of the same shops would be predicted at 0.9.
+    assert el.load(tmp_path / "found.json").score.metrics["r2"] < 0.2
