@@ -89,6 +89,12 @@ _SHAPES = (
 )
 
 
+def term(column, rng):
+    """One column's part of an additive truth, by row."""
+    shape, size = _SHAPES[rng.integers(len(_SHAPES))], rng.normal() * rng.choice([0.3, 1.0])
+    return size * shape(_scorer(column, rng)(column.to_frame()))
+
+
 def _smooth(X, rng):
     scorers = [_scorer(X[name], rng) for name in X]
     shapes = [_SHAPES[index] for index in rng.integers(len(_SHAPES), size=len(scorers))]

@@ -5,6 +5,7 @@ from effectlens._api.compare import compare
 from effectlens._api.contrasts import contrasts
 from effectlens._api.diagnose import diagnose
 from effectlens._api.effects import effects
+from effectlens._api.importance import importance
 from effectlens._api.interactions import interactions
 from effectlens._api.loading import load
 from effectlens._api.regions import regions
@@ -24,6 +25,7 @@ from effectlens._results.diagnosis import (
     Refits,
 )
 from effectlens._results.effects import Distribution, Effects
+from effectlens._results.importance import FeatureImportance, Importance
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._results.regions import Region, Regions
 from effectlens._results.report import Report
@@ -43,7 +45,9 @@ __all__ = [
     "Expectation",
     "FeatureComparison",
     "FeatureDiagnosis",
+    "FeatureImportance",
     "Finding",
+    "Importance",
     "InputError",
     "Interaction",
     "Interactions",
@@ -61,6 +65,7 @@ __all__ = [
     "contrasts",
     "diagnose",
     "effects",
+    "importance",
     "interactions",
     "load",
     "regions",

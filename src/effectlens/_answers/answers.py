@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from effectlens._answers.data.reference import OutputEstimates, Reference
 from effectlens._answers.model.moves import model_effects
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
+from effectlens._data.plan import GridOptions
 from effectlens._data.units import tie_names
 from effectlens._dependence.partners import Partners
 from effectlens._inference.estimates import Estimates
@@ -21,9 +23,13 @@ from effectlens._problem.study import Study
 from effectlens._problem.target import target_names
 from effectlens._problem.undeclared import shortened
 from effectlens._questions.paths import LevelPath, Path
-from effectlens._questions.questions import NumberQuestion, Question
+from effectlens._questions.plans import plan_features
+from effectlens._questions.questions import NumberQuestion, Question, usual_question
 from effectlens._results.together import Together
 from effectlens._types import Bools, ContrastKind, Floats, Label
+
+# The joint moves that come unasked: of the groups that are ranked as one, or of near duplicates too.
+Joints: TypeAlias = Literal["none", "groups", "all"]
 
 _COLLINEAR_ROWS = 1000
 
@@ -95,30 +101,21 @@ class Answers:
     def _is_collinear(self, column: Column, group: int) -> bool:
         """Then the interval is as wide as the prior. Smoothing alone would settle a curved tie."""
         tied, rows = self.study.undeclared.tied_to(column.name), self.rows[group].spread_out(_COLLINEAR_ROWS)
-        columns = [column, *(own for own in self.study.model_columns if own.name in tied)]
-        values = np.column_stack([rows.points(own) for own in columns])
+        columns = [column, *(other for other in self.study.model_columns if other.name in tied)]
+        values = np.column_stack([rows.points(each) for each in columns])
         values = values[np.isfinite(values).all(axis=1)]
-        if len(values) <= len(columns) or any(own.kind == "category" for own in columns):
+        if len(values) <= len(columns) or any(each.kind == "category" for each in columns):
             return False
         values = standardised(values)
         left = values[:, 0] - values[:, 1:] @ np.linalg.lstsq(values[:, 1:], values[:, 0], rcond=None)[0]
         return bool(left.std() < 1e-5)
 
-    def interaction(self, question: int, output: int) -> float:
-        """The SD of the interactions that the data show for a question's column, as a share of the fit's."""
-        findings = self.data[0][output]
-        if self.reference is None or isinstance(findings, Message):
-            return 0.0
-        positions = [term.column.position for term in findings.fit.terms]
-        own = self.questions[question].plan.column.position
-        return findings.fit.interaction(positions.index(own)) if own in positions else 0.0
-
     def asking(self, questions: Sequence[Question]) -> "Answers":
         """Other questions about the same columns, put to the reference that is already fitted."""
         seed, reference = self.study.options.random_state, self.reference
         paths: list[list[Path]] = [
-            [question.path(own, reference.terms(group) if reference else (), seed) for question in questions]
-            for group, own in enumerate(self.rows)
+            [question.path(rows, reference.terms(group) if reference else (), seed) for question in questions]
+            for group, rows in enumerate(self.rows)
         ]
         needs = tuple(map(self._needed, questions))
         data = self.data if reference is None else reference.measure(paths, needs, self.kind)
@@ -161,6 +158,12 @@ class Answers:
             name for name in others if not (sources(name) and covered.issuperset(sources(name)))
         )
 
+    @property
+    def facts(self) -> dict[str, Any]:
+        """What a result states of its rows and controls."""
+        facts = self.study.facts | dict(zip(("controls", "not_controlled"), self.controls, strict=True))
+        return facts if self.reference is None else facts | {"rows_used": self.study.evidence.count}
+
     def with_model(self, study: Study) -> "Answers":
         """`study` has the same rows and columns, under any model."""
         model, covariance = model_effects(study, self.paths, self.kind)
@@ -179,15 +182,12 @@ def ask_data(
     partners: Partners,
     kind: ContrastKind = "difference",
     *,
-    with_joints: bool = False,
+    joints: Joints = "none",
 ) -> Answers:
-    """Without a target, only the paths are planned. `with_joints` adds the inseparable groups."""
-    inseparable: list[Question] = []
-    if with_joints:
-        singles = {q.plan.name: q for q in questions if not q.followers}
-        groups = partners.inseparable([question.plan for question in singles.values()])
-        inseparable = [_leading(singles[plan.name], own) for plan, own in groups]
-        questions = list({question.name: question for question in (*questions, *inseparable)}.values())
+    """Without a target, only the paths are planned."""
+    inseparable = _joint_questions(study, questions, partners, joints)
+    named = {question.name for question in questions}
+    questions = [*questions, *(question for question in inseparable if question.name not in named)]
     rows = list(group_rows(study.evidence.rows))
     reference, leaks = None, tuple[Column, ...]()
     if study.is_judged:
@@ -212,9 +212,21 @@ def ask_data(
     ).asking(questions)
 
 
-def _leading(question: Question, followers: tuple[Column, ...]) -> Question:
-    question = replace(question, followers=followers)
-    return replace(question, with_missing=False) if isinstance(question, NumberQuestion) else question
+def _joint_questions(
+    study: Study, questions: Sequence[Question], partners: Partners, joints: Joints
+) -> list[Question]:
+    singles = {question.plan.column: question for question in questions if not question.followers}
+    plans, found = [question.plan for question in singles.values()], list[Question]()
+    groups = [] if joints == "none" else partners.led_groups(plans)
+    for leader, *followers in groups + (partners.near_duplicates(plans) if joints == "all" else []):
+        if (question := singles.get(leader)) is None:
+            plan = plan_features(study, GridOptions(), [leader])[0]
+            question = usual_question(plan, study.evidence.rows, with_curve=True)
+        question = replace(question, followers=tuple(followers))
+        found.append(
+            replace(question, with_missing=False) if isinstance(question, NumberQuestion) else question
+        )
+    return found
 
 
 def _confounded(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -9,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._answers.answers import Answers, ask_data
+from effectlens._answers.answers import Answers, Joints, ask_data
+from effectlens._answers.importance import grouped_sizes, trades_stage
 from effectlens._answers.model.moves import spread_of_predictions
 from effectlens._answers.model.sizes import require_real_groups
 from effectlens._answers.notes import notes_on
@@ -34,14 +36,29 @@ _LEAST_OF_MODEL = 0.15
 
 
 def find_contrasts(
-    study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any], kind: ContrastKind, level: float
+    study: Study,
+    at: Mapping[Any, Any],
+    per: Mapping[Any, Any],
+    kind: ContrastKind,
+    level: float,
+    *,
+    ranked: bool,
 ) -> Contrasts:
+    """Unless they are `ranked`, the features stay in the order in which they were asked for."""
     if kind == "odds_ratio":
         _require_probabilities(study)
     require_real_groups(study)
-    questions = questions_of(study, at, per)
-    answers = ask_data(study, questions, Partners(study), kind, with_joints=study.is_judged)
-    return contrasts_of(answers if study.predictor.model is NO_MODEL else answers.with_model(study), level)
+    of_trades = trades_stage(study) if ranked else nullcontext()
+    joints: Joints = "all" if study.is_judged else "groups" if ranked else "none"
+    answers = ask_both(study, questions_of(study, at, per), kind, joints=joints)
+    found = contrasts_of(answers, level)
+    with of_trades:
+        return found.in_order(grouped_sizes(answers).importance(only_to_rank=True).order) if ranked else found
+
+
+def ask_both(study: Study, questions: Sequence[Question], kind: ContrastKind, *, joints: Joints) -> Answers:
+    answers = ask_data(study, questions, Partners(study), kind, joints=joints)
+    return answers if study.predictor.model is NO_MODEL else answers.with_model(study)
 
 
 def _require_probabilities(study: Study) -> None:
@@ -62,19 +79,14 @@ def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
     ]
     grouping = study.grouping
     of_plans = (note for question in answers.questions for note in question.plan.notes)
-    facts: dict[str, Any] = study.facts | (
-        {} if answers.reference is None else {"rows_used": study.evidence.count}
-    )
     return Contrasts(
         entries=tuple(entries),
         kind=answers.kind,
         level=level,
         by=None if grouping is None else grouping.column.name,
         groups=() if grouping is None else grouping.labels,
-        controls=answers.controls[0],
-        not_controlled=answers.controls[1],
         notes=tuple(dict.fromkeys((*study.notes, *of_plans, *notes_on(answers), *reader.notes(entries)))),
-        **facts,
+        **answers.facts,
     )
 
 
@@ -101,7 +113,6 @@ class _Reader:
         self._answers, self._level, self._study = answers, level, answers.study
         self._labels = (None,) if self._study.grouping is None else self._study.grouping.labels
         self._together = {member: joint for joint in answers.inseparable for member in joint.members}
-        self._together |= {joint.members[0]: joint for joint in answers.inseparable}
         # By a note's key and group: the features that it is about.
         self._gaps: dict[tuple[str, Label], dict[Label, None]] = defaultdict(dict)
 

@@ -1,14 +1,13 @@
 """`effectlens.contrasts`."""
 
 from collections.abc import Mapping
-from numbers import Real
 from typing import Any, Unpack
 
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError, worded
 from effectlens._problem.no_model import NO_MODEL
-from effectlens._problem.options import Options, one_of
+from effectlens._problem.options import Options, interval_level, one_of
 from effectlens._results.contrasts import Contrasts
 from effectlens._types import ContrastKind
 
@@ -59,8 +58,7 @@ def contrasts(
 
     options = Options(**shared)
     one_of("kind", kind, ("difference", "ratio", "odds_ratio"))
-    if not isinstance(level, Real) or not 0 < level < 1:
-        raise InputError(f"Expected level between 0 and 1, such as 0.95; got {level!r:.60}.")
+    level = interval_level(level)
     for name, given in (("at", at), ("per", per)):
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f"Expected {name} as a mapping by feature, got {type(given).__name__}.")
@@ -70,4 +68,4 @@ def contrasts(
         )
     asked = NO_MODEL if model is None else model
     study = prepare(asked, X, features, options, y=y, by=by, combined=True, reach="curves")
-    return find_contrasts(study, at or {}, per or {}, kind, float(level))
+    return find_contrasts(study, at or {}, per or {}, kind, level, ranked=features is None)

@@ -6,15 +6,17 @@ from typing import Any
 
 from effectlens._errors import InputError
 from effectlens._judgement.numbers import agreement_on
-from effectlens._judgement.ranking import by_subject, judge_joints, rank
+from effectlens._judgement.ranking import by_subject, is_near_duplicate, judge_joints, rank
 from effectlens._messages import message
 from effectlens._results.contrasts import Contrasts, leading
 from effectlens._results.curve import Curve
 from effectlens._results.curve_moves import moves_of
-from effectlens._results.diagnosis import TOLERANCE
+from effectlens._results.diagnosis import TOLERANCE, FeatureDiagnosis
 from effectlens._results.document import read_document
 from effectlens._results.effects import Effects
+from effectlens._results.importance import FeatureImportance, Importance, in_order
 from effectlens._results.result import Result, StudyResult
+from effectlens._types import Label
 
 _JUDGED = {
     "reliable": ("effect", "agrees"),
@@ -74,11 +76,34 @@ def _ranking(saved: dict[str, Any]) -> dict[str, Any]:
             replace(entry, contrast=leads.get((entry.feature, entry.output))) for entry in entries
         )
         cautions.append(message("report.older_file"))
-    ranking = rank(entries, judge_joints(contrasts, {}, saved.get("tolerance", TOLERANCE)), contrasts)
-    return {"entries": entries, "contrasts": contrasts, "ranking": ranking, "cautions": tuple(cautions)}
+    importance = _of_model(effects, entries, contrasts)
+    ranking = rank(entries, judge_joints(contrasts, {}, saved.get("tolerance", TOLERANCE)), importance)
+    found = {"entries": entries, "contrasts": contrasts, "importance": importance, "ranking": ranking}
+    return found | {"cautions": tuple(cautions)}
+
+
+def _of_model(effects: Effects, entries: tuple[FeatureDiagnosis, ...], contrasts: Contrasts) -> Importance:
+    """From the SDs of the model's curves. Those of near duplicates add up."""
+    sizes: dict[Label, float] = {}
+    for entry in entries:
+        sizes[entry.feature] = max(sizes.get(entry.feature, 0.0), entry.importance)
+    alone = {name: FeatureImportance(features=(name,), model=size) for name, size in sizes.items()}
+    close = {entry.feature for entry in entries if is_near_duplicate(entry.dependence, entry.tied_to)}
+    groups = []
+    for joint in dict.fromkeys(entry.together for entry in contrasts.entries if entry.together):
+        if close.intersection(alone).issuperset(joint.members):
+            members, size = (
+                in_order(map(alone.pop, joint.members)),
+                sum(map(sizes.__getitem__, joint.members)),
+            )
+            groups.append(FeatureImportance(features=joint.members, model=size, members=members))
+    return Importance(ranking=in_order([*groups, *alone.values()]), **_facts(effects))
+
+
+def _facts(effects: Effects) -> dict[str, Any]:
+    return {field.name: getattr(effects, field.name) for field in fields(StudyResult)}
 
 
 def _read_off(effects: Effects, curves: list[Curve]) -> Contrasts:
     """0.1.0 had no contrasts, so the model's are read off its curves."""
-    facts = {field.name: getattr(effects, field.name) for field in fields(StudyResult)}
-    return Contrasts(entries=tuple(move for curve in curves for move in moves_of(curve)), **facts)
+    return Contrasts(entries=tuple(move for curve in curves for move in moves_of(curve)), **_facts(effects))

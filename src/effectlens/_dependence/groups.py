@@ -30,7 +30,7 @@ _LEFT_IN_CHAIN = 0.2
 # Without a partner that is needed, this many times as much is left. A neighbour in a series stays below 2.
 _NEEDED = 2.5
 _MOST_PARTNERS, _LEAST_GAIN, _AS_CLOSE = 12, 0.05, 0.03
-# Relations join up to this many columns, or one relation all of its own. Near duplicates count as one.
+# Relations join up to this many columns, or a large one all its own and two more. Duplicates count as one.
 _MOST_JOINED = 6
 
 
@@ -45,11 +45,12 @@ def dependent_groups(study: Study) -> list[tuple[Column, ...]]:
     for most in (1, _MOST_PARTNERS):
         while sum(map(joined.add, sorted(fits.links(joined.is_free.copy(), most)))):
             pass
-    groups = []
+    groups, computed = [], {relation.column for relation in study.undeclared.relations if relation.formula}
     for label in np.unique(joined.labels):
         members = sorted(np.flatnonzero(joined.labels == label).tolist(), key=lambda at: by_name[at].position)
-        telling = np.array([fits.alone(at, members) for at in members])
-        members.insert(0, members.pop(int(np.argmax(telling >= telling.max() - _AS_CLOSE))))
+        # What is computed from a member follows it.
+        sources = [at for at in members if by_name[at].name not in computed] or members
+        members.insert(0, members.pop(members.index(fits.leader(sources, members))))
         groups.append(tuple(by_name[at] for at in members))
     return sorted(groups, key=lambda group: min(column.position for column in group))
 
@@ -75,7 +76,7 @@ class _Joined:
     def join(self, members: Sequence[int], *, as_one: bool) -> bool:
         labels = np.unique(self.labels[list(members)])
         size = self._sizes[labels].sum() - as_one * (len(labels) - 1)
-        if size > max(_MOST_JOINED, len(members), self._sizes[labels].max()):
+        if size > max(_MOST_JOINED, len(members) + 2, self._sizes[labels].max()):
             return False
         self.labels[np.isin(self.labels, labels)], self._sizes[labels[0]] = labels[0], size
         return True
@@ -166,7 +167,19 @@ class _Fits:
     def _products(self, column: int) -> list[Floats]:
         return [self._gram[self._spans[column]].T @ target for target in self._targets[column]]
 
-    def alone(self, column: int, others: Sequence[int]) -> float:
+    def leader(self, candidates: list[int], members: Sequence[int]) -> int:
+        """The first that tells about as much as any. A category gives way to a number that it leaves open."""
+        if len(candidates) == 1:
+            return candidates[0]
+        telling = np.array([self._alone(at, members) for at in candidates])
+        best = candidates[int(np.argmax(telling >= telling.max() - _AS_CLOSE))]
+        numbers = [at for at in candidates if len(self._shapes[at].targets) == 2]
+        if best in numbers or not numbers:
+            return best
+        number = self.leader(numbers, members)
+        return number if self._left(number, [best]) > 1.5 * _LEFT else best
+
+    def _alone(self, column: int, others: Sequence[int]) -> float:
         """The mean share of the others that this one explains; a number, by rising or falling with them."""
         span, targets = self._spans[column], self._targets[column]
         along = targets[1].T if len(targets) == 2 else np.eye(len(span))

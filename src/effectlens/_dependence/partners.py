@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan
-from effectlens._dependence.search import Dependence, DependenceSearch, association, tree_columns
+from effectlens._dependence.groups import dependent_groups
+from effectlens._dependence.search import ROWS, Dependence, DependenceSearch, association, tree_columns
 from effectlens._problem.study import Study
 from effectlens._results.together import NEAR_DUPLICATE
 
@@ -22,15 +23,23 @@ class Partners:
     def __init__(self, study: Study) -> None:
         self._study = study
         self._found: dict[int, Dependence | None] = {}
+        self._searches: dict[int, DependenceSearch] = {}
+
+    def search(self, size: int = ROWS) -> DependenceSearch:
+        """On a sample of so many rows."""
+        study, size = self._study, min(size, self._study.rows.n_rows)
+        if size not in self._searches:
+            seed = study.options.random_state
+            self._searches[size] = DependenceSearch(study.rows, study.model_columns, seed, size=size)
+        return self._searches[size]
 
     @cached_property
-    def _search(self) -> DependenceSearch:
-        study = self._study
-        return DependenceSearch(study.rows, study.model_columns, study.options.random_state)
+    def groups(self) -> list[tuple[Column, ...]]:
+        return dependent_groups(self._study)
 
     def of(self, plan: FeaturePlan) -> Dependence | None:
         if plan.column.position not in self._found:
-            self._found[plan.column.position] = self._search.measure(plan)
+            self._found[plan.column.position] = self.search().measure(plan)
         return self._found[plan.column.position]
 
     def has_any(self, plan: FeaturePlan) -> bool:
@@ -42,40 +51,38 @@ class Partners:
         partners = () if dependence is None or dependence.strength <= least else dependence.partners
         # What is computed from it follows it, however little that predicts it in turn.
         computed = map(self._study.columns.find, undeclared.followers(plan.name))
-        return (
-            ()
-            if undeclared.is_on_circle(plan.name)
-            else tuple({own.position: own for own in (*partners, *computed)}.values())
-        )
+        return () if undeclared.is_on_circle(plan.name) else tuple(dict.fromkeys((*partners, *computed)))
 
-    def inseparable(self, plans: Sequence[FeaturePlan]) -> list[tuple[FeaturePlan, tuple[Column, ...]]]:
-        """Groups of near duplicates with their partners, each as a leader and its followers.
+    def led_groups(self, plans: Sequence[FeaturePlan]) -> list[tuple[Column, ...]]:
+        """The groups that hold one of these features. A sine cannot lead, nor a dummy its own set."""
+        asked, undeclared = {plan.column for plan in plans}, self._study.undeclared
+        dummies = {name for found in undeclared.dummies for name in found.columns}
+        return [
+            group
+            for group in self.groups
+            if len(group) > 1 and asked & set(group)
+            if not undeclared.is_on_circle(group[0].name) and group[0].name not in dummies
+        ]
 
-        A category leads its own, for the contrasts of its levels. Those that numbers lead share no number.
-        """
-        # A set of dummies is one category, and a computed column follows its source.
-        undeclared = self._study.undeclared
-        unfit = {name for own in undeclared.dummies for name in own.columns}
-        unfit |= {name for plan in plans for name in undeclared.followers(plan.name)}
-        plans = [plan for plan in plans if plan.name not in unfit]
-        asked = {plan.column.position: plan for plan in plans if not plan.is_category}
-        led = ((plan, self.followers(plan, NEAR_DUPLICATE)) for plan in plans if plan.is_category)
-        groups, taken = [(plan, own) for plan, own in led if own], set[int]()
-        for position, plan in sorted(asked.items()):
-            members = {own.position: own for own in (plan.column, *self.followers(plan, NEAR_DUPLICATE))}
-            if len(members) == 1 or position in taken or taken & set(members):
+    def near_duplicates(self, plans: Sequence[FeaturePlan]) -> list[tuple[Column, ...]]:
+        """Looser groups among the features that are in none, each led by its first. None overlap."""
+        taken, groups = {column for group in self.groups if len(group) > 1 for column in group}, []
+        asked = {plan.column: plan for plan in plans}
+        for plan in sorted(plans, key=lambda plan: (plan.is_category, plan.column.position)):
+            members = {plan.column, *(() if plan.column in taken else self.followers(plan, NEAR_DUPLICATE))}
+            if len(members) == 1 or taken & members:
                 continue
-            for partner in set(members) & set(asked):
-                further = self.followers(asked[partner], NEAR_DUPLICATE)
-                members |= {own.position: own for own in further if own.position not in taken}
-            columns = [members[own] for own in sorted(members)]
-            leader = asked[self._most_typical(columns, set(asked))]
-            groups.append((leader, tuple(own for own in columns if own.position != leader.column.position)))
-            taken |= {own.position for own in columns if not isinstance(own, CategoryColumn)}
+            leaders = {column for column in members & set(asked) if column.kind != "category"}
+            for partner in leaders:
+                members |= set(self.followers(asked[partner], NEAR_DUPLICATE)) - taken
+            columns = sorted(members, key=lambda column: column.position)
+            leader = plan.column if plan.is_category else self._most_typical(columns, leaders)
+            groups.append((leader, *(column for column in columns if column != leader)))
+            taken |= members
         return groups
 
-    def _most_typical(self, columns: Sequence[Column], among: set[int]) -> int:
-        """The position of the first that goes with the others about as closely as any does."""
+    def _most_typical(self, columns: Sequence[Column], among: set[Column]) -> Column:
+        """The first that goes with the others about as closely as any does."""
         closeness = association(tree_columns(columns, self._study.rows.spread_out(_LEADER_ROWS))).mean(axis=1)
-        closeness *= [column.position in among for column in columns]
-        return columns[int(np.argmax(closeness >= closeness.max() - _AS_CLOSE))].position
+        closeness *= [column in among for column in columns]
+        return columns[int(np.argmax(closeness >= closeness.max() - _AS_CLOSE))]

@@ -14,17 +14,18 @@ from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.plan import FeaturePlan
 from effectlens._dependence.extrapolation import off_data_by_level, off_data_by_value
+from effectlens._dependence.neighbours import nearby_rows
 from effectlens._dependence.residual_trees import as_codes, explained_share, search_residuals
 from effectlens._dependence.smoother import Bases, Smoother
 from effectlens._fitting.penalised import penalised_inverse
-from effectlens._fitting.terms import make_term
+from effectlens._fitting.terms import Term, make_term
 from effectlens._fitting.trees import Codes
 from effectlens._moments import ratio, standardised
-from effectlens._sampling import sample_rows
-from effectlens._types import Bools, Floats
+from effectlens._sampling import row_keys, sample_rows
+from effectlens._types import Bools, Floats, Ints
 
 FEWEST_ROWS = 20
-_ROWS = 6000
+ROWS = 6000
 # Among many columns, a correlation of this many standard errors is still chance.
 CHANCE = 4.5
 _MOST_PREDICTORS = 30
@@ -87,9 +88,14 @@ class DependenceSearch:
     """
 
     def __init__(
-        self, block: Block, columns: Sequence[Column], seed: int, supposed: Mapping[int, Floats] | None = None
+        self,
+        block: Block,
+        columns: Sequence[Column],
+        seed: int,
+        supposed: Mapping[int, Floats] | None = None,
+        size: int = ROWS,
     ) -> None:
-        self._block = block = block.take(sample_rows(block.ids, _ROWS, seed))
+        self.rows = block = block.take(sample_rows(block.ids, size, seed))
         self._seed = seed
         self._supposed = supposed or {}
         n_supposed = max(map(len, self._supposed.values()), default=0)
@@ -112,12 +118,12 @@ class DependenceSearch:
         self._association = np.maximum(association(real), _partial_association(real)) if screened else None
 
     def _points(self, column: Column) -> Floats:
-        points = self._block.points(column)
+        points = self.rows.points(column)
         return np.append(points, self._supposed[column.position]) if self._supposed else points
 
     def measure(self, plan: FeaturePlan) -> Dependence | None:
         """None when too few rows have a value."""
-        points = self._block.points(plan.column)
+        points = self.rows.points(plan.column)
         rows = np.isfinite(points)
         if rows.sum() < FEWEST_ROWS:
             return None
@@ -141,6 +147,29 @@ class DependenceSearch:
             off[~real] if self._supposed else None,
         )
 
+    def donors(self, members: Sequence[Column]) -> Ints:
+        """For each row another, in which the columns outside `members` predict the same of them."""
+        positions = {column.position for column in members}
+        inside = [term for term in self._terms if term.column.position in positions]
+        chosen = (self._predictors(term.column) for term in inside)
+        others = sorted(
+            {
+                at
+                for each, count in chosen
+                for at in each[:count]
+                if self._terms[at].column.position not in positions
+            }
+        )
+        predicted, every = np.empty((self.rows.n_rows, 0)), np.ones(self.rows.n_rows, dtype=bool)
+        if others and self.rows.n_rows >= FEWEST_ROWS:
+            targets = np.hstack([_as_targets(term, term.points(self.rows)) for term in inside])
+            fitted = Smoother(self._bases, others, every).held_out(targets)
+            is_real = [
+                explained_share(*pair, self._weights) > 0 for pair in zip(targets.T, fitted.T, strict=True)
+            ]
+            predicted = fitted[:, is_real]
+        return nearby_rows(predicted, row_keys(self.rows.ids, self._seed + 2))
+
     def _predictors(self, column: Column) -> tuple[list[int], int]:
         """The terms for the trees, and how many of the first are worth a curve in the additive stage."""
         positions = [term.column.position for term in self._terms]
@@ -151,13 +180,21 @@ class DependenceSearch:
             return [index for index in range(len(positions)) if index != own], len(positions) - 1
         order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
         # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
-        chance = CHANCE / np.sqrt(self._block.n_rows)
+        chance = CHANCE / np.sqrt(self.rows.n_rows)
         if self._association[own, order[0]] <= chance:
             return [], 0
         # The order of a category's codes means little, so its correlations rule nothing out.
         is_category = np.array([isinstance(term.column, CategoryColumn) for term in self._terms])
         smoothed = (self._association[own] > min(chance, _SLIGHT)) | is_category | is_category[own]
         return sorted(order, key=lambda index: not smoothed[index]), int(smoothed[order].sum())
+
+
+def _as_targets(term: Term, points: Floats) -> Floats:
+    """Rows x scores: a number's normal score and whether it is missing, or a flag for each level."""
+    if isinstance(term.column, CategoryColumn):
+        return term.basis(points).toarray()
+    is_missing = np.isnan(points)
+    return np.column_stack([ndtri(rank_shares(points, sorted_finite(points))) * ~is_missing, 2 * is_missing])
 
 
 def association(codes: Floats) -> Floats:

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from effectlens._data.block import Block
+from effectlens._data.columns import Column
 from effectlens._data.plan import Axis
 from effectlens._messages import Message
 from effectlens._types import Floats, Ints
@@ -37,6 +40,12 @@ class Move:
 
     axis: Axis
     index: Ints
+
+
+def moves_to(column: Column, points: Floats) -> Move:
+    """Row i gets `points[i]`."""
+    values, index = np.unique(points, return_inverse=True)
+    return Move(Axis(column, values), index)
 
 
 class Case(NamedTuple):

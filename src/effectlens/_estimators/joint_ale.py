@@ -8,8 +8,8 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, TimeColumn
-from effectlens._data.plan import Axis, FeaturePlan
-from effectlens._engines.engine import Case, Engine, Move
+from effectlens._data.plan import FeaturePlan
+from effectlens._engines.engine import Case, Engine, Move, moves_to
 from effectlens._estimators.clouds import AlongClouds
 from effectlens._estimators.following import AcrossLevels, AlongNumber
 from effectlens._results.together import Together
@@ -81,8 +81,7 @@ class JointPlan:
             points = column.snap(
                 points + (row_keys(block.ids, self.seed + 2 + column.position) - 0.5) * grain
             )
-        values, index = np.unique(points, return_inverse=True)
-        return Move(Axis(column, values), index)
+        return moves_to(column, points)
 
 
 def plan_joint(leader: FeaturePlan, followers: Sequence[Column], rows: Block, seed: int) -> JointPlan:

@@ -31,7 +31,7 @@ from effectlens._fitting.structure import Structure
 from effectlens._fitting.terms import Term
 from effectlens._fitting.trees import Booster, Codes, Trees
 from effectlens._models.transforms import Transform
-from effectlens._moments import ratio, usual_spread
+from effectlens._moments import usual_spread
 from effectlens._types import Floats, Ints
 
 _TREE_COLUMNS = 40
@@ -118,12 +118,10 @@ class MeanFit:
         """Whether the features tell two classes apart so well that the log-odds are the prior's."""
         return bool(self.least_noise) and self.additive_explained > _SEPARATED
 
-    def interaction(self, term: int) -> float:
-        """The SD of the products that hold the term at that index, as a share of the fit's."""
-        coefficients = self.coefficients[1 + sum(each.size for each in self.terms) :]
-        spans = zip(self.products.pairs, self.products.spans, strict=True)
-        squares = sum(coefficients[span] @ coefficients[span] for pair, span in spans if term in pair)
-        return float(ratio(np.sqrt(squares), self.spread))
+    @property
+    def highest(self) -> float:
+        """Of a moved row's margin. On a log link, one row far off the data would outweigh all the others."""
+        return self.limits[1] + 1 if self.link == "log" else np.inf
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ class Estimates:
     # Estimates x estimates: the first of those if the noise is as the link implies, and what no rows show.
     expected: Floats
     unidentified: Floats
+    # The part of that which is fine detail in the effect itself, and so is 0 if there is none.
+    detail: Floats
     freedom: float
     # How many rows of equal weight would give the same variance.
     rows: float
@@ -39,6 +41,7 @@ class Estimates:
             self.from_rows @ weights.T,
             weights @ self.expected @ weights.T,
             weights @ self.unidentified @ weights.T,
+            weights @ self.detail @ weights.T,
             self.freedom,
             self.rows,
         )
@@ -51,6 +54,7 @@ class Estimates:
             self.from_rows - other.from_rows,
             self.expected + other.expected,
             self.unidentified + other.unidentified,
+            self.detail + other.detail,
             min(self.freedom, other.freedom),
             self.rows + other.rows,
         )

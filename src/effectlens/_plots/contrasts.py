@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from effectlens._judgement.ranking import sort_key
 from effectlens._messages import text
 from effectlens._plots.figure import Entries, add_footer, add_legend, figure_of, panel_grid
 from effectlens._plots.forest import Estimates, draw_dividers, draw_forest
@@ -34,7 +33,7 @@ def plot_contrasts(
     check_language(language)
     outputs = result.outputs if output is None and ax is None else (choose("output", output, result.outputs),)
     if features is None:
-        shown = list(dict.fromkeys(entry.feature for entry in sorted(result.entries, key=sort_key)))
+        shown = list(result.features)
     else:
         named = features if isinstance(features, list | tuple) else [features]
         shown = [find_feature(feature, result.features, result.columns) for feature in named]

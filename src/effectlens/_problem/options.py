@@ -28,6 +28,12 @@ def whole_number(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
+def interval_level(level: Any) -> float:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"Expected level between 0 and 1, such as 0.95; got {level!r:.60}.")
+    return float(level)
+
+
 def one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
     if not isinstance(value, str | bool) or value not in choices:
         raise unknown(name, value, choices)

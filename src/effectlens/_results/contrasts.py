@@ -149,6 +149,16 @@ class Contrasts(StudyResult):
     def features(self) -> tuple[Label, ...]:
         return tuple(dict.fromkeys(entry.feature for entry in self.entries))
 
+    def in_order(self, names: Sequence[Label]) -> "Contrasts":
+        """A joint move that is not named comes after its leader."""
+        places = {name: float(place) for place, name in enumerate(names)}
+
+        def place(entry: Contrast) -> tuple[int, float]:
+            of_leader = places.get(getattr(entry.feature, "members", [None])[0], len(places))
+            return self.outputs.index(entry.output), places.get(entry.feature, of_leader + 0.5)
+
+        return replace(self, entries=tuple(sorted(self.entries, key=place)))
+
     def contrast(
         self, feature: Label, *, to: Any = None, group: Label = None, output: Label = None, start: Any = None
     ) -> Contrast:

@@ -13,6 +13,7 @@ from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects, choose, find_feature
 from effectlens._results.frozen import Frozen
+from effectlens._results.importance import Importance
 from effectlens._results.result import Result
 from effectlens._types import Floats, Label
 
@@ -285,8 +286,10 @@ class Diagnosis(Result):
     n_refits : int
     contrasts : Contrasts
         Every feature's contrasts, and those of the groups that the data cannot separate.
+    importance : Importance
+        It sets the order of all the rest.
     ranking : tuple of RankedEffect
-        Output by output, in the report's order.
+        Output by output: the judgement of each of its entries.
     cautions : tuple of str
         What bears on every number, and so opens a report.
     tolerance : float
@@ -299,6 +302,7 @@ class Diagnosis(Result):
     n_refits: int = 0
     notes: tuple[str, ...] = ()
     contrasts: Contrasts
+    importance: Importance
     ranking: tuple[RankedEffect, ...]
     cautions: tuple[str, ...] = ()
     tolerance: float = TOLERANCE

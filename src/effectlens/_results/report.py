@@ -15,6 +15,7 @@ from effectlens._messages import LANGUAGES, text
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.diagnosis import Diagnosis, RankedEffect
 from effectlens._results.effects import Effects
+from effectlens._results.importance import Importance
 from effectlens._results.interactions import Interactions
 from effectlens._results.regions import Regions
 from effectlens._results.result import SUFFIXES, Result
@@ -92,6 +93,11 @@ class Report(Result):
         super().__post_init__()
         if self.language not in LANGUAGES:
             raise ValueError(f"unknown language {self.language!r:.40}")
+
+    @property
+    def importance(self) -> Importance:
+        """The ranking that the page leads with."""
+        return self.diagnosis.importance
 
     def to_html(self) -> str:
         """The page: one document that needs no other file and no network."""

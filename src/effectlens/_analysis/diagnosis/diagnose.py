@@ -113,10 +113,7 @@ class Examination:
             for output in features.by_output
             for index, plan in enumerate(features.plans)
         ]
-        largest: dict[Label, float] = {}
-        for entry in entries:
-            largest[entry.feature] = max(largest.get(entry.feature, 0.0), entry.importance)
-        places = {name: place for place, name in enumerate(sorted(largest, key=lambda name: -largest[name]))}
+        places = {name: place for place, name in enumerate(features.importance.order)}
         entries.sort(key=lambda entry: places[entry.feature])
 
         curves = [
@@ -135,7 +132,8 @@ class Examination:
                 distributions=(*features.effects.distributions, *distributions),
             ),
             entries=tuple(entries),
-            ranking=rank(entries, joints, contrasts),
+            importance=features.importance,
+            ranking=rank(entries, joints, features.importance),
             cautions=tuple(_cautions(features)),
             additive_explained={output: additive.explained for output, additive in features.additive.items()},
             reference_explained={
@@ -144,7 +142,7 @@ class Examination:
             },
             n_refits=refits,
             notes=tuple(dict.fromkeys((*features.effects.notes, *refusals, *_notes(features, refits)))),
-            contrasts=contrasts,
+            contrasts=contrasts.in_order(features.importance.order),
             tolerance=self._tolerance,
         )
 

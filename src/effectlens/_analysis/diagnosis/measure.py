@@ -11,6 +11,7 @@ from effectlens._analysis.screening import screened
 from effectlens._answers.answers import Answers, ask_data
 from effectlens._answers.contrasts import contrasts_of
 from effectlens._answers.curves import reference_curve
+from effectlens._answers.importance import grouped_sizes, trades_stage
 from effectlens._answers.model.budget import Stage, predictable
 from effectlens._answers.model.costs import expect_rows, is_slow
 from effectlens._answers.model.curves import compute_effects
@@ -32,6 +33,7 @@ from effectlens._questions.questions import usual_question
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects
+from effectlens._results.importance import Importance
 from effectlens._sampling import sample_rows
 from effectlens._types import Floats, Label
 
@@ -56,6 +58,7 @@ class MeasuredFeatures:
     partners: Partners
     answers: Answers
     contrasts: Contrasts
+    importance: Importance
     additive: dict[Label, AdditiveCurves]
     # By output, in the order of `plans`.
     by_output: dict[Label, list[Measurements]]
@@ -83,6 +86,7 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
     of_bins = [curves_stage(local, 0.04, others, ("ale",)) for others in other_plans]
     # Any feature may turn out to lead a joint move as well.
     of_contrasts = contrasts_stage(study, 0.05, 2 * questions)
+    of_trades = trades_stage(study)
     of_predictions = rows_stage(local, 0.03, 1, _FEWEST_PREDICTED)
     later = (
         rows_stage(local, 0.07, 1 + local_cost(plans), FEWEST_SPLIT),
@@ -102,8 +106,11 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
             partners.of(plan)
             advance(2 / len(plans))
         with of_contrasts:
-            answers = ask_data(quiet, questions, partners, with_joints=True).with_model(quiet)
-        contrasts = contrasts_of(answers)
+            answers = ask_data(quiet, questions, partners, joints="all").with_model(quiet)
+        with of_trades:
+            sizes = grouped_sizes(answers)
+            importance = sizes.importance()
+        contrasts = contrasts_of(answers).in_order(importance.order)
         if study.rows.witnesses is not None:
             # What a page may not show must not lead it, nor decide a verdict on it.
             contrasts = screened(contrasts, study)
@@ -142,14 +149,14 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
                 reference=reference,
                 obstacle=cells if isinstance(cells, Message) else None,
                 contrasts=tuple(by_feature.get((plan.name, output), ())),
-                interaction=answers.interaction(index, place) * in_data,
+                interaction=sizes.interaction(plan.column, place),
                 independence=rows,
                 tied_to=study.undeclared.tied_to(plan.name),
                 is_leak=any(leak.name == plan.name for leak in answers.leaks),
             )
             measured[output].append(measurements)
     return MeasuredFeatures(
-        local, plans, effects, partners, answers, contrasts, additive, measured, slow, *later
+        local, plans, effects, partners, answers, contrasts, importance, additive, measured, slow, *later
     )
 
 

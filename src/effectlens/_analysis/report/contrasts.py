@@ -20,7 +20,10 @@ from effectlens._results.together import Together
 def joint_effects(examination: Examination, groups: Sequence[Together]) -> tuple[Effects, Contrasts]:
     """From the reference that the diagnosis fitted, and the joint curves that it has already."""
     features = examination.features
-    plans, columns = {plan.name: plan for plan in features.plans}, features.local.columns
+    plans, columns = (
+        {asked.plan.name: asked.plan for asked in features.answers.questions},
+        features.local.columns,
+    )
     moves = [(plans[g.members[0]], [columns.find(name) for name in g.members[1:]]) for g in groups]
     each: list[Effects] = []
     for move in moves:

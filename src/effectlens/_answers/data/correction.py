@@ -79,6 +79,7 @@ class Correction:
             effects.from_rows,
             self._noise * representer[:, reached] @ gradient.T - unidentified,
             unidentified + unseen + np.outer(lean, lean),
+            unseen,
             self._freedom,
             self._rows,
         )

@@ -18,7 +18,7 @@ _SHAPING_ROWS = 25
 def with_open_ends(cells: Estimates, path: Path, rows: Block) -> Estimates:
     if not isinstance(path, NumberPath) or len(path.edges) < 4:
         return cells
-    points, unidentified = path.points, cells.unidentified.copy()
+    points, added = path.points, np.zeros_like(cells.detail)
     heights = np.append(0, np.nan_to_num(cells.values[: path.n_steps]).cumsum())
     rises, widths = np.abs(np.diff(np.interp(path.edges, points, heights))), np.diff(path.edges)
     for end, pinned in zip((0, -1), pinned_range(rows.points(path.column), _SHAPING_ROWS), strict=True):
@@ -27,5 +27,5 @@ def with_open_ends(cells: Estimates, path: Path, rows: Block) -> Estimates:
             error = (
                 _OPEN_SHARE * slope * abs(length) * np.diff(np.maximum((points - pinned) / length, 0) ** 2)
             )
-            unidentified[: path.n_steps, : path.n_steps] += np.outer(error, error)
-    return replace(cells, unidentified=unidentified)
+            added[: path.n_steps, : path.n_steps] += np.outer(error, error)
+    return replace(cells, unidentified=cells.unidentified + added, detail=cells.detail + added)

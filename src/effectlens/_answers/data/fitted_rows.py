@@ -49,7 +49,7 @@ class FittedRows:
         smooth = design.times(np.vstack([fit.by_fold, fit.coefficients]).T).clip(*fit.limits)
         of_trees = fit.trees.predict(self.codes, self.folds)
         self.margin = smooth[:, -1] + of_trees
-        self._held_out = smooth[np.arange(self.block.n_rows), self.folds] + of_trees
+        self.held_out = smooth[np.arange(self.block.n_rows), self.folds] + of_trees
         if (levels := self._levels(self.usable)) is not None:
             self.margin = self.margin + levels.means(self.target - self.margin)
 
@@ -69,6 +69,17 @@ class FittedRows:
             np.float32
         )
 
+    @cached_property
+    def of_centres_by_fold(self) -> Floats:
+        """Centres x folds."""
+        return self.design.kernel.whitening @ self.fit.by_fold[:, self.design.kernel_span].T
+
+    @cached_property
+    def held_out_kernel(self) -> Floats:
+        design = self.design
+        by_fold = design.dense[:, design.products.size :] @ self.fit.by_fold[:, design.kernel_span].T
+        return by_fold[np.arange(len(by_fold)), self.folds]
+
     def _levels(self, usable: Bools) -> Levels | None:
         absorbed = self.fit.absorbed
         return None if absorbed is None else Levels(self.block.points(absorbed), usable * self.weights)
@@ -77,7 +88,7 @@ class FittedRows:
         """Weighted: of the fit, and held out. They are 0 for a row that is not usable, or not `known`."""
         usable, link = self.usable & known, self.fit.link
         both = np.column_stack(
-            [self.target - inverse_link(link, at)[0] for at in (self.margin, self._held_out)]
+            [self.target - inverse_link(link, at)[0] for at in (self.margin, self.held_out)]
         )
         if (levels := self._levels(usable)) is not None:
             both -= levels.means(both)

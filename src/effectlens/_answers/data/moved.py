@@ -58,7 +58,10 @@ class Moved:
             {index: design.scores[index].take(layer.rows, axis=1) for index in paired},
             (),
         )
-        self.ends = [self._end(moves) for moves in (layer.before, layer.after)]
+
+    @cached_property
+    def ends(self) -> list[End]:
+        return [self._end(moves) for moves in (self._layer.before, self._layer.after)]
 
     def _end(self, moves: Sequence[Move]) -> End:
         design, kernel = self._fitted.design, self._fitted.design.kernel
@@ -89,14 +92,18 @@ class Moved:
             margin += end.near @ self._fitted.of_centres
         elif self._reach.in_kernel:
             margin += self._fitted.of_kernel[rows]
+        return margin + self._of_trees(end)
+
+    def _of_trees(self, end: End) -> Floats:
+        fit, rows = self._fitted.fit, self._layer.rows
         if not fit.trees.uses(self._coded):
-            return margin
+            return np.zeros(len(rows))
         codes = self._fitted.codes.take(rows, axis=0)
         for move in end.moves:
             for place in self._coded:
                 if fit.coders[place].column.position == move.axis.column.position:
                     codes[:, place] = fit.coders[place](move.axis.points)[move.index]
-        return margin + fit.trees.predict(codes, self._folds, self._coded)
+        return fit.trees.predict(codes, self._folds, self._coded)
 
     @cached_property
     def real_margin(self) -> Floats:
@@ -104,10 +111,36 @@ class Moved:
 
     @cached_property
     def margins(self) -> list[Floats]:
-        fit, rest = self._fitted.fit, self._fitted.margin[self._layer.rows] - self.real_margin
-        # On a log link, one row moved far off the data would outweigh all the others.
-        most = fit.limits[1] + 1 if fit.link == "log" else np.inf
-        return [np.minimum(rest + self._margin(end), most) for end in self.ends]
+        rest = self._fitted.margin[self._layer.rows] - self.real_margin
+        return [np.minimum(rest + self._margin(end), self._fitted.fit.highest) for end in self.ends]
+
+    def held_out_change(self) -> Floats:
+        """From each real row to its later end, under the coefficients that were fitted without it."""
+        fitted, design, folds, end = (
+            self._fitted,
+            self._fitted.design,
+            self._folds,
+            self._end(self._layer.after),
+        )
+        by_fold, every = fitted.fit.by_fold.T, np.arange(len(folds))
+        change = self._of_trees(end) - self._of_trees(self._real)
+        for sign, side in ((1, end), (-1, self._real)):
+            for index, (basis, points) in side.bases.items():
+                change += (
+                    sign
+                    * (basis @ (design.terms[index].transform @ by_fold[design.spans[index]]))[points, folds]
+                )
+            for place in self._reach.pairs:
+                first, second = (side.scores[index] for index in design.products.pairs[place])
+                factors = by_fold[design.main.size :][design.products.spans[place]]
+                change += (
+                    sign * ((first[:, None] * second).reshape(len(factors), -1).T @ factors)[every, folds]
+                )
+        if end.near is not None:
+            change += (end.near @ fitted.of_centres_by_fold)[every, folds] - fitted.held_out_kernel[
+                self._layer.rows
+            ]
+        return change
 
     def _gradient(self, end: End, factors: Floats, n_cells: int) -> Floats:
         """Cells x the coefficients that the moves reach, but the kernel's."""

@@ -87,7 +87,7 @@ def plug_in(
             Moved(fitted, layer),
             layer.weights(fitted.block) * np.maximum(known[layer.rows], 1e-9),
         )
-        (before, slope_before), (after, slope_after) = (_on_scale(fit, end, on_link) for end in moved.margins)
+        (before, slope_before), (after, slope_after) = (on_scale(fit, end, on_link) for end in moved.margins)
         batch, rows = stacked(fitted.batches, sizes, layer.rows)
         for total, term in zip(terms, terms_of(kind, before, after), strict=True):
             total += np.bincount(batch * n_cells + layer.cells[rows], (weights * term)[rows], len(total))
@@ -127,7 +127,7 @@ def plug_in(
     )
 
 
-def _on_scale(fit: MeanFit, margin: Floats, on_link: bool) -> tuple[Floats, Floats]:
+def on_scale(fit: MeanFit, margin: Floats, on_link: bool) -> tuple[Floats, Floats]:
     """The fit in the target's units or on its link, and its derivative in the margin."""
     if on_link:
         return margin, np.ones_like(margin)

@@ -53,7 +53,7 @@ class Reference:
     ) -> None:
         self.study, self._evidence, self.columns, self.absorbed = study, evidence, tuple(columns), absorbed
         self._every_row = _as_fitted(evidence.rows, study.predictor.back)
-        self.rows = list(group_rows(self._every_row))
+        self.rows = list(group_rows(evidence.rows))
         found = fit_reference(study, self._every_row, columns, absorbed)
         self.units, self.structure, self.samples, self.fits = (
             found.units,
@@ -61,11 +61,12 @@ class Reference:
             found.samples,
             found.by_group,
         )
-        self._on_link = study.predictor.footing in ("log", "log-odds")
+        self.on_link = study.predictor.footing in ("log", "log-odds")
         # By the rows that count, then by group and output.
         self._sums: dict[Needed, dict[tuple[int, int], ResidualSums]] = {}
         self._corrections: dict[Any, Correction] = {}
         self._fitted: dict[tuple[int, int], FittedRows] = {}
+        self._fitted_on: Block | None = None
 
     @property
     def held(self) -> tuple[Label, ...]:
@@ -162,22 +163,22 @@ class Reference:
         for output in found:
             fitted = self.on_rows(group, output, moving)
             for path, moves, needed, random in zip(paths, layers, needs, between, strict=True):
-                effects = plug_in(fitted, path, moves, rows_with(needed, moving), kind, self._on_link)
+                effects = plug_in(fitted, path, moves, rows_with(needed, moving), kind, self.on_link)
                 cells = self.correction(fitted, group, output, needed, random).estimates(effects)
                 found[output].append(with_open_ends(cells, path, rows))
         classes = self.study.predictor.adapter.classes or ()
-        if kind == "difference" and not self._on_link and len(found) == len(classes) > 2:
+        if kind == "difference" and not self.on_link and len(found) == len(classes) > 2:
             by_path = [adding_to_zero(each) for each in zip(*found.values(), strict=True)]
             return {output: [each[output] for each in by_path] for output in found}
         return found
 
     def on_rows(self, group: int, output: int, rows: Block) -> FittedRows:
         """The latest is kept, since a small table's sums and moves are of the same rows."""
-        if (fitted := self._fitted.get((group, output))) is None or fitted.block is not rows:
-            fit = self.fits[group][output]
-            assert isinstance(fit, MeanFit) and rows.y is not None
-            fitted = FittedRows(fit, fit.design(rows), self.units, rows.y[:, output])
-            self._fitted = {(group, output): fitted}
+        if (fitted := self._fitted.get((group, output))) is None or self._fitted_on is not rows:
+            fit, y = self.fits[group][output], _as_fitted(rows, self.study.predictor.back).y
+            assert isinstance(fit, MeanFit) and y is not None
+            fitted = FittedRows(fit, fit.design(rows), self.units, y[:, output])
+            self._fitted, self._fitted_on = {(group, output): fitted}, rows
         return fitted
 
     def correction(

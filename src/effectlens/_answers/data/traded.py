@@ -1,0 +1,52 @@
+"""How the fit changes when rows get other values, and how much of that their own residuals bear out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from effectlens._answers.data.moved import Moved
+from effectlens._answers.data.plug_in import on_scale
+from effectlens._answers.data.reference import Reference
+from effectlens._data.block import Block
+from effectlens._engines.engine import Move
+from effectlens._fitting.fit import inverse_link
+from effectlens._inference.squares import Square
+from effectlens._moments import ratio
+from effectlens._questions.paths import Layer
+from effectlens._types import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Change:
+    """By row, under the fit that did not see it, and on the scale of the results."""
+
+    # From the real row to the moved one.
+    values: Floats
+    residuals: Floats
+    # They add up to 1.
+    weights: Floats
+    batches: Ints
+
+    def square(self, part: Floats, level: float) -> Square:
+        """The mean product of some part of the fit with the same part of the truth.
+
+        `part` is how much it changes when rows trade values. Noise in the fit averages out of the product.
+        """
+        terms = self.weights * part * (part / 2 - self.residuals)
+        sums, shares = (np.bincount(self.batches, values) for values in (terms, self.weights))
+        count = max(int(np.count_nonzero(shares)), 2)
+        # Each pair of rows meets twice: either one's noise shaped the other's fit.
+        variance = 2 * np.square(sums - shares * terms.sum()).sum() * count / (count - 1)
+        return Square.of_mean(float(terms.sum()), float(np.sqrt(variance)), count - 1, level)
+
+
+def change_in_fit(reference: Reference, output: int, rows: Block, moves: Sequence[Move]) -> Change:
+    fitted, every = reference.on_rows(0, output, rows), np.arange(rows.n_rows)
+    fit, margin = fitted.fit, fitted.held_out
+    moved = margin + Moved(fitted, Layer(every, every, (), tuple(moves))).held_out_change()
+    before, slope = on_scale(fit, margin, reference.on_link)
+    after = on_scale(fit, np.minimum(moved, fit.highest), reference.on_link)[0]
+    weights = fitted.weights * fitted.usable
+    residuals = ratio(fitted.residuals(fitted.usable)[1] * slope, weights * inverse_link(fit.link, margin)[1])
+    return Change(after - before, residuals, ratio(weights, weights.sum()), fitted.batches[0])

@@ -1,0 +1,266 @@
+"""How far the target typically moves with a feature or a group: the SD of its curve, and what that leaves.
+
+What it leaves is measured by trading the feature's values between rows that are otherwise alike. Half the
+mean square of the change beyond the curve's is the variance of its interactions and, for a group, of all that
+its members do apart from their leader.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from effectlens._answers.answers import Answers
+from effectlens._answers.data.traded import change_in_fit
+from effectlens._answers.model.budget import Stage, affordable
+from effectlens._answers.model.stages import rows_stage
+from effectlens._data.backing import FEWEST_ROWS
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._dependence.groups import group_name
+from effectlens._engines.engine import Case, Move, moves_to
+from effectlens._fitting.terms import Term
+from effectlens._inference.squares import Square, weighted_total
+from effectlens._messages import Message
+from effectlens._moments import ratio
+from effectlens._problem.study import Study
+from effectlens._questions.questions import NumberQuestion, Question
+from effectlens._results.importance import FeatureImportance, Importance, in_order
+from effectlens._types import Floats, Ints
+
+Members = tuple[Column, ...]
+
+_TRADED_ROWS, _FEWEST_TRADED = 3000, 100
+_WEIGHED_ROWS = 50_000
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """A question's curve as a height for each row."""
+
+    term: Term
+    # The term's basis functions x cells.
+    heights: Floats
+
+    @classmethod
+    def of(cls, question: Question, rows: Block, n_cells: int) -> "_Curve":
+        column = question.plan.column
+        if isinstance(question, NumberQuestion):
+            knots, heights, is_known = question.points, question.heights, np.ones(len(question.points), bool)
+        else:
+            knots, heights = question.marks, np.eye(len(question.marks), n_cells, -1)
+            is_known = question.counts(rows)[knots.astype(np.intp)] >= FEWEST_ROWS
+        term = Term(column, knots, np.empty((0, 0)), 0)
+        mass = (_weights(rows) @ term.basis(rows.points(column)))[:-1] * is_known
+        mean = ratio(mass, mass.sum()) @ heights
+        # Rare levels stand at the mean, and so do missing values unless they were asked about.
+        missing = mean + np.eye(n_cells)[-1] * getattr(question, "with_missing", False)
+        return cls(term, np.vstack([np.where(is_known[:, None], heights, mean), missing]))
+
+    def basis(self, rows: Block) -> sparse.csr_array:
+        return self.term.basis(self.term.points(rows))
+
+    def root(self, rows: Block) -> Floats:
+        """Readouts x cells, whose squares add up to the variance over the rows."""
+        basis, weights = self.basis(rows), _weights(rows)
+        mass = weights @ basis
+        values, vectors = np.linalg.eigh((basis.T * weights @ basis).toarray() - np.outer(mass, mass))
+        return (vectors * np.sqrt(values.clip(0))) @ vectors.T @ self.heights
+
+    def unevenness(self, rows: Block, cells: Floats) -> float:
+        """The standard error of the variance, as a share of it, were the rows drawn again."""
+        heights, weights = self.basis(rows) @ (self.heights @ cells), _weights(rows)
+        squares = (heights - weights @ heights) ** 2
+        relative = ratio(squares, weights @ squares, 1.0) - 1
+        return float(np.linalg.norm(weights * relative / np.sqrt(rows.multiples)))
+
+
+def _weights(rows: Block) -> Floats:
+    return (
+        np.full(rows.n_rows, 1 / rows.n_rows) if rows.weights is None else rows.weights / rows.weights.sum()
+    )
+
+
+@dataclass(frozen=True)
+class _Trade:
+    """Each of some rows takes the members' values from another."""
+
+    rows: Block
+    members: Members
+    donors: Ints
+    curve: _Curve | None
+
+    @cached_property
+    def moves(self) -> tuple[Move, ...]:
+        return tuple(moves_to(column, self.rows.points(column)[self.donors]) for column in self.members)
+
+    def beyond_curve(self, changes: Floats, among: Ints) -> Floats:
+        """What no curve of the leader explains of those rows' changes, scaled up for the fit's freedom."""
+        if self.curve is None:
+            return changes
+        basis = self.curve.basis(self.rows)
+        steps = basis[self.donors[among]] - basis[among]
+        fitted, _, rank, _ = np.linalg.lstsq((steps.T @ steps).toarray(), steps.T @ changes, rcond=1e-10)
+        return (changes - steps @ fitted) * np.sqrt(len(among) / max(len(among) - rank, 1))
+
+
+class EffectSizes:
+    """Of some entries. Each one's curve is among the answers, unless it is a group that nothing can lead."""
+
+    def __init__(self, answers: Answers, entries: Sequence[Members], level: float = 0.95) -> None:
+        if answers.kind != "difference":
+            has_model, answers = answers.model, replace(answers, kind="difference").asking(answers.questions)
+            answers = answers.with_model(answers.study) if has_model else answers
+        self._answers, self._level, self._entries = answers, level, entries
+        self._places = {question.name: index for index, question in enumerate(answers.questions)}
+        self._rows = [rows.spread_out(_WEIGHED_ROWS) for rows in answers.rows]
+        self._outputs = range(len(answers.study.predictor.outputs))
+        self._singles = {(question.plan.column,) for question in answers.questions if not question.followers}
+        every = [
+            *entries,
+            *((column,) for members in entries for column in members if (column,) in self._singles),
+        ]
+        self._curves = {members: self._curves_of(members) for members in dict.fromkeys(every)}
+
+    def _curves_of(self, members: Members) -> list[_Curve] | None:
+        """By group."""
+        if (index := self._places.get(group_name(members))) is None:
+            return None
+        question, paths = self._answers.questions[index], self._answers.paths
+        if not paths[0][index].n_cells or not len(question.marks):
+            return None
+        return [
+            _Curve.of(question, rows, each[index].n_cells)
+            for rows, each in zip(self._rows, paths, strict=True)
+        ]
+
+    @cached_property
+    def _trades(self) -> dict[Members, _Trade]:
+        """Within the groups of `by`, the curves alone count."""
+        if self._answers.study.grouping is not None:
+            return {}
+        search = self._answers.partners.search(_TRADED_ROWS)
+        return {
+            members: _Trade(search.rows, members, search.donors(members), curves[0] if curves else None)
+            for members, curves in self._curves.items()
+        }
+
+    @cached_property
+    def _beyond_in_data(self) -> dict[tuple[Members, int], Square]:
+        reference, found = self._answers.reference, {}
+        for output, _ in reference.fitted(0) if reference else ():
+            assert reference is not None
+            for members, trade in self._trades.items():
+                every = np.arange(trade.rows.n_rows)
+                change = change_in_fit(reference, output, trade.rows, trade.moves)
+                found[members, output] = change.square(trade.beyond_curve(change.values, every), self._level)
+        return found
+
+    def interaction(self, column: Column, output: int) -> float:
+        """The SD of a feature's interactions, where the data show any."""
+        beyond = self._beyond_in_data.get(((column,), output))
+        return float(np.sqrt(beyond.value)) if beyond and beyond.lower > 0 else 0.0
+
+    def _beyond_in_model(self, wanted: Sequence[Members]) -> dict[Members, Floats]:
+        """By output."""
+        if not (trades := [self._trades[members] for members in wanted if members in self._trades]):
+            return {}
+        study, rows = self._answers.study, trades[0].rows
+        paid = affordable(study.sampled(_TRADED_ROWS), 1 + len(trades), _FEWEST_TRADED)[0].rows
+        among = np.flatnonzero(np.isin(rows.ids, paid.ids))
+        cases = [
+            Case(among, [Move(move.axis, move.index[among]) for move in trade.moves]) for trade in trades
+        ]
+        predictions = study.engine.predictions(rows, [Case(among, ()), *cases])
+        real, weights = next(predictions), _weights(rows.take(among))
+        return {
+            trade.members: weights @ trade.beyond_curve(traded - real, among) ** 2 / 2
+            for trade, traded in zip(trades, predictions, strict=True)
+        }
+
+    @cached_property
+    def _parts(self) -> dict[tuple[int, int], float]:
+        """How much each group and output counts. What one class gains the others lose, so they count half."""
+        predictor, sizes = self._answers.study.predictor, [rows.n_rows for rows in self._answers.rows]
+        share = 0.5 if predictor.adapter.classes is not None and len(self._outputs) > 1 else 1.0
+        return {
+            (g, output): share * size / sum(sizes) for g, size in enumerate(sizes) for output in self._outputs
+        }
+
+    def _in_data(self, members: Members) -> Square | None:
+        squares, curves = {}, self._curves[members]
+        for group, output in self._parts:
+            beyond = self._beyond_in_data.get((members, output))
+            if curves is None:
+                if beyond is not None:
+                    squares[group, output] = beyond
+                continue
+            cells = self._answers.estimates(self._places[group_name(members)], group, output)
+            if not isinstance(cells, Message):
+                cells, curve, rows = (
+                    replace(cells, values=np.nan_to_num(cells.values)),
+                    curves[group],
+                    self._rows[group],
+                )
+                square = Square.of_estimates(
+                    cells.combined(curve.root(rows)), self._level, curve.unevenness(rows, cells.values)
+                )
+                squares[group, output] = square.plus(beyond) if beyond else square
+        return (
+            weighted_total(list(squares.values()), [self._parts[part] for part in squares], self._level)
+            if squares
+            else None
+        )
+
+    def _in_model(self, members: Members, beyond: Floats | None) -> float:
+        total, curves, model = 0.0, self._curves[members], self._answers.model
+        for (group, output), share in self._parts.items():
+            total += 0 if beyond is None else share * beyond[output]
+            if curves is not None and model is not None:
+                index, root = self._places[group_name(members)], curves[group].root(self._rows[group])
+                square = np.square(root @ np.nan_to_num(model[group][index][:, output])).sum()
+                total += share * max(
+                    square - np.trace(self._answers.model_errors(index, group, output, root)), 0
+                )
+        return float(np.sqrt(total))
+
+    def importance(self, *, only_to_rank: bool = False) -> Importance:
+        """To rank, the model is asked only where the data cannot answer."""
+        answers = self._answers
+        in_data = {members: self._in_data(members) for members in self._curves}
+        wanted = [m for m, square in in_data.items() if answers.model and not (only_to_rank and square)]
+        beyond = self._beyond_in_model(wanted)
+
+        def entry(members: Members) -> FeatureImportance:
+            square, numbers = in_data[members], {}
+            if square is not None:
+                sizes = np.sqrt([square.value, square.lower, square.upper]).tolist()
+                numbers = dict(
+                    zip(("estimate", "lower", "upper"), sizes, strict=True), p_value=square.p_value
+                )
+            singles = [(column,) for column in members if len(members) > 1 and (column,) in self._singles]
+            return FeatureImportance(
+                features=tuple(column.name for column in members),
+                model=self._in_model(members, beyond.get(members)) if members in wanted else None,
+                members=in_order(map(entry, singles)),
+                **numbers,
+            )
+
+        return Importance(
+            ranking=in_order(map(entry, self._entries)),
+            level=self._level,
+            **answers.facts,
+        )
+
+
+def grouped_sizes(answers: Answers, level: float = 0.95) -> EffectSizes:
+    """Of the groups that hold a feature which was asked about. They are the same whatever that was."""
+    asked = {question.plan.column for question in answers.questions if not question.followers}
+    return EffectSizes(answers, [group for group in answers.partners.groups if asked & set(group)], level)
+
+
+def trades_stage(study: Study) -> Stage:
+    """Any feature may turn out to be in a group."""
+    return rows_stage(study, 0.03, 1 + len(study.selection.order) * 2, _FEWEST_TRADED)

@@ -1,0 +1,84 @@
+"""The size of a whole effect: a sum of squares, freed of the noise that makes many estimates look large."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammainc, gammaincc, stdtr, stdtrit
+
+from effectlens._inference.estimates import Estimates
+from effectlens._moments import ratio
+from effectlens._types import Floats
+
+_CANDIDATES = 400
+# Of a test's level, the share that goes to the first of two parts.
+_FIRST_SHARE = 0.8
+
+
+@dataclass(frozen=True)
+class Square:
+    """`value` is unbiased, so it can be below 0. The test is of a true 0."""
+
+    value: float
+    lower: float
+    upper: float
+    p_value: float
+
+    @classmethod
+    def of_estimates(cls, readouts: Estimates, level: float, relative_error: float) -> "Square":
+        """Of the sum of the squared readouts. Other rows would change it by the share `relative_error`.
+
+        The interval has the sizes under which the sum that was seen is not surprising.
+        """
+        values, covariance = readouts.values, readouts.normal_covariance
+        seen, total = float(values @ values), float(np.trace(covariance))
+        if not total > 0:
+            return cls(seen, seen, seen, float(seen == 0))
+        noise = float(np.square(readouts.from_noise).sum() + np.square(readouts.from_rows).sum())
+        along = values @ covariance @ values / seen if seen else total
+        squares = np.linspace(0, np.sqrt(seen) + 8 * np.sqrt(total), _CANDIDATES) ** 2
+        squares = np.union1d(squares, (np.sqrt(seen) + np.linspace(-5, 5, _CANDIDATES) * np.sqrt(total)) ** 2)
+        # A smaller effect has less detail to miss.
+        detail, less = readouts.detail, 1 - ratio(squares, seen, 1.0).clip(max=1)
+        along = along - less * ratio(values @ detail @ values, seen)
+        spread = np.square(covariance).sum() - less * (
+            2 * np.vdot(covariance, detail) - less * np.square(detail).sum()
+        )
+        variances = np.maximum(
+            4 * squares * along + 2 * spread + (relative_error * squares) ** 2, 1e-12 * total**2
+        )
+
+        def gamma(offset: Floats | float) -> tuple[Floats, Floats]:
+            means = np.maximum(squares + offset, 1e-300)
+            return means**2 / variances, seen * means / variances
+
+        above, tail = gammaincc(*gamma(total - less * np.trace(detail))), (1 - level) / 2
+        upper = squares[gammainc(*gamma(noise)) >= tail].max(initial=0)
+        # A sum that is small by chance rules out no more than the least certain direction does.
+        upper = max(upper, np.linalg.eigvalsh(covariance)[-1]) + np.trace(readouts.unidentified)
+        # Near 0 the upper limit cannot miss, so the lower one may take more, and agree with the test.
+        allowed = tail * (1 + (2 * _FIRST_SHARE - 1) * np.exp(-squares / total))
+        lower = min(squares[np.argmax(above >= allowed)], max(seen - noise, 0))
+        return cls(seen - noise, float(lower), float(max(upper, seen - noise)), float(above[0]))
+
+    @classmethod
+    def of_mean(cls, mean: float, error: float, freedom: float, level: float) -> "Square":
+        reach = stdtrit(freedom, (1 + level) / 2) * error
+        return cls(mean, mean - reach, mean + reach, float(stdtr(freedom, -mean / error)) if error else 1.0)
+
+    def plus(self, lesser: "Square") -> "Square":
+        """With a further, independent part (Zou and Donner's limits)."""
+        parts = [(max(s.value, 0), max(s.lower, 0), max(s.upper, 0)) for s in (self, lesser)]
+        total = sum(value for value, _, _ in parts)
+        below, above = (math.hypot(*(part[0] - part[side] for part in parts)) for side in (1, 2))
+        chance = min(self.p_value / _FIRST_SHARE, lesser.p_value / (1 - _FIRST_SHARE), 1)
+        return Square(total, total - below, total + above, chance)
+
+
+def weighted_total(squares: Sequence[Square], weights: Sequence[float], level: float) -> Square:
+    """Its limits and its test hold however the parts depend on each other."""
+    ends = np.array([(square.value, square.lower, square.upper) for square in squares]).clip(0)
+    chance = min(len(squares) * min(square.p_value for square in squares), 1)
+    value, lower, upper = (np.array(weights) @ ends).tolist()
+    return Square(value, lower * (chance < 1 - level), upper, chance)

@@ -1,0 +1,112 @@
+"""The default importance against closed forms, and the one order that follows from it."""
+
+import importance_truths
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import correlated
+from lightgbm import LGBMRegressor
+
+import effectlens as el
+
+N = 2000
+
+
+def truth(X):
+    return X["line"] + 0.5 * X["flips"] * (2 * X["side"] - 1) + 0.7 * X["twin"] + 0.3 * (X["kind"] == "q")
+
+
+@pytest.fixture(scope="module")
+def table():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(N, 4)), columns=["idle", "twin", "flips", "line"])
+    X = X.assign(copy=X["twin"] + 0.1 * rng.normal(size=N), side=rng.integers(0, 2, N))
+    X = X.assign(kind=rng.choice(list("pqr"), N), many=rng.integers(0, 80, N).astype(str))
+    return X, truth(X) + rng.normal(size=N)
+
+
+@pytest.fixture(scope="module")
+def found(table):
+    return el.importance(truth, table[0], y=table[1])
+
+
+def test_it_is_the_sd_of_a_term_and_interactions_count(table, found):
+    X = table[0]
+    sizes = {"line": X["line"].std(), "twin": 0.7 * X["twin"].std(), "kind": 0.3 * (X["kind"] == "q").std()}
+    for name, size in (sizes | {"flips": 0.5, "side": 0.5}).items():
+        entry = found.entry(name)
+        assert entry.model == pytest.approx(size, rel=0.05) and entry.lower < size < entry.upper
+    assert all(found.entry(name).p_value < 0.001 for name in ("line", "flips", "side", "kind"))
+    for name in ("idle", "many"):
+        assert found.entry(name).p_value > 0.05 and found.entry(name).lower == found.entry(name).model == 0
+
+
+def test_every_feature_is_in_one_entry_and_near_duplicates_share_theirs(table, found):
+    assert sorted(name for entry in found.ranking for name in entry.features) == sorted(table[0])
+    assert [entry.features for entry in found.ranking[:2]] == [("line",), ("twin", "copy")]
+    group = found.entry(el.together("copy", "twin"))
+    assert group.upper - group.lower < (found.entry("twin").upper - found.entry("twin").lower) / 3
+
+
+def test_a_list_means_exactly_those_entries(table, found):
+    X, y = table
+    asked = el.importance(truth, X, ["twin", el.together("line", "kind")], y=y)
+    assert [entry.features for entry in asked.ranking] == [("line", "kind"), ("twin",)]
+    assert asked.entry("twin").estimate == pytest.approx(found.entry("twin").estimate, abs=1e-4)
+    assert asked.ranking[0].model == pytest.approx((X["line"] + 0.3 * (X["kind"] == "q")).std(), rel=0.02)
+    for features, cause in (
+        [["twin", el.together("twin", "copy")], "two entries"],
+        [[("twin", "line")], "pair"],
+    ):
+        with pytest.raises(el.InputError, match=cause):
+            el.importance(truth, X, features, y=y)
+
+
+def test_either_answer_may_be_absent(table, found):
+    X, y = table
+    for alone, name in ((el.importance(None, X, y=y), "estimate"), (el.importance(truth, X), "model")):
+        assert getattr(alone.entry("flips"), name) == pytest.approx(getattr(found.entry("flips"), name))
+        assert alone.entry("flips").model is None or alone.entry("flips").estimate is None
+
+
+def test_every_call_leads_with_the_same_order(table, found, tmp_path):
+    X, y = table
+    order = [entry.feature for entry in found.ranking]
+    report = el.report(truth, X, y=y)
+    report.save(tmp_path / "report.json")
+    for listed in (
+        el.contrasts(truth, X, y=y).features,
+        el.contrasts(None, X, y=y + 20, kind="ratio").features[:2],
+        [line.feature for line in el.diagnose(truth, X, y=y).ranking],
+        [entry.feature for entry in el.load(tmp_path / "report.json").importance.ranking],
+    ):
+        assert [name for name in listed if name in order] == order[: len(listed)]
+    assert [name for name in report.diagnosis if name in order] == [name for name in order if name in X]
+    assert el.diagnose(truth, X, ["copy"], y=y).importance.ranking[0].features == ("twin", "copy")
+
+
+def test_the_interval_covers_where_the_models_curve_reads_a_third():
+    covered = []
+    for seed in range(6):
+        X, y = correlated(0.99, seed=seed, n=1000)
+        entry = el.importance(LGBMRegressor(verbose=-1).fit(X, y), X, ["x1"], y=y).entry("x1")
+        covered.append(entry.lower < X["x1"].std() < entry.upper)
+    assert sum(covered) >= 5
+
+
+def test_intervals_cover_on_real_columns():
+    tables = list(importance_truths.real_tables.SPLITS["real-tuning"])
+    rows = pd.concat(
+        importance_truths.measure(table, seed, with_peers=False) for seed, table in enumerate(tables)
+    )
+    assert rows["truth"].between(rows["lower"], rows["upper"]).mean() > 0.87
+    assert (rows["p_value"][rows["truth"] == 0] < 0.05).mean() < 0.1
+
+
+def test_classes_count_once(table):
+    X, y = table
+    of_two = el.importance(None, X, ["line"], y=y > 0).entry("line")
+    # Splitting one class at random leaves it half of each change, twice.
+    names = np.where(y > 0, np.random.default_rng(0).choice(["a", "b"], N), "c")
+    of_three = el.importance(None, X, ["line"], y=names).entry("line")
+    assert of_three.estimate == pytest.approx(of_two.estimate * np.sqrt(0.75), rel=0.05)
