@@ -1,7 +1,7 @@
 """The default importance on real columns with an additive truth, whose terms have known SDs.
 
-Each table gains a category of 80 levels, which matters in a third of the cases. Rankings are compared by their
-rank correlation with the true one, over the same entries; a peer's group is the sum of its columns.
+Each table gains a category of 80 levels, which matters in a third of the cases. Rankings are compared by
+their rank correlation with the true one, over the same entries; a peer's group is the sum of its columns.
 """
 
 from itertools import product

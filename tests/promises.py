@@ -51,6 +51,7 @@ def results():
         "Effects": effects,
         "Contrasts": el.contrasts(opposite, mixed, ["day", "level", "holes", features[-1]], y=y, by="a"),
         "Diagnosis": el.diagnose(model, X, "a", y=y, refits=2),
+        "Importance": el.importance(model, X, y=y),
         "Interactions": el.interactions(opposite, mixed, ["a", "level"]),
         "Regions": el.regions(opposite, mixed, "a"),
         "WhatIf": el.what_if(

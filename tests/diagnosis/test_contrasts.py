@@ -175,7 +175,7 @@ def test_clusters_give_the_sandwich_of_a_regression(rng):
     y = X["flag"] + X["a"] + rng.normal(size=100)[shop] + rng.normal(size=2000)
     theirs = smf.ols("y ~ flag + a", X.assign(y=y)).fit(cov_type="cluster", cov_kwds={"groups": shop})
     found = el.contrasts(None, X.assign(shop=shop), y=y, cluster="shop")
-    assert found.features == ("flag", "a", "shop")
+    assert set(found.features) == {"flag", "a", "shop"}
     assert_like(found.contrast("flag"), theirs.params["flag"], theirs.bse["flag"])
 
 

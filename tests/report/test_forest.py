@@ -24,10 +24,10 @@ def drawn(ax, label):
 
 
 @pytest.mark.parametrize(("kind", "scale"), [("difference", "linear"), ("ratio", "log")])
-def test_each_row_has_its_estimate_interval_and_model_largest_first(kind, scale):
+def test_each_row_has_its_estimate_interval_and_model_in_the_tables_order(kind, scale):
     result = contrasts(kind=kind)
-    (ax,), rows = result.plot().axes, [result.contrast(name) for name in ("kind", "x")]
-    assert [label.get_text().split(":")[0] for label in ax.get_yticklabels()] == ["kind", "x"]
+    (ax,), rows = result.plot().axes, [result.contrast(name) for name in result.features]
+    assert [label.get_text().split(":")[0] for label in ax.get_yticklabels()] == list(result.features)
     assert np.array_equal(
         drawn(ax, "_estimate"), [[own.estimate for own in rows], [own.model for own in rows]]
     )

@@ -150,10 +150,7 @@ def test_sentences_are_recomputed_from_the_result(seed):
     for line in lines:
         check_badge(line, as_text(english.answer(line.effect), "en"), factor)
     check_summary(diagnosis, english, lines)
-    clear = [abs(line.figures.estimate) for line in lines if line.figures.lower * line.figures.upper > 0]
-    assert (
-        clear == sorted(clear, reverse=True) == [abs(line.figures.estimate) for line in lines[: len(clear)]]
-    )
+    assert [line.effect.names for line in lines] == [entry.features for entry in diagnosis.importance.ranking]
 
 
 def summary(values, function, *, noise=None):

@@ -110,9 +110,8 @@ class EffectSizes:
     """Of some entries. Each one's curve is among the answers, unless it is a group that nothing can lead."""
 
     def __init__(self, answers: Answers, entries: Sequence[Members], level: float = 0.95) -> None:
-        if answers.kind != "difference":
-            has_model, answers = answers.model, replace(answers, kind="difference").asking(answers.questions)
-            answers = answers.with_model(answers.study) if has_model else answers
+        if answers.kind != "difference" and answers.reference is not None:
+            answers = replace(answers, kind="difference").asking(answers.questions)
         self._answers, self._level, self._entries = answers, level, entries
         self._places = {question.name: index for index, question in enumerate(answers.questions)}
         self._rows = [rows.spread_out(_WEIGHED_ROWS) for rows in answers.rows]
@@ -138,8 +137,8 @@ class EffectSizes:
 
     @cached_property
     def _trades(self) -> dict[Members, _Trade]:
-        """Within the groups of `by`, the curves alone count."""
-        if self._answers.study.grouping is not None:
+        """Within the groups of `by`, and for a model's ratios, the curves alone count."""
+        if self._answers.study.grouping is not None or self._answers.kind != "difference":
             return {}
         search = self._answers.partners.search(_TRADED_ROWS)
         return {

@@ -23,8 +23,8 @@ from effectlens._types import Bools, Floats, Label
 _ROWS, _FEWEST_ROWS, _MOST_LEVELS = 2000, 20, 60
 # With fewer, some choice among many columns fits anything.
 _ROWS_PER_SHAPE = 5
-# The held-out share of its variance that others leave of a column that they determine: r = 0.96.
-_LEFT = 0.08
+# The held-out share of its variance that others leave of a column that they determine; or one, at r = 0.94.
+_LEFT, _LEFT_BY_ONE = 0.08, 0.12
 # How much of it may add up along a chain.
 _LEFT_IN_CHAIN = 0.2
 # Without a partner that is needed, this many times as much is left. A neighbour in a series stays below 2.
@@ -177,7 +177,7 @@ class _Fits:
         if best in numbers or not numbers:
             return best
         number = self.leader(numbers, members)
-        return number if self._left(number, [best]) > 1.5 * _LEFT else best
+        return number if self._left(number, [best]) > _LEFT_BY_ONE else best
 
     def _alone(self, column: int, others: Sequence[int]) -> float:
         """The mean share of the others that this one explains; a number, by rising or falling with them."""
@@ -189,20 +189,21 @@ class _Fits:
         return float(sum(shares) / len(others))
 
     def links(self, among: Bools, most: int) -> Iterator[_Link]:
+        limit = _LEFT_BY_ONE if most == 1 else _LEFT
         for column in np.flatnonzero(among).tolist():
             others = among & (np.arange(len(among)) != column)
             for products in self._products(column):
                 partners, share = self._chosen(products, others, most)
                 # Gaps hide that much of a relation from the products.
-                if share < (1 - 2 * _LEFT) * self._known[[column, *partners]].prod() or not partners:
+                if share < (1 - 2 * limit) * self._known[[column, *partners]].prod() or not partners:
                     continue
-                if (left := self._left(column, partners)) > _LEFT:
+                if (left := self._left(column, partners)) > limit:
                     continue
                 for partner in partners[::-1] if len(partners) > 1 else ():
                     fewer = [other for other in partners if other != partner]
                     if fewer and self._left(column, fewer) < _NEEDED * left + 1e-6:
                         partners = fewer
-                if (left := self._left(column, partners)) <= _LEFT:
+                if (left := self._left(column, partners)) <= limit:
                     is_duplicate = len(partners) == 1 and self._left(partners[0], [column]) <= _LEFT_IN_CHAIN
                     yield _Link(round(left, 9), column, tuple(sorted(partners)), is_duplicate)
 
