@@ -54,6 +54,7 @@ def results():
         "Importance": el.importance(model, X, y=y),
         "Interactions": el.interactions(opposite, mixed, ["a", "level"]),
         "Regions": el.regions(opposite, mixed, "a"),
+        "Explanation": el.explain(opposite, mixed, [0, 2], [el.together("a", "b"), "day", "level"]),
         "WhatIf": el.what_if(
             opposite, mixed, [0, 2], ["level", "holes"], changes={"a": 2, "day": "2024-02-01"}
         ),

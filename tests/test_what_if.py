@@ -79,13 +79,46 @@ def test_changes_are_judged_together(table):
 
 
 def test_features_are_ranked_by_their_reach_within_the_data(table):
-    X, _ = table
-    result = el.what_if(linear, X, int(X["a"].abs().argmin()))
-    # Over its whole grid a would move the row by 16, but its twin holds it within about 0.3.
+    X = table[0].assign(twin=table[0]["a"] + np.random.default_rng(1).normal(0, 0.4, 400))
+    result = el.what_if(lambda X: X["a"] + X["count"] / 4, X, int((X["a"] ** 2 + X["twin"] ** 2).argmin()))
+    # Over its whole grid a would move the row by 3.3, but its twin holds it within about 1.1.
     assert result.features[:2] == ("count", "a")
     count, a = result.ranking.iloc[0], result.ranking.iloc[1]
     assert (count["span"], count["lowest_at"], count["highest_at"]) == (pytest.approx(19 / 4), 0, 19)
-    assert a["span"] == pytest.approx(5 * 0.6, rel=0.3)
+    assert a["span"] == pytest.approx(2.2, rel=0.2) and not any(result.ranking["moves_with"])
+
+
+def test_columns_that_pin_each_other_move_as_one(table, tmp_path):
+    minutes = table[0]["count"] * 10.0
+    X = table[0].assign(minutes=minutes, charge=0.17 * minutes).drop(columns="count")
+    rows = [int(X["a"].argmax()), 5]
+
+    def model(X):
+        return 5 * X["a"] - X["twin"] + X["minutes"] / 100 + X["charge"]
+
+    result = el.what_if(model, X, rows)
+    ranking = result.ranking.set_index(["feature", "row"]).sort_index()
+    assert ranking.loc["minutes", "moves_with"].tolist() == [("charge",)] * 2
+    assert_allclose(ranking.loc[["minutes", "charge"], "span"], 190 * 0.18)
+    assert_allclose(ranking.loc["a", "span"].iloc[0], 4 * np.ptp(result.curve(5, "a").x), rtol=0.02)
+    joint = result.curve(5, el.together("minutes", "charge"))
+    assert_allclose(joint.estimate, model(changed(X, 5, minutes=joint.x, charge=0.17 * joint.x)))
+    assert_allclose(result.curve(5, "minutes").estimate, model(changed(X, 5, minutes=joint.x)))
+    assert "minutes" in result.plot().axes[0].get_title() and "charge" in result.plot().axes[0].get_title()
+    result.save(tmp_path / "joint.json")
+    assert el.load(tmp_path / "joint.json") == result and "moves_with" in repr(result)
+    assert len(result.to_frame()) == sum(len(c.x) + (c.missing is not None) for c in result.curves)
+
+    for features in ("charge", [el.together("charge", "minutes")]):
+        assert el.what_if(model, X, 5, features).ranking["span"].item() == pytest.approx(190 * 0.18)
+
+
+def test_a_level_that_is_pinned_in_some_rows_moves_with_its_partner():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.uniform(20, 80, 2000)})
+    X["retired"] = X["age"] + rng.normal(0, 4, 2000) > 60
+    result = el.what_if(lambda X: 1.0 * X["retired"], X, int(X["age"].argmin()))
+    assert result.ranking.iloc[0][["feature", "span", "moves_with"]].tolist() == ["retired", 1, ("age",)]
 
 
 def test_any_row_can_be_explained_whatever_it_is_compared_with(table):

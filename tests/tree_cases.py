@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from shapley_cases import assert_values_as_defined
 
 from effectlens._api.preparing import prepare
 from effectlens._data.plan import Axis
@@ -72,6 +73,7 @@ def assert_engines_agree(model, X, *, seed=0, tolerance=1e-9, engine="tree", **o
     by = rng.integers(0, 2, n) if seed % 3 else None
     study = prepare(model, X, None, Options(engine=engine, sample_weight=weights, **options), by=by)
     fast, plain, block = study.engine, PredictEngine(study.predictor, ""), study.rows
+    assert_values_as_defined(study, seed, tolerance)
     for member in getattr(fast, "members", [fast]) if not isinstance(fast, PredictEngine) else ():
         # Handing the work to the model would pass any comparison.
         if not member.entangled:

@@ -10,6 +10,7 @@ GROUPS = 1_000
 AT_VALUES = 200
 # Numbers held in memory, at 8 bytes each.
 ICE_VALUES = 250_000_000
+CONTRIBUTIONS = 100_000_000
 CURVE_POINTS = 20_000_000
 # Numbers in one saved result, and the size of a file that `load` opens, which holds that many.
 SAVED_VALUES = 50_000_000

@@ -5,6 +5,7 @@ from effectlens._api.compare import compare
 from effectlens._api.contrasts import contrasts
 from effectlens._api.diagnose import diagnose
 from effectlens._api.effects import effects
+from effectlens._api.explain import explain
 from effectlens._api.importance import importance
 from effectlens._api.interactions import interactions
 from effectlens._api.loading import load
@@ -25,6 +26,7 @@ from effectlens._results.diagnosis import (
     Refits,
 )
 from effectlens._results.effects import Distribution, Effects
+from effectlens._results.explanation import Explanation
 from effectlens._results.importance import FeatureImportance, Importance
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._results.regions import Region, Regions
@@ -43,6 +45,7 @@ __all__ = [
     "EffectLensError",
     "Effects",
     "Expectation",
+    "Explanation",
     "FeatureComparison",
     "FeatureDiagnosis",
     "FeatureImportance",
@@ -65,6 +68,7 @@ __all__ = [
     "contrasts",
     "diagnose",
     "effects",
+    "explain",
     "importance",
     "interactions",
     "load",

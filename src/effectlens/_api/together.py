@@ -35,3 +35,11 @@ def together(*features: Any) -> Together:
             )
         )
     return Together(tuple(members))
+
+
+def refuse_pairs(features: Any) -> None:
+    """For the functions that take groups, but no pairs."""
+    if pairs := [entry for entry in as_list(features) if isinstance(entry, tuple)]:
+        raise InputError(
+            f"Pairs are for effectlens.effects. For columns that move as one, write together{pairs[0]!r:.60}."
+        )

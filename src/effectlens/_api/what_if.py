@@ -3,18 +3,15 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-import numpy as np
-import pandas as pd
-
 from effectlens._api.preparing import read_rows
+from effectlens._api.row_positions import row_positions
 from effectlens._api.shared_options import SharedOptions, with_shared_options
+from effectlens._api.together import refuse_pairs
 from effectlens._data.intake import is_dask
 from effectlens._errors import InputError
 from effectlens._problem.options import Options
-from effectlens._problem.selection import as_list
 from effectlens._problem.study import study_of
 from effectlens._results.what_if import WhatIf
-from effectlens._types import Ints
 
 _MOST_ROWS = 1000
 
@@ -43,7 +40,8 @@ def what_if(
     rows : int or list of int
         Positions in X, from 0. Negative ones count from the end.
     features : name, position or list of them
-        The features to draw a curve for. By default every column, except ids.
+        The features to draw a curve for, and `together` groups. By default every column, except ids. One that
+        other columns hold in place also gets a curve along which they follow it, and is ranked by that.
     changes : {feature: value}
         Made together. A list gives each row its own value, and None is missing.
     class_names : {class: name}
@@ -62,33 +60,14 @@ def what_if(
     """
     if changes is not None and not isinstance(changes, Mapping):
         raise InputError(f"Expected changes as {{feature: value}}, got {changes!r:.60}.")
+    refuse_pairs(features)
     options = Options(**shared, class_names=class_names)
     table = read_rows(model, X, features, options)
-    study = study_of(model, table, features, combined=False)
-    chosen = table.at(_positions(rows, len(X) if is_dask(X) or not hasattr(X, "shape") else X.shape[0]))
+    study = study_of(model, table, features, combined=True)
+    positions = row_positions(
+        rows, len(X) if is_dask(X) or not hasattr(X, "shape") else X.shape[0], _MOST_ROWS
+    )
     # Here, so that importing effectlens does not load numba.
     from effectlens._analysis.what_if import explain_rows
 
-    return explain_rows(study, chosen, changes or {})
-
-
-def _positions(rows: Any, n_rows: int) -> Ints:
-    given = as_list(rows)
-    if not given or not all(pd.api.types.is_integer(row) for row in given):
-        raise InputError(
-            f"Expected rows as one or more positions in X, such as 0 or [3, 7]; got {rows!r:.60}. "
-            "For a mask, pass numpy.flatnonzero(mask)."
-        )
-    if len(given) > _MOST_ROWS:
-        raise InputError(
-            f"rows names {len(given):,} rows, and the limit is {_MOST_ROWS:,}. Ask for fewer at a time."
-        )
-    if outside := [row for row in given if not -n_rows <= row < n_rows]:
-        raise InputError(
-            f"There is no row {outside[0]}: the table's positions run from 0 to {n_rows - 1}. "
-            "Rows are counted by position, whatever their index."
-        )
-    positions = np.array(given, dtype=np.intp) % n_rows
-    if len(repeated := positions[pd.Index(positions).duplicated()]):
-        raise InputError(f"Row {repeated[0]} is named twice. Name each row once.")
-    return positions
+    return explain_rows(study, table.at(positions), changes or {})

@@ -18,7 +18,11 @@ STANDARD_OUTPUT = "-"
 
 
 def check_destination(
-    path: str | None, inputs: Iterable[str | None] = (), *, is_report: bool = False
+    path: str | None,
+    inputs: Iterable[str | None] = (),
+    *,
+    is_report: bool = False,
+    more: tuple[str, ...] = (),
 ) -> None:
     """Refuse a path that could not be written, or that is one of the command's `inputs`."""
     if path is None or path == STANDARD_OUTPUT:
@@ -26,7 +30,7 @@ def check_destination(
     from effectlens._results.report import REPORT_SUFFIXES
     from effectlens._results.result import SUFFIXES
 
-    suffixes = REPORT_SUFFIXES if is_report else SUFFIXES
+    suffixes = REPORT_SUFFIXES if is_report else (*SUFFIXES, *more)
     try:
         target = Path(path).expanduser().resolve()
         if target.is_dir() or path.endswith(("/", os.sep)):

@@ -14,6 +14,7 @@ from effectlens._cli.benchmark import benchmark
 from effectlens._cli.compare import compare
 from effectlens._cli.console import emit, is_closed_pipe, tell, use_unicode
 from effectlens._cli.contrasts import contrasts
+from effectlens._cli.explain import explain
 from effectlens._cli.what_if import what_if
 from effectlens._errors import EffectLensError, with_flags
 from effectlens._progress import WITH_FLAGS
@@ -48,6 +49,7 @@ cli.add_command(commands.diagnose)
 cli.add_command(commands.interactions)
 cli.add_command(commands.regions)
 cli.add_command(compare)
+cli.add_command(explain)
 cli.add_command(what_if)
 cli.add_command(benchmark)
 

@@ -1,6 +1,7 @@
 """The `what-if` command."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,6 +11,7 @@ from effectlens._cli import options
 from effectlens._cli.console import tell
 from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
+from effectlens._cli.rows import row_option, rows_in_file
 from effectlens._errors import InputError
 
 if TYPE_CHECKING:
@@ -17,15 +19,7 @@ if TYPE_CHECKING:
 
 
 @click.command("what-if")
-@click.option(
-    "--row",
-    "rows",
-    type=int,
-    multiple=True,
-    required=True,
-    metavar="N",
-    help="A row to explain; the first row of data is 0. Repeatable.",
-)
+@row_option(required=True)
 @options.text_option(
     "--set",
     "settings",
@@ -35,6 +29,7 @@ if TYPE_CHECKING:
     help='Change a value; "" is missing. Repeatable.',
 )
 @options.feature_option
+@options.together_option
 @options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
 @options.data_options()
 @options.study_options
@@ -44,6 +39,7 @@ def what_if(
     rows: tuple[int, ...],
     settings: tuple[tuple[str, str], ...],
     features: tuple[str, ...],
+    joints: tuple[tuple[str, ...], ...],
     destination: str | None,
 ) -> None:
     """Show how chosen rows' predictions move when their values change."""
@@ -51,7 +47,7 @@ def what_if(
     from effectlens._cli.job import load_job, typed_like
     from effectlens._results.what_if import outcome
 
-    job = load_job(data, study, features=[*features, *(name for name, _ in settings)])
+    job = load_job(data, study, features=[*features, *chain(*joints), *(name for name, _ in settings)])
     model, X = job.dataset.model, job.dataset.X
     changes = {}
     for given, value in settings:
@@ -67,9 +63,10 @@ def what_if(
         if job.values_of(name).dtype.kind in "iu" and not _is_whole(value)
     ]
     X = X.astype(dict.fromkeys(loose, float)) if loose else X
-    in_file = _rows_in_file(job.dataset.kept_rows, rows)
+    in_file = rows_in_file(job.dataset.kept_rows, rows)
     settled: dict[str, Any] = {"changes": changes, "class_names": job.class_names(), **job.arguments}
-    result = el.what_if(model, X, list(in_file) or rows, job.features(features) or None, **settled)
+    entries = [*job.features(features), *(el.together(job.features(group, "--together")) for group in joints)]
+    result = el.what_if(model, X, list(in_file) or rows, entries or None, **settled)
     result = _renumbered(result, in_file) if in_file else result
     outcomes = [outcome(result, row, output) for row in result.rows for output in result.outputs]
     tell([*job.dataset.notes, *result.notes, *(outcomes if destination == STANDARD_OUTPUT else ())])
@@ -78,23 +75,6 @@ def what_if(
 
 def _is_whole(value: float | None) -> bool:
     return value is not None and value.is_integer()
-
-
-def _rows_in_file(kept: Any, rows: tuple[int, ...]) -> dict[int, int]:
-    """Each row's position in the file by its position in X. Empty if no row was left out."""
-    if kept is None or kept.all():
-        return {}
-    in_file = {}
-    for row in rows:
-        if not -len(kept) <= row < len(kept):
-            raise InputError(f"There is no row {row}: the table's positions run from 0 to {len(kept) - 1}.")
-        if not kept.iloc[row]:
-            raise InputError(
-                f"Row {row} has no target, so it was left out. To explain it, give --model, and name that "
-                "column with --drop instead of --target."
-            )
-        in_file[int(kept.iloc[:row].sum())] = row % len(kept)
-    return in_file
 
 
 def _renumbered(result: "WhatIf", in_file: dict[int, int]) -> "WhatIf":

@@ -18,6 +18,7 @@ from effectlens._plots.style import PALETTE
 from effectlens._plots.text import check_language, label_text
 from effectlens._results.curve import Curve
 from effectlens._results.effects import choose
+from effectlens._results.together import members_of
 from effectlens._results.what_if import WhatIf, outcome
 from effectlens._types import Label
 
@@ -38,9 +39,12 @@ def plot_what_if(
     if len(rows) > len(PALETTE):
         notes.append(text("what_if.some_rows", language, shown=len(PALETTE), total=len(rows)))
         rows = rows[: len(PALETTE)]
+    ranked = (
+        name if list(result.changes) == [name] else result.ranked_by(name, rows) for name in result.features
+    )
     panels = [
         [_reaching(result, replace(result.curve(row, feature, output=each), group=int(row))) for row in rows]
-        for feature in _listed(features, result.features)
+        for feature in _listed(features, tuple(ranked))
         for each in outputs
     ]
     if not panels or not rows:
@@ -61,7 +65,7 @@ def plot_what_if(
         draw_layer(
             panel_ax,
             curves,
-            distributions[curves[0].feature],
+            distributions[members_of(curves[0].feature)[0]],
             language=language,
             target=result.target,
             by=text("what_if.by", language),
@@ -103,7 +107,7 @@ def _reaching(result: WhatIf, curve: Curve) -> Curve:
 
 def _spots(result: WhatIf, curve: Curve, language: str) -> list[Spot]:
     place, output = result.rows.index(curve.group), result.outputs.index(curve.output)
-    value, height = result.values[curve.feature][place], result.actual[place, output]
+    value, height = result.values[members_of(curve.feature)[0]][place], result.actual[place, output]
     spots = [Spot(curve, value, height, text("what_if.actual", language))]
     # A row that changes in several features lies on no one feature's curve.
     if list(result.changes) == [curve.feature]:

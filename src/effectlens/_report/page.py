@@ -25,6 +25,7 @@ from effectlens._report.pictures import Pictures
 from effectlens._report.relations import joints_of, pairs_of, refit_range
 from effectlens._report.sentences import Badge, Narrator
 from effectlens._report.summary import all_effects, cautions, overview, score_sentences
+from effectlens._report.waterfalls import waterfalls
 from effectlens._report.wording import as_markup, breakable, listed, say
 from effectlens._results.report import Report
 from effectlens._results.score import rounded
@@ -113,6 +114,7 @@ def _content(report: Report) -> dict[str, Any]:
         "output_name": partial(_output_name, report),
         "joints": joints,
         "pairs": list(pairs_of(report, charts)),
+        "waterfalls": waterfalls(report, narrator.units),
         "narrator": narrator,
         "refit_range": partial(refit_range, narrator),
     }

@@ -15,6 +15,7 @@ from effectlens._messages import LANGUAGES, text
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.diagnosis import Diagnosis, RankedEffect
 from effectlens._results.effects import Effects
+from effectlens._results.explanation import Breakdown
 from effectlens._results.importance import Importance
 from effectlens._results.interactions import Interactions
 from effectlens._results.regions import Regions
@@ -60,6 +61,8 @@ class Report(Result):
         Among the features that the page details.
     regions : Regions or None
         Of those whose effect differs much between rows.
+    breakdowns : tuple
+        Why the model gives a high, a typical and a low prediction, each as the mean of some rows.
     model_name, data_name : str, and str or None
     rows_given : int
         The rows of X, of which `diagnosis.rows_used` were used.
@@ -88,6 +91,7 @@ class Report(Result):
     joint_effects: tuple[RankedEffect, ...] = ()
     group_contrasts: Contrasts | None = None
     fewest_rows: int | None = None
+    breakdowns: tuple[Breakdown, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -24,3 +24,7 @@ class Together(Frozen):
 
     def __str__(self) -> str:
         return message("pairs.together", leader=self.members[0], followers=self.members[1:])
+
+
+def members_of(feature: Label) -> tuple[Label, ...]:
+    return feature.members if isinstance(feature, Together) else (feature,)

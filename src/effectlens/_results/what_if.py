@@ -1,7 +1,7 @@
 """What a model predicts for chosen rows under other values."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +13,25 @@ from effectlens._messages import Message, message
 from effectlens._results.curve import Curve, curves_to_frame
 from effectlens._results.effects import Distribution, choose, find_feature
 from effectlens._results.result import StudyResult
+from effectlens._results.together import Together, members_of
 from effectlens._types import Floats, Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_RANKING = ("row", "output", "feature", "value", "span", "lowest", "lowest_at", "highest", "highest_at")
+_RANKING = (
+    "row",
+    "output",
+    "feature",
+    "value",
+    "span",
+    "lowest",
+    "lowest_at",
+    "highest",
+    "highest_at",
+    "moves_with",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,6 +48,8 @@ class WhatIf(StudyResult):
         The predictions before and after the changes; the same if there are none.
     off_data : tuple of tuple
         For each row, the changed features whose new value real rows like it do not have.
+    joints : {feature: together group}
+        For a feature that other columns hold in place, the name of the curve along which they follow it.
     """
 
     rows: tuple[int, ...]
@@ -46,6 +60,7 @@ class WhatIf(StudyResult):
     actual: Floats
     changed: Floats
     off_data: tuple[tuple[Label, ...], ...]
+    joints: Mapping[Label, Together] = field(default_factory=dict)
 
     @cached_property
     def features(self) -> tuple[Label, ...]:
@@ -74,7 +89,8 @@ class WhatIf(StudyResult):
         """For each row and output, the features by how far they can move its prediction within the data.
 
         `lowest` and `highest` are taken over the row's own `value` and the supported points of its curve,
-        and are reached at `lowest_at` and `highest_at`. `span` is their distance.
+        and are reached at `lowest_at` and `highest_at`. `span` is their distance. `moves_with` has the
+        columns that follow a feature which cannot move alone.
         """
         frame = pd.DataFrame(self._ranked, columns=list(_RANKING), dtype=object)
         return frame.astype({"row": int, "span": float, "lowest": float, "highest": float})
@@ -83,8 +99,16 @@ class WhatIf(StudyResult):
         """The row's predictions over the feature's grid. `supported` is about this row."""
         if row not in self.rows:
             raise unknown("row", row, self.rows)
-        feature = find_feature(feature, self.features, self.columns)
-        return self._by_key[row, choose("output", output, self.outputs), feature]
+        output = choose("output", output, self.outputs)
+        named = tuple(
+            name for name in (*self.features, *self.joints.values()) if (row, output, name) in self._by_key
+        )
+        return self._by_key[row, output, find_feature(feature, named, self.columns)]
+
+    def ranked_by(self, feature: Label, rows: Sequence[int]) -> Label:
+        """The name of the curve that ranks a feature in all these rows."""
+        joint = self.joints.get(feature)
+        return joint if all((row, self.outputs[0], joint) in self._by_key for row in rows) else feature
 
     def plot(
         self,
@@ -117,8 +141,10 @@ class WhatIf(StudyResult):
     def _ranked(self) -> list[dict[str, Any]]:
         place_of = {row: place for place, row in enumerate(self.rows)}
         entries: list[dict[str, Any]] = []
-        for (row, output, feature), curve in self._by_key.items():
-            value = self.values[feature][place_of[row]]
+        for row, output, feature in (key for key in self._by_key if key[2] not in self.joints.values()):
+            curve = self._by_key[row, output, self.ranked_by(feature, [row])]
+            leader, *followers = members_of(curve.feature)
+            value = self.values[leader][place_of[row]]
             actual = self.actual[place_of[row], self.outputs.index(output)]
             heights = np.append(actual, curve.estimate[curve.supported])
             # Sums of trees differ in their last digits, which is no move.
@@ -126,7 +152,9 @@ class WhatIf(StudyResult):
             x = [value, *pd.Series(curve.x[curve.supported], dtype=curve.x.dtype)]
             low, high = int(heights.argmin()), int(heights.argmax())
             reach = (heights[high] - heights[low], heights[low], x[low], heights[high], x[high])
-            entries.append(dict(zip(_RANKING, (row, output, feature, value, *reach), strict=True)))
+            entries.append(
+                dict(zip(_RANKING, (row, output, feature, value, *reach, tuple(followers)), strict=True))
+            )
         return sorted(
             entries, key=lambda e: (place_of[e["row"]], self.outputs.index(e["output"]), -e["span"])
         )
@@ -135,6 +163,8 @@ class WhatIf(StudyResult):
         table = self.ranking
         for name in ("value", "lowest_at", "highest_at"):
             table[name] = [str(_brief(value)) for value in table[name]]
+        followers = [", ".join(map(str, names)) for names in table.pop("moves_with")]
+        table = table.assign(moves_with=followers) if any(followers) else table
         one = len(self.outputs) == 1
         headline = f"How far each feature can move {self._subject}{self._of_output}, within the data"
         outcomes = [outcome(self, row, output) for row in self.rows for output in self.outputs]

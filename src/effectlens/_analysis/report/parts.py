@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from effectlens._analysis.diagnosis.diagnose import Examination
+from effectlens._analysis.explain.typical import high_typical_low
 from effectlens._analysis.interactions.strengths import measure_interactions
 from effectlens._analysis.refitting import Fit, Refitter, split_rows
 from effectlens._analysis.regions.rule_tree import find_regions
@@ -58,7 +59,7 @@ _DRAWN_PAIRS, _COSTLY_PAIR_SIDE = 2, 10
 _TRAINING_SHARE = 0.8
 _FEWEST_SCORED = 200
 # Of the budget, where the diagnosis has 1. A part for which that is too little is left out, with a note.
-_SHARES = {"interactions": 0.2, "joints": 0.03, "pairs": 0.08, "regions": 0.08}
+_SHARES = {"interactions": 0.2, "joints": 0.03, "pairs": 0.08, "regions": 0.08, "breakdowns": 0.08}
 _LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
 
 
@@ -162,6 +163,10 @@ class _Parts:
                 lambda asked: find_regions(examination.sample.about(asked), 2, examination.splits),
                 uneven,
             ),
+            "breakdowns": self._attempt(
+                "breakdowns", partial(high_typical_low, self.study), [entry.output for entry in entries]
+            )
+            or (),
             "grouped": grouped and grouped[0],
             "group_contrasts": grouped and grouped[1],
         }
