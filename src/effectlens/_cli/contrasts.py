@@ -32,13 +32,7 @@ from effectlens._errors import InputError
     default="difference",
     help="A difference (the default), a ratio of means, or of odds.",
 )
-@click.option(
-    "--level",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.95,
-    metavar="SHARE",
-    help="Of the intervals (0.95).",
-)
+@options.level_option
 @options.by_options
 @options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
 @options.data_options()

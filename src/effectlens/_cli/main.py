@@ -15,6 +15,7 @@ from effectlens._cli.compare import compare
 from effectlens._cli.console import emit, is_closed_pipe, tell, use_unicode
 from effectlens._cli.contrasts import contrasts
 from effectlens._cli.explain import explain
+from effectlens._cli.importance import importance
 from effectlens._cli.what_if import what_if
 from effectlens._errors import EffectLensError, with_flags
 from effectlens._progress import WITH_FLAGS
@@ -43,6 +44,7 @@ def cli(context: click.Context) -> None:
 
 cli.add_command(report.demo)
 cli.add_command(report.report)
+cli.add_command(importance)
 cli.add_command(contrasts)
 cli.add_command(commands.effects)
 cli.add_command(commands.diagnose)

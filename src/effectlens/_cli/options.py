@@ -300,6 +300,16 @@ refits_option = click.option(
     metavar="N",
     help="Fit the model N more times, to see how much the curves move.",
 )
+level_option = click.option(
+    "--level",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    default=0.95,
+    metavar="SHARE",
+    help="Of the intervals (0.95).",
+)
+top_option = click.option(
+    "--top", type=click.IntRange(1), default=15, metavar="N", help="Print the N that matter most (15)."
+)
 language_option = click.option(
     "--language", type=click.Choice(LANGUAGES), default="en", help="English (the default) or Japanese."
 )

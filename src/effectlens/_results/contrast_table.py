@@ -9,6 +9,7 @@ from effectlens._errors import unknown
 from effectlens._messages import LANGUAGES, text
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.formatting import name_text, value_texts
+from effectlens._results.result import StudyResult
 from effectlens._results.text_table import TextTable
 from effectlens._results.together import Together
 from effectlens._types import Label
@@ -50,6 +51,10 @@ def number_texts(contrast: Contrast, values: Sequence[float | None], *, factor: 
 
 def heading(result: Contrasts, language: str) -> str:
     """What the numbers are of."""
+    return text(f"contrasts.{result.kind}", language, subject=subject_text(result, language))
+
+
+def subject_text(result: StudyResult, language: str) -> str:
     target = result.target
     of_class = result.quantity in ("probability", "log-odds") and len(result.outputs) == 1
     if of_class and result.outputs[0] != "prediction":
@@ -57,8 +62,7 @@ def heading(result: Contrasts, language: str) -> str:
             result.outputs[0] if target in (None, result.outputs[0]) else f"{target} = {result.outputs[0]}"
         )
     named = "unnamed" if target is None else "of"
-    subject = text(f"contrasts.{result.quantity.replace('-', '_')}_{named}", language, target=target)
-    return text(f"contrasts.{result.kind}", language, subject=subject)
+    return text(f"contrasts.{result.quantity.replace('-', '_')}_{named}", language, target=target)
 
 
 def in_cells(contrast: Contrast, language: str) -> dict[str, str]:

@@ -301,9 +301,10 @@ def _reversed(entry: Contrast) -> Contrast:
 
 
 def also_not_controlled(result: Any, names: Sequence[Label]) -> Any:
-    """Any result, with those names added to all the contrasts in it."""
-    if isinstance(result, Contrasts):
-        return replace(result, not_controlled=tuple(dict.fromkeys((*result.not_controlled, *names))))
+    """Any result, with those names added to all the estimates in it."""
+    if isinstance(result, Result) and hasattr(result, "not_controlled"):
+        changes: Any = {"not_controlled": tuple(dict.fromkeys((*result.not_controlled, *names)))}
+        return replace(result, **changes)
     if isinstance(result, Mapping):
         return {key: also_not_controlled(part, names) for key, part in result.items()}
     if not isinstance(result, Result):

@@ -1,19 +1,27 @@
 """How much each feature matters, give or take what."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import pandas as pd
 
+from effectlens._errors import printable
 from effectlens._results.contrasts import held_fixed
 from effectlens._results.effects import find_feature
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import StudyResult
+from effectlens._results.result import StudyResult, as_lines
 from effectlens._results.together import Together
 from effectlens._types import Label
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
 Method: TypeAlias = Literal["effect", "permutation", "conditional", "drop"]
+
+# How many entries are printed and drawn.
+TOP = 15
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,14 +52,14 @@ class FeatureImportance(Frozen):
         """As the other results name it."""
         return self.features[0] if len(self.features) == 1 else Together(self.features)
 
+    @property
+    def size(self) -> float:
+        """What it is ranked by: the estimate, or without one the model's number."""
+        return (self.model or 0.0) if self.estimate is None else self.estimate
+
 
 def in_order(entries: Iterable[FeatureImportance]) -> tuple[FeatureImportance, ...]:
-    """The largest first: by the data's number, or without one by the model's."""
-
-    def key(entry: FeatureImportance) -> tuple[float, float]:
-        return -((entry.model or 0) if entry.estimate is None else entry.estimate), entry.p_value or 1
-
-    return tuple(sorted(entries, key=key))
+    return tuple(sorted(entries, key=lambda entry: (-entry.size, entry.p_value or 1)))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -63,6 +71,8 @@ class Importance(StudyResult):
     ranking : tuple of FeatureImportance
         The largest first. Every feature is in exactly one.
     method : {"effect", "permutation", "conditional", "drop"}
+    loss : {"squared_error", "absolute_error", "log_loss", "poisson", "custom"} or None
+        What rises, for the last three methods.
     level : float
         Of the intervals.
     controls, not_controlled : tuples of columns
@@ -71,6 +81,7 @@ class Importance(StudyResult):
 
     ranking: tuple[FeatureImportance, ...]
     method: Method = "effect"
+    loss: str | None = None
     level: float = 0.95
     controls: tuple[Label, ...] | None = None
     not_controlled: tuple[Label, ...] = ()
@@ -104,7 +115,26 @@ class Importance(StudyResult):
         frame.insert(0, "features", [", ".join(map(str, entry.features)) for entry in self.ranking])
         return frame
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
-        headline = f"Importance for {self._subject}{self._of_output}: {self.rows_used:,} rows"
+    def table(self, language: str = "en", top: int | None = None) -> pd.DataFrame:
+        """All entries or the `top` as text, rounded to what the intervals allow, as for `to_latex`."""
+        from effectlens._results.importance_table import as_table
+
+        return as_table(self, language, top)
+
+    def plot(self, top: int | None = TOP, *, ax: "Axes | None" = None, language: str = "en") -> "Figure":
+        """A forest plot of the `top` entries: each estimate with its interval, and the model's number."""
+        from effectlens._plots.importance import plot_importance
+
+        return plot_importance(self, top, ax, language)
+
+    def _summary(self, top: int = TOP) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+        from effectlens._results.importance_table import footnotes, heading
+
+        headline = f"{heading(self, 'en')}: {self.rows_used:,} rows"
         headline = "\n".join([headline, *held_fixed(self.controls, self.not_controlled)])
-        return headline, self.to_frame().dropna(axis=1, how="all"), self.notes
+        return headline, self.table(top=top), (*footnotes(self, "en", top), *self.notes)
+
+    def _printed(self, top: int) -> str:
+        """Without the notes."""
+        headline, table, lines = replace(self, notes=())._summary(top)
+        return printable("\n".join([headline, as_lines(table, most_rows=None), *lines]))
