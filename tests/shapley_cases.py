@@ -62,12 +62,11 @@ def assert_values_as_defined(study, seed, tolerance):
             parts_game([member], few.rows.table, asked.rows.table), 1, len(groups), shares, gaps
         )
         paths = member._paths
-        for values in (
-            plain.plain_values(paths, ours, theirs, shares),
-            pairing.paired_values(paths, ours, theirs, shares),
-            sum(
-                batch.values(ours, batch.count(theirs, shares))
-                for batch in counted.batches(paths, 5, 8 ** (seed % 6))
-            ),
-        ):
+        found = [
+            compute(paths, ours, theirs, shares) for compute in (plain.plain_values, pairing.paired_values)
+        ]
+        if paths.depths.max() <= counted.CODE_BITS:
+            batches = counted.batches(paths, 5, 8 ** (seed % 6))
+            found.append(sum(batch.values(ours, batch.count(theirs, shares)) for batch in batches))
+        for values in found:
             assert_allclose(values.T, expected, rtol=1e-9, atol=1e-9)

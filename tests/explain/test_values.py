@@ -1,5 +1,8 @@
 """Contributions are the Shapley values of their definition, in the user's own variables."""
 
+import subprocess
+import sys
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -247,6 +250,18 @@ def test_bad_input(data, options, cause):
         el.explain(
             model, X, **{name: given(X) if callable(given) else given for name, given in options.items()}
         )
+
+
+def test_small_work_does_not_wait_for_the_compiler():
+    code = """
+import sys, effectlens as el
+from sklearn.datasets import load_diabetes
+from sklearn.ensemble import GradientBoostingRegressor
+X, y = load_diabetes(return_X_y=True)
+assert el.explain(GradientBoostingRegressor(n_estimators=10).fit(X, y), X).engine == "tree"
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_too_many_values_are_refused_at_once():

@@ -12,6 +12,7 @@ from effectlens._engines.tree.shapley import counting
 from effectlens._engines.tree.shapley.counting import DIRECT_BITS
 from effectlens._engines.tree.shapley.lanes import LANES
 from effectlens._engines.tree.shapley.paths import CODE_BITS, MOST_SLOTS, Paths, gains
+from effectlens._models.libraries import Unsupported
 from effectlens._models.trees.ensemble import bounds_of
 from effectlens._types import Floats, Ints, Ranks
 
@@ -80,7 +81,8 @@ class Batch:
 
 
 def batches(paths: Paths, n_background: int, n_rows: int) -> list[Batch]:
-    """No path may be longer than CODE_BITS."""
+    if paths.depths.max() > CODE_BITS:
+        raise Unsupported(f"a path has more than {CODE_BITS} splits")
     n_rows = max(n_background, n_rows)
     most = min((n_rows // _ROWS_PER_CODE).bit_length(), _MOST_BITS)
     starts, bits = map(np.array, zip(*_bundles(paths, most), strict=True))
