@@ -24,8 +24,10 @@ class Sample:
         self.labels = {name for name, column in columns.items() if column.dtype.kind not in "biufMm"}
         self.labels |= categorical & self.numbers
         # Even steps could fall in step with a table that repeats.
-        self._rows = np.random.default_rng(0).choice(self.n_rows, min(self.n_rows, _MANY_ROWS), replace=False)
-        self.few = {name: _as_floats(column, self._rows[:_FEW_ROWS]) for name, column in columns.items()}
+        rows = np.random.default_rng(0).choice(self.n_rows, min(self.n_rows, _MANY_ROWS), replace=False)
+        self.few = {name: _as_floats(column, rows[:_FEW_ROWS]) for name, column in columns.items()}
+        # In order, they are quicker to take.
+        self._rows = np.sort(rows)
 
     def many(self, name: Label) -> Floats:
         return _as_floats(self.series[name], self._rows)
