@@ -57,7 +57,9 @@ def ordinary(figures):
             for package in (installed_release(), OURS)
         )
         for call, old, new, gain in zip(CALLS, theirs, ours, gains, strict=True):
-            figures.speedup(f"{call}, {' on '.join(case)} / 0.2.0", old, new, gain, gain > 1 and 3 * gain)
+            figures.speedup(
+                f"{call}, {' on '.join(case)} / 0.2.0", old, new, gain, 3 * gain if gain > 1 else None
+            )
 
 
 def _large_cases():

@@ -19,6 +19,8 @@ CALLS = {
     "effects": lambda model, X, y, **options: el.effects(model, X, **options),
     "contrasts": el.contrasts,
     "diagnose": el.diagnose,
+    "importance": el.importance,
+    "explain": lambda model, X, y, **options: el.explain(model, X, range(100), **options),
     "interactions": lambda model, X, y, **options: el.interactions(model, X, **options),
     "regions": lambda model, X, y, **options: el.regions(model, X, **options),
     "what_if": lambda model, X, y, **options: el.what_if(model, X, 0, **options),
@@ -45,7 +47,12 @@ def _commands(figures, model, X, y):
         X.join(y).to_parquet(data)
         for path in (saved, other := saved.with_stem("other")):
             joblib.dump(model, path)
-        more = {"what_if": ["--row", "1"], "compare": ["--model", other], "report": ["-o", page]}
+        more = {
+            "what_if": ["--row", "1"],
+            "explain": ["--row", "1"],
+            "compare": ["--model", other],
+            "report": ["-o", page],
+        }
         for name in CALLS:
             command = [name.replace("_", "-"), data, "--target", y.name, "--model", saved, "--allow-pickle"]
             yield process_seconds(figures, OURS, "-m", "effectlens", *command, *more.get(name, []))[:1]

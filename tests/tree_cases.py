@@ -89,7 +89,9 @@ def assert_engines_agree(model, X, *, seed=0, tolerance=1e-9, engine="tree", **o
     keep = np.flatnonzero(rng.random(n) < rng.choice([0, 0.05, 0.05, 1]))
     steps = [Step(axis, rng.integers(-1, len(axis) - 1, n)) for axis in [*axes, axes[-1]]]
     moves = [Move(axis, rng.integers(0, len(axis), n)) for axis in few]
-    cases = [Case(np.arange(n), []), Case(rng.integers(0, n, n), moves)]
+    cases = [Case(np.arange(n), []), Case(rng.integers(0, n, n), moves), Case(np.arange(n), moves[:1])]
+    for rows in (np.arange(n), np.arange(0, n, 2), rng.permutation(n)[: n // 3 + 1]):
+        cases.append(Case(rows, [Move(axis, rng.integers(0, len(axis), len(rows))) for axis in few]))
 
     def answers(asked):
         swept = [

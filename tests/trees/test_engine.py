@@ -144,6 +144,12 @@ def test_small_work_in_several_runs_of_points(monkeypatch):
     assert_engines_agree(MODELS["classes"], X, seed=1)
 
 
+@pytest.mark.parametrize("kind", list(MODELS))
+def test_cases_that_share_a_walk(kind, monkeypatch):
+    monkeypatch.setattr("effectlens._engines.tree.engine.MOST_WHOLE_NODES", 0)
+    assert_engines_agree(MODELS[kind], pd.concat([X] * 15), seed=len(kind))
+
+
 def test_threads_change_no_digit():
     table = pd.concat([X] * 120)
 

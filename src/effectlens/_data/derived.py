@@ -91,7 +91,8 @@ def plan_derived(name: Label, function: Callable[[Any], Any], table: Table, *, w
         )
     derived = Derived(name, function, tuple(column for column in table.names if column in sources))
     computed = derived.of(table)
-    _require_row_by_row(derived, table, computed)
+    if not isinstance(function, Expression):
+        _require_row_by_row(derived, table, computed)
     held = table.series(table.names.index(name)) if name in table.names else None
     if held is None or not _agree(held, computed, 0.0).all():
         _require_known_levels(derived, table, computed, whole)

@@ -22,7 +22,10 @@ class LevelSimilarity:
     def __init__(self, block: Block, columns: Sequence[Column], seed: int) -> None:
         self._block = block.take(sample_rows(block.ids, _ROWS, seed))
         stride = -(-len(columns) // _COLUMNS)
-        self._cells = [(other, _cut(self._block.points(other))) for other in columns[::stride]]
+        others = columns[::stride]
+        self._positions = np.array([other.position for other in others])
+        self._is_ordered = np.array([not isinstance(c, CategoryColumn) or c.ordered for c in others])
+        self._cells = np.array([_cut(self._block.points(other)) for other in others])
 
     def order(self, column: CategoryColumn, levels: Floats) -> Floats:
         """`levels` along the first axis of a classical scaling of their distances."""
@@ -47,20 +50,17 @@ class LevelSimilarity:
         index_of = np.full(len(column.levels), len(levels))
         index_of[levels.astype(np.intp)] = np.arange(len(levels))
         index = index_of[points.astype(np.intp)]
-        distance = np.zeros((len(levels), len(levels)))
-        for other, cells in self._cells:
-            if other.position == column.position:
-                continue
-            size = (len(levels) + 1) * (_CELLS + 1)
-            table = np.bincount(index * (_CELLS + 1) + cells, self._block.weights, size).reshape(
-                -1, _CELLS + 1
-            )
-            shares = ratio(table, table.sum(axis=1, keepdims=True))[:-1]
-            if isinstance(other, CategoryColumn) and not other.ordered:
-                distance += cdist(shares, shares, "cityblock") / 2
-            else:
-                distance += cdist(shares.cumsum(axis=1), shares.cumsum(axis=1), "chebyshev")
-        return distance
+        size, starts = (len(levels) + 1) * (_CELLS + 1), index * (_CELLS + 1)
+        kept = self._positions != column.position
+        counts = [np.bincount(starts + cells, self._block.weights, size) for cells in self._cells]
+        # Columns x levels x cells.
+        tables = np.reshape(counts, (len(counts), -1, _CELLS + 1))[:, :-1]
+        shares = ratio(tables, tables.sum(axis=2, keepdims=True))
+        unordered = shares[kept & ~self._is_ordered].swapaxes(0, 1).reshape(len(levels), -1)
+        ordered = shares[kept & self._is_ordered].cumsum(axis=2)
+        return sum(
+            (cdist(of, of, "chebyshev") for of in ordered), cdist(unordered, unordered, "cityblock") / 2
+        )
 
 
 def _cut(points: Floats) -> Ints:

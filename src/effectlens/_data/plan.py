@@ -117,7 +117,14 @@ class FeaturePlan:
 
 def place_among(points: Floats, levels: Floats) -> Ints:
     """The index of each point in `levels`, or -1."""
-    return pd.Index(levels).get_indexer(points)
+    last = levels.max(initial=0)
+    if not last < len(points) or (levels != np.abs(levels).round()).any():
+        return pd.Index(levels).get_indexer(points)
+    # The levels of a category are small whole numbers, which a table finds far sooner than a hash.
+    places = np.full(int(last) + 1, -1)
+    places[levels.astype(np.intp)] = np.arange(len(levels))
+    nearest = np.fmax(np.fmin(points, last), 0).astype(np.intp)
+    return np.where(nearest == points, places[nearest], -1)
 
 
 def row_shares(plan: FeaturePlan, points: Floats, weights: Floats | None) -> Floats:

@@ -77,7 +77,7 @@ class ColumnwiseEngine(Converter):
         probe_of = self.probes(block.table, list(chain(*sweeps)))
         probes = [tuple(probe_of[axis] for axis in sweep) for sweep in sweeps]
         for swept in self.evaluator.sweeps(block, self.parts_of(block.table), probes, keep):
-            _require_finite(swept.sums)
+            require_finite(swept.sums)
             yield swept
 
     def _steps(self, block: Block, steps: Sequence[Step]) -> Iterator[Floats]:
@@ -86,7 +86,7 @@ class ColumnwiseEngine(Converter):
         results = self.evaluator.steps(parts, [probe_of[s.axis] for s in wanted], [s.start for s in wanted])
         for step in steps:
             stays = len(step.axis) == 1
-            yield np.zeros((block.n_rows, self._n_outputs)) if stays else _require_finite(next(results))
+            yield np.zeros((block.n_rows, self._n_outputs)) if stays else require_finite(next(results))
 
     def _predictions(self, table: Table, cases: Sequence[Case]) -> Iterator[Floats]:
         probe_of = self.probes(table, [move.axis for case in cases for move in case.moves])
@@ -102,10 +102,10 @@ class ColumnwiseEngine(Converter):
                     probe = probe_of[move.axis]
                     parts[self.fed_by(probe.source)] = probe.parts[:, move.index[some]]
                 values[some] = self.evaluator.predict(parts)
-            yield _require_finite(values)
+            yield require_finite(values)
 
 
-def _require_finite(values: Floats) -> Floats:
+def require_finite(values: Floats) -> Floats:
     if not np.isfinite(values).all():
         raise Unsupported("a prediction is not finite")
     return values

@@ -5,7 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
@@ -149,13 +149,17 @@ class Converter(ABC):
         for source in self.entangled:
             orders[source] = np.arange(table.n_rows)
         fills = {position: Fill(table.verbatim(position), order) for position, order in enumerate(orders)}
-        rows, expected = np.arange(table.n_rows), self.parts_of(table).copy()
+        # After the rows as they are, as each call of the steps has a fixed cost.
+        rows = np.arange(table.n_rows)
+        both = {
+            position: replace(fill, index=np.append(rows, fill.index)) for position, fill in fills.items()
+        }
+        expected, found = np.hsplit(self.convert(table.build(np.tile(rows, 2), both), 2 * len(rows)), 2)
         for source, order in enumerate(orders):
             expected[self.fed_by(source)] = expected[self.fed_by(source)][:, order]
-        found = self.convert(table.build(rows, fills), len(rows))
         if not np.allclose(found, expected, rtol=1e-12, atol=0, equal_nan=True):
             raise Unsupported("its steps do not treat each column on its own")
-        return table.build(rows, fills), found
+        return table.build(rows, fills), np.ascontiguousarray(found)
 
 
 def _among(points: NDArray[Any], ordered: NDArray[Any]) -> Any:

@@ -11,7 +11,7 @@ from effectlens._engines.converter import Probe
 from effectlens._engines.tree import jumps, kernels, rowsets, walk
 from effectlens._engines.tree.rowsets import COUNTED_TILE, TILE
 from effectlens._engines.tree.splits import CutIndex, tile_size
-from effectlens._models.trees.ensemble import Ensemble, bounds_of
+from effectlens._models.trees.ensemble import MOST_WHOLE_NODES, Ensemble, bounds_of
 from effectlens._types import Floats, Ranks
 
 # Per-row results of one tile, 16 MB: more would fall out of the processor's cache.
@@ -20,8 +20,6 @@ TILE_CELLS = 2_000_000
 _AMPLE_ROWS = 1024
 # Python sees Ctrl-C only between kernel calls.
 _NODES_PER_CALL = 200_000
-# Evaluating a tree whole costs every row all its nodes; in larger trees, walking only where rows go wins.
-_MOST_WHOLE_NODES = 511
 _NO_WEIGHTS = np.zeros(0)
 
 
@@ -97,7 +95,7 @@ class Pass:
         row_index, probed = CutIndex(self._cut_counts, tile_rows), self._indexed_points(n_points)
         tile_weights = _NO_WEIGHTS if weights is None else rowsets.new_zeros(TILE)
         add_trees: Callable[..., None] = jumps.add_jumps
-        if per_row and self._shared is None and ensemble.most_nodes <= _MOST_WHOLE_NODES:
+        if per_row and self._shared is None and ensemble.most_nodes <= MOST_WHOLE_NODES:
             memory = jumps.scratch_space(ensemble.most_nodes, len(self._probe_bounds), tile_rows, n_points)
         else:
             add_trees, memory = walk.walk, [*self._walk_space(tile_rows, n_points), per_row, tile_weights]

@@ -1,7 +1,7 @@
 """Steps on ranked rows, many in one pass over the trees: lays out the kernels' memory and runs them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ from effectlens._engines.tree.passes import TILE_CELLS, tree_batches
 from effectlens._engines.tree.splits import CutIndex, tile_size
 from effectlens._engines.tree.step_walk import FIRST_PROBE, FRAME_FIELDS, walk_steps
 from effectlens._engines.tree.symmetric_walk import walk_symmetric
-from effectlens._models.trees.ensemble import Ensemble, bounds_of
+from effectlens._models.trees.ensemble import SOURCE, Ensemble, bounds_of
 from effectlens._models.trees.model import TreeModel
-from effectlens._types import Floats, Ints, Ranks
+from effectlens._types import Bools, Floats, Ints, Ranks
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,47 @@ class RankedStep:
 def step_changes(model: TreeModel, ranks: Ranks, steps: Sequence[RankedStep]) -> Floats:
     """Steps x rows x outputs."""
     result = np.empty((len(steps), ranks.shape[1], len(model.selection.outputs)))
-    linked = model.link.function is not None
-    for rows, cells in _tiles(model.ensemble, ranks, steps, linked):
-        leaves = cells[..., : rows.stop - rows.start].swapaxes(1, 2)
+    linked, sources = model.link.function is not None, np.array([step.source for step in steps])
+    ends = _Ends(model.ensemble, [steps[index] for index in sources.argsort(kind="stable")])
+    for rows, leaves in _tiles(model.ensemble, ranks, ends, sources, linked):
         if linked:
-            ends = model.outputs(leaves[0] + leaves[1:])
-            np.subtract(ends[1::2], ends[::2], out=result[:, rows])
+            values = model.outputs(leaves[0] + leaves[1:])
+            np.subtract(values[1::2], values[::2], out=result[:, rows])
         else:
             result[:, rows] = model.selection.select(leaves)
     return result
+
+
+def moved_predictions(model: TreeModel, ranks: Ranks, sources: Sequence[int], moved: Ranks) -> Floats:
+    """Cases x rows x outputs. `moved` is an even number of cases x the columns that `sources` feed x rows.
+
+    The sources count as one, and each two cases as the ends of a step in it.
+    """
+    nodes = model.ensemble.nodes.copy()
+    nodes[np.isin(nodes[:, SOURCE], sources), SOURCE] = sources[0]
+    ends = _MovedRows(model.ensemble, np.isin(model.ensemble.sources, sources), moved)
+    tiles = _tiles(
+        replace(model.ensemble, nodes=nodes), ranks, ends, np.full(len(moved) // 2, sources[0]), True
+    )
+    return np.hstack([model.outputs(leaves[0] + leaves[1:]) for _, leaves in tiles])
+
+
+class _MovedRows:
+    """As `_Ends`, where each row has values of its own."""
+
+    def __init__(self, ensemble: Ensemble, is_moved: Bools, moved: Ranks) -> None:
+        counts = np.diff(ensemble.cut_bounds)
+        self._ranks, self._is_moved = moved.reshape(-1, moved.shape[2]), np.repeat(is_moved, counts)
+        self.set_counts = np.tile(counts[is_moved], len(moved))
+        self.set_of = np.zeros(len(moved) * len(ensemble.cuts), np.int32)
+        self.shifts = len(ensemble.cuts) * np.arange(len(moved), dtype=np.int64)
+
+    def sets_of(self, rows: slice, size: int, left_out: Any) -> Any:
+        left_out[:], index = 0, CutIndex(self.set_counts, size)
+        index.fill(self._ranks, rows)
+        by_case = self.set_of.reshape(len(self.shifts), -1)
+        by_case[:, self._is_moved] = index.set_of.reshape(len(by_case), -1)
+        return index.sets
 
 
 class _Ends:
@@ -66,41 +98,42 @@ class _Ends:
             [stop - first for columns in self._columns for _, first, stop in columns], np.intp
         )
 
-    def fill(self, rows: slice, sets: Any, left_out: Any) -> None:
+    def sets_of(self, rows: slice, size: int, left_out: Any) -> Any:
+        sets = rowsets.new_sets(self.n_sets, size)
         sets[0] = left_out[:] = 0
         for step, columns, absent in zip(self._steps, self._columns, left_out, strict=True):
             start = step.start[rows].astype(np.int32)
             for column in columns:
                 kernels.index_points(start, *column, sets, absent)
+        return sets
 
 
 def _tiles(
-    ensemble: Ensemble, ranks: Ranks, steps: Sequence[RankedStep], whole: bool
+    ensemble: Ensemble, ranks: Ranks, ends: _Ends | _MovedRows, sources: Ints, whole: bool
 ) -> Iterator[tuple[slice, Floats]]:
-    """Some rows at a time, and cells x outputs x at least those rows.
+    """Some rows at a time, and cells x those rows x outputs. `sources` has each step's.
 
     A cell is the change over a step. If `whole`, the cells are the rows as they are, and then the changes
     from there to the start and to the end of each step.
     """
-    order = np.argsort([step.source for step in steps], kind="stable")
-    ends, cut_counts = _Ends(ensemble, [steps[index] for index in order]), np.diff(ensemble.cut_bounds)
-    counts = 2 * np.bincount([step.source for step in steps], minlength=ensemble.sources.max(initial=0) + 1)
+    order, cut_counts = sources.argsort(kind="stable"), np.diff(ensemble.cut_bounds)
+    counts = 2 * np.bincount(sources, minlength=ensemble.sources.max(initial=0) + 1)
     # Where each probe's change from the real row goes, and with which sign.
     cells = (1 + 2 * order[:, None] + [0, 1]).ravel() if whole else np.repeat(order, 2)
-    signs = np.tile([1.0 if whole else -1.0, 1.0], len(steps))
+    signs = np.tile([1.0 if whole else -1.0, 1.0], len(sources))
     shape = (int(cells.max()) + 1, ensemble.n_outputs)
     most = min(rowsets.TILE, TILE_CELLS // (shape[0] * shape[1]))
     size = tile_size(ranks.shape[1], most, np.concatenate([cut_counts, ends.set_counts]))
 
     row_index = CutIndex(cut_counts, size)
-    moved, left_out = rowsets.new_sets(ends.n_sets, size), rowsets.new_sets(len(steps), size)
+    left_out = rowsets.new_sets(len(sources), size)
     walk, memory = (_symmetric if ensemble.symmetric and ensemble.depth <= 16 else _any_shape)(
         ensemble, size, counts
     )
     for start in range(0, ranks.shape[1], size):
         rows = slice(start, min(start + size, ranks.shape[1]))
         row_index.fill(ranks, rows)
-        ends.fill(rows, moved, left_out)
+        moved = ends.sets_of(rows, size, left_out)
         out = rowsets.new_zeros(shape[0] * shape[1] * size).reshape(*shape, size)
         for roots in tree_batches(ensemble):
             walk(
@@ -108,7 +141,7 @@ def _tiles(
                 *(row_index.set_of, row_index.sets, ends.set_of, moved),
                 *(bounds_of(counts), ends.shifts, left_out, cells, signs, *memory, whole, out),
             )
-        yield rows, out
+        yield rows, out[..., : rows.stop - start].swapaxes(1, 2)
 
 
 def _any_shape(ensemble: Ensemble, size: int, counts: Ints) -> tuple[Callable[..., None], list[Any]]:

@@ -19,6 +19,8 @@ from effectlens._types import Bools, Floats, Ints
 SOURCE, LEFT, RIGHT, FIRST, STOP = range(5)
 LEAF = -1
 MOST_NODES = 50_000_000
+# Evaluating a tree whole costs every row all its nodes; in larger trees, walking only where rows go wins.
+MOST_WHOLE_NODES = 511
 _MOST_DEPTH = 10_000
 
 
