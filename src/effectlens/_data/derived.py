@@ -56,6 +56,9 @@ class Derived:
         return values.astype(self.dtype)
 
     def of(self, table: Table) -> pd.Series:
+        if isinstance(self.function, Expression):
+            # It finds its own columns, and writes to none.
+            return self.computed(table.native, table.n_rows)
         return self.computed(self.inputs(table).build(np.arange(table.n_rows), {}), table.n_rows)
 
     def require_reproduced(self, table: Table, ids: Ints) -> None:

@@ -20,7 +20,7 @@ class LevelSimilarity:
     """The other columns of a sample, each cut into a few cells, shared by all categorical features."""
 
     def __init__(self, block: Block, columns: Sequence[Column], seed: int) -> None:
-        self._block = block.take(sample_rows(block.ids, _ROWS, seed))
+        self._block = block if block.n_rows <= _ROWS else block.take(sample_rows(block.ids, _ROWS, seed))
         stride = -(-len(columns) // _COLUMNS)
         others = columns[::stride]
         self._positions = np.array([other.position for other in others])

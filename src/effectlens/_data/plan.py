@@ -21,6 +21,7 @@ from effectlens._moments import ratio
 from effectlens._types import Floats, Ints, Label
 
 _MOST_LEVELS = 100
+_MOST_KEPT_ROWS = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,8 +153,9 @@ def plan_feature(
     column: Column, block: Block, options: GridOptions, similarity: Callable[[], LevelSimilarity] | None
 ) -> FeaturePlan:
     """Without `similarity`, levels are walked in the order shown."""
-    # Not block.points: that would keep a copy of every column of the whole table.
-    points = column.encode(block.table.series(column.position))
+    # The block keeps its points, which for a long table would be a copy of it all.
+    is_long = block.n_rows > _MOST_KEPT_ROWS
+    points = column.encode(block.table.series(column.position)) if is_long else block.points(column)
     if isinstance(column, CategoryColumn):
         return _plan_levels(column, points, block, options, similarity)
     return _plan_numbers(column, points, block, options)
