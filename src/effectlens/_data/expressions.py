@@ -174,6 +174,8 @@ def _is_arithmetic(node: ast.AST) -> bool:
 
 def _operand(series: pd.Series) -> Any:
     """Floats, so that whole numbers cannot overflow; or a series, which compares dates and ordered levels."""
+    if series.dtype.kind in "biuf":
+        return series.to_numpy(float, na_value=np.nan)
     series = series.reset_index(drop=True)
     present = series.dropna().iloc[:1].tolist()
     if series.dtype.kind in "Mm" or any(isinstance(value, datetime.date) for value in present):
