@@ -59,6 +59,10 @@ def _load(name):
     return X, y if pd.api.types.is_numeric_dtype(y) else (y == y.max()).astype(int)
 
 
+def columns(table):
+    return _load(table)[0]
+
+
 def _scorer(column, rng):
     """From a table to one column as a number with SD 1: its value, its rank, or its level's worth."""
     if column.dtype == "category":

@@ -57,3 +57,13 @@ def test_the_held_out_score_keeps_undeclared_shops_whole(tmp_path):
     assert run(f"report {tmp_path}/shops.csv --target sales -o {tmp_path}/found.json".split()) == 0
     # Rows of the same shops would be predicted at 0.9.
     assert el.load(tmp_path / "found.json").score.metrics["r2"] < 0.2
+
+
+@pytest.mark.parametrize("blur", [0.3, 1.5])
+def test_a_table_that_is_sorted_by_something_like_its_target_is_no_series(blur):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["a", "b"])
+    y = X["a"] + 0.5 * X["b"] + rng.normal(size=2000)
+    order = np.argsort((y + blur * rng.normal(size=2000)).to_numpy())
+    found = hard_rows.slope(X.iloc[order], y.iloc[order], "a")
+    assert found.estimate == pytest.approx(1, abs=0.08) and found.std_error < 0.04

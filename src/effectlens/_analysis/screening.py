@@ -32,7 +32,7 @@ _HEIGHTS = ("estimate", "simultaneous_lower", "simultaneous_upper")
 # For a pool, the mean of its levels' errors is a bound that holds however they are correlated.
 _ERRORS = ("std_error", "centered_error", "budget_error")
 _NO_NUMBERS: dict[str, Any] = dict.fromkeys(
-    ("model", "model_error", "estimate", "std_error", "lower", "upper", "p_value", "robustness")
+    ("model", "model_error", "estimate", "std_error", "lower", "upper", "p_value", "robustness", "raw")
 )
 _PLAIN_MEANS = ("observed", "marginal")
 # Separate fits to all the rows and to a larger group differ by more than one row's share.
@@ -86,6 +86,8 @@ class _Screen:
             case Distribution():
                 return self._distribution(value)
             case Contrast():
+                # The plain means of the groups add up to those of all the rows, and so give a small one away.
+                value = value if value.group is None else replace(value, raw=None)
                 return value if self._is_backed(value) else replace(value, **_NO_NUMBERS)
             case Contrasts():
                 # A leg or a tail was picked for its size, so even its place says something.

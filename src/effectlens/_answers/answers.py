@@ -9,10 +9,12 @@ import numpy as np
 from effectlens._answers.data.fitting import MOST_POOLED, column_to_absorb
 from effectlens._answers.data.gaps import Needed, needed_partners
 from effectlens._answers.data.leaks import computed_from_target
+from effectlens._answers.data.raw import raw_cells
 from effectlens._answers.data.reference import OutputEstimates, Reference
 from effectlens._answers.model.moves import model_effects
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
+from effectlens._data.intake import target_names
 from effectlens._data.plan import GridOptions
 from effectlens._data.units import tie_names
 from effectlens._dependence.partners import Partners
@@ -20,7 +22,6 @@ from effectlens._inference.estimates import Estimates
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
 from effectlens._problem.study import Study
-from effectlens._problem.target import target_names
 from effectlens._problem.undeclared import shortened
 from effectlens._questions.paths import LevelPath, Path
 from effectlens._questions.plans import plan_features
@@ -64,20 +65,24 @@ class Answers:
         if isinstance(findings, Message):
             return findings
         assert self.reference is not None
-        fitted = {term.column.position for term in findings.fit.terms}
-        column = self.questions[question].plan.column
+        column, path, cells = (
+            self.questions[question].plan.column,
+            self.paths[group][question],
+            findings.estimates[question],
+        )
+        terms = self.reference.holding(path.columns).terms(group)
         if any(column.position == leak.position for leak in self.leaks):
             return message("findings.from_target", column=column.name)
         if column == self.reference.absorbed:
             return message("findings.too_many_levels", column=column.name)
-        if column.position not in fitted:
+        if cells is None or all(term.column.position != column.position for term in terms):
             return message("findings.not_in_fit", column=column.name)
         undeclared = self.study.undeclared
         is_alone = not self.questions[question].followers or undeclared.is_on_circle(column.name)
         is_alone &= not self.is_between(column, group)
-        cells = findings.estimates[question]
+        is_alone &= any(name in self.reference.held for name in undeclared.tied_to(column.name))
         if is_alone and undeclared.never_moves_alone(column.name) and not self._is_collinear(column, group):
-            if not (is_free := self._leaves_ties(self.paths[group][question], group)).any():
+            if not (is_free := self._leaves_ties(path, group)).any():
                 return message("undeclared.never_alone", others=shortened(undeclared.tied_to(column.name)))
             cells = replace(cells, values=np.where(is_free, cells.values, np.nan))
         return self.confounded.get(column.position) or cells
@@ -93,7 +98,7 @@ class Answers:
 
     def is_between(self, column: Column, group: int = 0) -> bool:
         """Whether it is constant within clusters, and so is estimated between them."""
-        reference = self.reference
+        reference = self.reference and self.reference.holding([column])
         return reference is not None and bool(
             reference.between([column], group) or reference.is_absorbed([column])
         )
@@ -151,7 +156,12 @@ class Answers:
         amounts = [
             study.columns.given_name(getattr(study.options, role), role) for role in ("exposure", "counts")
         ]
-        covered = {*held, *amounts, *target_names(study.y)}
+        covered = {
+            *held,
+            *amounts,
+            *target_names(study.y),
+            *(study.selection.order * (len(study.selection.order) == 1)),
+        }
         sources = study.rows.table.standing_for
         others = (name for name in study.columns.given_names if name not in covered)
         return held, tuple(
@@ -163,6 +173,13 @@ class Answers:
         """What a result states of its rows and controls."""
         facts = self.study.facts | dict(zip(("controls", "not_controlled"), self.controls, strict=True))
         return facts if self.reference is None else facts | {"rows_used": self.study.evidence.count}
+
+    def raw(self, question: int, group: int, output: int) -> Floats:
+        """Its cells with nothing held fixed. NaN without a y that can be judged."""
+        path = self.paths[group][question]
+        if self.reference is None or not path.n_cells:
+            return np.full(path.n_cells, np.nan)
+        return raw_cells(path, self.rows[group], output, self.kind, self.study.predictor)
 
     def with_model(self, study: Study) -> "Answers":
         """`study` has the same rows and columns, under any model."""
@@ -193,8 +210,8 @@ def ask_data(
     if study.is_judged:
         leaks = computed_from_target(study.evidence.rows, study.model_columns)
         absorbed = column_to_absorb(study)
-        held = [column for column in study.model_columns if column not in (*leaks, absorbed)]
-        reference = Reference(study, study.evidence, held, absorbed)
+        held = [column for column in study.controls if column not in (*leaks, absorbed)]
+        reference = Reference(study, study.evidence, held, absorbed, leaks)
     obstacle = study.standing.obstacle or message("findings.needs_y")
     unasked: list[OutputEstimates | Message] = [obstacle] * len(study.predictor.outputs)
     return Answers(
@@ -232,7 +249,7 @@ def _joint_questions(
 def _confounded(
     reference: Reference, questions: Sequence[Question], partners: Partners
 ) -> dict[int, Message]:
-    """A feature takes the credit for the levels of a partner that the fit had to pool."""
+    """A feature takes the credit for a partner's levels that the fit pooled. Follow-up may end too soon."""
     pooled = {
         term.column.position
         for group, rows in enumerate(reference.samples)
@@ -240,6 +257,8 @@ def _confounded(
         if term.column.kind == "category" and term.beyond(rows.points(term.column)).mean() > MOST_POOLED
     }
     confounded: dict[int, Message] = {}
+    for column, time in (reference.study.source.cut_short or {}).items():
+        confounded[column.position] = message("findings.cut_short", column=column.name, time=time)
     for question in questions if pooled else ():
         dependence = partners.of(question.plan)
         for partner in dependence.partners if dependence else ():

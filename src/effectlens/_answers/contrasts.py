@@ -45,7 +45,7 @@ def find_contrasts(
     ranked: bool,
 ) -> Contrasts:
     """Unless they are `ranked`, the features stay in the order in which they were asked for."""
-    if kind == "odds_ratio":
+    if kind == "odds_ratio" and study.predictor.adapter.quantity != "survival":
         _require_probabilities(study)
     require_real_groups(study)
     of_trades = trades_stage(study) if ranked else nullcontext()
@@ -98,14 +98,18 @@ class _Cells:
     # NaN without a model; and the covariance that a budget's samples give it.
     model: Floats
     model_errors: Floats
+    raw: Floats
 
     def combined(self, weights: Floats) -> "_Cells":
         data = self.data and self.data.combined(weights)
-        return _Cells(data, weighted_sums(weights, self.model), weights @ self.model_errors @ weights.T)
+        model, raw = (weighted_sums(weights, values) for values in (self.model, self.raw))
+        return _Cells(data, model, weights @ self.model_errors @ weights.T, raw)
 
     def less(self, other: "_Cells") -> "_Cells":
         data = self.data and other.data and self.data.less(other.data)
-        return _Cells(data, self.model - other.model, self.model_errors + other.model_errors)
+        return _Cells(
+            data, self.model - other.model, self.model_errors + other.model_errors, self.raw - other.raw
+        )
 
 
 class _Reader:
@@ -128,7 +132,9 @@ class _Reader:
         data = answers.estimates(index, group, output)
         model = np.full(size, np.nan) if answers.model is None else answers.model[group][index][:, output]
         errors = answers.model_errors(index, group, output, np.eye(size))
-        return _Cells(None if isinstance(data, Message) else data, model, errors)
+        return _Cells(
+            None if isinstance(data, Message) else data, model, errors, answers.raw(index, group, output)
+        )
 
     def entries(self, index: int, output: int) -> Iterator[Contrast]:
         answers, question, by_group = self._answers, self._answers.questions[index], []
@@ -199,7 +205,9 @@ class _Reader:
         total: float,
     ) -> Iterator[Contrast]:
         answers, kind, data = self._answers, self._answers.kind, cells.data
-        numbers = {"model": cells.model if kind == "difference" else np.exp(cells.model)}
+        numbers = {"model": cells.model, "raw": cells.raw}
+        if kind != "difference":
+            numbers = {name: np.exp(values) for name, values in numbers.items()}
         if answers.model_covariance is not None:
             unit = np.where(np.isnan(cells.model), np.nan, 1.0) if kind == "difference" else numbers["model"]
             numbers["model_error"] = unit * np.sqrt(np.maximum(cells.model_errors.diagonal(), 0))
@@ -235,7 +243,7 @@ class _Reader:
 
     def _intervals(self, data: Estimates, *, is_pair: bool) -> dict[str, Floats]:
         is_difference = self._answers.kind == "difference"
-        is_chance = is_difference and self._study.predictor.adapter.quantity == "probability"
+        is_chance = is_difference and self._study.predictor.adapter.quantity in ("probability", "survival")
         bound = 1.0 + is_pair if is_chance else np.inf
         ends = dict(zip(("estimate", "lower", "upper"), data.bounded(self._level, bound), strict=True))
         if not is_difference:

@@ -8,6 +8,7 @@ its members do apart from their leader.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy import sparse
@@ -149,11 +150,12 @@ class EffectSizes:
     @cached_property
     def _beyond_in_data(self) -> dict[tuple[Members, int], Square]:
         reference, found = self._answers.reference, {}
-        for output, _ in reference.fitted(0) if reference else ():
+        outputs = self._outputs if reference is not None else ()
+        for output, (members, trade) in product(outputs, self._trades.items() if outputs else ()):
             assert reference is not None
-            for members, trade in self._trades.items():
+            if output in dict((serving := reference.holding(members)).fitted(0)):
                 every = np.arange(trade.rows.n_rows)
-                change = change_in_fit(reference, output, trade.rows, trade.moves)
+                change = change_in_fit(serving, output, trade.rows, trade.moves)
                 found[members, output] = change.square(trade.beyond_curve(change.values, every), self._level)
         return found
 

@@ -5,9 +5,9 @@ from typing import Any, Unpack
 
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
-from effectlens._errors import InputError, worded
+from effectlens._errors import InputError
 from effectlens._problem.no_model import NO_MODEL
-from effectlens._problem.options import Options, interval_level, one_of
+from effectlens._problem.options import Options, check_kind, interval_level
 from effectlens._results.contrasts import Contrasts
 from effectlens._types import ContrastKind
 
@@ -44,7 +44,7 @@ def contrasts(
     per : {feature: step}
         The mean change for a step of that size, such as 100 square feet or "30 days".
     kind : {"difference", "ratio", "odds_ratio"}
-    by : column, array of shape (rows,), or {column: edges}
+    by : column, array of shape (rows,), {column: edges}, or regions[feature]
         The contrasts within each group, and the differences between the groups.
     level : float
         Of the intervals.
@@ -56,16 +56,13 @@ def contrasts(
     # Here, so that importing effectlens does not load SciPy's solvers.
     from effectlens._answers.contrasts import find_contrasts
 
-    options = Options(**shared)
-    one_of("kind", kind, ("difference", "ratio", "odds_ratio"))
+    # A survival model's ratios are of its own hazards or times.
+    options = Options(**shared, mean_time=kind == "difference")
+    check_kind(kind, options)
     level = interval_level(level)
     for name, given in (("at", at), ("per", per)):
         if given is not None and not isinstance(given, Mapping):
             raise InputError(f"Expected {name} as a mapping by feature, got {type(given).__name__}.")
-    if kind != "difference" and options.scale == "link":
-        raise InputError(
-            worded('A ratio is of means, not of their logs. Leave out <<scale="link"|--scale link>>.')
-        )
     asked = NO_MODEL if model is None else model
     study = prepare(asked, X, features, options, y=y, by=by, combined=True, reach="curves")
     return find_contrasts(study, at or {}, per or {}, kind, level, ranked=features is None)

@@ -56,7 +56,7 @@ def diagnose(
 
     check_refits(refits)
     check_tolerance(tolerance)
-    options = Options(**shared, expect=expect)
+    options = Options(**shared, expect=expect, mean_time=True)
     return diagnose_study(prepare(model, X, features, options, y=y), int(refits), fit, float(tolerance))
 
 

@@ -47,5 +47,5 @@ def importance(
 
     one_of("method", method, ("effect",))
     level, asked = interval_level(level), NO_MODEL if model is None else model
-    study = prepare(asked, X, features, Options(**shared), y=y, combined=True, reach="curves")
+    study = prepare(asked, X, features, Options(**shared, mean_time=True), y=y, combined=True, reach="curves")
     return effect_importance(study, level, grouped=features is None)

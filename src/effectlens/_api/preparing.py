@@ -5,6 +5,7 @@ from typing import Any
 
 from effectlens._data.intake import is_dask
 from effectlens._problem.codes import undeclared_codes, with_target_apart
+from effectlens._problem.controls import named_in
 from effectlens._problem.index_order import other_orders
 from effectlens._problem.local_rows import LocalRows
 from effectlens._problem.options import Options, Reach
@@ -27,6 +28,7 @@ def read_rows(
     reach: Reach = "curves and sample",
 ) -> Rows:
     """All that needs no prediction. `features` only says where to search a table too wide for all of it."""
+    options = replace(options, named=named_in(features, options.controls))
     notes = other_orders(X, y, by, options)
     options, of_model = with_training_rows(model, X, y, with_target_apart(options, X, y))
 

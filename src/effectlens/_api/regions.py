@@ -1,12 +1,16 @@
 """`effectlens.regions`."""
 
+from dataclasses import replace
 from typing import Any, Unpack
 
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._api.preparing import prepare
 from effectlens._api.shared_options import SharedOptions, with_shared_options
-from effectlens._problem.options import Options, whole_number
+from effectlens._errors import InputError, worded
+from effectlens._problem.no_model import NO_MODEL
+from effectlens._problem.options import Options, check_kind, whole_number
 from effectlens._results.regions import Regions
+from effectlens._types import ContrastKind
 
 _AUTOMATIC_ROWS = 10_000
 
@@ -17,25 +21,32 @@ def regions(
     X: Any,
     features: Any = None,
     *,
+    y: Any = None,
     max_depth: int = 2,
+    kind: ContrastKind = "difference",
     **shared: Unpack[SharedOptions],
 ) -> Regions:
     """Find, for each feature, the few rules on other columns within which its effect is alike.
 
-    A split is kept only if it holds on rows that were not used to find it, and parts the curves by more than
-    the model's own roughness would. A feature without such a split has one region.
+    A split is kept only if it holds on rows that were not used to find it. A feature without one has one
+    region. With `y` the rules come from the data, and each region has a contrast with an interval. Without,
+    they come from the model, and must part its curves by more than its own roughness would.
 
-    `max_rows="auto"` is a seeded sample of at most 10,000 rows. All outputs share their rules.
+    Without `y`, `max_rows="auto"` is a seeded sample of at most 10,000 rows. All outputs share their rules.
 
     Parameters
     ----------
-    model : fitted model or callable
+    model : fitted model, callable or None
     X : table of shape (rows, columns)
-        Both as in `effectlens.effects`.
+        Both as in `effectlens.effects`. None asks the data alone.
     features : name, position or list of them
         By default every column, except ids. Rules may use any column, named here or not.
+    y : array-like of shape (rows,) or (rows, targets)
+        The target.
     max_depth : int
         The most splits that lead to one region.
+    kind : {"difference", "ratio", "odds_ratio"}
+        With `y`, the scale on which the effect is to differ.
 
     Returns
     -------
@@ -49,6 +60,16 @@ def regions(
         The model failed, or did not return one finite prediction per row.
     """
     depth = whole_number("max_depth", max_depth, 0)
-    options = Options(**shared)
-    study = prepare(model, X, features, options, automatic_rows=_AUTOMATIC_ROWS, reach="sample")
-    return find_regions(study, depth)
+    options, asked = Options(**shared, mean_time=kind == "difference"), NO_MODEL if model is None else model
+    check_kind(kind, options)
+    if y is None:
+        if kind != "difference":
+            raise InputError(worded("Regions of ratios come from the data. Pass <<y=|--target>>."))
+        return find_regions(
+            prepare(asked, X, features, options, automatic_rows=_AUTOMATIC_ROWS, reach="sample"), depth
+        )
+    # Here, so that importing effectlens does not load SciPy's solvers.
+    from effectlens._analysis.regions.in_data import regions_in_data
+
+    options = replace(options, max_rows=None) if options.max_rows == "auto" else options
+    return regions_in_data(prepare(asked, X, features, options, y=y, reach="sample"), depth, kind)

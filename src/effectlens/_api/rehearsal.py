@@ -53,7 +53,12 @@ def on_data(
     study = prepare(model, X, features, options, y=y, reach="sample")
     predictor = study.predictor
     is_as_trained = predictor.transform is None or (predictor.back is not None and predictor.meaning.undoes)
-    if study.rows.y is None or study.rows.exposure is not None or not is_as_trained:
+    if (
+        study.rows.y is None
+        or predictor.survival_at is not None
+        or study.rows.exposure is not None
+        or not is_as_trained
+    ):
         raise InputError(
             "A rehearsal draws new values of what the model predicts, so y cannot be censored times, "
             "counts over an exposure, or in other units. Pass rates with sample_weight, or the transformed y."

@@ -63,7 +63,12 @@ def report(
     check_tolerance(tolerance)
     one_of("language", language, LANGUAGES)
     prepared = prepare(
-        model, X, features, Options(**shared, class_names=class_names, expect=expect), y=y, by=by
+        model,
+        X,
+        features,
+        Options(**shared, class_names=class_names, expect=expect, mean_time=True),
+        y=y,
+        by=by,
     )
     require_real_groups(prepared)
     prepared = without_lone_rows(prepared)

@@ -17,6 +17,7 @@ Returned = TypeVar("Returned")
 class SharedOptions(TypedDict, total=False):
     sample_weight: Any
     counts: Any
+    controls: Any
     cluster: Any
     time: Any
     categorical_features: Any
@@ -38,6 +39,9 @@ class SharedOptions(TypedDict, total=False):
 
 
 _DOCS = {
+    "controls": """list of columns
+    What the data's estimates hold fixed. By default the model's columns, or without one all of X. `[]` holds
+    none. They may be columns of X that the model does not use.""",
     "cluster": """column, or array of shape (rows,)
     Rows with one value, such as a patient or a shop, are not independent. They stay together in every fold
     and refit, and the intervals allow for it. What is held fixed does not change.""",
@@ -63,7 +67,7 @@ _DOCS = {
     "target_transform": """{"log", "log1p", "log10", "log2", "sqrt"}
     The model predicts that of `y`. Pass `y` in its own units, in which the results come back.""",
     "survival_at": """float
-    For a survival model: show the chance of no event up to this time.""",
+    For a survival model, or `y=(time, event)`: show the chance of no event up to this time.""",
     "output": """class or target
     By default all. A binary classifier has one: its positive class.""",
     "scale": """{"response", "link"}

@@ -184,18 +184,27 @@ def interactions(
 @click.option(
     "--max-depth", type=click.IntRange(0), default=2, metavar="N", help="The most splits in a rule (2)."
 )
+@options.kind_option
+@click.option("--of-model", is_flag=True, help="Search the model, even with --target.")
 @_also_saved
 @options.data_options()
 @options.study_options
 def regions(
-    data: DataOptions, study: StudyOptions, features: tuple[str, ...], max_depth: int, destination: str | None
+    data: DataOptions,
+    study: StudyOptions,
+    features: tuple[str, ...],
+    of_model: bool,
+    destination: str | None,
+    **settings: Any,
 ) -> None:
     """Find groups of rows in which a feature acts differently."""
     check_destination(destination, data.files)
     from effectlens._cli.job import load_job
 
-    job = load_job(data, study, features=features)
-    model, X = job.dataset.model, job.dataset.X
-    result = el.regions(model, X, job.features(features) or None, max_depth=max_depth, **job.arguments)
+    job = load_job(data, study, features=features, needs_model=of_model)
+    model, X, y = job.dataset.model, job.dataset.X, None if of_model else job.y
+    result = job.with_other_columns(
+        el.regions(model, X, job.features(features) or None, y=y, **settings, **job.arguments)
+    )
     tell([*job.dataset.notes, *result.notes])
     deliver(result, destination, as_table(result))

@@ -26,12 +26,7 @@ from effectlens._errors import InputError
 @options.text_option(
     "--per", nargs=2, multiple=True, metavar="COL STEP", help="The change per step of that size. Repeatable."
 )
-@click.option(
-    "--kind",
-    type=click.Choice(["difference", "ratio", "odds_ratio"]),
-    default="difference",
-    help="A difference (the default), a ratio of means, or of odds.",
-)
+@options.kind_option
 @options.level_option
 @options.by_options
 @options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
@@ -54,7 +49,7 @@ def contrasts(
     from effectlens._cli.job import load_job, typed_like
 
     named = [*features, *chain(*joints), *(name for name, _ in (*at, *per))]
-    job = load_job(data, study, features=named, by=by, by_edges=by_edges)
+    job = load_job(data, study, features=named, by=by, by_edges=by_edges, needs_model=False)
     X = job.dataset.X
     entries = [
         *job.features(features),

@@ -32,7 +32,7 @@ def importance(
     check_destination(destination, data.files)
     from effectlens._cli.job import load_job
 
-    job = load_job(data, study, features=[*features, *chain(*joints)])
+    job = load_job(data, study, features=[*features, *chain(*joints)], needs_model=False)
     entries = [
         *job.features(features),
         *(el.together(job.features(members, "--together")) for members in joints),

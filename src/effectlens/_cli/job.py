@@ -64,6 +64,8 @@ class Job:
             if (name := getattr(study, role)) is not None:
                 table = self.dataset.table
                 arguments[role] = table[find_columns([name], list(table.columns), f"--{role}")[0]]
+        if study.controls or study.no_controls:
+            arguments["controls"] = self.features(study.controls, "--control")
         if study.budget is not None:
             arguments["budget"] = study.budget
         if study.max_rows is not None:
@@ -257,6 +259,7 @@ def load_job(
     features: Sequence[str] = (),
     by: str | None = None,
     by_edges: Sequence[str] | None = None,
+    needs_model: bool = True,
 ) -> Job:
     """Load the model, read the table, and fit a model if there is none.
 
@@ -265,6 +268,10 @@ def load_job(
     assert data.source is not None
     if by_edges is not None and by is None:
         raise InputError("--by-edges needs --by, the column to cut.")
+    if study.controls and study.no_controls:
+        raise InputError("--control and --no-controls contradict each other. Keep one.")
+    if study.event is not None and data.model is None and needs_model:
+        raise InputError("With --event and no --model, use contrasts, importance or regions.")
     model = None
     if data.model is not None:
         model = load_model(data.model, allow_pickle=data.allow_pickle, trust=data.trust)
@@ -342,6 +349,6 @@ def _load(
                 study.counts,
                 study.missing_codes,
             ),
-            features=features,
+            features=[*features, *study.controls],
             read=read,
         )

@@ -95,6 +95,8 @@ class StudyOptions:
     seed: int = 0
     jobs: int | None = None
     progress: bool = True
+    controls: tuple[str, ...] = ()
+    no_controls: bool = False
     cluster: str | None = None
     time: str | None = None
     budget: int | None = None
@@ -217,6 +219,8 @@ jobs_option = click.option("--jobs", type=click.IntRange(1), metavar="N", help="
 study_options = _bundle(
     StudyOptions,
     "study",
+    _repeated("--control", "controls", metavar="COL", help="Hold only these columns fixed in the data."),
+    click.option("--no-controls", is_flag=True, help="Hold no column fixed in the data."),
     text_option("--cluster", metavar="COL", help="Rows with one value of it are not independent."),
     text_option("--time", metavar="COL", help="Orders the rows; neighbours are not independent."),
     text_option("--counts", metavar="COL", help="Each row stands for that many rows."),
@@ -288,6 +292,12 @@ together_option = click.option(
     multiple=True,
     metavar="COL,COL,...",
     help="Features that move as one, led by the first. Repeatable.",
+)
+kind_option = click.option(
+    "--kind",
+    type=click.Choice(["difference", "ratio", "odds_ratio"]),
+    default="difference",
+    help="A difference (the default), a ratio of means, or of odds.",
 )
 feature_option = _repeated("--feature", "features", metavar="COL", help="A feature to explain (all).")
 pair_option = text_option(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ from effectlens._problem.selection import Columns, GroupSource, categorical_name
 from effectlens._problem.study import Rows, Study
 from effectlens._problem.target import with_target
 from effectlens._problem.viewing import names_recoded, plan_view
+from effectlens._results.regions import are_regions, region_labels
 from effectlens._types import Ints, Label
 
 # The sample that grids are planned on. A table that fits gets exactly the plan of a local one.
@@ -59,6 +60,8 @@ def read_dask(
             f"Expected X as a Dask frame, got a Dask {type(X).__name__}. A series needs .to_frame(), and an "
             "array dask.dataframe.from_dask_array(X)."
         )
+    if are_regions(by):
+        by = X.map_partitions(partial(_by_rules, regions=by), meta=_by_rules(X._meta, by))
     if options.counts is None:
         return DaskRows(model, X, y, by, options, automatic_rows, reach)
     # A table of counts is a summary, and is counted out in memory.
@@ -73,6 +76,14 @@ def read_dask(
     y, by = given.pop("y"), given.pop("by")
     frame = columns_of(sample, "X", names["X"])
     return LocalRows(model, frame, y, by, replace(options, **given), automatic_rows, reach)
+
+
+def _by_rules(part: pd.DataFrame, regions: Any) -> pd.Series:
+    table = PandasTable(part)
+    labels = region_labels(
+        regions, lambda name: table.series(table.position(name, "column in a rule")), len(part)
+    )
+    return labels.set_axis(part.index)
 
 
 class DaskRows(Rows):
@@ -166,6 +177,13 @@ class DaskRows(Rows):
         source = replace(study.source, on_cluster=table.runner.client is not None)
         if self._in_memory:
             return replace(study, source=source)
+        if study.source.cut_short is not None:
+            # Censored times are made into a target in memory.
+            size, seed = study.rows.n_rows, int(self.options.random_state)
+            sampled = (message("dask.sampled", rows=size, total=table.n_rows, seed=seed),) * (
+                size < table.n_rows
+            )
+            return replace(study, source=source, notes=study.notes + sampled)
         if study.rows.y is not None:
             reader = replace(reader, predictor=study.predictor, target_values=self._found.target_values())
         executor, notes = DaskExecutor(table.runner, table.partitions, reader), study.notes

@@ -62,12 +62,17 @@ def may_be_censored(y: pd.DataFrame) -> bool:
         )
     if len(columns) != 2:
         return False
-    if all(column.dtype.kind in "iuf" for column in columns):
-        lower, upper = as_numbers(y.dropna(), "y").T
-        is_open = (upper == -1) | (upper == np.inf)
-        if is_open.any() and ((lower == upper) | is_open).all():
-            return True
-    return any(_is_time(time) and _is_status(status) for time, status in (columns, columns[::-1]))
+    return are_bounds(y) or any(
+        _is_time(time) and _is_status(status) for time, status in (columns, columns[::-1])
+    )
+
+
+def are_bounds(y: pd.DataFrame) -> bool:
+    if y.shape[1] != 2 or any(dtype.kind not in "iuf" for dtype in y.infer_objects().dtypes):
+        return False
+    lower, upper = as_numbers(y.dropna(), "y").T
+    is_open = (upper == -1) | (upper == np.inf)
+    return bool(is_open.any() and ((lower == upper) | is_open).all())
 
 
 def _is_spell(start: pd.Series, stop: pd.Series) -> bool:

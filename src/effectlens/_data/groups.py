@@ -29,6 +29,16 @@ class Grouping:
     # The group of each level or interval; -1 for one that no row had.
     group_of: Ints
 
+    @classmethod
+    def of_labels(cls, labels: Sequence[Label]) -> "Grouping":
+        """For rows that have their groups already."""
+        return cls(
+            CategoryColumn("group", -1, object, tuple(labels), ordered=False),
+            None,
+            tuple(labels),
+            np.arange(len(labels)),
+        )
+
     def codes(self, series: pd.Series) -> Ints:
         return self.group_of[_slots(self.column, self.cuts, series)]
 

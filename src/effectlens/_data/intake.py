@@ -9,7 +9,7 @@ import pandas as pd
 from effectlens._data.array_tables import ArrayTable, SparseTable
 from effectlens._data.table import PandasTable, Table
 from effectlens._errors import InputError, listing
-from effectlens._types import Floats
+from effectlens._types import Floats, Label
 
 
 def library_of(value: object) -> str:
@@ -143,3 +143,8 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
                 f"({weights[first]}). Weights must be finite and at least 0."
             )
     return weights
+
+
+def target_names(y: pd.DataFrame | None) -> tuple[Label, ...]:
+    named = y is not None and all(isinstance(name, str) for name in y.columns)
+    return tuple(y.columns) if y is not None and named else ()

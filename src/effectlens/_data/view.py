@@ -127,6 +127,8 @@ class View:
     derived: tuple[Derived, ...] = ()
     # In a comparison: the `model_columns` of each model.
     of_peers: tuple[tuple[Label, ...], ...] = ()
+    # The variables that are asked about or held fixed, and that no model depends on.
+    unseen: tuple[Label, ...] = ()
 
     @cached_property
     def recoded(self) -> tuple[Variable, ...]:

@@ -35,7 +35,19 @@ class Partners:
 
     @cached_property
     def groups(self) -> list[tuple[Column, ...]]:
-        return dependent_groups(self._study)
+        """A column that is not held fixed pins no other."""
+        parts = [
+            tuple(column for column in group if column in self._held)
+            for group in dependent_groups(self._study)
+        ]
+        return [
+            *filter(None, parts),
+            *((column,) for column in self._study.model_columns if column not in self._held),
+        ]
+
+    @cached_property
+    def _held(self) -> frozenset[Column]:
+        return frozenset(self._study.controls)
 
     def of(self, plan: FeaturePlan) -> Dependence | None:
         if plan.column.position not in self._found:
@@ -70,11 +82,11 @@ class Partners:
         asked = {plan.column: plan for plan in plans}
         for plan in sorted(plans, key=lambda plan: (plan.is_category, plan.column.position)):
             members = {plan.column, *(() if plan.column in taken else self.followers(plan, NEAR_DUPLICATE))}
-            if len(members) == 1 or taken & members:
+            if len(members) == 1 or taken & members or members - self._held:
                 continue
             leaders = {column for column in members & set(asked) if column.kind != "category"}
             for partner in leaders:
-                members |= set(self.followers(asked[partner], NEAR_DUPLICATE)) - taken
+                members |= set(self.followers(asked[partner], NEAR_DUPLICATE)) & self._held - taken
             columns = sorted(members, key=lambda column: column.position)
             leader = plan.column if plan.is_category else self._most_typical(columns, leaders)
             groups.append((leader, *(column for column in columns if column != leader)))

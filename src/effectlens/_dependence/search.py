@@ -170,6 +170,13 @@ class DependenceSearch:
             predicted = fitted[:, is_real]
         return nearby_rows(predicted, row_keys(self.rows.ids, self._seed + 2))
 
+    def predicted(self, column: Column, targets: Floats) -> Floats:
+        """Functions of a column, by row, as the other columns predict them."""
+        others, count = self._predictors(column)
+        if not count or not targets.size:
+            return np.tile(targets.mean(axis=0), (len(targets), 1))
+        return Smoother(self._bases, others[:count], np.ones(len(targets), dtype=bool)).held_out(targets)
+
     def _predictors(self, column: Column) -> tuple[list[int], int]:
         """The terms for the trees, and how many of the first are worth a curve in the additive stage."""
         positions = [term.column.position for term in self._terms]

@@ -37,4 +37,4 @@ def _structure(rows: Block, columns: Sequence[Column], seed: int) -> Structure:
     if sum(term.size for term in terms) > MOST_COEFFICIENTS:
         return Structure()
     fit = fit_additive(Design(terms, sample), y, "identity")
-    return find_structure(sample, columns, y, fit.pearson_residuals)
+    return find_structure(sample, columns, y, fit.margin, fit.pearson_residuals)

@@ -14,13 +14,15 @@ from effectlens._data.row_roles import read_role
 from effectlens._data.units import Units, is_constant_within, tie_names
 from effectlens._fitting.planning import SHARED_LEVELS
 from effectlens._fitting.terms import FEWEST_SETS, Term
-from effectlens._moments import ratio
+from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
 
 # Residuals are alike from this correlation, at this many standard errors.
 ALIKE, _CLEAR = 0.1, 4.0
 # A table whose target changes this seldom, or this nearly always one way, was sorted by it.
 _FEW_CHANGES, _ONE_WAY = 10, 0.9
+# The correlation of neighbours' fits: below the first they are no series, and above the second surely one.
+_ROUGH, _SMOOTH = 0.6, 0.9
 _MOST_TIED = 3
 # Sets that several columns mark out get heights of their own from this many rows each.
 _LARGE_SET = 20
@@ -41,10 +43,12 @@ class Structure:
     # Rows that tie in these columns have alike residuals, by this correlation.
     ties: tuple[Column, ...] = ()
     likeness: float = 0.0
+    # Whether the order may come from the target itself. Holding it fixed would then hide every effect.
+    may_be_sorted: bool = False
 
     @property
     def wanders(self) -> bool:
-        return self.worth < _WANDERS
+        return self.worth < _WANDERS and not self.may_be_sorted
 
     def applied_to(self, units: Units, rows: Block) -> Units:
         """What the user declared stands."""
@@ -100,8 +104,10 @@ def names_clusters(column: Column, rows: Block) -> bool:
     return np.array_equal(read_role("cluster", values, rows.ids), rows.cluster)
 
 
-def find_structure(rows: Block, columns: Sequence[Column], y: Floats, residuals: Floats) -> Structure:
-    """`residuals` are weighted, and 0 for rows that were not fitted."""
+def find_structure(
+    rows: Block, columns: Sequence[Column], y: Floats, margins: Floats, residuals: Floats
+) -> Structure:
+    """Of a fit. `residuals` are weighted, and 0 for rows that were not fitted."""
     if rows.counts is not None or not residuals.any():
         return Structure()
     # Clipped, so that a few wild residuals neither make nor hide anything.
@@ -115,6 +121,8 @@ def find_structure(rows: Block, columns: Sequence[Column], y: Floats, residuals:
     by_ties = _ties(rows, columns, residuals)
     is_sorted = rows.time is None and _is_sorted(tie_names(rows, columns), y)
     by_order = Structure() if is_sorted else _runs(rows, residuals)
+    if by_order.run and rows.time is None:
+        by_order = _unless_sorted(by_order, margins, residuals)
     # A table that is sorted by shop has runs too.
     if by_ties.ties and by_ties.likeness > by_order.run - ALIKE:
         return by_ties if rows.time is None else replace(by_ties, worth=by_order.worth)
@@ -127,6 +135,18 @@ def _is_sorted(names: Floats, y: Floats) -> bool:
     equal = pd.factorize(names + 1j * np.nan_to_num(y))[0]
     is_counted_out = (np.diff(equal) >= 0).all() and 2 * equal.max() < len(y)
     return bool(is_counted_out or ups + downs <= _FEW_CHANGES or max(ups, downs) >= _ONE_WAY * (ups + downs))
+
+
+def _unless_sorted(runs: Structure, margins: Floats, residuals: Floats) -> Structure:
+    """In an order that follows the target, a neighbour with a higher fit has a lower residual.
+
+    So it has beside a feature that wanders, but the fit is then smooth as well.
+    """
+    steps = standardised(np.diff(np.column_stack([margins, residuals]), axis=0))
+    smoothness = 1 - ratio(np.diff(margins).var(), 2 * margins.var())
+    if steps.prod(axis=1).mean() > -max(_CLEAR / np.sqrt(len(steps)), ALIKE / 2) or smoothness > _SMOOTH:
+        return runs
+    return Structure() if smoothness < _ROUGH else replace(runs, may_be_sorted=True)
 
 
 def _runs(rows: Block, residuals: Floats) -> Structure:

@@ -103,7 +103,9 @@ def load_dataset(
     else:
         options = replace(options, verbatim=labelled_columns(model))
     needed = list(
-        filter(None, (weights, by, cluster, time, declared.exposure, declared.event, declared.counts))
+        filter(
+            None, (weights, by, cluster, time, declared.exposure, declared.event, declared.counts, *features)
+        )
     )
     aside = [name for name in options.drop if find_column(name, needed)]
     options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
@@ -131,7 +133,13 @@ def load_dataset(
         declared=declared,
     )
     kept_rows = None if dataset.y is None else frame[dataset.y.name].notna()
-    return replace(dataset, notes=(*notes, *dataset.notes), kept_rows=kept_rows)
+    # What is asked about or held fixed need not be one of the model's columns.
+    seen = [*dataset.X.columns, *declared.new_names, *filter(None, [target])]
+    unseen = find_columns(
+        [name for name in features if not find_column(name, seen)], list(frame.columns), "--feature"
+    )
+    X = dataset.X.assign(**{name: dataset.table[name] for name in unseen})
+    return replace(dataset, X=X, notes=(*notes, *dataset.notes), kept_rows=kept_rows)
 
 
 def prepare_dataset(
@@ -180,7 +188,7 @@ def prepare_dataset(
     }
     whole, engineered = engineer(frame, declared, target)
     features = whole.drop(columns=list(left_out - {None}))
-    asked = _asked_task(task, declared, has_model=model is not None, has_target=y is not None)
+    asked = _asked_task(task, declared, has_target=y is not None)
 
     if model is not None:
         if target is not None and target in inputs:
@@ -203,6 +211,20 @@ def prepare_dataset(
     if y is None:
         raise InputError(
             f"Name the column to predict with --target (one of {listing(names)}), or give --model."
+        )
+    if event is not None:
+        X = _as_given(_without_empty(_without_ids(features, kept, notes), notes), whole, engineered)
+        return Dataset(
+            X,
+            _numeric(y),
+            None,
+            asked,
+            None,
+            frame,
+            tuple(notes),
+            row_weights,
+            engineered=engineered,
+            event=_events(event),
         )
     _check_learnable(y)
     copies = None if counts is None else Copies.of(read_counts(counts), y.to_frame())
@@ -244,9 +266,9 @@ def prepare_dataset(
     return Dataset(X, y, model, settled, score, frame, tuple(notes), row_weights, engineered=engineered)
 
 
-def _asked_task(task: str | None, declared: Declared, *, has_model: bool, has_target: bool) -> Task | None:
-    if declared.event is not None and not (has_model and has_target):
-        raise InputError("--event needs a survival model as --model, and the column of times as --target.")
+def _asked_task(task: str | None, declared: Declared, *, has_target: bool) -> Task | None:
+    if declared.event is not None and not has_target:
+        raise InputError("--event needs the column of times as --target.")
     if declared.exposure is declared.target_transform is declared.event is None:
         return next((known for known in TASKS if known == task), None)
     if task == "classification":

@@ -61,12 +61,14 @@ def adapt(model: Any, scale: Scale) -> Adapter:
     return Adapter(model)
 
 
-def adapt_to_survival(model: Any, time: float) -> Adapter:
-    """The chance of no event up to that time."""
+def adapt_to_survival(model: Any, time: float, *, as_time: bool) -> Adapter:
+    """The chance of no event up to that time or, `as_time`, the mean time without one."""
     prepare, estimator = split_pipeline(model)
     adapt(estimator, "response")
-    chance = chance_of_survival(estimator, lambda table: adapt(estimator, "link").call(table), time)
-    return Adapter(lambda table: chance(prepare(table)), "survival")
+    chance = chance_of_survival(
+        estimator, lambda table: adapt(estimator, "link").call(table), time, as_time=as_time
+    )
+    return Adapter(lambda table: chance(prepare(table)), "time" if as_time else "survival")
 
 
 def _require_fitted(model: Any) -> None:

@@ -144,9 +144,13 @@ def probe(
     n_rows: int,
     target_names: tuple[Label, ...],
     survival_at: float | None = None,
+    *,
+    as_time: bool = False,
 ) -> Predictor:
     """Learn the model's outputs from one small call."""
-    adapter = adapt(model, scale) if survival_at is None else adapt_to_survival(model, survival_at)
+    adapter = (
+        adapt(model, scale) if survival_at is None else adapt_to_survival(model, survival_at, as_time=as_time)
+    )
     returned = _run(adapter.call, table, n_rows)
     values = _as_matrix(returned, n_rows)
     if adapter.revise is not None:

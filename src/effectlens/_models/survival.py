@@ -18,6 +18,7 @@ from effectlens._types import Floats, Scale
 
 # scikit-survival's, and lifelines' additive model, return every row's whole curve.
 _CELLS_AT_ONCE = 2_000_000
+_SLICES = 40
 
 
 def survival_kind(model: Any) -> Kind | None:
@@ -132,27 +133,42 @@ def require_followed(time: float, longest: float | None) -> None:
         )
 
 
-def chance_of_survival(model: Any, log_time: Callable[[Any], Any], time: float) -> Callable[[Any], Any]:
-    """Beyond `time`, so that an event at that very time counts. `log_time` is the model on its link."""
-    chance = _chance(model, log_time, time)
+def has_survival_function(model: Any) -> bool:
+    try:
+        _chances(split_pipeline(model)[1], np.log, np.ones(1))
+    except InputError:
+        return False
+    return True
+
+
+def chance_of_survival(
+    model: Any, log_time: Callable[[Any], Any], time: float, *, as_time: bool
+) -> Callable[[Any], Any]:
+    """Beyond `time`, so that an event at that very time counts; or `as_time`, its integral up to there.
+
+    `log_time` is the model on its link.
+    """
+    times = (np.arange(_SLICES) + 0.5) * time / _SLICES if as_time else np.array([time])
+    chances = _chances(model, log_time, times)
     require_followed(time, follow_up(model))
-    return chance
+    return lambda table: chances(table).mean(axis=1) * (time if as_time else 1)
 
 
-def _chance(model: Any, log_time: Callable[[Any], Any], time: float) -> Callable[[Any], Any]:
+def _chances(model: Any, log_time: Callable[[Any], Any], times: Floats) -> Callable[[Any], Floats]:
+    """From a table to rows x times."""
     library, kind = model_library(model), survival_kind(model)
     if inherits(model, "lifelines", "AalenAdditiveFitter"):
         # It takes `times`, and ignores them.
         curves = _on_frame(model, lambda table: model.predict_survival_function(table).T)
-        return partial(_step_at, curves, model.cumulative_hazards_.index.to_numpy(), time)
+        return partial(_step_at, curves, model.cumulative_hazards_.index.to_numpy(), times)
     if library == "lifelines" and hasattr(model, "predict_survival_function"):
-        return _on_frame(model, lambda table: model.predict_survival_function(table, times=[time]).iloc[0])
+        return _on_frame(model, lambda table: model.predict_survival_function(table, times=times).T)
     if library == "sksurv" and kind != "time" and hasattr(model, "unique_times_"):
         curves = partial(model.predict_survival_function, return_array=True)
-        return partial(_step_at, curves, model.unique_times_, time)
+        return partial(_step_at, curves, model.unique_times_, times)
     if library == "statsmodels" and kind and model.model.strata is None:
-        baseline = _baseline_hazard(model, time)
-        return lambda table: np.exp(-baseline * np.exp(log_time(table)))
+        baseline = [_baseline_hazard(model, time) for time in times]
+        return lambda table: np.exp(-np.outer(np.exp(log_time(table)), baseline))
     if library == "xgboost" and kind == "time":
         settings = xgboost_learner(model)["objective"]["aft_loss_param"]
         errors, spread = settings["aft_loss_distribution"], settings["aft_loss_distribution_scale"]
@@ -172,7 +188,7 @@ def _chance(model: Any, log_time: Callable[[Any], Any], time: float) -> Callable
     beyond = {"normal": lambda z: ndtr(-z), "logistic": lambda z: logistic(-z)}.get(
         errors.lower(), lambda z: np.exp(-np.exp(z))
     )
-    return lambda table: beyond((np.log(time) - np.asarray(log_time(table), dtype=float)) / float(spread))
+    return lambda table: beyond((np.log(times) - np.asarray(log_time(table), float)[:, None]) / float(spread))
 
 
 def _baseline_hazard(result: Any, time: float) -> float:
@@ -188,10 +204,8 @@ def _baseline_hazard(result: Any, time: float) -> float:
     return float(before[place] + model.status[model.endog == last].sum() / risks[at_risk].sum())
 
 
-def _step_at(curves: Callable[[Any], Any], times: Floats, time: float, table: Any) -> Floats:
-    """`curves` gives rows x times."""
-    place, size = times.searchsorted(time, "right") - 1, max(1, _CELLS_AT_ONCE // len(times))
-    if place < 0:
-        return np.ones(table.shape[0])
-    starts = range(0, table.shape[0], size)
-    return np.concatenate([curves(table[first : first + size])[:, place].copy() for first in starts])
+def _step_at(curves: Callable[[Any], Any], steps: Floats, times: Floats, table: Any) -> Floats:
+    """`curves` gives rows x steps."""
+    places, size = steps.searchsorted(times, "right") - 1, max(1, _CELLS_AT_ONCE // len(steps))
+    parts = (curves(table[first : first + size])[:, places] for first in range(0, table.shape[0], size))
+    return np.where(places < 0, 1.0, np.concatenate(list(parts)))

@@ -61,9 +61,8 @@ def _select(regions: Regions, features: Any, language: str) -> tuple[list[Label]
     if features is not None:
         given = [features] if isinstance(features, str) or not np.iterable(features) else features
         return [regions[feature][0].feature for feature in given], []
-    split = sorted(
-        (name for name in regions if len(regions[name]) > 1), key=regions.spread_removed, reverse=True
-    )
+    split = [name for name in regions if len(regions[name]) > 1]
+    split.sort(key=lambda name: regions.p_values[name] if regions.p_values else -regions.spread_removed(name))
     whole = tuple(label_text(name, language) for name in regions if name not in split)
     notes = [text("regions.unsplit", language, features=whole)] if split and whole else []
     return split or list(regions), notes
@@ -76,7 +75,8 @@ def draw_regions(
     found = regions[feature]
     subtitle = text("regions.one_region", language)
     if len(found) > 1:
-        subtitle = text("regions.removed", language, count=len(found), share=regions.spread_removed(feature))
+        key = "regions.in_data" if regions.p_values else "regions.removed"
+        subtitle = text(key, language, count=len(found), share=regions.spread_removed(feature))
     panel = draw_panel(
         ax,
         [region.curves[regions.outputs.index(output)] for region in found],

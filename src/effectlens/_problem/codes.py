@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
+from effectlens._data.intake import target_names
 from effectlens._data.undeclared.sample import Sample
 from effectlens._data.undeclared.spikes import find_codes, find_target_code
 from effectlens._data.view import Coded, ViewedTable
@@ -14,7 +15,6 @@ from effectlens._models.adapt import adapt
 from effectlens._problem.no_model import NO_MODEL
 from effectlens._problem.options import Options
 from effectlens._problem.study import Rows
-from effectlens._problem.target import target_names
 from effectlens._types import Label
 
 

@@ -1,6 +1,7 @@
 """The rows of a table in memory: checked, counted out, sampled and grouped."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from effectlens._data.counts import Copies, read_counts
 from effectlens._data.groups import plan_groups
 from effectlens._data.intake import as_table, as_weights, per_row
 from effectlens._data.row_roles import ROLES, read_role, role_values
+from effectlens._data.table import Table
 from effectlens._errors import InputError
 from effectlens._messages import Message, message
 from effectlens._problem.formula import complete_rows, formula_categories
@@ -18,8 +20,9 @@ from effectlens._problem.options import Options, Reach
 from effectlens._problem.selection import Columns, categorical_names, group_source, level_orders
 from effectlens._problem.study import Rows, Study
 from effectlens._problem.viewing import names_recoded, plan_view
+from effectlens._results.regions import are_regions, region_labels
 from effectlens._sampling import sample_rows
-from effectlens._types import Floats, Ints
+from effectlens._types import Floats, Ints, Label
 
 
 class LocalRows(Rows):
@@ -33,6 +36,8 @@ class LocalRows(Rows):
         targets = None if y is None else without_code(per_row(y, given.n_rows, "y"), options.target_code)
         view, view_notes = plan_view(model, given, options)
         self.view, self._table = view, view.over(given, every)
+        if are_regions(by):
+            by = region_labels(by, partial(_values_for_rule, self._table, given), given.n_rows)
         source = group_source(self._table if names_recoded(view, by) else given, by)
         categorical = categorical_names(given, options.categorical_features)
         categorical |= formula_categories(model, given, options)
@@ -112,6 +117,11 @@ class LocalRows(Rows):
         groups, firsts = np.unique(rows.group_codes(), return_index=True)
         sample = np.union1d(sample, firsts[~np.isin(groups, rows.group_codes()[sample])])
         return replace(study, averaged=study.averaged.take(sample, study.options.threads))
+
+
+def _values_for_rule(variables: Table, given: Table, name: Label) -> pd.Series:
+    table = variables if name in variables.names else given
+    return table.series(table.position(name, "column in the regions' rules"))
 
 
 def _is_rare(y: pd.DataFrame) -> bool:

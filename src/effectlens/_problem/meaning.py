@@ -156,9 +156,10 @@ def meaning_notes(predictor: Predictor, rows: Block, *, agrees_with_y: bool) -> 
         notes.append(message("meaning.median", transform=transform.name))
         if agrees_with_y and predictor.model is not NO_MODEL:
             notes += _mean_over_median(predictor, rows)
-    if predictor.adapter.quantity == "survival":
-        notes.append(message("meaning.survival", time=predictor.survival_at))
-        is_unchecked = follow_up(split_pipeline(predictor.model)[1]) is None
+    if predictor.survival_at is not None:
+        key = "survival" if predictor.adapter.quantity == "survival" else "mean_time"
+        is_unchecked = rows.y is None and follow_up(split_pipeline(predictor.model)[1]) is None
+        notes.append(message(f"meaning.{key}", time=predictor.survival_at))
         return notes + [message("meaning.no_follow_up")] * is_unchecked
     if kind == "quantile" and predictor.meaning.levels != (0.5,):
         levels = tuple(f"{100 * level:g}%" for level in predictor.meaning.levels)

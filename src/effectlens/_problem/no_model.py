@@ -7,26 +7,32 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.columns import CategoryColumn
-from effectlens._data.event_times import may_be_censored
+from effectlens._data.event_times import are_bounds, is_time_and_event, may_be_censored
+from effectlens._data.intake import target_names
 from effectlens._data.profile import profile_column
 from effectlens._errors import InputError, worded
 from effectlens._limits import CLASSES
 from effectlens._models.adapter import Adapter
 from effectlens._models.predictor import SINGLE_OUTPUT, Predictor
-from effectlens._problem.target import target_names
-from effectlens._types import Floats, Label, Quantity, Scale
+from effectlens._problem.options import Options
+from effectlens._types import Floats, Label, Quantity
 
 NO_MODEL = object()
 
 
-def predictor_for_target(y: pd.DataFrame | None, scale: Scale, *, is_amount: bool) -> Predictor:
+def predictor_for_target(y: pd.DataFrame | None, options: Options, *, is_amount: bool) -> Predictor:
     if y is None:
         raise InputError(worded("Give <<a model, y, or both|--model, --target, or both>>."))
-    if may_be_censored(y):
-        raise InputError(
-            "y looks like times to an event, (time, event). The data alone cannot answer for censored times: "
-            "pass a fitted survival model. If these are separate targets, ask about each in its own call."
-        )
+    scale, at = options.scale, options.survival_at
+    if at is not None or may_be_censored(y):
+        if scale == "link" or is_amount or (y.shape[1] > 1 and not (is_time_and_event(y) or are_bounds(y))):
+            raise InputError(
+                "y looks like times to an event. Pass it as (time, event), where event is 1 if it happened "
+                "and 0 if it was censored, with no link, exposure or transform. If these are separate "
+                "targets, ask about each in its own call."
+            )
+        adapter = Adapter(partial(_zeros, 1), "time" if at is None or options.mean_time else "survival")
+        return Predictor(NO_MODEL, scale, adapter, 1, (SINGLE_OUTPUT,), (0,), survival_at=at)
     classes = _classes(y.iloc[:, 0]) if y.shape[1] == 1 and not is_amount else None
     quantities: tuple[Quantity, ...] = (
         ("prediction", "log") if classes is None else ("probability", "log-odds")

@@ -43,6 +43,7 @@ def one_of(name: str, value: Any, choices: Sequence[Any]) -> None:
 class Options:
     sample_weight: Any = None
     counts: Any = None
+    controls: Any = None
     cluster: Any = None
     time: Any = None
     categorical_features: Any = None
@@ -68,6 +69,10 @@ class Options:
     # By column: the codes that nobody declared, and that are taken as missing all the same.
     spikes: Mapping[Label, float] | None = None
     target_code: float | None = None
+    # The columns that `features` and `controls` name, which are read even if the model does not use them.
+    named: tuple[Any, ...] = ()
+    # Whether censored times are judged by their mean up to a horizon, which `survival_at` then holds.
+    mean_time: bool = False
     # Of `compare` alone: all its models, by name. A study has the columns of every one.
     peers: Mapping[Label, Any] | None = None
 
@@ -115,3 +120,11 @@ class Options:
 
     def row_limit(self, automatic: int) -> int | None:
         return automatic if isinstance(self.max_rows, str) else self.max_rows
+
+
+def check_kind(kind: Any, options: Options) -> None:
+    one_of("kind", kind, ("difference", "ratio", "odds_ratio"))
+    if kind != "difference" and options.scale == "link":
+        raise InputError(
+            worded('A ratio is of means, not of their logs. Leave out <<scale="link"|--scale link>>.')
+        )

@@ -45,12 +45,14 @@ class Standing:
 
 
 def standing_of(predictor: Predictor, rows: Block, *, has_y: bool) -> Standing:
-    """`rows.y` is None for times to an event."""
+    """`rows.y` is None for times to an event that have no horizon."""
     meaning = predictor.meaning
     if not has_y:
         return Standing()
     if rows.y is None:
         return _alone("censored")
+    if predictor.survival_at is not None:
+        return Standing()
     if meaning.kind == "score" or (meaning.kind == "quantile" and meaning.levels != (0.5,)):
         return _alone(f"is_{meaning.kind}")
     if meaning.kind == "labels":

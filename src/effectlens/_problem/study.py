@@ -13,6 +13,7 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.groups import Grouping
+from effectlens._data.intake import target_names
 from effectlens._data.plan import Axis
 from effectlens._data.table import Fill
 from effectlens._data.units import Units, declared_units
@@ -27,6 +28,8 @@ from effectlens._messages import Message, message
 from effectlens._meter import current_meter
 from effectlens._models.adapter import PROBABILITY_FLOOR
 from effectlens._models.predictor import Predictor, choose_output, probe, with_class_names
+from effectlens._problem.censored import Censored
+from effectlens._problem.controls import read_controls
 from effectlens._problem.formula import unused_columns
 from effectlens._problem.meaning import interpreted, meaning_notes
 from effectlens._problem.no_model import NO_MODEL, predictor_for_target
@@ -34,7 +37,7 @@ from effectlens._problem.options import Options
 from effectlens._problem.row_set import RowSet
 from effectlens._problem.selection import Columns, Selection, choose_features
 from effectlens._problem.standing import Standing, standing_of
-from effectlens._problem.target import target_names, with_target
+from effectlens._problem.target import holds_event_times, with_target
 from effectlens._problem.undeclared import Undeclared
 from effectlens._problem.viewing import extended_view
 from effectlens._sampling import sample_rows
@@ -88,6 +91,10 @@ class Source:
     undeclared: Undeclared
     # Its rows, before any were sampled or left out.
     n_rows: int
+    # Where the user chose them.
+    controls: tuple[Column, ...] | None = None
+    # Only for censored times with a horizon. By column: when the follow-up of some of its rows ends early.
+    cut_short: Mapping[Column, float] | None = None
     # Of a Dask frame: how many rows in memory the checks use, and whether there is a `distributed` client.
     checked_rows: int | None = None
     on_cluster: bool = False
@@ -164,9 +171,15 @@ class Study:
 
     @property
     def model_columns(self) -> list[Column]:
-        """All that the model sees, in its order, so that no answer depends on which others were asked for."""
+        """All that the model sees, in its order, and whatever else is asked about or held fixed."""
         columns = {column.position: column for column in (*self.columns.usable()[0], *self.selection.columns)}
+        columns |= {column.position: column for column in self.source.controls or ()}
         return [columns[position] for position in sorted(columns)]
+
+    @property
+    def controls(self) -> list[Column]:
+        """What the data's estimates hold fixed."""
+        return self.columns.usable()[0] if self.source.controls is None else list(self.source.controls)
 
     @cached_property
     def declared_units(self) -> Units | None:
@@ -246,6 +259,10 @@ class Study:
             columns=self.columns.over(study.evidence.rows),
             undeclared=Undeclared((), unexplained),
         )
+        if (controls := self.source.controls) is not None:
+            table = study.rows.table
+            names = [name for held in controls for name in table.standing_for(held.name) or [held.name]]
+            source = replace(source, controls=read_controls(names, source.columns, table, None))
         study = replace(study, source=source, model=replace(self.model, engine=engine)).about(features)
         return study if self.options.budget is None else study.remembering()
 
@@ -253,7 +270,7 @@ class Study:
 def set_aside_unread(model: Any, rows: Rows) -> Rows:
     """The columns that no formula reads are no variables. Without a model, nor are y and the counts."""
     table, columns, y = rows.block.table, rows.columns, rows.targets
-    aside = unused_columns(model, table, rows.options)
+    aside = [*unused_columns(model, table, rows.options), *rows.view.unseen]
     if model is NO_MODEL:
         aside += [columns.given_name(getattr(rows.options, role), role) for role in _AMOUNTS]
         for name in set(target_names(y)) & set(table.names) if len(table.names) > 1 else ():
@@ -269,13 +286,22 @@ def study_of(model: Any, table: Rows, features: Any, combined: bool) -> Study:
     meter, notes = current_meter(), list(table.notes)
     rows_before = meter.rows
     selected, skipped = choose_features(columns, features, table.by_column, combined=combined)
-    if model is NO_MODEL:
+    controls = read_controls(options.controls, columns, rows.table, targets)
+
+    def predictor_under(options: Options) -> Predictor:
+        if model is not NO_MODEL:
+            return _probe(model, rows, selected.columns[0], options, target_names(targets))
         is_amount = rows.exposure is not None or options.target_transform is not None
-        predictor = choose_output(
-            predictor_for_target(targets, options.scale, is_amount=is_amount), options.output
-        )
+        return choose_output(predictor_for_target(targets, options, is_amount=is_amount), options.output)
+
+    predictor, censored, cut_short = predictor_under(replace(options, mean_time=False)), None, None
+    if targets is not None and holds_event_times(targets, predictor):
+        known = dict.fromkeys([*columns.usable()[0], *selected.columns, *(controls or ())])
+        censored = Censored.of(targets, rows, list(known))
+        options = censored.with_horizon(predictor, options)
+        predictor = predictor_under(options) if options.mean_time else predictor
     else:
-        predictor = _probe(model, rows, selected.columns[0], options, target_names(targets))
+        options = replace(options, mean_time=False)
     for role in _AMOUNTS:
         label = columns.given_name(getattr(options, role), role)
         if label in rows.table.names and not _responds_to(predictor, rows, rows.table.names.index(label)):
@@ -284,18 +310,22 @@ def study_of(model: Any, table: Rows, features: Any, combined: bool) -> Study:
     predictor = interpreted(predictor, rows, targets, options)
     if predictor.adapter.clipped:
         notes.append(message("notes.clipped_log_odds", floor=PROBABILITY_FLOOR))
-    if targets is not None:
+    if censored is not None and options.survival_at is not None:
+        rows, cut_short = censored.target(options)
+    elif targets is not None:
         rows = with_target(rows, targets, predictor)
         if targets.shape[1] == 1 < predictor.n_raw_outputs and predictor.adapter.classes is None:
             notes.append(message("notes.one_target", outputs=predictor.n_raw_outputs))
     standing = standing_of(predictor, rows, has_y=targets is not None)
     notes += meaning_notes(predictor, rows, agrees_with_y=rows.y is not None and not standing.mismatched)
     notes += table.undeclared.notes(column.name for column in selected.columns)
+    if unseen := tuple(column.name for column in selected.columns if column.name in table.view.unseen):
+        notes.append(message("notes.unseen", features=unseen))
     engine = choose_engine(predictor, rows, options.engine, options.budget)
     every = RowSet.in_memory(rows, targets, options.threads)
     study = Study(
         options,
-        Source(columns, table.undeclared, table.n_given),
+        Source(columns, table.undeclared, table.n_given, controls, cut_short),
         Model(predictor, engine, standing, meter.rows - rows_before),
         every,
         every,
@@ -323,7 +353,9 @@ def _probe(model: Any, rows: Block, column: Column, options: Options, names: tup
     move = Move(Axis(column, points[[max(np.isfinite(points).sum() - 1, 0) // 2]]), np.zeros_like(few))
     table = rows.table.build(few, {column.position: Fill(move.axis.values, move.index)})
     try:
-        predictor = probe(model, options.scale, table, len(few), names, options.survival_at)
+        predictor = probe(
+            model, options.scale, table, len(few), names, options.survival_at, as_time=options.mean_time
+        )
     except ModelError as error:
         raise while_trying(error, [move]) from error.__cause__
     return choose_output(with_class_names(predictor, options.class_names), options.output)

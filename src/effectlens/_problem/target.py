@@ -6,32 +6,27 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.block import Block
-from effectlens._data.event_times import EventTimes, is_time_and_event
+from effectlens._data.event_times import is_time_and_event
 from effectlens._data.intake import as_numbers
 from effectlens._errors import InputError, listing
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import Predictor
-from effectlens._models.survival import follow_up, require_followed, survival_kind
+from effectlens._models.survival import survival_kind
+from effectlens._problem.no_model import NO_MODEL
 from effectlens._types import Floats, Label
 
 
-def target_names(y: pd.DataFrame | None) -> tuple[Label, ...]:
-    named = y is not None and all(isinstance(name, str) for name in y.columns)
-    return tuple(y.columns) if y is not None and named else ()
-
-
 def holds_event_times(y: pd.DataFrame, predictor: Predictor) -> bool:
+    if predictor.model is NO_MODEL:
+        return predictor.adapter.quantity in ("survival", "time")
     if predictor.meaning.is_risk_or_score and survival_kind(split_pipeline(predictor.model)[1]):
         return True
     return predictor.n_raw_outputs == 1 and is_time_and_event(y)
 
 
 def with_target(rows: Block, y: pd.DataFrame, predictor: Predictor) -> Block:
-    """Further rows of `y` show what values it has elsewhere. Times to an event are only checked."""
+    """Further rows of `y` show what values it has elsewhere. Censored times give no y."""
     if holds_event_times(y, predictor):
-        times = EventTimes.of(y).times
-        if predictor.survival_at is not None and follow_up(split_pipeline(predictor.model)[1]) is None:
-            require_followed(predictor.survival_at, np.nanmax(times))
         return rows
     values = encode_target(y, predictor)[: rows.n_rows]
     if (transform := predictor.transform) is not None:

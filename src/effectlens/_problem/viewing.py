@@ -1,6 +1,7 @@
 """Reading `derived`, `one_hot` and `missing`: from the columns of X to the variables behind them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from numbers import Real
@@ -35,6 +36,8 @@ def plan_view(
     used = tuple(table.names[position] for position in model_positions(model, table))
     inputs = _peer_columns(options.peers, table) if options.peers else [(model, used)]
     behind = _with_sources(tuple(dict.fromkeys(name for _, names in inputs for name in names)), derived)
+    unseen = [name for name in _named(table, options.named) if name not in behind and name not in derived]
+    behind += unseen
     one_hots = _read_one_hot(table, _mapping(options.one_hot, "one_hot", "{name: columns}"), behind)
     variables: dict[Label, Variable] = {name: one_hot for one_hot in one_hots for name in one_hot.columns}
     if both := [name for name in variables if name in derived]:
@@ -43,7 +46,16 @@ def plan_view(
     coded, notes = _read_missing(inputs, table, options, plain, whole)
     variables |= {name: coded.get(name) or Plain(name) for name in plain}
     view = _assembled(given, used, behind, variables, derived)
-    return replace(view, of_peers=tuple(names for _, names in inputs)), notes
+    return replace(view, of_peers=tuple(names for _, names in inputs), unseen=tuple(unseen)), notes
+
+
+def _named(table: Table, named: tuple[Any, ...]) -> list[Label]:
+    """In the table's order. What is no column is refused later."""
+    positions = set()
+    for name in named:
+        with suppress(InputError, TypeError):
+            positions.add(table.position(name))
+    return [table.names[position] for position in sorted(positions)]
 
 
 def extended_view(
@@ -53,11 +65,11 @@ def extended_view(
     given, used = columns_behind(rows, spare), rows.table.input_names
     view = rows.table.view if isinstance(rows.table, ViewedTable) else View(used, used, ())
     derived = _read_derived(given, formulas, whole=True)[1] | {column.name: column for column in view.derived}
-    behind = _with_sources(used, derived)
+    behind = [*_with_sources(used, derived), *view.unseen]
     variables: dict[Label, Variable] = {name: Plain(name) for name in behind if name not in derived}
     for variable in (*view.recoded, *_read_one_hot(given, sets, behind)):
         variables |= dict.fromkeys(variable.columns, variable)
-    return _assembled(given, used, behind, variables, derived)
+    return replace(_assembled(given, used, behind, variables, derived), unseen=view.unseen)
 
 
 def _assembled(

@@ -89,6 +89,7 @@ def as_table(result: Contrasts, language: str) -> pd.DataFrame:
             "group": group_text(result, entry.group, language) if result.groups else "",
         }
         | in_cells(entry, language)
+        | {"raw": number_texts(entry, [entry.raw])[0]}
         for entry in result.entries
     ]
     table: pd.DataFrame = TextTable(rows, dtype=object)

@@ -50,6 +50,8 @@ class Contrast(Frozen):
         Where `budget` called for a sample: the standard error of `model` about its value for all the rows.
     estimate, std_error, lower, upper, p_value : float or None
         The same for the true mean of y. None without y; the notes give any other reason.
+    raw : float or None
+        How the rows simply differ: the same contrast with nothing held fixed.
     robustness : float or None
         The share of the remaining variation, in both y and the feature, that an omitted column would have to
         explain to erase the estimate.
@@ -81,6 +83,7 @@ class Contrast(Frozen):
     model_error: float | None = None
     rows: int | None = None
     share: float | None = None
+    raw: float | None = None
 
     def __repr__(self) -> str:
         from effectlens._results.contrast_table import as_sentence
@@ -218,7 +221,9 @@ class Contrasts(StudyResult):
         rows = [vars(entry) | self._plain_labels(entry) for entry in self.entries]
         frame = pd.DataFrame(rows, columns=[*names[:3], "versus", *names[3:]], dtype=object)
         numbers = names[names.index("model") : names.index("on_overlap")]
-        return frame.astype(dict.fromkeys([*numbers, "model_error", "share"], float) | {"on_overlap": bool})
+        return frame.astype(
+            dict.fromkeys([*numbers, "model_error", "share", "raw"], float) | {"on_overlap": bool}
+        )
 
     def _plain_labels(self, entry: Contrast) -> dict[str, Label]:
         pair = entry.group if isinstance(entry.group, tuple) and entry.group not in self.groups else None
@@ -247,7 +252,7 @@ def held_fixed(controls: Sequence[Label] | None, others: Sequence[Label]) -> tup
 
     held = (
         message("contrasts.held", held=listed(controls, 12))
-        if len(controls) > 1
+        if len(controls) > 1 or (controls and others)
         else message("contrasts.held_none")
     )
     return (message("contrasts.not_held", held=held, others=listed(others, 40)) if others else held,)
@@ -293,6 +298,7 @@ def _reversed(entry: Contrast) -> Contrast:
         model_error=model_error,
         group=entry.group[::-1],
         model=opposite(entry.model),
+        raw=opposite(entry.raw),
         estimate=opposite(entry.estimate),
         std_error=error,
         lower=opposite(entry.upper),

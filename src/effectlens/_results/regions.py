@@ -1,24 +1,27 @@
 """Groups of rows within which a feature's effect is alike."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, listing
+from effectlens._results.contrast_table import in_cells
+from effectlens._results.contrasts import Contrast, held_fixed
 from effectlens._results.curve import Curve, curves_to_frame, span_of
 from effectlens._results.effects import Distribution, find_feature
 from effectlens._results.frozen import Frozen
 from effectlens._results.result import StudyResult
-from effectlens._types import Label
+from effectlens._types import Bools, Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_TITLES = {"move": "contrast", "estimate": "estimate", "interval": "95% interval", "model": "model"}
 FRAME_COLUMNS = (
     "feature",
     "rule",
@@ -31,6 +34,23 @@ FRAME_COLUMNS = (
     "count",
     "supported",
 )
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Condition(Frozen):
+    """One part of a rule: a column has one of some `levels`, or else lies in a range; or it is `missing`."""
+
+    feature: Label
+    levels: tuple[Label, ...] | None = None
+    above: Any = None
+    at_most: Any = None
+    missing: bool = False
+
+    def holds(self, values: pd.Series) -> Bools:
+        inside = values.notna() if self.levels is None else values.isin(self.levels)
+        for end, compare in ((self.above, values.gt), (self.at_most, values.le)):
+            inside = inside if end is None else inside & compare(end).fillna(False)
+        return (inside | (values.isna() & self.missing)).to_numpy(bool)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -47,9 +67,15 @@ class Region(Frozen):
         The region's share of the rows, or of their weight.
     spread_removed : float
         The share of the variance between all rows' local effects that this region's own curve removes.
-        A feature's regions add up to its `Regions.spread_removed`.
+        A feature's regions add up to its `Regions.spread_removed`. NaN with y.
     curves : tuple of Curve
-        The region's ALE for each output. Each is centred on the region's own rows.
+        The region's ALE for each output. Each is centred on the region's own rows. With y, it is the data's.
+    contrast, contrasts : Contrast or None, and tuple of Contrast
+        With y: the one in which the regions differ most, and all of them.
+    means : tuple of float
+        With y: its mean in the region, for each output.
+    conditions : tuple of Condition, or None
+        The rule in parts. None in files saved up to 0.2.0.
     """
 
     feature: Label
@@ -58,6 +84,10 @@ class Region(Frozen):
     share: float
     spread_removed: float
     curves: tuple[Curve, ...]
+    contrast: Contrast | None = None
+    contrasts: tuple[Contrast, ...] = ()
+    means: tuple[float, ...] = ()
+    conditions: tuple[Condition, ...] | None = None
 
     @property
     def curve(self) -> Curve:
@@ -70,7 +100,34 @@ class Region(Frozen):
         return self.curves[0]
 
     def __repr__(self) -> str:
-        return f"Region of {self.feature}: {self.rule} ({self.share:.0%} of the rows)"
+        number = "" if self.contrast is None else f". {replace(self.contrast, group=None)!r}"
+        return f"Region of {self.feature}: {self.rule} ({self.share:.0%} of the rows){number}"
+
+
+def are_regions(by: Any) -> bool:
+    return isinstance(by, list | tuple) and bool(by) and all(isinstance(entry, Region) for entry in by)
+
+
+def region_labels(
+    regions: Sequence[Region], values_of: Callable[[Label], pd.Series], n_rows: int
+) -> pd.Series:
+    """Each row's rule. A row that meets none, having a new level, has none."""
+    codes = np.full(n_rows, -1)
+    for code, region in enumerate(regions):
+        if region.conditions is None:
+            raise InputError(
+                "These regions were saved without their rules in a form to apply. Find them again."
+            )
+        inside = np.ones(n_rows, bool)
+        for condition in region.conditions:
+            inside &= condition.holds(values_of(condition.feature))
+        if (codes[inside] >= 0).any():
+            raise InputError("These regions overlap. Pass those of one feature, as regions[feature].")
+        codes[inside] = code
+    return pd.Series(
+        pd.Categorical.from_codes(codes, [str(region.rule) for region in regions], ordered=True),
+        name="region",
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -81,6 +138,10 @@ class Regions(StudyResult):
     ----------
     regions : tuple of Region
         Those of all the features.
+    p_values : mapping by feature, or None
+        With y: the test of whether its effect differs at all.
+    controls, not_controlled : tuples of columns
+        As in `Contrasts`.
     outputs, quantity, engine, engine_reason, rows_used, notes
         As in `Effects`.
     """
@@ -89,6 +150,9 @@ class Regions(StudyResult):
     # One per feature, with its regions as the groups.
     distributions: tuple[Distribution, ...]
     max_depth: int
+    p_values: Mapping[Label, float] | None = None
+    controls: tuple[Label, ...] | None = None
+    not_controlled: tuple[Label, ...] = ()
 
     @cached_property
     def features(self) -> tuple[Label, ...]:
@@ -103,6 +167,10 @@ class Regions(StudyResult):
 
     def __len__(self) -> int:
         return len(self.features)
+
+    def p_value(self, feature: Label) -> float | None:
+        """Of the test that the feature's effect is the same for all rows. None without y."""
+        return self.p_values[find_feature(feature, self.features, self.columns)] if self.p_values else None
 
     def spread_removed(self, feature: Label) -> float:
         """The share of the variance between rows' local effects that the feature's regions remove."""
@@ -131,14 +199,52 @@ class Regions(StudyResult):
         return plot_regions(self, features, output=output, ax=ax, language=language)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per point of each region's curve."""
+        """A row per point of each region's curve. With y, each has its region's contrast beside it."""
         parts = [curves_to_frame(region.curves) for region in self.regions]
         frame = pd.concat(parts, ignore_index=True)
         for name in ("rule", "share", "spread_removed"):
             frame[name] = np.repeat([getattr(region, name) for region in self.regions], list(map(len, parts)))
-        return frame[list(FRAME_COLUMNS)]
+        numbers = ("start", "end", "estimate", "lower", "upper", "model") if self.p_values else ()
+        of_regions = {
+            f"contrast_{name}": [getattr(region.contrast, name, None) for region in self.regions]
+            for name in numbers
+        }
+        return frame[list(FRAME_COLUMNS)].assign(
+            **{
+                name: np.array(values, object).repeat(list(map(len, parts)))
+                for name, values in of_regions.items()
+            }
+        )
+
+    def _of_data(self, p_values: Mapping[Label, float]) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+        rows = []
+        for region in sorted(self.regions, key=lambda region: p_values[region.feature]):
+            cells, chance = (
+                in_cells(region.contrast, "en") if region.contrast else {},
+                p_values[region.feature],
+            )
+            rows.append(
+                {
+                    "feature": str(region.feature),
+                    "rule": str(region.rule),
+                    "output": str(region.contrast.output)
+                    if region.contrast and len(self.outputs) > 1
+                    else "",
+                    "share": f"{region.share:.0%}",
+                    **{title: cells.get(name, "") for name, title in _TITLES.items()},
+                    "p of a difference": "<0.001" if chance < 0.001 else f"{chance:.3f}",
+                }
+            )
+        table, headline = pd.DataFrame(rows), f"Regions of the effects in the data: {self.rows_used:,} rows"
+        return (
+            "\n".join([headline, *held_fixed(self.controls, self.not_controlled)]),
+            table.loc[:, (table != "").any()],
+            self.notes,
+        )
 
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+        if self.p_values is not None:
+            return self._of_data(self.p_values)
         rows = [
             {
                 "feature": str(region.feature),

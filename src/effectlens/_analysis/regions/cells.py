@@ -1,16 +1,20 @@
 """A column cut into cells that a rule can select, and such a selection in words."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, NumberColumn, ScalarColumn, TimeColumn
 from effectlens._data.grids import distinct, quantile_edges, sorted_finite
 from effectlens._data.groups import describe_points
 from effectlens._messages import Message, message
+from effectlens._results.regions import Condition
 from effectlens._types import Bools, Floats, Ints
 
 _CELLS = 64
@@ -30,6 +34,23 @@ class Cells:
     @property
     def ordered(self) -> bool:
         return not isinstance(self.column, CategoryColumn) or self.column.ordered
+
+    def condition(self, chosen: Bools) -> Condition:
+        """The chosen cells, for other rows to be held against."""
+        column, inside = self.column, np.flatnonzero(chosen[:-1])
+        if isinstance(column, CategoryColumn):
+            levels = tuple(column.levels[cell] for cell in inside)
+            return Condition(feature=column.name, levels=levels, missing=bool(chosen[-1]))
+        if not len(inside):
+            return Condition(feature=column.name, levels=(), missing=True)
+        ends = [
+            None,
+            *(self.cuts.tolist() if column.kind == "number" else pd.Index(column.display(self.cuts))),
+            None,
+        ]
+        return Condition(
+            feature=column.name, above=ends[inside[0]], at_most=ends[inside[-1] + 1], missing=bool(chosen[-1])
+        )
 
     def describe(self, chosen: Bools, *, among_others: bool) -> Message:
         """The rule for the rows in the chosen cells. Among other rules, an "or" needs brackets."""
@@ -59,6 +80,49 @@ class Cells:
         if cells[-1] == len(self.cuts):
             return message("regions.above", feature=column.name, low=texts[cells[0] - 1])
         return message("regions.between", feature=column.name, low=texts[cells[0] - 1], high=texts[cells[-1]])
+
+
+@dataclass(frozen=True)
+class Leaf:
+    rows: Bools
+    # By column position: the cells that the rows lie in.
+    conditions: Mapping[int, tuple[Cells, Bools]]
+
+    def within(self, cells: Cells, chosen: Bools) -> "Leaf":
+        position = cells.column.position
+        if position in self.conditions:
+            chosen = chosen & self.conditions[position][1]
+        return Leaf(self.rows & chosen[cells.of_rows], {**self.conditions, position: (cells, chosen)})
+
+    def holds(self, rows: Block) -> Bools:
+        """For any rows of the same columns."""
+        inside = (
+            chosen[_cells_of(cells.column, cells.cuts, rows.points(cells.column))]
+            for cells, chosen in self.conditions.values()
+        )
+        return np.all(list(inside), axis=0)
+
+    @property
+    def rule(self) -> Message:
+        several = len(self.conditions) > 1
+        parts = [cells.describe(chosen, among_others=several) for cells, chosen in self.conditions.values()]
+        rule = parts[0] if parts else message("regions.all_rows")
+        for part in parts[1:]:
+            rule = message("regions.both", first=rule, second=part)
+        return rule
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """The fields in which a `Region` says which rows it holds."""
+        conditions = tuple(cells.condition(chosen) for cells, chosen in self.conditions.values())
+        names = tuple(condition.feature for condition in conditions)
+        return {"rule": self.rule, "split_features": names, "conditions": conditions}
+
+
+def _cells_of(column: Column, cuts: Floats, points: Floats) -> Ints:
+    if isinstance(column, CategoryColumn):
+        return points.astype(np.intp)
+    return np.where(np.isnan(points), len(cuts) + 1, cuts.searchsorted(points))
 
 
 def _texts(column: ScalarColumn, points: Floats) -> list[str]:
@@ -98,7 +162,7 @@ def cut_column(column: Column, points: Floats) -> Cells:
     tied = marks[ordered.searchsorted(marks, "right") - ordered.searchsorted(marks) > len(ordered) / _CELLS]
     if len(values) > _CELLS:
         cuts = np.union1d(cuts, tied[tied < marks[-1]])
-    cells = np.where(np.isnan(points), len(cuts) + 1, cuts.searchsorted(points))
+    cells = _cells_of(column, cuts, points)
     two_values = values if len(values) == 2 and not np.isinf(points).any() else None
     return Cells(column, cuts, cells, len(cuts) + 2, two_values)
 

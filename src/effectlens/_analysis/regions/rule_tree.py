@@ -1,11 +1,11 @@
 """Each feature's regions: a small tree of rules on the other columns, and the ALE curve of every leaf."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from effectlens._analysis.regions.cells import Cells
+from effectlens._analysis.regions.cells import Leaf
 from effectlens._analysis.regions.search import Changes, SplitSearch
 from effectlens._answers.model.budget import affordable
 from effectlens._answers.model.costs import expect_rows
@@ -16,7 +16,6 @@ from effectlens._estimators.coverage import Coverage
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._executors.executor import block_slices
 from effectlens._executors.local import ordered_map
-from effectlens._messages import Message, message
 from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._progress import progress_bar
@@ -35,28 +34,6 @@ def region_bins(n_rows: int) -> int:
     return min(max(n_rows // 20, 4), 20)
 
 
-@dataclass(frozen=True)
-class _Leaf:
-    rows: Bools
-    # By column position: the cells that the rows lie in.
-    conditions: Mapping[int, tuple[Cells, Bools]]
-
-    def within(self, cells: Cells, chosen: Bools) -> "_Leaf":
-        position = cells.column.position
-        if position in self.conditions:
-            chosen = chosen & self.conditions[position][1]
-        return _Leaf(self.rows & chosen[cells.of_rows], {**self.conditions, position: (cells, chosen)})
-
-    @property
-    def rule(self) -> Message:
-        several = len(self.conditions) > 1
-        parts = [cells.describe(chosen, among_others=several) for cells, chosen in self.conditions.values()]
-        rule = parts[0] if parts else message("regions.all_rows")
-        for part in parts[1:]:
-            rule = message("regions.both", first=rule, second=part)
-        return rule
-
-
 def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None) -> Regions:
     """`search` is one that was built on the same rows."""
     # A row's own prediction, and its local effects among all rows and again within its region.
@@ -71,15 +48,14 @@ def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None
         search = search or SplitSearch(study, study.engine.predict(study.rows))
         for plan, (bins, changes) in zip(plans, _local_effects(study, plans), strict=True):
             scaled = search.changes(plan, bins, changes)
-            leaves = _grow(search, plan, scaled, _Leaf(np.ones(len(bins), bool), {}), max_depth)
+            leaves = _grow(search, plan, scaled, Leaf(np.ones(len(bins), bool), {}), max_depth)
             codes = np.argmax([leaf.rows for leaf in leaves], axis=0)
             grouped = replace(study.rows, groups=codes, n_groups=len(leaves))
             weights = grouped.group_weights()
             regions += [
                 Region(
                     feature=plan.name,
-                    rule=leaf.rule,
-                    split_features=tuple(cells.column.name for cells, _ in leaf.conditions.values()),
+                    **leaf.description,
                     share=float(weight / weights.sum()),
                     spread_removed=_spread_removed(scaled, leaf.rows),
                     curves=_region_curves(study, plan, leaf)
@@ -114,7 +90,7 @@ def _local_effects(study: Study, plans: Sequence[FeaturePlan]) -> Iterator[tuple
             yield np.concatenate(bins), [np.concatenate(pieces) for pieces in zip(*changes, strict=True)]
 
 
-def _grow(search: SplitSearch, plan: FeaturePlan, changes: Changes, leaf: _Leaf, depth: int) -> list[_Leaf]:
+def _grow(search: SplitSearch, plan: FeaturePlan, changes: Changes, leaf: Leaf, depth: int) -> list[Leaf]:
     split = search.split(plan, changes, leaf.rows) if depth else None
     if split is None:
         return [leaf]
@@ -131,7 +107,7 @@ def _curves(study: Study, plan: FeaturePlan, bins: Ints, changes: list[Floats]) 
     return tuple(ale.finish(crossing_gaps(study, ale, sums) if plan.is_category else sums, maker))
 
 
-def _region_curves(study: Study, plan: FeaturePlan, leaf: _Leaf) -> tuple[Curve, ...]:
+def _region_curves(study: Study, plan: FeaturePlan, leaf: Leaf) -> tuple[Curve, ...]:
     """A region gets its own bins: a shared one may reach beyond its rows, where the model is unreliable."""
     study = study.on_rows(np.flatnonzero(leaf.rows))
     if not plan.is_category:

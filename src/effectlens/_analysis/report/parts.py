@@ -29,6 +29,7 @@ from effectlens._answers.model.curves import compute_effects, plan_combined
 from effectlens._answers.model.stages import refit_cost
 from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.event_times import EventTimes
+from effectlens._data.intake import target_names
 from effectlens._data.plan import GridOptions
 from effectlens._errors import EffectLensError, ModelError
 from effectlens._judgement import highlights
@@ -40,7 +41,7 @@ from effectlens._models.pipelines import split_pipeline
 from effectlens._models.predictor import probe
 from effectlens._problem.meaning import interpreted
 from effectlens._problem.study import Study
-from effectlens._problem.target import target_names, with_target
+from effectlens._problem.target import with_target
 from effectlens._progress import portion
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.diagnosis import Diagnosis
@@ -239,7 +240,7 @@ def _score(study: Study, rows: Ints, *, held_out: bool | None) -> ModelScore | N
         predicted = study.engine.predict(block)
     else:
         predicted = predictor(table.build(rows, {}), len(rows))
-    if study.rows.y is None:
+    if study.rows.y is None or study.source.cut_short is not None:
         # A plain function does not say whether it rises or falls with the risk.
         risks = -predicted[:, 0] if kind == "time" else predicted[:, 0]
         is_risk = predictor.meaning.is_risk_or_score

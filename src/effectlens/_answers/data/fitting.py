@@ -54,11 +54,12 @@ def column_to_absorb(study: Study) -> Column | None:
     rows, found = study.evidence.rows, dict[Column, int]()
     if study.predictor.footing in ("log", "log-odds"):
         return None
-    most = levels_per_category(study.model_columns, min(rows.n_rows, FIT_ROWS))
-    for column in (*study.model_columns, *study.columns.ids()):
+    held, ids = study.controls, study.columns.ids()
+    most = levels_per_category(held, min(rows.n_rows, FIT_ROWS))
+    for column in (*held, *(ids if study.source.controls is None else ())):
         if column.kind == "category" or names_clusters(column, rows):
             sizes = np.bincount(pd.factorize(rows.points(column), use_na_sentinel=False)[0])
-            pooled = np.sort(sizes)[: -(most if column in study.model_columns else LEVELS)].sum()
+            pooled = np.sort(sizes)[: -(LEVELS if column in ids else most)].sum()
             if pooled > MOST_POOLED * rows.n_rows and 2 * len(sizes) <= rows.n_rows:
                 found[column] = len(sizes)
     return max(found, key=found.__getitem__, default=None)
@@ -171,9 +172,9 @@ def _structure(rows: Block, columns: Sequence[Column], fits: Mapping[Key, Additi
     blocks = [fit.design.block for fit in fits.values()]
     ids = np.concatenate([block.ids for block in blocks])
     order = np.argsort(ids)
-    y, residuals = (
+    y, margins, residuals = (
         np.concatenate([getattr(fit, part) for fit in fits.values()])[order]
-        for part in ("target", "pearson_residuals")
+        for part in ("target", "margin", "pearson_residuals")
     )
     block = blocks[0] if len(blocks) == 1 else rows.take(rows.ids.searchsorted(ids[order]))
-    return find_structure(block, columns, y, residuals)
+    return find_structure(block, columns, y, margins, residuals)

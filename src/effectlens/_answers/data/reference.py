@@ -1,5 +1,6 @@
 """The reference from start to end: fit on a sample, sum all the rows' residuals, and correct any question."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -41,16 +42,25 @@ class OutputEstimates:
     """What the rows of one group say of one output."""
 
     fit: MeanFit
-    # In the order of the paths.
-    estimates: tuple[Estimates, ...]
+    # In the order of the paths. None where a path needed another fit, and that failed.
+    estimates: tuple[Estimates | None, ...]
 
 
 class Reference:
-    """Fitted once, it answers for any paths. The levels of `absorbed` are held fixed beside the `columns`."""
+    """Fitted once, it answers for any paths. The levels of `absorbed` are held fixed beside the `columns`.
+
+    The `refused` columns enter no fit.
+    """
 
     def __init__(
-        self, study: Study, evidence: RowSet, columns: Sequence[Column], absorbed: Column | None = None
+        self,
+        study: Study,
+        evidence: RowSet,
+        columns: Sequence[Column],
+        absorbed: Column | None = None,
+        refused: Sequence[Column] = (),
     ) -> None:
+        self._refused = refused
         self.study, self._evidence, self.columns, self.absorbed = study, evidence, tuple(columns), absorbed
         self._every_row = _as_fitted(evidence.rows, study.predictor.back)
         self.rows = list(group_rows(evidence.rows))
@@ -66,6 +76,7 @@ class Reference:
         self._sums: dict[Needed, dict[tuple[int, int], ResidualSums]] = {}
         self._corrections: dict[Any, Correction] = {}
         self._fitted: dict[tuple[int, int], FittedRows] = {}
+        self._wider: dict[frozenset[Column], Reference] = {}
         self._fitted_on: Block | None = None
 
     @property
@@ -118,27 +129,41 @@ class Reference:
         evidence = evidence.mapped(clustered)
         return Reference(self.study, evidence, self.columns)
 
+    def holding(self, moved: Sequence[Column]) -> "Reference":
+        """This one or, for columns that are not held fixed for the others, one that has those too."""
+        if not (added := frozenset(moved) - {*self.columns, self.absorbed, *self._refused}):
+            return self
+        if added not in self._wider:
+            columns = sorted({*self.columns, *added}, key=lambda column: column.position)
+            self._wider[added] = Reference(self.study, self._evidence, columns, self.absorbed)
+        return self._wider[added]
+
     def measure(
         self, paths: Sequence[Sequence[Path]], needs: Sequence[Needed], kind: ContrastKind
     ) -> list[list[OutputEstimates | Message]]:
         """By group and output. `paths` is by group too, and `needs` by question."""
-        across = [index for index, path in enumerate(paths[0]) if self.is_absorbed(path.columns)]
-        self._sum_residuals(needs)
-        found = [
-            self._of_group(group, *asked, kind) for group, asked in enumerate((each, needs) for each in paths)
-        ]
-        if across:
-            asked = [[each[index] for index in across] for each in paths], [needs[index] for index in across]
-            for estimates, others in zip(found, self._across_levels.measure(*asked, kind), strict=True):
-                for output, other in enumerate(others):
-                    for index, cells in zip(across, getattr(other, "estimates", ()), strict=False):
-                        estimates.get(output, [cells] * len(needs))[index] = cells
+        served = defaultdict(list)
+        for index, path in enumerate(paths[0]):
+            serving = self.holding(path.columns)
+            served[serving._across_levels if serving.is_absorbed(path.columns) else serving].append(index)
+        found: dict[tuple[int, int, int], Estimates] = {}
+        for serving, indices in served.items():
+            needed = [needs[index] for index in indices]
+            serving._sum_residuals(needed)
+            for group, each in enumerate(paths):
+                by_output = serving._of_group(group, [each[index] for index in indices], needed, kind)
+                for output, estimates in by_output.items():
+                    found |= {
+                        (group, output, index): cells for index, cells in zip(indices, estimates, strict=True)
+                    }
         return [
             [
-                fit if isinstance(fit, Message) else OutputEstimates(fit, tuple(estimates[at]))
-                for at, fit in enumerate(fits)
+                fit
+                if isinstance(fit, Message)
+                else OutputEstimates(fit, tuple(found.get((group, output, at)) for at in range(len(needs))))
+                for output, fit in enumerate(fits)
             ]
-            for fits, estimates in zip(self.fits, found, strict=True)
+            for group, fits in enumerate(self.fits)
         ]
 
     def _of_group(
