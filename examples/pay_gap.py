@@ -19,7 +19,7 @@ reviews = {
 for name, controls in reviews.items():
     gap = el.contrasts(None, people, ["gender"], y=log_wage, controls=controls).contrast("gender")
     print(
-        f"Holding {name} fixed: {gap.estimate:+.2f} ({gap.lower:+.2f} to {gap.upper:+.2f}), raw {gap.raw:+.2f}"
+        f"With {name} fixed: {gap.estimate:+.2f} ({gap.lower:+.2f} to {gap.upper:+.2f}), raw {gap.raw:+.2f}"
     )
 
 # Is the gap the same for everybody?

@@ -67,13 +67,9 @@ def test_an_arm_that_was_not_followed_for_so_long_gets_no_number():
 def test_the_command_line_needs_no_model(tmp_path, capsys):
     X, (times, events), _ = for_whom.cohort(0, rows=600)
     pd.DataFrame(X).assign(time=times, died=events).to_csv(table := tmp_path / "t.csv", index=False)
+    flags = "--target time --event died --survival-at 2"
     for command in ("contrasts", "importance", "regions"):
-        assert (
-            run(
-                f"{command} {table} --target time --event died --survival-at 2 -o {tmp_path}/{command}.json".split()
-            )
-            == 0
-        )
+        assert run(f"{command} {table} {flags} -o {tmp_path}/{command}.json".split()) == 0
     assert el.load(tmp_path / "contrasts.json").contrast("age").upper < 0
     assert run(f"report {table} --target time --event died".split()) == 2
     assert "no --model" in capsys.readouterr().err

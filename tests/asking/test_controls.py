@@ -101,12 +101,8 @@ def test_the_command_line_chooses_controls_and_audits_a_dropped_column(loans, tm
     X.assign(limit=y).to_csv(table := tmp_path / "loans.csv", index=False)
 
     def race(flags):
-        assert (
-            run(
-                f"contrasts {table} --target limit --feature race --at race a,b -o {tmp_path}/c.json {flags}".split()
-            )
-            == 0
-        )
+        asked = "--target limit --feature race --at race a,b"
+        assert run(f"contrasts {table} {asked} -o {tmp_path}/c.json {flags}".split()) == 0
         return el.load(tmp_path / "c.json").contrast("race")
 
     assert race("--no-controls").upper < -1 < race("--control income").lower

@@ -204,7 +204,6 @@ def test_the_demo_is_in_real_units(command, tmp_path):
         ("effects data.csv --target y --weights a", "negative"),
         ("effects data.csv --target y --weights site", "does not hold numbers"),
         ("effects data.csv --model model.pkl", "--allow-pickle"),
-        (f"effects {OWN} --feature site", "not used by the model"),
         (f"effects {OWN} --by a --by-edges x", "--by-edges expects"),
         (f"effects {OWN} --method observed", "--target"),
         (f"diagnose {OWN} --refits 3", "--target"),

@@ -145,7 +145,7 @@ def test_times_and_events(command):
         ("--one-hot g g_b,g_c", {"g_b": True, "g_c": True}, "are 1 together at row 7"),
         ("--one-hot g 'h_*'", {}, "Unknown --one-hot"),
         ("--missing-code income many", {}, "expected a number"),
-        ("--event g_b", {}, "needs a survival model"),
+        ("--event g_b", {}, "no --model"),
         (f"{SAVED} --event hour", {}, "Expected 1 for an event"),
     ],
 )

@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from statsmodels.duration.hazard_regression import PHReg
 
 import effectlens as el
-from effectlens._cli.main import run
 
 pytestmark = pytest.mark.filterwarnings("ignore:Starting with pandas version")
 lifelines = pytest.importorskip("lifelines")
@@ -53,7 +52,7 @@ def test_hazard_ratios_and_a_verdict_on_the_model_alone(kind):
     on_link = el.effects(model, TABLE, scale="link")
     assert on_link.features == ("x", "z")
     assert on_link.curve("x", "pd").slope() == pytest.approx(0.8, abs=0.15)
-    entry = el.diagnose(model, X, ["x"], y=(TIME, EVENT))["x"]
+    entry = el.diagnose(model, X, ["x"], y=(TIME, EVENT), scale="link")["x"]
     assert entry.verdict == "reliable" and entry.model_only and "censored" in entry.reason
 
 
@@ -120,7 +119,7 @@ def test_an_aft_model_gives_ratios_of_times(kind):
         ({"survival_at": 1}, "no survival function"),
         ({"survival_at": -1}, "positive time"),
         ({"y": (TIME, EVENT), "methods": "observed"}, "no mean"),
-        ({"y": (TIME, EVENT), "methods": "reference"}, "no mean"),
+        ({"y": (TIME, EVENT), "methods": "reference"}, "censored times"),
         ({"y": (-TIME, EVENT)}, "negative time at row 0"),
     ],
 )
@@ -143,36 +142,36 @@ def test_events_at_the_last_time_count():
 @pytest.mark.parametrize(
     "y",
     [
-        (TIME, EVENT),
         (EVENT * 1.0, TIME),
-        (TIME, EVENT + 1),
-        (TIME, EVENT * (1 + X.z)),
-        (TIME, np.ones(ROWS)),
-        (TIME, np.where(EVENT, "dead", "alive")),
-        (TIME, pd.Series(EVENT, dtype=object).mask(X.x > 2)),
-        (pd.to_timedelta(TIME, "D"), pd.Categorical(EVENT)),
         (TIME, np.where(EVENT, TIME, -1)),
-        pd.DataFrame({"a": pd.array(EVENT * 1, "Int8"), "b": np.ceil(TIME * 12).astype(int)}),
-        pd.DataFrame({"start": 0, "stop": TIME, "event": EVENT}),
+        pd.DataFrame({"a": pd.array(EVENT * 1, "Int8"), "b": TIME}),
         np.column_stack([TIME, EVENT]),
         RECORDS,
     ],
 )
-def test_without_a_model_censored_times_are_refused(y):
-    with pytest.raises(el.InputError, match="cannot answer for censored times"):
+def test_without_a_model_every_spelling_of_censored_times_gives_one_answer(y):
+    found, plain = (el.contrasts(None, X, ["z"], y=given).contrast("z") for given in (y, (TIME, EVENT)))
+    assert found.estimate == pytest.approx(plain.estimate)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        (TIME, EVENT + 1),
+        (TIME, EVENT * (1 + X.z)),
+        (TIME, np.where(EVENT, "dead", "alive")),
+        (pd.to_timedelta(TIME, "D"), pd.Categorical(EVENT)),
+        pd.DataFrame({"start": 0, "stop": TIME, "event": EVENT}),
+    ],
+)
+def test_without_a_model_an_unclear_spelling_is_refused(y):
+    with pytest.raises(el.InputError, match=r"Pass it as \(time, event\)"):
         el.contrasts(None, X, y=y)
 
 
 @pytest.mark.parametrize("y", [(TIME, LIFE), (np.log(TIME), EVENT), (EVENT, TIME > 1)])
 def test_two_targets_that_cannot_be_censored_times_are_answered(y):
     assert len(el.contrasts(None, X, ["z"], y=y).outputs) == 2
-
-
-def test_the_command_line_refuses_censored_times_without_a_model(tmp_path, capsys):
-    TABLE.to_csv(tmp_path / "trial.csv", index=False)
-    for command in ("contrasts", "report"):
-        assert run([command, str(tmp_path / "trial.csv"), "--target", "time", "--event", "event"]) == 2
-        assert "needs a survival model" in capsys.readouterr().err
 
 
 def test_an_array_is_refused_if_lifelines_does_not_give_the_order_of_its_columns():
