@@ -20,13 +20,14 @@ from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, worded
 from effectlens._inference.estimates import Estimates, weighted_sums
 from effectlens._messages import Message, message
+from effectlens._messages.several import merged_notes
 from effectlens._problem.no_model import NO_MODEL
 from effectlens._problem.study import Study
 from effectlens._questions.asking import questions_of
 from effectlens._questions.kinds import cell_values, terms_of
 from effectlens._questions.moves import Asked, asked_moves, found_moves
 from effectlens._questions.questions import NumberQuestion, Question
-from effectlens._results.contrasts import Contrast, Contrasts, reach_of
+from effectlens._results.contrasts import Contrast, Contrasts, reach_of, with_rest
 from effectlens._types import ContrastKind, Floats, Label
 
 # With more groups, each is set against the first only.
@@ -52,8 +53,10 @@ def find_contrasts(
     joints: Joints = "all" if study.is_judged else "groups" if ranked else "none"
     answers = ask_both(study, questions_of(study, at, per), kind, joints=joints)
     found = contrasts_of(answers, level)
+    chosen = tuple(asked.name for asked in answers.questions if asked.given or getattr(asked, "step", None))
+    found = replace(found, notes=merged_notes(found.notes), chosen=chosen)
     with of_trades:
-        return found.in_order(grouped_sizes(answers).importance(only_to_rank=True).order) if ranked else found
+        return found.in_order(grouped_sizes(answers).importance(only_to_rank=True)) if ranked else found
 
 
 def ask_both(study: Study, questions: Sequence[Question], kind: ContrastKind, *, joints: Joints) -> Answers:
@@ -257,7 +260,7 @@ class _Reader:
         for joint in dict.fromkeys(self._together.values()):
             yield message("contrasts.together", members=joint.members)
         if overlapping := dict.fromkeys(entry.feature for entry in entries if entry.on_overlap):
-            yield message("contrasts.on_overlap", features=tuple(overlapping))
+            yield message("contrasts.on_overlap", features=with_rest(tuple(overlapping), 6))
         for (key, group), features in self._gaps.items():
             yield message(f"contrasts.{key}", features=tuple(map(str, features)), group=group)
 

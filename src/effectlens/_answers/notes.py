@@ -111,15 +111,19 @@ def _obstacles(answers: Answers) -> Iterator[Message]:
                 continue
             for index, question in enumerate(answers.questions):
                 if answers.paths[group][index].n_cells and isinstance(
-                    own := answers.estimates(index, group, output), Message
+                    cells := answers.estimates(index, group, output), Message
                 ):
-                    subjects[own][str(question.name)] = None
-    everywhere = not any(isinstance(own, OutputEstimates) for group in answers.data for own in group)
-    for obstacle, own_subjects in subjects.items():
+                    subjects[cells][str(question.name)] = None
+    if len(tied := [obstacle for obstacle in subjects if obstacle.key == "undeclared.never_alone"]) > 2:
+        subjects[message("contrasts.never_alone")] = {
+            name: None for key in tied for name in subjects.pop(key)
+        }
+    everywhere = not any(isinstance(found, OutputEstimates) for group in answers.data for found in group)
+    for obstacle, affected in subjects.items():
         if everywhere and len(subjects) == 1:
             yield message("contrasts.no_estimate", obstacle=obstacle)
         else:
-            yield message("contrasts.no_estimate_for", subject=tuple(own_subjects), obstacle=obstacle)
+            yield message("contrasts.no_estimate_for", subject=tuple(affected), obstacle=obstacle)
 
 
 def independence(answers: Answers, output: int) -> Finding:

@@ -116,6 +116,7 @@ def effects(
     help="Exit with 1 if a feature has this outcome, or one later in this list.",
 )
 @click.option("--explain", is_flag=True, help="Print every verdict's reason, and the checks that fired.")
+@options.top_option
 @_also_saved
 @options.data_options()
 @options.study_options
@@ -128,6 +129,7 @@ def diagnose(
     expect: tuple[tuple[str, Any], ...],
     fail_on: str | None,
     explain: bool,
+    top: int,
     destination: str | None,
 ) -> int:
     """Give each feature's effect, and say how far to trust the model's curve."""
@@ -146,7 +148,9 @@ def diagnose(
     several = len(result.effects.outputs) > 1
     reasons = [f"[{entry.output}] " * several + explained(entry) for entry in result.entries]
     deliver(
-        result, destination, "\n\n".join([as_table(result), *(reasons if explain else violations(result))])
+        result,
+        destination,
+        "\n\n".join([as_table(result, top), *(reasons if explain else violations(result))]),
     )
     failing = () if fail_on is None else _FAILING_ORDER[_FAILING_ORDER.index(fail_on) :]
     outcomes = ((entry.feature, {entry.verdict, *entry.warnings}) for entry in result.entries)

@@ -30,6 +30,7 @@ from effectlens._errors import InputError
     help="A curve to compute (pd and ale). Repeatable.",
 )
 @options.language_option
+@options.top_option
 @options.destination_option("Also save as .html, .csv, .json, .png, .svg or .pdf; - prints CSV.")
 @options.data_options(with_model=False)
 @options.study_options
@@ -41,6 +42,7 @@ def compare(
     features: tuple[str, ...],
     methods: tuple[str, ...],
     language: str,
+    top: int,
     destination: str | None,
 ) -> None:
     """Rank features by how much saved models disagree, and say which model the data favour."""
@@ -67,7 +69,9 @@ def compare(
     )
     tables = [as_table(result)]
     if result.contrasts is not None:
-        tables.append(as_lines(result.table(language), most_rows=None))
+        table, left_out = result._table(language, top)
+        footer = [left_out.in_language(language, flags=True)] if left_out else []
+        tables.append("\n".join([as_lines(table, most_rows=None), *footer]))
     deliver(result, destination, "\n\n".join(tables))
 
 

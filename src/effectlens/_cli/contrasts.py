@@ -29,6 +29,7 @@ from effectlens._errors import InputError
 @options.kind_option
 @options.level_option
 @options.by_options
+@options.top_option
 @options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
 @options.data_options()
 @options.study_options
@@ -41,6 +42,7 @@ def contrasts(
     per: tuple[tuple[str, str], ...],
     by: str | None,
     by_edges: tuple[str, ...] | None,
+    top: int,
     destination: str | None,
     **settings: Any,
 ) -> None:
@@ -74,4 +76,4 @@ def contrasts(
     arguments = {"y": job.y, "by": job.groups(by, by_edges), **asked, **settings, **job.arguments}
     result = job.with_other_columns(el.contrasts(job.dataset.model, X, entries or None, **arguments))
     tell([*job.dataset.notes, *result.notes])
-    deliver(result, destination, as_table(result))
+    deliver(result, destination, as_table(result, top))

@@ -50,11 +50,11 @@ def check_destination(
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def as_table(result: "Result") -> str:
-    """The result as it prints in Python, but with every row, and without its notes."""
-    from effectlens._results.result import as_text
+def as_table(result: "Result", top: int | None = None) -> str:
+    """The result as it prints in Python, but without its notes. `top` is the value of --top."""
+    from effectlens._results.result import as_command_text
 
-    return as_text(result, most_rows=None, with_notes=False)
+    return as_command_text(result, top)
 
 
 def explained(entry: "FeatureDiagnosis") -> str:

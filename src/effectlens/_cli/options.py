@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
@@ -28,6 +29,12 @@ def _row_limit(argument: str) -> int | str:
     if not argument.isdecimal() or int(argument) < 1:
         raise click.BadParameter(f"expected a number of rows, 'all' or 'auto', got {argument!r}.")
     return int(argument)
+
+
+def _top(argument: str) -> int:
+    if argument != "all" and (not argument.isdecimal() or int(argument) < 1):
+        raise click.BadParameter(f"expected a number of entries or 'all', got {argument!r}.")
+    return sys.maxsize if argument == "all" else int(argument)
 
 
 def text_option(*names: str, metavar: str, help: str, **settings: Any) -> Decorator:
@@ -318,7 +325,7 @@ level_option = click.option(
     help="Of the intervals (0.95).",
 )
 top_option = click.option(
-    "--top", type=click.IntRange(1), default=15, metavar="N", help="Print the N that matter most (15)."
+    "--top", type=_top, default="15", metavar="N|all", help="Print the N that matter most (15)."
 )
 language_option = click.option(
     "--language", type=click.Choice(LANGUAGES), default="en", help="English (the default) or Japanese."

@@ -38,6 +38,7 @@ _DIABETES_NAMES = {
 @options.expect_option
 @options.feature_option
 @options.by_options
+@options.top_option
 @options.data_options()
 @options.study_options
 def report(
@@ -51,6 +52,7 @@ def report(
     features: tuple[str, ...],
     by: str | None,
     by_edges: tuple[str, ...] | None,
+    top: int | None,
 ) -> None:
     """Write a report as one HTML file that works offline."""
     check_destination(destination, data.files, is_report=True)
@@ -63,6 +65,7 @@ def report(
         destination,
         data_name=None if data.source in (None, "-") else repaired(Path(str(data.source)).name),
         fitted_here=data.model is None,
+        top=top,
         features=job.features(features) or None,
         by=job.groups(by, by_edges),
         refits=refits,
@@ -90,7 +93,13 @@ def demo(destination: str, language: str) -> None:
 
 
 def _publish(
-    job: "Job", destination: str, *, data_name: str | None, fitted_here: bool, **arguments: Any
+    job: "Job",
+    destination: str,
+    *,
+    data_name: str | None,
+    fitted_here: bool,
+    top: int | None = None,
+    **arguments: Any,
 ) -> None:
     dataset = job.dataset
     result = el.report(
@@ -107,4 +116,4 @@ def _publish(
     if destination == STANDARD_OUTPUT:
         emit_data(result.to_html())
     else:
-        deliver(result, destination, "\n\n".join([as_table(result), *violations(result.diagnosis)]))
+        deliver(result, destination, "\n\n".join([as_table(result, top), *violations(result.diagnosis)]))

@@ -41,9 +41,10 @@ class Effect:
 
     @property
     def is_flat(self) -> bool:
-        if self.entry is not None:
-            return self.entry.verdict == "no_effect"
-        return self.evidence != "effect" and bool(self.members) and all(m.is_flat for m in self.members)
+        parts = [part.entry for part in (self, *self.members) if part.entry is not None]
+        return (
+            self.evidence != "effect" and bool(parts) and all(part.verdict == "no_effect" for part in parts)
+        )
 
 
 def with_numbers(ranked: Iterable[RankedEffect], diagnosis: Diagnosis, contrasts: Contrasts) -> list[Effect]:
@@ -80,18 +81,20 @@ def detailed(ranked: dict[Label, list[Effect]]) -> list[Effect]:
 def detailed_entries(diagnosis: Diagnosis) -> list[FeatureDiagnosis]:
     """Of the effects that get a section and their members, the most important first."""
     effects = [part for effect in detailed(ranking(diagnosis)) for part in (effect, *effect.members)]
-    return sorted((effect.entry for effect in effects if effect.entry), key=lambda entry: -entry.importance)
+    chosen = {id(effect.entry) for effect in effects}
+    return [entry for entry in diagnosis.entries if id(entry) in chosen]
 
 
 def correlated_groups(diagnosis: Diagnosis) -> tuple[tuple[Label, ...], ...]:
-    """Each dependent feature that has an effect with its partners, unless an earlier group holds it."""
+    """Each dependent feature that has an effect with its partners. They overlap no other group."""
     entries = [
         entry for entry in detailed_entries(diagnosis) if entry.partners and entry.verdict != "no_effect"
     ]
     groups: list[tuple[Label, ...]] = []
+    ranked = [set(entry.features) for entry in diagnosis.importance.ranking if len(entry.features) > 1]
     for entry in entries:
-        if not any(entry.feature in group for group in groups):
-            members = {entry.feature, *entry.partners}
+        members = {entry.feature, *entry.partners}
+        if all(map(members.isdisjoint, (*groups, *(group for group in ranked if group != members)))):
             peers = [peer for peer in entries if {peer.feature, *peer.partners} == members]
             leader = min(peers, key=lambda peer: VERDICTS.index(peer.verdict))
             groups.append((leader.feature, *leader.partners))

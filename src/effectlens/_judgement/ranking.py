@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
-from effectlens._judgement.numbers import agreement_on, show_effect
+from effectlens._judgement.numbers import agreement_on, is_clear, show_effect
+from effectlens._judgement.thresholds import FRACTION
 from effectlens._results.contrasts import Contrast, Contrasts, leading
 from effectlens._results.diagnosis import FeatureDiagnosis, RankedEffect
-from effectlens._results.importance import Importance
+from effectlens._results.importance import FeatureImportance, Importance
 from effectlens._results.together import NEAR_DUPLICATE, Together
 from effectlens._types import Label
 
@@ -74,3 +75,40 @@ def rank(
             # Nothing can lead it, so its largest member speaks for it.
             ranked.append(replace(members[0], features=entry.features, members=tuple(members[1:])))
     return tuple(ranked)
+
+
+def passes_test(entry: FeatureImportance, level: float) -> bool:
+    return entry.p_value is not None and entry.p_value < 1 - level
+
+
+def held_to_tests(
+    ranked: Sequence[RankedEffect], importance: Importance, contrasts: Contrasts, tolerance: float
+) -> tuple[RankedEffect, ...]:
+    """An entry's interval stands beside its judgement, so one test decides whether it shows an effect.
+
+    An effect that is sure but slight stays "none".
+    """
+    leads = {subject: leading(moves) for subject, moves in by_subject(contrasts).items()}
+    held, count = list(ranked), len(importance.ranking)
+    for place, entry in enumerate(importance.ranking):
+        # One line for each output, of those that have a number from the data.
+        lines = {
+            at: lead
+            for at in range(place, len(held), count)
+            if (lead := leads.get((held[at].feature, held[at].output))) and lead.estimate is not None
+        }
+        if entry.estimate is None:
+            continue
+        if not passes_test(entry, importance.level):
+            for at in (at for at in lines if held[at].evidence == "effect"):
+                held[at] = replace(held[at], evidence="unclear", agreement="unknown")
+            continue
+        doubted = sorted(
+            (at for at in lines if held[at].evidence == "unclear"), key=lambda at: lines[at].p_value or 0
+        )
+        is_shown = any(held[at].evidence == "effect" for at in lines)
+        is_missed = entry.model is not None and entry.model < FRACTION * entry.estimate
+        for at in [at for at in doubted if is_clear(lines[at])] or doubted[: not is_shown]:
+            agreement = "differs" if is_missed else agreement_on(lines[at], tolerance)
+            held[at] = replace(held[at], evidence="effect", agreement=agreement)
+    return tuple(held)

@@ -9,6 +9,8 @@ FRESH_SAMPLES = (REFIT_SHARE / (1 - REFIT_SHARE)) ** 0.5
 BEYOND_NOISE = 2.0
 CLEAR_OF_NOISE = 3.0
 BEYOND_DOUBT = 4.5
+# The level of a test that is as strict as CLEAR_OF_NOISE.
+SURE = 0.997
 
 # Effects, as a share of the predictions' standard deviation.
 NEGLIGIBLE = 0.01

@@ -37,15 +37,23 @@ class Judgement:
 
 
 def judge(
-    measured: Measurements, warnings: frozenset[str], tolerance: float, *, shares_effect: bool
+    measured: Measurements,
+    warnings: frozenset[str],
+    tolerance: float,
+    *,
+    shares_effect: bool,
+    is_tested: bool,
 ) -> Judgement:
-    """`shares_effect` says that columns from which the feature cannot be parted have an effect."""
+    """`shares_effect` says that columns from which the feature cannot be parted have an effect, and
+    `is_tested` that its importance is beyond chance, and may be more than slight."""
     evidence, agreement, reason = _outcome(measured, warnings, tolerance)
     is_idle = (evidence, agreement) == ("none", "agrees")
     if measured.is_leak:
         evidence, agreement, reason = "unclear", "unknown", "from_target"
     elif (is_idle and shares_effect) or (measured.tied_to and not is_idle):
         evidence, agreement, reason = "unclear", "unknown", "tied" if measured.tied_to else "shares_effect"
+    elif is_tested and (evidence == "none" or reason == "not_ruled_out"):
+        evidence, agreement, reason = "unclear", "unknown", "only_as_whole"
     verdict = _VERDICTS.get((evidence, agreement), "unreliable")
     sentence = message(f"verdicts.{reason}", **_details(measured))
     if measured.reference is not None:

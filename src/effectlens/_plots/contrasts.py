@@ -18,6 +18,7 @@ from effectlens._results.contrast_table import group_text, heading, move_text
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.effects import choose, find_feature
 from effectlens._results.formatting import name_text
+from effectlens._results.top import top_contrasts
 from effectlens._types import Label
 
 _MOST_ROWS = 40
@@ -32,19 +33,21 @@ def plot_contrasts(
 ) -> Figure:
     check_language(language)
     outputs = result.outputs if output is None and ax is None else (choose("output", output, result.outputs),)
+    every = list(result.entries)
     if features is None:
-        shown = list(result.features)
+        every, shown = top_contrasts(result, None)[0], list(result.features)
     else:
         named = features if isinstance(features, list | tuple) else [features]
         shown = [find_feature(feature, result.features, result.columns) for feature in named]
     panels = [
-        [entry for name in shown for entry in result.entries if (entry.feature, entry.output) == (name, each)]
+        [entry for name in shown for entry in every if (entry.feature, entry.output) == (name, each)]
         for each in outputs
     ]
-    most, notes = max(map(len, panels)), []
-    if features is None and most > _MOST_ROWS:
-        notes.append(text("contrasts.some_rows", language, shown=_MOST_ROWS, total=most))
+    notes = []
+    if features is None:
         panels = [entries[:_MOST_ROWS] for entries in panels]
+        drawn, total = sum(map(len, panels)), sum(entry.output in outputs for entry in result.entries)
+        notes = [text("contrasts.some_rows", language, shown=drawn, total=total)] * (drawn < total)
     if ax is not None:
         figure = figure_of(ax)
         add_legend(ax, _draw(ax, result, panels[0], language))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
@@ -11,14 +11,16 @@ import pandas as pd
 
 from effectlens._errors import InputError, listing, unknown
 from effectlens._files import write_atomically
-from effectlens._messages import LANGUAGES, text
+from effectlens._messages import LANGUAGES, Message, text
 from effectlens._results.contrast_table import as_table, number_texts
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve, curves_to_frame
 from effectlens._results.effects import Effects, choose, find_feature
 from effectlens._results.frozen import Frozen
+from effectlens._results.importance import Importance
 from effectlens._results.report import is_page
 from effectlens._results.result import StudyResult
+from effectlens._results.top import EVERY, top_contrasts
 from effectlens._types import Label
 
 if TYPE_CHECKING:
@@ -45,6 +47,9 @@ class FeatureComparison(Frozen):
         The model that the data put ahead of every other.
     reference : Curve or None
         The curve that the data support.
+    widest_at : tuple
+        The one value at which those two are furthest apart, tails and rare levels aside; None is missing.
+        Empty if they agree.
     """
 
     feature: Label
@@ -56,6 +61,7 @@ class FeatureComparison(Frozen):
     behind: tuple[Label, ...] | None = None
     closest: Label = None
     reference: Curve | None = None
+    widest_at: tuple[Any, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -72,6 +78,8 @@ class Comparison(StudyResult):
     model_types : {name: str}
     contrasts : {name: Contrasts} or None
         With `y`: each model's contrasts, all beside the same estimates from the data.
+    importance : Importance or None
+        With `y`: the data's. It sets the order of the contrasts, and of the page.
     fewest_rows : int or None
         As in `Report`.
     """
@@ -85,6 +93,7 @@ class Comparison(StudyResult):
     language: str = "en"
     data_name: str | None = None
     fewest_rows: int | None = None
+    importance: Importance | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -125,10 +134,13 @@ class Comparison(StudyResult):
 
     def table(self, language: str | None = None) -> pd.DataFrame:
         """The data's contrasts and each model's, as text rounded to what the intervals allow."""
-        language, first = self.language if language is None else language, self._with_data()[self.names[0]]
-        rank = {feature: place for place, feature in enumerate(self.features)}
-        shown = sorted(first.entries, key=lambda entry: rank.get(entry.feature, len(rank)))
-        table = as_table(replace(first, entries=tuple(shown)), language)
+        return self._table(self.language if language is None else language, EVERY)[0]
+
+    def _table(self, language: str, top: int | None) -> tuple[pd.DataFrame, Message | None]:
+        """With the sentence on what it leaves out."""
+        first = self._with_data()[self.names[0]]
+        shown, left_out = top_contrasts(first, top)
+        table = as_table(first, language, shown, with_rows=top != EVERY)
         dropped = [text(f"contrasts.column_{name}", language) for name in ("p", "robustness", "model")]
         table = table.drop(columns=dropped, errors="ignore")
         by_row = [number_texts(entry, self.model_numbers(entry)) for entry in shown]
@@ -136,7 +148,7 @@ class Comparison(StudyResult):
             texts = [row[place] for row in by_row]
             title = str(name) if self.named else text("compare.position", language, position=name)
             table.insert(table.shape[1], title, texts, allow_duplicates=True)
-        return table
+        return table, left_out
 
     def model_numbers(self, contrast: Contrast) -> list[float | None]:
         """Each model's number for a contrast that one of them has."""

@@ -14,16 +14,42 @@ from effectlens._results.text_table import TextTable
 from effectlens._results.together import Together
 from effectlens._types import Label
 
-_LONGEST_NAME = 45
+_LONGEST_NAME, _MOST_DUMMIES = 45, 3
+
+
+def dummies_of(contrast: Contrast) -> tuple[Label, ...]:
+    """The 0/1 columns that a report read as one category, which has no name of the user's; or nothing."""
+    columns: tuple[Label, ...] = getattr(contrast.feature, "members", ())[1:]
+    return columns if contrast.move == "level" and {contrast.start, contrast.end} & set(columns) else ()
+
+
+def dummy_texts(contrast: Contrast, language: str) -> list[str]:
+    """Both ends, in the names of those columns."""
+    columns = tuple(map(str, dummies_of(contrast)))
+    every = columns if len(columns) <= _MOST_DUMMIES else (columns[0], "…", columns[-1])
+    return [
+        text("contrasts.dummy_set", language, column=level)
+        if str(level) in columns
+        else name_text(level, language)
+        if level == text("plots.pool")
+        else text("contrasts.dummies_unset", language, columns=every)
+        for level in (contrast.start, contrast.end)
+    ]
 
 
 def move_text(contrast: Contrast, language: str) -> str:
-    if contrast.move == "level":
+    if dummies_of(contrast):
+        start, end = dummy_texts(contrast, language)
+    elif contrast.move == "level":
         start, end = (name_text(level, language) for level in (contrast.start, contrast.end))
     else:
         start, end = value_texts((contrast.start, contrast.end), language, minus="-")
     step = "" if contrast.step is None else value_texts([contrast.step], language, minus="-")[0]
     return text(f"contrasts.move_{contrast.move}", language, start=start, end=end, step=step)
+
+
+def rows_text(contrast: Contrast) -> str:
+    return f"{contrast.rows:,}" if contrast.rows is not None and contrast.move in ("level", "missing") else ""
 
 
 def group_text(result: Contrasts, group: Label, language: str) -> str:
@@ -78,7 +104,10 @@ def in_cells(contrast: Contrast, language: str) -> dict[str, str]:
     }
 
 
-def as_table(result: Contrasts, language: str) -> pd.DataFrame:
+def as_table(
+    result: Contrasts, language: str, entries: Sequence[Contrast] | None = None, *, with_rows: bool = False
+) -> pd.DataFrame:
+    """By default of all the entries. `with_rows` counts the rows behind each level."""
     if language not in LANGUAGES:
         raise unknown("language", language, LANGUAGES)
     rows = [
@@ -87,10 +116,11 @@ def as_table(result: Contrasts, language: str) -> pd.DataFrame:
             "feature": _in_table(entry, language, result),
             "move": "",
             "group": group_text(result, entry.group, language) if result.groups else "",
+            "rows": rows_text(entry) * with_rows,
         }
         | in_cells(entry, language)
         | {"raw": number_texts(entry, [entry.raw])[0]}
-        for entry in result.entries
+        for entry in (result.entries if entries is None else entries)
     ]
     table: pd.DataFrame = TextTable(rows, dtype=object)
     table = table.loc[:, (table != "").any()]
@@ -100,6 +130,8 @@ def as_table(result: Contrasts, language: str) -> pd.DataFrame:
 
 def _in_table(entry: Contrast, language: str, result: Contrasts) -> str:
     """A long group that came unasked goes by its leader, since a note lists its members."""
+    if columns := dummies_of(entry):
+        return ", ".join(map(str, columns))
     name = name_text(entry.feature, language)
     if len(name) <= _LONGEST_NAME or not any(other.together == entry.feature for other in result.entries):
         return name

@@ -13,13 +13,15 @@ from effectlens._errors import InputError, listing, unknown
 from effectlens._messages import Message, message
 from effectlens._results.effects import choose, find_feature
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import Result, StudyResult
+from effectlens._results.result import Result, StudyResult, Summary
 from effectlens._results.together import Together
 from effectlens._types import ContrastKind, Label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from effectlens._results.importance import Importance
 
 Move: TypeAlias = Literal["range", "step", "level", "leg", "tail", "missing"]
 
@@ -111,13 +113,14 @@ def reach_of(move: Move, rows: int | None, share: float | None) -> float:
     return math.sqrt(share * (1 - share)) * (rows >= _RARE_ROWS and share >= _RARE_SHARE)
 
 
+def precedence(contrast: Contrast) -> tuple[float, float]:
+    """How far it is sure to move the rows, and then how common its level is."""
+    reach = reach_of(contrast.move, contrast.rows, contrast.share)
+    return reach * settled_size(contrast), (contrast.share or 0) * (contrast.move == "level")
+
+
 def leading(contrasts: Sequence[Contrast]) -> Contrast:
     """The one that is surest to move the rows most. If none is sure to, the first or the commonest level."""
-
-    def precedence(contrast: Contrast) -> tuple[float, float]:
-        reach = reach_of(contrast.move, contrast.rows, contrast.share)
-        return reach * settled_size(contrast), (contrast.share or 0) * (contrast.move == "level")
-
     return max(contrasts, key=precedence)
 
 
@@ -134,6 +137,10 @@ class Contrasts(StudyResult):
     by, groups : the column of `by`, and its groups
     controls, not_controlled : tuples of columns
         What the data's estimates hold fixed, or None if there are none, and the other columns of X.
+    ranking : tuple of tuples of columns
+        The entries of `importance`, the largest first. Empty if the features are in the order asked for.
+    chosen : tuple of features
+        Those that `at` or `per` named. They print in full, wherever they rank.
     """
 
     entries: tuple[Contrast, ...]
@@ -143,6 +150,8 @@ class Contrasts(StudyResult):
     groups: tuple[Label, ...] = ()
     controls: tuple[Label, ...] | None = None
     not_controlled: tuple[Label, ...] = ()
+    ranking: tuple[tuple[Label, ...], ...] = ()
+    chosen: tuple[Label, ...] = ()
 
     @property
     def _held_fixed(self) -> tuple[Message, ...]:
@@ -152,15 +161,16 @@ class Contrasts(StudyResult):
     def features(self) -> tuple[Label, ...]:
         return tuple(dict.fromkeys(entry.feature for entry in self.entries))
 
-    def in_order(self, names: Sequence[Label]) -> "Contrasts":
-        """A joint move that is not named comes after its leader."""
-        places = {name: float(place) for place, name in enumerate(names)}
+    def in_order(self, importance: "Importance") -> "Contrasts":
+        """A joint move that is no entry of the ranking comes after its leader."""
+        places = {name: float(place) for place, name in enumerate(importance.order)}
 
         def place(entry: Contrast) -> tuple[int, float]:
             of_leader = places.get(getattr(entry.feature, "members", [None])[0], len(places))
             return self.outputs.index(entry.output), places.get(entry.feature, of_leader + 0.5)
 
-        return replace(self, entries=tuple(sorted(self.entries, key=place)))
+        ranking = tuple(entry.features for entry in importance.ranking)
+        return replace(self, entries=tuple(sorted(self.entries, key=place)), ranking=ranking)
 
     def contrast(
         self, feature: Label, *, to: Any = None, group: Label = None, output: Label = None, start: Any = None
@@ -197,7 +207,7 @@ class Contrasts(StudyResult):
         return found
 
     def table(self, language: str = "en") -> pd.DataFrame:
-        """The table that prints, as text rounded to what the intervals allow, for `to_latex` or `to_csv`."""
+        """Every contrast, as text rounded to what the intervals allow, for `to_latex` or `to_csv`."""
         from effectlens._results.contrast_table import as_table
 
         return as_table(self, language)
@@ -234,28 +244,31 @@ class Contrasts(StudyResult):
         }
         return {**plain, "group": group, "versus": versus}
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
-        from effectlens._results.contrast_table import heading
+    def _summary_of_top(self, top: int | None) -> Summary:
+        from effectlens._results.contrast_table import as_table, heading
+        from effectlens._results.top import top_contrasts
 
+        entries, left_out = top_contrasts(self, top)
         headline = f"{heading(self, 'en')}: {self.rows_used:,} rows"
-        return "\n".join([headline, *self._held_fixed]), self.table(), self.notes
+        table = as_table(self, "en", entries, with_rows=True)
+        return Summary("\n".join([headline, *self._held_fixed]), table, self.notes, left_out)
+
+
+def with_rest(names: Sequence[Label], most: int) -> tuple[Label, ...]:
+    rest = len(names) - most
+    return (*names[:most], message("contrasts.and_more", count=rest)) if rest > 1 else tuple(names)
 
 
 def held_fixed(controls: Sequence[Label] | None, others: Sequence[Label]) -> tuple[Message, ...]:
     """The sentence that goes with any estimate from the data. Empty where there is none."""
     if controls is None:
         return ()
-
-    def listed(names: Sequence[Label], most: int) -> tuple[Label, ...]:
-        rest = len(names) - most
-        return (*names[:most], message("contrasts.and_more", count=rest)) if rest > 1 else tuple(names)
-
     held = (
-        message("contrasts.held", held=listed(controls, 12))
+        message("contrasts.held", held=with_rest(controls, 12))
         if len(controls) > 1 or (controls and others)
         else message("contrasts.held_none")
     )
-    return (message("contrasts.not_held", held=held, others=listed(others, 40)) if others else held,)
+    return (message("contrasts.not_held", held=held, others=with_rest(others, 40)) if others else held,)
 
 
 def _at(entries: list[Contrast], name: str, wanted: Any) -> list[Contrast]:

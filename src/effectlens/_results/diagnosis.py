@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import pandas as pd
 
 from effectlens._messages import Message, message
-from effectlens._results.contrast_table import in_cells
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects, choose, find_feature
 from effectlens._results.frozen import Frozen
 from effectlens._results.importance import Importance
-from effectlens._results.result import Result
+from effectlens._results.result import Result, Summary
 from effectlens._types import Floats, Label
 
 if TYPE_CHECKING:
@@ -148,7 +147,7 @@ class FeatureDiagnosis(Frozen):
         True when the verdict could not be checked against the target, and so speaks of the model only.
     recommended : {"pd", "ale"}
     importance : float
-        The standard deviation of the feature's effect over the rows, in the units of the curves.
+        The standard deviation of the model's curve over the rows. `Diagnosis.importance` sets the order.
     dependence : float or None
         The held-out share of the feature's variance that the other columns explain; `partners` names them.
     tied_to : tuple of columns
@@ -248,7 +247,7 @@ class RankedEffect(Frozen):
     members : tuple of RankedEffect
         The single features that a group stands for.
     evidence, agreement
-        As in `FeatureDiagnosis`.
+        As in `FeatureDiagnosis`, but held to the entry's test: "effect" needs it, and "unclear" yields to it.
     """
 
     feature: Label
@@ -386,34 +385,14 @@ class Diagnosis(Result):
         ]
         return pd.DataFrame(rows).astype({"value": float, "threshold": float})
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
-        several = ["output"] if len(self.effects.outputs) > 1 else []
-        shares = ["size", "dependence", "extrapolation"]
-        shown = ["feature", *several, "verdict", "recommended", "importance", *shares, "warnings"]
-        table = self.to_frame()[shown].round(dict.fromkeys(shares, 2))
-        table["verdict"] = [entry._label for entry in self.entries]
-        table["importance"] = without_rounding_error(table["importance"])
-        numbers = pd.DataFrame(
-            [in_cells(entry.contrast, "en") if entry.contrast else {} for entry in self.entries]
-        )
-        for name, title in (
-            ("model", "model"),
-            ("interval", "95% interval"),
-            ("estimate", "estimate"),
-            ("move", "contrast"),
-        ):
-            if name in numbers and numbers[name].any():
-                table.insert(1 + len(several), title, numbers[name].fillna(""))
+    def _summary_of_top(self, top: int | None) -> Summary:
+        from effectlens._results.diagnosis_table import top_table
+
+        table, left_out = top_table(self, top)
         refits = f", {self.n_refits} refits" if self.n_refits else ""
         subject = self.effects._subject + self.effects._of_output
         headline = f"Diagnosis of {subject}: {self.rows_used:,} rows{refits}"
-        headline = "\n".join([headline, *self.contrasts._held_fixed])
-        return headline, table.dropna(axis=1, how="all"), self.notes
-
-
-def without_rounding_error(importance: "pd.Series[float]") -> "pd.Series[float]":
-    """For display, so that a feature which the model ignores shows 0."""
-    return importance.mask(importance < 1e-12 * importance.max(), 0.0)
+        return Summary("\n".join([headline, *self.contrasts._held_fixed]), table, self.notes, left_out)
 
 
 def _row(entry: FeatureDiagnosis) -> dict[str, Any]:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from effectlens._messages import text
 from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import without_rounding_error
 from effectlens._results.effects import choose, find_feature
 from effectlens._results.frozen import Frozen
 from effectlens._results.result import Result
@@ -141,5 +140,8 @@ class Rehearsal(Result):
             known = not math.isnan(entry.recovery)
             row[entry.method] = f"{entry.recovery:.2f} ({entry.low:.2f} to {entry.high:.2f})" if known else ""
         table = pd.DataFrame(list(rows.values())).sort_values("importance", ascending=False, kind="stable")
-        table["importance"] = without_rounding_error(table["importance"])
+        # So that a feature which the model ignores shows 0.
+        table["importance"] = table["importance"].mask(
+            table["importance"] < 1e-12 * table["importance"].max(), 0.0
+        )
         return text("benchmark.rehearsal", rows=self.rows_used, refits=self.n_refits), table, self.notes

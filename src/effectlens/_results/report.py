@@ -19,7 +19,7 @@ from effectlens._results.explanation import Breakdown
 from effectlens._results.importance import Importance
 from effectlens._results.interactions import Interactions
 from effectlens._results.regions import Regions
-from effectlens._results.result import SUFFIXES, Result
+from effectlens._results.result import SUFFIXES, Result, Summary
 from effectlens._results.score import ModelScore
 from effectlens._types import Label
 
@@ -141,11 +141,11 @@ class Report(Result):
         summaries = Narrator(self.diagnosis, self.language, self.interactions).summaries()
         return self.diagnosis.to_frame().assign(summary=summaries)
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
-        headline, table, _ = self.diagnosis._summary()
+    def _summary_of_top(self, top: int | None) -> Summary:
+        summary = self.diagnosis._summary_of_top(top)
         score = "" if self.score is None else f". {self.score.sentence}"
-        first, *rest = headline.replace("Diagnosis of", "Report on", 1).split("\n")
-        return "\n".join([first + score, *rest]), table, self.notes
+        first, *rest = summary.headline.replace("Diagnosis of", "Report on", 1).split("\n")
+        return summary._replace(headline="\n".join([first + score, *rest]), notes=self.notes)
 
     def _repr_html_(self) -> str:
         # In a frame without the notebook's origin, neither its styles nor its script can reach out.

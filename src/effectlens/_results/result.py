@@ -5,11 +5,11 @@ import os
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from effectlens._errors import InputError, printable
+from effectlens._errors import InputError, printable, with_flags
 from effectlens._files import write_atomically
 from effectlens._results.csv_export import to_csv
 from effectlens._results.document import to_document
@@ -24,9 +24,17 @@ SUFFIXES = (".json", ".csv", *PICTURE_SUFFIXES)
 _DISPLAYED_ROWS = 60
 
 
+class Summary(NamedTuple):
+    headline: str
+    table: pd.DataFrame
+    notes: tuple[str, ...]
+    # The sentence on what the table lacks.
+    left_out: str | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result(Frozen):
-    """A subclass supplies `plot`, `to_frame` and `_summary`."""
+    """A subclass supplies `plot`, `to_frame`, and `_summary` or, if it is ranked, `_summary_of_top`."""
 
     def plot(self) -> "Figure":
         raise NotImplementedError
@@ -37,6 +45,10 @@ class Result(Frozen):
     def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         """A headline, a short table, and the notes under it."""
         raise NotImplementedError
+
+    def _summary_of_top(self, top: int | None) -> Summary:
+        """Of so many entries. None leaves that to the result."""
+        return Summary(*self._summary())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result in the format that the suffix names. A failure leaves an existing file as it was.
@@ -62,9 +74,9 @@ class Result(Frozen):
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        headline, table, notes = self._summary()
-        items = "".join(f"<li>{escape(note)}</li>" for note in notes)
-        body = table.to_html(border=0, **_TABLE_STYLE)
+        headline, table, notes, left_out = self._summary_of_top(None)
+        items = "".join(f"<li>{escape(note)}</li>" for note in (left_out, *notes) if note)
+        body = table.to_html(border=0, **_TABLE_STYLE | {"max_rows": None if left_out else _DISPLAYED_ROWS})
         return f"<div><p><strong>{escape(headline)}</strong></p>{body}<ul>{items}</ul></div>"
 
 
@@ -107,10 +119,17 @@ _TABLE_STYLE: dict[str, Any] = {
 }
 
 
-def as_text(result: Result, *, most_rows: int | None = _DISPLAYED_ROWS, with_notes: bool = True) -> str:
-    headline, table, notes = result._summary()
-    body = [as_lines(table, most_rows=most_rows)] if len(table) else []
-    return printable("\n".join([headline, *body, *(notes if with_notes else ())]))
+def as_text(result: Result) -> str:
+    headline, table, notes, left_out = result._summary_of_top(None)
+    body = [as_lines(table, most_rows=None if left_out else _DISPLAYED_ROWS)] if len(table) else []
+    return printable("\n".join([headline, *body, *filter(None, (left_out, *notes))]))
+
+
+def as_command_text(result: Result, top: int | None) -> str:
+    """Without the notes, which a command writes elsewhere."""
+    headline, table, _, left_out = result._summary_of_top(top)
+    body = [as_lines(table, most_rows=None)] if len(table) else []
+    return printable("\n".join([headline, *body, *([with_flags(left_out)] if left_out else [])]))
 
 
 def as_lines(table: pd.DataFrame, *, most_rows: int | None) -> str:

@@ -25,6 +25,7 @@ from scipy.special import stdtrit
 from effectlens._answers.answers import Answers, ask_data
 from effectlens._answers.contrasts import contrasts_of
 from effectlens._answers.curves import reference_curve
+from effectlens._answers.importance import grouped_sizes
 from effectlens._answers.model.budget import Stage
 from effectlens._answers.model.curves import compute_effects
 from effectlens._answers.model.stages import contrasts_stage, curves_stage
@@ -35,6 +36,7 @@ from effectlens._errors import about_model
 from effectlens._inference.estimates import Estimates
 from effectlens._judgement.thresholds import NEGLIGIBLE
 from effectlens._messages import Message, message
+from effectlens._messages.several import merged_notes
 from effectlens._problem.study import Study
 from effectlens._questions.questions import NumberQuestion, Question, usual_question
 from effectlens._results.comparison import Comparison
@@ -65,7 +67,8 @@ def beside_data(
     """Declares the stages now, and gives what adds the data's side to the models' curves."""
     lead = _lead(studies)
     questions = [usual_question(plan, lead.evidence.rows, with_curve=True) for plan in plans]
-    stages = {name: contrasts_stage(study, 0.2, questions) for name, study in studies.items()}
+    # Any feature may turn out to lead a joint move as well.
+    stages = {name: contrasts_stage(study, 0.2, 2 * questions) for name, study in studies.items()}
     of_points = None if "ale" in methods else curves_stage(lead, 1e-6, plans, ("ale",))
     return partial(_beside_data, studies, questions, stages, of_points)
 
@@ -79,7 +82,7 @@ def _beside_data(
 ) -> Comparison:
     """The reference is fitted once, on the columns of all the models."""
     lead, rivals, plans = _lead(studies), _rivals(studies), [question.plan for question in questions]
-    answers, by_model = ask_data(lead, questions, Partners(lead)), {}
+    answers, by_model = ask_data(lead, questions, Partners(lead), joints="all"), {}
     for name, study in studies.items():
         with stages[name], about_model(name):
             by_model[name] = answers.with_model(study)
@@ -99,13 +102,14 @@ def _beside_data(
             behind = tuple(name for name, lost in zip(rivals, leads.T, strict=True) if lost.any())
             entry = replace(entry, behind=behind, closest=next(iter(ahead), None))
         entries.append(entry)
-    contrasts = {name: contrasts_of(answered) for name, answered in by_model.items()}
+    importance = grouped_sizes(answers).importance()
+    contrasts = {name: contrasts_of(answered).in_order(importance) for name, answered in by_model.items()}
     of_models = {note for study in studies.values() for note in study.notes}
     of_data = [note for found in contrasts.values() for note in found.notes if note not in of_models]
     if others := tuple(str(name) for name in studies if name not in rivals):
         of_data.insert(0, message("compare.other_quantity", judged=tuple(map(str, rivals)), others=others))
-    notes = tuple(dict.fromkeys((*result.notes, *of_data)))
-    return replace(result, entries=tuple(entries), contrasts=contrasts, notes=notes)
+    notes = merged_notes((*result.notes, *of_data))
+    return replace(result, entries=tuple(entries), contrasts=contrasts, importance=importance, notes=notes)
 
 
 def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Bools | None:

@@ -21,15 +21,17 @@ from effectlens._models.respelt import as_saved
 from effectlens._problem.sharing import shareable
 from effectlens._problem.study import Study
 from effectlens._progress import portion
+from effectlens._questions.moves import label_of
 from effectlens._questions.plans import coded_features, plan_features
 from effectlens._results.comparison import Comparison, FeatureComparison
 from effectlens._results.effects import Effects
-from effectlens._types import Floats, Label
+from effectlens._types import Bools, Floats, Label
 
 # Sums of trees differ in their last digits, which is no disagreement.
 _ROUNDING = 1e-12
 # The curves are those of `effects`, unless a few rows lie this many spans beyond the rest.
 _END_SLACK = 0.5
+_TAIL, _LEAST_SHARE = 0.05, 0.01
 
 
 def compare_studies(
@@ -116,6 +118,9 @@ def _measured(
         shares["pd"] = row_shares(replace(plan, edges=plan.grid), on_grid, weights)
     missing = float(np.average(np.isnan(points), weights=weights)) if has_gaps else 0.0
     weight = np.append(shares[method] * (1 - missing), missing)
+    x = plan.grid if plan.is_category or method == "pd" else plan.edges
+    labels = [*(label_of(plan.column, point) for point in x), None]
+    is_usual = np.append(_usual(plan, x, shares[method]), missing >= _LEAST_SHARE and plan.has_missing)
 
     def heights(result: Effects, output: Label) -> Floats:
         """At the points and then at missing, for which ALE borrows PD's distance from the known values."""
@@ -134,6 +139,7 @@ def _measured(
         gaps = np.sqrt((curves[:, None] - curves) ** 2 @ weight)
         sizes = np.sqrt(curves**2 @ weight)
         pair = np.unravel_index(np.where(np.tri(len(names), dtype=bool), -1, gaps).argmax(), gaps.shape)
+        apart = np.abs(curves[pair[0]] - curves[pair[1]]) * is_usual
         entries.append(
             FeatureComparison(
                 feature=plan.name,
@@ -142,9 +148,17 @@ def _measured(
                 furthest=(names[pair[0]], names[pair[1]]),
                 sizes=dict(zip(names, (sizes * (sizes > least)).tolist(), strict=True)),
                 at_missing=at_missing,
+                widest_at=(labels[int(apart.argmax())],) if apart.max() > least else (),
             )
         )
     return entries
+
+
+def _usual(plan: FeaturePlan, x: Floats, shares: Floats) -> Bools:
+    """The points that are neither in a tail nor a rare level."""
+    if plan.is_category:
+        return (shares >= _LEAST_SHARE) & ~np.isin(x, plan.pooled)
+    return np.minimum(shares.cumsum(), shares[::-1].cumsum()[::-1]) >= _TAIL
 
 
 def _notes(studies: Mapping[Label, Study], effects: Mapping[Label, Effects]) -> tuple[str, ...]:

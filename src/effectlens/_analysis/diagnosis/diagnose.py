@@ -31,9 +31,11 @@ from effectlens._estimators.joint_ale import plan_joint
 from effectlens._judgement import thresholds
 from effectlens._judgement.checks import heterogeneity, run_checks
 from effectlens._judgement.measurements import Measurements
-from effectlens._judgement.ranking import is_near_duplicate, judge_joints, rank
+from effectlens._judgement.numbers import is_clear
+from effectlens._judgement.ranking import held_to_tests, is_near_duplicate, judge_joints, passes_test, rank
 from effectlens._judgement.verdict import judge
 from effectlens._messages import Message, message
+from effectlens._messages.several import merged_notes
 from effectlens._models.cloning import RefitRefused
 from effectlens._problem.study import Study
 from effectlens._progress import portion
@@ -123,6 +125,7 @@ class Examination:
             for output in features.by_output
             if method in features.by_output[output][index].curves
         ]
+        ranking = rank(entries, joints, features.importance)
         offered = {entry.joint.feature for entry in entries if entry.joint is not None}
         distributions = [joint.distributions[0] for name, joint in self.joints.items() if name in offered]
         return Diagnosis(
@@ -133,7 +136,7 @@ class Examination:
             ),
             entries=tuple(entries),
             importance=features.importance,
-            ranking=rank(entries, joints, features.importance),
+            ranking=held_to_tests(ranking, features.importance, contrasts, self._tolerance),
             cautions=tuple(_cautions(features)),
             additive_explained={output: additive.explained for output, additive in features.additive.items()},
             reference_explained={
@@ -141,8 +144,8 @@ class Examination:
                 for output, found in zip(features.by_output, features.answers.data[0], strict=True)
             },
             n_refits=refits,
-            notes=tuple(dict.fromkeys((*features.effects.notes, *refusals, *_notes(features, refits)))),
-            contrasts=contrasts.in_order(features.importance.order),
+            notes=merged_notes((*features.effects.notes, *refusals, *_notes(features, refits))),
+            contrasts=contrasts.in_order(features.importance),
             tolerance=self._tolerance,
         )
 
@@ -236,10 +239,20 @@ class Examination:
         expectation = self._expectations.get((feature, output))
         findings = (*run_checks(measured, peers, group_by), as_finding(expectation, measured))
         fired = frozenset(finding.code for finding in findings if finding.status == "warning")
+        importance = self.features.importance
+        ranked_in = next(entry for entry in importance.ranking if feature in entry.features)
         shares_effect = (
-            in_joint_effect and is_near_duplicate(measured.strength, measured.tied_to)
-        ) or _is_tied_to_effect(measured, peers)
-        judged = judge(measured, fired, self._tolerance, shares_effect=shares_effect)
+            (len(ranked_in.features) > 1 and passes_test(ranked_in, importance.level))
+            or (in_joint_effect and is_near_duplicate(measured.strength, measured.tied_to))
+            or _is_tied_to_effect(measured, peers)
+        )
+        # One test covers all the outputs.
+        is_tested = (
+            passes_test(ranked_in, thresholds.SURE)
+            and measured.share_of_scale(ranked_in.upper or 0) > thresholds.SMALL
+            and (len(importance.outputs) == 1 or is_clear(measured.contrast))
+        )
+        judged = judge(measured, fired, self._tolerance, shares_effect=shares_effect, is_tested=is_tested)
         joint = self._joint(index, output) if judged.verdict in ("direction_only", "unreliable") else None
         dependence = measured.dependence
         return FeatureDiagnosis(
@@ -316,17 +329,12 @@ def _cautions(features: MeasuredFeatures) -> Iterator[str]:
 def _notes(features: MeasuredFeatures, refits: int) -> list[str]:
     notes = list(features.contrasts.notes)
     for output, found in zip(features.by_output, features.answers.data[0], strict=True):
-        of_output = [message("verdicts.all_model_only", obstacle=found)] * (
-            features.answers.reference is None
-        )
+        if features.answers.reference is None:
+            notes.append(message("verdicts.all_model_only", obstacle=found))
         if (share := features.additive[output].explained) is not None:
-            of_output.append(message("verdicts.additive_explains", share=share))
+            notes.append(message("verdicts.additive_explains", share=share, output=str(output)))
         if not isinstance(found, Message):
-            of_output.append(message("verdicts.held_out_explains", share=found.fit.explained))
-        several = len(features.by_output) > 1
-        notes += [
-            message("verdicts.of_output", output=output, note=note) if several else note for note in of_output
-        ]
+            notes.append(message("verdicts.held_out_explains", share=found.fit.explained, output=str(output)))
     if refits:
         notes.append(
             message(

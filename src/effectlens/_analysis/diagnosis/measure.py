@@ -110,7 +110,7 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
         with of_trades:
             sizes = grouped_sizes(answers)
             importance = sizes.importance()
-        contrasts = contrasts_of(answers).in_order(importance.order)
+        contrasts = contrasts_of(answers).in_order(importance)
         if study.rows.witnesses is not None:
             # What a page may not show must not lead it, nor decide a verdict on it.
             contrasts = screened(contrasts, study)
