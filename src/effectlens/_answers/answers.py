@@ -119,7 +119,10 @@ class Answers:
         """Other questions about the same columns, put to the reference that is already fitted."""
         seed, reference = self.study.options.random_state, self.reference
         paths: list[list[Path]] = [
-            [question.path(rows, reference.terms(group) if reference else (), seed) for question in questions]
+            [
+                question.path(rows, reference.traits[group] if reference else None, seed)
+                for question in questions
+            ]
             for group, rows in enumerate(self.rows)
         ]
         needs = tuple(map(self._needed, questions))

@@ -39,6 +39,8 @@ class Block:
     counted: dict[int, tuple[object, tuple[object, ...]]] = field(
         default_factory=dict, init=False, repr=False
     )
+    # What was computed from these rows and is wanted again, by what computed it.
+    derived: dict[object, Floats] = field(default_factory=dict, init=False, repr=False)
     _points: dict[int, tuple[Column, Floats]] = field(default_factory=dict, init=False, repr=False)
 
     @property

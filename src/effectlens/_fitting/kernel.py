@@ -61,12 +61,26 @@ class Kernel:
         parts = (design.term_basis(index) @ table for index, table in self.tables.items())
         return np.hstack([np.empty((design.block.n_rows, 0)), *parts])
 
-    def near(self, places: Floats, precision: Any = np.float64) -> Floats:
+    def near(self, places: Floats) -> Floats:
         """Rows x centres. Times `whitening`, these are features whose coefficients are independent."""
-        near, centres = np.empty((len(places), len(self.centres)), precision), self.centres.astype(precision)
+        near = np.empty((len(places), len(self.centres)))
         for start in range(0, len(places), _TOGETHER):
-            rows = slice(start, start + _TOGETHER)
-            near[rows] = likeness(places[rows].astype(precision), centres)
+            near[start : start + _TOGETHER] = likeness(places[start : start + _TOGETHER], self.centres)
+        return near
+
+    def squares(self, places: Floats) -> Any:
+        """Rows x centres: the squared distances, in single precision."""
+        return _squares(places.astype(np.float32), self.centres.astype(np.float32))
+
+    def near_moved(self, squares: Any, rows: Ints, coordinates: Ints, old: Floats, new: Floats) -> Floats:
+        """As `near` in single precision, for some of the rows of `squares` with a few coordinates changed."""
+        change = np.column_stack([2 * (old - new), (new**2 - old**2).sum(axis=1)]).astype(np.float32)
+        across = np.vstack([self.centres[:, coordinates].T, np.ones(len(self.centres))]).astype(np.float32)
+        near = squares.take(rows, axis=0)
+        for start in range(0, len(rows), _TOGETHER):
+            part = near[start : start + _TOGETHER]
+            part += change[start : start + _TOGETHER] @ across
+            _matern(_roots(part))
         return near
 
 
@@ -74,20 +88,26 @@ NO_KERNEL = Kernel({}, np.empty((0, 0)), np.empty((0, 0)), 0.0)
 
 
 def likeness(places: Floats, others: Floats) -> Floats:
-    distances = _distances(places, others)
+    return _matern(_roots(_squares(places, others)))
+
+
+def _matern(distances: Floats) -> Floats:
+    """In place."""
     decay = np.exp(-distances)
     distances += 1
     distances *= decay
     return distances
 
 
-def _distances(places: Any, others: Any) -> Floats:
+def _roots(squares: Floats) -> Floats:
+    """In place. Rounding can leave a square below 0."""
+    return np.sqrt(np.abs(squares, out=squares), out=squares)
+
+
+def _squares(places: Any, others: Any) -> Floats:
     left, right = (np.einsum("rc,rc->r", side, side) for side in (places, others))
     ones = np.ones_like
-    squares = (
-        np.column_stack([-2 * places, left, ones(left)]) @ np.column_stack([others, ones(right), right]).T
-    )
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
+    return np.column_stack([-2 * places, left, ones(left)]) @ np.column_stack([others, ones(right), right]).T
 
 
 def learn_kernel(
@@ -173,7 +193,7 @@ class _Set:
     def loss(self, rates: Floats, variances: Floats) -> tuple[float, Floats]:
         """Minus the log likelihood, and its gradient in the logs. The first variance is the process's."""
         places, size = (self.places * rates[self.owners]).astype(np.float32), len(self.target)
-        process = _distances(places, places).clip(max=30)
+        process = _roots(_squares(places, places)).clip(max=30)
         decay = np.exp(np.float32(np.log(variances[0])) - process)
         process += 1
         process *= decay

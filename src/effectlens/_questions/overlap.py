@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
@@ -22,50 +22,74 @@ _COLUMNS, _ROWS = 25, 20_000
 # A pair is kept to its overlap if one level has under this share of its rows, and most rows of the other are
 # this many times more typical of their own.
 _RARE, _TYPICAL = 0.25, 20.0
-_NEWTON_STEPS, _RIDGE = 12, 1.0
+_NEWTON_STEPS, _RIDGE = 20, 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """A few scores of each column that matters, by which rows are told apart."""
+
+    terms: tuple[Term, ...]
+    # For each term: basis functions x scores.
+    tables: tuple[Floats, ...]
+
+    @classmethod
+    def of(cls, terms: Sequence[Term], block: Block) -> "Traits":
+        block, terms = block.spread_out(_ROWS), terms[:_COLUMNS]
+        return cls(tuple(terms), tuple(score_table(term, term.points(block)) for term in terms))
+
+    def scores(self, block: Block) -> Floats:
+        """Rows x scores, the first of which is 1."""
+        if self not in block.derived:
+            parts = (
+                t.basis(t.points(block)) @ table for t, table in zip(self.terms, self.tables, strict=True)
+            )
+            block.derived[self] = np.column_stack([np.ones(block.n_rows), *parts])
+        return block.derived[self]
+
+    def beside(self, column: Column) -> Bools:
+        """The scores that are not that column's."""
+        is_other = [term.column.position != column.position for term in self.terms]
+        return np.repeat([True, *is_other], [1, *(table.shape[1] for table in self.tables)])
 
 
 @dataclass(frozen=True)
 class Overlap:
-    terms: tuple[Term, ...]
-    # For each term: basis functions x pairs. With `constants`, they give the log-odds of the later level.
-    tables: tuple[Floats, ...]
-    constants: Floats
+    traits: Traits
+    # Pairs x scores: the log-odds of the later level.
+    slopes: Floats
     # By pair.
     is_poor: Bools
 
     @classmethod
-    def of(cls, column: Column, pairs: Floats, terms: Sequence[Term], block: Block) -> "Overlap | None":
+    def of(cls, column: Column, pairs: Floats, traits: Traits | None, block: Block) -> "Overlap | None":
         """None if the levels of every pair overlap well."""
-        block = block.spread_out(_ROWS)
+        if traits is None or (used := traits.beside(column)).sum() < 2:
+            return None
+        some = np.linspace(0, block.n_rows - 1, min(block.n_rows, _ROWS)).astype(np.intp)
         levels, places = np.unique(pairs, return_inverse=True)
-        places, has_level = places.reshape(-1, 2), block.points(column)[:, None] == levels
+        places, has_level = places.reshape(-1, 2), block.points(column)[some, None] == levels
         counts = has_level.sum(axis=0)[places]
         is_poor = (counts.min(axis=1) > 0) & (counts.min(axis=1) < _RARE * counts.sum(axis=1))
-        terms = [term for term in terms if term.column.position != column.position][:_COLUMNS]
-        if not is_poor.any() or not terms:
+        if not is_poor.any():
             return None
-        tables = [score_table(term, term.points(block)) for term in terms]
-        scores = np.hstack([t.basis(t.points(block)) @ table for t, table in zip(terms, tables, strict=True)])
-        evidence, slopes = _discriminants(scores, has_level), np.zeros((1 + scores.shape[1], len(pairs)))
+        scores = traits.scores(block if len(some) == block.n_rows else block.take(some))[:, used]
+        evidence, slopes = _discriminants(scores[:, 1:], has_level), np.zeros((len(pairs), len(used)))
         for pair in np.flatnonzero(is_poor):
             rare, common = places[pair, np.argsort(counts[pair])]
             usual = evidence[has_level[:, common]]
             is_poor[pair] = np.median(usual[:, common] - usual[:, rare]) > np.log(_TYPICAL)
             if is_poor[pair]:
                 rows = has_level[:, places[pair]].any(axis=1)
-                slopes[:, pair] = _logistic(scores[rows], has_level[rows, places[pair, 1]])
-        by_term = np.split(slopes[1:], np.cumsum([table.shape[1] for table in tables]))
-        folded = tuple(table @ part for table, part in zip(tables, by_term, strict=False))
-        return cls(tuple(terms), folded, slopes[0], is_poor) if is_poor.any() else None
+                slopes[pair, used] = _logistic(scores[rows], has_level[rows, places[pair, 1]])
+        return cls(traits, slopes, is_poor) if is_poor.any() else None
 
     def shares(self, block: Block, rows: Ints, pairs: Ints, is_later: Bools) -> Floats:
         """Each row's chance of having its pair's other level, or 1 where the pair overlaps well."""
-        odds = self.constants[pairs]
-        for term, table in zip(self.terms, self.tables, strict=True):
-            functions, values = term.entries(term.points(block)[rows])
-            odds += (table[functions, pairs[:, None]] * values).sum(axis=1)
-        return np.where(self.is_poor[pairs], expit(np.where(is_later, -odds, odds).clip(-30, 30)), 1.0)
+        shares, kept = np.ones(len(rows)), self.is_poor[pairs]
+        odds = np.einsum("rs,rs->r", self.traits.scores(block)[rows[kept]], self.slopes[pairs[kept]])
+        shares[kept] = expit(np.where(is_later[kept], -odds, odds).clip(-30, 30))
+        return shares
 
 
 def _discriminants(scores: Floats, has_level: Bools) -> Floats:
@@ -80,12 +104,20 @@ def _discriminants(scores: Floats, has_level: Bools) -> Floats:
     return scores @ (slopes * kept) - kept**2 * distances / 2
 
 
-def _logistic(scores: Floats, target: Bools) -> Floats:
-    """The intercept, then the slopes."""
-    design = np.column_stack([np.ones(len(scores)), scores])
-    slopes, ridge = np.zeros(design.shape[1]), np.append(0, np.full(scores.shape[1], _RIDGE))
+def _logistic(design: Floats, target: Bools) -> Floats:
+    """The first column is the intercept's."""
+    slopes, ridge = np.zeros(design.shape[1]), np.append(0, np.full(design.shape[1] - 1, _RIDGE))
+    slopes[0] = logit(target.mean())
     for _ in range(_NEWTON_STEPS):
         chances = expit(design @ slopes)
-        curvature = design.T * (chances * (1 - chances) + 1e-9) @ design + np.diag(ridge)
-        slopes += np.linalg.solve(curvature, (target - chances) @ design - ridge * slopes)
+        # Most rows of the common level soon weigh nothing in the curvature.
+        weights = chances * (1 - chances)
+        near = weights > 1e-3 * weights.mean()
+        root = design[near] * np.sqrt(weights[near, None])
+        step = np.linalg.solve(
+            root.T @ root + np.diag(ridge + 1e-6), (target - chances) @ design - ridge * slopes
+        )
+        slopes += step / max(np.abs(step).max() / 2, 1)
+        if np.abs(step).max() < 0.02:
+            break
     return slopes

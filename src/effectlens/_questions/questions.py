@@ -14,8 +14,7 @@ from effectlens._data.grids import central_range, distinct, sorted_finite
 from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._estimators.joint_ale import plan_joint
 from effectlens._fitting.planning import REACH
-from effectlens._fitting.terms import Term
-from effectlens._questions.overlap import Overlap
+from effectlens._questions.overlap import Overlap, Traits
 from effectlens._questions.paths import LevelPath, NumberPath, occupied_edges
 from effectlens._results.together import Together
 from effectlens._types import Bools, Floats, Label
@@ -80,13 +79,13 @@ class NumberQuestion:
         margin = REACH * (values[-1] - values[0])
         return (self.points >= values[0] - margin) & (self.points <= values[-1] + margin)
 
-    def path(self, rows: Block, terms: Sequence[Term], seed: int) -> NumberPath:
+    def path(self, rows: Block, traits: Traits | None, seed: int) -> NumberPath:
         plan, joint = self.plan, None
         edges = occupied_edges(plan.edges, rows.points(plan.column)) if len(plan.edges) > 1 else plan.edges
         if self.followers and len(self.points):
             joint = plan_joint(replace(plan, edges=self.points), self.followers, rows, seed)
         has_two = joint is None and len(self.points) == 2
-        overlap = Overlap.of(plan.column, self.points[None], terms, rows) if has_two else None
+        overlap = Overlap.of(plan.column, self.points[None], traits, rows) if has_two else None
         return NumberPath(plan.column, self.points, edges, self.with_missing, joint, overlap)
 
 
@@ -136,15 +135,15 @@ class LevelQuestion:
             points[known].astype(np.intp), rows.multiples[known], len(self.plan.column.levels)
         ).astype(float)
 
-    def path(self, rows: Block, terms: Sequence[Term], seed: int) -> LevelPath:
-        """`terms` are the reference's. Without them no contrast needs to keep to an overlap."""
+    def path(self, rows: Block, traits: Traits | None, seed: int) -> LevelPath:
+        """Without `traits` no contrast keeps to an overlap."""
         column, pairs = self.plan.column, self._pairs
         if self.followers and len(pairs):
             joint = plan_joint(replace(self.plan, edges=pairs.ravel()), self.followers, rows, seed)
             return LevelPath(column, pairs, joint=joint)
         # The curve's walk is ALE's, so its cells are given as pairs that no row has.
         asked = np.where(np.arange(len(pairs))[:, None] < self.n_contrasts, pairs, -1)
-        return LevelPath(column, pairs, Overlap.of(column, asked, terms, rows))
+        return LevelPath(column, pairs, Overlap.of(column, asked, traits, rows))
 
 
 Question: TypeAlias = NumberQuestion | LevelQuestion

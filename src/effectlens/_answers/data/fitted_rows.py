@@ -80,6 +80,10 @@ class FittedRows:
         by_fold = design.dense[:, design.products.size :] @ self.fit.by_fold[:, design.kernel_span].T
         return by_fold[np.arange(len(by_fold)), self.folds]
 
+    @cached_property
+    def squares(self) -> Floats:
+        return self.design.kernel.squares(self.design.places)
+
     def _levels(self, usable: Bools) -> Levels | None:
         absorbed = self.fit.absorbed
         return None if absorbed is None else Levels(self.block.points(absorbed), usable * self.weights)

@@ -14,7 +14,7 @@ from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.gram import mixed_rows
 from effectlens._fitting.product_kernels import add_by_cell, add_margins
 from effectlens._questions.paths import Layer
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 
 
 class Reach:
@@ -28,6 +28,8 @@ class Reach:
         spans = [np.r_[main.spans[index]] for index in self.terms]
         spans += [main.size + np.r_[products.spans[place]] for place in self.pairs]
         spans += [np.r_[design.kernel_span]] * bool(self.in_kernel)
+        moved = (np.r_[design.kernel.spans[index]] for index in self.in_kernel)
+        self.coordinates: Ints = np.concatenate([np.empty(0, np.intp), *moved])
         self.coefficients: Ints = np.concatenate([np.empty(0, np.intp), *spans])
 
 
@@ -40,7 +42,7 @@ class End:
     # Scores x rows, for the terms of the pairs that those are in.
     scores: dict[int, Floats]
     moves: Sequence[Move]
-    # Rows x the kernel's coordinates, and rows x its centres; None if it has none of the columns.
+    # Rows x the kernel's coordinates that move, and rows x its centres; None if it has none of the columns.
     places: Floats | None = None
     near: Floats | None = None
 
@@ -66,7 +68,9 @@ class Moved:
     def _end(self, moves: Sequence[Move]) -> End:
         design, kernel = self._fitted.design, self._fitted.design.kernel
         bases, scores = dict(self._real.bases), dict(self._real.scores)
-        places = design.places[self._layer.rows] if self._reach.in_kernel else None
+        rows, coordinates = self._layer.rows, self._reach.coordinates
+        real = design.places[:, coordinates][rows]
+        places = real.copy()
         by_position = {move.axis.column.position: move for move in moves}
         for index in self._reach.terms:
             if (move := by_position.get(design.terms[index].column.position)) is not None:
@@ -74,9 +78,29 @@ class Moved:
                 bases[index] = basis, move.index
                 if index in scores:
                     scores[index] = (basis @ design.products.tables[index]).T.take(move.index, axis=1)
-                if places is not None and index in kernel.tables:
-                    places[:, kernel.spans[index]] = (basis @ kernel.tables[index])[move.index]
-        return End(bases, scores, moves, places, None if places is None else kernel.near(places, np.float32))
+                if index in kernel.tables:
+                    places[:, np.isin(coordinates, np.r_[kernel.spans[index]])] = (
+                        basis @ kernel.tables[index]
+                    )[move.index]
+        if not self._reach.in_kernel:
+            return End(bases, scores, moves)
+        return End(
+            bases,
+            scores,
+            moves,
+            places,
+            kernel.near_moved(self._fitted.squares, rows, coordinates, real, places),
+        )
+
+    def places(self, kept: Bools) -> list[Floats] | None:
+        """For each end: some of the rows x all the kernel's coordinates."""
+        if not self._reach.in_kernel:
+            return None
+        whole = [self._fitted.design.places[self._layer.rows[kept]] for _ in self.ends]
+        for places, end in zip(whole, self.ends, strict=True):
+            assert end.places is not None
+            places[:, self._reach.coordinates] = end.places[kept]
+        return whole
 
     def _margin(self, end: End) -> Floats:
         """The part that the moves can change."""

@@ -102,7 +102,7 @@ def plug_in(
         )
         for total, by_end in zip(gradients, factors * weights, strict=True):
             moved.add_gradient(total, coefficients, by_end)
-        remainder.add(layer, moved.ends, weights, factors)
+        remainder.add(layer, moved, weights, factors)
     if lent:
         real, ends, *rest = map(np.concatenate, zip(*lent, strict=True))
         batch, rows = stacked(fitted.batches, sizes, real)

@@ -29,6 +29,7 @@ from effectlens._models.transforms import Transform
 from effectlens._problem.row_set import RowSet
 from effectlens._problem.study import Study
 from effectlens._progress import Advance
+from effectlens._questions.overlap import Traits
 from effectlens._questions.paths import Path
 from effectlens._types import ContrastKind, Label
 
@@ -91,6 +92,11 @@ class Reference:
     def terms(self, group: int) -> list[Term]:
         """The columns' own, which all the outputs share."""
         return [term for _, fit in self.fitted(group)[:1] for term in fit.terms if term.role == "column"]
+
+    @cached_property
+    def traits(self) -> list[Traits]:
+        """By group."""
+        return [Traits.of(self.terms(group), rows) for group, rows in enumerate(self.rows)]
 
     @cached_property
     def with_gaps(self) -> frozenset[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from effectlens._answers.data.moved import End
+from effectlens._answers.data.moved import Moved
 from effectlens._data.block import Block
 from effectlens._fitting.kernel import Kernel, likeness
 from effectlens._moments import ratio
@@ -34,14 +34,13 @@ class Remainder:
         self._rates, self._ids = ratio(wanted, sizes).clip(max=1), rows.ids
         self._weights, self._kept = np.zeros(path.n_cells), list[tuple[np.ndarray, ...]]()
 
-    def add(self, layer: Layer, ends: Sequence[End], weights: Floats, factors: Floats) -> None:
+    def add(self, layer: Layer, moved: Moved, weights: Floats, factors: Floats) -> None:
         """`factors` is sums x ends x rows: the derivative of each row's terms in the margin."""
-        before, after = (end.places for end in ends)
-        if before is None or after is None:
-            return
         kept = row_keys(self._ids[layer.rows], len(self._kept)) < self._rates[layer.cells]
+        if (ends := moved.places(kept)) is None:
+            return
         self._weights += np.bincount(layer.cells, weights, self._n_cells)
-        self._kept.append((layer.cells[kept], before[kept], after[kept], weights[kept], factors[..., kept].T))
+        self._kept.append((layer.cells[kept], *ends, weights[kept], factors[..., kept].T))
 
     def covariance(self, by_sum: Floats) -> Floats:
         """`by_sum` is sums x cells: the derivative of each cell's value in its sums."""
@@ -64,7 +63,7 @@ class Remainder:
         places: Any = np.vstack([before, after]).astype(np.float32)
         members = cells == np.arange(len(rates))[:, None]
         mixing = np.hstack(members * by_end[:, None]).astype(np.float32)
-        near = self._kernel.near(places, np.float32).reshape(2, len(cells), -1)
+        near = likeness(places, self._kernel.centres.astype(np.float32)).reshape(2, len(cells), -1)
         features = (near * by_end[..., None]).sum(axis=0) @ self._kernel.whitening
         held, whole = members @ features, np.zeros((len(rates),) * 2)
         for start in range(0, len(places), _TOGETHER):

@@ -50,7 +50,7 @@ def model_effects(
 
 def least_for_contrasts(study: Study, questions: Sequence[Question]) -> int:
     """Of the budget, for a study without groups, before the reference is fitted."""
-    paths = [question.path(study.rows, (), study.options.random_state) for question in questions]
+    paths = [question.path(study.rows, None, study.options.random_state) for question in questions]
     sampled = SampledPaths(study, [study.rows], [paths], "difference")
     return UNIT_ROWS + min(sampled.exact_cost, sampled.least)
 
