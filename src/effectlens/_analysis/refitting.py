@@ -27,7 +27,7 @@ from effectlens._problem.standing import standing_of
 from effectlens._problem.study import Study
 from effectlens._problem.target import holds_event_times
 from effectlens._sampling import sample_rows
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 
 Fit: TypeAlias = Callable[..., Any]
 Task = TypeVar("Task")
@@ -184,26 +184,48 @@ def _takes_exposure(fit: Fit) -> bool:
     return "exposure" in inspect.signature(fit).parameters
 
 
+def refit_seed(study: Study, index: int) -> int:
+    return int(np.random.SeedSequence([study.options.random_state, index]).generate_state(1)[0] >> 1)
+
+
 def split_rows(study: Study, share: float, seed: int, index: int) -> tuple[Ints, Ints]:
     """Rows with a known target, for training and held out. No class or level is lost to training.
 
     Rows that are not independent stay on one side.
     """
-    assert study.y is not None
-    known = np.flatnonzero(study.y.notna().all(axis=1))
-    known = np.random.default_rng([seed, index]).permutation(known)
-    strata = np.zeros(len(known), dtype=np.intp)
-    if study.predictor.adapter.classes is not None:
-        strata = pd.factorize(study.y.iloc[known, 0])[0]
+    known, strata = _shuffled(study, [seed, index])
     place = pd.Series(strata).groupby(strata).cumcount().to_numpy()
     training = place < np.ceil(share * np.bincount(strata))[strata]
-    columns = study.model_columns
-    if (units := dependent_units(study.rows, columns, study.options.second_seed)) is not None:
+    if (units := dependent_units(study.rows, study.model_columns, study.options.second_seed)) is not None:
         units = np.random.default_rng([seed, index]).permutation(units.max() + 1)[units[known]]
         training = units <= np.quantile(units, share, method="lower")
         training &= (units < units.max()) | (units == units.min())
+    return _with_every_level(study, known, strata, training)
+
+
+def fold_rows(study: Study, count: int) -> list[tuple[Ints, Ints]]:
+    """Such splits, which hold each row out once, unless training needs it for its level."""
+    known, strata = _shuffled(study, [study.options.random_state])
+    units = dependent_units(study.rows, study.model_columns, study.options.second_seed)
+    folds = (np.argsort(np.argsort(strata, kind="stable")) if units is None else units[known]) % count
+    present = np.unique(folds)
+    return [_with_every_level(study, known, strata, folds != fold) for fold in present if len(present) > 1]
+
+
+def _shuffled(study: Study, seed: list[int]) -> tuple[Ints, Ints]:
+    """The rows with a known target, and their classes."""
+    assert study.y is not None
+    known = np.random.default_rng(seed).permutation(np.flatnonzero(study.y.notna().all(axis=1)))
+    if study.predictor.adapter.classes is None:
+        return known, np.zeros(len(known), dtype=np.intp)
+    return known, pd.factorize(study.y.iloc[known, 0])[0]
+
+
+def _with_every_level(study: Study, known: Ints, strata: Ints, training: Bools) -> tuple[Ints, Ints]:
     categories = [
-        study.rows.points(column)[known] for column in columns if isinstance(column, CategoryColumn)
+        study.rows.points(column)[known]
+        for column in study.model_columns
+        if isinstance(column, CategoryColumn)
     ]
     for levels in (strata, *categories):
         first = np.unique(levels, return_index=True)[1]

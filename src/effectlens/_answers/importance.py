@@ -143,7 +143,7 @@ class EffectSizes:
             return {}
         search = self._answers.partners.search(_TRADED_ROWS)
         return {
-            members: _Trade(search.rows, members, search.donors(members), curves[0] if curves else None)
+            members: _Trade(search.rows, members, search.donors(members)[0], curves[0] if curves else None)
             for members, curves in self._curves.items()
         }
 

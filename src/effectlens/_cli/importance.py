@@ -1,6 +1,7 @@
 """The `importance` command."""
 
 from itertools import chain
+from typing import Any
 
 import click
 
@@ -14,6 +15,24 @@ from effectlens._cli.options import DataOptions, StudyOptions
 @click.command()
 @options.feature_option
 @options.together_option
+@click.option(
+    "--method",
+    type=click.Choice(["effect", "permutation", "conditional", "drop"], case_sensitive=False),
+    default="effect",
+    help="How far the target moves (the default), or a rise in loss.",
+)
+@click.option(
+    "--loss",
+    type=click.Choice(["squared_error", "absolute_error", "log_loss", "poisson"]),
+    help="For a rise in loss. By default the one that suits the model.",
+)
+@click.option(
+    "--refits",
+    type=click.IntRange(0),
+    default=0,
+    metavar="N",
+    help="Score each row by one of N refits that did not see it (5 if the rows trained the model).",
+)
 @options.top_option
 @options.level_option
 @options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
@@ -24,6 +43,9 @@ def importance(
     study: StudyOptions,
     features: tuple[str, ...],
     joints: tuple[tuple[str, ...], ...],
+    method: Any,
+    loss: str | None,
+    refits: int,
     top: int,
     level: float,
     destination: str | None,
@@ -31,15 +53,18 @@ def importance(
     """Rank the features by how much they matter, with intervals."""
     check_destination(destination, data.files)
     from effectlens._cli.job import load_job
+    from effectlens._data.units import FOLDS
 
-    job = load_job(data, study, features=[*features, *chain(*joints)], needs_model=False)
+    job = load_job(data, study, features=[*features, *chain(*joints)], needs_model=method != "effect")
     entries = [
         *job.features(features),
         *(el.together(job.features(members, "--together")) for members in joints),
     ]
-    result = el.importance(
-        job.dataset.model, job.dataset.X, entries or None, y=job.y, level=level, **job.arguments
-    )
+    if method != "effect":
+        refits = refits or FOLDS * (data.model is None or method == "drop")
+        job.check_refits(refits)
+    settings = {"method": method, "loss": loss, "refits": refits, "level": level, **job.arguments}
+    result = el.importance(job.dataset.model, job.dataset.X, entries or None, y=job.y, **settings)
     result = job.with_other_columns(result)
     tell([*job.dataset.notes, *result.notes])
     deliver(result, destination, result._printed(top))

@@ -5,6 +5,7 @@ Every prediction is held out: leave-one-out for the additive stage, cross-fitted
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -15,6 +16,7 @@ from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.plan import FeaturePlan
 from effectlens._dependence.extrapolation import off_data_by_level, off_data_by_value
 from effectlens._dependence.neighbours import nearby_rows
+from effectlens._dependence.pair_terms import as_factors, pair_terms, telling_pairs
 from effectlens._dependence.residual_trees import as_codes, explained_share, search_residuals
 from effectlens._dependence.smoother import Bases, Smoother
 from effectlens._fitting.penalised import penalised_inverse
@@ -34,11 +36,17 @@ _PARTIAL_RIDGE = 1e-3
 _SLIGHT = 0.06
 _MOST_PIECES = 8
 _MOST_LEVELS = 30
+# The levels are those of all categories together.
+_FINE_PIECES, _FINE_LEVELS = 20, 600
+# Rows are alike within this share of a feature's own scatter. Otherwise a row's copies would be its donors.
+_BLUR = 0.1
 # A numeric column with so few values has no bell of residuals; each value is predicted like a level.
 _FEW_VALUES = 6
 _TREE_BINS = 32
 # A partner explains this share of the dependence alone, or this much of the feature beyond the others.
 _ALONE, _BEYOND = 0.5, 0.03
+# A U-shaped relation leaves the mean unpredictable, but not the distance from the middle, by this much.
+_BY_DISTANCE = 0.05
 # Supposed rows pass through the fits with a weight too small to move them.
 _SUPPOSED_WEIGHT = 1e-9
 
@@ -85,6 +93,7 @@ class DependenceSearch:
     """Prepares the columns of a sample once, for all features.
 
     `supposed` adds rows that are judged but are no evidence: their points in every column, by position.
+    A `fine` search takes longer, for tests that would mistake whatever it misses for an effect.
     """
 
     def __init__(
@@ -94,17 +103,22 @@ class DependenceSearch:
         seed: int,
         supposed: Mapping[int, Floats] | None = None,
         size: int = ROWS,
+        fine: bool = False,
     ) -> None:
         self.rows = block = block.take(sample_rows(block.ids, size, seed))
-        self._seed = seed
+        self._seed, self._fine = seed, fine
+        self._pairs: dict[Column, list[tuple[int, int]]] = {}
         self._supposed = supposed or {}
         n_supposed = max(map(len, self._supposed.values()), default=0)
         weights = np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
         self._weights = np.append(weights, np.full(n_supposed, _SUPPOSED_WEIGHT))
         self._real = np.arange(len(self._weights)) < block.n_rows
         self._most = int(np.clip(block.n_rows // 10, 1, _MOST_PREDICTORS))
-        pieces = int(np.clip(block.n_rows // (10 * min(len(columns), self._most)), 2, _MOST_PIECES))
-        terms = [make_term(column, block.points(column), pieces, _MOST_LEVELS) for column in columns]
+        pieces = block.n_rows // ((4 if fine else 10) * min(len(columns), self._most))
+        pieces = int(np.clip(pieces, 2, _FINE_PIECES if fine else _MOST_PIECES))
+        n_categories = sum(isinstance(column, CategoryColumn) for column in columns)
+        levels = max(_MOST_LEVELS, fine * min(block.n_rows // 4, _FINE_LEVELS) // max(n_categories, 1))
+        terms = [make_term(column, block.points(column), pieces, levels) for column in columns]
         self._terms = [term for term in terms if term.size]
         used = [term.column for term in self._terms]
         points = list(map(self._points, used))
@@ -147,28 +161,75 @@ class DependenceSearch:
             off[~real] if self._supposed else None,
         )
 
-    def donors(self, members: Sequence[Column]) -> Ints:
-        """For each row another, in which the columns outside `members` predict the same of them."""
-        positions = {column.position for column in members}
-        inside = [term for term in self._terms if term.column.position in positions]
-        chosen = (self._predictors(term.column) for term in inside)
-        others = sorted(
-            {
-                at
-                for each, count in chosen
-                for at in each[:count]
-                if self._terms[at].column.position not in positions
-            }
+    def donors(self, members: Sequence[Column], count: int = 1) -> Ints:
+        """`count` x rows: other rows, in which the columns outside `members` predict the same of them."""
+        inside, others = self._apart(members)
+        places, blur = [np.empty((self.rows.n_rows, 0))], np.random.default_rng(self._seed)
+        smoother = Smoother(self._bases, others, self._real) if others else None
+        for term in inside if smoother else ():
+            assert smoother is not None
+            targets = _as_targets(term, term.points(self.rows))
+            # A held-out prediction leans away from the row's own value, and so would pair rows by that.
+            fitted, held_out = smoother.fitted(targets), smoother.held_out(targets)
+            if self._fine:
+                main = int(targets.var(axis=0).argmax())
+                residuals = targets[:, main] - held_out[:, main]
+                found = telling_pairs(self._factors[:, others], residuals, CHANCE)
+                self._pairs[term.column] = [(others[one], others[other]) for one, other in found]
+                terms = pair_terms(self._factors, self._pairs[term.column])
+                beyond = self._beyond_curves(others, self._real, residuals, terms - smoother.held_out(terms))
+                fitted[:, main], held_out[:, main] = fitted[:, main] + beyond, held_out[:, main] + beyond
+            shares = np.array(
+                [explained_share(*pair, self._weights) for pair in zip(targets.T, held_out.T, strict=True)]
+            )
+            if not isinstance(term.column, CategoryColumn) and shares[2] < shares[0] + _BY_DISTANCE:
+                shares[2] = 0
+            fitted += _BLUR * (targets - fitted).std(axis=0) * blur.standard_normal(fitted.shape)
+            places.append(fitted[:, shares > 0])
+        return nearby_rows(np.hstack(places), row_keys(self.rows.ids, self._seed + 2), count)
+
+    def unexplained(self, members: Sequence[Column], rows: Ints, targets: Floats, guesses: Floats) -> Floats:
+        """What the columns outside `members` leave of some rows' targets, with a guess at each to help.
+
+        It is free of every shape that `donors` has found in the members.
+        """
+        others, among, weights = self._apart(members)[1], np.zeros_like(self._real), self._weights[rows]
+        pairs = (pair for column in members for pair in self._pairs.get(column, ()))
+        terms = pair_terms(self._factors, [pair for pair in dict.fromkeys(pairs) if set(pair) <= set(others)])
+        left, among[rows] = np.hstack([targets, guesses, terms[rows]]), True
+        left -= (
+            Smoother(self._bases, others, among).held_out(left) if others else weights @ left / weights.sum()
         )
-        predicted, every = np.empty((self.rows.n_rows, 0)), np.ones(self.rows.n_rows, dtype=bool)
-        if others and self.rows.n_rows >= FEWEST_ROWS:
-            targets = np.hstack([_as_targets(term, term.points(self.rows)) for term in inside])
-            fitted = Smoother(self._bases, others, every).held_out(targets)
-            is_real = [
-                explained_share(*pair, self._weights) > 0 for pair in zip(targets.T, fitted.T, strict=True)
+        targets, guesses, terms = np.hsplit(left, [targets.shape[1], 2 * targets.shape[1]])
+        return targets - np.column_stack(
+            [
+                self._beyond_curves(others, among, target, np.column_stack([guess, terms]))
+                for target, guess in zip(targets.T, guesses.T, strict=True)
             ]
-            predicted = fitted[:, is_real]
-        return nearby_rows(predicted, row_keys(self.rows.ids, self._seed + 2))
+        )
+
+    @cached_property
+    def _factors(self) -> Floats:
+        return as_factors(
+            np.column_stack([term.points(self.rows) for term in self._terms] or [self._weights])
+        )
+
+    def _apart(self, members: Sequence[Column]) -> tuple[list[Term], list[int]]:
+        """Their terms, and the places of the others that may predict them."""
+        inside = [term for term in self._terms if term.column in members]
+        chosen = (self._predictors(term.column) for term in inside if self.rows.n_rows >= FEWEST_ROWS)
+        found = {at for each, count in chosen for at in each[: None if self._fine else count]}
+        return inside, sorted(at for at in found if self._terms[at].column not in members)
+
+    def _beyond_curves(self, others: Sequence[int], rows: Bools, residuals: Floats, terms: Floats) -> Floats:
+        """A prediction of what an additive fit has left: from some more terms, and then from trees."""
+        weights = self._weights[rows]
+        roots = np.sqrt(weights)
+        fitted = terms @ np.linalg.lstsq(terms * roots[:, None], residuals * roots, rcond=1e-8)[0]
+        trees = search_residuals(
+            self._codes.take(others, axis=1)[rows], residuals - fitted, weights, self._seed
+        )
+        return fitted if trees is None else fitted + trees.cross_fitted()
 
     def predicted(self, column: Column, targets: Floats) -> Floats:
         """Functions of a column, by row, as the other columns predict them."""
@@ -197,11 +258,12 @@ class DependenceSearch:
 
 
 def _as_targets(term: Term, points: Floats) -> Floats:
-    """Rows x scores: a number's normal score and whether it is missing, or a flag for each level."""
+    """Rows x scores: a flag for each level; or a number's normal score, a flag for missing, and its size."""
     if isinstance(term.column, CategoryColumn):
         return term.basis(points).toarray()
     is_missing = np.isnan(points)
-    return np.column_stack([ndtri(rank_shares(points, sorted_finite(points))) * ~is_missing, 2 * is_missing])
+    scores = ndtri(rank_shares(points, sorted_finite(points))) * ~is_missing
+    return np.column_stack([scores, 2 * is_missing, np.abs(scores)])
 
 
 def association(codes: Floats) -> Floats:
@@ -248,8 +310,7 @@ class _FeatureStudy:
         # Both scales leave out the same share of real rows, so the one that rules out more is the sharper.
         by_view = (self._off_data(targets, fitted, shares, on_grid, view) for view in (0, 1))
         off = max(by_view, key=lambda off: np.count_nonzero(off[: np.count_nonzero(self.real)]))
-        # A U-shaped relation leaves the mean unpredictable, but not the distance from the middle.
-        if shares[2] > shares[best] + 0.05:
+        if shares[2] > shares[best] + _BY_DISTANCE:
             best, off = 2, off | self._off_data(targets, fitted, shares, on_grid, 2)
         scores = self._partner_scores(targets[:, [best]], shares[best], by_trees)
         return float(shares[best]), scores, off

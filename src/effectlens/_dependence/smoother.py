@@ -63,12 +63,15 @@ class Smoother:
         self._leverage = np.minimum(leverage, 0.99)[:, None]
         self._spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(term.size for term in terms)]))]
 
-    def held_out(self, targets: Floats) -> Floats:
+    def _residuals(self, targets: Floats) -> Floats:
         centred = targets - self._shares @ targets
-        residuals = centred - self._basis.times(
-            self._hat @ self._basis.moments(centred * self.weights[:, None])
-        )
-        return targets - residuals / (1 - self._leverage)
+        return centred - self._basis.times(self._hat @ self._basis.moments(centred * self.weights[:, None]))
+
+    def fitted(self, targets: Floats) -> Floats:
+        return targets - self._residuals(targets)
+
+    def held_out(self, targets: Floats) -> Floats:
+        return targets - self._residuals(targets) / (1 - self._leverage)
 
     def contributions(self, targets: Floats, least: float) -> tuple[Floats, Floats]:
         """Each column's share of the targets' variance: alone, and beyond the columns that explain more.

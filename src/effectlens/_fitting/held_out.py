@@ -6,7 +6,7 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
-from effectlens._data.units import find_units
+from effectlens._data.units import Units, find_units
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import fit_additive
 from effectlens._fitting.planning import FEWEST_ROWS, FIT_ROWS, MOST_COEFFICIENTS, plan_terms
@@ -15,14 +15,19 @@ from effectlens._sampling import sample_rows
 from effectlens._types import Ints
 
 
-def dependent_units(rows: Block, columns: Sequence[Column], seed: int) -> Ints | None:
-    """Each row's batch, or None if the rows are independent."""
+def held_out_units(rows: Block, columns: Sequence[Column], seed: int) -> Units:
+    """Those that were declared, or that the rows show."""
     units = find_units(rows, columns, seed)
     if rows.cluster is None and rows.time is None:
-        units = _structure(rows, columns, seed).applied_to(units, rows).cut(rows)
-        if not units.are_found:
-            return None
-    return units.batches(rows)[0]
+        return _structure(rows, columns, seed).applied_to(units, rows).cut(rows)
+    return units
+
+
+def dependent_units(rows: Block, columns: Sequence[Column], seed: int) -> Ints | None:
+    """Each row's batch, or None if the rows are independent."""
+    units = held_out_units(rows, columns, seed)
+    is_independent = rows.cluster is None and rows.time is None and not units.are_found
+    return None if is_independent else units.batches(rows)[0]
 
 
 def _structure(rows: Block, columns: Sequence[Column], seed: int) -> Structure:

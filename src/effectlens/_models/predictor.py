@@ -52,9 +52,12 @@ class Predictor:
         """How the outputs stand to the mean of a block's y, which is on a transform's scale if they are."""
         return "prediction" if self.transform is not None else self.adapter.quantity
 
+    @property
+    def to_mean(self) -> Callable[[Floats], Floats] | None:
+        return {"log-odds": logistic, "log": exponential}.get(self.footing)
+
     def as_mean(self, outputs: Floats) -> Floats:
-        undo = {"log-odds": logistic, "log": exponential}.get(self.footing)
-        return outputs if undo is None else undo(outputs)
+        return outputs if self.to_mean is None else self.to_mean(outputs)
 
     @property
     def outputs(self) -> tuple[Label, ...]:

@@ -9,6 +9,7 @@ import pandas as pd
 from effectlens._errors import printable
 from effectlens._results.contrasts import held_fixed
 from effectlens._results.effects import find_feature
+from effectlens._results.formatting import places_for, written
 from effectlens._results.frozen import Frozen
 from effectlens._results.result import StudyResult, as_lines
 from effectlens._results.together import Together
@@ -32,9 +33,10 @@ class FeatureImportance(Frozen):
     ----------
     features : tuple of columns
     estimate, lower, upper, p_value : float or None
-        From the data, with the test of no effect at all. None without y; the notes give any other reason.
+        From the data, with the test of no effect at all; or the rise in mean loss, with the test of no rise.
+        None without y; the notes give any other reason.
     model : float or None
-        The model's. None without a model.
+        The model's. None without a model. A rise is that of the model itself, where `estimate` is of refits.
     members : tuple of FeatureImportance
         For a group, each of its features alone, with the others held fixed.
     """
@@ -73,6 +75,10 @@ class Importance(StudyResult):
     method : {"effect", "permutation", "conditional", "drop"}
     loss : {"squared_error", "absolute_error", "log_loss", "poisson", "custom"} or None
         What rises, for the last three methods.
+    baseline : float or None
+        The mean loss from which it rises.
+    refits : int
+        If not 0, the estimates are from so many refits, each scored on the rows that it did not see.
     level : float
         Of the intervals.
     controls, not_controlled : tuples of columns
@@ -82,6 +88,8 @@ class Importance(StudyResult):
     ranking: tuple[FeatureImportance, ...]
     method: Method = "effect"
     loss: str | None = None
+    baseline: float | None = None
+    refits: int = 0
     level: float = 0.95
     controls: tuple[Label, ...] | None = None
     not_controlled: tuple[Label, ...] = ()
@@ -131,6 +139,9 @@ class Importance(StudyResult):
         from effectlens._results.importance_table import footnotes, heading
 
         headline = f"{heading(self, 'en')}: {self.rows_used:,} rows"
+        if self.baseline is not None:
+            loss = written(self.baseline, max(places_for(self.baseline, 3), 0), minus="-")
+            headline += f"\nWith nothing changed, the loss is {loss}."
         headline = "\n".join([headline, *held_fixed(self.controls, self.not_controlled)])
         return headline, self.table(top=top), (*footnotes(self, "en", top), *self.notes)
 

@@ -4,14 +4,16 @@ The table keeps its columns and types, so any Pipeline or `fit` still accepts it
 constant, and merged columns all follow their first principal component.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import xlogy
 
+from effectlens._analysis.losses import Loss, named_loss
+from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.table import Fill
-from effectlens._models.adapter import PROBABILITY_FLOOR
+from effectlens._models.predictor import Predictor
 from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._types import Floats, Ints
@@ -34,14 +36,9 @@ class LossMeter:
 
     def fills(self, variant: Variant | None, rows: Ints) -> dict[int, Fill]:
         columns = [self.study.columns.at(position) for position in variant or ()]
-        points = [self.study.rows.points(column) for column in columns]
-        if len(columns) == 1:
-            return {
-                columns[0].position: Fill(
-                    columns[0].decode(_typical(columns[0], points[0])), np.zeros_like(rows)
-                )
-            }
-        merged = _first_component(np.array(points)) if columns else ()
+        if len(columns) < 2:
+            return held_constant(self.study.rows, columns, rows)
+        merged = _first_component(np.array([self.study.rows.points(column) for column in columns]))
         return {
             column.position: Fill(column.decode(column.snap(values[rows])), np.arange(len(rows)))
             for column, values in zip(columns, merged, strict=True)
@@ -49,19 +46,23 @@ class LossMeter:
         }
 
     def loss(self, refit: Study, variant: Variant | None, rows: Ints) -> float:
-        block, predictor = self.study.rows, refit.predictor
-        assert block.y is not None
-        predicted = predictor(block.table.build(rows, self.fills(variant, rows)), len(rows))
-        predicted, y = predictor.as_mean(predicted), block.y[rows]
-        if self.metric == "squared_error":
-            losses = (y - predicted) ** 2
-        else:
-            predicted = np.clip(predicted, PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
-            exclusive = len(predictor.outputs) > 1 and predictor.adapter.classes is not None
-            losses = -xlogy(y, predicted) - (0 if exclusive else xlogy(1 - y, 1 - predicted))
-        return float(
-            np.average(losses.sum(axis=1), weights=None if block.weights is None else block.weights[rows])
-        )
+        block, loss = self.study.rows, named_loss(str(self.metric), refit.predictor)
+        losses = row_losses(loss, refit.predictor, block, rows, self.fills(variant, rows))
+        return float(np.average(losses, weights=None if block.weights is None else block.weights[rows]))
+
+
+def held_constant(block: Block, columns: Sequence[Column], rows: Ints) -> dict[int, Fill]:
+    return {
+        column.position: Fill(column.decode(_typical(column, block.points(column))), np.zeros_like(rows))
+        for column in columns
+    }
+
+
+def row_losses(
+    loss: Loss, predictor: Predictor, block: Block, rows: Ints, fills: Mapping[int, Fill]
+) -> Floats:
+    assert block.y is not None
+    return loss(block.y[rows], predictor.as_mean(predictor(block.table.build(rows, fills), len(rows))))
 
 
 def _typical(column: Column, points: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from effectlens._analysis.diagnosis.column_loss import LossMeter, Variant
-from effectlens._analysis.refitting import Refitter, split_rows
+from effectlens._analysis.refitting import Refitter, refit_seed, split_rows
 from effectlens._answers.model.budget import Stage
 from effectlens._answers.model.curves import compute_effects
 from effectlens._answers.model.stages import RefitShares, refits_stage
@@ -56,8 +56,7 @@ def run_refits(
     def work(task: tuple[int, Variant | None]) -> tuple[Effects | None, float]:
         index, variant = task
         training, held_out = split_rows(study, REFIT_SHARE, seed, index)
-        model_seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0] >> 1)
-        refit = refitter.refit(training, model_seed, meter.fills(variant, training))
+        refit = refitter.refit(training, refit_seed(study, index), meter.fills(variant, training))
         held_out = held_out[sample_rows(study.rows.ids[held_out], shares.held_out, seed)]
         loss = meter.loss(refit, variant, held_out) if variants else np.nan
         if variant is not None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from effectlens._data.block import Block
-from effectlens._engines.engine import Case, EngineName, Move, Step, Sweep, Swept
+from effectlens._engines.engine import Case, Engine, EngineName, Move, Step, Sweep, Swept
 from effectlens._engines.tree.engine import TreeEngine
 from effectlens._messages import Message
 from effectlens._types import Floats, Ints
@@ -59,3 +59,10 @@ class BlendEngine:
             for mean, values in zip(means, answers, strict=True):
                 mean += share * values
         return means
+
+
+def tree_engines(engine: Engine) -> Sequence[TreeEngine]:
+    """Those that it consists of, if any."""
+    if isinstance(engine, BlendEngine):
+        return engine.members
+    return [engine] if isinstance(engine, TreeEngine) else []

@@ -48,6 +48,8 @@ class Trees:
     extra_cut: Floats = field(default_factory=lambda: np.zeros(0))
     # Whether in each tree all leaves are equally deep, and all nodes of a level split alike.
     symmetric: bool = False
+    # Per node, where the library keeps it: for a leaf, how many rows it had in training.
+    leaf_rows: Floats = field(default_factory=lambda: np.zeros(0))
     # The ways of calling the model in which these trees have matched it on made-up rows.
     proven: set[Any] = field(default_factory=set, init=False)
     # The last result of `flatten`, by its sources.
@@ -73,6 +75,7 @@ class Ensemble:
     cuts: Floats
     cut_bounds: Ints
     symmetric: bool
+    leaf_rows: Floats
 
     @property
     def n_outputs(self) -> int:
@@ -178,6 +181,7 @@ def _flattened(trees: Trees, sources: Ints) -> Ensemble:
         cuts=cuts,
         cut_bounds=cut_bounds,
         symmetric=trees.symmetric,
+        leaf_rows=trees.leaf_rows if len(trees.leaf_rows) == size else np.zeros(size),
     )
 
 

@@ -80,13 +80,15 @@ def _trees(model: Any) -> tuple[Trees, list[FixedStatistic]]:
     is_conditional = any(statistic.conditions for statistic in statistics.values())
     if is_conditional and unfold is _symmetric:
         members = [with_conditions_first(member, statistics) for member in members]
-    roots, left, right, splits, split_of, values = unfold(members)
+    roots, left, right, splits, split_of, values, weights = unfold(members)
     column, cut, by_label, missing_left = (part[split_of] for part in _conditions(splits, features))
     leaves, matches = np.flatnonzero(left < 0), np.flatnonzero(by_label & (left >= 0))
     fixed: list[FixedStatistic] = []
     if statistics:
         nodes, places, fixed = fix_statistics(roots, left, split_of, splits, statistics)
         column[nodes] = len(model.feature_names_) + places
+    leaf_rows = np.zeros(len(left))
+    leaf_rows[leaves] = weights if len(weights) == len(leaves) else 0
     trees = Trees(
         n_columns=len(model.feature_names_) + len(fixed),
         base=np.broadcast_to(np.array(bias or 0, float), n_outputs),
@@ -100,6 +102,7 @@ def _trees(model: Any) -> tuple[Trees, list[FixedStatistic]]:
         leaf=np.repeat(leaves, n_outputs),
         output=np.tile(np.arange(n_outputs), len(leaves)),
         value=factor * values,
+        leaf_rows=leaf_rows,
         extra_node=matches,
         extra_cut=cut[matches] - 1,
         symmetric=unfold is _symmetric and not is_conditional,
@@ -133,7 +136,7 @@ def _conditions(splits: list[Any], features: Any) -> tuple[Any, ...]:
 
 
 def _symmetric(members: list[Any]) -> tuple[Any, ...]:
-    """Roots, left and right children, the splits, each node's split, and the leaves' values.
+    """Roots, left and right children, the splits, each node's split, and the leaves' values and weights.
 
     Split d gives bit d of the leaf's index, so with the last split at the root the leaves are in order.
     """
@@ -147,14 +150,15 @@ def _symmetric(members: list[Any]) -> tuple[Any, ...]:
     left = roots[tree] + 2 * place + 1
     split_of = np.where(is_leaf, -1, bounds_of(depths)[tree + 1] - 1 - level)
     values = np.fromiter(chain.from_iterable(member["leaf_values"] for member in members), float)
-    return roots, np.where(is_leaf, -1, left), left + 1, list(chain(*own_splits)), split_of, values
+    weights = np.fromiter(chain.from_iterable(member.get("leaf_weights", ()) for member in members), float)
+    return roots, np.where(is_leaf, -1, left), left + 1, list(chain(*own_splits)), split_of, values, weights
 
 
 def _nested(members: list[Any]) -> tuple[Any, ...]:
     """The same, for trees grown by depth or by loss."""
     left: list[int] = []
     splits: list[Any] = []
-    roots, split_of, values = [], [], []
+    roots, split_of, values, weights = [], [], [], []
     for member in members:
         roots.append(len(left))
         queue = [member]
@@ -168,8 +172,9 @@ def _nested(members: list[Any]) -> tuple[Any, ...]:
                 left.append(-1)
                 split_of.append(-1)
                 values.append(node["value"])
+                weights.append(node.get("weight", 0))
     children = np.array(left)
-    return np.array(roots), children, children + 1, splits, np.array(split_of), np.ravel(values)
+    return np.array(roots), children, children + 1, splits, np.array(split_of), np.ravel(values), weights
 
 
 @dataclass(frozen=True)

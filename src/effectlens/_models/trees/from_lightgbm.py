@@ -134,6 +134,7 @@ def _trees(body: _Fields, settings: dict[str, str]) -> Trees:
         leaf=n_splits + np.arange(len(value)),
         output=np.repeat(trees % n_outputs, leaf_counts),
         value=value / rounds if "average_output" in settings else value,
+        leaf_rows=np.append(np.zeros(n_splits), _field(body, "leaf_count", float)),
         extra_node=np.concatenate([level_nodes, np.repeat(zero_moved, 2)]),
         extra_cut=np.concatenate([level_cuts, np.tile([_BELOW_ZERO, _ZERO], len(zero_moved))]),
     )

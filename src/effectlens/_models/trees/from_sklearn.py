@@ -147,6 +147,7 @@ def _joined(model: Any, members: Sequence[Any], entries: Sequence[Any], base: Fl
         leaf=np.concatenate([nodes + root for nodes, root in zip(leaves, roots, strict=True)]),
         output=np.concatenate(outputs),
         value=np.concatenate(values),
+        leaf_rows=joined("n_node_samples"),
     )
 
 
@@ -183,6 +184,7 @@ def _read_histogram_boosting(model: Any, scale: Scale) -> Reading:
         leaf=leaves,
         output=tree[leaves] % model.n_trees_per_iteration_,
         value=nodes["value"][leaves],
+        leaf_rows=nodes["count"].astype(float),
         extra_node=extra_node,
         extra_cut=extra_cut,
     )

@@ -42,6 +42,8 @@ _LINKS = {
 }
 # Training statistics are half of the text, and skipping them is quicker than parsing them.
 _STATISTICS = re.compile(rb'"(?:loss_changes|parents|sum_hessian)":\[[^\]]*\],')
+# The first ones show which rows trained the model.
+_TREES_WITH_STATISTICS = 10
 
 
 def _version() -> tuple[int, ...]:
@@ -71,7 +73,8 @@ def read_xgboost(model: Any, scale: Scale) -> Reading:
     booster = booster_of(model)
     require_unaltered(model, "xgboost")
     require_unaltered(booster, "xgboost")
-    learner = json.loads(_STATISTICS.sub(b"", booster.save_raw("json")))["learner"]
+    *first, rest = booster.save_raw("json").split(b'"tree_param"', _TREES_WITH_STATISTICS)
+    learner = json.loads(b'"tree_param"'.join([*first, _STATISTICS.sub(b"", rest)]))["learner"]
     kind, objective = learner["gradient_booster"], learner["objective"]["name"]
     if kind["name"] == "gblinear":
         raise Unsupported("the model is not a tree ensemble")
@@ -131,6 +134,9 @@ def _trees(
     left, right = np.where(swap, right, left), np.where(swap, left, right)
     is_leaf = np.zeros(len(left), bool)
     is_leaf[leaves] = True
+    curvatures = np.fromiter(chain.from_iterable(member.get("sum_hessian", ()) for member in members), float)[
+        : len(left)
+    ]
     return Trees(
         n_columns=n_columns,
         base=base,
@@ -144,6 +150,7 @@ def _trees(
         leaf=leaf,
         output=output,
         value=value.ravel() * weights[tree[leaf]],
+        leaf_rows=np.pad(curvatures, (0, len(left) - len(curvatures))),
         extra_node=extra_node,
         extra_cut=extra_cut,
     )
