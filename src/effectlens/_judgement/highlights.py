@@ -1,11 +1,11 @@
 """Which of the ranked effects, groups and pairs get room in a report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from effectlens._judgement.ranking import by_subject
 from effectlens._judgement.thresholds import FRACTION
-from effectlens._results.contrasts import Contrast, Contrasts, leading
+from effectlens._results.contrasts import Contrast, Contrasts, leading, precedence
 from effectlens._results.diagnosis import (
     VERDICTS,
     Agreement,
@@ -17,7 +17,7 @@ from effectlens._results.diagnosis import (
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._types import Label
 
-_MOST_DETAILED, _MOST_GROUPS = 20, 4
+_MOST_DETAILED, _MOST_GROUPS, _MOST_OUTPUTS = 20, 4, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,13 @@ class Effect:
             self.evidence != "effect" and bool(parts) and all(part.verdict == "no_effect" for part in parts)
         )
 
+    @property
+    def stands_out(self) -> bool:
+        """In the data or, where they gave no estimate, in the model."""
+        if self.lead is None or self.lead.estimate is not None:
+            return self.evidence == "effect"
+        return not self.is_flat
+
 
 def with_numbers(ranked: Iterable[RankedEffect], diagnosis: Diagnosis, contrasts: Contrasts) -> list[Effect]:
     moves, entries = by_subject(contrasts), {(e.feature, e.output): e for e in diagnosis.entries}
@@ -64,6 +71,21 @@ def ranking(diagnosis: Diagnosis) -> dict[Label, list[Effect]]:
     """The stored ranking, by output."""
     effects = with_numbers(diagnosis.ranking, diagnosis, diagnosis.contrasts)
     return {output: [e for e in effects if e.output == output] for output in diagnosis.effects.outputs}
+
+
+def by_entry(ranked: Mapping[Label, Sequence[Effect]]) -> list[list[Effect]]:
+    """For each entry of the ranking, the few outputs that are worth telling; at least one."""
+    return [telling_outputs(effects) for effects in zip(*ranked.values(), strict=True)]
+
+
+def telling_outputs(effects: Sequence[Effect]) -> list[Effect]:
+    """The largest first."""
+
+    def weight(effect: Effect) -> tuple[bool, float, bool]:
+        return effect.stands_out, precedence(effect.lead)[0] if effect.lead else 0.0, not effect.is_flat
+
+    ordered = sorted(effects, key=weight, reverse=True)
+    return [effect for effect in ordered if effect.stands_out][:_MOST_OUTPUTS] or ordered[:1]
 
 
 def detailed(ranked: dict[Label, list[Effect]]) -> list[Effect]:

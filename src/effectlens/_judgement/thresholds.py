@@ -24,6 +24,8 @@ RULED_OUT = 0.23
 # One effect as a share of another: beside which it is hardly there, and from which the two differ.
 FRACTION = 0.1
 DIFFERENCE = 0.2
+# One half of a curve is steeper than the other from this many times its slope.
+STEEPER = 1.4
 
 # The share of PD's evaluations that may lie off the data.
 EXTRAPOLATION = 0.10

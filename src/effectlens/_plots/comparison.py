@@ -1,5 +1,6 @@
 """The figure of `Comparison.plot`: a curve per model, or a list's mean and range."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +43,7 @@ def plot_comparison(
     figure, axes = grid_for([[curve] for curve in panels[:most]]) if ax is None else (figure_of(ax), [ax])
     several = len({curve.output for curve in panels}) > 1
     drawn = [
-        draw_comparison(
+        _draw_comparison(
             panel_ax,
             result,
             curve,
@@ -63,7 +64,7 @@ def _subtitle(result: Comparison, curve: Curve, language: str, with_output: bool
     return text("notes.separator", language).join(parts)
 
 
-def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **options: Any) -> Panel:
+def model_curves(result: Comparison, like: Curve) -> dict[Label, Curve]:
     """Every model's curve of the same feature, method and output as `like`."""
     # A band that holds a model fixed says nothing of whether two models differ.
     curves = {
@@ -77,6 +78,16 @@ def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **
     entry = result.feature(like.feature, output=like.output)
     if like.method == "ale" and entry.at_missing:
         curves = {name: replace(curve, missing=entry.at_missing[name]) for name, curve in curves.items()}
+    return curves
+
+
+def mean_curve(curves: Sequence[Curve]) -> Curve:
+    missing = None if curves[0].missing is None else float(np.mean([curve.missing or 0 for curve in curves]))
+    return replace(curves[0], estimate=np.mean([curve.estimate for curve in curves], axis=0), missing=missing)
+
+
+def _draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **options: Any) -> Panel:
+    curves, entry = model_curves(result, like), result.feature(like.feature, output=like.output)
     distribution = result.effects[result.names[0]].distribution(like.feature)
     options |= {"language": language, "target": result.target}
     reference = entry.reference
@@ -86,11 +97,11 @@ def draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **
     panel = _draw_models(ax, result, curves, distribution, options)
     if reference is None:
         return panel
-    theme = Theme(missing=_missing_in_data(result, reference, options.get("units", "link")))
+    theme = Theme(missing=missing_in_data(result, reference, options.get("units", "link")))
     return draw_layer(ax, [reference], distribution, color=_OF_DATA, theme=theme, **options)
 
 
-def _missing_in_data(result: Comparison, reference: Curve, units: str) -> dict[str, Any]:
+def missing_in_data(result: Comparison, reference: Curve, units: str) -> dict[str, Any]:
     """With its interval, which the curve does not hold."""
     assert result.contrasts is not None
     for contrast in result.contrasts[result.names[0]].entries if reference.kind != "category" else ():
@@ -120,11 +131,7 @@ def _draw_models(
         named = [replace(curve, group=name) for name, curve in curves.items()]
         return draw_layer(ax, named, distribution, by=text("compare.model", language), **options)
     each = list(curves.values())
-    mean = replace(
-        each[0],
-        estimate=np.mean([curve.estimate for curve in each], axis=0),
-        missing=None if like.missing is None else float(np.mean([curve.missing or 0 for curve in each])),
-    )
+    mean = mean_curve(each)
     # Beside the reference, the legend adds the method's name itself.
     key = (
         "compare.mean_of"

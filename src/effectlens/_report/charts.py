@@ -13,10 +13,12 @@ from effectlens._messages import Message
 from effectlens._plots.forest import Estimates
 from effectlens._plots.style import DATA, MODEL, Look, Theme
 from effectlens._plots.text import label_text
+from effectlens._report.phrases import Phrases, columns_of
 from effectlens._report.pictures import Chart, Pictures
-from effectlens._report.sentences import Narrator
 from effectlens._report.sheets import Sheet
-from effectlens._report.wording import as_text, say
+from effectlens._report.wording import as_text, listed, say
+from effectlens._results.comparison import FeatureComparison
+from effectlens._results.contrast_table import dummies_of
 from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
 from effectlens._results.diagnosis import FeatureDiagnosis
@@ -40,6 +42,14 @@ GROUP_LOOKS = [
         ("#009e73", "#882255", "#332288", "#999933", "#cc79a7", "#000000"), _STROKES, strict=True
     )
 ]
+# For several models. Blue stays the data's.
+MODEL_LOOKS = [
+    Look(color, *stroke, 1.2, "none")
+    for strokes in (_STROKES[1:] + _STROKES[:1], _STROKES[3:] + _STROKES[:3])
+    for color, stroke in zip(
+        (MODEL.color, "#009e73", "#882255", "#e69f00", "#cc79a7", "#000000"), strokes, strict=True
+    )
+]
 # Regions are the model's.
 REGION_LOOKS = [
     Look(color, *stroke, 1.3)
@@ -59,7 +69,7 @@ class Part:
 
 @dataclass
 class Charts:
-    narrator: Narrator
+    narrator: Phrases
     pictures: Pictures
 
     def answer(self, effect: Effect, effects: Effects, least_span: float = 0.0) -> Chart | None:
@@ -87,8 +97,8 @@ class Charts:
             replace(
                 theme, missing={name: point for name, point in missing.items() if not np.isnan(point[0])}
             ),
-            self.narrator.units.axis("average", effect.output),
-            self._name(effect),
+            self._moving_along(self.narrator.units.axis("average", effect.output), lead),
+            self.name(effect),
             marked=None if lead.move == "missing" else pd.Index([lead.start, lead.end]).to_numpy(),
             least_span=least_span,
             view="centered",
@@ -99,7 +109,7 @@ class Charts:
     def _levels(self, effect: Effect, effects: Effects) -> Chart:
         """Drawn from the contrasts, so that each point is a number that a sentence could quote."""
         distribution, contrasts = effects.distribution(effect.feature), effect.contrasts
-        names, order = self._level_rows(contrasts, distribution)
+        names, order = self.level_rows(contrasts, distribution)
         by_level = {contrast.end: self.narrator.units.figures(contrast) for contrast in contrasts}
         estimate, lower, upper, model, places = (
             np.array([getattr(by_level[level], name) if level in by_level else np.nan for level in order])
@@ -109,10 +119,10 @@ class Charts:
             if not np.isnan(values).all():
                 values[order.index(contrasts[0].start)] = 0
         sheet, rounding = (
-            Sheet(self._against_base(contrasts[0]), self.language),
+            Sheet(self.against_base(contrasts[0]), self.language),
             np.nan_to_num(places).tolist(),
         )
-        sheet.add_labels(label_text(effect.feature, self.language), names)
+        sheet.add_labels(self.heading(contrasts[0]), names)
         sheet.add_numbers(say("column_data"), estimate, (lower, upper), places=rounding)
         sheet.add_numbers(say("column_model"), model, places=rounding)
         rows = {None: distribution.n_missing} | dict(
@@ -124,9 +134,9 @@ class Charts:
             Estimates(self._text(say("legend_data")), DATA, estimate, lower, upper),
             Estimates.exact(self._text(say("legend_model")), MODEL, model),
         ]
-        return self.pictures.forest(names, series, sheet, range(len(order)), self._name(effect))
+        return self.pictures.forest(names, series, sheet, range(len(order)), self.name(effect))
 
-    def _level_rows(
+    def level_rows(
         self, contrasts: Sequence[Contrast], distribution: Distribution
     ) -> tuple[list[str], list[Any]]:
         """The names of the levels, and the levels: in their own order, or by effect if they have none."""
@@ -153,11 +163,22 @@ class Charts:
         order = sorted(names, key=place)
         return [names[level] for level in order], order
 
-    def _against_base(self, contrast: Contrast) -> Message:
-        leader = getattr(contrast.feature, "members", (contrast.feature,))[0]
-        units, feature = self.narrator.units, label_text(leader, self.language)
-        base, unit = self.narrator.ends(contrast)[0], units.figures(contrast).unit
-        return units.axis("base", contrast.output, unit=unit, feature=feature, base=base)
+    def against_base(self, contrast: Contrast) -> Message:
+        units, base = self.narrator.units, self.narrator.ends(contrast)[0]
+        words = {"unit": units.figures(contrast).unit, "feature": self.heading(contrast), "base": base}
+        title = units.axis("dummies" if dummies_of(contrast) else "base", contrast.output, **words)
+        return self._moving_along(title, contrast)
+
+    def _moving_along(self, title: Message, contrast: Contrast) -> Message:
+        """Or a joint chart would have the title of its leader's, over other numbers."""
+        followers = self.narrator.followers(contrast)
+        return (
+            say("axis_joint", title=title, followers=listed(followers, self.language)) if followers else title
+        )
+
+    def heading(self, contrast: Contrast) -> str:
+        """Of the column of its levels."""
+        return self._text(listed(dummies_of(contrast) or columns_of(contrast)[:1], self.language))
 
     def parts(
         self, effect: Effect, parts: Sequence[Part], distribution: Distribution, kind: str
@@ -166,7 +187,7 @@ class Charts:
         parts = [part for part in parts if part.curve is not None and part.contrasts]
         if not parts:
             return None
-        name, of_data = f"{self._name(effect)}-{kind}", parts[0].contrasts[0].estimate is not None
+        name, of_data = f"{self.name(effect)}-{kind}", parts[0].contrasts[0].estimate is not None
         column = "data" if of_data else "model"
         if self.narrator.is_level(parts[0].contrasts[0]):
             return self._levels_by_part(parts, distribution, name, column)
@@ -196,7 +217,7 @@ class Charts:
         self, parts: Sequence[Part], distribution: Distribution, name: str, column: str
     ) -> Chart:
         every = [contrast for part in parts for contrast in part.contrasts]
-        names, order = self._level_rows(every, distribution)
+        names, order = self.level_rows(every, distribution)
         names, order = (
             [item for item, level in zip(values, order, strict=True) if level != every[0].start]
             for values in (names, order)
@@ -210,9 +231,9 @@ class Charts:
             )
             series.append(Estimates(part.name, part.look, *numbers))
             places += [found[level].places if level in found else 0 for level in order]
-        sheet = Sheet(say(f"axis_of_{column}", title=self._against_base(every[0])), self.language)
+        sheet = Sheet(say(f"axis_of_{column}", title=self.against_base(every[0])), self.language)
         sheet.add_labels(say("column_group"), [part.name for part in parts for _ in order])
-        sheet.add_labels(label_text(every[0].feature, self.language), names * len(parts))
+        sheet.add_labels(self.heading(every[0]), names * len(parts))
         values, lower, upper = (
             np.concatenate([getattr(estimates, field) for estimates in series])
             for field in ("values", "lower", "upper")
@@ -244,7 +265,7 @@ class Charts:
             effects.distribution(entry.feature),
             self._theme(looks),
             self.narrator.units.axis("average", entry.output),
-            f"{self._name(entry)}-curves",
+            f"{self.name(entry)}-curves",
             **options,
         )
 
@@ -254,7 +275,7 @@ class Charts:
         return self.pictures.pair(
             replace(curve, estimate=curve.estimate * units.factor),
             units.axis(f"pair_{curve.method}", curve.output, unit=in_percent),
-            self._name(curve),
+            self.name(curve),
             "Oranges" if is_level else "RdGy_r",
         )
 
@@ -265,10 +286,12 @@ class Charts:
     def _text(self, sentence: str) -> str:
         return as_text(sentence, self.language)
 
-    def _name(self, subject: Effect | FeatureDiagnosis | Curve) -> str:
+    def name(self, subject: Effect | FeatureDiagnosis | FeatureComparison | Curve) -> str:
         feature: Any = subject.feature
         names = list(feature if isinstance(feature, tuple) else getattr(feature, "members", (feature,)))
-        several = len(self.narrator.diagnosis.effects.outputs) > 1
+        if isinstance(subject, Effect) and subject.lead is not None:
+            names = list(columns_of(subject.lead))
+        several = len(self.narrator.effects.outputs) > 1
         return "-".join(label_text(name, self.language) for name in names + [subject.output] * several)
 
     def _theme(self, looks: dict[str, tuple[Look, str]]) -> Theme:

@@ -1,35 +1,73 @@
 """From a comparison to its page, in the report's style."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from effectlens._messages import Message, message
-from effectlens._plots.text import label_text
-from effectlens._report.page import filled, page_style
-from effectlens._report.pictures import Pictures
-from effectlens._report.wording import size_text
-from effectlens._results.comparison import Comparison, FeatureComparison
-from effectlens._results.contrast_table import move_text, number_texts
+import numpy as np
 
-_MOST_DETAILS = 30
+from effectlens._judgement.ranking import by_subject
+from effectlens._messages import Message, message
+from effectlens._plots.forest import Estimates, forest_limits
+from effectlens._plots.style import MODEL
+from effectlens._plots.text import label_text
+from effectlens._report.charts import Charts
+from effectlens._report.comparison_charts import curves_chart, levels_chart, model_columns, model_title
+from effectlens._report.downloads import contrast_sheet
+from effectlens._report.page import filled, page_style
+from effectlens._report.phrases import Phrases
+from effectlens._report.pictures import Chart, Pictures
+from effectlens._report.sheets import Sheet
+from effectlens._report.summary import FIRST_SHOWN, MOST_DRAWN
+from effectlens._report.units import Figures
+from effectlens._report.wording import as_text, listed, name_of, say, size_text
+from effectlens._results.comparison import Comparison, FeatureComparison
+from effectlens._results.contrasts import Contrast, leading
+from effectlens._results.formatting import value_texts
+
+_MOST_DETAILS, _MOST_NAMED = 30, 3
+
+
+@dataclass(frozen=True)
+class Row:
+    entry: FeatureComparison
+    # Of its entry in the ranking, which may have other features too.
+    importance: Figures | None
+    ranked_with: str
+    # From the largest gap down.
+    place_by_gap: int
+    is_folded: bool
+    # Where the models differ, and what the data say of that.
+    sentences: Sequence[str]
+    # The leading contrast, in the data and in each model.
+    numbers: Sequence[str]
+    chart: Chart | None
 
 
 def render(result: Comparison) -> str:
-    pictures, largest = Pictures(result.language), max(result.disagreement.values())
+    language = result.language
+    effects = replace(result.effects[result.names[0]], target=result.target, quantity=result.quantity)
+    phrases = Phrases(effects, language)
     with page_style():
-        details = [_detail(result, entry, pictures) for entry in result.entries[:_MOST_DETAILS]]
-    target = None if result.target is None else label_text(result.target, result.language)
+        charts = Charts(phrases, Pictures(language))
+        rows = _rows(result, charts)
+        ranking = _ranking_chart(rows, charts)
+    differing = [feature for feature, gap in result.disagreement.items() if gap][:_MOST_NAMED]
+    target, largest = label_text(result.target, language), max(result.disagreement.values())
     return filled(
         "comparison.html",
-        result.language,
+        language,
         result=result,
         c=_say,
-        title=_say("title") if target is None else _say("title_of", target=target),
-        details=details,
+        title=_say("title") if result.target is None else _say("title_of", target=target),
+        opening=_say("most_on", features=listed(differing, language)) if differing else _say("all_same"),
+        rows=rows,
+        ranking=ranking,
+        all_effects=_all_effects(result, phrases),
         share=lambda entry: entry.disagreement / (largest or 1.0),
-        size=partial(_size, result),
-        model=partial(_model, result),
-        choice=partial(_choice, result, short=True),
+        size=partial(_size, phrases),
+        model=partial(model_title, result),
     )
 
 
@@ -37,55 +75,109 @@ def _say(key: str, /, **values: Any) -> Message:
     return message(f"compare.{key}", **values)
 
 
-def _model(result: Comparison, name: Any) -> str:
-    return label_text(name, result.language) if result.named else _say("position", position=name)
-
-
-def _size(result: Comparison, size: float) -> str:
+def _size(phrases: Phrases, size: float) -> str:
     if not size:
         return "0"
-    return _say("points", size=size_text(100 * size)) if result.quantity == "probability" else size_text(size)
+    factor = phrases.units.factor
+    return say("unit_plain" if factor == 1 else "unit_points", size=size_text(factor * size))
 
 
-def _detail(result: Comparison, entry: FeatureComparison, pictures: Pictures) -> dict[str, Any]:
-    first, second = (_model(result, name) for name in entry.furthest)
-    sentence = _say(
-        "same" if not entry.disagreement else "apart" if len(result.names) == 2 else "furthest_apart",
-        feature=label_text(entry.feature, result.language),
-        first=first,
-        second=second,
-        size=_size(result, entry.disagreement),
-    )
-    like = result.curve(result.names[0], entry.feature, result.method, output=entry.output)
-    return {
-        "entry": entry,
-        "sentence": sentence,
-        "choice": None if result.contrasts is None else _choice(result, entry),
-        "contrasts": _contrasts(result, entry),
-        "picture": pictures.comparison(result, like, sentence),
-    }
+def _rows(result: Comparison, charts: Charts) -> list[Row]:
+    """In the ranking's order; without one, by the gap. A wide gap is never folded away."""
+    phrases, ranking = charts.narrator, result.importance.ranking if result.importance else ()
+    places = {name: place for place, name in enumerate(result.importance.order if result.importance else ())}
+    entries = sorted(result.entries, key=lambda entry: places.get(entry.feature, len(places)))
+    by_gap = np.argsort([-entry.disagreement for entry in entries], kind="stable").argsort()
+    detailed = set(np.argsort(np.minimum(np.arange(len(entries)), by_gap), kind="stable")[:_MOST_DETAILS])
+    moves = by_subject(result.contrasts[result.names[0]]) if result.contrasts else {}
+    rows = []
+    for place, entry in enumerate(entries):
+        ranked = next((whole for whole in ranking if entry.feature in whole.features), None)
+        others = [name for name in (ranked.features if ranked else ()) if name != entry.feature]
+        contrasts = [c for c in moves.get((entry.feature, entry.output), ()) if c.estimate is not None]
+        chart = None
+        if place in detailed:
+            by_level = result.named and contrasts and contrasts[0].move == "level"
+            chart = (
+                levels_chart(result, entry, contrasts, charts)
+                if by_level
+                else curves_chart(result, entry, charts)
+            )
+        rows.append(
+            Row(
+                entry,
+                phrases.units.importance(ranked, ranking[0])
+                if ranked and ranked.estimate is not None
+                else None,
+                _say("ranked_with", others=listed(others, result.language)) if others else "",
+                int(by_gap[place]),
+                place >= FIRST_SHOWN and by_gap[place] >= _MOST_NAMED,
+                _sentences(result, entry, phrases),
+                _numbers(result, leading(contrasts), phrases) if contrasts else (),
+                chart,
+            )
+        )
+    return rows
 
 
-def _choice(result: Comparison, entry: FeatureComparison, *, short: bool = False) -> str:
+def _sentences(result: Comparison, entry: FeatureComparison, phrases: Phrases) -> list[Message]:
+    language, feature = result.language, name_of(entry.feature, result.language)
+    if not entry.disagreement:
+        return [_say("same", feature=feature)]
+    first, second = (model_title(result, name) for name in entry.furthest)
+    words = {"feature": feature, "first": first, "second": second, "size": _size(phrases, entry.disagreement)}
+    sentences = [_say("apart" if len(result.names) == 2 else "furthest_apart", **words)]
+    curve = result.curve(result.names[0], entry.feature, result.method, output=entry.output)
+    for value in entry.widest_at:
+        if value is None or curve.kind == "category":
+            sentences.append(_say("widest_in", feature=feature, value=label_text(value, language)))
+        else:
+            sentences.append(_say("widest_at", feature=feature, value=value_texts([value], language)[0]))
+    return sentences if result.contrasts is None else [*sentences, _choice(result, entry)]
+
+
+def _choice(result: Comparison, entry: FeatureComparison) -> Message:
     """What the data say of the models."""
     if entry.closest is not None:
-        name = _model(result, entry.closest)
-        return name if short else _say("favoured", name=name)
+        return _say("favoured", name=model_title(result, entry.closest))
     key = "unanswered" if entry.behind is None else "ruled_out" if entry.behind else "undecided"
-    return _say("short_" * short + key, names=tuple(_model(result, name) for name in entry.behind or ()))
+    return _say(key, names=tuple(model_title(result, name) for name in entry.behind or ()))
 
 
-def _contrasts(result: Comparison, entry: FeatureComparison) -> list[dict[str, Any]]:
-    """The feature's rows of `Comparison.table`, with probabilities in points as elsewhere on the page."""
+def _numbers(result: Comparison, lead: Contrast, phrases: Phrases) -> list[Message]:
+    figures, models = phrases.units.figures(lead), model_columns(result, [lead], phrases.units.factor)
+    changes = np.array([values[0] for _, values in models])
+    if np.isnan(changes).any():
+        return [phrases.contrast(lead, with_step=True)]
+    if result.named:
+        each = tuple(_say("gives", name=name, change=figures.change(values[0])) for name, values in models)
+        of_models = _say("models_give", each=each)
+    else:
+        of_models = _say("models_span", low=figures.signed(changes.min()), high=figures.change(changes.max()))
+    return [phrases.contrast(lead, with_step=True), of_models]
+
+
+def _ranking_chart(rows: Sequence[Row], charts: Charts) -> Chart:
+    language, factor = charts.language, charts.narrator.units.factor
+    title = say("axis_in_plain" if factor == 1 else "axis_in_points", title=_say("column_gap"))
+    names = [charts.name(row.entry) for row in rows]
+    gaps, sheet = factor * np.array([row.entry.disagreement for row in rows]), Sheet(title, language)
+    sheet.add_labels(say("column_feature"), names)
+    sheet.add_numbers(_say("column_gap"), gaps, places=0)
+    estimate, lower, upper = (
+        np.array([getattr(row.importance, name, np.nan) for row in rows])
+        for name in ("estimate", "lower", "upper")
+    )
+    sheet.add_numbers(say("column_rank"), estimate, (lower, upper), places=0)
+    series = [Estimates.exact(as_text(_say("column_gap"), language), MODEL, gaps[:MOST_DRAWN])]
+    drawn = names[:MOST_DRAWN]
+    return charts.pictures.forest(
+        drawn, series, sheet, range(len(drawn)), "ranking", limits=forest_limits(series)
+    )
+
+
+def _all_effects(result: Comparison, phrases: Phrases) -> str | None:
     if result.contrasts is None:
-        return []
-    every = result.contrasts[result.names[0]].entries
-    rows = []
-    for contrast in (move for move in every if (move.feature, move.output) == (entry.feature, entry.output)):
-        numbers = [contrast.estimate, contrast.lower, contrast.upper, *result.model_numbers(contrast)]
-        factor = 100 if result.quantity == "probability" else 1
-        estimate, low, high, *models = number_texts(contrast, numbers, factor=factor)
-        move = move_text(contrast, result.language) + "*" * contrast.on_overlap
-        interval = low and message("contrasts.between", low=low, high=high)
-        rows.append({"move": move, "estimate": estimate, "interval": interval, "models": models})
-    return rows
+        return None
+    contrasts = result.contrasts[result.names[0]].entries
+    return contrast_sheet(phrases, contrasts, {}, model_columns(result, contrasts, phrases.units.factor)).link

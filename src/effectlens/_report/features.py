@@ -9,10 +9,11 @@ from effectlens._judgement.thresholds import FRACTION
 from effectlens._messages import Message
 from effectlens._plots.text import label_text
 from effectlens._report.charts import GROUP_LOOKS, REGION_LOOKS, Charts, Part
+from effectlens._report.phrases import told_value
 from effectlens._report.pictures import Chart
-from effectlens._report.sentences import Badge, Narrator, badge_of, hides_rows, is_uneven, told_value
+from effectlens._report.sentences import Badge, Narrator, badge_of, hides_rows, is_uneven
 from effectlens._report.wording import as_text, in_words, listed, name_of, say
-from effectlens._results.contrasts import Contrast, leading
+from effectlens._results.contrasts import Contrast, leading, reach_of
 from effectlens._results.curve import Curve
 from effectlens._results.curve_moves import moves_of
 from effectlens._results.diagnosis import FeatureDiagnosis
@@ -196,9 +197,11 @@ class Sections:
 
 
 def _further(effect: Effect) -> list[Contrast]:
-    """Every other leg, tail and missing value that shows an effect, and the highest and the lowest level."""
+    """Every other leg, tail and missing value that shows an effect, and the highest and lowest common level."""
     shown = [c for c in effect.contrasts if is_clear(c) or (c.estimate is None and not effect.is_flat)]
-    levels = sorted((c for c in shown if c.move == "level"), key=told_value)
+    levels = sorted(
+        (c for c in shown if c.move == "level" and reach_of(c.move, c.rows, c.share)), key=told_value
+    )
     has_legs = any(c.move == "leg" for c in shown)
     chosen = [c for c in shown if c.move != "level" and not (has_legs and c.move == "range")]
     return [c for c in chosen + levels[-1:] + levels[:-1][:1] if c != effect.lead]

@@ -20,11 +20,20 @@ from effectlens._judgement.thresholds import NEAR
 from effectlens._messages import catalogue, message
 from effectlens._plots.text import label_text
 from effectlens._report.charts import Charts
+from effectlens._report.downloads import all_effects
 from effectlens._report.features import Sections
 from effectlens._report.pictures import Pictures
 from effectlens._report.relations import joints_of, pairs_of, refit_range
 from effectlens._report.sentences import Badge, Narrator
-from effectlens._report.summary import all_effects, cautions, overview, score_sentences
+from effectlens._report.summary import (
+    FIRST_SHOWN,
+    cautions,
+    lines_of,
+    openings,
+    overview,
+    score_sentences,
+    top_pair,
+)
 from effectlens._report.waterfalls import waterfalls
 from effectlens._report.wording import as_markup, breakable, listed, say
 from effectlens._results.report import Report
@@ -55,6 +64,7 @@ def _environment(language: str) -> jinja2.Environment:
         "rounded": rounded,
         "check_title": _check_title,
         "known": np.isfinite,
+        "first_shown": FIRST_SHOWN,
     }
     return environment
 
@@ -76,41 +86,42 @@ def page_style() -> Iterator[None]:
 
 
 def filled(template: str, language: str, **content: Any) -> str:
-    return _environment(language).get_template(template).render(style=_asset("page.css"), **content)
+    script = _asset("page.js")
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    assets = {"style": _asset("page.css"), "script": script, "script_hash": script_hash}
+    return _environment(language).get_template(template).render(**assets, **content)
 
 
 def render(report: Report) -> str:
     with page_style():
         content = _content(report)
-    script = _asset("page.js")
-    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return filled(
-        "page.html", report.language, report=report, script=script, script_hash=script_hash, **content
-    )
+    return filled("report.html", report.language, report=report, **content)
 
 
 def _content(report: Report) -> dict[str, Any]:
     diagnosis, language = report.diagnosis, report.language
-    narrator, pictures = Narrator(diagnosis, language, report.interactions), Pictures(language)
+    narrator, pictures = Narrator(diagnosis, language, report.interactions, report.joints), Pictures(language)
     charts, ranked = Charts(narrator, pictures), highlights.ranking(diagnosis)
-    overviews = [overview(report, narrator, pictures, effects) for effects in ranked.values()]
+    lines = lines_of(report, narrator, ranked)
     writer, detailed = Sections(report, narrator, charts), highlights.detailed(ranked)
     sections = [writer.section(effect, ranked[effect.output][0].lead) for effect in detailed]
-    badges = {line.badge for block in overviews for line in block.lines}
-    effects = [effect for of_output in ranked.values() for effect in of_output]
-    joints = list(joints_of(report, charts, effects))
+    badges = {part.badge for line in lines for part in line.statements} | {part.badge for part in sections}
+    joints = list(joints_of(report, narrator, charts))
     target = diagnosis.effects.target
     return {
         "title": say("title") if target is None else say("title_of", target=label_text(target, language)),
         "cautions": cautions(report),
         "scores": score_sentences(report.score) if report.score else [],
-        "overviews": overviews,
+        "overview": overview(lines, narrator, pictures),
+        "openings": list(openings(report, lines, joints)),
+        "top_pair": top_pair(narrator),
+        "notes": [_for_page(note) for note in report.notes],
         "badges": [badge for badge in get_args(Badge) if badge in badges],
         "margin": NEAR * diagnosis.tolerance,
-        "all_effects": all_effects(narrator, [*effects, *(joint.effect for joint in joints)]).link,
+        "all_effects": all_effects(report, narrator).link,
         "sections": sections,
         "anchors": {effect: f"feature-{place}" for place, effect in enumerate(detailed, 1)},
-        "n_effects": len(effects),
+        "n_effects": len(diagnosis.ranking),
         "output_name": partial(_output_name, report),
         "joints": joints,
         "pairs": list(pairs_of(report, charts)),
@@ -118,6 +129,12 @@ def _content(report: Report) -> dict[str, Any]:
         "narrator": narrator,
         "refit_range": partial(refit_range, narrator),
     }
+
+
+def _for_page(note: str) -> str:
+    """The advice on dummies makes up a name for them, which a reader would look for in vain."""
+    is_on_dummies = getattr(note, "key", "") in ("undeclared.dummies", "several.undeclared_dummies")
+    return say("dummies_as_one") if is_on_dummies else note
 
 
 def _output_name(report: Report, output: Any) -> str | None:

@@ -14,7 +14,6 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from effectlens._messages import Message
-from effectlens._plots.comparison import draw_comparison
 from effectlens._plots.figure import Entries, panel_grid
 from effectlens._plots.forest import Estimates, draw_dividers, draw_forest
 from effectlens._plots.heights import mark_overflow, set_heights
@@ -25,7 +24,6 @@ from effectlens._plots.svg import DRAWING, to_svg
 from effectlens._plots.text import shorten_apart, wrap
 from effectlens._report.sheets import Sheet, sheet_of_pair, sheet_of_panel
 from effectlens._report.wording import as_text, say
-from effectlens._results.comparison import Comparison
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
 from effectlens._types import Floats
@@ -41,7 +39,8 @@ _NAME_WIDTH, _WIDE_NAME_WIDTH = 80, 230
 class Chart:
     svg: Markup
     sheet: Sheet
-    # Rows x 2: where each row of the sheet is drawn, as shares of the width and height. NaN for anywhere.
+    # Rows x 2: where each row of the sheet is drawn, as shares of the width and height. NaN for anywhere,
+    # and twice NaN for nowhere.
     spots: Floats
     # Of its files.
     name: str
@@ -71,9 +70,13 @@ class Pictures:
         *,
         marked: NDArray[Any] | None = None,
         least_span: float = 0.0,
+        side_by_side: bool = False,
         **options: Any,
     ) -> Chart:
-        """`marked` values get a line. `least_span` keeps a flat curve from looking like an effect."""
+        """`marked` values get a line. `least_span` keeps a flat curve from looking like an effect.
+
+        `side_by_side` gives each series a column of the sheet.
+        """
         figure, ax, heading = self._panel(title, _HEIGHT)
         options |= {"language": self.language, "title": "", "theme": theme, "in_view": marked}
         panel = draw_panel(ax, curves, distribution, **options)
@@ -88,9 +91,14 @@ class Pictures:
         for position in () if marked is None else panel.axis.positions(marked):
             ax.axvline(position, zorder=1, **line)
             legend[self._text(say("legend_marked"))] = Line2D([], [], **line)
-        sheet, positions = sheet_of_panel(panel, distribution, theme, Sheet(title, self.language))
+        sheet, positions = sheet_of_panel(
+            panel, distribution, theme, Sheet(title, self.language), side_by_side
+        )
         svg = self._svg(figure, heading, title, legend)
-        return Chart(svg, sheet, _spots(ax, positions, None), name)
+        # The pointer must not meet a point that lies beyond the axis.
+        is_drawn = (positions >= panel.axis.edges[0]) & (positions <= panel.axis.edges[1])
+        is_drawn |= (positions == panel.axis.missing_position) & bool(panel.axis.missing_share)
+        return Chart(svg, sheet, _spots(ax, np.where(is_drawn, positions, np.nan), None), name)
 
     @_one_at_a_time()
     def forest(
@@ -121,12 +129,6 @@ class Pictures:
         svg = self._svg(figure, heading, title)
         return Chart(svg, sheet, _spots(ax, x, y), name)
 
-    @_one_at_a_time()
-    def comparison(self, result: Comparison, like: Curve, label: Message) -> Markup:
-        figure, (ax,) = panel_grid(1, size=(_WIDTH, _HEIGHT + 0.2))
-        panel = draw_comparison(ax, result, like, self.language, title="")
-        return self._svg(figure, "", label, panel.legend | mark_overflow(panel, self.language))
-
     def _text(self, sentence: str) -> str:
         return as_text(sentence, self.language)
 
@@ -141,8 +143,8 @@ class Pictures:
 
 
 def _spots(ax: Axes, x: Floats | None, y: Floats | None) -> Floats:
-    """Once the figure is laid out. A point beyond the panel is placed at its edge."""
+    """Once the figure is laid out."""
     size = len(y if x is None else x)  # type: ignore[arg-type]
     points = np.stack([np.zeros(size) if along is None else along for along in (x, y)], axis=1)
-    inside = ax.transData.transform(points).clip(ax.bbox.min, ax.bbox.max) / ax.figure.bbox.size
+    inside = ax.transData.transform(points) / ax.figure.bbox.size
     return np.where([x is None, y is None], np.nan, [0, 1] + inside * [1, -1])

@@ -13,6 +13,8 @@ from effectlens._report.wording import listed, name_of, say, size_text
 from effectlens._results.curve_moves import change_along
 from effectlens._results.interactions import Interaction
 from effectlens._results.report import Report
+from effectlens._results.together import Together
+from effectlens._results.top import telling_joints
 
 _LISTED_PAIRS = 5
 
@@ -20,9 +22,11 @@ _LISTED_PAIRS = 5
 @dataclass(frozen=True)
 class Joint:
     effect: Effect
-    dependence: Message
+    dependence: str
     answer: Sequence[Message]
     chart: Chart | None
+    # Whether its members each look small, and so it opens the page.
+    is_telling: bool
 
 
 @dataclass(frozen=True)
@@ -34,22 +38,29 @@ class Pair:
     chart: Chart | None
 
 
-def joints_of(report: Report, charts: Charts, ranked: Sequence[Effect]) -> Iterator[Joint]:
-    """The correlated groups that are not already one entry of the ranking."""
+def joints_of(report: Report, narrator: Narrator, charts: Charts) -> Iterator[Joint]:
+    """Groups that are no entry of the ranking: those that it would hide, and then the correlated ones."""
     if report.joints is None or report.joint_contrasts is None:
         return
-    language, merged = report.language, {name for e in ranked if e.entry is None for name in e.names}
-    joints = highlights.with_numbers(report.joint_effects, report.diagnosis, report.joint_contrasts)
-    by_leader = {(joint.names[0], joint.output): joint for joint in reversed(joints)}
-    for leader, *partners in report.correlated:
-        entries = (entry for entry in report.diagnosis.entries if entry.feature == leader)
-        entry = max(entries, key=lambda entry: entry.importance)
-        if leader not in merged and (effect := by_leader.get((leader, entry.output))):
-            words = {"feature": name_of(leader, language), "partners": listed(partners, language)}
-            dependence = say("group_dependence", share=entry.dependence, **words)
-            yield Joint(
-                effect, dependence, charts.narrator.answer(effect), charts.answer(effect, report.joints)
-            )
+    diagnosis, language = report.diagnosis, report.language
+    joints = highlights.with_numbers(report.joint_effects, diagnosis, report.joint_contrasts)
+    told = {name for entry in report.importance.ranking if entry.features[1:] for name in entry.features}
+    telling = telling_joints(diagnosis.contrasts)
+    for group in (*telling, *map(Together, report.correlated)):
+        effects = [joint for joint in joints if joint.feature == group]
+        if not effects or (group not in telling and told.intersection(group.members)):
+            continue
+        told.update(group.members)
+        effect, (leader, *partners) = highlights.telling_outputs(effects)[0], group.members
+        words = {"feature": name_of(leader, language), "partners": listed(partners, language)}
+        share = diagnosis[leader].dependence if leader in diagnosis.features else None
+        yield Joint(
+            effect,
+            say("group_dependence", share=share, **words) if share else "",
+            narrator.answer(effect),
+            charts.answer(effect, report.joints),
+            group in telling and effect.stands_out,
+        )
 
 
 def pairs_of(report: Report, charts: Charts) -> Iterator[Pair]:

@@ -39,8 +39,10 @@ class Sheet:
         self.n_labels += 1
         self._add(heading, [(label, "") for label in texts], texts if exact is None else exact)
 
-    def add_counts(self, counts: Sequence[int]) -> None:
-        self._add(say("column_rows"), [(f"{count:,}", "") for count in counts], counts)
+    def add_counts(self, counts: Sequence[int | None]) -> None:
+        self._add(
+            say("column_rows"), [("" if count is None else f"{count:,}", "") for count in counts], counts
+        )
 
     def add_numbers(
         self,
@@ -87,15 +89,24 @@ class Sheet:
 
 
 def sheet_of_panel(
-    panel: Panel, distribution: Distribution, theme: Theme, sheet: Sheet
+    panel: Panel, distribution: Distribution, theme: Theme, sheet: Sheet, side_by_side: bool
 ) -> tuple[Sheet, Floats]:
-    """A row per series and point, with a column per method; and each row's position along the axis."""
+    """A row per series and point with a column per method, or `side_by_side` a column per series; and each
+    row's position along the axis."""
     axis, language, feature = panel.axis, sheet.language, panel.traces[0].curve.feature
     groups: list[int] = []
     points: list[tuple[float, Any]] = []
-    numbers: dict[str, list[Floats]] = {method: [] for method in theme.looks}
-    for index, series in enumerate(dict.fromkeys(trace.series for trace in panel.traces)):
-        traces = [trace for trace in panel.traces if trace.series == series]
+    every = list(dict.fromkeys(trace.series for trace in panel.traces))
+    headings: dict[Any, str] = {method: theme.words[f"column_{method}"] for method in theme.looks}
+    blocks = [[trace for trace in panel.traces if trace.series == series] for series in every]
+    if side_by_side:
+        blocks = [sorted(panel.traces, key=lambda trace: trace.curve.method != "reference")]
+        headings = {
+            trace.series: headings.get(trace.curve.method) or theme.series[every.index(trace.series)][0]
+            for trace in blocks[0]
+        }
+    numbers: dict[Any, list[Floats]] = {key: [] for key in headings}
+    for index, traces in enumerate(blocks):
         values = {
             at: x
             for trace in traces
@@ -105,23 +116,26 @@ def sheet_of_panel(
         points += [(place, values[place]) for place in places] + [(axis.missing_position, None)] * has_missing
         groups += [index] * (len(places) + has_missing)
         for trace in traces:
-            numbers[trace.curve.method].append(trace.numbers_at(places, with_missing=has_missing))
+            numbers[trace.series if side_by_side else trace.curve.method].append(
+                trace.numbers_at(places, with_missing=has_missing)
+            )
     positions, labels = np.array([place for place, _ in points]), [value for _, value in points]
-    if theme.series:
+    is_grouped = bool(theme.series) and not side_by_side
+    if is_grouped:
         sheet.add_labels(say("column_group"), [theme.series[group][0] for group in groups])
     sheet.add_labels(
         label_text(getattr(feature, "members", (feature,))[0], language),
         _texts(labels, language, is_level=axis.kind == "category"),
         [label_text(None, language) if label is None else label for label in labels],
     )
-    columns = {method: np.concatenate(parts, axis=1) for method, parts in numbers.items() if parts}
+    columns = {key: np.concatenate(parts, axis=1) for key, parts in numbers.items() if parts}
     rounding = _places_of([parts[0] for parts in columns.values()])
-    for method, (heights, lower, upper) in columns.items():
-        sheet.add_numbers(theme.words[f"column_{method}"], heights, (lower, upper), places=rounding)
+    for key, (heights, lower, upper) in columns.items():
+        sheet.add_numbers(headings[key], heights, (lower, upper), places=rounding)
     counts = dict(zip(axis.positions(distribution.x), distribution.count.sum(axis=0), strict=True))
     counts[axis.missing_position] = distribution.n_missing
     # Only where each point has a bar to itself: the rows of a bin belong to no one value.
-    if not theme.series and all(position in counts for position in positions):
+    if not is_grouped and all(position in counts for position in positions):
         sheet.add_counts([int(counts[position]) for position in positions])
     return sheet, positions
 

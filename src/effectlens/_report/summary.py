@@ -1,19 +1,19 @@
-"""The first screen: for each output, the effects in order and the few things that a reader must know."""
+"""The first screen: the entries in order, each with its importance and its sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from effectlens._judgement.highlights import Effect
+from effectlens._judgement.highlights import Effect, by_entry
 from effectlens._judgement.numbers import is_clear
 from effectlens._messages import Message
 from effectlens._plots.forest import Estimates, forest_limits
 from effectlens._plots.style import DATA, MODEL
-from effectlens._plots.text import label_text
 from effectlens._report.features import group_parts, part_sentences
 from effectlens._report.pictures import Chart, Pictures
+from effectlens._report.relations import Joint
 from effectlens._report.sentences import Badge, Narrator, badge_of, hides_rows
 from effectlens._report.sheets import Sheet
 from effectlens._report.units import Figures
@@ -23,35 +23,36 @@ from effectlens._results.report import Report
 from effectlens._results.score import ModelScore, is_weak
 from effectlens._types import Floats, Label
 
-_MOST_TOLD, _MOST_DOUBTFUL, _MOST_GROUPS, _MOST_DRAWN = 6, 2, 3, 30
+# The entries that show before the reader unfolds the rest.
+FIRST_SHOWN = 10
+MOST_DRAWN = 30
+_MOST_GROUPS = 3
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What is said of an entry, for one output."""
+
+    effect: Effect
+    badge: Badge
+    sentences: Sequence[str]
+    by_group: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
     """A row of the ranking."""
 
-    effect: Effect
-    badge: Badge
     name: str
-    move: str
-    figures: Figures
-
-
-@dataclass(frozen=True)
-class KeyPoint:
-    sentences: Sequence[str]
-    # What it links to: an effect's section, or another by its id.
-    about: Effect | str | None = None
-    by_group: Sequence[str] = ()
+    importance: Figures
+    statements: Sequence[Statement]
 
 
 @dataclass(frozen=True)
 class Overview:
-    output: Label
     title: Message
     lines: Sequence[Line]
     limits: Floats
-    points: Sequence[KeyPoint]
     # For download; the page lays the same marks out as a table, so that they reflow.
     chart: Chart
 
@@ -61,76 +62,56 @@ class Overview:
 
     @property
     def has_data(self) -> bool:
-        return any(np.isfinite(line.figures.estimate) for line in self.lines)
+        return any(np.isfinite(line.importance.estimate) for line in self.lines)
 
     @property
     def ticks(self) -> list[tuple[float, str]]:
-        ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(*self.limits))
+        ticks = np.asarray(MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(*self.limits))
         places = places_for(ticks[1] - ticks[0], 1)
-        inside = ticks[(ticks >= self.limits[0]) & (ticks <= self.limits[1])]
+        inside = ticks[(ticks >= 0) & (ticks <= self.limits[1])]
         return [(self.place(tick), written(tick, places)) for tick in inside]
 
 
-def lines_of(narrator: Narrator, effects: Sequence[Effect]) -> list[Line]:
-    unknown = Figures(np.nan, np.nan, np.nan, np.nan, 0, "plain")
+def lines_of(report: Report, narrator: Narrator, ranked: Mapping[Label, Sequence[Effect]]) -> list[Line]:
+    language, ranking = report.language, report.importance.ranking
+    told = by_entry(ranked)
+    every = (effect for effects in told for effect in effects)
+    divided = next((effect for effect in every if _differs_by_group(report, narrator, effect)), None)
+
+    def statement(effect: Effect) -> Statement:
+        # The badge says that much.
+        sentences = [one for one in narrator.answer(effect) if one.key != "report.says_agrees"]
+        missing = (c for c in effect.contrasts if c.move == "missing" and c != effect.lead and is_clear(c))
+        by_group = [
+            say("in_group", group=part.name, sentence=part_sentences(narrator, effect, part)[0])
+            for part in (group_parts(report, effect) if effect is divided else ())
+        ]
+        more = map(narrator.contrast, missing if effect.evidence == "effect" else ())
+        return Statement(effect, badge_of(effect), [*sentences, *more], by_group)
+
     return [
         Line(
-            effect,
-            badge_of(effect),
-            as_text(listed(effect.names, narrator.language), narrator.language),
-            narrator.move(effect.lead) if effect.lead else say("move_none"),
-            narrator.units.figures(effect.lead) if effect.lead else unknown,
+            as_text(listed(entry.features, language), language),
+            narrator.units.importance(entry, ranking[0]),
+            list(map(statement, effects)),
         )
-        for effect in effects
+        for entry, effects in zip(ranking, told, strict=True)
     ]
 
 
-def overview(report: Report, narrator: Narrator, pictures: Pictures, effects: Sequence[Effect]) -> Overview:
-    """`effects` are those of one output."""
-    language, output, lines = report.language, effects[0].output, lines_of(narrator, effects)
-    title = narrator.units.axis("change", output, unit=lines[0].figures.unit)
-
-    data, model = _series([line.figures for line in lines], language)
-    limits, sheet = forest_limits([data, model]), Sheet(title, language)
+def overview(lines: Sequence[Line], narrator: Narrator, pictures: Pictures) -> Overview:
+    language, title = narrator.language, narrator.units.importance_title
+    data, model = _series([line.importance for line in lines], language)
+    sheet, drawn = Sheet(title, language), lines[:MOST_DRAWN]
     sheet.add_labels(say("column_feature"), [line.name for line in lines])
-    sheet.add_labels(say("column_move"), [as_text(line.move, language) for line in lines])
     sheet.add_numbers(say("column_data"), data.values, (data.lower, data.upper), places=0)
     sheet.add_numbers(say("column_model"), model.values, places=0)
-    drawn = lines[:_MOST_DRAWN]
-    names = [as_text(say("line_name", name=line.name, move=line.move), language) for line in drawn]
-    name = "-".join(
-        ["ranking", *[label_text(output, language)] * (len(report.diagnosis.effects.outputs) > 1)]
-    )
-    chart = pictures.forest(
-        names,
-        _series([line.figures for line in drawn], language),
-        sheet,
-        range(len(drawn)),
-        name,
-        limits=limits,
-    )
-    return Overview(output, title, lines, limits, list(key_points(report, narrator, effects)), chart)
-
-
-def all_effects(narrator: Narrator, effects: Sequence[Effect]) -> Sheet:
-    """Every contrast of every feature and output, the members of a group included."""
-    language, units = narrator.language, narrator.units
-    parts = [part for effect in effects for part in (effect, *effect.members)]
-    rows = [(part, contrast) for part in parts for contrast in part.contrasts]
-    figures = [units.figures(contrast) for _, contrast in rows]
-    sheet = Sheet("", language)
-    labels: dict[str, Sequence[str]] = {
-        "feature": [listed(part.names, language) for part, _ in rows],
-        "move": [narrator.move(contrast) for _, contrast in rows],
-        "measure": [units.axis("change", c.output, unit=units.figures(c).unit) for _, c in rows],
-        "verdict": [part.entry._title if part.entry else "" for part, _ in rows],
-    }
-    for key, texts in labels.items():
-        sheet.add_labels(say(f"column_{key}"), [as_text(cell, language) for cell in texts])
-    data, model = _series(figures, language)
-    sheet.add_numbers(say("column_data"), data.values, (data.lower, data.upper), places=0)
-    sheet.add_numbers(say("column_model"), model.values, places=0)
-    return sheet
+    # By the top, since many small entries would cut its intervals short.
+    limits = forest_limits(_series([line.importance for line in lines[:FIRST_SHOWN]], language))
+    series = _series([line.importance for line in drawn], language)
+    names = [line.name for line in drawn]
+    chart = pictures.forest(names, series, sheet, range(len(drawn)), "ranking", limits=limits)
+    return Overview(title, lines, limits, chart)
 
 
 def _series(figures: Sequence[Figures], language: str) -> list[Estimates]:
@@ -143,45 +124,26 @@ def _series(figures: Sequence[Figures], language: str) -> list[Estimates]:
     ]
 
 
-def key_points(report: Report, narrator: Narrator, effects: Sequence[Effect]) -> Iterator[KeyPoint]:
-    """The largest effects, what only the model sees or the average hides, and then all the rest by name."""
-    language = report.language
-    most = _MOST_TOLD if len(report.diagnosis.effects.outputs) == 1 else _MOST_TOLD // 2
-    sized = [effect for effect in effects if _heading(effect) == "also"]
-    doubtful = [e for e in effects if e not in sized and (hides_rows(e) or badge_of(e) == "differs")]
-    told = [effect for effect in effects if effect in (*sized[:most], *doubtful[:_MOST_DOUBTFUL])]
-    by_group = next((effect for effect in told if _differs_by_group(report, narrator, effect)), None)
-    if not sized and any(effect.entry and effect.entry.partners for effect in doubtful):
-        yield KeyPoint([say("entangled")])
-    for effect in told:
-        groups = [
-            say("in_group", group=part.name, sentence=part_sentences(narrator, effect, part)[0])
-            for part in (group_parts(report, effect) if effect is by_group else ())
-        ]
-        missing = (c for c in effect.contrasts if c.move == "missing" and c != effect.lead and is_clear(c))
-        yield KeyPoint([*narrator.answer(effect), *map(narrator.contrast, missing)], effect, groups)
-    if narrator.pairs and narrator.pairs[0].output == effects[0].output:
-        first, second = (name_of(name, language) for name in narrator.pairs[0].features)
-        yield KeyPoint([say("top_pair", first=first, second=second)], "interactions")
-    rest: dict[str, list[Label]] = {"also": [], "undecided": [], "slight": []}
-    named = {name for effect in told for name in effect.names}
-    for effect in effects:
-        rest[_heading(effect)] += [name for name in effect.names if name not in named]
-        named.update(effect.names)
-    if not told and not rest["undecided"]:
-        yield KeyPoint([say("nothing")])
-    elif sentences := [say(key, features=listed(names, language)) for key, names in rest.items() if names]:
-        yield KeyPoint(sentences)
+def openings(
+    report: Report, lines: Sequence[Line], joints: Sequence[Joint]
+) -> Iterator[tuple[Sequence[str], str]]:
+    """What the ranking alone would hide, each with the id that it links to."""
+    hidden = [(place, joint) for place, joint in enumerate(joints, 1) if joint.is_telling]
+    for place, joint in hidden:
+        features = listed(joint.effect.names, report.language)
+        yield [say("small_alone", features=features), *joint.answer], f"group-{place}"
+    effects = [statement.effect for line in lines for statement in line.statements]
+    if not hidden and not any(effect.stands_out for effect in effects):
+        parts = (part for effect in effects for part in (effect, *effect.members) if not part.is_flat)
+        is_entangled = any(part.entry and part.entry.partners for part in parts)
+        yield [say("entangled" if is_entangled else "nothing")], ""
 
 
-def _heading(effect: Effect) -> str:
-    """Of the list that would name it. Where the data gave no estimate, the model's verdict decides."""
-    if effect.evidence == "none" or effect.is_flat or effect.lead is None:
-        return "slight"
-    is_steady = effect.entry is None or effect.entry.verdict != "unreliable"
-    return (
-        "also" if effect.evidence == "effect" or (effect.lead.estimate is None and is_steady) else "undecided"
-    )
+def top_pair(narrator: Narrator) -> Message | None:
+    if not narrator.pairs:
+        return None
+    first, second = (name_of(name, narrator.language) for name in narrator.pairs[0].features)
+    return say("top_pair", first=first, second=second)
 
 
 def _differs_by_group(report: Report, narrator: Narrator, effect: Effect) -> bool:

@@ -12,6 +12,7 @@ from effectlens._report.wording import name_of, say
 from effectlens._results.contrasts import Contrast
 from effectlens._results.effects import Effects
 from effectlens._results.formatting import places_for, written
+from effectlens._results.importance import FeatureImportance
 from effectlens._types import Label
 
 _CHANCES = ("probability", "survival")
@@ -39,10 +40,13 @@ class Figures:
         return say(f"unit_{self.unit}", size=written(abs(value), self.places))
 
     @property
-    def interval(self) -> Message | str:
-        if np.isnan(self.lower):
-            return ""
-        return say("range", low=self.signed(self.lower), high=self.signed(self.upper))
+    def with_ends(self) -> dict[str, str]:
+        """A clear change without its sign, for a sentence that tells the direction."""
+        low, high = (written(end, self.places) for end in sorted(map(abs, (self.lower, self.upper))))
+        return {"size": self.size(self.estimate), "low": low, "high": high}
+
+    def plain(self, value: float) -> str:
+        return written(value, self.places)
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,22 @@ class Units:
         unit = unit or ("points" if self.factor != 1 else "plain")
         return say(f"axis_in_{unit}", title=title)
 
+    @property
+    def importance_title(self) -> Message:
+        effects = self.effects
+        if len(effects.outputs) == 1:
+            return self.axis("importance", effects.outputs[0])
+        title = say("axis_importance", quantity=say("outcome" if self.factor == 1 else "any_chance"))
+        return say("axis_in_plain" if self.factor == 1 else "axis_in_points", title=title)
+
+    def importance(self, entry: FeatureImportance, first: FeatureImportance) -> Figures:
+        """Rounded like the `first` of the ranking, so that the order shows."""
+        numbers = np.array([entry.estimate, entry.lower, entry.upper, entry.model], dtype=float)
+        estimate, lower, upper, model = (self.factor * numbers).tolist()
+        places = places_for(self.factor * first.size, 3)
+        places = max(places, min(places_for(lower, 1), places + 2)) if lower > 0 else places
+        return Figures(estimate, lower, upper, model, places, "points" if self.factor != 1 else "plain")
+
     def figures(self, contrast: Contrast) -> Figures:
         """Rounded to what the interval allows, but never so far that an end that is not 0 reads as 0."""
         is_ratio = contrast.kind != "difference"
@@ -95,4 +115,11 @@ class Units:
             if is_clear(contrast):
                 places = max(places, min(places_for(min(abs(lower), abs(upper)), 1), places + 3))
         unit = "percent" if is_ratio else "points" if self.factor != 1 else "plain"
-        return Figures(estimate, lower, upper, model, min(places, 2) if unit == "points" else places, unit)
+        return Figures(
+            estimate,
+            lower,
+            upper,
+            model,
+            min(places, 2 + 2 * (contrast.move == "step")) if unit == "points" else places,
+            unit,
+        )

@@ -59,6 +59,11 @@ def breakable(name: str) -> Markup:
     return Markup("_<wbr>").join(name.split("_"))
 
 
+def _is_of_page(sentence: Message) -> bool:
+    """A comparison's notes are in its catalogue too."""
+    return sentence.key.startswith("compare.") and "note" not in sentence.values
+
+
 def as_markup(value: Any, language: str) -> Any:
     """Text made safe for the page, with messages in its language. Numbers stay, for their formats."""
     if isinstance(value, Markup) or not isinstance(value, str | tuple):
@@ -70,7 +75,7 @@ def as_markup(value: Any, language: str) -> Any:
     if not isinstance(value, Message):
         return escape(plain(value))
     topic, _, entry = value.key.partition(".")
-    if topic != "report" or entry not in catalogue(language, topic):
+    if (topic != "report" and not _is_of_page(value)) or entry not in catalogue(language, topic):
         return escape(plain(_FLAG_HINT.sub("", value.in_language(language))))
     values = {name: as_markup(item, language) for name, item in value.values.items()}
     if language != "ja":

@@ -138,7 +138,7 @@ class Report(Result):
         """The columns of `Diagnosis.to_frame`, and each feature's sentence as `summary`."""
         from effectlens._report.sentences import Narrator
 
-        summaries = Narrator(self.diagnosis, self.language, self.interactions).summaries()
+        summaries = Narrator(self.diagnosis, self.language, self.interactions, self.joints).summaries()
         return self.diagnosis.to_frame().assign(summary=summaries)
 
     def _summary_of_top(self, top: int | None) -> Summary:

@@ -5,28 +5,24 @@ const all = (selector, within = document) => Array.from(within.querySelectorAll(
 
 const controls = document.querySelector(".controls");
 const { search, standing } = controls.elements;
+const unfold = document.getElementById("unfold");
 const folded = (text) => text.normalize("NFKC").toLowerCase().trim();
 const nameOf = (row) => row.cells[0].firstElementChild.textContent;
-const standingPlace = (row) => Array.from(standing.options, (option) => option.value).indexOf(row.dataset.standing);
 const names = new Intl.Collator(document.documentElement.lang, { numeric: true });
-const ascending = {
-  feature: (a, b) => names.compare(nameOf(a), nameOf(b)),
-  rank: (a, b) => a.dataset.rank - b.dataset.rank,
-  standing: (a, b) => standingPlace(a) - standingPlace(b) || ascending.rank(a, b),
-};
+const ascending = (key, a, b) =>
+  key === "feature" ? names.compare(nameOf(a), nameOf(b)) : a.dataset[key] - b.dataset[key] || a.dataset.rank - b.dataset.rank;
 
 function filter() {
   const wanted = folded(search.value);
-  for (const ranking of all(".ranked")) {
-    const rows = all("tbody tr", ranking);
-    for (const row of rows) {
-      const hasStanding = !standing.value || row.dataset.standing === standing.value;
-      row.hidden = !(hasStanding && folded(nameOf(row)).includes(wanted));
-    }
-    const shown = rows.filter((row) => !row.hidden).length;
-    const count = ranking.querySelector(".count");
-    count.textContent = shown < rows.length ? count.dataset.pattern.replace("{shown}", shown) : "";
+  const rows = all(".ranked tbody tr");
+  for (const row of rows) {
+    const hasStanding = !standing?.value || row.dataset.standing.split(" ").includes(standing.value);
+    row.hidden = !(hasStanding && folded(nameOf(row)).includes(wanted));
   }
+  const shown = rows.filter((row) => !row.hidden).length;
+  const count = document.querySelector(".count");
+  count.textContent = shown < rows.length ? count.dataset.pattern.replace("{shown}", shown) : "";
+  if (unfold && shown < rows.length) unfold.checked = true;
 }
 
 function sort(button) {
@@ -35,7 +31,8 @@ function sort(button) {
   const sign = heading.getAttribute("aria-sort") === "ascending" ? -1 : 1;
   for (const other of heading.parentElement.cells) other.removeAttribute("aria-sort");
   heading.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-  body.append(...Array.from(body.rows).sort((a, b) => sign * ascending[button.dataset.sort](a, b)));
+  body.append(...Array.from(body.rows).sort((a, b) => sign * ascending(button.dataset.sort, a, b)));
+  if (unfold) unfold.checked = true;
 }
 
 controls.addEventListener("input", filter);
@@ -62,7 +59,8 @@ function makeReadable(chart) {
   const plot = chart.querySelector(".plot");
   const readout = chart.querySelector(".readout");
   const cursor = plot.appendChild(document.createElement("i"));
-  const spots = all("tbody tr", chart).map((row) => ({ row, x: Number(row.dataset.x), y: Number(row.dataset.y) }));
+  // A row that lies beyond the axis has neither.
+  const spots = all("tbody tr:is([data-x], [data-y])", chart).map((row) => ({ row, x: Number(row.dataset.x), y: Number(row.dataset.y) }));
   // Where groups each have a curve, all are read at once.
   const hasCurves = spots.every((spot) => Number.isNaN(spot.x) || Number.isNaN(spot.y)) && all("thead .label", chart).length > 1;
   const groupOf = (spot) => (hasCurves ? spot.row.cells[0].textContent : "");
