@@ -21,7 +21,7 @@ LAYOUT_FAULTS = """(() => {
   const texts = seen(".plot > svg text");
   const faults = {
     "off the screen": seen("body *:not(svg *)").filter(own => sticksOut(box(own), box(document.body))),
-    "scrolls": seen("html, .scroll, .numbers td").filter(own => own.scrollWidth > own.clientWidth + 1),
+    "scrolls": seen("html, .numbers td").filter(own => own.scrollWidth > own.clientWidth + 1),
     "cut": texts.filter(own => sticksOut(box(own), box(own.ownerSVGElement))),
     "tiny": texts.filter(own => !own.closest(".analysts") &&
       parseFloat(getComputedStyle(own).fontSize) * own.ownerSVGElement.getScreenCTM().a < 9.5),

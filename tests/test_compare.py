@@ -140,7 +140,7 @@ def test_it_saves_as_a_page_and_opens_again(table, models, tmp_path, language, t
     result.save(tmp_path / "page.html")
     result.save(tmp_path / "result.json")
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
-    assert title in page and page.count('role="img"') == 2 and "<b>$x$" not in page and "&lt;b&gt;$x$" in page
+    assert title in page and page.count('role="img"') == 3 and "<b>$x$" not in page and "&lt;b&gt;$x$" in page
     assert el.load(tmp_path / "result.json") == result == pickle.loads(pickle.dumps(result))
     assert result.to_frame()["model"].unique().tolist() == ["<b>$x$", "_line"]
 

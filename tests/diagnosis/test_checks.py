@@ -143,7 +143,7 @@ def test_a_verdict_without_the_data_says_so_wherever_it_is_shown():
     shown = [repr(report), repr(entry), explained(entry), words(page).partition("verdict on")[2][:60]]
     shown += [files(page)["effects.csv"].to_csv(), report.to_frame().to_csv()]
     assert all("model only" in text for text in shown)
-    assert "model only" in first_screen(page) and "Unclear" not in first_screen(page).partition("Check")[2]
+    assert "model only" in first_screen(page) and "Unclear" not in first_screen(page)
 
 
 def test_an_effect_that_the_data_lack_is_unreliable():

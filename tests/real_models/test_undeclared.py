@@ -131,8 +131,9 @@ def test_the_report_reads_dummies_as_one_category(tmp_path):
     assert heights["b"] - heights["(baseline)"] == pytest.approx(2, abs=0.25)
     report.save(tmp_path / "report.json")
     page = words(el.load(tmp_path / "report.json").to_html())
-    assert "one_hot={'category_1': ['b', 'c']}" in page
-    assert "When category_1 is" in page and "with b and c moving along" not in page
+    assert "one_hot={'category_1': ['b', 'c']}" in repr(report)
+    assert re.search(r"With (c = 1|b, c all 0) rather than", page) and "moving along" not in page
+    assert "category_1" not in page and "baseline" not in page
 
 
 def test_a_sine_and_a_cosine_are_read_over_the_hour_or_not_at_all():

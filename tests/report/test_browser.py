@@ -3,11 +3,15 @@
 import io
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 from browsers import LAYOUT_FAULTS, LISTED, UNFOLD, check_download, installed
 from page_reading import files, is_rounded
 from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
+
+import effectlens as el
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
@@ -46,20 +50,20 @@ def listed(page):
 def test_sorting_and_filtering_work_by_keyboard(visit, plant_report, plant_page):
     page = visit(plant_page)
     ranked = listed(page)
-    assert ranked[:2] == ["speed", "grade"] and set(ranked) == set(plant_report.diagnosis)
-    page.get_by_role("button", name="Effect").press("Enter")
+    assert ranked == [entry.feature for entry in plant_report.importance.ranking]
+    page.get_by_role("button", name="Importance").press("Enter")
     assert listed(page) == ranked[::-1]
     page.get_by_role("button", name="Feature").press("Space")
     assert listed(page) == sorted(ranked)
     assert page.locator("th[aria-sort=ascending]").inner_text() == "Feature"
-    page.get_by_role("button", name="Check").press("Enter")
-    assert listed(page)[:2] == ["speed", "grade"]
+    page.get_by_role("button", name="In words").press("Enter")
+    assert listed(page)[-1] == "dust"
     page.get_by_role("searchbox").press_sequentially("ＴＩ")
     assert listed(page) == ["tilt"]
     assert page.locator(".count").inner_text() == "Showing 1 of 5."
     page.get_by_role("searchbox").fill("")
     page.get_by_role("combobox").select_option("agrees")
-    assert listed(page) == ["speed", "grade"]
+    assert listed(page) == [name for name in ranked if name != "dust"]
     page.emulate_media(media="print")
     assert len(listed(page)) == 5 and not page.get_by_role("searchbox").is_visible()
 
@@ -69,17 +73,18 @@ def test_links_lead_somewhere_and_verdicts_are_words(visit, plant_page):
     ids = page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
     links = page.eval_on_selector_all("a:not([download])", "all => all.map(link => link.hash.slice(1))")
     assert len(ids) == len(set(ids)) and set(links) <= set(ids)
-    assert {"Model agrees", "Unclear"} < set(page.locator("#ranking .badge").all_inner_texts())
+    assert {"Model agrees", "Little or none"} == set(page.locator("#ranking .badge").all_inner_texts())
     assert page.locator(".plot > svg:not([aria-label])").count() == 0
 
 
 def test_the_ranking_draws_its_numbers_on_its_axis(visit, plant_page):
     page, sheet = visit(plant_page), files(plant_page)["ranking.csv"]
-    middles = "all => all.map(own => own.getBoundingClientRect()).map(box => (box.left + box.right) / 2)"
+    middles = "all => all.map(each => each.getBoundingClientRect()).map(box => (box.left + box.right) / 2)"
     ticks = page.locator("#ranking thead .marks i")
     labels = [float(label.replace("−", "-")) for label in ticks.all_inner_texts()]
     first, *_, last = ticks.evaluate_all(middles)
-    for mark, column in ((".dot", "Data"), (".interval", "Data"), (".square", "Model")):
+    sheet["Middle"] = sheet.filter(like="95%").mean(axis=1)
+    for mark, column in ((".dot", "Data"), (".interval", "Middle"), (".square", "Model")):
         places = first + (sheet[column] - labels[0]) * (last - first) / (labels[-1] - labels[0])
         assert page.locator(f"#ranking tbody {mark}").evaluate_all(middles) == pytest.approx(
             list(places), abs=2
@@ -115,7 +120,9 @@ def test_every_kind_of_chart_downloads_offline(visit, plant_page):
     page, saved = visit(plant_page), {}
     assert page.locator(".plot").count() == page.locator("[data-format=png]").count()
     kinds = (".ranked", "#feature-1", ".exhibit.groups", "#interactions")
-    controls = [own for kind in kinds for own in page.locator(f"{kind} .downloads :is(a, button)").all()[:3]]
+    controls = [
+        each for kind in kinds for each in page.locator(f"{kind} .downloads :is(a, button)").all()[:3]
+    ]
     for control in (*controls, page.locator("#all-effects")):
         with page.expect_download() as started:
             control.click()
@@ -138,7 +145,7 @@ def test_the_page_reads_without_a_script(visit, plant_page):
     check_download(started.value.suggested_filename, started.value.path().read_bytes())
 
 
-@pytest.mark.parametrize("name", ["plant_page", "hostile_page"])
+@pytest.mark.parametrize("name", ["plant_page", "hostile_page", "comparison_page"])
 def test_nothing_is_cut_or_scrolls_sideways(visit, request, name):
     page = visit(request.getfixturevalue(name))
     page.evaluate(UNFOLD)
@@ -168,7 +175,7 @@ def test_a_phone_has_a_way_back_and_back_keeps_the_filter_true(visit, plant_page
 
 def test_print_has_the_numbers_under_their_headers_and_charts_under_their_headings(visit, plant_page):
     page = visit(plant_page)
-    sheets = [" ".join(own.extract_text().split()) for own in PdfReader(io.BytesIO(page.pdf())).pages]
+    sheets = [" ".join(each.extract_text().split()) for each in PdfReader(io.BytesIO(page.pdf())).pages]
     rows = page.locator("#feature-1 .printed").first.locator("tbody tr")
     cells = rows.evaluate_all("all => all.map(row => row.cells[1].textContent)")
     holding = [sheet for sheet in sheets if any(cell in sheet for cell in (cells[0], cells[-1]))]
@@ -192,3 +199,80 @@ def test_a_notebook_keeps_its_own_page(visit, plant_report, plant_page, monkeypa
     assert page.evaluate(
         "[document.styleSheets.length, document.querySelector('iframe').contentDocument]"
     ) == [0, None]
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    """The models differ most in `bend`, at its high end; `size` has a long tail, and matters most."""
+    rng, n = np.random.default_rng(0), 800
+    X = pd.DataFrame(
+        {"bend": rng.random(n), "site": rng.choice(list("abc"), n), "size": rng.lognormal(size=n)}
+    )
+
+    def truth(rows):
+        return 2 * rows["size"] + rows["bend"] + 0.5 * (rows["site"] == "b")
+
+    models = {"true": truth, "<i>bent": lambda rows: truth(rows) + 3 * rows["bend"] ** 3 + 0.1 * rows["size"]}
+    return el.compare(models, X, y=(truth(X) + rng.normal(0, 0.3, n)).rename("sales"))
+
+
+@pytest.fixture(scope="module")
+def comparison_page(comparison):
+    return comparison.to_html()
+
+
+def test_a_comparison_is_in_the_rankings_order_and_says_where_the_models_differ(visit, comparison_page):
+    page = visit(comparison_page)
+    assert listed(page) == ["size", "bend", "site"]
+    page.get_by_role("button", name="Typical gap").press("Enter")
+    assert listed(page) == ["bend", "size", "site"]
+    page.get_by_role("searchbox").fill("be")
+    told = page.locator("#ranking tbody tr:visible").inner_text()
+    assert re.search(r"widest where bend is near 0\.9\d*\. The data favour true", told)
+    assert re.search(r"true gives \+0\.\d+, <i>bent gives \+3\.", page.locator("#feature-2").inner_text())
+
+
+def test_a_comparison_reads_out_and_downloads_with_blue_for_the_data(visit, comparison, comparison_page):
+    page, sheets = visit(comparison_page), files(comparison_page)
+    chart, sheet = page.locator("#feature-2 .chart"), sheets["bend.csv"]
+    chart.locator(".plot").press("End")
+    told = r"bend: (\S+) · Data: (\S+) \((\S+) to (\S+)\) · true: (\S+) · <i>bent: (\S+)"
+    assert all(
+        map(is_rounded, re.match(told, chart.locator(".readout").inner_text()).groups(), sheet.iloc[-1])
+    )
+    assert list(sheet["<i>bent"]) == pytest.approx(comparison.curve("<i>bent", "bend", "ale").estimate)
+    lines = re.findall(r'<path d="([^"]{300,})"[^>]*fill: ?none;[^>]*stroke: ?(#\w+)', chart.inner_html())
+    assert [color for _, color in lines] == ["#d55e00", "#009e73", "#0072b2"]
+    assert list(sheets["effects.csv"]["true"]) == pytest.approx(
+        comparison.contrasts["true"].to_frame()["model"]
+    )
+    assert sheets["site.csv"]["true"].abs().max() == pytest.approx(0.5)
+    for control in (
+        *chart.locator(".downloads :is(a, button)").all(),
+        page.locator(".ranked [data-format=png]"),
+    ):
+        with page.expect_download() as started:
+            control.click()
+        check_download(started.value.suggested_filename, started.value.path().read_bytes())
+        page.wait_for_timeout(100)
+
+
+def test_the_edge_of_a_chart_reads_a_point_that_is_drawn(visit, comparison_page):
+    chart = visit(comparison_page).locator("#feature-1 .chart")
+    plot = chart.locator(".plot")
+    plot.hover(position={"x": plot.bounding_box()["width"] - 2, "y": 80})
+    read = float(re.match(r"size: (\S+)", chart.locator(".readout").inner_text())[1])
+    assert 4 < read < 9 < files(comparison_page)["size.csv"]["size"].max()
+
+
+def test_entries_below_the_top_unfold_with_or_without_a_script(visit, plant_report, monkeypatch):
+    monkeypatch.setattr("effectlens._report.page.FIRST_SHOWN", 2)
+    content = plant_report.to_html()
+    for has_script in (False, True):
+        page = visit(content, java_script_enabled=has_script)
+        assert len(listed(page)) == 2
+        page.get_by_label("Show all 5").check()
+        assert len(listed(page)) == 5
+    page.get_by_label("Show all 5").uncheck()
+    page.get_by_role("searchbox").fill("dust")
+    assert listed(page) == ["dust"]

@@ -38,11 +38,15 @@ def table(rows=200, columns=2):
 
 def test_the_first_screen_answers_with_numbers(plant_report, plant_page):
     screen = first_screen(plant_page)
-    told = r"speed goes from (\S+) to (\S+), output rises by \S+ \((\S+) to (\S+)\). The model agrees"
-    start, end, low, high = map(number, re.search(told, screen).groups())
+    told = (
+        r"speed goes from (\S+) to (\S+), output rises by \S+ \((\S+) to (\S+)\), or on average (3\.0|2\.9)"
+    )
+    start, end, low, high = map(number, re.search(told, screen).groups()[:4])
     assert low - 0.1 <= 3 * (end - start) <= high + 0.1
     assert re.search(r"When grade is \w+ rather than \w+, output is \w+ by (2\.0|1\.9)", screen)
-    assert "the effect depends strongly on line" in screen and "Little or no effect: dust." in screen
+    assert "the effect depends strongly on line" in screen and re.search(
+        r"As dust goes [^A-Z]+ Little or none", screen
+    )
     assert re.search(
         r"line = A: As tilt goes [^(]* rises by .* line = B: As tilt goes [^(]* falls by", screen
     )
@@ -115,13 +119,10 @@ def test_levels_are_drawn_from_their_contrasts_in_calendar_order(loans):
 
 def test_an_interval_that_leaves_the_ranking_is_marked(loans):
     _, report, _ = loans
-    entries = [
-        replace(entry, lower=-9.0) if entry.feature == "years" else entry
-        for entry in report.diagnosis.contrasts.entries
-    ]
-    contrasts = replace(report.diagnosis.contrasts, entries=tuple(entries))
-    diagnosis = replace(report.diagnosis, contrasts=contrasts)
-    assert replace(report, diagnosis=diagnosis).to_html().count('<i class="interval cut-low"') == 1
+    *first, last = report.importance.ranking
+    importance = replace(report.importance, ranking=(*first, replace(last, upper=9.0)))
+    diagnosis = replace(report.diagnosis, importance=importance)
+    assert replace(report, diagnosis=diagnosis).to_html().count('<i class="interval cut-high"') == 1
 
 
 def test_groups_are_named_and_get_intervals(plant_report, plant_page):
@@ -129,6 +130,8 @@ def test_groups_are_named_and_get_intervals(plant_report, plant_page):
         found = plant_report.group_contrasts.contrast("tilt", group=group)
         assert found.estimate == pytest.approx(slope * (found.end - found.start), abs=4 * found.std_error)
     assert set(files(plant_page)["tilt-groups.csv"]["Group"]) == {"line = A", "line = B"}
+    every = files(plant_page)["effects.csv"]
+    assert every["Group"].notna().sum() == len(plant_report.group_contrasts.entries)
     assert "the effect depends strongly on tilt" in words(section(plant_page, "line"))
 
 
@@ -218,16 +221,17 @@ def test_many_classes_are_scored_against_a_guess():
     assert is_weak(guessed) and not is_weak(learned)
 
 
-def test_a_page_of_several_classes_is_organised_by_class():
+def test_an_entry_has_a_sentence_for_each_class():
     X, y = table(600, columns=1)
     labels = pd.Series(np.array(["low", "mid", "top"])[np.digitize(y, [-0.5, 0.5])], name="band")
     page = el.report(LogisticRegression().fit(X, labels), X, y=labels).to_html()
-    blocks = re.split(r"band = (\w+) Effects", first_screen(page))[1:]
-    assert blocks[::2] == ["low", "mid", "top"]
-    for name, block, told in zip(
-        blocks[::2], blocks[1::2], ("falls by", "peaks at", "rises by"), strict=True
-    ):
-        assert f"the chance that band is “{name}” {told}" in block
+    for name, told in zip(("low", "mid", "top"), ("falls by", "peaks at", "rises by"), strict=True):
+        assert f"the chance that band is “{name}” {told}" in first_screen(page)
+    assert len(files(page)["ranking.csv"]) == 1 and re.findall(r"band = (\w+)</h2>", page) == [
+        "low",
+        "mid",
+        "top",
+    ]
 
 
 def test_a_fit_that_reuses_the_model_changes_no_curve():
@@ -252,7 +256,9 @@ def test_correlated_features_get_a_joint_effect_from_the_data(rho, is_one_entry)
     )
     page = report.to_html()
     assert re.search(r"moving along, the outcome falls by [^A-Z]+ The model shows a smaller", words(page))
-    assert ("moving along" in first_screen(page)) == is_one_entry
+    assert ("x1 and x2" in set(files(page)["ranking.csv"]["Feature"])) == is_one_entry
+    every = files(page)["effects.csv"].set_index("Feature")["Data"]
+    assert every[", ".join(group)] == pytest.approx(contrast.estimate)
 
 
 def test_hours_have_their_peaks_by_group_and_stay_apart_from_what_they_predict():
@@ -266,7 +272,8 @@ def test_hours_have_their_peaks_by_group_and_stay_apart_from_what_they_predict()
         return 20 * np.where(rows["workday"], morning + evening, noon) + rows["temp"]
 
     report = el.report(demand, X, ["hour", "workday", "temp"], y=demand(X) + rng.normal(size=n), by="workday")
-    screen = first_screen(report.to_html())
+    screen = first_screen(page := report.to_html())
+    assert files(page)["hour-groups.csv"]["hour"].tolist() == 2 * list(range(24))
     assert re.search(r"workday = 0: [^.]* peaks at 13\. workday = 1: [^.]* peaks at 8 and 18,", screen)
     assert "the effect depends strongly on hour" in screen
     assert "hour" in report.diagnosis["temp"].partners and not re.search("As hour [^.]* moving along", screen)

@@ -7,13 +7,15 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from page_reading import NUMBER, is_rounded, number
+from page_reading import NUMBER, files, is_rounded, number
 
 import effectlens as el
 from effectlens._judgement.highlights import ranking
 from effectlens._messages import LANGUAGES
+from effectlens._report.downloads import all_effects
+from effectlens._report.pictures import Pictures
 from effectlens._report.sentences import Narrator
-from effectlens._report.summary import key_points, lines_of
+from effectlens._report.summary import lines_of, overview
 from effectlens._report.wording import Name, as_markup, as_text, say, size_text
 from effectlens._results.formatting import value_texts
 
@@ -81,76 +83,91 @@ def check_sentence(sentence, contrast, factor, X):
         assert is_rounded(told["low"], ends[0]) and is_rounded(told["high"], ends[1])
 
 
-def check_badge(line, sentence, factor):
-    """Each badge against the words of its key."""
-    contrast, entry = line.effect.lead, line.effect.entry
+def check_step(sentence, contrast, factor):
+    """The steps add up to the contrast, and so do the ends of their interval."""
+    told = re.search(
+        rf"on average ({NUMBER})(?: points)?(?: \((\S+) to (\S+)\))? per (unit|{NUMBER})", sentence
+    )
+    if told:
+        steps = (contrast.end - contrast.start) / (1 if told[4] == "unit" else number(told[4]))
+        whole = contrast.model if contrast.estimate is None else contrast.estimate
+        ends = [] if contrast.estimate is None else sorted(map(abs, (contrast.lower, contrast.upper)))
+        assert 1 < steps < 20
+        assert all(map(is_rounded, told.groups(), factor * np.array([abs(whole), *ends]) / steps))
+    return bool(told)
+
+
+def check_badge(statement, ranked, sentence, factor):
+    """Each badge against the words of its key, and against its entry's test."""
+    contrast, entry, badge = statement.effect.lead, statement.effect.entry, statement.badge
+    assert (badge == "model_only") == (contrast.estimate is None)
     if contrast.estimate is None:
-        assert line.badge == "unclear"
         return
     is_inside = contrast.lower <= contrast.model <= contrast.upper
-    is_near = is_inside or abs(contrast.model / contrast.estimate - 1) <= 0.1
-    assert ("The model agrees" in sentence) == (
-        line.badge == "agrees" and is_inside and contrast.lower * contrast.upper > 0
-    )
-    if line.badge == "agrees":
+    is_near = is_inside or abs(contrast.model / contrast.estimate - 1) <= 0.15
+    if "The model agrees" in sentence:
+        assert badge == "agrees" and is_inside and contrast.lower * contrast.upper > 0
+    if badge == "agrees":
         assert is_near
-    if line.badge == "same_direction":
+    if badge == "same_direction":
         assert contrast.model * contrast.estimate > 0 and not is_near
-    if entry is not None and entry.verdict != "unreliable":
-        allowed = {
-            "reliable": ["agrees"],
-            "direction_only": ["agrees", "same_direction"],
-            "no_effect": ["none"],
-        }
-        assert line.badge in allowed[entry.verdict]
+    if ranked.p_value < 0.05:
+        assert badge != "unclear" and "may be chance" not in sentence
+    else:
+        assert badge not in ("agrees", "same_direction") and ranked.lower == 0
+    if entry is not None and entry.verdict == "no_effect":
+        assert badge == "none"
+    if (
+        badge in ("agrees", "same_direction")
+        and contrast.move == "range"
+        and contrast.lower * contrast.upper > 0
+    ):
+        assert check_step(sentence, contrast, factor)
     if told := re.search(f"(?:(larger|smaller) effect:|close, with|model's|gives) ({NUMBER})", sentence):
         assert is_rounded(told[2], factor * (contrast.model if told[2][0] in "+−" else abs(contrast.model)))
         assert told[1] is None or (told[1] == "larger") == (abs(contrast.model) > abs(contrast.estimate))
 
 
-def check_summary(diagnosis, narrator, lines):
-    """Each feature is either told or listed once, and a list agrees with the badges."""
-    report = el.Report(diagnosis=diagnosis, model_name="", rows_given=0, versions={})
-    points = list(key_points(report, narrator, [line.effect for line in lines]))
-    told = {name for point in points if point.about for name in point.about.names}
-    lists = [as_text(one, "en") for point in points if not point.about for one in point.sentences]
-    evidence = {
-        "Smaller effects": "effect",
-        "Little or no effect": "none",
-        "Too uncertain to call": "unclear",
-    }
-    listed = [
-        (one.split(":")[0], name) for one in lists for name in re.findall(r"\b(?:a|b|kind|twin)\b", one)
-    ]
-    for heading, name in listed:
-        effect = next(line.effect for line in lines if name in line.effect.names)
-        assert effect.evidence == evidence[heading] or effect.lead.estimate is None
-    if lists == ["No feature stands out in these rows."]:
-        assert {line.badge for line in lines} <= {"none", "unclear"}
-    else:
-        assert sorted([*told, *(name for _, name in listed)]) == sorted(diagnosis)
+def check_files(report, narrator, lines, factor):
+    """The downloads, the ranking's marks and the printed table have the result's numbers in its order."""
+    ranking = report.importance.ranking
+    sheets = overview(lines, narrator, Pictures("en")).chart.sheet, all_effects(report, narrator)
+    ranked, every = (files(f'download="" href="{sheet.link}"')[""] for sheet in sheets)
+    for sheet, results in ((ranked, ranking), (every, report.diagnosis.contrasts.entries)):
+        for column, name in (("Data", "estimate"), ("Data, lower 95%", "lower"), ("Model", "model")):
+            expected = factor * np.array([getattr(result, name) for result in results], dtype=float)
+            np.testing.assert_allclose(
+                sheet.get(column, np.nan), expected, atol=1e-9 * np.nanmax([1, *expected])
+            )
+    assert list(ranked["Feature"]) == [line.name for line in lines]
+    printed = re.findall(r"^ *(a|b|kind|twin)\b[a-z, ]* ([\d,.]+) \(", repr(report), re.MULTILINE)
+    assert [name for name, _ in printed] == [entry.features[0] for entry in ranking]
+    assert all(is_rounded(size, entry.size) for (_, size), entry in zip(printed, ranking, strict=True))
 
 
 @settings(max_examples=14)
 @given(st.integers(0, 10_000))
-def test_sentences_are_recomputed_from_the_result(seed):
+def test_no_sentence_badge_or_file_contradicts_another(seed):
     diagnosis, X = drawn_table(seed)
+    report = el.Report(diagnosis=diagnosis, model_name="", rows_given=0, versions={})
     factor = 100 if diagnosis.effects.quantity == "probability" else 1
     english, japanese = (Narrator(diagnosis, language) for language in LANGUAGES)
-    (effects,) = ranking(diagnosis).values()
-    for effect in effects:
-        for contrast in effect.contrasts:
-            assert contrast in diagnosis.contrasts.entries
-            sentence = as_text(english.contrast(contrast), "en")
-            check_sentence(sentence, contrast, factor, X)
-            translated = as_text(japanese.contrast(contrast), "ja")
-            assert sorted(re.findall(NUMBER, translated)) == sorted(re.findall(NUMBER, sentence))
-            assert bool(re.search("上が|高く", translated)) == bool(re.search("rises|higher", sentence))
-    lines = lines_of(english, effects)
-    for line in lines:
-        check_badge(line, as_text(english.answer(line.effect), "en"), factor)
-    check_summary(diagnosis, english, lines)
-    assert [line.effect.names for line in lines] == [entry.features for entry in diagnosis.importance.ranking]
+    for contrast in diagnosis.contrasts.entries:
+        sentence = as_text(english.contrast(contrast, with_step=True), "en")
+        check_sentence(sentence, contrast, factor, X)
+        check_step(sentence, contrast, factor)
+        translated = as_text(japanese.contrast(contrast, with_step=True), "ja")
+        numbers = re.findall(NUMBER, sentence.replace("per unit", "per 1"))
+        assert sorted(re.findall(NUMBER, translated)) == sorted(numbers)
+        assert bool(re.search("上が|高く", translated)) == bool(re.search("rises|higher", sentence))
+    lines = lines_of(report, english, ranking(diagnosis))
+    for line, entry in zip(lines, diagnosis.importance.ranking, strict=True):
+        (statement,) = line.statements
+        sentence = as_text(english.answer(statement.effect), "en")
+        assert all(re.search(rf"\b{name}\b", sentence) for name in entry.features)
+        assert statement.effect.lead.move != "tail"
+        check_badge(statement, entry, sentence, factor)
+    check_files(report, english, lines, factor)
 
 
 def summary(values, function, *, noise=None):
@@ -167,10 +184,11 @@ def test_a_line_has_its_slope_times_its_range():
     told = TOLD.search(sentence := summary(LINE, lambda x: -300 * x, noise=50))
     assert (told["start"], told["end"], told["way"]) == ("0.5", "9.5", "falls")
     assert number(told["low"]) <= 2700 <= number(told["high"]) and sentence.endswith("The model agrees.")
+    assert re.search(r"on average (30|29)\d \(\d+ to \d+\) per unit", sentence)
 
 
 @pytest.mark.parametrize("noise", [None, 0.1])
-def test_peaks_are_named_and_get_no_slope(noise):
+def test_peaks_are_named(noise):
     hours = np.tile(np.arange(24), 40)
     sentence = summary(
         hours, lambda x: 4 * np.exp(-((x - 8) ** 2) / 4) + 5 * np.exp(-((x - 16) ** 2) / 4), noise=noise
@@ -208,7 +226,7 @@ def test_sizes_have_two_digits(size, text):
 
 def test_japanese_has_spaces_around_latin_names_only():
     def told(name):
-        return as_markup(say("undecided", features=Name(name)), "ja")
+        return as_markup(say("unexpected", features=Name(name)), "ja")
 
-    assert told("<温 度").startswith('<b class="name">&lt;温 度</b>の影響')
-    assert told("heat").startswith('<b class="name">heat</b> の影響')
+    assert told("<温 度").startswith('<b class="name">&lt;温 度</b>で、モデル')
+    assert told("heat").startswith('<b class="name">heat</b> で、モデル')

@@ -81,8 +81,9 @@ def by_entry(ranked: Mapping[Label, Sequence[Effect]]) -> list[list[Effect]]:
 def telling_outputs(effects: Sequence[Effect]) -> list[Effect]:
     """The largest first."""
 
-    def weight(effect: Effect) -> tuple[bool, float, bool]:
-        return effect.stands_out, precedence(effect.lead)[0] if effect.lead else 0.0, not effect.is_flat
+    def weight(effect: Effect) -> tuple[bool, float, bool, float]:
+        sure, in_model = (precedence(effect.lead)[0], abs(effect.lead.model or 0)) if effect.lead else (0, 0)
+        return effect.stands_out, sure, not effect.is_flat, in_model
 
     ordered = sorted(effects, key=weight, reverse=True)
     return [effect for effect in ordered if effect.stands_out][:_MOST_OUTPUTS] or ordered[:1]
@@ -113,13 +114,18 @@ def correlated_groups(diagnosis: Diagnosis) -> tuple[tuple[Label, ...], ...]:
         entry for entry in detailed_entries(diagnosis) if entry.partners and entry.verdict != "no_effect"
     ]
     groups: list[tuple[Label, ...]] = []
-    ranked = [set(entry.features) for entry in diagnosis.importance.ranking if len(entry.features) > 1]
+    whole = {name: set(entry.features) for entry in diagnosis.importance.ranking for name in entry.features}
     for entry in entries:
         members = {entry.feature, *entry.partners}
-        if all(map(members.isdisjoint, (*groups, *(group for group in ranked if group != members)))):
-            peers = [peer for peer in entries if {peer.feature, *peer.partners} == members]
-            leader = min(peers, key=lambda peer: VERDICTS.index(peer.verdict))
-            groups.append((leader.feature, *leader.partners))
+        peers = [peer for peer in entries if {peer.feature, *peer.partners} == members]
+        leader = min(peers, key=lambda peer: VERDICTS.index(peer.verdict))
+        free = tuple(
+            name
+            for name in (leader.feature, *leader.partners)
+            if not any(name in group for group in groups) and whole.get(name, {name}) in ({name}, members)
+        )
+        if len(free) > 1 and free[0] == leader.feature:
+            groups.append(free)
     return tuple(groups[:_MOST_GROUPS])
 
 

@@ -197,7 +197,7 @@ class Sections:
 
 
 def _further(effect: Effect) -> list[Contrast]:
-    """Every other leg, tail and missing value that shows an effect, and the highest and lowest common level."""
+    """Each other leg, tail and missing value with an effect, and the highest and lowest common level."""
     shown = [c for c in effect.contrasts if is_clear(c) or (c.estimate is None and not effect.is_flat)]
     levels = sorted(
         (c for c in shown if c.move == "level" and reach_of(c.move, c.rows, c.share)), key=told_value

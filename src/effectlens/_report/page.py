@@ -64,7 +64,6 @@ def _environment(language: str) -> jinja2.Environment:
         "rounded": rounded,
         "check_title": _check_title,
         "known": np.isfinite,
-        "first_shown": FIRST_SHOWN,
     }
     return environment
 
@@ -114,6 +113,7 @@ def _content(report: Report) -> dict[str, Any]:
         "scores": score_sentences(report.score) if report.score else [],
         "overview": overview(lines, narrator, pictures),
         "openings": list(openings(report, lines, joints)),
+        "first_shown": FIRST_SHOWN,
         "top_pair": top_pair(narrator),
         "notes": [_for_page(note) for note in report.notes],
         "badges": [badge for badge in get_args(Badge) if badge in badges],

@@ -76,7 +76,7 @@ class Phrases:
         return say("data_step", **figures.with_ends, step=step)
 
     def _step_text(self, stepped: Contrast) -> str:
-        return written(stepped.step, places_for(stepped.step, 1))
+        return say("one_step") if stepped.step == 1 else written(stepped.step, places_for(stepped.step, 1))
 
     def steepness(self, contrast: Contrast) -> Message | None:
         """Where the change per step is the larger, in the data."""

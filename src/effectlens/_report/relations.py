@@ -1,7 +1,7 @@
 """What concerns several features: joint moves and pairs; and how far refitted models agree."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from effectlens._judgement import highlights
 from effectlens._judgement.highlights import Effect
@@ -45,10 +45,11 @@ def joints_of(report: Report, narrator: Narrator, charts: Charts) -> Iterator[Jo
     diagnosis, language = report.diagnosis, report.language
     joints = highlights.with_numbers(report.joint_effects, diagnosis, report.joint_contrasts)
     told = {name for entry in report.importance.ranking if entry.features[1:] for name in entry.features}
-    telling = telling_joints(diagnosis.contrasts)
+    every = (*diagnosis.contrasts.entries, *report.joint_contrasts.entries)
+    telling = telling_joints(replace(diagnosis.contrasts, entries=every))
     for group in (*telling, *map(Together, report.correlated)):
         effects = [joint for joint in joints if joint.feature == group]
-        if not effects or (group not in telling and told.intersection(group.members)):
+        if not effects or told.intersection(group.members):
             continue
         told.update(group.members)
         effect, (leader, *partners) = highlights.telling_outputs(effects)[0], group.members

@@ -70,11 +70,12 @@ class Narrator(Phrases):
 
     def depends_on(self, effect: Effect) -> list[Label]:
         """The columns that change the effect in the model, the strongest first."""
-        if effect.entry is None or not is_uneven(effect):
-            return []
-        pairs = [pair.features for pair in self.pairs if effect.feature in pair.features]
-        names = (effect.entry.group_by, *(name for pair in pairs[:2] for name in pair))
-        return [name for name in dict.fromkeys(names) if name not in (None, effect.feature)]
+        uneven = [part.entry for part in (effect, *effect.members) if part.entry and is_uneven(part)]
+        pairs = [
+            pair.features for pair in self.pairs if any(entry.feature in pair.features for entry in uneven)
+        ]
+        names = (*(entry.group_by for entry in uneven), *(name for pair in pairs[:2] for name in pair))
+        return [name for name in dict.fromkeys(names) if name not in (None, *effect.names)]
 
     def answer(self, effect: Effect) -> tuple[Message, ...]:
         """Where the curve turns, the contrast, what the model makes of it, and where it is steeper."""
@@ -91,9 +92,9 @@ class Narrator(Phrases):
         return tuple(sentence for sentence in sentences if sentence)
 
     def _agreement(self, effect: Effect, contrast: Contrast) -> Message | None:
-        badge, figures = badge_of(effect), self.units.figures(contrast)
-        if hides_rows(effect) and badge != "differs":
-            columns = self.depends_on(effect)
+        badge, figures, columns = badge_of(effect), self.units.figures(contrast), self.depends_on(effect)
+        cancels = hides_rows(effect) or (columns and effect.evidence == "effect" and not is_clear(contrast))
+        if cancels and badge != "differs":
             return (
                 say("says_varies_by", column=name_of(columns[0], self.language))
                 if columns
@@ -104,23 +105,19 @@ class Narrator(Phrases):
             return say(key) if key else None
         if badge in ("none", "unclear"):
             return say("says_small" if badge == "none" else "says_tentative") if is_clear(contrast) else None
+        change, size = figures.change(figures.model), figures.size(figures.model)
+        if effect.stands_out and self.stepped(contrast):
+            # Or it would be read as per step.
+            change, size = say("in_all", size=change), say("in_all", size=size)
         if badge == "differs":
             is_near = agreement_on(contrast, self.diagnosis.tolerance) == "agrees"
-            return say(
-                "says_other_shape" if is_near else "says_differs", change=figures.change(figures.model)
-            )
+            return say("says_other_shape" if is_near else "says_differs", change=change)
         if not is_clear(contrast):
             return say("says_uncertain_levels" if self.is_level(contrast) else "says_uncertain")
         if is_inside(contrast):
             return say("says_agrees")
-        kind = (
-            "close"
-            if badge == "agrees"
-            else "larger"
-            if abs(figures.model) > abs(figures.estimate)
-            else "smaller"
-        )
-        return say(f"says_{kind}", size=figures.size(figures.model))
+        kind = "larger" if abs(figures.model) > abs(figures.estimate) else "smaller"
+        return say("says_close" if badge == "agrees" else f"says_{kind}", size=size)
 
     def summaries(self) -> list[str]:
         """As plain text, for each of the diagnosis's entries."""

@@ -79,8 +79,12 @@ def lines_of(report: Report, narrator: Narrator, ranked: Mapping[Label, Sequence
     divided = next((effect for effect in every if _differs_by_group(report, narrator, effect)), None)
 
     def statement(effect: Effect) -> Statement:
-        # The badge says that much.
-        sentences = [one for one in narrator.answer(effect) if one.key != "report.says_agrees"]
+        # The badge says the one, and turns beside a larger overall change are for the effect's section.
+        needless = [
+            "report.says_agrees",
+            *["report.turns_of_data"] * (getattr(effect.lead, "move", "") != "leg"),
+        ]
+        sentences = [one for one in narrator.answer(effect) if one.key not in needless]
         missing = (c for c in effect.contrasts if c.move == "missing" and c != effect.lead and is_clear(c))
         by_group = [
             say("in_group", group=part.name, sentence=part_sentences(narrator, effect, part)[0])
@@ -156,7 +160,11 @@ def _differs_by_group(report: Report, narrator: Narrator, effect: Effect) -> boo
 def cautions(report: Report) -> list[str]:
     """What bears on every number of the page."""
     diagnosis = report.diagnosis
-    found: list[str] = [say("weak_model")] if report.score and is_weak(report.score) else []
+    # A model can do badly on new clusters, and still have learned an effect.
+    has_learned = any((line.evidence, line.agreement) == ("effect", "agrees") for line in diagnosis.ranking)
+    found: list[str] = (
+        [say("weak_model")] if report.score and is_weak(report.score) and not has_learned else []
+    )
     found += diagnosis.cautions
     if broken := [entry.feature for entry in diagnosis.entries if "expectation_violated" in entry.warnings]:
         found.append(say("unexpected", features=listed(broken, report.language)))
