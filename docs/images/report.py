@@ -20,6 +20,6 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
     page = browser.new_page(viewport={"width": WIDTH, "height": 1000}, device_scale_factor=1.5)
     page.goto(report.as_uri())
-    bottom = page.evaluate("document.querySelector('.answers').getBoundingClientRect().bottom")
+    bottom = page.evaluate("document.querySelector('.ranked').getBoundingClientRect().bottom")
     crop = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + 24}
     page.screenshot(path=Path(__file__).with_suffix(".png"), clip=crop)

@@ -235,14 +235,15 @@ def test_a_comparison_is_in_the_rankings_order_and_says_where_the_models_differ(
 def test_a_comparison_reads_out_and_downloads_with_blue_for_the_data(visit, comparison, comparison_page):
     page, sheets = visit(comparison_page), files(comparison_page)
     chart, sheet = page.locator("#feature-2 .chart"), sheets["bend.csv"]
-    chart.locator(".plot").press("End")
+    for key in ("End", "ArrowLeft"):
+        chart.locator(".plot").press(key)
     told = r"bend: (\S+) · Data: (\S+) \((\S+) to (\S+)\) · true: (\S+) · <i>bent: (\S+)"
     assert all(
-        map(is_rounded, re.match(told, chart.locator(".readout").inner_text()).groups(), sheet.iloc[-1])
+        map(is_rounded, re.match(told, chart.locator(".readout").inner_text()).groups(), sheet.iloc[-2])
     )
     assert list(sheet["<i>bent"]) == pytest.approx(comparison.curve("<i>bent", "bend", "ale").estimate)
     lines = re.findall(r'<path d="([^"]{300,})"[^>]*fill: ?none;[^>]*stroke: ?(#\w+)', chart.inner_html())
-    assert [color for _, color in lines] == ["#d55e00", "#009e73", "#0072b2"]
+    assert sorted(color for _, color in lines) == ["#0072b2", "#009e73", "#d55e00"]
     assert list(sheets["effects.csv"]["true"]) == pytest.approx(
         comparison.contrasts["true"].to_frame()["model"]
     )

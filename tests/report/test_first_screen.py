@@ -147,6 +147,15 @@ def test_penguins_size_opens_the_page_though_each_measure_looks_small():
     )
 
 
+def test_a_shuffled_target_without_an_estimate_says_model_only_beside_every_verdict():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.normal(size=(14, 3))).add_prefix("x"), rng.normal(size=14)
+    diagnosis = el.diagnose(lambda rows: rows["x0"] + rows["x1"], X, y=y)
+    assert repr(diagnosis).count("(model only)") == 3 == repr(diagnosis).count("(model)")
+    assert {badge for badge, _ in told(diagnosis).values()} == {"model_only"}
+    assert all("model only" in ax.texts[0].get_text().replace("\n", " ") for ax in diagnosis.plot().axes)
+
+
 def test_what_was_named_prints_in_full_wherever_it_ranks():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(200, 17))).add_prefix("x").assign(kind=rng.choice(list("abcdef"), 200))

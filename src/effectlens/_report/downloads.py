@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from effectlens._messages import text
 from effectlens._report.phrases import Phrases, columns_of
 from effectlens._report.sheets import Sheet
 from effectlens._report.wording import as_text, say
@@ -22,8 +23,9 @@ def contrast_sheet(
     """With further `labels` by the key of their heading, and each model's numbers in the page's units."""
     language, units = phrases.language, phrases.units
     figures, sheet = [units.figures(contrast) for contrast in contrasts], Sheet("", language)
-    usual = {
-        "feature": [as_text((tuple(map(str, columns_of(contrast))),), language) for contrast in contrasts],
+    separator = text("notes.separator", language)
+    usual: dict[str, Sequence[str]] = {
+        "feature": [separator.join(map(str, columns_of(contrast))) for contrast in contrasts],
         "move": [phrases.move(contrast) for contrast in contrasts],
         "measure": [
             units.axis("change", c.output, unit=row.unit) for c, row in zip(contrasts, figures, strict=True)

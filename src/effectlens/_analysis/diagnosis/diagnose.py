@@ -145,7 +145,7 @@ class Examination:
             },
             n_refits=refits,
             notes=merged_notes((*features.effects.notes, *refusals, *_notes(features, refits))),
-            contrasts=contrasts.in_order(features.importance),
+            contrasts=replace(contrasts, notes=merged_notes(contrasts.notes)).in_order(features.importance),
             tolerance=self._tolerance,
         )
 
