@@ -78,7 +78,7 @@ def reference_curves(effects: Effects, answers: Answers) -> list[Curve]:
         for group, label in enumerate(effects.groups or (None,))
         for place, output in enumerate(effects.outputs)
     )
-    return [own.curve for own in found if own]
+    return [reference.curve for reference in found if reference]
 
 
 def reference_curve(

@@ -80,7 +80,7 @@ class Units:
 
     def batches(self, block: Block) -> list[Ints]:
         return [
-            cuts.searchsorted(own, "right") for cuts, own in zip(self.cuts, self.keys(block), strict=True)
+            cuts.searchsorted(keys, "right") for cuts, keys in zip(self.cuts, self.keys(block), strict=True)
         ]
 
     def folds(self, block: Block) -> Ints:
@@ -143,8 +143,8 @@ def _hashes(block: Block, columns: Sequence[Column], with_target: bool) -> list[
     if with_target and block.y is not None:
         values.append(block.y @ np.arange(1, block.y.shape[1] + 1))
     # Adding 0 makes -0.0 and 0.0 one value.
-    hashed = (pd.util.hash_array(own + 0.0).view(np.intp) for own in values)
-    return [own * (2 * place + 1) for place, own in enumerate(hashed)]
+    hashed = (pd.util.hash_array(each + 0.0).view(np.intp) for each in values)
+    return [each * (2 * place + 1) for place, each in enumerate(hashed)]
 
 
 def _share_of_copies(hashes: list[Ints]) -> float:
@@ -156,12 +156,12 @@ def _share_of_copies(hashes: list[Ints]) -> float:
     share, every_pair = counts[counts > 1].sum() / len(whole), len(whole) * (len(whole) - 1) / 2
     if share < REPEATED_SHARE:
         return 0.0
-    agreeing = np.array([_pairs(own) / every_pair for own in hashes])
+    agreeing = np.array([_pairs(each) / every_pair for each in hashes])
     by_chance, ties = every_pair * agreeing.prod(), _pairs(whole)
     if ties < _BEYOND_CHANCE * max(by_chance, 0.3):
         return 0.0
     # Dependent columns tie more often than independent ones, but then nearly equal rows are common too.
-    near = np.array([_pairs(whole - own) for own in hashes]) - by_chance / agreeing
+    near = np.array([_pairs(whole - each) for each in hashes]) - by_chance / agreeing
     return float(share) if near.max() <= _NEAR_TIES * ties else 0.0
 
 

@@ -57,7 +57,9 @@ class ResidualTrees:
     def losses(self) -> Floats:
         """For each column, how much of `share` goes when its values are shuffled."""
         residuals, weights = self.residuals[~self.training], self.weights[~self.training]
-        return self.share - np.array([explained_share(residuals, own, weights) for own in self._shuffled()])
+        return self.share - np.array(
+            [explained_share(residuals, fitted, weights) for fitted in self._shuffled()]
+        )
 
     def _shuffled(self) -> Iterator[Floats]:
         """For each column, the held-out predictions with its values shuffled."""

@@ -243,17 +243,19 @@ class DependenceSearch:
         positions = [term.column.position for term in self._terms]
         if column.position not in positions:
             return [], 0
-        own = positions.index(column.position)
+        place = positions.index(column.position)
         if self._association is None:
-            return [index for index in range(len(positions)) if index != own], len(positions) - 1
-        order = [int(index) for index in np.argsort(-self._association[own]) if index != own][: self._most]
+            return [index for index in range(len(positions)) if index != place], len(positions) - 1
+        order = [int(index) for index in np.argsort(-self._association[place]) if index != place][
+            : self._most
+        ]
         # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
         chance = CHANCE / np.sqrt(self.rows.n_rows)
-        if self._association[own, order[0]] <= chance:
+        if self._association[place, order[0]] <= chance:
             return [], 0
         # The order of a category's codes means little, so its correlations rule nothing out.
         is_category = np.array([isinstance(term.column, CategoryColumn) for term in self._terms])
-        smoothed = (self._association[own] > min(chance, _SLIGHT)) | is_category | is_category[own]
+        smoothed = (self._association[place] > min(chance, _SLIGHT)) | is_category | is_category[place]
         return sorted(order, key=lambda index: not smoothed[index]), int(smoothed[order].sum())
 
 
@@ -374,7 +376,7 @@ class _FeatureStudy:
         if strength < _BEYOND:
             return np.zeros(len(by_trees))
         smoothed = self.smoother.contributions(targets, _BEYOND)
-        alone, beyond = (np.pad(own, (0, len(by_trees) - len(own))) for own in smoothed)
+        alone, beyond = (np.pad(shares, (0, len(by_trees) - len(shares))) for shares in smoothed)
         beyond = np.maximum(beyond, by_trees)
         scores = np.maximum(alone, beyond)
         return np.where(

@@ -38,8 +38,8 @@ class Bases:
             return basis.gram(self.weights[rows])
         widths = self._hats.widths
         ends = widths.cumsum()
-        own: Ints = np.concatenate([np.arange(ends[i] - widths[i], ends[i]) for i in chosen])
-        return self._whole_gram[own][:, own]
+        used: Ints = np.concatenate([np.arange(ends[i] - widths[i], ends[i]) for i in chosen])
+        return self._whole_gram[used][:, used]
 
 
 class Smoother:

@@ -31,11 +31,11 @@ class SupposedRows:
         supported[:, known] &= ~dependence.supposed_off_data[:, grid.searchsorted(values[known])]
         # A fitted range is blurred at its ends, but the range of a level's own rows is known exactly.
         for partner in dependence.partners:
-            theirs, own = self._data.points(partner), self._points[partner.position]
+            theirs, supposed = self._data.points(partner), self._points[partner.position]
             if _is_levels(partner, theirs):
-                supported &= _within_levels(column, values, real, own, theirs)
+                supported &= _within_levels(column, values, real, supposed, theirs)
             elif _is_levels(column, real):
-                supported &= _within_levels(partner, own, theirs, values, real).T
+                supported &= _within_levels(partner, supposed, theirs, values, real).T
         return supported
 
 

@@ -83,7 +83,9 @@ class Design:
 
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
         """Entries of coefficients that are not `needed` may be left at 0."""
-        own = weights if rows is None else weights[rows]
+        of_rows = weights if rows is None else weights[rows]
         if self.hats.widths.mean() < _FEW_FUNCTIONS:
-            return sandwich(self._blocks, dense_gram(self.basis if rows is None else self.basis[rows], own))
-        return sandwich(self._blocks, (self.hats if rows is None else self.hats.of_rows(rows)).gram(own))
+            return sandwich(
+                self._blocks, dense_gram(self.basis if rows is None else self.basis[rows], of_rows)
+            )
+        return sandwich(self._blocks, (self.hats if rows is None else self.hats.of_rows(rows)).gram(of_rows))

@@ -133,7 +133,7 @@ def fit_additive(
         last = coefficients * np.sqrt(np.minimum(before / penalty, 1))
         coefficients, margin = _descending(design, link, target, weights, penalty, last, proposed)
         drift, step = (
-            _largest_move(design, of_gram / noise, margin - own) for own in (gram_margin, previous)
+            _largest_move(design, of_gram / noise, margin - earlier) for earlier in (gram_margin, previous)
         )
         if step < _SETTLED and np.average((margin - previous) ** 2, weights=working_weights) < 1e-3:
             break
@@ -221,7 +221,7 @@ class _LeastSquares:
             noise = fixed_noise or max(left / max(self.n_rows - float(freedom.sum()), 1), LEAST_NOISE)
             if not remaining or np.abs(freedom - settled).sum() < max(0.03 * len(pulls), freedom.sum() / 100):
                 break
-            used, wiggle = (np.bincount(family, own, len(pulls)) for own in (freedom, coefficients**2))
+            used, wiggle = (np.bincount(family, part, len(pulls)) for part in (freedom, coefficients**2))
             weight = noise * np.maximum(used + pulls, 1e-9) / np.maximum(wiggle, 1e-30)
             weight[0] = 0
             limits = noise / prior_sd**2, MOST_PENALTY

@@ -34,15 +34,15 @@ def _add_rows(
     starts: Any, columns: Any, values: Any, rows: Any, factors: Any, cells: Any, total: Any
 ) -> None:
     for place, row in enumerate(rows):
-        own, factor = total[cells[place]], factors[place]
+        of_cell, factor = total[cells[place]], factors[place]
         for entry in range(uint64(starts[row]), uint64(starts[row + 1])):
-            own[columns[entry]] += factor * values[entry]
+            of_cell[columns[entry]] += factor * values[entry]
 
 
 def mixed_rows(basis: sparse.csr_array, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
     """Cells x columns: each of `rows`, times its factor, added to its cell."""
     total = np.zeros((n_cells, basis.shape[1]))
-    rows, cells = (np.ascontiguousarray(own, np.intp) for own in (rows, cells))
+    rows, cells = (np.ascontiguousarray(indices, np.intp) for indices in (rows, cells))
     _add_rows(*_parts(basis), rows, np.ascontiguousarray(factors), cells, total)
     return total
 

@@ -26,14 +26,18 @@ def _add_upper_half(
     firsts: Any, values: Any, bounds: Any, weights: Any, weighted: Any, cells: Any, total: Any
 ) -> None:
     for one in range(len(firsts)):
-        lines, own, start = firsts[one], values[one], bounds[one]
+        lines, heights, start = firsts[one], values[one], bounds[one]
         for row in range(len(weights)):
-            low, high, line = weights[row] * own[2 * row], weights[row] * own[2 * row + 1], start + lines[row]
+            low, high, line = (
+                weights[row] * heights[2 * row],
+                weights[row] * heights[2 * row + 1],
+                start + lines[row],
+            )
             weighted[4 * row] = weighted[4 * row + 1] = low
             weighted[4 * row + 2] = weighted[4 * row + 3] = high
-            total[line, line] += low * own[2 * row]
-            total[line, line + 1] += low * own[2 * row + 1]
-            total[line + 1, line + 1] += high * own[2 * row + 1]
+            total[line, line] += low * heights[2 * row]
+            total[line, line + 1] += low * heights[2 * row + 1]
+            total[line + 1, line + 1] += high * heights[2 * row + 1]
         for other in range(one + 1, len(firsts)):
             columns, theirs, width = firsts[other], values[other], bounds[other + 1] - bounds[other]
             for place in range(4 * width * (bounds[one + 1] - start)):
@@ -53,7 +57,7 @@ def _add_quadratic_forms(
     firsts: Any, values: Any, bounds: Any, matrix: Any, sums: Any, cells: Any, forms: Any
 ) -> None:
     for one in range(len(firsts)):
-        lines, own, start = firsts[one], values[one], bounds[one]
+        lines, heights, start = firsts[one], values[one], bounds[one]
         for place in range(len(sums)):
             sums[place] = 0.0
         for other in range(one + 1, len(firsts)):
@@ -65,7 +69,7 @@ def _add_quadratic_forms(
             for row in range(len(forms)):
                 add_times_pair(sums, 4 * row, cells, 4 * (lines[row] * width + columns[row]), theirs, 2 * row)
         for row in range(len(forms)):
-            low, high, line = own[2 * row], own[2 * row + 1], start + lines[row]
+            low, high, line = heights[2 * row], heights[2 * row + 1], start + lines[row]
             with_low = 2 * (sums[4 * row] + sums[4 * row + 1] + high * matrix[line, line + 1])
             with_high = 2 * (sums[4 * row + 2] + sums[4 * row + 3]) + high * matrix[line + 1, line + 1]
             forms[row] += low * (with_low + low * matrix[line, line]) + high * with_high
@@ -74,23 +78,25 @@ def _add_quadratic_forms(
 @kernel(*_BASIS, reads(float64, 2), writes(float64, 2))
 def _add_times(firsts: Any, values: Any, bounds: Any, coefficients: Any, totals: Any) -> None:
     for term in range(len(firsts)):
-        lines, own = firsts[term], values[term]
+        lines, heights = firsts[term], values[term]
         for output in range(len(totals)):
             factors, total = coefficients[output, bounds[term] :], totals[output]
             for row in range(len(lines)):
                 line = uint64(lines[row])
-                total[row] += own[2 * row] * factors[line] + own[2 * row + 1] * factors[line + uint64(1)]
+                total[row] += (
+                    heights[2 * row] * factors[line] + heights[2 * row + 1] * factors[line + uint64(1)]
+                )
 
 
 @kernel(*_BASIS, reads(float64, 2), writes(float64, 2))
 def _add_moments(firsts: Any, values: Any, bounds: Any, targets: Any, totals: Any) -> None:
     for term in range(len(firsts)):
-        lines, own = firsts[term], values[term]
+        lines, heights = firsts[term], values[term]
         for output in range(len(totals)):
             target, total = targets[output], totals[output, bounds[term] :]
             for row in range(len(lines)):
-                total[uint64(lines[row])] += own[2 * row] * target[row]
-                total[uint64(lines[row]) + uint64(1)] += own[2 * row + 1] * target[row]
+                total[uint64(lines[row])] += heights[2 * row] * target[row]
+                total[uint64(lines[row]) + uint64(1)] += heights[2 * row + 1] * target[row]
 
 
 @kernel(*_BASIS, reads(intp), reads(float64), reads(float64, 2), writes(float64, 2))
@@ -103,10 +109,13 @@ def _add_strips(
         for strip in range(len(totals)):
             total = totals[strip]
             for term in range(len(firsts)):
-                lines, own = firsts[term], values[term]
+                lines, heights = firsts[term], values[term]
                 for place in range(uint64(start), uint64(min(start + _CACHED_ROWS, len(rows)))):
                     row, source = uint64(rows[place]), (intp(place) * len(totals) + strip) * STRIP
-                    low, high = factors[place] * own[row + row], factors[place] * own[row + row + uint64(1)]
+                    low, high = (
+                        factors[place] * heights[row + row],
+                        factors[place] * heights[row + row + uint64(1)],
+                    )
                     add_strip(total, (bounds[term] + lines[row]) * STRIP, flat, source, low, high)
 
 
@@ -126,11 +135,11 @@ class Hats:
     def of(cls, terms: Sequence[Term | None], points: Sequence[Floats], n_rows: int) -> "Hats":
         """None stands for the intercept."""
         firsts, values = np.zeros((len(terms), n_rows), np.uint32), np.empty((len(terms), n_rows, 2))
-        for index, (term, own) in enumerate(zip(terms, points, strict=True)):
+        for index, (term, of_term) in enumerate(zip(terms, points, strict=True)):
             if term is None:
                 values[index] = 1, 0
             else:
-                functions, values[index] = term.entries(own)
+                functions, values[index] = term.entries(of_term)
                 firsts[index] = functions[:, 0]
         widths = np.array([1 if term is None else len(term.knots) + 1 for term in terms], np.intp)
         return cls(firsts, values.reshape(len(terms), 2 * n_rows), widths)

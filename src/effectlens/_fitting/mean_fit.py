@@ -98,9 +98,8 @@ class MeanFit:
     prior: Floats
     # The SD on the link of each column's term.
     amplitudes: Floats
-    # The SDs of the fit and of its trees on the link, and its mean's `usual_spread` in the target's units.
+    # The SD of the fit on the link, and its mean's `usual_spread` in the target's units.
     spread: float
-    tree_spread: float
     mean_spread: float
     # For a 0/1 target, the noise that its weights imply; otherwise 0.
     least_noise: float
@@ -213,7 +212,6 @@ class MeanFitter:
             amplitudes=stage.amplitudes,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
-            tree_spread=float(np.sqrt(np.cov(of_trees, aweights=weights, ddof=0))),
             mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),
             back=back,
             least_noise=1 / as_row_counts(given, scaled - average, main.block.counts)

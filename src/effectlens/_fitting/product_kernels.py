@@ -10,18 +10,22 @@ from effectlens._engines.tree.compiling import kernel, reads, writes
 @kernel(reads(float64, 2), reads(float64, 2), reads(float64), writes(float64))
 def add_margins(first: Any, second: Any, coefficients: Any, margins: Any) -> None:
     for place in range(len(coefficients)):
-        one, other, own = first[place // len(second)], second[place % len(second)], coefficients[place]
+        one, other, coefficient = (
+            first[place // len(second)],
+            second[place % len(second)],
+            coefficients[place],
+        )
         for row in range(len(margins)):
-            margins[row] += own * one[row] * other[row]
+            margins[row] += coefficient * one[row] * other[row]
 
 
 @kernel(reads(float64, 2), reads(float64, 2), reads(float64), reads(intp), writes(float64, 2))
 def add_by_cell(first: Any, second: Any, factors: Any, cells: Any, totals: Any) -> None:
     """`totals` is products x cells."""
     for place in range(len(totals)):
-        one, other, own = first[place // len(second)], second[place % len(second)], totals[place]
+        one, other, by_cell = first[place // len(second)], second[place % len(second)], totals[place]
         for row in range(len(cells)):
-            own[uint64(cells[row])] += factors[row] * one[row] * other[row]
+            by_cell[uint64(cells[row])] += factors[row] * one[row] * other[row]
 
 
 @kernel(reads(float64, 2), reads(intp), reads(intp), reads(float64), writes(float64, 2))

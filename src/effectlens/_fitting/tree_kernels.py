@@ -23,9 +23,9 @@ def _sum_rows(codes: Any, rows: Any, gradient: Any, curvature: Any, sums: Any) -
     for place in range(len(flat)):
         flat[place] = 0.0
     for row in rows:
-        slope, bend, own = gradient[row], curvature[row], codes[row]
-        for column in range(len(own)):
-            add_pair(flat, 2 * (column * sums.shape[1] + int64(own[column])), slope, bend)
+        slope, bend, of_row = gradient[row], curvature[row], codes[row]
+        for column in range(len(of_row)):
+            add_pair(flat, 2 * (column * sums.shape[1] + int64(of_row[column])), slope, bend)
 
 
 @inlined
@@ -111,8 +111,8 @@ def grow(
         if node % 2 or not node:
             # Only the smaller of two children is summed: the other is their parent less it.
             smaller = node + int(node > 0 and splits[node + 1, 1] - stop < stop - start)
-            own = lists[0, splits[smaller, 0] : splits[smaller, 1]]
-            _sum_rows(codes, own, gradient, curvature, sums[smaller])
+            members = lists[0, splits[smaller, 0] : splits[smaller, 1]]
+            _sum_rows(codes, members, gradient, curvature, sums[smaller])
             if node:
                 _subtract(flat[node // 2], flat[smaller], flat[2 * node + 1 - smaller])
         steps, child = (
@@ -131,10 +131,10 @@ def grow(
 def add_leaves(codes: Any, rows: Any, splits: Any, values: Any, totals: Any) -> None:
     """Add the leaves that each of `rows` reaches to its entry of `totals`."""
     for start in range(0, len(rows), _TOGETHER):
-        own = rows[start : start + _TOGETHER]
+        members = rows[start : start + _TOGETHER]
         for tree in range(len(splits)):
             tests, leaves = splits[tree], values[tree]
-            for signed in own:
+            for signed in members:
                 row, node = uint64(signed), uint64(0)
                 for _ in range(DEPTH):
                     code = codes[row, uint64(max(tests[node, 0], 0))]

@@ -78,10 +78,10 @@ class Booster:
                 per_row = curvature.mean()
                 least_gain = self.least_gain * (gradient @ gradient) / curvature.sum()
                 limits = (_RIDGE_ROWS * per_row, _LEAF_ROWS * per_row, least_gain)
-                own = splits[fold, tree], values[fold, tree]
-                grow(codes, sizes, rows[drawn[rows]], gradient, curvature, *limits, *scratch, *own)
-                values[fold, tree] = self.rate * own[1].clip(-_LARGEST_STEP, _LARGEST_STEP)
-                add_leaves(codes, every, own[0][None], own[1][None], margins[fold])
+                grown = splits[fold, tree], values[fold, tree]
+                grow(codes, sizes, rows[drawn[rows]], gradient, curvature, *limits, *scratch, *grown)
+                values[fold, tree] = self.rate * grown[1].clip(-_LARGEST_STEP, _LARGEST_STEP)
+                add_leaves(codes, every, grown[0][None], grown[1][None], margins[fold])
             losses.append(loss(margins[folds, every]))
             if tree + 1 - _best_round(losses, len(target)) >= self.patience:
                 break
@@ -97,10 +97,10 @@ def fit_plain(
     (sizes, *scratch), every, fitted = _room(codes), np.arange(len(target)), np.zeros(len(target))
     limits = (1e-3 * weights.mean(), (leaf_rows - 0.5) * weights.mean(), 0.0)
     for tree in range(rounds):
-        own = splits[tree], values[tree]
-        grow(codes, sizes, every, weights * (target - fitted), weights, *limits, *scratch, *own)
+        grown = splits[tree], values[tree]
+        grow(codes, sizes, every, weights * (target - fitted), weights, *limits, *scratch, *grown)
         values[tree] *= rate
-        add_leaves(codes, every, own[0][None], own[1][None], fitted)
+        add_leaves(codes, every, grown[0][None], grown[1][None], fitted)
     return Trees(splits[None], values[None])
 
 

@@ -29,8 +29,10 @@ def questions_of(study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any]) ->
             "For how one feature's effect differs by another, use by=."
         )
     entries: dict[Label, Sequence[Any]] = {column.name: (column,) for column in study.selection.singles}
-    entries |= {Together(tuple(column.name for column in own)): own for own in study.selection.joints}
-    leaders = {own[0].name: own[0] for own in entries.values()}
+    entries |= {
+        Together(tuple(column.name for column in members)): members for members in study.selection.joints
+    }
+    leaders = {members[0].name: members[0] for members in entries.values()}
     at, per = (
         by_feature(study, given, [*entries, *leaders], name) for name, given in (("at", at), ("per", per))
     )
@@ -64,7 +66,8 @@ def by_feature(
     named = {}
     for key, value in given.items():
         members = [
-            study.columns.find(own).name for own in (key.members if isinstance(key, Together) else [key])
+            study.columns.find(member).name
+            for member in (key.members if isinstance(key, Together) else [key])
         ]
         name = Together(tuple(members)) if isinstance(key, Together) else members[0]
         if name not in asked:
