@@ -110,3 +110,17 @@ def test_classes_count_once(table):
     names = np.where(y > 0, np.random.default_rng(0).choice(["a", "b"], N), "c")
     of_three = el.importance(None, X, ["line"], y=names).entry("line")
     assert of_three.estimate == pytest.approx(of_two.estimate * np.sqrt(0.75), rel=0.05)
+
+
+def test_a_total_and_its_parts_count_with_all_their_terms():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(N, 3)), columns=["a", "b", "c"])
+    X = X.assign(total=X.sum(axis=1) + 0.1 * rng.normal(size=N), other=X["a"] - X["b"] + rng.normal(size=N))
+    terms = X["a"] - X["b"] + 0.2 * X["total"]
+    found = el.importance(
+        lambda X: X["a"] - X["b"] + 0.2 * X["total"], X, y=terms + rng.normal(size=N)
+    ).ranking[0]
+    assert set(found.features) == {"a", "b", "c", "total"} and found.model == pytest.approx(
+        terms.std(), rel=0.05
+    )
+    assert found.lower < terms.std() < found.upper < found.lower + 0.3

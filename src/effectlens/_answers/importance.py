@@ -11,77 +11,36 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy import sparse
 
 from effectlens._answers.answers import Answers
 from effectlens._answers.data.traded import change_in_fit
 from effectlens._answers.model.budget import Stage, affordable
 from effectlens._answers.model.stages import rows_stage
-from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.plan import GridOptions
 from effectlens._dependence.groups import group_name
+from effectlens._dependence.neighbours import nearby_rows
+from effectlens._dependence.search import association, tree_columns
 from effectlens._engines.engine import Case, Move, moves_to
-from effectlens._fitting.terms import Term
+from effectlens._inference.estimates import Estimates
 from effectlens._inference.squares import Square, weighted_total
 from effectlens._messages import Message
-from effectlens._moments import ratio
 from effectlens._problem.study import Study
-from effectlens._questions.questions import NumberQuestion, Question
+from effectlens._questions.heights import Heights, shares_of
+from effectlens._questions.paths import NumberPath, Paths
+from effectlens._questions.plans import plan_features
+from effectlens._questions.questions import usual_question
 from effectlens._results.importance import FeatureImportance, Importance, in_order
+from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
 
 Members = tuple[Column, ...]
 
 _TRADED_ROWS, _FEWEST_TRADED = 3000, 100
 _WEIGHED_ROWS = 50_000
-
-
-@dataclass(frozen=True)
-class _Curve:
-    """A question's curve as a height for each row."""
-
-    term: Term
-    # The term's basis functions x cells.
-    heights: Floats
-
-    @classmethod
-    def of(cls, question: Question, rows: Block, n_cells: int) -> "_Curve":
-        column = question.plan.column
-        if isinstance(question, NumberQuestion):
-            knots, heights, is_known = question.points, question.heights, np.ones(len(question.points), bool)
-        else:
-            knots, heights = question.marks, np.eye(len(question.marks), n_cells, -1)
-            is_known = question.counts(rows)[knots.astype(np.intp)] >= FEWEST_ROWS
-        term = Term(column, knots, np.empty((0, 0)), 0)
-        mass = (_weights(rows) @ term.basis(rows.points(column)))[:-1] * is_known
-        mean = ratio(mass, mass.sum()) @ heights
-        # Rare levels stand at the mean, and so do missing values unless they were asked about.
-        missing = mean + np.eye(n_cells)[-1] * getattr(question, "with_missing", False)
-        return cls(term, np.vstack([np.where(is_known[:, None], heights, mean), missing]))
-
-    def basis(self, rows: Block) -> sparse.csr_array:
-        return self.term.basis(self.term.points(rows))
-
-    def root(self, rows: Block) -> Floats:
-        """Readouts x cells, whose squares add up to the variance over the rows."""
-        basis, weights = self.basis(rows), _weights(rows)
-        mass = weights @ basis
-        values, vectors = np.linalg.eigh((basis.T * weights @ basis).toarray() - np.outer(mass, mass))
-        return (vectors * np.sqrt(values.clip(0))) @ vectors.T @ self.heights
-
-    def unevenness(self, rows: Block, cells: Floats) -> float:
-        """The standard error of the variance, as a share of it, were the rows drawn again."""
-        heights, weights = self.basis(rows) @ (self.heights @ cells), _weights(rows)
-        squares = (heights - weights @ heights) ** 2
-        relative = ratio(squares, weights @ squares, 1.0) - 1
-        return float(np.linalg.norm(weights * relative / np.sqrt(rows.multiples)))
-
-
-def _weights(rows: Block) -> Floats:
-    return (
-        np.full(rows.n_rows, 1 / rows.n_rows) if rows.weights is None else rows.weights / rows.weights.sum()
-    )
+# Numbers lie along one line if each has this correlation with their leader.
+_IN_LINE = 0.9
 
 
 @dataclass(frozen=True)
@@ -91,17 +50,16 @@ class _Trade:
     rows: Block
     members: Members
     donors: Ints
-    curve: _Curve | None
 
     @cached_property
     def moves(self) -> tuple[Move, ...]:
         return tuple(moves_to(column, self.rows.points(column)[self.donors]) for column in self.members)
 
-    def beyond_curve(self, changes: Floats, among: Ints) -> Floats:
-        """What no curve of the leader explains of those rows' changes, scaled up for the fit's freedom."""
-        if self.curve is None:
+    def beyond_curve(self, changes: Floats, among: Ints, curve: Heights | None) -> Floats:
+        """What no such curve explains of those rows' changes, scaled up for the fit's freedom."""
+        if curve is None:
             return changes
-        basis = self.curve.basis(self.rows)
+        basis = curve.basis(self.rows)
         steps = basis[self.donors[among]] - basis[among]
         fitted, _, rank, _ = np.linalg.lstsq((steps.T @ steps).toarray(), steps.T @ changes, rcond=1e-10)
         return (changes - steps @ fitted) * np.sqrt(len(among) / max(len(among) - rank, 1))
@@ -124,7 +82,7 @@ class EffectSizes:
         ]
         self._curves = {members: self._curves_of(members) for members in dict.fromkeys(every)}
 
-    def _curves_of(self, members: Members) -> list[_Curve] | None:
+    def _curves_of(self, members: Members) -> list[Heights] | None:
         """By group."""
         if (index := self._places.get(group_name(members))) is None:
             return None
@@ -132,7 +90,7 @@ class EffectSizes:
         if not paths[0][index].n_cells or not len(question.marks):
             return None
         return [
-            _Curve.of(question, rows, each[index].n_cells)
+            Heights.of(question, rows, each[index].n_cells)
             for rows, each in zip(self._rows, paths, strict=True)
         ]
 
@@ -142,10 +100,46 @@ class EffectSizes:
         if self._answers.study.grouping is not None or self._answers.kind != "difference":
             return {}
         search = self._answers.partners.search(_TRADED_ROWS)
+        # Among rows that are otherwise alike, part of a group's own effect would be lost.
+        any_row = nearby_rows(np.empty((search.rows.n_rows, 0)), row_keys(search.rows.ids, 0), 1)
         return {
-            members: _Trade(search.rows, members, search.donors(members)[0], curves[0] if curves else None)
-            for members, curves in self._curves.items()
+            members: _Trade(search.rows, members, (any_row if members[1:] else search.donors(members))[0])
+            for members in self._curves
         }
+
+    @cached_property
+    def _sums(self) -> dict[Members, tuple[Heights, list[Estimates | None]]]:
+        """For groups of numbers that no leader stands for, as a total's parts: their curves added up.
+
+        Each is uncertain, but their errors cancel. The estimates are by output.
+        """
+        answers, found = self._answers, {}
+        study, reference, rows = answers.study, answers.reference, self._rows[0]
+        for members in self._trades:
+            if reference is None or len(members) < 2 or any(column.kind == "category" for column in members):
+                continue
+            if association(tree_columns(members, rows.spread_out(_TRADED_ROWS)))[0].min() > _IN_LINE:
+                continue
+            plans = [plan for plan in plan_features(study, GridOptions(), members) if len(plan.edges) > 1]
+            questions = [usual_question(plan, answers.rows[0]) for plan in plans]
+            paths = [
+                question.path(answers.rows[0], None, study.options.random_state) for question in questions
+            ]
+            if len(paths) < 2 or any(column in (*answers.leaks, reference.absorbed) for column in members):
+                continue
+            curve = Heights.added(
+                [Heights.of(q, rows, path.n_cells) for q, path in zip(questions, paths, strict=True)]
+            )
+            summed = Paths(tuple(path for path in paths if isinstance(path, NumberPath)))
+            (by_output,) = reference.measure([[summed]], [()], "difference")
+            found[members] = (
+                curve,
+                [None if isinstance(each, Message) else each.estimates[0] for each in by_output],
+            )
+        return found
+
+    def _first_curve(self, members: Members) -> Heights | None:
+        return next(iter(self._curves[members] or ()), None)
 
     @cached_property
     def _beyond_in_data(self) -> dict[tuple[Members, int], Square]:
@@ -156,7 +150,10 @@ class EffectSizes:
             if output in dict((serving := reference.holding(members)).fitted(0)):
                 every = np.arange(trade.rows.n_rows)
                 change = change_in_fit(serving, output, trade.rows, trade.moves)
-                found[members, output] = change.square(trade.beyond_curve(change.values, every), self._level)
+                curve = self._sums[members][0] if members in self._sums else self._first_curve(members)
+                found[members, output] = change.square(
+                    trade.beyond_curve(change.values, every, curve), self._level
+                )
         return found
 
     def interaction(self, column: Column, output: int) -> float:
@@ -175,9 +172,11 @@ class EffectSizes:
             Case(among, [Move(move.axis, move.index[among]) for move in trade.moves]) for trade in trades
         ]
         predictions = study.engine.predictions(rows, [Case(among, ()), *cases])
-        real, weights = next(predictions), _weights(rows.take(among))
+        real, weights = next(predictions), shares_of(rows.take(among))
         return {
-            trade.members: weights @ trade.beyond_curve(traded - real, among) ** 2 / 2
+            trade.members: weights
+            @ trade.beyond_curve(traded - real, among, self._first_curve(trade.members)) ** 2
+            / 2
             for trade, traded in zip(trades, predictions, strict=True)
         }
 
@@ -191,20 +190,22 @@ class EffectSizes:
         }
 
     def _in_data(self, members: Members) -> Square | None:
-        squares, curves = {}, self._curves[members]
+        squares, curves = dict[tuple[int, int], Square](), self._curves[members]
         for group, output in self._parts:
             beyond = self._beyond_in_data.get((members, output))
-            if curves is None:
-                if beyond is not None:
-                    squares[group, output] = beyond
-                continue
-            cells = self._answers.estimates(self._places[group_name(members)], group, output)
-            if not isinstance(cells, Message):
-                cells, curve, rows = (
-                    replace(cells, values=np.nan_to_num(cells.values)),
+            cells: Estimates | Message | None
+            if members in self._sums:
+                curve, cells = self._sums[members][0], self._sums[members][1][output]
+            elif curves is not None:
+                curve, cells = (
                     curves[group],
-                    self._rows[group],
+                    self._answers.estimates(self._places[group_name(members)], group, output),
                 )
+            else:
+                squares |= {} if beyond is None else {(group, output): beyond}
+                continue
+            if isinstance(cells, Estimates):
+                cells, rows = replace(cells, values=np.nan_to_num(cells.values)), self._rows[group]
                 square = Square.of_estimates(
                     cells.combined(curve.root(rows)), self._level, curve.unevenness(rows, cells.values)
                 )

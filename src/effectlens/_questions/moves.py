@@ -13,7 +13,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import point_shares
 from effectlens._moments import ratio
-from effectlens._questions.paths import LevelPath, Path
+from effectlens._questions.paths import LevelPath, NumberPath, Path
 from effectlens._questions.questions import LevelQuestion, NumberQuestion, Question
 from effectlens._results.contrasts import PRESENT, Move
 from effectlens._results.curve_moves import LEG_SHARE, turning_points
@@ -49,6 +49,7 @@ def asked_moves(question: Question, path: Path, rows: Block, *, is_group: bool) 
     if isinstance(question, LevelQuestion):
         assert isinstance(path, LevelPath)
         return list(_level_moves(question, path, rows, is_group))
+    assert isinstance(path, NumberPath)
     is_kept = path.overlap is not None
     return [
         replace(move, on_overlap=is_kept and move.move != "missing")

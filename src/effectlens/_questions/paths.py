@@ -5,7 +5,7 @@ that make it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -144,7 +144,33 @@ class LevelPath:
             yield Layer(rows, cells, (before,), (after,), shares)
 
 
-Path: TypeAlias = NumberPath | LevelPath
+@dataclass(frozen=True)
+class Paths:
+    """The cells of several numbers, each moving alone, so that their errors are known together."""
+
+    parts: tuple[NumberPath, ...]
+    joint: JointPlan | None = None
+
+    @property
+    def column(self) -> Column:
+        return self.parts[0].column
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return tuple(part.column for part in self.parts)
+
+    @property
+    def n_cells(self) -> int:
+        return sum(part.n_cells for part in self.parts)
+
+    def layers(self, block: Block) -> Iterator[Layer]:
+        for part, first in zip(
+            self.parts, np.cumsum([0, *(part.n_cells for part in self.parts)]), strict=False
+        ):
+            yield from (replace(layer, cells=layer.cells + first) for layer in part.layers(block))
+
+
+Path: TypeAlias = NumberPath | LevelPath | Paths
 
 
 def occupied_edges(edges: Floats, values: Floats) -> Floats:

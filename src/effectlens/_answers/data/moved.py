@@ -192,8 +192,9 @@ class Moved:
             whitening = self._fitted.design.kernel.whitening
             changed = np.pad(changed, ((0, 0), (0, whitening.shape[1])))
             changed[cells, -whitening.shape[1] :] = near @ whitening
-        if len(coefficients) == len(reached):
-            total[:, np.argsort(coefficients)] += changed[:, np.argsort(reached)]
+        if len(coefficients) < self._fitted.design.size or len(coefficients) == len(reached):
+            order = np.argsort(coefficients)
+            total[:, order[coefficients[order].searchsorted(reached)]] += changed
             return
         whole = self._fitted.design.mixed(layer.rows, factors[0] + factors[1], layer.cells, n_cells)
         whole[:, reached] = changed

@@ -8,7 +8,7 @@ from effectlens._data.plan import place_among
 from effectlens._estimators.conditional_mean import conditional_mean
 from effectlens._models.predictor import Predictor
 from effectlens._moments import ratio
-from effectlens._questions.paths import LevelPath, Path
+from effectlens._questions.paths import LevelPath, NumberPath, Path
 from effectlens._sampling import sample_rows
 from effectlens._types import ContrastKind, Floats, Ints
 
@@ -35,6 +35,7 @@ def raw_cells(path: Path, rows: Block, output: int, kind: ContrastKind, predicto
         levels, pairs = np.unique(path.pairs, return_inverse=True)
         ends = means(place_among(x, levels), len(levels))[pairs.reshape(-1, 2)]
     else:
+        assert isinstance(path, NumberPath)
         points, finite = path.points, np.flatnonzero(np.isfinite(x))
         places = place_among(x, points)
         heights = means(places, len(points))

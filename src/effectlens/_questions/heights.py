@@ -1,0 +1,69 @@
+"""From a path's cells to each row's height on the curve, and to the variance of those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
+
+from effectlens._data.backing import FEWEST_ROWS
+from effectlens._data.block import Block
+from effectlens._fitting.terms import Term
+from effectlens._moments import ratio
+from effectlens._questions.questions import NumberQuestion, Question
+from effectlens._types import Floats
+
+
+@dataclass(frozen=True)
+class Heights:
+    """A question's curve, or the sum of several, as a height for each row."""
+
+    terms: tuple[Term, ...]
+    # The terms' basis functions x cells.
+    heights: Floats
+
+    @classmethod
+    def of(cls, question: Question, rows: Block, n_cells: int) -> "Heights":
+        column = question.plan.column
+        if isinstance(question, NumberQuestion):
+            knots, heights, is_known = question.points, question.heights, np.ones(len(question.points), bool)
+        else:
+            knots, heights = question.marks, np.eye(len(question.marks), n_cells, -1)
+            is_known = question.counts(rows)[knots.astype(np.intp)] >= FEWEST_ROWS
+        term = Term(column, knots, np.empty((0, 0)), 0)
+        mass = (shares_of(rows) @ term.basis(rows.points(column)))[:-1] * is_known
+        mean = ratio(mass, mass.sum()) @ heights
+        # Rare levels stand at the mean, and so do missing values unless they were asked about.
+        missing = mean + np.eye(n_cells)[-1] * getattr(question, "with_missing", False)
+        return cls((term,), np.vstack([np.where(is_known[:, None], heights, mean), missing]))
+
+    @classmethod
+    def added(cls, parts: Sequence["Heights"]) -> "Heights":
+        return cls(
+            tuple(term for part in parts for term in part.terms),
+            block_diag(*(part.heights for part in parts)),
+        )
+
+    def basis(self, rows: Block) -> sparse.csr_array:
+        return sparse.hstack([term.basis(term.points(rows)) for term in self.terms], "csr")
+
+    def root(self, rows: Block) -> Floats:
+        """Readouts x cells, whose squares add up to the variance over the rows."""
+        basis, weights = self.basis(rows), shares_of(rows)
+        mass = weights @ basis
+        values, vectors = np.linalg.eigh((basis.T * weights @ basis).toarray() - np.outer(mass, mass))
+        return (vectors * np.sqrt(values.clip(0))) @ vectors.T @ self.heights
+
+    def unevenness(self, rows: Block, cells: Floats) -> float:
+        """The standard error of the variance, as a share of it, were the rows drawn again."""
+        heights, weights = self.basis(rows) @ (self.heights @ cells), shares_of(rows)
+        squares = (heights - weights @ heights) ** 2
+        relative = ratio(squares, weights @ squares, 1.0) - 1
+        return float(np.linalg.norm(weights * relative / np.sqrt(rows.multiples)))
+
+
+def shares_of(rows: Block) -> Floats:
+    return (
+        np.full(rows.n_rows, 1 / rows.n_rows) if rows.weights is None else rows.weights / rows.weights.sum()
+    )
