@@ -21,5 +21,5 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     page = browser.new_page(viewport={"width": WIDTH, "height": 1000}, device_scale_factor=1.5)
     page.goto(report.as_uri())
     bottom = page.evaluate("document.querySelector('.ranked').getBoundingClientRect().bottom")
-    crop = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + 24}
+    crop = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + 6}
     page.screenshot(path=Path(__file__).with_suffix(".png"), clip=crop)

@@ -108,7 +108,7 @@ def test_diamonds_have_a_price_per_tenth_of_a_carat():
     page = el.report(model, X, y=y).to_html()
     step = rf"moving along, price rises [^A-Z]+ on average ({NUMBER}) \(({NUMBER}) to ({NUMBER})\) per 0\.1\."
     size, low, high = map(number, re.search(step, first_screen(page)).groups())
-    assert 600 < low < size < high < 1100 and "It is steeper above" in first_screen(page)
+    assert 600 < low < size < high < 1100 and "In the data it is steeper above" in first_screen(page)
     titles = {name: sheet["Measure"][0] for name, sheet in files(page).items() if name.startswith("carat")}
     assert titles["carat-x-y.csv"] == titles["carat-curves.csv"] + ", with x and y moving along"
 
