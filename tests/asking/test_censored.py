@@ -73,3 +73,15 @@ def test_the_command_line_needs_no_model(tmp_path, capsys):
     assert el.load(tmp_path / "contrasts.json").contrast("age").upper < 0
     assert run(f"report {table} --target time --event died".split()) == 2
     assert "no --model" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("as_groups", [True, False])
+def test_censoring_may_depend_on_the_groups_or_on_the_last_of_many_columns(as_groups):
+    rng, n = np.random.default_rng(0), 2000
+    X = pd.DataFrame(rng.normal(size=(n, 70))).add_prefix("v")
+    X = X.assign(d=rng.integers(0, 2, n), frail=rng.integers(0, 2, n))
+    times = rng.exponential(np.where(X["frail"], 1.7, 20))
+    followed = rng.exponential(np.where(X["frail"] & X["d"], 1.5, 40))
+    y, by = (np.minimum(times, followed), (times <= followed) * 1), X.pop("frail") if as_groups else None
+    found = el.contrasts(None, X, ["d"], y=y, by=by, survival_at=3, controls=[])
+    assert all(abs(entry.estimate) < 3 * entry.std_error for entry in found.entries)

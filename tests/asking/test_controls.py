@@ -118,3 +118,24 @@ def test_the_pay_gap_is_that_of_least_squares():
     for controls, ours in (([], found.raw), (held, found.estimate)):
         theirs = smf.ols(f"y ~ {' + '.join(['gender', *controls])}", people.assign(y=y)).fit()
         assert ours == pytest.approx(-theirs.params["gender[T.male]"], abs=theirs.bse["gender[T.male]"])
+
+
+def test_other_calls_take_controls_and_unused_columns(loans):
+    X, y = loans
+    models = {
+        name: LinearRegression().fit(X[used], y)
+        for name, used in (("a", ["income"]), ("b", ["income", "debt"]))
+    }
+    assert el.compare(models, X, ["income"], y=y, controls=[]).contrasts["a"].controls == ()
+    assert not el.what_if(models["b"], X, 0, ["race"]).joints
+
+
+def test_each_group_has_a_slope_over_its_own_rows_and_a_raw_ratio():
+    rng = np.random.default_rng(0)
+    side = rng.integers(0, 2, 800)
+    X = pd.DataFrame({"x": rng.normal(2 * side), "side": side})
+    found = el.contrasts(
+        None, X, ["x"], y=rng.poisson(np.exp(X["x"] - 2)), per={"x": 1}, by="side", kind="ratio"
+    )
+    assert all(1.7 < found.contrast("x", group=group).raw < 4 for group in (0, 1))
+    assert all(found.contrast("x", group=group).lower > 1 for group in (0, 1))

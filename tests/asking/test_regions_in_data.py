@@ -106,3 +106,24 @@ def test_the_command_prints_rules_with_their_numbers(tmp_path, capsys):
     assert run(f"regions {tmp_path}/t.csv --target y --feature x -o {tmp_path}/r.png".split()) == 0
     printed = capsys.readouterr().out
     assert "side = 1" in printed and "95% interval" in printed and "<0.001" in printed
+
+
+def test_neither_a_confounding_product_nor_a_negative_amount_makes_groups():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame({"u": rng.normal(size=1000), "z": rng.integers(0, 2, 1000)})
+        X["x"] = X["u"] * X["z"] + rng.normal(size=1000)
+        y = X["x"] + 2 * X["u"] * X["z"] + rng.normal(size=1000)
+        assert len(el.regions(None, X, ["x"], y=y)["x"]) == 1
+        amounts = (np.exp(0.3 * X["x"] + X["z"]) * rng.gamma(9, size=1000)).mask(X.index == 0, -1)
+        assert len(el.regions(None, X, ["x"], y=amounts, kind="ratio")["x"]) == 1
+
+
+def test_a_rule_on_zoned_dates_applies_and_an_untested_feature_says_so():
+    X, y = opposite(400)
+    days = pd.to_timedelta(X.pop("side") * 400 + X.index % 300, "D")
+    X["day"] = (pd.Timestamp("2020-01-01") + days).dt.tz_localize("Europe/Paris")
+    regions = el.regions(None, X, ["x"], y=y, max_depth=1)["x"]
+    assert len(el.contrasts(None, X, ["x"], y=y, by=regions).groups) == 2
+    alone = el.regions(None, X[["x"]], y=y)
+    assert np.isnan(alone.p_value("x")) and "nothing was tested" in repr(alone)

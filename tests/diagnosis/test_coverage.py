@@ -67,3 +67,14 @@ def test_a_table_that_is_sorted_by_something_like_its_target_is_no_series(blur):
     order = np.argsort((y + blur * rng.normal(size=2000)).to_numpy())
     found = hard_rows.slope(X.iloc[order], y.iloc[order], "a")
     assert found.estimate == pytest.approx(1, abs=0.08) and found.std_error < 0.04
+
+
+@pytest.mark.parametrize(("shops", "as_text"), [(150, False), (600, False), (150, True)])
+def test_small_shops_are_held_fixed_however_noisy_their_rows(shops, as_text):
+    rng, shop = np.random.default_rng(0), np.repeat(np.arange(shops), 5)
+    quality = rng.normal(size=shops)[shop]
+    X = pd.DataFrame(
+        {"x": quality + rng.normal(size=len(shop)), "shop": shop.astype(str) if as_text else shop}
+    )
+    found = hard_rows.slope(X, quality + 3 * rng.normal(size=len(shop)), "x", cluster="shop")
+    assert found.lower < 0 < found.upper < 0.4

@@ -176,3 +176,10 @@ def test_notes_of_one_kind_are_one_note_in_each_language():
         "ja"
     )
     assert second == "Other." and merged_notes(outliers[::2]) == (outliers[0],)
+
+
+def test_a_regions_curve_has_every_hour():
+    rng, n = np.random.default_rng(0), 1200
+    X = pd.DataFrame({"hour": np.arange(n) % 24, "workday": rng.integers(2, size=n)})
+    found = el.regions(lambda rows: rows["hour"] * (2 * rows["workday"] - 1), X, "hour")["hour"]
+    assert [region.curves[0].x.tolist() for region in found] == 2 * [list(range(24))]

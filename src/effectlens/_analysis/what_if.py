@@ -152,7 +152,8 @@ def _moving_together(
             rows &= ~(supported & (points[:, None] != plan.grid)).any(axis=1)
             dependence = partners.of(plan) if rows.any() else None
             followers = [] if dependence is None else list(dependence.partners)
-        if followers and rows.any():
+        # A column that the model does not use would only show what its partners do.
+        if followers and rows.any() and any(position in origins for origins in study.rows.table.origins):
             moving[plan.column, *followers] = rows
     return moving
 

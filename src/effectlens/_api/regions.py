@@ -40,7 +40,7 @@ def regions(
     X : table of shape (rows, columns)
         Both as in `effectlens.effects`. None asks the data alone.
     features : name, position or list of them
-        By default every column, except ids. Rules may use any column, named here or not.
+        By default every column, except ids. Rules may use any of the model's columns and the controls.
     y : array-like of shape (rows,) or (rows, targets)
         The target.
     max_depth : int

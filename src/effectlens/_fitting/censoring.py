@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
@@ -24,7 +25,9 @@ from effectlens._moments import ratio
 from effectlens._sampling import sample_rows
 from effectlens._types import Bools, Floats, Ints
 
-_TIMES, _PIECES, _COLUMNS = 300, 6, 60
+_TIMES, _COARSE, _COLUMNS = 300, 5, 30
+# A hazard takes the columns with a smaller p-value. Idle ones would fit each row's own fate.
+_TELLING = 0.005
 _MOST_PERIODS, _PERIOD_EVENTS = 4, 60
 # No row stands for more than the inverse of this many.
 _LEAST_FOLLOWED = 0.02
@@ -42,10 +45,8 @@ def uncensored(
     if len(grid) > _TIMES:
         grid = np.union1d(grid[:: 2 * len(grid) // _TIMES], np.linspace(0, horizon, _TIMES // 2))
     last, some = grid.searchsorted(times.clip(max=horizon)), rows.take(known)
-    terms = [
-        make_term(column, some.points(column), _PIECES, LEVELS, shrunk=True) for column in columns[:_COLUMNS]
-    ]
-    design = Design([term for term in terms if term.size], some)
+    coarse = (make_term(column, some.points(column), _COARSE, LEVELS, shrunk=True) for column in columns)
+    design = Design([term for term in coarse if term.size], some)
     of_event = _Hazard.of(design, last, happened, len(grid))
     # At one time, events come first.
     of_leaving = _Hazard.of(design, last - happened, ~happened & (times < horizon), len(grid))
@@ -88,17 +89,37 @@ class _Hazard:
         )[1]
         totals, baseline = np.bincount(last[happened], weights[happened], n_steps), np.zeros(n_steps)
         risks = np.ones((periods[-1] + 1, len(last)))
+        overall = ratio(totals, np.bincount(last + 1, weights, n_steps + 1)[:0:-1].cumsum()[::-1])
+        telling = _telling(design, happened, np.append(0, overall.cumsum())[last + 1])
         for period, risk in enumerate(risks):
+            chosen = dict(telling)
             inside = periods == period
             cases = happened & inside[last]
             for is_final in (False, False, True):
                 at_risk = np.bincount(last + 1, weights * risk, n_steps + 1)[:0:-1].cumsum()[::-1]
                 baseline[inside] = ratio(totals, at_risk)[inside]
                 if not is_final and cases.sum() >= FEWEST_EVENTS:
-                    risk[:] = _risks(
-                        design, cases, np.append(0, (baseline * inside).cumsum())[last + 1], weights
-                    )
+                    exposure = np.append(0, (baseline * inside).cumsum())[last + 1]
+                    chosen = _telling(design, cases, exposure * risk) | chosen
+                    terms = [design.terms[at] for at in sorted(chosen, key=chosen.__getitem__)[:_COLUMNS]]
+                    risk[:] = _risks(Design(terms, design.block), cases, exposure, weights)
         return cls(baseline, periods, risks)
+
+
+def _telling(design: Design, cases: Bools, expected: Floats) -> dict[int, float]:
+    """By the index of a term: the p-value of its trend or its levels among the cases, if that is small."""
+    found = {}
+    for index, term in enumerate(design.terms):
+        basis = design.term_basis(index)
+        excess, information = (cases - expected) @ basis, (basis.T * expected @ basis).toarray()
+        broadest = term.transform[:, : term.size - term.n_bends][:, -1:]
+        for shapes in (term.transform, broadest)[: 1 + bool(term.n_slopes)]:
+            shapes = shapes - ratio(information.sum(axis=0) @ shapes, expected.sum())
+            scores = excess @ shapes
+            solved, _, rank, _ = np.linalg.lstsq(shapes.T @ information @ shapes, scores, rcond=1e-9)
+            if rank and (chance := chdtrc(rank, max(scores @ solved, 0))) < _TELLING:
+                found[index] = float(chance)
+    return found
 
 
 def _risks(design: Design, cases: Bools, exposure: Floats, weights: Floats) -> Floats:

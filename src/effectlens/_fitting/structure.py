@@ -144,9 +144,11 @@ def _unless_sorted(runs: Structure, margins: Floats, residuals: Floats) -> Struc
     """
     steps = standardised(np.diff(np.column_stack([margins, residuals]), axis=0))
     smoothness = 1 - ratio(np.diff(margins).var(), 2 * margins.var())
-    if steps.prod(axis=1).mean() > -max(_CLEAR / np.sqrt(len(steps)), ALIKE / 2) or smoothness > _SMOOTH:
-        return runs
-    return Structure() if smoothness < _ROUGH else replace(runs, may_be_sorted=True)
+    opposed = -steps.prod(axis=1).mean()
+    if opposed < max(_CLEAR / np.sqrt(len(steps)), ALIKE / 2) or smoothness > _SMOOTH:
+        # Rows that were stacked from a few sources are alike too, but only loosely.
+        return replace(runs, may_be_sorted=runs.run < _ROUGH)
+    return Structure() if smoothness < _ROUGH or opposed > 3 * ALIKE else replace(runs, may_be_sorted=True)
 
 
 def _runs(rows: Block, residuals: Floats) -> Structure:

@@ -27,7 +27,7 @@ def predictor_for_target(y: pd.DataFrame | None, options: Options, *, is_amount:
     if at is not None or may_be_censored(y):
         if scale == "link" or is_amount or (y.shape[1] > 1 and not (is_time_and_event(y) or are_bounds(y))):
             raise InputError(
-                "y looks like times to an event. Pass it as (time, event), where event is 1 if it happened "
+                "y looks like times to an event. Pass it as (time, event) in numbers: 1 if it happened "
                 "and 0 if it was censored, with no link, exposure or transform. If these are separate "
                 "targets, ask about each in its own call."
             )

@@ -112,7 +112,8 @@ def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iter
             between = slice(
                 max(between.start, backed.argmax()), min(between.stop, len(backed) - backed[::-1].argmax())
             )
-            between = between if between.start < between.stop else slice(None)
+            both = between.stop - between.start > 1
+            between = between if both else slice(None)
             ends = label_of(column, points[between][0]), label_of(column, points[between][-1])
         x = points[between]
         shares = point_shares(x, rows.points(column).clip(x[0], x[-1]), rows.weights)

@@ -47,6 +47,9 @@ class Condition(Frozen):
     missing: bool = False
 
     def holds(self, values: pd.Series) -> Bools:
+        if isinstance(values.dtype, pd.DatetimeTZDtype):
+            # The ends are wall-clock times, as the rule shows them.
+            values = values.dt.tz_localize(None)
         inside = values.notna() if self.levels is None else values.isin(self.levels)
         for end, compare in ((self.above, values.gt), (self.at_most, values.le)):
             inside = inside if end is None else inside & compare(end).fillna(False)
@@ -169,7 +172,7 @@ class Regions(StudyResult):
         return len(self.features)
 
     def p_value(self, feature: Label) -> float | None:
-        """Of the test that the feature's effect is the same for all rows. None without y."""
+        """Of the test that its effect is the same for all rows. None without y, NaN if untested."""
         return self.p_values[find_feature(feature, self.features, self.columns)] if self.p_values else None
 
     def spread_removed(self, feature: Label) -> float:
@@ -218,7 +221,7 @@ class Regions(StudyResult):
 
     def _of_data(self, p_values: Mapping[Label, float]) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
         rows = []
-        for region in sorted(self.regions, key=lambda region: p_values[region.feature]):
+        for region in sorted(self.regions, key=lambda region: np.nan_to_num(p_values[region.feature], nan=1)):
             cells, chance = (
                 in_cells(region.contrast, "en") if region.contrast else {},
                 p_values[region.feature],
@@ -232,7 +235,7 @@ class Regions(StudyResult):
                     else "",
                     "share": f"{region.share:.0%}",
                     **{title: cells.get(name, "") for name, title in _TITLES.items()},
-                    "p of a difference": "<0.001" if chance < 0.001 else f"{chance:.3f}",
+                    "p of a difference": "<0.001" if chance < 0.001 else f"{chance:.3f}" * (chance <= 1),
                 }
             )
         table, headline = pd.DataFrame(rows), f"Regions of the effects in the data: {self.rows_used:,} rows"

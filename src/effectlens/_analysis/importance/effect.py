@@ -6,6 +6,7 @@ from effectlens._analysis.importance.entries import named_entries
 from effectlens._answers.contrasts import ask_both
 from effectlens._answers.importance import EffectSizes, grouped_sizes, trades_stage
 from effectlens._answers.notes import notes_on
+from effectlens._messages.several import merged_notes
 from effectlens._problem.study import Study
 from effectlens._questions.asking import questions_of
 from effectlens._results.importance import Importance
@@ -24,4 +25,4 @@ def effect_importance(study: Study, level: float, *, grouped: bool) -> Importanc
         found = (
             grouped_sizes(answers, level) if grouped else EffectSizes(answers, entries, level)
         ).importance()
-    return replace(found, notes=tuple(dict.fromkeys((*study.notes, *notes_on(answers)))))
+    return replace(found, notes=merged_notes((*study.notes, *notes_on(answers))))

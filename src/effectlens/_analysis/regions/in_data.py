@@ -22,6 +22,7 @@ from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, worded
 from effectlens._fitting.planning import FIT_ROWS
 from effectlens._inference.estimates import LEVEL
+from effectlens._messages import message
 from effectlens._moments import ratio
 from effectlens._problem.no_model import NO_MODEL
 from effectlens._problem.row_set import RowSet
@@ -96,7 +97,8 @@ def measured_regions(
     batches = [[each] for each in found if len(each.leaves) > 1] + [whole] * bool(whole)
     regions: dict[Column, list[Region]] = {}
     distributions: dict[Column, Distribution] = {}
-    notes: list[str] = list(study.notes)
+    untested = tuple(each.column.name for each in found if each.root is None)
+    notes: list[str] = [*study.notes, *[message("regions.untested", features=untested)] * bool(untested)]
     for place, batch in enumerate(batches):
         grouped = _grouped(study, batch[0].leaves).about([each.column.name for each in batch])
         plans = plan_features(grouped, GridOptions())
@@ -148,7 +150,7 @@ def measured_regions(
         regions=tuple(region for each in found for region in regions[each.column]),
         distributions=tuple(distributions[each.column] for each in found),
         max_depth=max_depth,
-        p_values={each.column.name: each.root.p_value if each.root else 1.0 for each in found},
+        p_values={each.column.name: each.root.p_value if each.root else np.nan for each in found},
         notes=tuple(dict.fromkeys(notes)),
         **answers.facts,
     )

@@ -26,6 +26,8 @@ from effectlens._results.regions import Region, Regions
 from effectlens._types import Bools, Floats, Ints
 
 _FEATURES_AT_ONCE = 32
+# A region's curve has every value of a column with so few, such as the hour.
+_FEW_VALUES = 31
 _FEWEST_ROWS_ON_BUDGET = 200
 
 
@@ -114,6 +116,8 @@ def _region_curves(study: Study, plan: FeaturePlan, leaf: Leaf) -> tuple[Curve, 
         regional = plan_feature(
             plan.column, study.rows, GridOptions(bins=region_bins(study.rows.n_rows)), None
         )
+        if len(regional.grid) <= _FEW_VALUES and np.isin(regional.edges, regional.grid).all():
+            regional = replace(regional, edges=regional.grid)
         plan = regional if len(regional.edges) > 1 else replace(regional, edges=plan.edges)
     curves = _curves(study, plan, *next(_local_effects(study, [plan])))
     return tuple(replace(curve, group=leaf.rule) for curve in curves)

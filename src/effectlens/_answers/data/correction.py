@@ -29,6 +29,8 @@ from effectlens._types import Floats
 
 # The estimate leans on the fit only where the partners inflate a coefficient's variance more than this.
 _INFLATION = 8.0
+# A height that is held fixed may be this many times as variable as its own rows leave it.
+_FREE = 200.0
 # The likelihood sizes the kernel from a few hundred rows, which cannot show its finest detail.
 _ROUGHER = 2.0
 
@@ -94,17 +96,18 @@ def _priors(
     sets = [span for at, span in enumerate(design.spans) if design.terms[at].marks_sets and at not in between]
     heights = np.r_[(0, *sets)]
     across = information[heights]
-    factor = penalised_factor(across[:, heights], np.full(len(heights), 1 / most))
+    free = np.maximum(most, ratio(_FREE, np.diag(information)[heights]))
+    factor = penalised_factor(across[:, heights], 1 / free)
     alone = np.diag(information) - np.square(linalg.solve_triangular(factor, across, trans="T")).sum(axis=0)
     likely = np.minimum(np.maximum(fit.prior, ratio(_INFLATION, alone.clip(0), np.inf)), most)
-    likely[heights] = most
     # Slopes, steps and levels could be anything. What is smoothed is as large as the rows showed.
     possible, smoothed = np.full(design.size, most), np.arange(design.size) >= design.main.size
     for index, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
         if term.role == "clock" or index in between:
             smoothed[span] = True
-        elif term.n_bends:
+        elif term.n_bends and term.role == "column":
             smoothed[span.stop - term.n_bends - 1 : span.stop] = True
+    likely[heights] = possible[heights] = free
     shown = fit.prior + 1e-12
     # Where a number is missing its partners take up its effect, so those rows say little about either's own.
     products = slice(design.main.size, design.kernel_span.start)

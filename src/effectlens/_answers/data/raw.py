@@ -6,13 +6,16 @@ from scipy.special import logit
 from effectlens._data.block import Block
 from effectlens._data.plan import place_among
 from effectlens._estimators.conditional_mean import conditional_mean
+from effectlens._fitting.design import Design
+from effectlens._fitting.fit import Link, fit_additive, inverse_link
+from effectlens._fitting.terms import make_term
 from effectlens._models.predictor import Predictor
 from effectlens._moments import ratio
 from effectlens._questions.paths import LevelPath, NumberPath, Path
 from effectlens._sampling import sample_rows
 from effectlens._types import ContrastKind, Floats, Ints
 
-_SMOOTHED_ROWS = 50_000
+_SMOOTHED_ROWS, _PIECES = 50_000, 12
 # A number has a plain mean at each value if each has about so many rows.
 _ROWS_PER_VALUE = 30
 
@@ -26,6 +29,9 @@ def raw_cells(path: Path, rows: Block, output: int, kind: ContrastKind, predicto
         y if back is None else back.forward(y),
         np.ones(len(y)) if rows.weights is None else rows.weights[known],
     )
+
+    link: Link = "log" if kind == "ratio" or predictor.footing == "log" else "identity"
+    link = "logit" if kind == "odds_ratio" or predictor.footing == "log-odds" else link
 
     def means(places: Ints, size: int) -> Floats:
         sums, totals = (np.bincount(places + 1, part, size + 1)[1:] for part in (weights * y, weights))
@@ -42,14 +48,17 @@ def raw_cells(path: Path, rows: Block, output: int, kind: ContrastKind, predicto
         is_whole = (places[finite] >= 0).all() and len(finite) >= _ROWS_PER_VALUE * len(points)
         if len(finite) and not (is_whole and np.isfinite(heights).all()) and len(points) > 1:
             some = finite[sample_rows(rows.ids[known][finite], _SMOOTHED_ROWS, 0)]
-            smooth = conditional_mean(x[some].clip(*points[[0, -1]]), y[some], weights[some], points)
-            heights = smooth.clip(y.min(), y.max())
+            if link == "identity" or y.min() < 0 or not np.ptp(y[some]) or (link == "logit" and y.max() > 1):
+                heights = conditional_mean(x[some].clip(*points[[0, -1]]), y[some], weights[some], points)
+                heights = heights.clip(y.min(), y.max())
+            else:
+                term = make_term(path.column, x[some], _PIECES, 0, shrunk=True)
+                fit = fit_additive(Design([term], rows.take(known[some])), y[some], link)
+                margins = fit.coefficients[0] + term.design(points) @ fit.coefficients[1:]
+                heights = fit.unit * inverse_link(link, margins)[0]
         of_missing = [means(np.isnan(x).astype(np.intp), 2)] * path.with_missing
         ends = np.vstack([np.column_stack([heights[:-1], heights[1:]]), *of_missing])
     ends = ends if back is None else back.inverse(ends)
     with np.errstate(all="ignore"):
-        if kind == "odds_ratio" or predictor.footing == "log-odds":
-            ends = logit(ends)
-        elif kind == "ratio" or predictor.footing == "log":
-            ends = np.log(ends)
+        ends = logit(ends) if link == "logit" else np.log(ends) if link == "log" else ends
     return np.diff(np.where(np.isfinite(ends), ends, np.nan)).ravel()
