@@ -1,11 +1,14 @@
 """`regions(..., y=y)`: groups that the data show, and none that only a model or luck does."""
 
+import re
+
 import dask.dataframe as dd
 import for_whom
 import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from page_reading import first_screen
 
 import effectlens as el
 from effectlens._cli.main import run
@@ -127,3 +130,27 @@ def test_a_rule_on_zoned_dates_applies_and_an_untested_feature_says_so():
     assert len(el.contrasts(None, X, ["x"], y=y, by=regions).groups) == 2
     alone = el.regions(None, X[["x"]], y=y)
     assert np.isnan(alone.p_value("x")) and "nothing was tested" in repr(alone)
+
+
+def test_the_report_tells_the_clearest_difference_and_a_reversed_sign():
+    rng, n = np.random.default_rng(0), 3000
+    X = pd.DataFrame(
+        {"hour": rng.integers(0, 24, n), "working": rng.integers(0, 2, n), "price": rng.normal(size=n)}
+    )
+    X["class"] = X["price"] + 0.7 * rng.normal(size=n)
+
+    def demand(X):
+        rush, noon = (
+            sum(np.exp(-((X["hour"] - peak) ** 2) / 4) for peak in peaks) for peaks in ((8, 17), (12,))
+        )
+        return 10 + np.where(X["working"], 6 * rush, 4 * noon - 3) - X["price"] + 2 * X["class"]
+
+    report = el.report(demand, X, y=demand(X) + rng.normal(size=n))
+    screen = first_screen(page := report.to_html())
+    assert (
+        report.for_whom.features in (("hour",), ("working",))
+        and 'href="#for-whom"' in page
+        and 'id="for-whom"' in page
+    )
+    assert re.search(r"working = 0: .*peak.* 12\b.*working = 1: .*peak.* 8 and 17", screen)
+    assert "the rows differ the other way" in screen

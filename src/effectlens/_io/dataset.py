@@ -20,7 +20,7 @@ from effectlens._io.declared import (
     without_target_code,
 )
 from effectlens._io.models import labelled_columns, match_model, match_target, model_columns, model_task
-from effectlens._io.models.default_model import Goal, fit_default, is_yes_or_no, prepare_features
+from effectlens._io.models.default_model import Goal, fit_default, prepare_features
 from effectlens._io.models.inputs import trained_names
 from effectlens._io.models.targets import Task
 from effectlens._io.notes import note, quoted, quotes_cells
@@ -28,7 +28,15 @@ from effectlens._io.tables.labels import find_column, find_columns, narrow
 from effectlens._io.tables.options import ReadOptions
 from effectlens._io.tables.table import read_table
 from effectlens._io.tables.target import require_target
-from effectlens._limits import CLASSES
+from effectlens._io.target_values import (
+    are_counts,
+    as_amounts,
+    as_classes,
+    as_events,
+    check_learnable,
+    guess_task,
+    is_whole,
+)
 from effectlens._models.columns import dropped_columns, first_estimator
 from effectlens._models.transforms import TRANSFORMS
 from effectlens._results.score import ModelScore
@@ -36,11 +44,6 @@ from effectlens._results.score import ModelScore
 TASKS: tuple[Task, ...] = ("regression", "classification")
 
 _NOTHING = Declared()
-_FEWEST_ROWS = 5
-# Up to this many whole numbers could be ratings or class codes.
-_MOST_CODES = 10
-# Whole numbers with this share of zeros are taken for counts.
-_ZEROS_OF_COUNTS = 0.05
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key)$|[a-z](Id|ID)$|^(?i:id[\W_])|[^\x00-\x7f](ID|id)$")
 _COUNTER_NAME = re.compile(
     r"unnamed: \d+|index|idx|row ?names?|row(_| )?(no|num|number)?|#|№|(.*[\W_])?(no|nr)\.?|.*番号|連番|通番",
@@ -200,10 +203,10 @@ def prepare_dataset(
         if task not in (None, settled):
             raise InputError(f"--task is {asked}, but the model does {settled}. Leave --task out.")
         if y is not None:
-            settled = settled or _guess_task(y, notes)
-            y, target_notes = match_target(y, model) if settled == "classification" else (_numeric(y), [])
+            settled = settled or guess_task(y, notes)
+            y, target_notes = match_target(y, model) if settled == "classification" else (as_amounts(y), [])
             notes += target_notes
-        X, event = _as_given(X, whole, engineered), None if event is None else _events(event)
+        X, event = _as_given(X, whole, engineered), None if event is None else as_events(event)
         return Dataset(
             X, y, model, settled, None, frame, tuple(notes), row_weights, engineered=engineered, event=event
         )
@@ -216,7 +219,7 @@ def prepare_dataset(
         X = _as_given(_without_empty(_without_ids(features, kept, notes), notes), whole, engineered)
         return Dataset(
             X,
-            _numeric(y),
+            as_amounts(y),
             None,
             asked,
             None,
@@ -224,14 +227,14 @@ def prepare_dataset(
             tuple(notes),
             row_weights,
             engineered=engineered,
-            event=_events(event),
+            event=as_events(event),
         )
-    _check_learnable(y)
+    check_learnable(y)
     copies = None if counts is None else Copies.of(read_counts(counts), y.to_frame())
     counted = y if copies is None or copies.y is None else copies.y[target]
-    settled = asked or _guess_task(counted, notes)
-    counted = _numeric(counted) if settled == "regression" else _classes(counted, notes)
-    y = counted if copies is None else _numeric(y) if settled == "regression" else y
+    settled = asked or guess_task(counted, notes)
+    counted = as_amounts(counted) if settled == "regression" else as_classes(counted, notes)
+    y = counted if copies is None else as_amounts(y) if settled == "regression" else y
     kept += [*engineered.derived, *engineered.sources]
     X = prepare_features(_without_empty(_without_ids(features, kept, notes), notes), notes)
 
@@ -252,7 +255,7 @@ def prepare_dataset(
         settled,
         copied(exposure),
         TRANSFORMS.get(transform or ""),
-        transform is None and (exposure is not None or _are_counts(counted, settled)),
+        transform is None and (exposure is not None or are_counts(counted, settled)),
     )
     learned = as_learned(counted, goal.exposure, transform)
     model, score = fit_default(copied(X), learned, goal, seed, weighted, roles)
@@ -274,20 +277,6 @@ def _asked_task(task: str | None, declared: Declared, *, has_target: bool) -> Ta
     if task == "classification":
         raise InputError("--exposure, --target-transform and --event are not for classes. Leave --task out.")
     return "regression"
-
-
-def _are_counts(y: pd.Series, task: Task) -> bool:
-    return task == "regression" and y.min() == 0 and (y == 0).mean() >= _ZEROS_OF_COUNTS and _is_whole(y)
-
-
-def _events(column: pd.Series) -> pd.Series:
-    flags = column.cat.codes if is_yes_or_no(column) else column
-    if (faulty := ~flags.isin([0, 1, False, True])).any():
-        raise InputError(
-            f"--event {column.name!r} is {column[faulty].iloc[0]} at row {faulty.argmax()}. Expected 1 "
-            "for an event and 0 for a row that was censored."
-        )
-    return flags.astype(int).rename(column.name)
 
 
 def _matched(
@@ -363,7 +352,7 @@ def _without_ids(features: pd.DataFrame, kept: list[str], notes: list[str]) -> p
 def _is_id(name: str, column: pd.Series) -> bool:
     values = column.dropna()
     is_text = column.dtype.kind == "O"
-    if values.empty or not (is_text or (column.dtype.kind in "iuf" and _is_whole(values))):
+    if values.empty or not (is_text or (column.dtype.kind in "iuf" and is_whole(values))):
         return False
     distinct = values.nunique() / len(values)
     if _ID_NAME.search(narrow(name)):
@@ -372,11 +361,6 @@ def _is_id(name: str, column: pd.Series) -> bool:
         return distinct == 1
     # Distinct numbers under another name may well be a year or a dose.
     return is_text and len(values) >= 20 and distinct > 0.9
-
-
-def _is_whole(values: pd.Series) -> bool:
-    numbers = values.to_numpy(dtype=float)
-    return bool((numbers == np.round(numbers)).all())
 
 
 def _without_empty(features: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
@@ -389,62 +373,3 @@ def _without_empty(features: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     if empty:
         notes.append(note("empty", names=quoted(empty)))
     return features.drop(columns=empty)
-
-
-def _check_learnable(y: pd.Series) -> None:
-    if len(y) < _FEWEST_ROWS:
-        raise InputError(
-            f"Fitting a model needs at least {_FEWEST_ROWS} rows with a target, but got {len(y)}."
-        )
-    if y.dtype.kind in "mM":
-        raise InputError(
-            f"The target {y.name!r} holds dates or durations. Give it as a number, such as days."
-        )
-    if y.nunique() == 1:
-        raise InputError(f"The target {y.name!r} is {y.tolist()[0]!r} in every row. Check --target.")
-
-
-def _guess_task(y: pd.Series, notes: list[str]) -> Task:
-    distinct = y.nunique()
-    is_number = y.dtype.kind in "iuf"
-    if is_number and 2 < distinct <= min(_MOST_CODES, len(y) // 2) and _is_whole(y):
-        raise InputError(
-            f"The target {y.name!r} has only the values {listing(sorted(y.unique().tolist()))}. Use "
-            "--task regression if they are amounts or ratings, or --task classification if they are codes."
-        )
-    task: Task = "regression" if is_number and distinct > 2 else "classification"
-    notes.append(note("task", task=note(task), target=y.name, values=int(distinct)))
-    return task
-
-
-def _numeric(y: pd.Series) -> pd.Series:
-    if is_yes_or_no(y):
-        y = y.cat.codes.rename(y.name)
-    try:
-        values = y.astype(object).astype(float) if y.dtype.kind not in "biuf" else y.astype(float)
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"Regression needs numbers, but the target {y.name!r} has {listing(y.unique().tolist(), 4)}. "
-            "Check --target and --task."
-        ) from error
-    if not np.isfinite(values).all():
-        raise InputError(
-            f"The target {y.name!r} has infinite values. Use --missing inf to leave their rows out."
-        )
-    return values
-
-
-def _classes(y: pd.Series, notes: list[str]) -> pd.Series:
-    # From a list, so that nullable and category columns become plain ones.
-    y = pd.Series(y.tolist(), index=y.index, name=y.name)
-    counts = y.value_counts()
-    if len(counts) > min(CLASSES, max(2, len(y) // 2)):
-        raise InputError(
-            f"The target {y.name!r} has {len(counts):,} different values in {len(y):,} rows, too many for "
-            f"classes (at most {CLASSES}, and half the rows). Check --target, or use --task regression."
-        )
-    if rare := counts.index[counts < _FEWEST_ROWS].tolist():
-        notes.append(note("rare_classes", classes=quoted(rare), rows=_FEWEST_ROWS))
-    if y.dtype.kind == "f":  # scikit-learn refuses fractions as classes.
-        return y.astype(np.int64) if _is_whole(y) and np.isfinite(y).all() else y.astype(str)
-    return y

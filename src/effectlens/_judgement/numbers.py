@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from effectlens._judgement.thresholds import FRACTION, NEAR
+from effectlens._judgement.thresholds import DIFFERENCE, FRACTION, NEAR
 from effectlens._results.contrasts import Contrast, settled_size
 from effectlens._results.diagnosis import Agreement
 
@@ -44,3 +44,9 @@ def agreement_on(contrast: Contrast | None, tolerance: float) -> Agreement:
     if is_inside(contrast) or abs(model - data) <= NEAR * tolerance * abs(data):
         return "agrees"
     return "same_direction" if model * data > FRACTION * data**2 else "differs"
+
+
+def is_reversed(contrast: Contrast) -> bool:
+    """Whether the rows plainly differ the other way from the data's clear estimate."""
+    raw, estimate = signed(contrast, contrast.raw), signed(contrast, contrast.estimate)
+    return is_clear(contrast) and raw * estimate < -DIFFERENCE * estimate**2

@@ -77,13 +77,16 @@ def draw_regions(
     if len(found) > 1:
         key = "regions.in_data" if regions.p_values else "regions.removed"
         subtitle = text(key, language, count=len(found), share=regions.spread_removed(feature))
+    place = regions.outputs.index(output)
+    curves = [region.heights(place) for region in found]
     panel = draw_panel(
         ax,
-        [region.curves[regions.outputs.index(output)] for region in found],
+        curves,
         regions.distributions[regions.features.index(found[0].feature)],
         language=language,
         target=regions.target,
         subtitle=subtitle,
+        view=None if curves[0] is found[0].curves[place] else "level",
     )
     if len(found) == 1:
         return panel.legend

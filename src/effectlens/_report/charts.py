@@ -181,7 +181,13 @@ class Charts:
         return self._text(listed(dummies_of(contrast) or columns_of(contrast)[:1], self.language))
 
     def parts(
-        self, effect: Effect, parts: Sequence[Part], distribution: Distribution, kind: str
+        self,
+        effect: Effect,
+        parts: Sequence[Part],
+        distribution: Distribution,
+        kind: str,
+        *,
+        as_heights: bool = False,
     ) -> Chart | None:
         """A curve, or a set of levels, for each group or region."""
         parts = [part for part in parts if part.curve is not None and part.contrasts]
@@ -207,9 +213,9 @@ class Charts:
                 series=[(part.name, part.look) for part in parts],
                 words={**theme.words, f"method_{curves[0].method}": parts[0].name if len(parts) == 1 else ""},
             ),
-            self.narrator.units.axis(f"parts_{column}", effect.output),
+            self.narrator.units.axis("heights" if as_heights else f"parts_{column}", effect.output),
             name,
-            view="centered",
+            view="level" if as_heights else "centered",
             tails=0.5,
         )
 

@@ -77,6 +77,24 @@ def group_parts(report: Report, effect: Effect) -> list[Part]:
     return parts
 
 
+def whom_parts(report: Report, effect: Effect) -> list[Part]:
+    """The regions that the data show, if they are this effect's."""
+    found = report.for_whom.regions if report.for_whom else ()
+    lead = found[0].contrast if found else None
+    if (
+        report.for_whom is None
+        or lead is None
+        or (lead.feature, lead.output) != (effect.feature, effect.output)
+    ):
+        return []
+    parts, place = [], report.for_whom.outputs.index(effect.output)
+    for region, look in zip(found, REGION_LOOKS, strict=False):
+        shown = [c for c in region.contrasts if c.output == effect.output and c.move != "missing"]
+        name = as_text(in_words(region.rule), report.language)
+        parts.append(Part(name, look, region.heights(place), [c for c in shown if c.estimate is not None]))
+    return parts if all(part.contrasts for part in parts) else []
+
+
 def _moves(curve: Curve, effect: Effect) -> list[Contrast]:
     base = effect.lead.start if effect.lead and effect.lead.move == "level" else None
     return [contrast for contrast in moves_of(curve, base) if contrast.move != "missing"]
@@ -107,7 +125,9 @@ class Sections:
             if largest and largest.kind == "difference"
             else 0.0
         )
-        exhibits = [] if effect.is_flat else [self._groups(effect), self._regions(effect)]
+        exhibits = (
+            [] if effect.is_flat else [self._groups(effect), self._for_whom(effect) or self._regions(effect)]
+        )
         shown = [exhibit for exhibit in exhibits if exhibit is not None]
         entries = [part.entry for part in (effect, *effect.members) if part.entry is not None]
         return Section(
@@ -159,6 +179,18 @@ class Sections:
         )
         return self._exhibit("groups", effect, parts, grouped.distribution(effect.feature), caption)
 
+    def _for_whom(self, effect: Effect) -> Exhibit | None:
+        found, parts = self.report.for_whom, whom_parts(self.report, effect)
+        if found is None or not parts:
+            return None
+        caption = [
+            say("for_whom_caption", columns=listed(found.regions[0].split_features, self.report.language))
+        ]
+        as_heights = all(
+            part.curve not in region.curves for part, region in zip(parts, found.regions, strict=True)
+        )
+        return self._exhibit("whom", effect, parts, found.distributions[0], caption, as_heights=as_heights)
+
     def _regions(self, effect: Effect) -> Exhibit | None:
         """Left out where they would repeat the groups, or divide a curve that the data do not bear out."""
         report, regions = self.report, self.report.regions
@@ -188,8 +220,10 @@ class Sections:
         parts: Sequence[Part],
         distribution: Distribution,
         caption: Sequence[Message],
+        *,
+        as_heights: bool = False,
     ) -> Exhibit | None:
-        if (chart := self.charts.parts(effect, parts, distribution, kind)) is None:
+        if (chart := self.charts.parts(effect, parts, distribution, kind, as_heights=as_heights)) is None:
             return None
         return Exhibit(
             kind, chart, caption, [(part.name, part_sentences(self.narrator, effect, part)) for part in parts]

@@ -112,7 +112,7 @@ def _content(report: Report) -> dict[str, Any]:
         "cautions": cautions(report),
         "scores": score_sentences(report.score) if report.score else [],
         "overview": overview(lines, narrator, pictures),
-        "openings": list(openings(report, lines, joints)),
+        "openings": list(openings(report, narrator, lines, joints)),
         "first_shown": FIRST_SHOWN,
         "top_pair": top_pair(narrator),
         "notes": [_for_page(note) for note in report.notes],

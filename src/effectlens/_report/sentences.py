@@ -1,11 +1,12 @@
 """What a report says of each ranked effect, and the badge that goes with its judgement."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, TypeAlias
 
 from effectlens._judgement.highlights import Effect, ranking, telling_pairs
-from effectlens._judgement.numbers import agreement_on, is_clear, is_inside
+from effectlens._judgement.numbers import agreement_on, is_clear, is_inside, is_reversed
 from effectlens._messages import Message
 from effectlens._report.phrases import Phrases, columns_of
 from effectlens._report.wording import as_text, listed, name_of, say
@@ -86,10 +87,17 @@ class Narrator(Phrases):
             self.turns(effect.contrasts) if contrast.move != "missing" else None,
             self.contrast(contrast, with_step=effect.stands_out),
             self._agreement(effect, contrast),
+            self._raw(contrast),
             self.steepness(contrast) if effect.stands_out else None,
             say("ranked_with", others=listed(unnamed, self.language)) if unnamed else None,
         )
         return tuple(sentence for sentence in sentences if sentence)
+
+    def _raw(self, contrast: Contrast) -> Message | None:
+        if not is_reversed(contrast):
+            return None
+        figures = self.units.figures(replace(contrast, model=contrast.raw))
+        return say("raw_reversed", change=figures.change(figures.model))
 
     def _agreement(self, effect: Effect, contrast: Contrast) -> Message | None:
         badge, figures, columns = badge_of(effect), self.units.figures(contrast), self.depends_on(effect)

@@ -11,7 +11,7 @@ from effectlens._judgement.numbers import is_clear
 from effectlens._messages import Message
 from effectlens._plots.forest import Estimates, forest_limits
 from effectlens._plots.style import DATA, MODEL
-from effectlens._report.features import group_parts, part_sentences
+from effectlens._report.features import group_parts, part_sentences, whom_parts
 from effectlens._report.pictures import Chart, Pictures
 from effectlens._report.relations import Joint
 from effectlens._report.sentences import Badge, Narrator, badge_of, hides_rows
@@ -129,7 +129,7 @@ def _series(figures: Sequence[Figures], language: str) -> list[Estimates]:
 
 
 def openings(
-    report: Report, lines: Sequence[Line], joints: Sequence[Joint]
+    report: Report, narrator: Narrator, lines: Sequence[Line], joints: Sequence[Joint]
 ) -> Iterator[tuple[Sequence[str], str]]:
     """What the ranking alone would hide, each with the id that it links to."""
     hidden = [(place, joint) for place, joint in enumerate(joints, 1) if joint.is_telling]
@@ -137,6 +137,13 @@ def openings(
         features = listed(joint.effect.names, report.language)
         yield [say("small_alone", features=features), *joint.answer], f"group-{place}"
     effects = [statement.effect for line in lines for statement in line.statements]
+    for effect in effects:
+        if whom := [] if effect.is_flat else whom_parts(report, effect):
+            told = (
+                say("in_group", group=part.name, sentence=part_sentences(narrator, effect, part)[0])
+                for part in whom
+            )
+            yield [say("for_whom", feature=name_of(effect.feature, report.language)), *told], "for-whom"
     if not hidden and not any(effect.stands_out for effect in effects):
         parts = (part for effect in effects for part in (effect, *effect.members) if not part.is_flat)
         is_entangled = any(part.entry and part.entry.partners for part in parts)

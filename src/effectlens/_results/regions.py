@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TITLES = {"move": "contrast", "estimate": "estimate", "interval": "95% interval", "model": "model"}
+_HEIGHTS = ("estimate", "simultaneous_lower", "simultaneous_upper")
 FRAME_COLUMNS = (
     "feature",
     "rule",
@@ -101,6 +102,14 @@ class Region(Frozen):
                 "Read .curves, or compute the regions of one with output=."
             )
         return self.curves[0]
+
+    def heights(self, place: int) -> Curve:
+        """That output's curve. The data's stands at the region's mean, where that is on its scale."""
+        curve = self.curves[place]
+        if curve.method != "reference" or curve.quantity in ("log", "log-odds", "median"):
+            return curve
+        moved = {name: getattr(curve, name) + self.means[place] for name in _HEIGHTS}
+        return replace(curve, **moved)
 
     def __repr__(self) -> str:
         number = "" if self.contrast is None else f". {replace(self.contrast, group=None)!r}"

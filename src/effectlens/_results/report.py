@@ -63,6 +63,8 @@ class Report(Result):
         Of those whose effect differs much between rows.
     breakdowns : tuple
         Why the model gives a high, a typical and a low prediction, each as the mean of some rows.
+    for_whom : Regions or None
+        The two regions in which the data show the clearest difference in a leading feature's effect.
     model_name, data_name : str, and str or None
     rows_given : int
         The rows of X, of which `diagnosis.rows_used` were used.
@@ -80,6 +82,7 @@ class Report(Result):
     grouped: Effects | None = None
     interactions: Interactions | None = None
     regions: Regions | None = None
+    for_whom: Regions | None = None
     language: str = "en"
     model_name: str
     data_name: str | None = None

@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from effectlens._analysis.regions.cells import Cells, Leaf, cut_column
 from effectlens._analysis.regions.halves import FEWEST_ROWS, TestedSplit, tested_split
 from effectlens._analysis.regions.scores import Scores, Scoring
+from effectlens._analysis.screening import screened
 from effectlens._answers.answers import ask_data
 from effectlens._answers.contrasts import contrasts_of
 from effectlens._answers.curves import reference_curve
@@ -34,7 +35,10 @@ from effectlens._results.contrasts import Contrast, leading, reach_of, settled_s
 from effectlens._results.effects import Distribution
 from effectlens._results.regions import Region, Regions
 from effectlens._sampling import sample_rows
-from effectlens._types import ContrastKind
+from effectlens._types import ContrastKind, Label
+
+# Of the variance that is left without it.
+_WORTH_TELLING = 0.01
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,7 @@ def measured_regions(
             contrasts = contrasts_of(
                 answers if study.predictor.model is NO_MODEL else answers.with_model(grouped)
             )
+        contrasts = contrasts if study.rows.witnesses is None else screened(contrasts, grouped)
         notes += contrasts.notes
         for index, each in enumerate(batch):
             name, distributions[each.column] = each.column.name, effects.distribution(each.column.name)
@@ -159,6 +164,18 @@ def measured_regions(
 def regions_in_data(study: Study, max_depth: int, kind: ContrastKind) -> Regions:
     with Stage(study, 1):
         return measured_regions(study, search_data(study, max_depth, kind), max_depth, kind)
+
+
+def clearest_difference(study: Study, apart_from: Label) -> Regions | None:
+    """Two regions of the one feature whose effect differs most, if any does, other than by that column."""
+    if not study.is_judged or study.rows.n_rows < 8 * FEWEST_ROWS:
+        return None
+    split = {
+        each.root.gain: each
+        for each in search_data(study, 1)
+        if each.root and len(each.leaves) > 1 and each.root.cells.column.name != apart_from
+    }
+    return measured_regions(study, [split[max(split)]], 1) if max(split, default=0) > _WORTH_TELLING else None
 
 
 def _grouped(study: Study, leaves: Sequence[Leaf]) -> Study:

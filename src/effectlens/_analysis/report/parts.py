@@ -13,6 +13,7 @@ from effectlens._analysis.diagnosis.diagnose import Examination
 from effectlens._analysis.explain.typical import high_typical_low
 from effectlens._analysis.interactions.strengths import measure_interactions
 from effectlens._analysis.refitting import Fit, Refitter, split_rows
+from effectlens._analysis.regions.in_data import clearest_difference
 from effectlens._analysis.regions.rule_tree import find_regions
 from effectlens._analysis.report.contrasts import group_effects, joint_effects
 from effectlens._analysis.report.variables import (
@@ -57,10 +58,19 @@ Part = TypeVar("Part")
 _INTERACTION_ROWS = 2_000
 _FEWEST_ROWS_FOR_PAIRS = 50
 _DRAWN_PAIRS, _COSTLY_PAIR_SIDE = 2, 10
+# The leading features, and the rows, among which the data are searched for groups.
+_SEARCHED, _SEARCHED_ROWS = 6, 10_000
 _TRAINING_SHARE = 0.8
 _FEWEST_SCORED = 200
 # Of the budget, where the diagnosis has 1. A part for which that is too little is left out, with a note.
-_SHARES = {"interactions": 0.2, "joints": 0.03, "pairs": 0.08, "regions": 0.08, "breakdowns": 0.08}
+_SHARES = {
+    "interactions": 0.2,
+    "for_whom": 0.04,
+    "joints": 0.03,
+    "pairs": 0.08,
+    "regions": 0.08,
+    "breakdowns": 0.08,
+}
 _LIBRARIES = {"numpy": "numpy", "pandas": "pandas", "sklearn": "scikit-learn"}
 
 
@@ -136,6 +146,7 @@ class _Parts:
         entries = highlights.detailed_entries(diagnosis)
         names = list(dict.fromkeys(entry.feature for entry in entries))
         uneven = list(dict.fromkeys(entry.feature for entry in entries if "heterogeneous" in entry.warnings))
+        moving = {entry.feature for entry in entries if entry.evidence != "none"}
         correlated = highlights.correlated_groups(diagnosis)
         interactions = self._attempt(
             "interactions",
@@ -163,6 +174,11 @@ class _Parts:
                 "regions",
                 lambda asked: find_regions(examination.sample.about(asked), 2, examination.splits),
                 uneven,
+            ),
+            "for_whom": self._attempt(
+                "for_whom",
+                lambda asked: clearest_difference(self._sample(asked, _SEARCHED_ROWS), by),
+                [line.feature for line in diagnosis.importance.ranking[:_SEARCHED] if line.feature in moving],
             ),
             "breakdowns": self._attempt(
                 "breakdowns", partial(high_typical_low, self.study), [entry.output for entry in entries]
