@@ -24,3 +24,5 @@ for name, controls in reviews.items():
 
 # Is the gap the same for everybody?
 print(el.regions(None, people, ["gender"], y=log_wage, controls=controls))
+
+el.contrasts(None, people, ["gender", "union"], y=log_wage, controls=controls).plot().savefig("pay_gap.png")

@@ -45,8 +45,8 @@ def test_columns_are_matched_by_name(model):
     assert el.effects(model, shuffled, 0).features == ("z value",)
     with pytest.raises(el.InputError, match=r"lacks.*'x'"):
         el.effects(model, shuffled.drop(columns="x"))
-    with pytest.raises(el.InputError, match="not trained on"):
-        el.effects(model, shuffled, "extra")
+    unused = el.effects(model, shuffled.assign(extra=X["x"] ** 2), "extra")
+    assert not unused.curve("extra", "pd").estimate.std() > 1e-12 and "does not use extra" in unused.notes[0]
     with pytest.raises(el.InputError, match="trained on 2 columns"):
         el.effects(model, np.ones((5, 3)))
 

@@ -428,3 +428,13 @@ def test_a_model_is_read_as_its_library_predicts(name):
         y = case.y if name.startswith(("extreme", "cat")) else None
         with pytest.raises(el.InputError, match="past the follow-up"):
             el.effects(model, X, y=y, survival_at=TIME.max() + 1)
+
+
+@pytest.mark.parametrize("role", ["cluster", "time"])
+def test_errors_that_rows_share_do_not_make_a_mean_pass_for_a_quantile(role):
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(20), 100)
+    X = pd.DataFrame({"x": rng.normal(size=2000)})
+    # Two groups lie high by chance. Row by row, that looks like the skew that parts a mean from a median.
+    y = 2 * X["x"] + 4.0 * np.isin(group, (4, 13)) + rng.normal(size=2000) - 0.14
+    found = el.contrasts(lambda rows: 2 * rows["x"], X, y=y, per={"x": 1}, **{role: group}).contrast("x")
+    assert found.lower < 2 < found.upper

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.block import Block
+from effectlens._data.units import declared_units
 from effectlens._errors import ModelError
 from effectlens._messages import Message, message
 from effectlens._models.links import logistic
@@ -73,11 +74,15 @@ def _alone(key: str, *, mismatched: bool = False) -> Standing:
     return Standing(obstacle, mismatched, (message("contrasts.no_estimate", obstacle=obstacle),))
 
 
-def _mean(values: Floats, weights: Floats | None) -> tuple[float, float]:
-    """With its standard error."""
-    shares = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
-    mean = shares @ values
-    return float(mean), float(np.linalg.norm(shares * (values - mean)))
+def _mean(values: Floats, rows: Block | None) -> tuple[float, float]:
+    """With its standard error, which counts clusters and stretches of time as the units that they are."""
+    shares = np.ones(len(values)) if rows is None or rows.weights is None else rows.weights
+    mean = np.average(values, weights=shares)
+    parts = shares * (values - mean) / shares.sum()
+    errors = [np.linalg.norm(parts)]
+    if rows is not None and (units := declared_units(rows, seed=0)) is not None:
+        errors += [np.linalg.norm(np.bincount(batch, parts)) for batch in units.batches(rows)]
+    return float(mean), float(max(errors))
 
 
 class _Comparison:
@@ -92,10 +97,10 @@ class _Comparison:
             # Where the model was fitted: a median lies below the mean without any fault.
             self._all_y, self._y, self._predicted = map(back.forward, (self._all_y, self._y, predicted))
         (self._level, error), (self._predicted_level, predicted_error) = (
-            _mean(self._all_y, rows.weights),
-            _mean(self._predicted, self._some.weights),
+            _mean(self._all_y, rows),
+            _mean(self._predicted, self._some),
         )
-        self._spread = np.sqrt(_mean((self._all_y - self._level) ** 2, rows.weights)[0])
+        self._spread = np.sqrt(_mean((self._all_y - self._level) ** 2, rows)[0])
         self._gap = abs(self._predicted_level - self._level)
         self._differs = self._gap > _BEYOND_CHANCE * np.hypot(error, predicted_error)
 
@@ -124,7 +129,7 @@ class _Comparison:
         return bool(self._differs and (by_factor or self._gap > _SDS_APART * self._spread))
 
     def _is_biased(self, errors: float) -> bool:
-        mean, error = _mean(self._y - self._predicted, self._some.weights)
+        mean, error = _mean(self._y - self._predicted, self._some)
         return abs(mean) > max(errors * error, _SKEW * self._spread)
 
     def _gives_labels(self) -> bool:
@@ -142,12 +147,8 @@ class _Comparison:
         # With few values, a quantile would be one of them.
         if self._predictor.n_raw_outputs > 1 or len(np.unique(self._y)) <= _MOST_LABELS:
             return False
-        below, weights, table = (
-            (self._y < self._predicted).astype(float),
-            self._some.weights,
-            self._some.table,
-        )
-        share, error = _mean(below, weights)
+        below, table = (self._y < self._predicted).astype(float), self._some.table
+        share, error = _mean(below, self._some)
         if not (self._is_biased(_CLEAR) and _TAIL < share < 1 - _TAIL and self._follows_prediction(self._y)):
             return False
         # A mean that is only shifted has the mean's effects, so it can be judged.
@@ -157,9 +158,8 @@ class _Comparison:
         return min(_evenness(below, column) for column in columns) > _UNEVEN / len(columns)
 
     def _follows_prediction(self, values: Floats) -> bool:
-        weights = self._some.weights
-        predicted, values = (each - _mean(each, weights)[0] for each in (self._predicted, values))
-        covariance, error = _mean(predicted * values, weights)
+        predicted, values = (each - _mean(each, self._some)[0] for each in (self._predicted, values))
+        covariance, error = _mean(predicted * values, self._some)
         return abs(covariance) > _CLEAR * error
 
     def _cause(self) -> Message | None:
@@ -181,7 +181,7 @@ class _Comparison:
             is_plain and y.min() >= 0 and self._predicted.min() >= 0 and meaning.kind in ("mean", "unknown")
         )
         if is_apart and is_rate and self._some.exposure is not None:
-            counted = _mean(self._predicted / self._some.exposure, self._some.weights)[0]
+            counted = _mean(self._predicted / self._some.exposure, self._some)[0]
             if self._level / _COUNTS_APART < counted < self._level * _COUNTS_APART:
                 return message("meaning.gives_counts")
             return message("meaning.other_exposure", **numbers) if self._apart(_APART) else None
