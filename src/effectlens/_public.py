@@ -22,13 +22,12 @@ from effectlens._results.diagnosis import (
     Expectation,
     FeatureDiagnosis,
     Finding,
-    LossChange,
-    Refits,
 )
 from effectlens._results.effects import Distribution, Effects
 from effectlens._results.explanation import Explanation
 from effectlens._results.importance import FeatureImportance, Importance
 from effectlens._results.interactions import Interaction, Interactions
+from effectlens._results.refits import LossChange, Refits
 from effectlens._results.regions import Region, Regions
 from effectlens._results.report import Report
 from effectlens._results.score import ModelScore

@@ -30,3 +30,12 @@ def test_it_prints_and_saves_the_moves_asked_for(houses, tmp_path, capsys):
 def test_a_thousands_separator_is_not_taken_for_two_values(houses, capsys):
     assert run([*houses, "--at", "area", "800,2,000"]) == 2
     assert "write 1000 for 1,000" in capsys.readouterr().err
+
+
+def test_groups_leave_the_features_in_order_of_importance(tmp_path):
+    rng, path, saved = np.random.default_rng(0), tmp_path / "table.csv", tmp_path / "contrasts.json"
+    table = pd.DataFrame(rng.normal(size=(400, 3)), columns=["small", "large", "y"])
+    table["y"] += table["small"] + 4 * table["large"]
+    table.assign(side=rng.choice(["p", "q"], 400)).to_csv(path, index=False)
+    assert run(["contrasts", str(path), "--target", "y", "--by", "side", "-o", str(saved)]) == 0
+    assert el.load(saved).features == ("large", "small")

@@ -19,9 +19,10 @@ from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve, as_positions
-from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis, Refits
+from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis
 from effectlens._results.effects import Distribution
 from effectlens._results.frozen import Frozen
+from effectlens._results.refits import Refits
 from effectlens._results.regions import Region
 from effectlens._results.score import ModelScore
 from effectlens._types import Bools, Floats, Label

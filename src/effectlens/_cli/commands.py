@@ -88,7 +88,8 @@ def effects(
         *(tuple(job.features(pair, "--pair")) for pair in pairs),
         *(el.together(job.features(members, "--together")) for members in joints),
     ]
-    entries = entries or job.beside_groups(by) or []
+    groups = job.groups(by, by_edges)
+    entries = entries or job.beside_groups(groups) or []
     grid = {
         name: typed_like(
             job.values_of(name),
@@ -99,7 +100,7 @@ def effects(
         for given, points in grids
         for name in job.features([given], "--grid")
     }
-    arguments = {"y": y, "by": job.groups(by, by_edges), "grid": grid, **settings, **job.arguments}
+    arguments = {"y": y, "by": groups, "grid": grid, **settings, **job.arguments}
     result = el.effects(model, X, entries or None, **arguments)
     tell([*job.dataset.notes, *result.notes])
     deliver(result, destination)

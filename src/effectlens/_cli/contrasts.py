@@ -57,7 +57,8 @@ def contrasts(
         *job.features(features),
         *(el.together(job.features(members, "--together")) for members in joints),
     ]
-    entries = entries or [*(job.beside_groups(by) or ())]
+    groups = job.groups(by, by_edges)
+    entries = entries or [*(job.beside_groups(groups) or ())]
     asked: dict[str, dict[str, Any]] = {"at": {}, "per": {}}
     for option, pairs in (("at", at), ("per", per)):
         for given, text in pairs:
@@ -73,7 +74,7 @@ def contrasts(
                 asked[option][name] = (
                     typed_like(job.values_of(name), [text], "--per")[0] if is_number else text
                 )
-    arguments = {"y": job.y, "by": job.groups(by, by_edges), **asked, **settings, **job.arguments}
+    arguments = {"y": job.y, "by": groups, **asked, **settings, **job.arguments}
     result = job.with_other_columns(el.contrasts(job.dataset.model, X, entries or None, **arguments))
     tell([*job.dataset.notes, *result.notes])
     deliver(result, destination, as_table(result, top))

@@ -120,10 +120,10 @@ class Job:
         # A derived column is refused later, with the names of its sources.
         return self.dataset.in_memory.X.get(feature, pd.Series(name=feature, dtype=float))
 
-    def beside_groups(self, by: str | None) -> list[str] | None:
+    def beside_groups(self, groups: pd.Series | str | None) -> list[str] | None:
         """The default features. None leaves them to the function, which cannot tell `by` from its values."""
         engineered, columns = self.dataset.engineered, list(self.dataset.X.columns)
-        if by is None or (grouped := find_column(by, columns)) is None:
+        if groups is None or isinstance(groups, str) or (grouped := groups.name) not in columns:
             return None
         following = [*engineered.derived, *chain(*engineered.one_hot.values())]
         left_out = {grouped, *(find_column(name, columns) for name in following)}
@@ -149,9 +149,9 @@ class Job:
             return by
         table = self.dataset.table
         (name,) = find_columns([by], list(table.columns), "--by")
+        seen, X = self.dataset.in_memory.table[name], self.dataset.in_memory.X
         if edges is None:
-            return table[name]
-        seen = self.dataset.in_memory.table[name]
+            return name if name in X and X[name].equals(seen) else table[name]
         if seen.dtype.kind not in "iufMm":
             raise InputError(f"--by-edges cuts numbers or dates, but {name!r} holds labels. Leave it out.")
         cuts = typed_like(seen, edges, "--by-edges", self.reading.date_order or "mdy")

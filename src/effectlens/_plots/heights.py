@@ -58,7 +58,7 @@ def quantity_label(curves: Sequence[Curve], language: str, target: Label = None)
             name = text("plots.numbered_output", language, output=name)
     elif len(outputs) == 1 and target is not None:
         name = label_text(target, language)
-    if quantity == "prediction" and all(curve.method == "observed" for curve in curves):
+    if quantity == "prediction" and all(curve.method in ("observed", "reference") for curve in curves):
         quantity = "observed"
     return text(f"plots.{quantity}_of", language, name=name) if name else text(f"plots.{quantity}", language)
 

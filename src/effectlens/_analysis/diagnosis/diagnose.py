@@ -46,10 +46,10 @@ from effectlens._results.diagnosis import (
     Diagnosis,
     FeatureDiagnosis,
     Finding,
-    LossChange,
     RankedEffect,
 )
 from effectlens._results.effects import Effects
+from effectlens._results.refits import LossChange
 from effectlens._results.together import Together
 from effectlens._types import Label
 

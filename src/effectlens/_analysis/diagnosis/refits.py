@@ -17,8 +17,8 @@ from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._progress import Progress, progress_bar
 from effectlens._results.curve import Curve
-from effectlens._results.diagnosis import LossChange, Refits
 from effectlens._results.effects import Effects
+from effectlens._results.refits import LossChange, Refits
 from effectlens._sampling import sample_rows
 from effectlens._types import Floats
 
