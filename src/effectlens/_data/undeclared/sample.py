@@ -44,7 +44,7 @@ def _as_floats(series: pd.Series, rows: Ints | slice) -> Floats:
         numbers = values.to_numpy(dtype=float, na_value=np.nan)
         return np.where(np.isfinite(numbers), numbers, np.nan)
     try:
-        codes = pd.factorize(values, sort=series.dtype.kind in "Mm")[0]
+        codes = series.iloc[rows].factorize(sort=series.dtype.kind in "Mm")[0]
     except TypeError:
         # Lists or the like, which have no curve either.
         codes = np.full(len(values), -1)
