@@ -100,7 +100,7 @@ class _Comparison:
             _mean(self._all_y, rows),
             _mean(self._predicted, self._some),
         )
-        self._spread = np.sqrt(_mean((self._all_y - self._level) ** 2, rows)[0])
+        self._spread = np.sqrt(np.average((self._all_y - self._level) ** 2, weights=rows.weights))
         self._gap = abs(self._predicted_level - self._level)
         self._differs = self._gap > _BEYOND_CHANCE * np.hypot(error, predicted_error)
 
@@ -158,7 +158,8 @@ class _Comparison:
         return min(_evenness(below, column) for column in columns) > _UNEVEN / len(columns)
 
     def _follows_prediction(self, values: Floats) -> bool:
-        predicted, values = (each - _mean(each, self._some)[0] for each in (self._predicted, values))
+        weights = self._some.weights
+        predicted, values = (each - np.average(each, weights=weights) for each in (self._predicted, values))
         covariance, error = _mean(predicted * values, self._some)
         return abs(covariance) > _CLEAR * error
 
@@ -181,7 +182,7 @@ class _Comparison:
             is_plain and y.min() >= 0 and self._predicted.min() >= 0 and meaning.kind in ("mean", "unknown")
         )
         if is_apart and is_rate and self._some.exposure is not None:
-            counted = _mean(self._predicted / self._some.exposure, self._some)[0]
+            counted = np.average(self._predicted / self._some.exposure, weights=self._some.weights)
             if self._level / _COUNTS_APART < counted < self._level * _COUNTS_APART:
                 return message("meaning.gives_counts")
             return message("meaning.other_exposure", **numbers) if self._apart(_APART) else None

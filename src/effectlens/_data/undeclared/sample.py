@@ -39,12 +39,12 @@ class Sample:
 
 
 def _as_floats(series: pd.Series, rows: Ints | slice) -> Floats:
-    values = series.array[rows]
     if series.dtype.kind in "biuf":
-        numbers = values.to_numpy(dtype=float, na_value=np.nan)
+        numbers = series.array[rows].to_numpy(dtype=float, na_value=np.nan)
         return np.where(np.isfinite(numbers), numbers, np.nan)
+    values = series.iloc[rows]
     try:
-        codes = series.iloc[rows].factorize(sort=series.dtype.kind in "Mm")[0]
+        codes = values.factorize(sort=series.dtype.kind in "Mm")[0]
     except TypeError:
         # Lists or the like, which have no curve either.
         codes = np.full(len(values), -1)
