@@ -83,9 +83,12 @@ class Answers:
         is_alone &= any(name in self.reference.held for name in undeclared.tied_to(column.name))
         if is_alone and undeclared.never_moves_alone(column.name) and not self._is_collinear(column, group):
             if not (is_free := self._leaves_ties(path, group)).any():
-                return message("undeclared.never_alone", others=shortened(undeclared.tied_to(column.name)))
+                return self.never_alone(column)
             cells = replace(cells, values=np.where(is_free, cells.values, np.nan))
         return self.confounded.get(column.position) or cells
+
+    def never_alone(self, column: Column) -> Message:
+        return message("undeclared.never_alone", others=shortened(self.study.undeclared.tied_to(column.name)))
 
     def _leaves_ties(self, path: Path, group: int) -> Bools:
         """The pairs of levels between which no tied column changes, as Yes and No of a service do."""

@@ -114,7 +114,8 @@ def _obstacles(answers: Answers) -> Iterator[Message]:
                     cells := answers.estimates(index, group, output), Message
                 ):
                     subjects[cells][str(question.name)] = None
-    if len(tied := [obstacle for obstacle in subjects if obstacle.key == "undeclared.never_alone"]) > 2:
+    never_alone = {answers.never_alone(question.plan.column) for question in answers.questions}
+    if len(tied := [obstacle for obstacle in subjects if obstacle in never_alone]) > 2:
         subjects[message("contrasts.never_alone")] = {
             name: None for key in tied for name in subjects.pop(key)
         }

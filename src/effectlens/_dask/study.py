@@ -24,7 +24,7 @@ from effectlens._data.tally import MOST_LEVELS, Numbers, Tally, stacked
 from effectlens._data.view import View
 from effectlens._errors import InputError, import_optional
 from effectlens._limits import require_within
-from effectlens._messages import Message, message
+from effectlens._messages import Message, curve_note, message
 from effectlens._models.missing_codes import declared_codes
 from effectlens._models.missing_text import columns_trained_on_none
 from effectlens._models.predictor import Predictor
@@ -251,7 +251,7 @@ def _choose_rows(
             return table, most, True, notes
         table = table.cut_to(most)
     if room < table.n_rows:
-        notes.append(message("dask.planned", rows=room, total=table.n_rows, seed=seed))
+        notes.append(curve_note("dask.planned", rows=room, total=table.n_rows, seed=seed))
     return table, room, False, notes
 
 

@@ -61,8 +61,16 @@ class Message(Worded):
         return self.in_language("en", flags=True)
 
 
-def remembered(english: str, key: str, values: dict[str, Any]) -> Message:
-    sentence = Message(english)
+class CurveNote(Message):
+    """On which columns get a curve, and how they move. It does not hold for a row's explanation."""
+
+
+def curve_note(key: str, /, **values: Any) -> Message:
+    return remembered(text(key, **values), key, values, CurveNote)
+
+
+def remembered(english: str, key: str, values: dict[str, Any], kind: type[Message] = Message) -> Message:
+    sentence = kind(english)
     sentence.key, sentence.values = key, values
     return sentence
 

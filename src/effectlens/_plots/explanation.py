@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from effectlens._errors import InputError
-from effectlens._messages import Message, text
+from effectlens._messages import text
 from effectlens._plots.axis import FeatureAxis
 from effectlens._plots.figure import LONE_SIZE, Entries, add_footer, add_legend, figure_of, merged, panel_grid
 from effectlens._plots.heights import quantity_label
@@ -68,8 +68,7 @@ def plot_explanation(
     places, n_lines = sample_rows(result.rows, _MOST_POINTS, 0), min(top, len(result.features))
     if row is not None:
         draw, n_lines = partial(_waterfall, row=row, top=top), n_lines + 3
-        said = (note for note in result.notes if isinstance(note, Message))
-        notes += [note.in_language(language) for note in said if note.key == "explain.estimated"]
+        notes += [say("are_estimates")] * (result.errors is not None)
     elif feature is not None:
         draw, n_lines = partial(_against_values, feature=result.find(feature), places=places), 9
     else:

@@ -18,7 +18,7 @@ from effectlens._data.tally import Tally
 from effectlens._data.unparsed import unparsed_note
 from effectlens._data.view import ViewedTable
 from effectlens._errors import InputError, listing, unknown, worded
-from effectlens._messages import Message, message
+from effectlens._messages import Message, curve_note
 from effectlens._results.together import Together
 from effectlens._types import Ints, Label
 
@@ -160,12 +160,12 @@ class Columns:
             try:
                 column = self.at(position)
             except InputError:
-                notes.append(message("notes.skipped_type", feature=name))
+                notes.append(curve_note("notes.skipped_type", feature=name))
                 continue
             if looks_like_id(column, self._rows.n_rows):
-                notes.append(unparsed_note(column) or message("notes.skipped_id", feature=name))
+                notes.append(unparsed_note(column) or curve_note("notes.skipped_id", feature=name))
             elif pd.isna(self._values(position).array).all():
-                notes.append(message("notes.skipped_empty", feature=name))
+                notes.append(curve_note("notes.skipped_empty", feature=name))
             else:
                 columns.append(column)
         return columns, notes

@@ -12,7 +12,7 @@ from effectlens._data.block import Block
 from effectlens._data.undeclared.dummies import Dummies, find_dummies
 from effectlens._data.undeclared.relations import Relation, find_relations
 from effectlens._data.undeclared.sample import FEWEST_SEARCHED_ROWS, Sample
-from effectlens._messages import Message, message
+from effectlens._messages import Message, curve_note, message
 from effectlens._problem.selection import Columns, choose_features
 from effectlens._types import Label
 
@@ -99,7 +99,7 @@ def _dummies_note(dummies: Dummies) -> Message:
     listed = ",".join(f'"{name}"' if "," in str(name) else str(name) for name in columns)
     if len(columns) > _LONGEST_LIST and dummies.prefix:
         python, listed = f"[c for c in X.columns if c.startswith({dummies.prefix!r})]", f"{dummies.prefix}*"
-    return message(
+    return curve_note(
         "undeclared.dummies",
         columns=shortened(columns),
         python=f"one_hot={{{dummies.name!r}: {python}}}",
@@ -110,7 +110,7 @@ def _dummies_note(dummies: Dummies) -> Message:
 def _relation_notes(sources: tuple[Label, ...], relations: tuple[Relation, ...]) -> Iterator[Message]:
     if known := {relation.column: relation.formula for relation in relations if relation.formula}:
         flags = " ".join(shlex.join(["--derive", str(name), formula]) for name, formula in known.items())
-        yield message(
+        yield curve_note(
             "undeclared.derived",
             columns=tuple(known),
             sources=sources,
@@ -118,12 +118,12 @@ def _relation_notes(sources: tuple[Label, ...], relations: tuple[Relation, ...])
             flags=flags,
         )
     for relation in (relation for relation in relations if relation.is_circle):
-        yield message("undeclared.circle", columns=(*sources, relation.column))
+        yield curve_note("undeclared.circle", columns=(*sources, relation.column))
     if others := tuple(
         relation.column for relation in relations if not relation.formula and not relation.is_circle
     ):
         group = (*sources, *others)
-        yield message(
+        yield curve_note(
             "undeclared.decided",
             columns=shortened(others),
             source=sources[0],

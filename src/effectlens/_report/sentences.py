@@ -78,15 +78,19 @@ class Narrator(Phrases):
         names = (*(entry.group_by for entry in uneven), *(name for pair in pairs[:2] for name in pair))
         return [name for name in dict.fromkeys(names) if name not in (None, *effect.names)]
 
-    def answer(self, effect: Effect) -> tuple[Message, ...]:
-        """Where the curve turns, the contrast, what the model makes of it, and where it is steeper."""
+    def answer(self, effect: Effect, *, brief: bool = False) -> tuple[Message, ...]:
+        """Where the curve turns, the contrast, what the model makes of it, and where it is steeper.
+
+        A `brief` one stands beside a badge, and leaves turns beside a larger overall change to the section.
+        """
         if (contrast := effect.lead) is None:
             return (say("constant", feature=listed(effect.names, self.language)),)
         unnamed = [name for name in effect.names if name not in columns_of(contrast)]
+        is_minor = brief and contrast.move != "leg" and contrast.estimate is not None
         sentences = (
-            self.turns(effect.contrasts) if contrast.move != "missing" else None,
+            None if is_minor or contrast.move == "missing" else self.turns(effect.contrasts),
             self.contrast(contrast, with_step=effect.stands_out),
-            self._agreement(effect, contrast),
+            self._agreement(effect, contrast, brief),
             self._raw(contrast),
             self.steepness(contrast) if effect.stands_out else None,
             say("ranked_with", others=listed(unnamed, self.language)) if unnamed else None,
@@ -99,7 +103,7 @@ class Narrator(Phrases):
         figures = self.units.figures(replace(contrast, model=contrast.raw))
         return say("raw_reversed", change=figures.change(figures.model))
 
-    def _agreement(self, effect: Effect, contrast: Contrast) -> Message | None:
+    def _agreement(self, effect: Effect, contrast: Contrast, brief: bool) -> Message | None:
         badge, figures, columns = badge_of(effect), self.units.figures(contrast), self.depends_on(effect)
         cancels = hides_rows(effect) or (columns and effect.evidence == "effect" and not is_clear(contrast))
         if cancels and badge != "differs":
@@ -123,7 +127,7 @@ class Narrator(Phrases):
         if not is_clear(contrast):
             return say("says_uncertain_levels" if self.is_level(contrast) else "says_uncertain")
         if is_inside(contrast):
-            return say("says_agrees")
+            return None if brief else say("says_agrees")
         kind = "larger" if abs(figures.model) > abs(figures.estimate) else "smaller"
         return say("says_close" if badge == "agrees" else f"says_{kind}", size=size)
 

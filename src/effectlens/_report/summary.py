@@ -79,12 +79,7 @@ def lines_of(report: Report, narrator: Narrator, ranked: Mapping[Label, Sequence
     divided = next((effect for effect in every if _differs_by_group(report, narrator, effect)), None)
 
     def statement(effect: Effect) -> Statement:
-        # The badge says the one, and turns beside a larger overall change are for the effect's section.
-        needless = [
-            "report.says_agrees",
-            *["report.turns_of_data"] * (getattr(effect.lead, "move", "") != "leg"),
-        ]
-        sentences = [one for one in narrator.answer(effect) if one.key not in needless]
+        sentences = narrator.answer(effect, brief=True)
         missing = (c for c in effect.contrasts if c.move == "missing" and c != effect.lead and is_clear(c))
         by_group = [
             say("in_group", group=part.name, sentence=part_sentences(narrator, effect, part)[0])

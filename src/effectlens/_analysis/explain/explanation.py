@@ -13,23 +13,13 @@ from effectlens._analysis.explain.values import shapley_values
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, TimeColumn
 from effectlens._errors import InputError
-from effectlens._messages import message
+from effectlens._messages import CurveNote, message
 from effectlens._problem.row_set import RowSet
 from effectlens._problem.study import Study
 from effectlens._progress import portion
 from effectlens._results.explanation import Explanation
 from effectlens._results.together import Together
 from effectlens._types import Ints, Label
-
-# What they say of curves, and of columns that should move together, does not hold here.
-_OF_CURVES = (
-    "notes.skipped_",
-    "undeclared.dummies",
-    "undeclared.derived",
-    "undeclared.circle",
-    "undeclared.decided",
-    "dask.planned",
-)
 
 
 def explanation(
@@ -62,7 +52,7 @@ def explanation(
     if found.sample is not None:
         facts["rows_used"] = len(found.sample)
     is_all, hidden = len(shown) == len(players), np.delete(found.estimates[asked], places, axis=1)
-    notes = [note for note in study.notes if not note.key.startswith(_OF_CURVES)]
+    notes = [note for note in study.notes if not isinstance(note, CurveNote)]
     joined = tuple(
         p.name for p in shown if isinstance(p.name, Together) and p.name not in study.selection.order
     )

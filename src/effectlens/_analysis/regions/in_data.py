@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from effectlens._analysis.regions.cells import Cells, Leaf, cut_column
-from effectlens._analysis.regions.halves import FEWEST_ROWS, TestedSplit, tested_split
 from effectlens._analysis.regions.scores import Scores, Scoring
+from effectlens._analysis.regions.tested_split import FEWEST_ROWS, TestedSplit, tested_split
 from effectlens._analysis.screening import screened
 from effectlens._answers.answers import ask_data
 from effectlens._answers.contrasts import contrasts_of

@@ -32,7 +32,7 @@ _WELL_EXPLAINED = 0.1
 
 
 def rehearse(study: Study, refits: int, fit: Fit | None) -> Rehearsal:
-    progress, sampled = study.options.progress, any(note.key == "notes.sampled" for note in study.notes)
+    progress, sampled = study.options.progress, study.rows.multiples.sum() < study.source.n_rows
     study = replace(study, options=replace(study.options, progress=False)).sampled(None)
     refitter = Refitter(study, fit)
     columns = {column.position: column for column in (*study.features, *study.columns.usable()[0])}

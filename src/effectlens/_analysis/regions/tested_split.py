@@ -1,23 +1,17 @@
-"""Searching half of the rows for the split that parts a feature's effect most, and testing it on the rest.
-
-It is done for several random halves, and twice the median of their p-values is a p-value too (Meinshausen,
-Meier and Bühlmann 2009). The last search is of all the rows, and places the cut.
-"""
+"""The split that parts a feature's effect most: tested on halves, and placed by a search of all the rows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import stdtr
 
 from effectlens._analysis.regions.cells import Cells
 from effectlens._analysis.regions.scores import Scores
+from effectlens._inference.halves import Halves
 from effectlens._moments import ratio
-from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats, Ints
 
-_REPEATS = 9
 # Of each side, in a half; and its share of all the rows.
 FEWEST_ROWS, _LEAST_SHARE = 15, 0.04
 
@@ -39,13 +33,8 @@ def tested_split(scores: Scores, rows: Ints, candidates: Sequence[Cells], seed: 
     if not scores.shapes.size or not candidates or len(rows) < 4 * FEWEST_ROWS:
         return None
     values, weights = scores.among(rows)
-    units = np.unique(scores.units[rows], return_inverse=True)[1]
-    count = units.max() + 1
-    halves = [
-        np.argsort(np.argsort(row_keys(np.arange(count), seed + repeat))) % 2 == 0
-        for repeat in range(_REPEATS)
-    ]
-    searched = np.column_stack([*(half[units] for half in halves), np.ones(len(rows), bool)])
+    halves = Halves(scores.units[rows], seed)
+    searched = np.column_stack([*halves.searched, np.ones(len(rows), bool)])
     by_row = (searched[:, :, None] * np.column_stack([np.ones(len(rows)), values, weights])[:, None]).reshape(
         len(rows), -1
     )
@@ -55,24 +44,22 @@ def tested_split(scores: Scores, rows: Ints, candidates: Sequence[Cells], seed: 
         members = sparse.csc_array(
             (np.ones(len(rows)), cells.of_rows[rows], np.arange(len(rows) + 1)), (cells.size, len(rows))
         )
-        found.append(_best_cuts(cells, (members @ by_row).reshape(cells.size, _REPEATS + 1, -1), least))
+        found.append(_best_cuts(cells, (members @ by_row).reshape(cells.size, searched.shape[1], -1), least))
     gains = np.array([gain for gain, _ in found])
     if not np.isfinite(gains.max(axis=0)).all():
         return None
-    chosen, chances, shares = gains.argmax(axis=0), [], []
+    chosen, confirming, shares = gains.argmax(axis=0), [], []
     for repeat, (best, search) in enumerate(zip(chosen[:-1], searched.T, strict=False)):
         side = found[best][1][candidates[best].of_rows[rows], repeat]
         sides = _parted(values, weights, side, search), _parted(values, weights, side, ~search)
         difference = ratio(sides[0][0].sum(axis=0), sides[0][1])
-        by_unit = np.bincount(units[~search], sides[1][0] @ difference, count)[~halves[repeat]]
-        error = by_unit.std() * len(by_unit) / np.sqrt(max(len(by_unit) - 1, 1)) if len(by_unit) else 0.0
-        chances.append(stdtr(len(by_unit) - 1, -by_unit.sum() / error) if error > 0 else 1.0)
-        shares.append(ratio(by_unit.sum(), sides[1][1] @ difference**2))
+        confirming.append(sides[1][0] @ difference)
+        shares.append(ratio(confirming[-1].sum(), sides[1][1] @ difference**2))
     best = int(np.bincount(chosen).argmax())
     return TestedSplit(
         candidates[best],
         found[best][1][:, -1],
-        float(min(2 * np.median(chances), 1)),
+        halves.p_value(confirming),
         float(np.clip(np.mean(shares), 0, 1)),
         float(max(gains[best, -1], 0) / len(rows)),
     )
