@@ -5,8 +5,7 @@ import numpy as np
 from effectlens._data.event_times import EventTimes
 from effectlens._results.score import ModelScore
 from effectlens._types import Floats
-
-_RANKED_ROWS = 3000
+from effectlens._yardsticks import SMALL_SAMPLE
 
 
 def measure(
@@ -52,7 +51,7 @@ def measure_ranking(events: EventTimes, risks: Floats, held_out: bool | None) ->
     """Harrell's concordance: of the pairs whose order is known, the share that the risks order rightly."""
     cases = np.flatnonzero(events.happened)
     right = pairs = 0.0
-    for case in cases[:: max(1, len(cases) // _RANKED_ROWS)]:
+    for case in cases[:: max(1, len(cases) // SMALL_SAMPLE)]:
         time = events.times[case]
         later = risks[(events.times > time) | ((events.times == time) & ~events.happened)]
         right, pairs = right + (1 + np.sign(risks[case] - later)).sum() / 2, pairs + len(later)

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from effectlens._data.backing import FEWEST_ROWS, POOL, LevelBacking, NumberBacking, is_lone
+from effectlens._data.backing import POOL, LevelBacking, NumberBacking, is_lone
 from effectlens._data.block import group_rows
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._moments import ratio
@@ -26,6 +26,7 @@ from effectlens._results.refits import Refits
 from effectlens._results.regions import Region
 from effectlens._results.score import ModelScore
 from effectlens._types import Bools, Floats, Label
+from effectlens._yardsticks import ROWS_FOR_VALUE
 
 Part = TypeVar("Part")
 
@@ -95,7 +96,7 @@ class _Screen:
                 kept = (c for c in value.entries if c.move not in ("leg", "tail") or self._is_backed(c))
                 return replace(value, entries=self.walk(tuple(kept)))
             case ModelScore():
-                return value if value.rows >= FEWEST_ROWS else None
+                return value if value.rows >= ROWS_FOR_VALUE else None
             case Diagnosis():
                 value = replace(value, entries=tuple(self._by_point(entry, value) for entry in value.entries))
             case tuple():
@@ -124,7 +125,7 @@ class _Screen:
         if level is not POOL:
             return [column.levels.index(level)]
         rows = self._levels(column.name, None).rows
-        return np.flatnonzero((rows > 0) & (rows < FEWEST_ROWS))
+        return np.flatnonzero((rows > 0) & (rows < ROWS_FOR_VALUE))
 
     def _pooling(self, feature: Label, x: Any, group: Label = None) -> _Pooling | None:
         column = self._column(feature)
@@ -152,7 +153,7 @@ class _Screen:
     def _holds_level(self, column: CategoryColumn, level: Label, group: Label, adds_up: bool) -> bool:
         if group is None:
             return bool(
-                self._levels(column.name, None).rows[self._members(column, level)].sum() >= FEWEST_ROWS
+                self._levels(column.name, None).rows[self._members(column, level)].sum() >= ROWS_FOR_VALUE
             )
         members = self._members(column, level)
         rows = np.array([self._levels(column.name, label).rows[members].sum() for label in self._groups])
@@ -166,7 +167,7 @@ class _Screen:
         groups: Any = contrast.group if is_pair else [contrast.group]
         if contrast.move == "missing":
             counted = (self._numbers(column.name, group) for group in groups)
-            return all(min(backing.missing, backing.rows.sum()) >= FEWEST_ROWS for backing in counted)
+            return all(min(backing.missing, backing.rows.sum()) >= ROWS_FOR_VALUE for backing in counted)
         ends = (contrast.start, contrast.end)
         x = ends if column.kind == "category" else pd.Index(ends).to_numpy()
         return all(self._holds(column, x, group).all() for group in groups)
@@ -206,13 +207,13 @@ class _Screen:
             curve = _pooled(curve, pooling, curve.count if in_region else None)
         if isinstance(column, CategoryColumn):
             shown = self._holds(column, curve.x, group, adds_up=curve.method == "pd")
-            shown &= (curve.count >= FEWEST_ROWS) | (not in_region)
+            shown &= (curve.count >= ROWS_FOR_VALUE) | (not in_region)
             has_missing = any(level is None for level in curve.x[shown])
         else:
             # The plan has seen to the model's curves for all the rows.
             is_planned = group is None and curve.method != "reference"
             shown = np.full(len(curve.x), True) if is_planned else self._holds(column, curve.x, group)
-            has_missing = min(self._numbers(column.name, group).missing, curve.n_missing) >= FEWEST_ROWS
+            has_missing = min(self._numbers(column.name, group).missing, curve.n_missing) >= ROWS_FOR_VALUE
         if curve.method in _PLAIN_MEANS:
             shown, has_missing = self._shown_means(curve, column, shown, has_missing)
         return _blanked(curve if has_missing else replace(curve, missing=None), shown)
@@ -234,7 +235,7 @@ class _Screen:
             if (pooling := self._pooling(feature, curve.x[axis])) is not None:
                 x = (pooling.x, curve.x[1]) if axis == 0 else (curve.x[0], pooling.x)
                 curve = replace(curve, x=x, **_merged(curve, pooling, axis))
-        backed = curve.count >= FEWEST_ROWS
+        backed = curve.count >= ROWS_FOR_VALUE
         shown = backed
         if curve.method == "ale" and set(curve.kind) == {"category"} and curve.count[~backed].any():
             # Its steps between levels carry each cell into the others.
@@ -248,7 +249,7 @@ class _Screen:
 
 def _shown_among(rows: Floats, total: float, most: float) -> Bools:
     """The parts with enough rows; less the smallest, up to `most`, if their total would leave only a few."""
-    shown = rows >= FEWEST_ROWS
+    shown = rows >= ROWS_FOR_VALUE
     if is_lone(total - rows[shown].sum()) and shown.any() and rows[shown].min() <= most:
         shown[np.where(shown, rows, np.inf).argmin()] = False
     return shown

@@ -13,7 +13,6 @@ from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import Axis, FeaturePlan, GridOptions, place_among
 from effectlens._dependence.groups import dependent_groups
 from effectlens._dependence.partners import Partners
-from effectlens._dependence.search import FEWEST_ROWS
 from effectlens._dependence.supposed_rows import SupposedRows
 from effectlens._engines.engine import Move
 from effectlens._errors import InputError
@@ -28,6 +27,7 @@ from effectlens._results.curve import Curve
 from effectlens._results.together import Together
 from effectlens._results.what_if import WhatIf
 from effectlens._types import Bools, Floats, Label
+from effectlens._yardsticks import ROWS_FOR_FIT
 
 # The first leads.
 Group: TypeAlias = tuple[Column, ...]
@@ -69,8 +69,8 @@ def explain_rows(study: Study, chosen: Block, changes: Mapping[Any, Any]) -> Wha
     for plan, (group, rows) in zip(led, moving.items(), strict=True):
         curves += _joint_curves(study, plan, group, chosen.take(np.flatnonzero(rows)), maker)
     notes = [*study.notes, *(note for plan in drawn if plan.is_category for note in plan.notes)]
-    if study.rows.n_rows < FEWEST_ROWS:
-        notes.append(message("what_if.few_rows", rows=FEWEST_ROWS))
+    if study.rows.n_rows < ROWS_FOR_FIT:
+        notes.append(message("what_if.few_rows", rows=ROWS_FOR_FIT))
     return WhatIf(
         rows=tuple(chosen.positions.tolist()),
         curves=tuple(curves),

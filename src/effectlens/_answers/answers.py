@@ -28,11 +28,10 @@ from effectlens._questions.plans import plan_features
 from effectlens._questions.questions import NumberQuestion, Question, usual_question
 from effectlens._results.together import Together
 from effectlens._types import Bools, ContrastKind, Floats, Label
+from effectlens._yardsticks import SMALL_SAMPLE
 
 # The joint moves that come unasked: of the groups that are ranked as one, or of near duplicates too.
 Joints: TypeAlias = Literal["none", "groups", "all"]
-
-_COLLINEAR_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ class Answers:
 
     def _is_collinear(self, column: Column, group: int) -> bool:
         """Then the interval is as wide as the prior. Smoothing alone would settle a curved tie."""
-        tied, rows = self.study.undeclared.tied_to(column.name), self.rows[group].spread_out(_COLLINEAR_ROWS)
+        tied, rows = self.study.undeclared.tied_to(column.name), self.rows[group].spread_out(SMALL_SAMPLE)
         columns = [column, *(other for other in self.study.model_columns if other.name in tied)]
         values = np.column_stack([rows.points(each) for each in columns])
         values = values[np.isfinite(values).all(axis=1)]

@@ -34,11 +34,11 @@ from effectlens._questions.questions import usual_question
 from effectlens._results.importance import FeatureImportance, Importance, in_order
 from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_AVERAGE
 
 Members = tuple[Column, ...]
 
-_TRADED_ROWS, _FEWEST_TRADED = 3000, 100
-_WEIGHED_ROWS = 50_000
+_TRADED_ROWS = 3000
 # Numbers lie along one line if each has this correlation with their leader.
 _IN_LINE = 0.9
 
@@ -73,7 +73,7 @@ class EffectSizes:
             answers = replace(answers, kind="difference").asking(answers.questions)
         self._answers, self._level, self._entries = answers, level, entries
         self._places = {question.name: index for index, question in enumerate(answers.questions)}
-        self._rows = [rows.spread_out(_WEIGHED_ROWS) for rows in answers.rows]
+        self._rows = [rows.spread_out(LARGE_SAMPLE) for rows in answers.rows]
         self._outputs = range(len(answers.study.predictor.outputs))
         self._singles = {(question.plan.column,) for question in answers.questions if not question.followers}
         every = [
@@ -166,7 +166,7 @@ class EffectSizes:
         if not (trades := [self._trades[members] for members in wanted if members in self._trades]):
             return {}
         study, rows = self._answers.study, trades[0].rows
-        paid = affordable(study.sampled(_TRADED_ROWS), 1 + len(trades), _FEWEST_TRADED)[0].rows
+        paid = affordable(study.sampled(_TRADED_ROWS), 1 + len(trades), ROWS_FOR_AVERAGE)[0].rows
         among = np.flatnonzero(np.isin(rows.ids, paid.ids))
         cases = [
             Case(among, [Move(move.axis, move.index[among]) for move in trade.moves]) for trade in trades
@@ -265,4 +265,4 @@ def grouped_sizes(answers: Answers, level: float = 0.95) -> EffectSizes:
 
 def trades_stage(study: Study) -> Stage:
     """Any feature may turn out to be in a group."""
-    return rows_stage(study, 0.03, 1 + len(study.selection.order) * 2, _FEWEST_TRADED)
+    return rows_stage(study, 0.03, 1 + len(study.selection.order) * 2, ROWS_FOR_AVERAGE)

@@ -12,15 +12,15 @@ from effectlens._answers.data.gaps import Needed, rows_with
 from effectlens._answers.data.reference import OutputEstimates
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.units import REPEATED_SHARE
-from effectlens._fitting.planning import FEWEST_ROWS
 from effectlens._fitting.structure import ALIKE
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Label
+from effectlens._yardsticks import ROWS_FOR_FIT, SMALL_SAMPLE
 
 # A column restates the target from this rank correlation, which a rounded copy still reaches.
-_SAME_ORDER, _ORDERED_ROWS = 0.999, 2000
+_SAME_ORDER = 0.999
 
 
 def notes_on(answers: Answers) -> Iterator[Message]:
@@ -81,11 +81,11 @@ def target_cautions(answers: Answers) -> Iterator[Message]:
 
 def _restating_target(answers: Answers) -> tuple[Label, ...]:
     """The columns that order the rows as the target does, if there are others for them to hide."""
-    rows, columns = answers.study.rows.spread_out(_ORDERED_ROWS), answers.study.model_columns
+    rows, columns = answers.study.rows.spread_out(SMALL_SAMPLE), answers.study.model_columns
     if rows.y is None or len(columns) < 2:
         return ()
     values = np.column_stack([rows.y, *map(rows.points, columns)])[~np.isnan(rows.y).all(axis=1)]
-    if len(values) < FEWEST_ROWS:
+    if len(values) < ROWS_FOR_FIT:
         return ()
     # Gaps count against a column, since it hides nothing in those rows.
     ranks = pd.DataFrame(values).rank(pct=True).fillna(0.5).to_numpy()

@@ -10,17 +10,15 @@ from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct
 from effectlens._messages import text
 from effectlens._types import Bools, Floats
+from effectlens._yardsticks import FEW_VALUES, ROWS_FOR_VALUE
 
-FEWEST_ROWS = 5
 # The level, or the group of `by`, that stands for the rare ones.
 POOL = text("plots.pool")
-# A model may treat each of so few values as a level.
-_MOST_STEPS = 30
 
 
 def is_lone(rows: float) -> bool:
     """Whether so few rows could be had by taking all the others from a total."""
-    return 0 < rows < FEWEST_ROWS
+    return 0 < rows < ROWS_FOR_VALUE
 
 
 @dataclass(frozen=True)
@@ -41,8 +39,8 @@ class LevelBacking:
     def split(self, levels: Floats) -> tuple[Floats, Floats]:
         """Those that can be shown, and those to pool: none, if their pool would be rare, or alone."""
         rows = self.rows[levels.astype(np.intp)]
-        common, pooled = rows >= FEWEST_ROWS, (rows > 0) & (rows < FEWEST_ROWS)
-        return levels[common], levels[pooled & (rows[pooled].sum() >= FEWEST_ROWS) & common.any()]
+        common, pooled = rows >= ROWS_FOR_VALUE, (rows > 0) & (rows < ROWS_FOR_VALUE)
+        return levels[common], levels[pooled & (rows[pooled].sum() >= ROWS_FOR_VALUE) & common.any()]
 
 
 @dataclass(frozen=True)
@@ -64,21 +62,21 @@ class NumberBacking:
     @cached_property
     def _inner(self) -> Bools:
         """The values with enough rows at or beyond them, on both sides."""
-        return np.minimum(self.rows.cumsum(), self.rows[::-1].cumsum()[::-1]) >= FEWEST_ROWS
+        return np.minimum(self.rows.cumsum(), self.rows[::-1].cumsum()[::-1]) >= ROWS_FOR_VALUE
 
     @cached_property
     def is_stepped(self) -> bool:
         """Whether the rows gather at a few values, so that a value with hardly any stands out."""
         inner = self.rows[self._inner]
-        return len(self.values) <= _MOST_STEPS and 0 < len(inner) <= 2 * (inner >= FEWEST_ROWS).sum()
+        return len(self.values) <= FEW_VALUES and 0 < len(inner) <= 2 * (inner >= ROWS_FOR_VALUE).sum()
 
     @cached_property
     def shown(self) -> Floats:
-        return self.values[self.rows >= FEWEST_ROWS if self.is_stepped else self._inner]
+        return self.values[self.rows >= ROWS_FOR_VALUE if self.is_stepped else self._inner]
 
     def holds(self, points: Floats) -> Bools:
         inside = (points >= self.shown.min(initial=np.inf)) & (points <= self.shown.max(initial=-np.inf))
-        return inside & ~(self.is_stepped & np.isin(points, self.values[self.rows < FEWEST_ROWS]))
+        return inside & ~(self.is_stepped & np.isin(points, self.values[self.rows < ROWS_FOR_VALUE]))
 
     def moved_in(self, points: Floats, slack: float = 0.0) -> Floats:
         """The nearest points that it holds. An end may stay `slack` times the span of those beyond them."""

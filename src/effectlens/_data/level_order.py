@@ -10,8 +10,8 @@ from effectlens._data.grids import distinct, quantile_edges, sorted_finite
 from effectlens._moments import ratio
 from effectlens._sampling import sample_rows
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import LARGE_SAMPLE
 
-_ROWS = 20_000
 _COLUMNS = 50
 _CELLS = 32
 
@@ -20,7 +20,9 @@ class LevelSimilarity:
     """The other columns of a sample, each cut into a few cells, shared by all categorical features."""
 
     def __init__(self, block: Block, columns: Sequence[Column], seed: int) -> None:
-        self._block = block if block.n_rows <= _ROWS else block.take(sample_rows(block.ids, _ROWS, seed))
+        self._block = (
+            block if block.n_rows <= LARGE_SAMPLE else block.take(sample_rows(block.ids, LARGE_SAMPLE, seed))
+        )
         stride = -(-len(columns) // _COLUMNS)
         others = columns[::stride]
         self._positions = np.array([other.position for other in others])

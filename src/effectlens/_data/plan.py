@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data import grids
-from effectlens._data.backing import FEWEST_ROWS, LevelBacking, NumberBacking
+from effectlens._data.backing import LevelBacking, NumberBacking
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, ScalarColumn
 from effectlens._data.grids import count_below, sorted_finite
@@ -19,6 +19,7 @@ from effectlens._errors import InputError
 from effectlens._messages import Message, message
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints, Label
+from effectlens._yardsticks import ROWS_FOR_VALUE
 
 _MOST_LEVELS = 100
 _MOST_KEPT_ROWS = 5000
@@ -186,7 +187,7 @@ def _plan_numbers(column: ScalarColumn, points: Floats, block: Block, options: G
     if block.witnesses is not None:
         backing = NumberBacking.of(column, block)
         grid, edges = (backing.moved_in(points, options.end_slack) for points in (grid, edges))
-        has_missing = backing.missing >= FEWEST_ROWS
+        has_missing = backing.missing >= ROWS_FOR_VALUE
     per_group = [ordered] if block.groups is None else map(sorted_finite, block.by_group(points))
     plan = FeaturePlan(
         column,

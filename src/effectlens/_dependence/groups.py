@@ -19,10 +19,9 @@ from effectlens._problem.undeclared import Undeclared
 from effectlens._results.together import Together
 from effectlens._sampling import sample_rows
 from effectlens._types import Bools, Floats, Label
+from effectlens._yardsticks import ROWS_FOR_FIT, ROWS_FOR_VALUE, SMALL_SAMPLE
 
-_ROWS, _FEWEST_ROWS, _MOST_LEVELS = 2000, 20, 60
-# With fewer, some choice among many columns fits anything.
-_ROWS_PER_SHAPE = 5
+_MOST_LEVELS = 60
 # The held-out share of its variance that others leave of a column that they determine; or one, at r = 0.94.
 _LEFT, _LEFT_BY_ONE = 0.08, 0.12
 # How much of it may add up along a chain.
@@ -38,7 +37,7 @@ def dependent_groups(study: Study) -> list[tuple[Column, ...]]:
     """Each of `study.model_columns` in one group, most of them alone, in the table's order. A group's first
     member is the one that tells most about the others."""
     columns, rows = study.model_columns, study.evidence.rows
-    rows = rows.take(sample_rows(rows.ids, _ROWS, study.options.random_state))
+    rows = rows.take(sample_rows(rows.ids, SMALL_SAMPLE, study.options.random_state))
     by_name = sorted(columns, key=lambda column: str(column.name))
     fits, joined = _Fits(by_name, rows), _Joined(len(columns))
     _join_undeclared(joined, study.undeclared, {column.name: at for at, column in enumerate(by_name)})
@@ -217,7 +216,7 @@ class _Fits:
             )
             best = int(np.where(among, scores.round(9), -np.inf).argmax())
             span = np.concatenate([self._spans[at] for at in (*chosen, best)])
-            if chosen and len(span) * _ROWS_PER_SHAPE > len(self._weights):
+            if chosen and len(span) * ROWS_FOR_VALUE > len(self._weights):
                 break
             gram = self._gram[span]
             fitted = np.linalg.solve(gram[:, span] + 1e-9 * np.eye(len(span)), products[span])
@@ -232,7 +231,7 @@ class _Fits:
         """The share of a column that its partners leave, each row being predicted from the other rows."""
         shapes = self._shapes[column]
         rows = np.all([self._shapes[at].known for at in (column, *partners)], axis=0)
-        if rows.sum() < max(_FEWEST_ROWS, shapes.known.sum() / 2):
+        if rows.sum() < max(ROWS_FOR_FIT, shapes.known.sum() / 2):
             return 1.0
         weights = self._weights[rows]
         basis = _orthonormal(_centred(np.hstack([self._shapes[at].basis[rows] for at in partners]), weights))

@@ -4,8 +4,9 @@ import numpy as np
 
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats
+from effectlens._yardsticks import ROWS_FOR_MEAN
 
-_MOST_PAIRS, _ROWS_PER_TERM = 3, 10
+_MOST_PAIRS = 3
 _BENDS = (0.2, 0.5, 0.8)
 
 
@@ -22,7 +23,7 @@ def telling_pairs(factors: Floats, residuals: Floats, least: float) -> list[tupl
     scores = np.triu(
         np.abs(ratio(weighted.T @ factors, np.sqrt(np.square(weighted).T @ np.square(factors)))), 1
     )
-    most = min(_MOST_PAIRS, len(factors) // (_ROWS_PER_TERM * (1 + len(_BENDS)) ** 2))
+    most = min(_MOST_PAIRS, len(factors) // (ROWS_FOR_MEAN * (1 + len(_BENDS)) ** 2))
     best = (divmod(int(at), len(scores)) for at in np.argsort(-scores, axis=None)[:most])
     return [pair for pair in best if scores[pair] > least]
 

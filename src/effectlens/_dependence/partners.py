@@ -11,10 +11,11 @@ from effectlens._dependence.groups import dependent_groups
 from effectlens._dependence.search import ROWS, Dependence, DependenceSearch, association, tree_columns
 from effectlens._problem.study import Study
 from effectlens._results.together import NEAR_DUPLICATE
+from effectlens._yardsticks import SMALL_SAMPLE
 
 # A share of a feature's variance that the others explain.
 DEPENDENT = 0.25
-_LEADER_ROWS, _AS_CLOSE = 2000, 0.03
+_AS_CLOSE = 0.03
 
 
 class Partners:
@@ -95,6 +96,6 @@ class Partners:
 
     def _most_typical(self, columns: Sequence[Column], among: set[Column]) -> Column:
         """The first that goes with the others about as closely as any does."""
-        closeness = association(tree_columns(columns, self._study.rows.spread_out(_LEADER_ROWS))).mean(axis=1)
+        closeness = association(tree_columns(columns, self._study.rows.spread_out(SMALL_SAMPLE))).mean(axis=1)
         closeness *= [column in among for column in columns]
         return columns[int(np.argmax(closeness >= closeness.max() - _AS_CLOSE))]

@@ -8,11 +8,10 @@ import numpy as np
 from effectlens._fitting.trees import Codes, Trees, fit_plain
 from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats
+from effectlens._yardsticks import BEYOND_PICKING, ROWS_FOR_MEAN
 
 _FEWEST_ROWS = 100
-# How many standard errors a held-out correlation must reach to count as real.
-_SIGNIFICANT = 3.5
-_ROUNDS, _RATE, _LEAF_ROWS = 40, 0.25, 10
+_ROUNDS, _RATE = 40, 0.25
 # Trees that find this share of the residuals are on to something, such as a map, that takes many more.
 _MUCH, _MORE_ROUNDS = 0.05, 120
 
@@ -28,7 +27,7 @@ def explained_share(target: Floats, held_out: Floats, weights: Floats) -> float:
     """The squared correlation of a held-out prediction with its target, or 0 if chance could give it."""
     target, held_out = (values - weights @ values / weights.sum() for values in (target, held_out))
     products = weights * target * held_out
-    if products.sum() <= _SIGNIFICANT * np.sqrt(((products - products.mean()) ** 2).sum()):
+    if products.sum() <= BEYOND_PICKING * np.sqrt(((products - products.mean()) ** 2).sum()):
         return 0.0
     return float(products.sum() ** 2 / (weights @ target**2) / (weights @ held_out**2))
 
@@ -86,7 +85,7 @@ def search_residuals(columns: Codes, residuals: Floats, weights: Floats, seed: i
 
 
 def _fit(columns: Codes, residuals: Floats, weights: Floats, rows: Bools, rounds: int = _ROUNDS) -> Trees:
-    return fit_plain(columns[rows], residuals[rows], weights[rows], rounds, _RATE, _LEAF_ROWS)
+    return fit_plain(columns[rows], residuals[rows], weights[rows], rounds, _RATE, ROWS_FOR_MEAN)
 
 
 def _predict(trees: Trees, columns: Codes) -> Floats:

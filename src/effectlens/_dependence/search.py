@@ -25,17 +25,13 @@ from effectlens._fitting.trees import Codes
 from effectlens._moments import ratio, standardised
 from effectlens._sampling import row_keys, sample_rows
 from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import BEYOND_DOUBT, FEW_VALUES, ROWS_FOR_FIT, SEARCHED_COLUMNS
 
-FEWEST_ROWS = 20
 ROWS = 6000
-# Among many columns, a correlation of this many standard errors is still chance.
-CHANCE = 4.5
-_MOST_PREDICTORS = 30
 _PARTIAL_RIDGE = 1e-3
 # On few rows a real partner's correlation can be within chance, so only one this slight rules it out.
 _SLIGHT = 0.06
 _MOST_PIECES = 8
-_MOST_LEVELS = 30
 # The levels are those of all categories together.
 _FINE_PIECES, _FINE_LEVELS = 20, 600
 # Rows are alike within this share of a feature's own scatter. Otherwise a row's copies would be its donors.
@@ -113,11 +109,11 @@ class DependenceSearch:
         weights = np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
         self._weights = np.append(weights, np.full(n_supposed, _SUPPOSED_WEIGHT))
         self._real = np.arange(len(self._weights)) < block.n_rows
-        self._most = int(np.clip(block.n_rows // 10, 1, _MOST_PREDICTORS))
+        self._most = int(np.clip(block.n_rows // 10, 1, SEARCHED_COLUMNS))
         pieces = block.n_rows // ((4 if fine else 10) * min(len(columns), self._most))
         pieces = int(np.clip(pieces, 2, _FINE_PIECES if fine else _MOST_PIECES))
         n_categories = sum(isinstance(column, CategoryColumn) for column in columns)
-        levels = max(_MOST_LEVELS, fine * min(block.n_rows // 4, _FINE_LEVELS) // max(n_categories, 1))
+        levels = max(FEW_VALUES, fine * min(block.n_rows // 4, _FINE_LEVELS) // max(n_categories, 1))
         terms = [make_term(column, block.points(column), pieces, levels) for column in columns]
         self._terms = [term for term in terms if term.size]
         used = [term.column for term in self._terms]
@@ -139,7 +135,7 @@ class DependenceSearch:
         """None when too few rows have a value."""
         points = self.rows.points(plan.column)
         rows = np.isfinite(points)
-        if rows.sum() < FEWEST_ROWS:
+        if rows.sum() < ROWS_FOR_FIT:
             return None
         others, n_smoothed = self._predictors(plan.column)
         if not others or np.ptp(points[rows]) == 0:
@@ -174,7 +170,7 @@ class DependenceSearch:
             if self._fine:
                 main = int(targets.var(axis=0).argmax())
                 residuals = targets[:, main] - held_out[:, main]
-                found = telling_pairs(self._factors[:, others], residuals, CHANCE)
+                found = telling_pairs(self._factors[:, others], residuals, BEYOND_DOUBT)
                 self._pairs[term.column] = [(others[one], others[other]) for one, other in found]
                 terms = pair_terms(self._factors, self._pairs[term.column])
                 beyond = self._beyond_curves(others, self._real, residuals, terms - smoother.held_out(terms))
@@ -217,7 +213,7 @@ class DependenceSearch:
     def _apart(self, members: Sequence[Column]) -> tuple[list[Term], list[int]]:
         """Their terms, and the places of the others that may predict them."""
         inside = [term for term in self._terms if term.column in members]
-        chosen = (self._predictors(term.column) for term in inside if self.rows.n_rows >= FEWEST_ROWS)
+        chosen = (self._predictors(term.column) for term in inside if self.rows.n_rows >= ROWS_FOR_FIT)
         found = {at for each, count in chosen for at in each[: None if self._fine else count]}
         return inside, sorted(at for at in found if self._terms[at].column not in members)
 
@@ -250,7 +246,7 @@ class DependenceSearch:
             : self._most
         ]
         # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
-        chance = CHANCE / np.sqrt(self.rows.n_rows)
+        chance = BEYOND_DOUBT / np.sqrt(self.rows.n_rows)
         if self._association[place, order[0]] <= chance:
             return [], 0
         # The order of a category's codes means little, so its correlations rule nothing out.

@@ -8,8 +8,9 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import FeaturePlan
-from effectlens._dependence.search import FEWEST_ROWS, DependenceSearch, has_few_values
+from effectlens._dependence.search import DependenceSearch, has_few_values
 from effectlens._types import Bools, Floats
+from effectlens._yardsticks import ROWS_FOR_FIT
 
 
 class SupposedRows:
@@ -60,6 +61,6 @@ def _within_levels(
     within = np.ones((len(levels), len(values)), dtype=bool)
     for level in np.unique(levels):
         members = real_levels == level
-        if members.sum() >= FEWEST_ROWS:
+        if members.sum() >= ROWS_FOR_FIT:
             within[levels == level] = _occurs(column, values, real[members])
     return within

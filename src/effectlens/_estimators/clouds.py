@@ -15,8 +15,9 @@ from effectlens._data.columns import Column
 from effectlens._estimators.following import AlongNumber
 from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import ROWS_FOR_FIT, SMALL_SAMPLE
 
-_MOST_ROWS, _FEWEST_ROWS, _MOST_CLOUDS = 2000, 30, 4
+_MOST_CLOUDS = 4
 # Clouds are separate if so few rows have less than this chance of belonging to their own.
 _IN_DOUBT, _SURE = 0.02, 0.99
 
@@ -38,8 +39,8 @@ class AlongClouds:
         """None if the rows of `plain` form one cloud."""
         points = np.vstack([x, values[~plain.discrete]]).T
         known = points[np.isfinite(points).all(axis=1)]
-        known = known[:: 1 + len(known) // _MOST_ROWS]
-        if plain.discrete.all() or len(known) < 2 * _FEWEST_ROWS:
+        known = known[:: 1 + len(known) // SMALL_SAMPLE]
+        if plain.discrete.all() or len(known) < 2 * ROWS_FOR_FIT:
             return None
         scales = known.std(axis=0)
         if (mixture := _separate_clouds(ratio(known, scales))) is None:
@@ -66,7 +67,7 @@ def _separate_clouds(points: Floats) -> Any:
         with warnings.catch_warnings(action="ignore"):
             chances = mixture.fit(points).predict_proba(points)
         is_separate = np.mean(chances.max(axis=1) < _SURE) < _IN_DOUBT
-        if chances.sum(axis=0).min() < _FEWEST_ROWS or not (
+        if chances.sum(axis=0).min() < ROWS_FOR_FIT or not (
             is_separate if best is None else mixture.bic(points) < best.bic(points)
         ):
             break

@@ -4,10 +4,10 @@ import numpy as np
 
 from effectlens._data.grids import quantile_edges
 from effectlens._types import Floats
+from effectlens._yardsticks import FEW_VALUES
 
 _SEGMENTS = (1, 2, 4, 8, 16, 32, 64)
 _FEWEST_SEGMENT_ROWS = 15
-_FEW_VALUES = 40
 # Plain cross-validation now and then prefers a line that follows the noise.
 _COST_OF_KNOT = 1.4
 
@@ -26,7 +26,7 @@ def conditional_mean(x: Floats, y: Floats, weights: Floats, at: Floats) -> Float
         return np.full(len(at), level)
     y = y - level
     means = np.bincount(index, weights * y) / totals
-    if len(values) > _FEW_VALUES:
+    if len(values) > FEW_VALUES:
         # Rows that tie are often repeats of one thing, and would vouch for each other's quirks.
         x, y, weights = values, means, totals
     ordered, fits = np.sort(x), []

@@ -17,9 +17,7 @@ from effectlens._moments import MergedByField, Moments, Total
 from effectlens._results.curve import Curve
 from effectlens._sampling import row_keys
 from effectlens._types import Ints
-
-# As for one feature, the standard error comes from a sample of about this many rows per group.
-_SPREAD_ROWS = 100
+from effectlens._yardsticks import ROWS_FOR_AVERAGE
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class PairDependence:
 
     def partials(self, block: Block, engine: Engine) -> Iterator[Any]:
         groups = block.group_codes()
-        keep = np.flatnonzero(row_keys(block.ids, self.seed) * self.group_sizes[groups] < _SPREAD_ROWS)
+        keep = np.flatnonzero(row_keys(block.ids, self.seed) * self.group_sizes[groups] < ROWS_FOR_AVERAGE)
         weights = np.ones(block.n_rows) if block.weights is None else block.weights
         totals = Total(block.group_weights_and_squares())
         sweeps = sweeps_by_batch(self.units, block, engine, [pair_axes(pair) for pair in self.pairs], keep)

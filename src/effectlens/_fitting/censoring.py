@@ -18,14 +18,15 @@ from effectlens._fitting.design import Design
 from effectlens._fitting.fit import fit_additive
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.kernel import NO_KERNEL
-from effectlens._fitting.planning import FEWEST_EVENTS, FIT_ROWS, LEVELS
+from effectlens._fitting.planning import LEVELS
 from effectlens._fitting.products import Products
 from effectlens._fitting.terms import make_term
 from effectlens._moments import ratio
 from effectlens._sampling import sample_rows
 from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_MEAN, SEARCHED_COLUMNS
 
-_TIMES, _COARSE, _COLUMNS = 300, 5, 30
+_TIMES, _COARSE = 300, 5
 # A hazard takes the columns with a smaller p-value. Idle ones would fit each row's own fate.
 _TELLING = 0.005
 _MOST_PERIODS, _PERIOD_EVENTS = 4, 60
@@ -98,10 +99,12 @@ class _Hazard:
             for is_final in (False, False, True):
                 at_risk = np.bincount(last + 1, weights * risk, n_steps + 1)[:0:-1].cumsum()[::-1]
                 baseline[inside] = ratio(totals, at_risk)[inside]
-                if not is_final and cases.sum() >= FEWEST_EVENTS:
+                if not is_final and cases.sum() >= ROWS_FOR_MEAN:
                     exposure = np.append(0, (baseline * inside).cumsum())[last + 1]
                     chosen = _telling(design, cases, exposure * risk) | chosen
-                    terms = [design.terms[at] for at in sorted(chosen, key=chosen.__getitem__)[:_COLUMNS]]
+                    terms = [
+                        design.terms[at] for at in sorted(chosen, key=chosen.__getitem__)[:SEARCHED_COLUMNS]
+                    ]
                     risk[:] = _risks(Design(terms, design.block), cases, exposure, weights)
         return cls(baseline, periods, risks)
 
@@ -125,7 +128,7 @@ def _telling(design: Design, cases: Bools, expected: Floats) -> dict[int, float]
 def _risks(design: Design, cases: Bools, exposure: Floats, weights: Floats) -> Floats:
     """Given the baseline, a Cox model is a Poisson regression with this exposure."""
     rows = np.flatnonzero(exposure > 0)
-    rows = rows[sample_rows(design.block.ids[rows], FIT_ROWS, 0)]
+    rows = rows[sample_rows(design.block.ids[rows], LARGE_SAMPLE, 0)]
     if not np.ptp(rates := cases[rows] / exposure[rows]) or not design.terms:
         return np.ones(len(cases))
     block = replace(design.block.take(rows), weights=(weights * exposure)[rows])
@@ -162,6 +165,6 @@ def _unfinished(
         for part in points.groupby(points).indices.values():
             if (
                 len(part) >= _COMMON * len(order)
-                and events.happened[order[part[-FEWEST_EVENTS:]]].mean() <= 0.5
+                and events.happened[order[part[-ROWS_FOR_MEAN:]]].mean() <= 0.5
             ):
                 yield column, events.times[order[part]]

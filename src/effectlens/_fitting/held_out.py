@@ -9,10 +9,11 @@ from effectlens._data.columns import Column
 from effectlens._data.units import Units, find_units
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import fit_additive
-from effectlens._fitting.planning import FEWEST_ROWS, FIT_ROWS, MOST_COEFFICIENTS, plan_terms
+from effectlens._fitting.planning import MOST_COEFFICIENTS, plan_terms
 from effectlens._fitting.structure import Structure, find_structure
 from effectlens._sampling import sample_rows
 from effectlens._types import Ints
+from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_FIT
 
 
 def held_out_units(rows: Block, columns: Sequence[Column], seed: int) -> Units:
@@ -34,9 +35,9 @@ def _structure(rows: Block, columns: Sequence[Column], seed: int) -> Structure:
     if rows.y is None:
         return Structure()
     known = np.flatnonzero(np.isfinite(rows.y[:, 0]))
-    known = known[sample_rows(rows.ids[known], FIT_ROWS, seed)]
+    known = known[sample_rows(rows.ids[known], LARGE_SAMPLE, seed)]
     sample, y = rows.take(known), rows.y[known, 0]
-    if len(y) < FEWEST_ROWS or not np.ptp(y):
+    if len(y) < ROWS_FOR_FIT or not np.ptp(y):
         return Structure()
     terms = plan_terms(columns, sample, sample)
     if sum(term.size for term in terms) > MOST_COEFFICIENTS:

@@ -21,9 +21,9 @@ from effectlens._fitting.terms import Term, tamed
 from effectlens._moments import ratio
 from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import FEW_VALUES, SEARCHED_COLUMNS, SMALL_SAMPLE
 
-_CENTRES, _CANDIDATES, _DRAWS = 240, 3000, 4
-_COLUMNS, _LEVELS = 30, 30
+_CENTRES, _DRAWS = 240, 4
 # The likelihood is that of so many sets of rows, as if each set were alone.
 _SETS, _SET_ROWS = 2, 350
 _STEPS, _JITTER = 20, 1e-4
@@ -119,7 +119,7 @@ def learn_kernel(
     does not take that for a signal.
     """
     design, weights = additive.design, additive.information
-    chosen = np.sort(np.argsort(-amplitudes, kind="stable")[:_COLUMNS]).tolist()
+    chosen = np.sort(np.argsort(-amplitudes, kind="stable")[:SEARCHED_COLUMNS]).tolist()
     usable = np.flatnonzero(weights > 1e-3 * weights.mean())
     residuals = additive.pearson_residuals
     # A few wild rows must not set the scales.
@@ -147,7 +147,7 @@ def learn_kernel(
     sets = np.array_split(order[: _SETS * _SET_ROWS], min(_SETS, -(-len(order) // _SET_ROWS)))
     relevance = np.sqrt(ratio(amplitudes[chosen], amplitudes.max())).clip(0.3)
     rates, variance = _most_likely(list(map(set_of, sets)), _USUAL_RATE * relevance)
-    centres = _spread_centres(places[order[:_CANDIDATES]] * rates[owners])
+    centres = _spread_centres(places[order[:SMALL_SAMPLE]] * rates[owners])
     values, vectors = linalg.eigh(likeness(centres, centres), check_finite=False, driver="evd")
     kept = values > 1e-5 * values[-1]
     scaled = {index: table * rate for (index, table), rate in zip(tables.items(), rates, strict=True)}
@@ -171,7 +171,7 @@ def _coordinates(term: Term, design: Design) -> Floats:
     """Basis functions x coordinates, in which two rows are typically √2 apart."""
     size, points = len(term.knots) + 1, term.points(design.block)
     if isinstance(term.column, CategoryColumn) and not term.column.ordered:
-        return np.eye(size)[:, : min(len(term.knots), _LEVELS)]
+        return np.eye(size)[:, : min(len(term.knots), FEW_VALUES)]
     ordered = sorted_finite(points)
     line, seen = tamed(term.knots, ordered), tamed(ordered, ordered)
     # A rare value would lie so far out that nothing else is near it.

@@ -11,13 +11,11 @@ from effectlens._fitting.design import Design
 from effectlens._fitting.terms import Term, make_term
 from effectlens._messages import Message, message
 from effectlens._moments import ratio
+from effectlens._yardsticks import ROWS_FOR_FIT, ROWS_FOR_VALUE
 
-# With fewer rows, or fewer of the rarer class, nothing is fitted.
-FEWEST_ROWS, FEWEST_EVENTS = 30, 10
-FIT_ROWS, MOST_COEFFICIENTS = 20_000, 3000
+MOST_COEFFICIENTS = 3000
 # In a wide table, only this many columns may bend; the rest enter as straight lines.
 FLEXIBLE_COLUMNS = 50
-_ROWS_PER_COLUMN = 5
 _PIECES = 20
 # Straight pieces for the columns most associated with y, for the next ones, and for the rest.
 _PIECES_BY_RANK = ((25, _PIECES), (100, 3))
@@ -28,7 +26,7 @@ LEVELS, SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 1000, 3
 
 
 def too_few_rows(columns: Sequence[Column], n_rows: int) -> Message | None:
-    if n_rows >= max(FEWEST_ROWS, _ROWS_PER_COLUMN * len(columns)):
+    if n_rows >= max(ROWS_FOR_FIT, ROWS_FOR_VALUE * len(columns)):
         return None
     return message("findings.few_rows_for_fit", rows=n_rows, columns=len(columns))
 

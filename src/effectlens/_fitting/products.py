@@ -14,10 +14,9 @@ from effectlens._fitting.design import Design
 from effectlens._fitting.terms import Term, tamed
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import ROWS_FOR_MEAN
 
 _OWN_LEVELS = 3
-# A score that fewer rows set apart cannot show an interaction.
-_FEWEST_ROWS = 10
 # In SDs. The product of two squares beyond it would let one row set the fit.
 _FARTHEST = 3.5
 _SCREEN_ROWS = 10_000
@@ -45,7 +44,7 @@ def score_table(term: Term, points: Floats) -> Floats:
         raw = [line, square * is_known, ~is_known * 1.0]
     scores: list[Floats] = []
     for values in raw:
-        if counts[values != values[counts.argmax()]].sum() < _FEWEST_ROWS:
+        if counts[values != values[counts.argmax()]].sum() < ROWS_FOR_MEAN:
             continue
         size_before = np.sqrt(counts @ values**2)
         for other in (np.ones(size), *scores):

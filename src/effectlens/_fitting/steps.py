@@ -12,13 +12,11 @@ from effectlens._fitting.design import Design
 from effectlens._fitting.terms import Term
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import BEYOND_DOUBT, ROWS_FOR_MEAN
 
-# In standard errors: no cut of any column reaches it by chance.
-_CLEAR = 5.0
 _MOST_CUTS, _PARTNERS, _PARTNER_FROM = 3, 4, 0.2
 # In its SDs: a partner that jumps by less takes little of the credit.
 _PARTNER_JUMP = 1.0
-_FEWEST_ROWS = 10
 
 
 def step_terms(
@@ -45,7 +43,7 @@ def step_terms(
 
 def _cuts(term: Term, ordered: Floats, targets: Floats) -> Iterator[tuple[float, float]]:
     """The values on both sides of each jump that a broken line leaves."""
-    after = np.flatnonzero(np.diff(ordered)[_FEWEST_ROWS:-_FEWEST_ROWS] > 0) + _FEWEST_ROWS
+    after = np.flatnonzero(np.diff(ordered)[ROWS_FOR_MEAN:-ROWS_FOR_MEAN] > 0) + ROWS_FOR_MEAN
     if not len(after):
         return
     # A line with a knot at every value has no jumps left, though smoothing blurs them.
@@ -64,7 +62,7 @@ def _cuts(term: Term, ordered: Floats, targets: Floats) -> Iterator[tuple[float,
         jumps = ratio(left.cumsum(axis=0)[after], (sizes * (sizes > 1))[:, None])
         jumps[:, 1:] *= np.abs(jumps[:, 1:]) > _PARTNER_JUMP
         gains = ratio(jumps**2 * sizes[:, None], noise).max(axis=1)
-        if gains.max() < _CLEAR**2:
+        if gains.max() < BEYOND_DOUBT**2:
             return
         cut = after[gains.argmax()]
         yield ordered[cut], ordered[cut + 1]

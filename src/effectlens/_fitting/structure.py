@@ -16,9 +16,10 @@ from effectlens._fitting.planning import SHARED_LEVELS
 from effectlens._fitting.terms import FEWEST_SETS, Term
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import BEYOND_PICKING
 
-# Residuals are alike from this correlation, at this many standard errors.
-ALIKE, _CLEAR = 0.1, 4.0
+# Residuals are alike from this correlation.
+ALIKE = 0.1
 # A table whose target changes this seldom, or this nearly always one way, was sorted by it.
 _FEW_CHANGES, _ONE_WAY = 10, 0.9
 # The correlation of neighbours' fits: below the first they are no series, and above the second surely one.
@@ -145,7 +146,7 @@ def _unless_sorted(runs: Structure, margins: Floats, residuals: Floats) -> Struc
     steps = standardised(np.diff(np.column_stack([margins, residuals]), axis=0))
     smoothness = 1 - ratio(np.diff(margins).var(), 2 * margins.var())
     opposed = -steps.prod(axis=1).mean()
-    if opposed < max(_CLEAR / np.sqrt(len(steps)), ALIKE / 2) or smoothness > _SMOOTH:
+    if opposed < max(BEYOND_PICKING / np.sqrt(len(steps)), ALIKE / 2) or smoothness > _SMOOTH:
         # Rows that were stacked from a few sources are alike too, but only loosely.
         return replace(runs, may_be_sorted=runs.run < _ROUGH)
     return Structure() if smoothness < _ROUGH or opposed > 3 * ALIKE else replace(runs, may_be_sorted=True)
@@ -159,13 +160,13 @@ def _runs(rows: Block, residuals: Floats) -> Structure:
     memory = 1 + 2 * pairs[: np.argmax(np.append(pairs, 0) <= 0)].sum()
     # Weak likeness over many rows adds up as well.
     near = lags[1 : 1 + max(n_rows // 100, 1)]
-    is_clear = max(lags[1], near.sum() / np.sqrt(len(near))) > _CLEAR / np.sqrt(n_rows)
+    is_clear = max(lags[1], near.sum() / np.sqrt(len(near))) > BEYOND_PICKING / np.sqrt(n_rows)
     return Structure(float(lags[1]), n_rows / memory) if is_clear and memory > 1 + 2 * ALIKE else Structure()
 
 
 def _ties(rows: Block, columns: Sequence[Column], residuals: Floats) -> Structure:
     """Greedily. A second column must tie along with the first far more often than chance would have it."""
-    n_rows, best, found = len(residuals), _CLEAR + 1, Structure()
+    n_rows, best, found = len(residuals), BEYOND_PICKING + 1, Structure()
     codes = {column: pd.factorize(rows.points(column), use_na_sentinel=False)[0] for column in columns}
     agreeing = {column: _pairs(sets) / (n_rows * (n_rows - 1) / 2) for column, sets in codes.items()}
     chosen, sets = tuple[Column, ...](), np.zeros(n_rows, np.intp)

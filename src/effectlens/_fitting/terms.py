@@ -13,10 +13,10 @@ from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
 from effectlens._data.plan import place_among
 from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import ROWS_FOR_VALUE
 
 # Extra knots, because one straight piece over a whole tail bends the fit next to it.
 _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
-_FEWEST_TAIL_ROWS = 5
 # From this many, levels or sets of tied rows are like clusters: a sample of those that there could be.
 FEWEST_SETS = 15
 
@@ -136,7 +136,7 @@ def _knots(ordered: Floats, pieces: int) -> Floats:
     if len(values) <= pieces + 1 + pieces // 2:
         return values
     quantiles = np.linspace(0, 1, pieces + 1)
-    tails = [q for q in _TAIL_QUANTILES if pieces > 4 and min(q, 1 - q) * len(ordered) >= _FEWEST_TAIL_ROWS]
+    tails = [q for q in _TAIL_QUANTILES if pieces > 4 and min(q, 1 - q) * len(ordered) >= ROWS_FOR_VALUE]
     knots = np.unique(np.quantile(ordered, [*quantiles, *tails], method="nearest"))
     lost = pieces + 1 - len(knots)
     if lost > pieces / 2:

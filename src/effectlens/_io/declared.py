@@ -9,12 +9,13 @@ import pandas as pd
 
 from effectlens._data.expressions import parse_expression
 from effectlens._data.row_roles import read_role
-from effectlens._data.undeclared.sample import FEWEST_SEARCHED_ROWS, Sample
+from effectlens._data.undeclared.sample import Sample
 from effectlens._data.undeclared.spikes import find_codes, find_target_code
 from effectlens._errors import InputError
 from effectlens._io.tables.labels import find_column, find_columns
 from effectlens._models.transforms import TRANSFORMS
 from effectlens._problem.codes import target_note
+from effectlens._yardsticks import ROWS_FOR_FIT
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def without_target_code(
     """A model must not be fitted to a code for missing."""
     stated = {find_column(name, list(frame.columns)): code for name, code in declared.codes}
     code = stated.get(target)
-    if target not in stated and len(frame) >= FEWEST_SEARCHED_ROWS:
+    if target not in stated and len(frame) >= ROWS_FOR_FIT:
         numbers = {name: column for name, column in frame.items() if column.dtype.kind in "iuf"}
         searched = [name for name in numbers if name != target and name not in stated]
         known = [code for code in stated.values() if code is not None]

@@ -15,6 +15,7 @@ from effectlens._results.curve import as_positions
 from effectlens._results.diagnosis import CODES, Finding
 from effectlens._results.together import NEAR_DUPLICATE
 from effectlens._types import Label
+from effectlens._yardsticks import BEYOND_NOISE, CLEAR_OF_NOISE, ROWS_FOR_MEAN
 
 
 def run_checks(measured: Measurements, peers: Sequence[Measurements], group_by: Label) -> tuple[Finding, ...]:
@@ -53,7 +54,7 @@ def _judged(
 
 def _difference(measured: Measurements, gap: float, larger: float, noise: float) -> tuple[float, float]:
     """A gap as a share of the larger curve, and the share at which it is both material and beyond noise."""
-    least = max(thresholds.DIFFERENCE * larger, thresholds.BEYOND_NOISE * noise, measured.flat_below)
+    least = max(thresholds.DIFFERENCE * larger, BEYOND_NOISE * noise, measured.flat_below)
     return float(ratio(gap, larger)), float(ratio(least, larger, thresholds.DIFFERENCE))
 
 
@@ -107,7 +108,7 @@ def association_reversed(measured: Measurements) -> Finding:
     value = float(weighting.size(marginal, measured.curve))
     # Each bin's mean has an error of its own, so they average out over the curve.
     noise = measured.sampling_error("marginal") * np.sqrt(weighting.weights.max())
-    threshold = -max(thresholds.FRACTION, float(ratio(thresholds.CLEAR_OF_NOISE * noise, amplitude)))
+    threshold = -max(thresholds.FRACTION, float(ratio(CLEAR_OF_NOISE * noise, amplitude)))
     opposed = weighting.correlation(marginal, measured.curve) < -thresholds.SAME_DIRECTION
     fired = value < threshold and opposed and amplitude > measured.flat_below
     return _judged("association_reversed", value, threshold, fired=fired)
@@ -162,9 +163,9 @@ def bin_change(measured: Measurements) -> tuple[float, float]:
 def bin_sensitive(measured: Measurements) -> Finding:
     ale, (value, threshold) = measured.ale, bin_change(measured)
     rows = int(ale.count.min() if ale.kind == "category" else np.median(ale.count[1:]))
-    if value <= threshold and rows < thresholds.ROWS_PER_BIN:
+    if value <= threshold and rows < ROWS_FOR_MEAN:
         wording = "thin_levels" if ale.kind == "category" else "thin_bins"
-        return _judged("bin_sensitive", rows, thresholds.ROWS_PER_BIN, fired=True, wording=wording)
+        return _judged("bin_sensitive", rows, ROWS_FOR_MEAN, fired=True, wording=wording)
     return _judged("bin_sensitive", value, threshold)
 
 
@@ -184,7 +185,7 @@ def rank_swap(measured: Measurements, peers: Sequence[Measurements]) -> Finding:
         high, low = upper.amplitude(method), lower.amplitude(method)
         if high <= max((1 + thresholds.DIFFERENCE) * low, low + least):
             return False
-        return high - low > thresholds.BEYOND_NOISE * np.hypot(
+        return high - low > BEYOND_NOISE * np.hypot(
             upper.sampling_error(method), lower.sampling_error(method)
         )
 

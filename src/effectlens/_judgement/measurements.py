@@ -19,6 +19,7 @@ from effectlens._results.contrasts import Contrast, leading, settled_size
 from effectlens._results.curve import Curve, central_points
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Floats, Ints, Label
+from effectlens._yardsticks import BEYOND_DOUBT, BEYOND_NOISE, CLEAR_OF_NOISE
 
 # PD and ALE that are closer than this share of their size are one curve.
 _SAME_CURVE = 0.03
@@ -26,7 +27,7 @@ _SAME_CURVE = 0.03
 
 def is_clear(score: float, amplitude: float) -> bool:
     """Whether a fitted effect is real: well beyond chance or, as a tiny share of the scale, beyond doubt."""
-    return score > (thresholds.BEYOND_DOUBT if amplitude < thresholds.SMALL else thresholds.CLEAR_OF_NOISE)
+    return score > (BEYOND_DOUBT if amplitude < thresholds.SMALL else CLEAR_OF_NOISE)
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Measurements:
     def recommended(self) -> str:
         """PD is the less noisy, and is what ALE estimates when the feature is independent."""
         off_data = (self.extrapolation or 0) > thresholds.EXTRAPOLATION
-        beyond_noise = self.pd_ale_gap > thresholds.BEYOND_NOISE * self.pd_ale_noise
+        beyond_noise = self.pd_ale_gap > BEYOND_NOISE * self.pd_ale_noise
         by_dependence = self.strength > DEPENDENT or beyond_noise
         differs = by_dependence and self.pd_ale_distance > _SAME_CURVE
         # PD's points stop short of the tails.
@@ -262,7 +263,7 @@ class Measurements:
         scatter = self.share_of_scale(self.row_spread)
         least, most = thresholds.SMALL, thresholds.NOTICEABLE
         if self.reference is not None:
-            noise = thresholds.CLEAR_OF_NOISE * self.share_of_scale(self.reference_noise)
+            noise = CLEAR_OF_NOISE * self.share_of_scale(self.reference_noise)
             scatter, most = max(scatter, noise), thresholds.MATERIAL
         return float(np.clip(scatter, least, most)) * self.scale
 

@@ -15,9 +15,9 @@ from scipy.special import ndtri
 
 from effectlens._answers.curves import ReferenceCurve
 from effectlens._judgement.point_weights import PointWeights
-from effectlens._judgement.thresholds import BEYOND_NOISE
 from effectlens._moments import ratio
 from effectlens._types import Floats
+from effectlens._yardsticks import BEYOND_NOISE
 
 _NORMAL_SCORES = ndtri((np.arange(1000) + 0.5) / 1000)
 

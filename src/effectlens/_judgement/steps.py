@@ -6,9 +6,10 @@ from numbers import Real
 
 import numpy as np
 
-from effectlens._judgement.thresholds import BEYOND_NOISE, STEEPER
+from effectlens._judgement.thresholds import STEEPER
 from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
+from effectlens._yardsticks import BEYOND_NOISE
 
 _NUMBERS = ("model", "estimate", "std_error", "lower", "upper")
 

@@ -5,10 +5,6 @@ REFIT_SHARE = 0.632
 # Fresh samples would differ this many times as much as those overlapping ones (the delete-d jackknife).
 FRESH_SAMPLES = (REFIT_SHARE / (1 - REFIT_SHARE)) ** 0.5
 
-# Multiples of a standard error.
-BEYOND_NOISE = 2.0
-CLEAR_OF_NOISE = 3.0
-BEYOND_DOUBT = 4.5
 # The level of a test that is as strict as CLEAR_OF_NOISE.
 SURE = 0.997
 
@@ -32,7 +28,6 @@ EXTRAPOLATION = 0.10
 # Shares of the rows' effects that their mean leaves unexplained: much, and nearly all.
 HETEROGENEITY = 0.4
 FLAT_MEAN = 0.9
-ROWS_PER_BIN = 10
 
 # The chance that a curve's size is within the tolerance.
 SIZE_CONFIDENCE = 0.83

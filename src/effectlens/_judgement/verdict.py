@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from effectlens._dependence.partners import DEPENDENT
-from effectlens._fitting.planning import FEWEST_ROWS
 from effectlens._judgement import thresholds
 from effectlens._judgement.checks import bin_change, cannot_separate, heterogeneity
 from effectlens._judgement.measurements import Measurements
@@ -16,6 +15,7 @@ from effectlens._judgement.size import Size
 from effectlens._messages import Message, message
 from effectlens._problem.undeclared import shortened
 from effectlens._results.diagnosis import Agreement, Evidence, Verdict
+from effectlens._yardsticks import BEYOND_NOISE, ROWS_FOR_FIT
 
 # Any other pair is unreliable.
 _VERDICTS: Mapping[tuple[Evidence, Agreement], Verdict] = {
@@ -67,7 +67,7 @@ def judge(
 def _details(measured: Measurements) -> dict[str, Any]:
     details: dict[str, Any] = {"method": measured.recommended.upper(), "others": shortened(measured.tied_to)}
     if measured.reference is not None:
-        details["largest"] = max(measured.largest_effect, measured.possible_rise(thresholds.BEYOND_NOISE))
+        details["largest"] = max(measured.largest_effect, measured.possible_rise(BEYOND_NOISE))
     if measured.size is not None:
         low, high = measured.size.interval
         details |= {"size": measured.size.estimate, "low": low, "high": high}
@@ -150,7 +150,7 @@ def _after_refits(measured: Measurements, outcome: _Outcome, tolerance: float) -
 def _by_model_alone(measured: Measurements, tolerance: float) -> _Outcome:
     """Without a reference, PD and ALE are each other's only witness."""
     amplitude = measured.central.amplitude(measured.curve)
-    noise = thresholds.BEYOND_NOISE * measured.sampling_error(measured.recommended)
+    noise = BEYOND_NOISE * measured.sampling_error(measured.recommended)
     is_independent = measured.dependence is not None and measured.strength <= DEPENDENT
     are_apart = measured.pd_ale_distance > tolerance and not (is_independent and measured.recommended == "pd")
     likeness = measured.central.correlation(measured.values("pd"), measured.values("ale"))
@@ -158,6 +158,6 @@ def _by_model_alone(measured: Measurements, tolerance: float) -> _Outcome:
         return "effect", "differs", "unsteady_direction"
     change, allowed = bin_change(measured)
     bins_matter = measured.recommended == "ale" and change > allowed
-    if are_apart or bins_matter or noise > tolerance * amplitude or measured.ale.n_rows < FEWEST_ROWS:
+    if are_apart or bins_matter or noise > tolerance * amplitude or measured.ale.n_rows < ROWS_FOR_FIT:
         return "effect", "unknown", "unsteady_size"
     return "effect", "agrees", "methods_agree"

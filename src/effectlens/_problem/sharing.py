@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from effectlens._data.backing import FEWEST_ROWS, POOL, LevelBacking, NumberBacking, is_lone
+from effectlens._data.backing import POOL, LevelBacking, NumberBacking, is_lone
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._errors import InputError, listing
@@ -16,6 +16,7 @@ from effectlens._messages import message
 from effectlens._problem.row_set import RowSet
 from effectlens._problem.study import Study
 from effectlens._types import Bools, Ints
+from effectlens._yardsticks import ROWS_FOR_VALUE
 
 # A wide table has a lone row in nearly every column, and must not lose them all.
 _MOST_LEFT_OUT = 0.02
@@ -36,7 +37,7 @@ def without_lone_rows(study: Study) -> Study:
     kept, known = np.ones(rows.n_rows, dtype=bool), np.count_nonzero(rows.witnesses)
     # A sample of a Dask frame cannot tell which rows are alone.
     columns = study.columns.usable()[0] if study.evidence.group_sizes.sum() <= rows.n_rows else []
-    most, before = max(min(FEWEST_ROWS - 1, known / 4), _MOST_LEFT_OUT * known), 0
+    most, before = max(min(ROWS_FOR_VALUE - 1, known / 4), _MOST_LEFT_OUT * known), 0
     while before != (before := kept.sum()):
         for column in columns:
             lone = _lone_rows(column, rows if kept.all() else replace(rows, witnesses=rows.witnesses * kept))
@@ -47,19 +48,21 @@ def without_lone_rows(study: Study) -> Study:
         # A Dask frame's rows beyond the sample count as one each.
         unseen = study.evidence.group_sizes - np.bincount(rows.group_codes(), minlength=rows.n_groups)
         sizes = unseen + np.bincount(rows.group_codes(), rows.witnesses * kept, rows.n_groups)
-        is_rare = sizes < FEWEST_ROWS
-        has_pool = sizes[is_rare].sum() >= FEWEST_ROWS
+        is_rare = sizes < ROWS_FOR_VALUE
+        has_pool = sizes[is_rare].sum() >= ROWS_FOR_VALUE
         group_of = np.where(is_rare, (~is_rare).sum() if has_pool else -1, (~is_rare).cumsum() - 1)
         labels = [label for label, rare in zip(grouping.labels, is_rare, strict=True) if not rare]
         slots = np.append(group_of, -1)[grouping.group_of]
         grouping = replace(grouping, labels=(*labels, *[POOL] * bool(has_pool)), group_of=slots)
         if not grouping.labels:
-            raise InputError(f"A page needs {FEWEST_ROWS} rows with a known target for groups. Leave out by.")
+            raise InputError(
+                f"A page needs {ROWS_FOR_VALUE} rows with a known target for groups. Leave out by."
+            )
     if kept.all() and np.array_equal(group_of, np.arange(rows.n_groups)):
         return study
     narrowed = replace(study.with_rows(_Narrowing(rows.ids[~kept], group_of).of_set), grouping=grouping)
     left_out = study.evidence.count - narrowed.evidence.count
-    notes = [message("report.lone_rows", rows=left_out, fewest=FEWEST_ROWS)] * bool(left_out)
+    notes = [message("report.lone_rows", rows=left_out, fewest=ROWS_FOR_VALUE)] * bool(left_out)
     return replace(narrowed, notes=(*study.notes, *notes))
 
 
@@ -73,7 +76,7 @@ def without_rare_features(study: Study) -> Study:
     # A tiny table still gets its page, where the curves of numbers have no points.
     if not (features := features or tuple(column for column in rare if column.kind != "category")):
         raise InputError(
-            f"A page shows no level of fewer than {FEWEST_ROWS} rows with a known target, which leaves "
+            f"A page shows no level of fewer than {ROWS_FOR_VALUE} rows with a known target, which leaves "
             f"nothing to compare in {listing(names)}. Merge levels, or use effects, which shows them all."
         )
     if isinstance(expect, dict):
@@ -82,7 +85,7 @@ def without_rare_features(study: Study) -> Study:
         study,
         selection=replace(study.selection, singles=features),
         options=replace(study.options, expect=expect),
-        notes=(*study.notes, message("report.rare_features", features=names, fewest=FEWEST_ROWS)),
+        notes=(*study.notes, message("report.rare_features", features=names, fewest=ROWS_FOR_VALUE)),
     )
 
 
@@ -116,7 +119,7 @@ def _is_too_rare(column: Column, study: Study) -> bool:
         return not known or (len(common) + other < 2 and len(every) > 1)
     numbers = NumberBacking.of(column, study.evidence.rows)
     shown = len(numbers.shown)
-    return not shown or (shown + (numbers.missing >= FEWEST_ROWS) < 2 and study.columns.varies(column))
+    return not shown or (shown + (numbers.missing >= ROWS_FOR_VALUE) < 2 and study.columns.varies(column))
 
 
 @dataclass(frozen=True)

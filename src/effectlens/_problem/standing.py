@@ -18,10 +18,8 @@ from effectlens._moments import ratio
 from effectlens._problem.meaning import some_predictions
 from effectlens._problem.no_model import NO_MODEL
 from effectlens._types import Floats
+from effectlens._yardsticks import BEYOND_NOISE, BEYOND_PICKING, CLEAR_OF_NOISE, ROWS_FOR_FIT
 
-_FEWEST_ROWS = 20
-# In standard errors. The more is known against a model being a mean, the less evidence is asked for.
-_BEYOND_CHANCE, _CLEAR, _LIKELY = 4.0, 3.0, 2.0
 # Levels are apart from this factor, or from this many SDs of y. A loss for counts keeps them closer.
 _APART, _COUNTS_APART, _SDS_APART = 1.5, 1.25, 0.5
 # No model is so bad that y moves this many times as far as it does, or as little, at another level too.
@@ -61,7 +59,7 @@ def standing_of(predictor: Predictor, rows: Block, *, has_y: bool) -> Standing:
     if meaning.level_with_offset is not None and meaning.link != "log":
         return _alone("is_without_offset", mismatched=True)
     known = np.flatnonzero(~np.isnan(rows.y[:, 0]))
-    if predictor.model is NO_MODEL or predictor.footing == "margin" or len(known) < _FEWEST_ROWS:
+    if predictor.model is NO_MODEL or predictor.footing == "margin" or len(known) < ROWS_FOR_FIT:
         return Standing()
     # A model that fails here will fail for the curves too, where the error names the value.
     with suppress(ModelError), np.errstate(all="ignore"):
@@ -102,7 +100,7 @@ class _Comparison:
         )
         self._spread = np.sqrt(np.average((self._all_y - self._level) ** 2, weights=rows.weights))
         self._gap = abs(self._predicted_level - self._level)
-        self._differs = self._gap > _BEYOND_CHANCE * np.hypot(error, predicted_error)
+        self._differs = self._gap > BEYOND_PICKING * np.hypot(error, predicted_error)
 
     def standing(self) -> Standing:
         predictor = self._predictor
@@ -114,7 +112,7 @@ class _Comparison:
             return Standing(message("meaning.is_labels"), True, (message("meaning.labels"),))
         if not is_chance and (cause := self._cause()):
             return Standing(message("meaning.other_scale"), True, (cause,))
-        if kind in ("quantile", "typical") and self._is_biased(_LIKELY):
+        if kind in ("quantile", "typical") and self._is_biased(BEYOND_NOISE):
             return _alone("is_median" if kind == "quantile" else "is_typical")
         if kind == "unknown" and self._acts_as_quantile():
             return _alone("acts_as_quantile")
@@ -149,10 +147,16 @@ class _Comparison:
             return False
         below, table = (self._y < self._predicted).astype(float), self._some.table
         share, error = _mean(below, self._some)
-        if not (self._is_biased(_CLEAR) and _TAIL < share < 1 - _TAIL and self._follows_prediction(self._y)):
+        if not (
+            self._is_biased(CLEAR_OF_NOISE)
+            and _TAIL < share < 1 - _TAIL
+            and self._follows_prediction(self._y)
+        ):
             return False
         # A mean that is only shifted has the mean's effects, so it can be judged.
-        if abs(share - 0.5) > _CLEAR * error and not self._follows_prediction(self._y - self._predicted):
+        if abs(share - 0.5) > CLEAR_OF_NOISE * error and not self._follows_prediction(
+            self._y - self._predicted
+        ):
             return False
         columns = [pd.Series(self._predicted), *map(table.series, range(len(table.names)))]
         return min(_evenness(below, column) for column in columns) > _UNEVEN / len(columns)
@@ -161,7 +165,7 @@ class _Comparison:
         weights = self._some.weights
         predicted, values = (each - np.average(each, weights=weights) for each in (self._predicted, values))
         covariance, error = _mean(predicted * values, self._some)
-        return abs(covariance) > _CLEAR * error
+        return abs(covariance) > CLEAR_OF_NOISE * error
 
     def _cause(self) -> Message | None:
         meaning, has_exposure = self._predictor.meaning, self._rows.exposure is not None
@@ -231,7 +235,7 @@ class _Comparison:
         y, shifted, read = (values - values.mean() for values in (self._y, self._predicted, reading.means))
         gain, error = _mean((y - shifted) ** 2 - (y - read) ** 2, None)
         if (read - shifted).std() < _SAME_EFFECTS * shifted.std():
-            return gain > _CLEAR * error
+            return gain > CLEAR_OF_NOISE * error
         return not gain <= 0 or reading.is_calibrated
 
     def _has_other_units(self) -> bool:
@@ -239,7 +243,7 @@ class _Comparison:
         correlation = ratio(predicted @ y, np.linalg.norm(predicted) * np.linalg.norm(y))
         slope = ratio(predicted @ y, predicted @ predicted)
         return bool(
-            correlation > _BEYOND_CHANCE / np.sqrt(len(y)) and not 1 / _OTHER_UNITS < slope < _OTHER_UNITS
+            correlation > BEYOND_PICKING / np.sqrt(len(y)) and not 1 / _OTHER_UNITS < slope < _OTHER_UNITS
         )
 
 
@@ -275,7 +279,7 @@ class _Reading:
         """Whether the errors have no level and no slope, as those of a fit on this scale."""
         errors = self.target - self.predicted
         found = (_mean(errors * by, None) for by in (1.0, self.predicted - self.predicted.mean()))
-        return all(abs(mean) <= _LIKELY * error for mean, error in found)
+        return all(abs(mean) <= BEYOND_NOISE * error for mean, error in found)
 
     @property
     def means(self) -> Floats:

@@ -42,9 +42,9 @@ from effectlens._problem.undeclared import Undeclared
 from effectlens._problem.viewing import extended_view
 from effectlens._sampling import sample_rows
 from effectlens._types import Ints, Label
+from effectlens._yardsticks import ROWS_FOR_SEARCH
 
 _PROBE_ROWS = 7
-_TRADED_ROWS = 200
 # Options whose column is no feature, unless the model responds to it.
 _AMOUNTS = ("exposure", "counts")
 
@@ -339,7 +339,7 @@ def study_of(model: Any, table: Rows, features: Any, combined: bool) -> Study:
 
 def _responds_to(predictor: Predictor, rows: Block, position: int) -> bool:
     """Whether some rows' predictions change when they trade their values of a column."""
-    some = rows.spread_out(_TRADED_ROWS)
+    some = rows.spread_out(ROWS_FOR_SEARCH)
     each = np.arange(some.n_rows)
     traded = {position: Fill(some.table.series(position), np.roll(each, some.n_rows // 2))}
     before, after = (predictor(some.table.build(each, fills), some.n_rows) for fills in ({}, traded))

@@ -11,10 +11,11 @@ from typing import Any
 from effectlens._data.block import Block
 from effectlens._data.undeclared.dummies import Dummies, find_dummies
 from effectlens._data.undeclared.relations import Relation, find_relations
-from effectlens._data.undeclared.sample import FEWEST_SEARCHED_ROWS, Sample
+from effectlens._data.undeclared.sample import Sample
 from effectlens._messages import Message, curve_note, message
 from effectlens._problem.selection import Columns, choose_features
 from effectlens._types import Label
+from effectlens._yardsticks import ROWS_FOR_FIT
 
 # The search pairs every column with every other.
 _MOST_COLUMNS, _MOST_SPARE = 400, 50
@@ -78,7 +79,7 @@ def find_undeclared(rows: Block, columns: Columns, features: Any) -> tuple[Undec
     candidates = (name for name in dict.fromkeys([*first, *table.names]) if columns.is_plain(name))
     plain = set(islice(candidates, _MOST_COLUMNS))
     series = {name: table.series(place) for place, name in enumerate(table.names) if name in plain}
-    if rows.n_rows < FEWEST_SEARCHED_ROWS or not series:
+    if rows.n_rows < ROWS_FOR_FIT or not series:
         return Undeclared(), None
     names, spare = list(series), columns.spare_numbers(rows.positions, _MOST_SPARE)
     sample = Sample(series | spare, columns.categorical, has_names=table.has_names)

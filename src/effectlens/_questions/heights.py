@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.block import Block
 from effectlens._fitting.terms import Term
 from effectlens._moments import ratio
 from effectlens._questions.questions import NumberQuestion, Question
 from effectlens._types import Floats
+from effectlens._yardsticks import ROWS_FOR_VALUE
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Heights:
             knots, heights, is_known = question.points, question.heights, np.ones(len(question.points), bool)
         else:
             knots, heights = question.marks, np.eye(len(question.marks), n_cells, -1)
-            is_known = question.counts(rows)[knots.astype(np.intp)] >= FEWEST_ROWS
+            is_known = question.counts(rows)[knots.astype(np.intp)] >= ROWS_FOR_VALUE
         term = Term(column, knots, np.empty((0, 0)), 0)
         mass = (shares_of(rows) @ term.basis(rows.points(column)))[:-1] * is_known
         mean = ratio(mass, mass.sum()) @ heights

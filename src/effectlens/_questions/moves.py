@@ -18,9 +18,7 @@ from effectlens._questions.questions import LevelQuestion, NumberQuestion, Quest
 from effectlens._results.contrasts import PRESENT, Move
 from effectlens._results.curve_moves import LEG_SHARE, turning_points
 from effectlens._types import Floats
-
-# A leg or tail was picked among many, so it must be this many standard errors long.
-_BEYOND_CHANCE = 3.5
+from effectlens._yardsticks import BEYOND_PICKING
 
 
 @dataclass(frozen=True)
@@ -155,7 +153,7 @@ def found_moves(
     first, last = question.points.searchsorted(question.marks)
     variances = np.diag(covariance)
     noise = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0))
-    needed, span = np.maximum(_BEYOND_CHANCE * noise, least), np.ptp(curve[first : last + 1])
+    needed, span = np.maximum(BEYOND_PICKING * noise, least), np.ptp(curve[first : last + 1])
     turns = turning_points(curve, first, last, np.maximum(needed, LEG_SHARE * span))
     found: list[tuple[Move, int, int]] = [("leg", *ends) for ends in pairwise(turns) if len(turns) > 2]
     if not found and abs(curve[last] - curve[first]) <= needed[first, last]:

@@ -17,8 +17,8 @@ from effectlens._fitting.products import score_table
 from effectlens._fitting.terms import Term
 from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import LARGE_SAMPLE, SEARCHED_COLUMNS
 
-_COLUMNS, _ROWS = 25, 20_000
 # A pair is kept to its overlap if one level has under this share of its rows, and most rows of the other are
 # this many times more typical of their own.
 _RARE, _TYPICAL = 0.25, 20.0
@@ -35,7 +35,7 @@ class Traits:
 
     @classmethod
     def of(cls, terms: Sequence[Term], block: Block) -> "Traits":
-        block, terms = block.spread_out(_ROWS), terms[:_COLUMNS]
+        block, terms = block.spread_out(LARGE_SAMPLE), terms[:SEARCHED_COLUMNS]
         return cls(tuple(terms), tuple(score_table(term, term.points(block)) for term in terms))
 
     def scores(self, block: Block) -> Floats:
@@ -66,7 +66,7 @@ class Overlap:
         """None if the levels of every pair overlap well."""
         if traits is None or (used := traits.beside(column)).sum() < 2:
             return None
-        some = np.linspace(0, block.n_rows - 1, min(block.n_rows, _ROWS)).astype(np.intp)
+        some = np.linspace(0, block.n_rows - 1, min(block.n_rows, LARGE_SAMPLE)).astype(np.intp)
         levels, places = np.unique(pairs, return_inverse=True)
         places, has_level = places.reshape(-1, 2), block.points(column)[some, None] == levels
         counts = has_level.sum(axis=0)[places]

@@ -18,13 +18,10 @@ from effectlens._questions.overlap import Overlap, Traits
 from effectlens._questions.paths import LevelPath, NumberPath, occupied_edges
 from effectlens._results.together import Together
 from effectlens._types import Bools, Floats, Label
+from effectlens._yardsticks import FEW_VALUES, ROWS_FOR_VALUE
 
-# With so few values, nothing lies between two of them.
-_FEW_VALUES = 30
 # The share of the rows in about three of the fit's pieces.
 _RESOLVED = 0.15
-# So many rows at or beyond a value pin the curve down there.
-_PINNING_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -149,7 +146,7 @@ class LevelQuestion:
 Question: TypeAlias = NumberQuestion | LevelQuestion
 
 
-def pinned_range(points: Floats, rows: int = _PINNING_ROWS) -> Floats:
+def pinned_range(points: Floats, rows: int = ROWS_FOR_VALUE) -> Floats:
     """Beyond it, a row or two would set the curve."""
     ordered = sorted_finite(points)
     rank = min(rows - 1, len(ordered) // 50)
@@ -203,7 +200,7 @@ def _usual_range(plan: FeaturePlan, rows: Block) -> Floats:
         ranges = [group[[0, -1]] for group in by_group if len(group) > 1]
         shared = np.array([max([ends[0], *(r[0] for r in ranges)]), min([ends[1], *(r[1] for r in ranges)])])
         ends = shared if shared[1] - shared[0] >= (ends[1] - ends[0]) / 4 else ends
-    if len(values) <= _FEW_VALUES:
+    if len(values) <= FEW_VALUES:
         ends = values[np.abs(values - ends[:, None]).argmin(axis=1)]
     ends = plan.column.snap(ends)
     return ends if ends[0] < ends[1] else plan.edges[[0, -1]]

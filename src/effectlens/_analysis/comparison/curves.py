@@ -9,7 +9,6 @@ from effectlens._analysis.comparison.against_data import beside_data
 from effectlens._analysis.screening import screened
 from effectlens._answers.model.curves import compute_effects
 from effectlens._answers.model.stages import curves_stage
-from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
@@ -26,6 +25,7 @@ from effectlens._questions.plans import coded_features, plan_features
 from effectlens._results.comparison import Comparison, FeatureComparison
 from effectlens._results.effects import Effects
 from effectlens._types import Bools, Floats, Label
+from effectlens._yardsticks import ROWS_FOR_VALUE
 
 # Sums of trees differ in their last digits, which is no disagreement.
 _ROUNDING = 1e-12
@@ -70,7 +70,7 @@ def compare_studies(
         },
         language=language,
         notes=_notes(studies, effects),
-        fewest_rows=FEWEST_ROWS,
+        fewest_rows=ROWS_FOR_VALUE,
         **facts,
     )
     return screened(add_data(result) if add_data else result, first)

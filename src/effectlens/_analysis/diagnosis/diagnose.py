@@ -14,7 +14,7 @@ from effectlens._analysis.diagnosis.expectations import (
     hold_to_all,
     read_expectations,
 )
-from effectlens._analysis.diagnosis.measure import FEWEST_SPLIT, MeasuredFeatures, as_kept, measure_features
+from effectlens._analysis.diagnosis.measure import MeasuredFeatures, as_kept, measure_features
 from effectlens._analysis.diagnosis.refits import REFIT_METHODS, Refitted, run_refits, summarise
 from effectlens._analysis.refitting import Fit, Refitter
 from effectlens._analysis.regions.rule_tree import region_bins
@@ -52,6 +52,7 @@ from effectlens._results.effects import Effects
 from effectlens._results.refits import LossChange
 from effectlens._results.together import Together
 from effectlens._types import Label
+from effectlens._yardsticks import ROWS_FOR_SEARCH
 
 _METHODS = ("pd", "ice", "ale", "additive", "reference", "marginal", "observed")
 _SPLIT_ROWS = 5000
@@ -175,7 +176,7 @@ class Examination:
         ]
         with self.features.of_splits:
             cost = 1 + local_cost([plans[index] for index in {index for index, _ in uneven}])
-            self.sample = affordable(self.sample, cost, FEWEST_SPLIT)[0]
+            self.sample = affordable(self.sample, cost, ROWS_FOR_SEARCH)[0]
             for index, output in uneven:
                 self._group_by(index, output)
 

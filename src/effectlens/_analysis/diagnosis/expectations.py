@@ -31,9 +31,10 @@ from effectlens._results.diagnosis import Direction, Expectation, Finding, InDat
 from effectlens._results.formatting import value_texts
 from effectlens._sampling import sample_rows
 from effectlens._types import Floats, Label
+from effectlens._yardsticks import CLEAR_OF_NOISE, ROWS_FOR_SEARCH, SMALL_SAMPLE
 
 CODE = "expectation_violated"
-_ROWS, _FEWEST_ROWS, _BINS = 2000, 200, 80
+_BINS = 80
 # A stretch that holds this share of the largest violation locates it better, if it is shorter.
 _NEARLY_ALL = 0.95
 # The reference spreads a step over about two of its twenty pieces on each side.
@@ -108,10 +109,10 @@ class RowCurves:
     @classmethod
     def of(cls, study: Study, plan: FeaturePlan) -> "RowCurves":
         axis = _axis(study, plan)
-        study = affordable(study, max(len(axis), 1), _FEWEST_ROWS)[0]
+        study = affordable(study, max(len(axis), 1), ROWS_FOR_SEARCH)[0]
         places = _places(axis, study.rows)
         known = np.flatnonzero(~np.isnan(places))
-        known = known[sample_rows(study.rows.ids[known], _ROWS, study.options.second_seed)]
+        known = known[sample_rows(study.rows.ids[known], SMALL_SAMPLE, study.options.second_seed)]
         rows = study.rows.take(known)
         (swept,) = study.engine.sweeps(rows, [(axis,)], np.arange(rows.n_rows))
         weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights
@@ -149,7 +150,7 @@ def expectations_stage(study: Study, expected: Mapping[Label, Expected]) -> Stag
         columns = tuple(column for column in study.features if column.name in expected)
         plans = plan_features(study, GridOptions(), columns, order_levels=False)
         points = max((len(plan.grid) if plan.is_category else _BINS + 1 for plan in plans), default=0)
-        return len(plans) * points * min(study.rows.n_rows, _FEWEST_ROWS)
+        return len(plans) * points * min(study.rows.n_rows, ROWS_FOR_SEARCH)
 
     return Stage(study, 0.2 * bool(expected), least)
 
@@ -230,7 +231,7 @@ def _in_data(
     def in_data(weights: Floats) -> tuple[float, float]:
         # The stretch was picked among many, by a model that may have seen these rows.
         error = np.sqrt(max(float(weights @ reference.covariance @ weights), 0))
-        return float(weights @ reference.estimate), float(thresholds.CLEAR_OF_NOISE * error)
+        return float(weights @ reference.estimate), float(CLEAR_OF_NOISE * error)
 
     # Positive the way that the model goes.
     sign = np.sign(of_model)

@@ -36,6 +36,7 @@ from effectlens._results.effects import Effects
 from effectlens._results.importance import Importance
 from effectlens._sampling import sample_rows
 from effectlens._types import Floats, Label
+from effectlens._yardsticks import ROWS_FOR_SEARCH
 
 GRID = GridOptions(resolution=40, bins=40)
 _OTHER_BINS = (20, 80)
@@ -45,8 +46,8 @@ _SPREAD_ROWS, _ICE_ROWS = 1000, 200
 _COSTLY_POINTS, _MOST_COSTLY_POINTS = 12, 25
 # About how many passes a feature takes beside PD's.
 _OTHER_PASSES = 5
-# The fewest rows for the additive fit, and for finding the column that explains a spread.
-_FEWEST_PREDICTED, FEWEST_SPLIT = 500, 200
+# The fewest rows for the additive fit.
+_FEWEST_PREDICTED = 500
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
     of_trades = trades_stage(study)
     of_predictions = rows_stage(local, 0.03, 1, _FEWEST_PREDICTED)
     later = (
-        rows_stage(local, 0.07, 1 + local_cost(plans), FEWEST_SPLIT),
+        rows_stage(local, 0.07, 1 + local_cost(plans), ROWS_FOR_SEARCH),
         joints_stage(local, 0.07, plans),
         stage_of_refits(local, plans, refits),
     )

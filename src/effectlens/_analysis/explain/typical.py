@@ -10,7 +10,6 @@ import pandas as pd
 from effectlens._analysis.explain.explanation import explanation
 from effectlens._analysis.explain.players import players_of
 from effectlens._answers.model.budget import paid_for, part
-from effectlens._data.backing import FEWEST_ROWS
 from effectlens._engines.engine import Engine
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree.blend import BlendEngine
@@ -19,9 +18,10 @@ from effectlens._problem.no_model import NO_MODEL
 from effectlens._problem.study import Study
 from effectlens._results.explanation import Breakdown, Explanation
 from effectlens._types import Ints, Label
+from effectlens._yardsticks import ROWS_FOR_VALUE
 
 # How many rows make up each prediction.
-_ROWS_EACH, _FEWEST_EACH = 20, 2 * FEWEST_ROWS
+_ROWS_EACH, _FEWEST_EACH = 20, 2 * ROWS_FOR_VALUE
 # Rows x nodes of trees, which take about a second.
 _TREE_WORK, _FEWEST_BACKGROUND, _MOST_BACKGROUND = 400_000_000, 500, 20_000
 _QUANTILES = (0.95, 0.5, 0.05)
@@ -47,7 +47,9 @@ def high_typical_low(study: Study, outputs: Sequence[Label]) -> tuple[Breakdown,
     predicted = study.engine.predict(study.rows.take(rows))[:, study.predictor.outputs.index(outputs[0])]
     ordered = rows[predicted.argsort(kind="stable")]
     # The most extreme rows stay out, as they do on the page's curves.
-    starts = (np.array(_QUANTILES) * len(rows) - size / 2).clip(FEWEST_ROWS, len(rows) - size - FEWEST_ROWS)
+    starts = (np.array(_QUANTILES) * len(rows) - size / 2).clip(
+        ROWS_FOR_VALUE, len(rows) - size - ROWS_FOR_VALUE
+    )
     cases = [ordered[start : start + size] for start in starts.astype(int)]
     chosen = np.sort(np.concatenate(cases))
     result = explanation(

@@ -32,8 +32,8 @@ from effectlens._progress import progress_bar
 from effectlens._results.importance import FeatureImportance, Importance, Method, in_order
 from effectlens._sampling import sample_rows
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import ROWS_FOR_AVERAGE, ROWS_FOR_MEAN
 
-_FEWEST_ROWS, _FEWEST_PAID_ROWS = 10, 100
 _MOST_DONORS = 100_000
 # The donors of each row: the fewest under a budget, and the usual number.
 _REPEATS = {"permutation": (1, 5), "conditional": (2, 8), "drop": (1, 1)}
@@ -109,9 +109,9 @@ def loss_importance(
 def _with_known_targets(study: Study, notes: list[Message]) -> Study:
     assert study.rows.y is not None
     known = np.flatnonzero(~np.isnan(study.rows.y).any(axis=1))
-    if len(known) < _FEWEST_ROWS:
+    if len(known) < ROWS_FOR_MEAN:
         raise InputError(
-            f"A rise in loss needs at least {_FEWEST_ROWS} rows with a target, got {len(known)}."
+            f"A rise in loss needs at least {ROWS_FOR_MEAN} rows with a target, got {len(known)}."
         )
     if not study.is_in_memory and study.predictor.survival_at is None:
         # Its blocks pass over such rows.
@@ -145,7 +145,7 @@ def _measured(
     if is_limited(study):
         fits, passes = (folds * (1 + n_entries), 1) if method == "drop" else (folds, 1 + bool(folds))
         Stage(study, 0, lambda: (fits + bool(fits)) * refit_cost(study))
-        rows = allowance(study, passes * (1 + n_entries * fewest) * min(n_rows, _FEWEST_PAID_ROWS)) // passes
+        rows = allowance(study, passes * (1 + n_entries * fewest) * min(n_rows, ROWS_FOR_AVERAGE)) // passes
         repeats = int(np.clip((rows // n_rows - 1) // n_entries, fewest, repeats))
         paid = sample_rows(study.rows.ids, rows // (1 + n_entries * repeats), study.options.random_state)
         sampled = message("budget.sampled", budget=study.options.budget, rows=len(paid), total=n_rows)

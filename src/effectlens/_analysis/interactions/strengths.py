@@ -24,10 +24,10 @@ from effectlens._progress import progress_bar
 from effectlens._questions.plans import plan_features
 from effectlens._results.interactions import Interaction, Interactions
 from effectlens._types import Floats
+from effectlens._yardsticks import ROWS_FOR_AVERAGE
 
 _FEWEST_PAIRS = 15
 _MOST_BINS = 10
-_FEWEST_ROWS = 100
 _REMEMBERED_NUMBERS = 20_000_000
 _SCREENED_NUMBERS = 20_000
 # H and ALE disagree when one is this many times the other, and this share of the predictions' deviation.
@@ -47,7 +47,7 @@ def measure_interactions(study: Study) -> Interactions:
     work = len(columns) + 2 * n_pairs
     # A row's own prediction, and for each pair up to nine corners of its cell.
     fixed, swapped = 1 + 9 * n_pairs, len(columns) + n_pairs
-    study, of_budget = affordable(study, fixed + FEWEST_PARTNERS * swapped, _FEWEST_ROWS)
+    study, of_budget = affordable(study, fixed + FEWEST_PARTNERS * swapped, ROWS_FOR_AVERAGE)
     most = most_repeats(study, fixed, swapped)
     entries: list[Interaction] = []
     with progress_bar("Measuring interactions", work, study.options.progress) as advance:

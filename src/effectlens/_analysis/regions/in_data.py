@@ -21,7 +21,6 @@ from effectlens._data.groups import Grouping
 from effectlens._data.plan import GridOptions
 from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, worded
-from effectlens._fitting.planning import FIT_ROWS
 from effectlens._inference.estimates import LEVEL
 from effectlens._messages import message
 from effectlens._moments import ratio
@@ -36,6 +35,7 @@ from effectlens._results.effects import Distribution
 from effectlens._results.regions import Region, Regions
 from effectlens._sampling import sample_rows
 from effectlens._types import ContrastKind, Label
+from effectlens._yardsticks import LARGE_SAMPLE
 
 # Of the variance that is left without it.
 _WORTH_TELLING = 0.01
@@ -58,7 +58,7 @@ def search_data(study: Study, max_depth: int, kind: ContrastKind = "difference")
     rows = study.evidence.rows
     assert rows.y is not None
     known = np.flatnonzero(~np.isnan(rows.y).any(axis=1))
-    rows = rows.take(known[sample_rows(rows.ids[known], FIT_ROWS, study.options.random_state)])
+    rows = rows.take(known[sample_rows(rows.ids[known], LARGE_SAMPLE, study.options.random_state)])
     if rows.n_rows < 4 * FEWEST_ROWS:
         raise InputError(
             f"{rows.n_rows} rows with a target are too few to split. It takes {4 * FEWEST_ROWS}."

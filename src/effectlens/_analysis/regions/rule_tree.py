@@ -24,11 +24,11 @@ from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
 from effectlens._results.regions import Region, Regions
 from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import ROWS_FOR_SEARCH
 
 _FEATURES_AT_ONCE = 32
 # A region's curve has every value of a column with so few, such as the hour.
 _FEW_VALUES = 31
-_FEWEST_ROWS_ON_BUDGET = 200
 
 
 def region_bins(n_rows: int) -> int:
@@ -40,7 +40,7 @@ def find_regions(study: Study, max_depth: int, search: SplitSearch | None = None
     """`search` is one that was built on the same rows."""
     # A row's own prediction, and its local effects among all rows and again within its region.
     steps = sum(4 if column.kind == "category" else 2 for column in study.features)
-    study, of_budget = affordable(study, 1 + steps * (1 + bool(max_depth)), _FEWEST_ROWS_ON_BUDGET)
+    study, of_budget = affordable(study, 1 + steps * (1 + bool(max_depth)), ROWS_FOR_SEARCH)
     search = None if of_budget else search
     plans = plan_features(study, GridOptions(bins=region_bins(study.rows.n_rows)))
     expect_rows(study, 1.5 * steps * study.rows.n_rows)

@@ -7,8 +7,8 @@ import numpy as np
 from effectlens._analysis.regions.cells import Cells
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import SEARCHED_COLUMNS
 
-_SEARCHED_COLUMNS = 30
 _CUT_SHARES = (0.15, 0.5, 0.85)
 
 
@@ -18,7 +18,7 @@ class Screen:
         # Many levels without an order have no coarse cuts, so they are always searched.
         screened = [index for index, cells in enumerate(candidates) if cells.ordered or cells.size <= 3]
         # One more, since a feature is no candidate for its own regions.
-        if len(screened) <= _SEARCHED_COLUMNS + 1:
+        if len(screened) <= SEARCHED_COLUMNS + 1:
             screened = []
         cuts = [(index, *cut) for index in screened for cut in _coarse_cuts(candidates[index], weights)]
         self._screened = np.array(screened, dtype=np.intp)
@@ -44,7 +44,7 @@ class Screen:
             ]
             np.maximum.at(scores, self._owners, np.square(sums).sum(axis=(0, 1)))
         ranked = self._screened[np.argsort(-scores[self._screened], kind="stable")]
-        dropped = set(ranked[_SEARCHED_COLUMNS + 1 :].tolist())
+        dropped = set(ranked[SEARCHED_COLUMNS + 1 :].tolist())
         return [cells for index, cells in enumerate(self._candidates) if index not in dropped]
 
 

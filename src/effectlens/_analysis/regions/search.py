@@ -19,6 +19,7 @@ from effectlens._moments import Moments, ratio
 from effectlens._problem.study import Study
 from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import ROWS_FOR_FIT, ROWS_FOR_MEAN
 
 _FOLDS = 4
 # In standard errors, which run low because the folds share their rows.
@@ -30,10 +31,8 @@ _LEAST_GAP = 0.05
 _LEAST_GAP_TO_DRIFT = 0.4
 # Each side holds this share of the weight of all rows, and this many local effects.
 _LEAST_SHARE = 0.04
-_FEWEST_ROWS = 10
 _LONGEST_STEP = 2.0
 _MOST_STRETCHES = 10
-_ROWS_PER_STRETCH = 25
 
 
 @dataclass(frozen=True)
@@ -163,7 +162,7 @@ def _stretches(changes: Changes) -> Floats:
     """Stretches x steps. Neighbouring steps share one difference in slope, so that their noise cancels."""
     if changes.lengths is None:
         return np.eye(changes.n_steps)
-    count = min(changes.n_steps, _MOST_STRETCHES, max(1, len(changes.rows) // _ROWS_PER_STRETCH))
+    count = min(changes.n_steps, _MOST_STRETCHES, max(1, len(changes.rows) // ROWS_FOR_FIT))
     return np.eye(count)[:, np.arange(changes.n_steps) * count // changes.n_steps] * changes.lengths
 
 
@@ -191,7 +190,7 @@ def _best_split(changes: Changes, cells: Cells, stretches: Floats, least: float)
         gain = ratio((pooled[:, order].cumsum(axis=1) ** 2).sum(axis=2), overlap).sum(axis=0)
         size = lower.sum(axis=0)
         gain[(np.minimum(size, size[-1] - size) < least)] = 0
-        gain[np.minimum(n_lower, n_lower[-1] - n_lower) < _FEWEST_ROWS] = 0
+        gain[np.minimum(n_lower, n_lower[-1] - n_lower) < ROWS_FOR_MEAN] = 0
         if gain.max() > best:
             best, side = float(gain.max()), order.argsort() <= gain.argmax()
     return Split(cells, side, best)

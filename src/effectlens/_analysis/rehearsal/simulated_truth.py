@@ -11,11 +11,11 @@ from effectlens._data.intake import as_numbers
 from effectlens._errors import InputError
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import AdditiveFit, Link, fit_additive
-from effectlens._fitting.planning import FEWEST_EVENTS, FEWEST_ROWS
 from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._problem.target import class_indicators, classes_of
 from effectlens._types import Floats, Ints, Label, Quantity
+from effectlens._yardsticks import ROWS_FOR_FIT, ROWS_FOR_MEAN
 
 # Rows with a like mean, which trade their relative errors.
 _NEIGHBOURS = 50
@@ -128,7 +128,7 @@ def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
     counts = indicators.sum(axis=0)
     if not np.isin(indicators, (0, 1)).all():
         raise InputError("A rehearsal draws new labels, so y must hold the model's classes, not shares.")
-    if counts.min() < (FEWEST_EVENTS if len(classes) == 2 else 1):
+    if counts.min() < (ROWS_FOR_MEAN if len(classes) == 2 else 1):
         raise InputError(
             f"y has {counts.min():.0f} rows of the class {classes[counts.argmin()]!r}, too few to draw new "
             "labels. Pass the rows that the model was trained on."
@@ -136,8 +136,8 @@ def _check_classes(classes: tuple[Label, ...], indicators: Floats) -> None:
 
 
 def _link(target: Floats, quantity: Quantity, multiplicative: bool) -> Link:
-    if len(target) < FEWEST_ROWS or np.ptp(target) == 0:
-        raise InputError(f"A rehearsal needs a y that varies, known in at least {FEWEST_ROWS} rows.")
+    if len(target) < ROWS_FOR_FIT or np.ptp(target) == 0:
+        raise InputError(f"A rehearsal needs a y that varies, known in at least {ROWS_FOR_FIT} rows.")
     if quantity == "log" and target.min() < 0:
         raise InputError('y has negative values, so it has no logarithm. Use scale="response".')
     link = link_for(target, target, quantity)

@@ -28,7 +28,6 @@ from effectlens._answers.model.budget import Stage, paid_for
 from effectlens._answers.model.combined import pair_side
 from effectlens._answers.model.curves import compute_effects, plan_combined
 from effectlens._answers.model.stages import refit_cost
-from effectlens._data.backing import FEWEST_ROWS
 from effectlens._data.event_times import EventTimes
 from effectlens._data.intake import target_names
 from effectlens._data.plan import GridOptions
@@ -52,16 +51,15 @@ from effectlens._results.score import ModelScore
 from effectlens._results.together import Together
 from effectlens._types import Ints, Label
 from effectlens._version import __version__
+from effectlens._yardsticks import ROWS_FOR_SEARCH, ROWS_FOR_VALUE, SMALL_SAMPLE
 
 Part = TypeVar("Part")
 
-_INTERACTION_ROWS = 2_000
 _FEWEST_ROWS_FOR_PAIRS = 50
 _DRAWN_PAIRS, _COSTLY_PAIR_SIDE = 2, 10
 # The leading features, and the rows, among which the data are searched for groups.
 _SEARCHED, _SEARCHED_ROWS = 6, 10_000
 _TRAINING_SHARE = 0.8
-_FEWEST_SCORED = 200
 # Of the budget, where the diagnosis has 1. A part for which that is too little is left out, with a note.
 _SHARES = {
     "interactions": 0.2,
@@ -91,7 +89,7 @@ def build_report(
     if study.undeclared.dummies or study.undeclared.relations:
         stages["variables"] = Stage(study, 0.1, lambda: 2 * study.model.trial_rows)
     of_score = Stage(
-        study, 0.02, lambda: study.model.trial_rows + _FEWEST_SCORED + bool(refits) * refit_cost(checked)
+        study, 0.02, lambda: study.model.trial_rows + ROWS_FOR_SEARCH + bool(refits) * refit_cost(checked)
     )
     # A `fit` may refit the user's own object in place, so with one, the refits come after all else.
     with portion(0.75 / (1 + refits)):
@@ -117,7 +115,7 @@ def build_report(
         weighted=options.sample_weight is not None,
         versions=_versions(estimator),
         notes=(*diagnosis.notes, *parts.notes),
-        fewest_rows=FEWEST_ROWS,
+        fewest_rows=ROWS_FOR_VALUE,
         **computed,
     )
     return screened(report, with_groups or study)
@@ -150,7 +148,7 @@ class _Parts:
         correlated = highlights.correlated_groups(diagnosis)
         interactions = self._attempt(
             "interactions",
-            lambda asked: measure_interactions(self._sample(asked, _INTERACTION_ROWS)),
+            lambda asked: measure_interactions(self._sample(asked, SMALL_SAMPLE)),
             names if len(names) > 1 and self.study.rows.n_rows >= _FEWEST_ROWS_FOR_PAIRS else [],
         )
         pairs = [] if interactions is None else highlights.notable_pairs(interactions, diagnosis)
@@ -227,7 +225,7 @@ class _Parts:
         options = GridOptions(resolution=side, bins=side)
         if self.examination.features.is_slow:
             # Each cell of PD costs a pass through the model.
-            study = self._sample(pairs, _INTERACTION_ROWS)
+            study = self._sample(pairs, SMALL_SAMPLE)
             options = replace(options, resolution=min(side, _COSTLY_PAIR_SIDE))
         return compute_effects(study, (), ("pd", "ale"), combined=plan_combined(study, options))
 

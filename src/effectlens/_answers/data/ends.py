@@ -8,11 +8,10 @@ from effectlens._data.block import Block
 from effectlens._inference.estimates import Estimates
 from effectlens._questions.paths import NumberPath, Path
 from effectlens._questions.questions import pinned_range
+from effectlens._yardsticks import ROWS_FOR_FIT
 
 # The prior SD of the rise beyond the pinned range, as a share of what its slope or the usual one gives.
 _OPEN_SHARE = 0.5
-# Fewer rows than this show no bend.
-_SHAPING_ROWS = 25
 
 
 def with_open_ends(cells: Estimates, path: Path, rows: Block) -> Estimates:
@@ -21,7 +20,7 @@ def with_open_ends(cells: Estimates, path: Path, rows: Block) -> Estimates:
     points, added = path.points, np.zeros_like(cells.detail)
     heights = np.append(0, np.nan_to_num(cells.values[: path.n_steps]).cumsum())
     rises, widths = np.abs(np.diff(np.interp(path.edges, points, heights))), np.diff(path.edges)
-    for end, pinned in zip((0, -1), pinned_range(rows.points(path.column), _SHAPING_ROWS), strict=True):
+    for end, pinned in zip((0, -1), pinned_range(rows.points(path.column), ROWS_FOR_FIT), strict=True):
         if (length := path.edges[end] - pinned) * (-1 if end == 0 else 1) > 0:
             slope = max(rises[end] / widths[end], rises[1:-1].sum() / widths[1:-1].sum())
             error = (

@@ -13,21 +13,14 @@ from effectlens._data.events import sample_with_events
 from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within
 from effectlens._fitting.fit import AdditiveFit, Link
 from effectlens._fitting.mean_fit import MeanFit, MeanFitter
-from effectlens._fitting.planning import (
-    FEWEST_EVENTS,
-    FEWEST_ROWS,
-    FIT_ROWS,
-    LEVELS,
-    MOST_COEFFICIENTS,
-    levels_per_category,
-    plan_terms,
-)
+from effectlens._fitting.planning import LEVELS, MOST_COEFFICIENTS, levels_per_category, plan_terms
 from effectlens._fitting.structure import Structure, find_structure, names_clusters
 from effectlens._messages import Message, message
 from effectlens._models.predictor import Predictor
 from effectlens._problem.study import Study
 from effectlens._progress import progress_bar
 from effectlens._types import Floats, Quantity
+from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_FIT, ROWS_FOR_MEAN
 
 # A group and an output.
 Key: TypeAlias = tuple[int, int]
@@ -55,7 +48,7 @@ def column_to_absorb(study: Study) -> Column | None:
     if study.predictor.footing in ("log", "log-odds"):
         return None
     held, ids = study.controls, study.columns.ids()
-    most = levels_per_category(held, min(rows.n_rows, FIT_ROWS))
+    most = levels_per_category(held, min(rows.n_rows, LARGE_SAMPLE))
     for column in (*held, *(ids if study.source.controls is None else ())):
         if column.kind == "category" or names_clusters(column, rows):
             sizes = np.bincount(pd.factorize(rows.points(column), use_na_sentinel=False)[0])
@@ -124,14 +117,14 @@ def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Bl
     known = np.flatnonzero(~np.isnan(rows.y).all(axis=1) & ~units.copies(rows))
     # Rows are set against others of their level, so levels are drawn whole.
     ids = rows.ids if absorbed is None else pd.factorize(rows.points(absorbed))[0]
-    chosen, factors = sample_with_events(ids[known], rows.y[known], FIT_ROWS, seed)
+    chosen, factors = sample_with_events(ids[known], rows.y[known], LARGE_SAMPLE, seed)
     return rows if len(chosen) == rows.n_rows else rows.take(known[chosen]).reweighted(factors)
 
 
 def _fitter(
     sample: Block, rows: Block, columns: Sequence[Column], absorbed: Column | None
 ) -> MeanFitter | Message:
-    if sample.n_rows < FEWEST_ROWS:
+    if sample.n_rows < ROWS_FOR_FIT:
         return message("findings.few_rows_for_fit", rows=sample.n_rows, columns=len(columns))
     terms = plan_terms(columns, sample, rows)
     if sum(term.size for term in terms) > MOST_COEFFICIENTS:
@@ -158,7 +151,7 @@ def _links(y: Floats, quantity: Quantity) -> tuple[Link, ...] | Message:
         or (is_share and (y > 1).any())
     ):
         return message("findings.no_common_scale")
-    if len(y) < FEWEST_ROWS or np.ptp(y) == 0 or (is_share and min(y.sum(), (1 - y).sum()) < FEWEST_EVENTS):
+    if len(y) < ROWS_FOR_FIT or np.ptp(y) == 0 or (is_share and min(y.sum(), (1 - y).sum()) < ROWS_FOR_MEAN):
         return message("findings.target_too_thin")
     if is_share or quantity == "log":
         return ("logit",) if is_share else ("log",)

@@ -8,8 +8,8 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.plan import FeaturePlan
-from effectlens._fitting.planning import FEWEST_ROWS
 from effectlens._types import Bools
+from effectlens._yardsticks import ROWS_FOR_FIT
 
 # The columns that a row must have to count in an estimate.
 Needed: TypeAlias = tuple[Column, ...]
@@ -33,7 +33,7 @@ def needed_partners(plan: FeaturePlan, partners: Iterable[Column], rows: Block) 
     needed: list[Column] = []
     for partner in partners:
         lacking, left = ~rows_with([partner], rows), rows_with([*needed, partner], rows)
-        if lacking.mean() < _FEW_GAPS or left.sum() < FEWEST_ROWS:
+        if lacking.mean() < _FEW_GAPS or left.sum() < ROWS_FOR_FIT:
             continue
         bins = plan.bins(rows) + 1
         if plan.tied_minimum:

@@ -14,8 +14,9 @@ from effectlens._fitting.planning import plan_design
 from effectlens._messages import Message
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import ROWS_FOR_MEAN
 
-_FEWEST_TIES, _MOST_MERGED = 10, 100
+_MOST_MERGED = 100
 # The means scatter less than this share of what their noise must give, at this chance.
 _SCATTER, _CHANCE = 0.5, 1e-6
 
@@ -34,7 +35,7 @@ def _is_mean_of(y: Floats, column: Column, rows: Block, columns: Sequence[Column
         return False
     ties, levels = pd.factorize(values)
     sizes, weights = np.bincount(ties), np.ones(len(ties)) if rows.weights is None else rows.weights[known]
-    if (sizes > 1).sum() < _FEWEST_TIES or len(sizes) > 0.9 * len(ties):
+    if (sizes > 1).sum() < ROWS_FOR_MEAN or len(sizes) > 0.9 * len(ties):
         return False
     totals, centre = np.bincount(ties, weights), np.average(target, weights=weights)
     means = np.bincount(ties, weights * (target - centre)) / totals
@@ -45,7 +46,7 @@ def _is_mean_of(y: Floats, column: Column, rows: Block, columns: Sequence[Column
         noise = np.bincount(ties, (weights * residuals) ** 2)
         tested = (sizes > 1) & (noise > 1e-6 * target.var() * np.bincount(ties, weights**2))
         squares, count = ratio((totals * (means - expected)) ** 2, noise)[tested].sum(), tested.sum()
-        return bool(count >= _FEWEST_TIES and squares < _SCATTER * count and chdtr(count, squares) < _CHANCE)
+        return bool(count >= ROWS_FOR_MEAN and squares < _SCATTER * count and chdtr(count, squares) < _CHANCE)
 
     is_on_its_scale = totals @ (expected * offsets) > _SCATTER * totals @ offsets**2
     if not is_on_its_scale or not is_too_close(target - centre - expected[ties]):

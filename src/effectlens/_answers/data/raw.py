@@ -14,10 +14,9 @@ from effectlens._moments import ratio
 from effectlens._questions.paths import LevelPath, NumberPath, Path
 from effectlens._sampling import sample_rows
 from effectlens._types import ContrastKind, Floats, Ints
+from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_FIT
 
-_SMOOTHED_ROWS, _PIECES = 50_000, 12
-# A number has a plain mean at each value if each has about so many rows.
-_ROWS_PER_VALUE = 30
+_PIECES = 12
 
 
 def raw_cells(path: Path, rows: Block, output: int, kind: ContrastKind, predictor: Predictor) -> Floats:
@@ -45,9 +44,9 @@ def raw_cells(path: Path, rows: Block, output: int, kind: ContrastKind, predicto
         points, finite = path.points, np.flatnonzero(np.isfinite(x))
         places = place_among(x, points)
         heights = means(places, len(points))
-        is_whole = (places[finite] >= 0).all() and len(finite) >= _ROWS_PER_VALUE * len(points)
+        is_whole = (places[finite] >= 0).all() and len(finite) >= ROWS_FOR_FIT * len(points)
         if len(finite) and not (is_whole and np.isfinite(heights).all()) and len(points) > 1:
-            some = finite[sample_rows(rows.ids[known][finite], _SMOOTHED_ROWS, 0)]
+            some = finite[sample_rows(rows.ids[known][finite], LARGE_SAMPLE, 0)]
             if link == "identity" or y.min() < 0 or not np.ptp(y[some]) or (link == "logit" and y.max() > 1):
                 heights = conditional_mean(x[some].clip(*points[[0, -1]]), y[some], weights[some], points)
                 heights = heights.clip(y.min(), y.max())

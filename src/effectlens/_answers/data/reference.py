@@ -21,7 +21,6 @@ from effectlens._data.units import Units, is_constant_within
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
 from effectlens._fitting.mean_fit import MeanFit
-from effectlens._fitting.planning import FEWEST_ROWS
 from effectlens._fitting.terms import Term
 from effectlens._inference.estimates import Estimates, adding_to_zero
 from effectlens._messages import Message
@@ -32,6 +31,7 @@ from effectlens._progress import Advance
 from effectlens._questions.overlap import Traits
 from effectlens._questions.paths import Path
 from effectlens._types import ContrastKind, Label
+from effectlens._yardsticks import ROWS_FOR_FIT
 
 _CHUNK_ROWS = 20_000
 # Of the fit's SD: a column with less effect confounds no other.
@@ -218,7 +218,7 @@ class Reference:
         key = group, output, needed, between
         if key not in self._corrections:
             sums = self._residual_sums(fitted, group, output, needed)
-            if sums.rows.values < FEWEST_ROWS:
+            if sums.rows.values < ROWS_FOR_FIT:
                 sums = self._residual_sums(fitted, group, output, ())
             # Each holds a square matrix of all the coefficients.
             kept = {other: made for other, made in self._corrections.items() if other[:2] == key[:2]}

@@ -18,10 +18,7 @@ from effectlens._problem.study import Study
 from effectlens._questions.kinds import cell_values, terms_of
 from effectlens._questions.paths import Path
 from effectlens._types import ContrastKind, Floats
-
-# A category can have so few levels that their errors rest on these alone. A dozen rows of a level often miss
-# the skew of its effects, and then look exact enough to get no more.
-_FEWEST_ROWS = 120
+from effectlens._yardsticks import ROWS_FOR_AVERAGE
 
 
 class SampledPaths:
@@ -69,7 +66,8 @@ class _SampledPath:
         size = codes.max() + 1
         costs = np.zeros(size, np.intp)
         costs[codes] = 2 * moves
-        fewest = max(FEWEST_PER_BIN, _FEWEST_ROWS // size)
+        # A dozen rows of a level often miss the skew of its effects, and look exact enough.
+        fewest = max(FEWEST_PER_BIN, ROWS_FOR_AVERAGE // size)
         self.strata = [Strata(population, np.where(moves > 0, codes, -1), size, fewest, costs)]
         self.most_cost = 2 * path.n_cells if path.columns[0].kind == "category" else 0
 

@@ -9,9 +9,10 @@ from effectlens._errors import InputError, worded
 from effectlens._estimators.partial_dependence import SPREAD_ROWS
 from effectlens._limits import BINS, CURVE_POINTS, GRID_POINTS, ICE_VALUES, require_within
 from effectlens._problem.study import Study
+from effectlens._yardsticks import ROWS_FOR_MEAN
 
 _FEWER = worded("features, outputs (<<output=|--class>>) or groups (<<by=|--by>>)")
-_FEW_GROUPS, _FEWEST_IN_GROUP = 10, 10
+_FEW_GROUPS = 10
 
 
 def require_modest(
@@ -63,13 +64,13 @@ def require_modest(
 def require_real_groups(study: Study) -> None:
     """For answers within groups that rest on more than one row."""
     sizes = study.evidence.group_sizes
-    if len(sizes) > _FEW_GROUPS and sizes[sizes < _FEWEST_IN_GROUP].sum() > sizes.sum() / 2:
+    if len(sizes) > _FEW_GROUPS and sizes[sizes < ROWS_FOR_MEAN].sum() > sizes.sum() / 2:
         raise InputError(
             worded(
                 "<<by|--by>> makes {groups:,} groups, like an id: most rows are in a group of under "
                 "{fewest}, which shows no effect. Group by a coarser column. For rows that belong together, "
                 "use <<cluster=|--cluster>>.",
                 groups=len(sizes),
-                fewest=_FEWEST_IN_GROUP,
+                fewest=ROWS_FOR_MEAN,
             )
         )

@@ -12,13 +12,14 @@ from effectlens._estimators.ale import Ale
 from effectlens._estimators.sampled.binned import FEWEST_PER_BIN
 from effectlens._problem.study import Study
 from effectlens._questions.questions import Question
+from effectlens._yardsticks import ROWS_FOR_AVERAGE, SMALL_SAMPLE
 
 # On which a refit is held against the user's model.
-_COMPARED_ROWS, _COMPARED_ON_BUDGET = 2_000, 300
+_COMPARED_ON_BUDGET = 300
 # One model may take a few more rows to try out than another.
 _SPARE_TRIAL_ROWS = 40
-# The fewest rows for a refit's loss, and the losses' share of what is to spare.
-_FEWEST_HELD_OUT, _LOSS_SHARE = 100, 0.2
+# The losses' share of what is to spare.
+_LOSS_SHARE = 0.2
 
 
 def curves_stage(study: Study, share: float, plans: tuple[FeaturePlan, ...], methods: Sequence[str]) -> Stage:
@@ -49,7 +50,7 @@ def refits_stage(
 
 
 def compared_rows(study: Study) -> int:
-    return _COMPARED_ON_BUDGET if is_limited(study) else _COMPARED_ROWS
+    return _COMPARED_ON_BUDGET if is_limited(study) else SMALL_SAMPLE
 
 
 def refit_cost(study: Study) -> int:
@@ -62,7 +63,7 @@ def _least_for(
 ) -> tuple[int, int]:
     """For all the refits, and for one's curves."""
     of_curves = least_for_curves(study, plans, methods)
-    return fits * (refit_cost(study) + _FEWEST_HELD_OUT) + drawn * of_curves, of_curves
+    return fits * (refit_cost(study) + ROWS_FOR_AVERAGE) + drawn * of_curves, of_curves
 
 
 class RefitShares:
@@ -78,7 +79,7 @@ class RefitShares:
         if is_limited(study):
             total, (least, of_curves) = allowance(study, 0), _least_for(study, plans, methods, fits, drawn)
             extra = min(int(_LOSS_SHARE * (total - least)) // fits, study.rows.n_rows) * (fits > drawn)
-            self.held_out, self._unseen = _FEWEST_HELD_OUT + extra, total * study.source.on_cluster
+            self.held_out, self._unseen = ROWS_FOR_AVERAGE + extra, total * study.source.on_cluster
             self._for_curves = of_curves + (total - least - fits * extra) // drawn
 
     def of_all(self) -> AbstractContextManager[None]:

@@ -14,9 +14,8 @@ from effectlens._data.undeclared import formulas
 from effectlens._data.undeclared.sample import Sample
 from effectlens._errors import InputError
 from effectlens._types import Bools, Floats, Ints, Label
+from effectlens._yardsticks import ROWS_FOR_MEAN
 
-# A relation must hold in this many rows that lack the column's commonest value.
-_FEWEST_WITNESSES = 10
 # Products take a time that grows with the cube of the columns.
 _MOST_FOR_SEVERAL, _PRODUCT_ROWS = 100, 100
 # The correlation of neighbours' ranks from which a column is tried as a function.
@@ -58,7 +57,7 @@ def find_relations(
 class _Search:
     def __init__(self, sample: Sample, names: Sequence[Label], sources: set[Label]) -> None:
         self._sample, self._sources, self._wrong_guesses = sample, sources, 0
-        self.names = [name for name in names if _witnesses(sample.few[name]) >= _FEWEST_WITNESSES]
+        self.names = [name for name in names if _witnesses(sample.few[name]) >= ROWS_FOR_MEAN]
         self._few = np.column_stack([sample.few[name] for name in self.names] or [np.empty((0, 0))])
         self._gaps = np.isnan(self._few)
         self._is_number = np.array([name in sample.numbers for name in self.names], dtype=bool)
@@ -136,7 +135,7 @@ class _Search:
             repeats = len(x) - len(np.unique(x)) if is_label else len(x)
             if np.isnan(y).any() or not _follow(x, y[:, None], is_label, self._is_label[[place]])[0]:
                 continue
-            if 2 * repeats < len(x) or _witnesses(y) < _FEWEST_WITNESSES:
+            if 2 * repeats < len(x) or _witnesses(y) < ROWS_FOR_MEAN:
                 continue
             if not is_label and {source, name} <= self._sample.numbers and np.isin(y, (0, 1)).all():
                 sign, low = (">", 0) if y[x.argmax()] else ("<=", 1)

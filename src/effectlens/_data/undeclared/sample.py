@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from effectlens._types import Floats, Ints, Label
+from effectlens._yardsticks import LARGE_SAMPLE
 
-FEWEST_SEARCHED_ROWS = 30
-_FEW_ROWS, _MANY_ROWS = 400, 20_000
+_FEW_ROWS = 400
 
 
 class Sample:
@@ -24,7 +24,7 @@ class Sample:
         self.labels = {name for name, column in columns.items() if column.dtype.kind not in "biufMm"}
         self.labels |= categorical & self.numbers
         # Even steps could fall in step with a table that repeats.
-        rows = np.random.default_rng(0).choice(self.n_rows, min(self.n_rows, _MANY_ROWS), replace=False)
+        rows = np.random.default_rng(0).choice(self.n_rows, min(self.n_rows, LARGE_SAMPLE), replace=False)
         self.few = {name: _as_floats(column, rows[:_FEW_ROWS]) for name, column in columns.items()}
         # In order, they are quicker to take.
         self._rows = np.sort(rows)

@@ -25,10 +25,10 @@ from effectlens._estimators.sampled.strata import Sample, Strata
 from effectlens._moments import Moments, Total, ratio
 from effectlens._results.curve import Curve
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import ROWS_FOR_FIT, ROWS_FOR_MEAN
 
 # By the number of axes.
 _KNOTS = {1: 9, 2: 5}
-_FEWEST_ROWS, _FEWEST_DETAILED_ROWS = 30, 10
 _BATCH_CELLS = 1_000_000
 
 
@@ -56,7 +56,7 @@ class _SampledSweep:
         # Points x knots.
         self._between: Any = sparse.csr_array(reduce(sparse.kron, map(_interpolation, axes, knots)))
         block, n_points = population.block, math.prod(map(len, axes))
-        levels = [(_FEWEST_ROWS, len(self._knots)), (_FEWEST_DETAILED_ROWS, n_points)]
+        levels = [(ROWS_FOR_FIT, len(self._knots)), (ROWS_FOR_MEAN, n_points)]
         self.strata = [
             Strata(population, block.group_codes(), block.n_groups, *level)
             for level in levels[: 1 + (len(self._knots) < n_points)]
