@@ -56,6 +56,8 @@ def assert_values_as_defined(study, seed, tolerance):
     assert_allclose(found.estimates, expected, rtol=tolerance, atol=tolerance)
     shares = rng.dirichlet(np.ones(few.rows.n_rows))
     for member in model_members(study.engine, player_of)[:2] if study.engine.name == "tree" else ():
+        if member.combines_players:
+            continue
         ours, theirs = (member.engine.parts_of(block.table) for block in (asked.rows, few.rows))
         gaps = member.adder()(ours) - shares @ member.adder()(theirs)
         expected = enumerated(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from effectlens._analysis.explain.blocks import Runner, weights_of
+from effectlens._analysis.explain.combining import combined_values, combined_work
 from effectlens._data.block import Block
 from effectlens._engines.converter import Parts
 from effectlens._engines.engine import Engine
@@ -16,10 +17,12 @@ from effectlens._engines.linear import LinearEngine, Sums
 from effectlens._engines.tree.blend import BlendEngine
 from effectlens._engines.tree.engine import TreeEngine
 from effectlens._engines.tree.leaves import LeafSets
+from effectlens._engines.tree.shapley.combined import CombinedTree, combined_trees, shared_columns
 from effectlens._engines.tree.shapley.paths import CODE_BITS, N_SLOTS, Paths, paths_of
 from effectlens._engines.tree.shapley.plain import plain_values
 from effectlens._models.links import Link
 from effectlens._models.predictor import Predictor, chosen_outputs
+from effectlens._models.trees.ensemble import LEAF
 from effectlens._problem.row_set import RowSet
 from effectlens._progress import portion
 from effectlens._types import Floats, Ints
@@ -70,7 +73,12 @@ class Member(ABC):
     ) -> tuple[Floats, list[Floats]]:
         """The background's mean sums, and for each set rows x players x sums."""
 
-    def is_too_deep(self, n_background: int) -> bool:
+    @property
+    @abstractmethod
+    def combines_players(self) -> bool:
+        """Whether some part comes from several players, so that parts cannot be mixed as rows are."""
+
+    def is_too_deep(self, background: RowSet) -> bool:
         return False
 
     def needs_kernels(self, n_background: int, n_rows: int) -> bool:
@@ -85,13 +93,14 @@ class Member(ABC):
 
 
 def model_members(engine: Engine, player_of: Ints) -> list[Member]:
-    """Empty for any other model, and for one that combines the columns of several players."""
+    """Empty for any other model, and for one that only its own predictions of mixed rows can explain."""
     members: list[Member] = []
     if isinstance(engine, BlendEngine):
         members += (_Trees(*member, player_of) for member in zip(engine.shares, engine.members, strict=True))
     elif isinstance(engine, TreeEngine | LinearEngine):
         members.append((_Trees if isinstance(engine, TreeEngine) else _Terms)(1.0, engine, player_of))
-    return members if all(len(set(player_of[list(m.engine.entangled)])) <= 1 for m in members) else []
+    has_link = any(member.has_link for member in members)
+    return [] if any(m.combines_players and (has_link or isinstance(m, _Terms)) for m in members) else members
 
 
 def joint_link(members: Sequence[Member], sums: Floats) -> Floats:
@@ -127,6 +136,10 @@ class _Terms(Member):
     @property
     def has_link(self) -> bool:
         return self._sums.link.function is not None or self.selection.recast is not None
+
+    @property
+    def combines_players(self) -> bool:
+        return len(set(self.player_of[list(self.engine.entangled)])) > 1
 
     def adder(self) -> Callable[[Parts], Floats]:
         return lambda parts: parts.reshape(-1, self.n_sums, parts.shape[1]).sum(axis=0).T
@@ -184,9 +197,22 @@ class _Trees(Member):
     def outputs(self, sums: Floats) -> Floats:
         return self.engine.model.outputs(sums)
 
+    @property
+    def combines_players(self) -> bool:
+        return bool(shared_columns(self.engine.model, self.player_of))
+
+    @cached_property
+    def _combined(self) -> list[CombinedTree]:
+        return combined_trees(self.engine.model, self.player_of) if self.combines_players else []
+
     @cached_property
     def _paths(self) -> Paths:
-        return paths_of(self.engine.model.ensemble, self.player_of)
+        """With an empty leaf in the place of each combined tree."""
+        ensemble = self.engine.model.ensemble
+        if self._combined:
+            ensemble = replace(ensemble, nodes=ensemble.nodes.copy())
+            ensemble.nodes[[tree.root for tree in self._combined]] = LEAF, LEAF, LEAF, 0, 0
+        return paths_of(ensemble, self.player_of)
 
     def _counted_work(self, n_background: int, n_rows: int) -> float:
         """For each leaf, the codes that occur, and the pairs of patterns. Fewer of those occur than could."""
@@ -204,9 +230,10 @@ class _Trees(Member):
     def _is_bushy(self) -> bool:
         return len(self._paths.leaves) > _BUSHY_LEAVES * len(self._paths.ensemble.roots)
 
-    def is_too_deep(self, n_background: int) -> bool:
-        most = _MOST_BUSHY_WORK if self._is_bushy else _MOST_WORK
-        return self._counted_work(n_background, n_background) > most
+    def is_too_deep(self, background: RowSet) -> bool:
+        most, size = _MOST_BUSHY_WORK if self._is_bushy else _MOST_WORK, int(background.group_sizes.sum())
+        combined = combined_work(self._combined, background)
+        return self._counted_work(size, size) > most or combined > _MOST_BUSHY_WORK
 
     def needs_kernels(self, n_background: int, n_rows: int) -> bool:
         if not isinstance(self.engine.evaluator, LeafSets):
@@ -220,7 +247,15 @@ class _Trees(Member):
     def values(
         self, runner: Runner, background: RowSet, sets: Sequence[RowSet]
     ) -> tuple[Floats, list[Floats]]:
+        # First, as they may be refused.
+        with portion(0.5 * bool(self._combined)):
+            combined = [
+                combined_values(self._combined, runner, background, rows, self._paths.n_players)
+                for rows in (sets if self._combined else ())
+            ]
         values, add = self._values(runner, background, sets), self.adder()
+        for total, more in zip(values, combined, strict=False):
+            total += more
         with portion(0.0):
             first = runner.each(sets[0], lambda block: add(self.engine.parts_of(block.table.take(slice(1)))))[
                 0

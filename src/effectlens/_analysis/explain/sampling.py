@@ -7,7 +7,7 @@ import numpy as np
 
 from effectlens._analysis.explain.games import Game
 from effectlens._engines.cancelling import stop_if_cancelled
-from effectlens._engines.tree.shapley.paths import gains
+from effectlens._engines.tree.shapley.paths import coalition_factors
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
 
@@ -26,12 +26,9 @@ def enumerated(game: Game, width: int, n_players: int, shares: Floats, gaps: Flo
     for first in range(0, n_mixes, step):
         coalitions, donors = np.divmod(np.arange(first, min(first + step, n_mixes)), len(shares))
         taken = (coalitions[:, None] + 1) >> np.arange(n_players) & 1 > 0
-        size = taken.sum(axis=1, keepdims=True)
-        factors = np.where(taken, gains()[n_players - size, size], -gains()[size, n_players - size])
+        factors = coalition_factors(taken) * shares[donors, None]
         for rows in _runs(np.arange(len(gaps)), len(donors) * width):
-            values[rows] += np.einsum(
-                "mp,mro->rpo", factors * shares[donors, None], game(rows, donors, taken), optimize=True
-            )
+            values[rows] += np.einsum("mp,mro->rpo", factors, game(rows, donors, taken), optimize=True)
     return values
 
 

@@ -85,7 +85,7 @@ def _of_used_players(study: Study, members: Sequence[Member], rows: RowSet) -> V
 
 def _from_parts(study: Study, members: Sequence[Member], rows: RowSet) -> Values:
     n_given, is_given = int(study.averaged.group_sizes.sum()), isinstance(study.options.max_rows, int)
-    if n_given > _ALWAYS_WHOLE and not is_given and any(member.is_too_deep(n_given) for member in members):
+    if n_given > _ALWAYS_WHOLE and not is_given and any(m.is_too_deep(study.averaged) for m in members):
         return _on_sample(
             study, _DEEP_BACKGROUND, "explain.deep", lambda few: _from_parts(few, members, rows)
         )

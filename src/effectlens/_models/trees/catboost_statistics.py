@@ -118,6 +118,12 @@ class StatisticColumns:
         return statistic.values[statistic.known.get_indexer(hashes)][codes]
 
 
+def of_labels(statistic: Statistic, outcomes: Sequence[bool], hashes: Mapping[int, Floats]) -> Floats:
+    """For rows that have these hashes of labels, by input column."""
+    labels = {at: (np.arange(len(hashes[at])), hashes[at].astype(np.int64)) for at in statistic.label_columns}
+    return StatisticColumns(labels).of(statistic, outcomes)
+
+
 def with_conditions_first(tree: Mapping[str, Any], statistics: Mapping[int, Statistic]) -> dict[str, Any]:
     """The same symmetric tree with its ordinary splits nearest the root, and all that its statistics need."""
     splits = list(tree["splits"] or ())

@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,13 @@ from effectlens._models.trees.catboost_statistics import (
     FixedStatistic,
     StatisticColumns,
     fix_statistics,
+    of_labels,
     statistic_splits,
     with_conditions_first,
 )
 from effectlens._models.trees.ensemble import Trees, bounds_of
 from effectlens._models.trees.reading import (
+    Combination,
     Reading,
     as_numbers,
     is_categorical,
@@ -65,7 +68,11 @@ def read_catboost(model: Any, scale: Scale) -> Reading:
         _Encoder(n_inputs, tuple(model.get_cat_feature_indices()), statistics, hashes),
         Link() if scale == "link" else Link(catboost_link(model)),
         inputs=np.array([*range(n_inputs), *(columns[0] for columns in combined)]),
-        entangled=tuple({column for columns in combined if len(columns) > 1 for column in columns}),
+        combinations={
+            column: Combination(statistic.label_columns, partial(of_labels, statistic, outcomes))
+            for column, (statistic, outcomes) in enumerate(statistics, n_inputs)
+            if len(statistic.label_columns) > 1
+        },
     )
 
 

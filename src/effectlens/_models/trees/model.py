@@ -1,6 +1,6 @@
 """A tree model with everything around it: from the user's table to the ensemble, and on to the outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from effectlens._models.trees.from_catboost import read_catboost
 from effectlens._models.trees.from_lightgbm import read_lightgbm
 from effectlens._models.trees.from_sklearn import read_sklearn
 from effectlens._models.trees.from_xgboost import read_xgboost
-from effectlens._models.trees.reading import Encoder, Reading
+from effectlens._models.trees.reading import Combination, Encoder, Reading
 from effectlens._types import Floats, Ints, Scale
 
 _READERS = {
@@ -43,8 +43,14 @@ class TreeModel:
     precision: type[np.floating[Any]]
     # `Trees.proven`, which lasts as long as those are remembered.
     proven: set[Any]
-    # The user's columns that the ensemble cannot vary, because some of its columns combine them.
-    entangled: frozenset[int]
+    # By the model's column: the user's that it is listed under, and how it combines several.
+    sources: Ints
+    combinations: Mapping[int, Combination]
+
+    @property
+    def entangled(self) -> frozenset[int]:
+        """The user's columns that the ensemble cannot vary, because some of its columns combine them."""
+        return frozenset(int(self.sources[at]) for one in self.combinations.values() for at in one.inputs)
 
     def outputs(self, sums: Floats) -> Floats:
         """From sums of leaves, with the ensemble's outputs on the last axis, to the predictions."""
@@ -110,5 +116,6 @@ def read_tree_model(predictor: Predictor, origins: Sequence[tuple[int, ...]]) ->
         without_call(selection),
         reading.precision,
         reading.trees.proven,
-        frozenset(sources[list(reading.entangled)].tolist()),
+        sources[inputs],
+        reading.combinations,
     )

@@ -1,7 +1,7 @@
 """What every reader returns, and the conversions of input columns that readers share."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +18,15 @@ Encoder: TypeAlias = Callable[[Any, Ints], Iterator[Floats]]
 
 
 @dataclass(frozen=True)
+class Combination:
+    """A column that the labels in several places of the input decide."""
+
+    inputs: tuple[int, ...]
+    # From the encoder's columns for those places.
+    values: Callable[[Mapping[int, Floats]], Floats]
+
+
+@dataclass(frozen=True)
 class Reading:
     library: str
     trees: Trees
@@ -28,8 +37,8 @@ class Reading:
     precision: type[np.floating[Any]] = np.float64
     # For each column that splits refer to, its place in the model's input, where the two differ.
     inputs: Ints | None = None
-    # Places in the input that some of those columns combine. Such a column is listed under one of them.
-    entangled: tuple[int, ...] = ()
+    # By column. In `inputs`, such a column is listed under one of its places.
+    combinations: Mapping[int, Combination] = field(default_factory=dict)
 
 
 def is_categorical(series: pd.Series) -> bool:

@@ -9,7 +9,7 @@ from scipy.special import beta
 
 from effectlens._models.libraries import Unsupported
 from effectlens._models.trees.ensemble import FIRST, LEAF, LEFT, RIGHT, SOURCE, STOP, Ensemble, bounds_of
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 
 # The fields of a row of `Paths.fields`. A path's players get slots in the order in which it meets them: a
 # node has N_SLOTS above it, and its split is by the PLAYER of SLOT. Nodes of one TWIN split alike.
@@ -75,8 +75,9 @@ def paths_of(ensemble: Ensemble, player_of: Ints) -> Paths:
     for splits in levels:
         left = nodes[splits, LEFT]
         places[left], places[nodes[splits, RIGHT]] = places[splits] + 1, places[splits] + 1 + sizes[left]
-    leaves = np.flatnonzero((places >= 0) & (nodes[:, SOURCE] == LEAF))
+    leaves = np.flatnonzero(nodes[:, SOURCE] == LEAF)
     owners = np.repeat(leaves, nodes[leaves, STOP] - nodes[leaves, FIRST])
+    leaves = leaves[places[leaves] >= 0]
     leaves = leaves[places[leaves].argsort()]
     new_splits = np.diff(places[leaves], prepend=-1) - 1
     if ensemble.symmetric:
@@ -101,3 +102,9 @@ def gains() -> Floats:
     """
     sizes = np.arange(MOST_SLOTS + 1)
     return np.where(sizes > 0, beta(sizes[:, None] + 1, np.maximum(sizes, 1)), 0.0)
+
+
+def coalition_factors(taken: Bools) -> Floats:
+    """Coalitions x players, as `taken`: how much of a coalition's worth is in a player's value."""
+    size, rest = taken.sum(axis=1, keepdims=True), (~taken).sum(axis=1, keepdims=True)
+    return np.where(taken, gains()[rest, size], -gains()[size, rest])
