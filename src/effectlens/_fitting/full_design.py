@@ -17,7 +17,7 @@ _GRAM_ROWS = 2048
 # With fewer levels, a category has no family of its own.
 _FEWEST_LEVELS = 3
 # In degrees of freedom. Most pairs do not interact, so each must earn its place.
-_PAIR_PULL = 1.5
+_PAIR_PULL = 0.5
 
 
 class FullDesign(Design):

@@ -1,4 +1,8 @@
-"""Step 1: the mean of y, cross-fitted. Lines, steps, products, a kernel and trees add up on one link."""
+"""Step 1: the mean of y, cross-fitted. Lines, steps, products, a kernel and trees add up on one link.
+
+Where rows are few, that smooth fit and trees grown from nothing go on in different ways, and the rows cannot
+say which is right. So the two are averaged, and how far they disagree counts as error.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +44,10 @@ _MOST_PRODUCTS = 320
 _LINK_ROWS = 5000
 _BEYOND_SEEN = 0.1
 _SEPARATED = 0.95
-BOOSTER = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
+_ON_RESIDUALS = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
+_FROM_NOTHING = Booster(rounds=120, rate=0.5, patience=6, cuts_at_random=True)
+# The rival's share is this many times that which predicts best: effects reach further from the rows.
+_OFF_THE_ROWS, _LARGEST_SHARE = 2.0, 2 / 3
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,10 @@ class MeanFit:
     # For a row's margin. Where an odd row breaks the balance of near duplicates, theirs can be any size.
     limits: tuple[float, float]
     coders: tuple[Coder, ...]
+    # The trees that rival the smooth part, and their share in the average. The coefficients have the rest.
+    rival: Trees
+    share: float
+    # On what that average leaves.
     trees: Trees
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
@@ -111,6 +122,11 @@ class MeanFit:
 
     def design(self, rows: Block) -> FullDesign:
         return FullDesign(Design(self.terms, rows), self.products, self.kernel)
+
+    def disagreement(self, of_smooth: Floats, of_rival: Floats) -> Floats:
+        """The SD between the two, with a sign, from each one's part of some change in the average."""
+        odds = np.sqrt(self.share / (1 - self.share))
+        return of_rival / (odds or 1) - of_smooth * odds
 
     @property
     def is_separated(self) -> bool:
@@ -182,17 +198,29 @@ class MeanFitter:
         weights, scaled = smooth.weights, (smooth.fitted + smooth.residuals) / smooth.unit
         by_fold = self._by_fold(smooth, folds)
         seen = full.times(smooth.coefficients)[weights > 0]
-        limits = (seen.min() - _BEYOND_SEEN * np.ptp(seen), seen.max() + _BEYOND_SEEN * np.ptp(seen))
-        margins = np.ascontiguousarray(full.times(by_fold.T).T.clip(*limits))
-        if (levels := self._levels(target)) is not None:
-            margins -= levels.means(margins.T).T
+        limits = np.array([seen.min(), seen.max()]) + _BEYOND_SEEN * np.ptp(seen) * np.array([-1, 1])
+        margins, held = full.times(by_fold.T).T.clip(*limits), (folds, np.arange(len(target)))
+        levels, middle = self._levels(target), np.average(seen, weights=weights[weights > 0])
+
+        def within(margins: Floats) -> Floats:
+            return np.ascontiguousarray(margins if levels is None else margins - levels.means(margins.T).T)
 
         def loss(margin: Floats) -> float:
             return deviance(link, scaled, inverse_link(link, margin)[0], weights)
 
-        trees = BOOSTER.fit(self._codes, scaled, weights, folds, margins, partial(inverse_link, link), loss)
-        of_trees = trees.predict(self._codes, folds)
-        held_out = margins[folds, np.arange(len(target))] + of_trees
+        def boosted(booster: Booster, start: Floats) -> Trees:
+            return booster.fit(self._codes, scaled, weights, folds, start, partial(inverse_link, link), loss)
+
+        margins, rival = within(margins), boosted(_FROM_NOTHING, within(np.full_like(margins, middle)))
+        rivals = np.array([rival.predict(self._codes, np.full(len(target), fold)) for fold in range(FOLDS)])
+        gaps = within(middle + rivals) - margins
+        start, gap = margins[held], gaps[held]
+        best = min(np.linspace(0, _LARGEST_SHARE / _OFF_THE_ROWS, 12), key=lambda at: loss(start + at * gap))
+        share = float(_OFF_THE_ROWS * best)
+        margins += share * gaps
+        trees = boosted(_ON_RESIDUALS, margins)
+        held_out = margins[held] + trees.predict(self._codes, folds)
+        of_rival = share * middle * (np.arange(full.size) == 0)
         average = np.average(scaled, weights=weights)
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
         means = smooth.unit * inverse_link(link, held_out)[0]
@@ -204,10 +232,12 @@ class MeanFitter:
             full.products,
             full.kernel,
             self.absorbed,
-            smooth.coefficients,
-            by_fold,
-            limits,
+            (1 - share) * smooth.coefficients + of_rival,
+            (1 - share) * by_fold + of_rival,
+            tuple((1 - share) * limits + share * middle),
             self._coders,
+            rival.times(share),
+            share,
             trees,
             amplitudes=stage.amplitudes,
             prior=smooth.noise / smooth.penalty,

@@ -50,7 +50,7 @@ def _divide(codes: Any, split: Any, rows: Any, seconds: Any) -> int:
 
 @inlined
 def _best_split(
-    sums: Any, sizes: Any, ridge: float, least_weight: float, least_gain: float, split: Any
+    sums: Any, sizes: Any, tried: Any, ridge: float, least_weight: float, least_gain: float, split: Any
 ) -> tuple[float, float]:
     """Fill in `split`, and return the Newton step of each child."""
     total = weight = 0.0
@@ -61,9 +61,11 @@ def _best_split(
     split[0], split[1], split[2] = -1, 1, 0
     for column in range(len(sizes) if weight >= 2 * least_weight else 0):
         below = below_weight = 0.0
-        for code in range(sizes[column]):
+        for code in range(min(sizes[column], tried[1, column])):
             below += sums[column, code, 0]
             below_weight += sums[column, code, 1]
+            if code < tried[0, column]:
+                continue
             for alone in range(2):
                 part = sums[column, code, 0] if alone else below
                 part_weight = sums[column, code, 1] if alone else below_weight
@@ -80,12 +82,14 @@ def _best_split(
 
 
 @kernel(
-    *(reads(uint8, 2), reads(intp), reads(intp), reads(float64), reads(float64), float64, float64, float64),
+    *(reads(uint8, 2), reads(intp), reads(intp, 3), reads(intp)),
+    *(reads(float64), reads(float64), float64, float64, float64),
     *(writes(float64, 4), writes(uint32, 2), writes(int32, 2), writes(float64)),
 )
 def grow(
     codes: Any,
     sizes: Any,
+    tried: Any,
     rows: Any,
     gradient: Any,
     curvature: Any,
@@ -97,7 +101,7 @@ def grow(
     splits: Any,
     values: Any,
 ) -> None:
-    """One Newton step on `rows`.
+    """One Newton step on `rows`. `tried` (nodes x 2 x columns) has the range of codes that a node tries.
 
     `sums` (nodes x columns x codes x 2) and `lists` (2 x rows) are scratch space. Until a node is split, its
     entry of `splits` says where its rows start and stop in the first list.
@@ -116,7 +120,7 @@ def grow(
             if node:
                 _subtract(flat[node // 2], flat[smaller], flat[2 * node + 1 - smaller])
         steps, child = (
-            _best_split(sums[node], sizes, ridge, least_weight, least_gain, splits[node]),
+            _best_split(sums[node], sizes, tried[node], ridge, least_weight, least_gain, splits[node]),
             2 * node + 1,
         )
         if child >= NODES:

@@ -17,6 +17,8 @@ InverseLink: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 
 _LEAF_ROWS, _RIDGE_ROWS = 4, 8
 _LARGEST_STEP = 3.0
+# No tree sees more.
+_TREE_ROWS = 8000
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,21 @@ class Trees:
     splits: NDArray[np.int32]
     values: Floats
 
-    def uses(self, columns: Sequence[int]) -> bool:
-        return bool(np.isin(self.splits[..., 0], columns).any())
+    def on(self, columns: Sequence[int]) -> "Trees":
+        """Those that split on one of these columns, and as few others as fill each fold."""
+        used = (self.splits[..., 0, None] == np.asarray(columns)).any(axis=(2, 3))
+        kept = np.arange(len(used))[:, None], np.argsort(~used, axis=1)[:, : used.sum(axis=1).max()]
+        return Trees(self.splits[kept], self.values[kept])
 
-    def predict(self, codes: Codes, folds: Ints, columns: Sequence[int] | None = None) -> Floats:
-        """Each row through its fold's trees; with `columns`, only through those that split on one of them."""
+    def times(self, factor: float) -> "Trees":
+        kept = slice(None if factor else 0)
+        return Trees(self.splits[:, kept], factor * self.values[:, kept])
+
+    def predict(self, codes: Codes, folds: Ints) -> Floats:
+        """Each row through its fold's trees."""
         totals = np.zeros(len(codes))
-        for fold, (splits, values) in enumerate(zip(self.splits, self.values, strict=True)):
-            if columns is not None:
-                used = (splits[:, :, 0, None] == np.asarray(columns)).any(axis=(1, 2))
-                splits, values = splits[used], values[used]
-            add_leaves(codes, np.flatnonzero(folds == fold), splits, values, totals)
+        for fold in range(len(self.values) if self.values.size else 0):
+            add_leaves(codes, np.flatnonzero(folds == fold), self.splits[fold], self.values[fold], totals)
         return totals
 
 
@@ -49,6 +55,8 @@ class Booster:
     least_gain: float = 0.0
     # The share of its training rows that each tree sees.
     row_share: float = 1.0
+    # Whether a node tries one random cut of each column, which averages to smoother shapes than the best cut.
+    cuts_at_random: bool = False
 
     def fit(
         self,
@@ -67,22 +75,24 @@ class Booster:
         values = np.empty((n_folds, self.rounds, LEAVES))
         if not codes.shape[1]:
             return Trees(splits[:, :0], values[:, :0])
-        sizes, *scratch = _room(codes)
+        sizes, tried, *scratch = _room(codes)
         training = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
-        losses = [loss(margins[folds, every])]
+        losses, places = [loss(margins[folds, every])], folds * len(target) + every
         for tree in range(self.rounds):
-            drawn = rng.random(len(target)) < self.row_share
+            drawn = rng.random(len(target)) < min(self.row_share, _TREE_ROWS / len(target))
             for fold, rows in enumerate(training):
                 mean, variance = inverse_link(margins[fold])
                 gradient, curvature = weights * (target - mean), weights * variance
-                per_row = curvature.mean()
-                least_gain = self.least_gain * (gradient @ gradient) / curvature.sum()
+                per_row = curvature.sum() / len(target)
+                least_gain = self.least_gain * (gradient @ gradient) / (per_row * len(target))
                 limits = (_RIDGE_ROWS * per_row, _LEAF_ROWS * per_row, least_gain)
+                if self.cuts_at_random:
+                    tried[:] = rng.random((NODES, 1, len(sizes))) * (sizes - 1) + [[0], [1]]
                 grown = splits[fold, tree], values[fold, tree]
-                grow(codes, sizes, rows[drawn[rows]], gradient, curvature, *limits, *scratch, *grown)
+                grow(codes, sizes, tried, rows[drawn[rows]], gradient, curvature, *limits, *scratch, *grown)
                 values[fold, tree] = self.rate * grown[1].clip(-_LARGEST_STEP, _LARGEST_STEP)
                 add_leaves(codes, every, grown[0][None], grown[1][None], margins[fold])
-            losses.append(loss(margins[folds, every]))
+            losses.append(loss(margins.take(places)))
             if tree + 1 - _best_round(losses, len(target)) >= self.patience:
                 break
         kept = _best_round(losses, len(target))
@@ -94,20 +104,21 @@ def fit_plain(
 ) -> Trees:
     """Least squares on all the rows, for a fixed number of rounds. The result has one fold."""
     splits, values = np.empty((rounds, NODES, 3), np.int32), np.empty((rounds, LEAVES))
-    (sizes, *scratch), every, fitted = _room(codes), np.arange(len(target)), np.zeros(len(target))
+    (sizes, tried, *scratch), every, fitted = _room(codes), np.arange(len(target)), np.zeros(len(target))
     limits = (1e-3 * weights.mean(), (leaf_rows - 0.5) * weights.mean(), 0.0)
     for tree in range(rounds):
         grown = splits[tree], values[tree]
-        grow(codes, sizes, every, weights * (target - fitted), weights, *limits, *scratch, *grown)
+        grow(codes, sizes, tried, every, weights * (target - fitted), weights, *limits, *scratch, *grown)
         values[tree] *= rate
         add_leaves(codes, every, grown[0][None], grown[1][None], fitted)
     return Trees(splits[None], values[None])
 
 
 def _room(codes: Codes) -> tuple[Any, ...]:
-    """Each column's number of codes, and the scratch space of `grow`."""
+    """Each column's number of codes, all of them to be tried, and the scratch space of `grow`."""
     sizes = codes.max(axis=0).astype(np.intp) + 1
-    return sizes, np.empty((NODES, len(sizes), sizes.max(), 2)), np.empty((2, len(codes)), np.uint32)
+    tried = np.tile([0 * sizes, sizes], (NODES, 1, 1))
+    return sizes, tried, np.empty((NODES, len(sizes), sizes.max(), 2)), np.empty((2, len(codes)), np.uint32)
 
 
 def _best_round(losses: Sequence[float], n_rows: int) -> int:

@@ -4,10 +4,10 @@ A path is a list of cells. A cell is one move, such as across a bin or from one 
 that make it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -39,6 +39,33 @@ class Layer:
     def weights(self, block: Block) -> Floats:
         weights = np.ones(len(self.rows)) if block.weights is None else block.weights[self.rows]
         return weights if self.shares is None else weights * self.shares
+
+    @property
+    def _arrays(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+
+    def among(self, kept: Bools) -> "Layer":
+        before, after = (
+            tuple(Move(move.axis, move.index[kept]) for move in end) for end in (self.before, self.after)
+        )
+        return Layer(before=before, after=after, **{name: part[kept] for name, part in self._arrays.items()})
+
+    def shares_axes_with(self, other: "Layer") -> bool:
+        mine, theirs = ([id(move.axis) for move in (*each.before, *each.after)] for each in (self, other))
+        return mine == theirs
+
+    @staticmethod
+    def joined(layers: Sequence["Layer"]) -> "Layer":
+        """Of layers with the same axes. A row may then make several moves."""
+        before, after = (
+            tuple(
+                Move(moves[0].axis, np.concatenate([move.index for move in moves]))
+                for moves in zip(*ends, strict=True)
+            )
+            for ends in zip(*((layer.before, layer.after) for layer in layers), strict=True)
+        )
+        arrays = {name: np.concatenate([each._arrays[name] for each in layers]) for name in layers[0]._arrays}
+        return Layer(before=before, after=after, **arrays)
 
     def as_step(self, block: Block) -> Step | None:
         """The engines' quicker form, where one column goes to the next point of its axis."""

@@ -4,7 +4,8 @@ With B the design, W the weights times the variance function, r the residuals, e
 an effect's gradient in the coefficients,
 
     h = (B'WB + S)^-1 c,    estimate = plug-in + h'B'r,
-    variance = sum over batches of (h'B'e)^2 + noise h'Sh + what the kernel's centres miss.
+    variance = sum over batches of (h'B'e)^2 + noise h'Sh + what the kernel's centres miss
+        + how far the smooth fit and its rival disagree.
 
 Bh is the effect's Riesz representer in the span of B (Chernozhukov, Newey and Singh 2022). S says how far off
 the fit can be where the rows cannot tell, so the second term is what the data do not identify.
@@ -33,6 +34,8 @@ _INFLATION = 8.0
 _FREE = 200.0
 # The likelihood sizes the kernel from a few hundred rows, which cannot show its finest detail.
 _ROUGHER = 2.0
+# The share of a smoothed part that the fit has likely missed. With more, the correction undoes the average.
+_LEFT = 0.1
 
 
 class Correction:
@@ -80,7 +83,7 @@ class Correction:
             self._scores @ representer.T,
             effects.from_rows,
             self._noise * representer[:, reached] @ gradient.T - unidentified,
-            unidentified + unseen + np.outer(lean, lean),
+            unidentified + unseen + np.outer(lean, lean) + np.outer(*[effects.disagreement] * 2),
             unseen,
             self._freedom,
             self._rows,
@@ -112,6 +115,6 @@ def _priors(
     # Where a number is missing its partners take up its effect, so those rows say little about either's own.
     products = slice(design.main.size, design.kernel_span.start)
     shown[products] = np.maximum(shown[products], (fit.products.stand_ins * fit.spread) ** 2)
-    likely[smoothed] = possible[smoothed] = shown[smoothed]
+    likely[smoothed], possible[smoothed] = _LEFT * shown[smoothed], shown[smoothed]
     likely[0] = possible[0] = 1e4 * most
     return likely, possible

@@ -47,7 +47,7 @@ class FittedRows:
             [term.beyond(term.points(self.block)) for term in design.numbers], axis=0
         )
         smooth = design.times(np.vstack([fit.by_fold, fit.coefficients]).T).clip(*fit.limits)
-        of_trees = fit.trees.predict(self.codes, self.folds)
+        of_trees = fit.trees.predict(self.codes, self.folds) + fit.rival.predict(self.codes, self.folds)
         self.margin = smooth[:, -1] + of_trees
         self.held_out = smooth[np.arange(self.block.n_rows), self.folds] + of_trees
         if (levels := self._levels(self.usable)) is not None:

@@ -54,6 +54,7 @@ class Moved:
         positions = [move.axis.column.position for move in layer.after]
         self._reach = Reach(design, positions)
         self._coded = [place for place, coder in enumerate(fit.coders) if coder.column.position in positions]
+        self._trees = fit.rival.on(self._coded), fit.trees.on(self._coded)
         paired = {index for place in self._reach.pairs for index in design.products.pairs[place]}
         self._real = End(
             {index: (design.term_basis(index), layer.rows) for index in self._reach.terms},
@@ -103,7 +104,7 @@ class Moved:
         return whole
 
     def _margin(self, end: End) -> Floats:
-        """The part that the moves can change."""
+        """3 x rows: what the moves can change of the smooth part, the rival and the other trees."""
         fit, design, rows = self._fitted.fit, self._fitted.design, self._layer.rows
         margin = np.zeros(len(rows))
         for index, (basis, points) in end.bases.items():
@@ -116,27 +117,36 @@ class Moved:
             margin += end.near @ self._fitted.of_centres
         elif self._reach.in_kernel:
             margin += self._fitted.of_kernel[rows]
-        return margin + self._of_trees(end)
+        return np.vstack([margin, self._of_trees(end)])
 
     def _of_trees(self, end: End) -> Floats:
         fit, rows = self._fitted.fit, self._layer.rows
-        if not fit.trees.uses(self._coded):
-            return np.zeros(len(rows))
+        if not any(trees.values.size for trees in self._trees):
+            return np.zeros((2, len(rows)))
         codes = self._fitted.codes.take(rows, axis=0)
         for move in end.moves:
             for place in self._coded:
                 if fit.coders[place].column.position == move.axis.column.position:
                     codes[:, place] = fit.coders[place](move.axis.points)[move.index]
-        return fit.trees.predict(codes, self._folds, self._coded)
+        return np.array([trees.predict(codes, self._folds) for trees in self._trees])
 
     @cached_property
     def real_margin(self) -> Floats:
         return self._margin(self._real)
 
     @cached_property
+    def _changes(self) -> list[Floats]:
+        return [self._margin(end) - self.real_margin for end in self.ends]
+
+    @property
     def margins(self) -> list[Floats]:
-        rest = self._fitted.margin[self._layer.rows] - self.real_margin
-        return [np.minimum(rest + self._margin(end), self._fitted.fit.highest) for end in self.ends]
+        real = self._fitted.margin[self._layer.rows]
+        return [np.minimum(real + change.sum(axis=0), self._fitted.fit.highest) for change in self._changes]
+
+    @property
+    def disagreements(self) -> Floats:
+        """Ends x rows."""
+        return np.array([self._fitted.fit.disagreement(*change[:2]) for change in self._changes])
 
     def held_out_change(self) -> Floats:
         """From each real row to its later end, under the coefficients that were fitted without it."""
@@ -147,7 +157,7 @@ class Moved:
             self._end(self._layer.after),
         )
         by_fold, every = fitted.fit.by_fold.T, np.arange(len(folds))
-        change = self._of_trees(end) - self._of_trees(self._real)
+        change = (self._of_trees(end) - self._of_trees(self._real)).sum(axis=0)
         for sign, side in ((1, end), (-1, self._real)):
             for index, (basis, points) in side.bases.items():
                 change += (

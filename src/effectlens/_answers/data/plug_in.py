@@ -1,7 +1,7 @@
 """Step 2: the fit's own effect in each cell of a path, and how that depends on its coefficients."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from effectlens._answers.data.fitted_rows import FittedRows, deviations, stacked
 from effectlens._answers.data.moved import Moved, Reach
 from effectlens._answers.data.remainder import Remainder
 from effectlens._data.block import Block
-from effectlens._engines.engine import Move
 from effectlens._fitting.fit import inverse_link
 from effectlens._fitting.mean_fit import MeanFit
 from effectlens._moments import ratio
@@ -35,6 +34,8 @@ class PlugIn:
     from_rows: Floats
     # Cells x cells: the covariance of what the kernel's centres miss, for a process of variance 1.
     remainder: Floats
+    # By cell: the SD between the smooth part and its rival, with a sign.
+    disagreement: Floats
 
 
 def sampling_rates(path: Path, rows: Block) -> Floats:
@@ -54,19 +55,18 @@ def sampling_rates(path: Path, rows: Block) -> Floats:
 
 
 def sampled_layers(path: Path, rates: Floats, rows: Block, seed: int) -> Iterator[Layer]:
-    keys = row_keys(rows.ids, seed)
+    """Those that move along the same axes are joined, since each takes a fixed time."""
+    keys, waiting = row_keys(rows.ids, seed), list[Layer]()
     for layer in path.layers(rows):
-        kept = keys[layer.rows] < rates[layer.cells]
-        if kept.any():
-            yield layer if kept.all() else _among(layer, kept)
-
-
-def _among(layer: Layer, kept: Bools) -> Layer:
-    before, after = (
-        tuple(Move(move.axis, move.index[kept]) for move in end) for end in (layer.before, layer.after)
-    )
-    arrays = {name: part[kept] for name, part in vars(layer).items() if isinstance(part, np.ndarray)}
-    return replace(layer, before=before, after=after, **arrays)
+        if not (kept := keys[layer.rows] < rates[layer.cells]).any():
+            continue
+        is_full = sum(len(each.rows) for each in waiting) + kept.sum() > MOVED_ROWS
+        if waiting and (is_full or not layer.shares_axes_with(waiting[0])):
+            yield Layer.joined(waiting)
+            waiting = []
+        waiting.append(layer if kept.all() else layer.among(kept))
+    if waiting:
+        yield Layer.joined(waiting)
 
 
 def plug_in(
@@ -82,6 +82,7 @@ def plug_in(
     terms = np.zeros((2, sum(sizes) * n_cells))
     gradients = np.zeros((1 if kind == "difference" else 2, n_cells, len(coefficients)))
     remainder, lent = Remainder(design.kernel, path, layers, fitted.block), []
+    disagreements = np.zeros((len(gradients), n_cells))
     for layer in layers:
         moved, weights = (
             Moved(fitted, layer),
@@ -93,15 +94,18 @@ def plug_in(
             total += np.bincount(batch * n_cells + layer.cells[rows], (weights * term)[rows], len(total))
         if layer.lends_after is not None:
             slopes = np.where(layer.lends_after, slope_after, slope_before)
-            lent.append((layer.rows, 2 * layer.cells + layer.lends_after, weights, slopes, moved.real_margin))
+            lent.append(
+                (layer.rows, 2 * layer.cells + layer.lends_after, weights, slopes, moved.real_margin.sum(0))
+            )
         factors = np.array(
             [
                 (of_before * slope_before, of_after * slope_after)
                 for of_before, of_after in derivatives_of(kind, before, after)
             ]
         )
-        for total, by_end in zip(gradients, factors * weights, strict=True):
+        for total, apart, by_end in zip(gradients, disagreements, factors * weights, strict=True):
             moved.add_gradient(total, coefficients, by_end)
+            apart += np.bincount(layer.cells, (by_end * moved.disagreements).sum(axis=0), n_cells)
         remainder.add(layer, moved, weights, factors)
     if lent:
         real, ends, *rest = map(np.concatenate, zip(*lent, strict=True))
@@ -124,6 +128,7 @@ def plug_in(
         coefficients,
         deviations(numerators, denominators, sizes) * by_sum[0] / np.sqrt(fitted.units.crowding),
         remainder.covariance(by_sum),
+        (by_sum * disagreements).sum(axis=0),
     )
 
 

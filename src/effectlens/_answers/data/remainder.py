@@ -36,7 +36,10 @@ class Remainder:
 
     def add(self, layer: Layer, moved: Moved, weights: Floats, factors: Floats) -> None:
         """`factors` is sums x ends x rows: the derivative of each row's terms in the margin."""
-        kept = row_keys(self._ids[layer.rows], len(self._kept)) < self._rates[layer.cells]
+        kept = (
+            row_keys(self._ids[layer.rows] * self._n_cells + layer.cells, len(self._kept))
+            < self._rates[layer.cells]
+        )
         if (ends := moved.places(kept)) is None:
             return
         self._weights += np.bincount(layer.cells, weights, self._n_cells)
