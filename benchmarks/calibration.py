@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import effectlens as el
+from effectlens._results.curve import central_points
 
 FIRST_SEED = {
     "real-tuning": 300_000,
@@ -52,9 +53,9 @@ def source_of(split):
     return real_tables if split in real_tables.SPLITS else learned_truths
 
 
-def plan(split, repeats):
+def plan(split, repeats, kinds=None):
     """More repeats never change an earlier case. Each table and kind goes through the sizes in turn."""
-    pairs = list(enumerate(product(source_of(split).SPLITS[split], source_of(split).KINDS)))
+    pairs = list(enumerate(product(source_of(split).SPLITS[split], kinds or source_of(split).KINDS)))
     return [
         (*pair, FIRST_SEED[split] + 1001 * repeat + index)
         for repeat in range(repeats)
@@ -98,9 +99,11 @@ def measure(table, kind, seed):
     of_line = line_errors(case, at)
     for name, ends in at.items():
         contrast, entry = found.contrast(name), diagnosis[name]
+        curve = diagnosis.effects.curve(name, entry.recommended)
         numbers = {
+            "span": np.ptp(curve.estimate[central_points(curve)]),
             "truth": true_contrast(case, name, *ends),
-            "model": on_curve(diagnosis.effects.curve(name, entry.recommended), *ends),
+            "model": on_curve(curve, *ends),
             **{field: getattr(contrast, field) for field in ("estimate", "lower", "upper")},
             **of_line[name],
         }
@@ -121,6 +124,10 @@ def figures(rows):
         "half_width": (rows["upper"] - rows["lower"]).median() / 2,
         "sign_settled": np.where(truth > 0, rows["lower"] > 0, rows["upper"] < 0)[large].mean(),
         "reliable_right": (model_error <= 0.2 * truth.abs())[is_reliable].mean(),
+        # Where a curve turns back, as a season's does, 20% of its rise from end to end is next to nothing.
+        "reliable_right_unturned": (model_error <= 0.2 * truth.abs())[
+            is_reliable & (rows["model"].abs() > rows["span"] / 2)
+        ].mean(),
         "close_called_reliable": is_reliable[large & (model_error <= 0.1 * truth.abs())].mean(),
         "wrong_no_effect": (rows["verdict"] == "no_effect")[truth.abs() > 0.2].mean(),
         "nothing_called_no_effect": (rows["verdict"] == "no_effect")[truth == 0].mean(),
@@ -156,8 +163,9 @@ def main():
     parser.add_argument("--split", choices=FIRST_SEED, default="real-held-out")
     parser.add_argument("--repeats", type=int, default=4, help="cases per table and kind of truth")
     parser.add_argument("--csv", type=Path, help="write a row per contrast")
+    parser.add_argument("--blind", action="store_true", help="for a learned split: the kind never tuned on")
     args = parser.parse_args()
-    cases = plan(args.split, args.repeats)
+    cases = plan(args.split, args.repeats, [learned_truths.BLIND_KIND] if args.blind else None)
     with threadpool_limits(1):
         rows = pd.DataFrame([row for case in tqdm(cases, disable=None) for row in measure(*case)])
     if args.csv:

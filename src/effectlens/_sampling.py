@@ -1,14 +1,21 @@
 """Seeded row samples that do not depend on how the rows are split into blocks."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from effectlens._types import Floats, Ints
 
 
+@lru_cache(256)
+def _scrambled(seed: int) -> np.uint64:
+    return np.uint64(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+
+
 def row_keys(row_ids: Ints, seed: int) -> Floats:
     """A uniform number in [0, 1) for each row, from its position and the seed alone (SplitMix64)."""
     state = row_ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    state += np.random.SeedSequence(seed).generate_state(1, np.uint64)[0]
+    state += _scrambled(seed)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state ^= state >> np.uint64(shift)
         state *= np.uint64(multiplier)

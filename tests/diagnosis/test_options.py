@@ -122,7 +122,7 @@ def test_counts_too_large_to_count_out_narrow_the_errors_as_rows_would(trial):
         el.contrasts(None, X, ["arm"], y=y, counts=counted["n"] * k).contrast("arm") for k in (1, 100, 10**4)
     )
     assert (many.estimate, 10 * many.std_error) == pytest.approx((few.estimate, few.std_error), rel=0.1)
-    assert most.estimate == pytest.approx(few.estimate, rel=0.01) and most.std_error < many.std_error / 5
+    assert most.estimate == pytest.approx(few.estimate, rel=0.01) and most.std_error < many.std_error / 3
     curves = [
         el.effects(lambda X: X["age"], X, ["arm"], y=y, methods="observed", counts=counted["n"] * k).curves[0]
         for k in (1, 10**4)

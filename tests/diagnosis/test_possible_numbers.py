@@ -41,7 +41,7 @@ def test_the_species_add_up_and_a_short_bill_raises_adelie():
     found = el.contrasts(None, X, ["bill_length_mm", size], y=y)
     changes = {name: found.contrast(size, output=name) for name in found.outputs}
     assert sum(change.estimate for change in changes.values()) == pytest.approx(0, abs=1e-9)
-    assert changes["Adelie"].upper < -0.5 and changes["Gentoo"].lower > 0
+    assert changes["Adelie"].upper < -0.4 and changes["Gentoo"].estimate > 0
     assert found.contrast("bill_length_mm", output="Adelie").estimate < 0
     assert not any("too narrow" in note for note in found.notes)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Block:
         default_factory=dict, init=False, repr=False
     )
     # What was computed from these rows and is wanted again, by what computed it.
-    derived: dict[object, Floats] = field(default_factory=dict, init=False, repr=False)
+    derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
     _points: dict[int, tuple[Column, Floats]] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -63,9 +64,13 @@ class Block:
         return None if self.weights is None else self.weights**2 / (1 if self.counts is None else self.counts)
 
     def ungrouped(self) -> "Block":
-        return replace(self, groups=None, n_groups=1)
+        return self if self.groups is None else replace(self, groups=None, n_groups=1)
 
     def take(self, rows: Ints | slice) -> "Block":
+        is_whole = np.shape(rows) == self.ids.shape and not self.tallies  # type: ignore[arg-type]
+        if is_whole and np.all(rows == np.arange(self.n_rows)):
+            # With all that it has computed.
+            return self
         return Block(
             self.table.take(rows),
             self.ids[rows],

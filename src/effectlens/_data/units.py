@@ -12,7 +12,7 @@ from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats, Ints
 
 # Variances come from sums over batches of whole units. More batches would hardly steady them.
-MOST_BATCHES = 1000
+MOST_BATCHES = 400
 # A curve has sums for every batch and point. More would narrow its band by 3% at most.
 _CURVE_BATCHES = 40
 FOLDS = 5

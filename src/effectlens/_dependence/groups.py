@@ -36,15 +36,21 @@ _MOST_JOINED = 6
 def dependent_groups(study: Study) -> list[tuple[Column, ...]]:
     """Each of `study.model_columns` in one group, most of them alone, in the table's order. A group's first
     member is the one that tells most about the others."""
-    columns, rows = study.model_columns, study.evidence.rows
-    rows = rows.take(sample_rows(rows.ids, SMALL_SAMPLE, study.options.random_state))
+    columns, rows, seed = study.model_columns, study.evidence.rows, study.options.random_state
+    if (key := (dependent_groups, *columns, id(study.undeclared), seed)) not in rows.derived:
+        sample = rows.take(sample_rows(rows.ids, SMALL_SAMPLE, seed))
+        rows.derived[key] = _groups(columns, sample, study.undeclared)
+    return list(rows.derived[key])
+
+
+def _groups(columns: Sequence[Column], rows: Block, undeclared: Undeclared) -> list[tuple[Column, ...]]:
     by_name = sorted(columns, key=lambda column: str(column.name))
     fits, joined = _Fits(by_name, rows), _Joined(len(columns))
-    _join_undeclared(joined, study.undeclared, {column.name: at for at, column in enumerate(by_name)})
+    _join_undeclared(joined, undeclared, {column.name: at for at, column in enumerate(by_name)})
     for most in (1, _MOST_PARTNERS):
         while sum(map(joined.add, sorted(fits.links(joined.is_free.copy(), most)))):
             pass
-    groups, computed = [], {relation.column for relation in study.undeclared.relations if relation.formula}
+    groups, computed = [], {relation.column for relation in undeclared.relations if relation.formula}
     for label in np.unique(joined.labels):
         members = sorted(np.flatnonzero(joined.labels == label).tolist(), key=lambda at: by_name[at].position)
         # What is computed from a member follows it.

@@ -17,4 +17,4 @@ def nearby_rows(places: Floats, luck: Floats, count: int) -> Ints:
     centred = places - places.mean(axis=0)
     places = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -_DIRECTIONS:]
     places = np.column_stack([places, 1e-6 * places.std() * luck])
-    return KDTree(places).query(places, count + 1)[1][:, 1:].T
+    return KDTree(places, 24, balanced_tree=False).query(places, count + 1, eps=0.5)[1][:, 1:].T

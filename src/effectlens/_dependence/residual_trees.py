@@ -50,7 +50,7 @@ class ResidualTrees:
         fitted = np.empty(len(self.residuals))
         fitted[~self.training] = self.held_out
         other = _fit(self.columns, self.residuals, self.weights, ~self.training, self.model.values.shape[1])
-        fitted[self.training] = _predict(other, self.columns[self.training])
+        fitted[self.training] = other.of_fold(self.columns[self.training], 0)
         return fitted
 
     def losses(self) -> Floats:
@@ -66,7 +66,7 @@ class ResidualTrees:
         for index in range(rows.shape[1]):
             shuffled = rows.copy()
             shuffled[:, index] = rows[np.argsort(row_keys(np.arange(len(rows)), index)), index]
-            yield _predict(self.model, shuffled)
+            yield self.model.of_fold(shuffled, 0)
 
 
 def search_residuals(columns: Codes, residuals: Floats, weights: Floats, seed: int) -> ResidualTrees | None:
@@ -75,18 +75,14 @@ def search_residuals(columns: Codes, residuals: Floats, weights: Floats, seed: i
         return None
     training = row_keys(np.arange(len(residuals)), seed) < 0.5
     model = _fit(columns, residuals, weights, training)
-    held_out = _predict(model, columns[~training])
+    held_out = model.of_fold(columns[~training], 0)
     share = explained_share(residuals[~training], held_out, weights[~training])
     if share > _MUCH:
         model = _fit(columns, residuals, weights, training, _MORE_ROUNDS)
-        held_out = _predict(model, columns[~training])
+        held_out = model.of_fold(columns[~training], 0)
         share = explained_share(residuals[~training], held_out, weights[~training])
     return ResidualTrees(columns, residuals, weights, training, model, held_out, share) if share else None
 
 
 def _fit(columns: Codes, residuals: Floats, weights: Floats, rows: Bools, rounds: int = _ROUNDS) -> Trees:
     return fit_plain(columns[rows], residuals[rows], weights[rows], rounds, _RATE, ROWS_FOR_MEAN)
-
-
-def _predict(trees: Trees, columns: Codes) -> Floats:
-    return trees.predict(columns, np.zeros(len(columns), np.intp))

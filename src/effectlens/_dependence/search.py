@@ -28,6 +28,8 @@ from effectlens._types import Bools, Floats, Ints
 from effectlens._yardsticks import BEYOND_DOUBT, FEW_VALUES, ROWS_FOR_FIT, SEARCHED_COLUMNS
 
 ROWS = 6000
+# Up to so many times the columns of one fit, all fits take their sums from one pass.
+_SHARED_GRAM = 6
 _PARTIAL_RIDGE = 1e-3
 # On few rows a real partner's correlation can be within chance, so only one this slight rules it out.
 _SLIGHT = 0.06
@@ -122,7 +124,7 @@ class DependenceSearch:
         screened = len(self._terms) > self._most + 1
         self._codes, self._bases = (
             as_codes(codes),
-            Bases(self._terms, points, self._weights, shared=not screened),
+            Bases(self._terms, points, self._weights, shared=len(points) < _SHARED_GRAM * self._most),
         )
         real = codes[: block.n_rows]
         self._association = np.maximum(association(real), _partial_association(real)) if screened else None
@@ -166,7 +168,8 @@ class DependenceSearch:
             assert smoother is not None
             targets = _as_targets(term, term.points(self.rows))
             # A held-out prediction leans away from the row's own value, and so would pair rows by that.
-            fitted, held_out = smoother.fitted(targets), smoother.held_out(targets)
+            residuals = smoother.residuals(targets)
+            fitted, held_out = targets - residuals, targets - residuals / (1 - smoother.leverage)
             if self._fine:
                 main = int(targets.var(axis=0).argmax())
                 residuals = targets[:, main] - held_out[:, main]

@@ -60,29 +60,27 @@ class Smoother:
         self._gram = gram + np.diag(penalty)
         self._hat = sandwich(centred, penalised_inverse(gram, penalty))
         leverage = self.weights * self._basis.quadratic_forms(self._hat) + self._shares
-        self._leverage = np.minimum(leverage, 0.99)[:, None]
+        self.leverage = np.minimum(leverage, 0.99)[:, None]
         self._spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *(term.size for term in terms)]))]
 
-    def _residuals(self, targets: Floats) -> Floats:
-        centred = targets - self._shares @ targets
-        return centred - self._basis.times(self._hat @ self._basis.moments(centred * self.weights[:, None]))
+    def _moments(self, targets: Floats) -> Floats:
+        """They need no centring, as the terms have it. So a level's flags cost only its own rows."""
+        return self._basis.moments(targets * self.weights[:, None])
 
-    def fitted(self, targets: Floats) -> Floats:
-        return targets - self._residuals(targets)
+    def residuals(self, targets: Floats) -> Floats:
+        return targets - self._shares @ targets - self._basis.times(self._hat @ self._moments(targets))
 
     def held_out(self, targets: Floats) -> Floats:
-        return targets - self._residuals(targets) / (1 - self._leverage)
+        return targets - self.residuals(targets) / (1 - self.leverage)
 
     def contributions(self, targets: Floats, least: float) -> tuple[Floats, Floats]:
         """Each column's share of the targets' variance: alone, and beyond the columns that explain more.
 
         The second is 0 below `least`.
         """
-        centred = targets - self._shares @ targets
-        weighted = centred * self.weights[:, None]
-        gram, moment = self._gram, through_blocks(self._blocks, self._basis.moments(weighted))
-        total = (centred * weighted).sum()
-        chance = np.array([3 * (span.stop - span.start) / len(centred) for span in self._spans])
+        gram, moment = self._gram, through_blocks(self._blocks, self._moments(targets))
+        total = (self.weights @ (targets - self._shares @ targets) ** 2).sum()
+        chance = np.array([3 * (span.stop - span.start) / len(targets) for span in self._spans])
 
         def gains(candidates: Sequence[int]) -> Floats:
             spans = [self._spans[index] for index in candidates]

@@ -1,7 +1,7 @@
 """The engine for models whose predictions can be worked out from each column's parts, without the model."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, compress
+from itertools import chain, compress, groupby
 from typing import Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from effectlens._models.libraries import Unsupported
 from effectlens._models.predictor import Predictor
 from effectlens._types import Floats, Ints
 
+_PASS_ROWS = 4096
 Result = TypeVar("Result")
 # The axes of one sweep.
 Probes: TypeAlias = tuple[Probe, ...]
@@ -90,19 +91,31 @@ class ColumnwiseEngine(Converter):
 
     def _predictions(self, table: Table, cases: Sequence[Case]) -> Iterator[Floats]:
         probe_of = self.probes(table, [move.axis for case in cases for move in case.moves])
-        for rows, moves in cases:
-            values = np.empty((len(rows), self._n_outputs))
-            for first in range(0, len(rows), self.block_rows):
-                some = slice(first, first + self.block_rows)
-                if table.n_rows <= self.block_rows:
-                    parts = self.parts_of(table).take(rows[some], axis=1)
-                else:
-                    parts = self.parts_of(table.take(rows[some]))
-                for move in moves:
-                    probe = probe_of[move.axis]
-                    parts[self.fed_by(probe.source)] = probe.parts[:, move.index[some]]
-                values[some] = self.evaluator.predict(parts)
-            yield require_finite(values)
+
+        def moved_parts(case: Case, some: slice) -> Parts:
+            if table.n_rows <= self.block_rows:
+                parts = self.parts_of(table).take(case.rows[some], axis=1)
+            else:
+                parts = self.parts_of(table.take(case.rows[some]))
+            for move in case.moves:
+                probe = probe_of[move.axis]
+                parts[self.fed_by(probe.source)] = probe.parts[:, move.index[some]]
+            return parts
+
+        # Small cases share a pass.
+        ends = np.cumsum([len(case.rows) for case in cases])
+        for _, places in groupby(range(len(cases)), lambda at: ends[at] // min(_PASS_ROWS, self.block_rows)):
+            run = [cases[at] for at in places]
+            pieces = (
+                moved_parts(case, slice(first, first + self.block_rows))
+                for case in run
+                for first in range(0, len(case.rows), self.block_rows)
+            )
+            is_small = len(run[0].rows) <= _PASS_ROWS
+            values = np.vstack(
+                list(map(self.evaluator.predict, [np.hstack([*pieces])] if is_small else pieces))
+            )
+            yield from map(require_finite, np.split(values, np.cumsum([len(case.rows) for case in run])[:-1]))
 
 
 def require_finite(values: Floats) -> Floats:

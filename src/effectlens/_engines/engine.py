@@ -1,6 +1,6 @@
 """The seam between estimators and models: predictions for a block with some columns replaced."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
@@ -46,6 +46,12 @@ def moves_to(column: Column, points: Floats) -> Move:
     """Row i gets `points[i]`."""
     values, index = np.unique(points, return_inverse=True)
     return Move(Axis(column, values), index)
+
+
+def joined_moves(parts: Iterable[Sequence[Move]]) -> tuple[Move, ...]:
+    """For the rows of all the parts, one after another. Each part moves along the same axes."""
+    by_axis = zip(*parts, strict=True)
+    return tuple(Move(moves[0].axis, np.concatenate([move.index for move in moves])) for moves in by_axis)
 
 
 class Case(NamedTuple):

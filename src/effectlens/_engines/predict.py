@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 
 import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis
 from effectlens._data.table import Fill
-from effectlens._engines.engine import Case, EngineName, Move, Step, Sweep, Swept
+from effectlens._engines.engine import Case, EngineName, Move, Step, Sweep, Swept, joined_moves
 from effectlens._engines.memo import Memo
 from effectlens._errors import ModelError, worded
 from effectlens._messages import Message
@@ -54,8 +55,13 @@ class PredictEngine:
 
     def predictions(self, block: Block, cases: Sequence[Case]) -> Iterator[Floats]:
         self._expect(block, [move.axis for case in cases for move in case.moves])
-        for rows, moves in cases:
-            yield self.predict_rows(block, rows, moves)
+        # Cases along the same axes share the model's calls.
+        most = max(1, self._batch_rows(block) // block.n_rows)
+        for _, alike in groupby(cases, lambda case: [id(move.axis) for move in case.moves]):
+            while run := list(islice(alike, most)):
+                rows, moves = zip(*run, strict=True)
+                predicted = self.predict_rows(block, np.concatenate(rows), joined_moves(moves))
+                yield from np.split(predicted, np.cumsum(list(map(len, rows)))[:-1])
 
     def _expect(self, block: Block, axes: Sequence[Axis]) -> None:
         """For an engine that gains from seeing all the new values at once."""

@@ -111,8 +111,10 @@ def _signatures(values: Floats) -> Ints:
 
 def _shares(edges: Floats, x: Floats, states: Sequence[Bools], weights: Floats) -> Floats:
     known, shares = np.any(states, axis=0), np.zeros((len(edges), len(states)))
-    for state, rows in enumerate(states):
-        share = conditional_mean(x[known], rows[known].astype(float), weights[known], edges)
+    if not states:
+        return shares
+    lines = conditional_mean(x[known], np.transpose(states)[known].astype(float), weights[known], edges)
+    for state, (rows, share) in enumerate(zip(states, lines.T, strict=True)):
         # No further than the bins that hold its rows.
         reach = slice(
             max(edges.searchsorted(x[rows].min(), "right") - 1, 0), edges.searchsorted(x[rows].max()) + 1

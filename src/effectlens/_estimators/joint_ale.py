@@ -39,15 +39,15 @@ class JointPlan:
         return replace(self, draws=1)
 
     def moves(
-        self, block: Block, start: Ints, stop: Ints, draw: int = 0
+        self, block: Block, start: Ints, stop: Ints, draw: int = 0, among: Ints | slice = slice(None)
     ) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
         """All the members, with each row's leader at the edge `start`, and at the edge `stop`."""
-        x, edges = block.points(self.leader.column), self.leader.edges
-        values = np.array([block.points(column) for column in self.followers])
-        luck = (row_keys(block.ids, self.seed + 1) + draw) / self.draws
+        x, edges, ids = block.points(self.leader.column)[among], self.leader.edges, block.ids[among]
+        values = np.array([block.points(column)[among] for column in self.followers])
+        luck = (row_keys(ids, self.seed + 1) + draw) / self.draws
         ends = np.empty((2, *values.shape))
         for group, route in enumerate(self.routes):
-            rows = block.group_codes() == group
+            rows = block.group_codes()[among] == group
             if not isinstance(route, AcrossLevels):
                 ends[:, :, rows] = route.ends(x[rows], values[:, rows], start[rows], stop[rows], luck[rows])
             else:
@@ -58,7 +58,7 @@ class JointPlan:
         before, after = (
             (
                 Move(self.leader.edge_axis, edge),
-                *(self._move(block, *follower) for follower in zip(self.followers, end, strict=True)),
+                *(self._move(ids, *follower) for follower in zip(self.followers, end, strict=True)),
             )
             for edge, end in zip((start, stop), ends, strict=True)
         )
@@ -71,16 +71,14 @@ class JointPlan:
         predicted = engine.predictions(block, [Case(rows, moves) for pair in ends for moves in pair])
         return np.mean([after - before for before, after in zip(predicted, predicted, strict=True)], axis=0)
 
-    def _move(self, block: Block, column: Column, points: Floats) -> Move:
+    def _move(self, ids: Ints, column: Column, points: Floats) -> Move:
         if isinstance(column, CategoryColumn):
             # A level that the plan's rows lack cannot be written.
             points = np.nan_to_num(points)
         else:
             # Whole numbers are rounded at random, or steps below one half would all vanish.
             grain = column.step if isinstance(column, TimeColumn) else float(column.storage.kind in "iu")
-            points = column.snap(
-                points + (row_keys(block.ids, self.seed + 2 + column.position) - 0.5) * grain
-            )
+            points = column.snap(points + (row_keys(ids, self.seed + 2 + column.position) - 0.5) * grain)
         return moves_to(column, points)
 
 

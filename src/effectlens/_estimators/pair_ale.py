@@ -11,7 +11,7 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._data.units import Units
-from effectlens._engines.engine import Engine, Move
+from effectlens._engines.engine import Case, Engine, Move
 from effectlens._estimators.batch_sums import widening, with_excess
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.pair_cells import PairCoverage, PairPlan, flat_cells, pair_curves
@@ -153,18 +153,19 @@ def pair_sums(
     first, second = walks = _Walk(pair.first), _Walk(pair.second)
     bins, n_bins = pair_bins(pair, block)
 
-    def corner(offsets: tuple[int, ...]) -> Floats:
+    def corner(offsets: tuple[int, ...]) -> Case:
         # Rows without a bin go along to the nearest edge and are left out below.
         moves = [
             Move(walk.plan.edge_axis, np.clip(of_rows + offset, 0, walk.n_steps))
             for walk, of_rows, offset in zip(walks, bins, offsets, strict=True)
         ]
-        return engine.predict(block, moves)
+        return Case(np.arange(block.n_rows), moves)
 
     def steps(walk: _Walk, of_rows: Ints, offset: int) -> Ints:
         return np.where((of_rows >= 0) & (of_rows + offset < walk.n_steps), of_rows + offset, -1)
 
-    at = {offsets: corner(offsets) for offsets in product(first.offsets, second.offsets)}
+    corners = list(product(first.offsets, second.offsets))
+    at = dict(zip(corners, engine.predictions(block, list(map(corner, corners))), strict=True))
     differences, cells = [], []
     for i, j in product(first.offsets[:-1], second.offsets[:-1]):
         differences.append((at[i + 1, j + 1] - at[i, j + 1]) - (at[i + 1, j] - at[i, j]))

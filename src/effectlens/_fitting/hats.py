@@ -90,13 +90,15 @@ def _add_times(firsts: Any, values: Any, bounds: Any, coefficients: Any, totals:
 
 @kernel(*_BASIS, reads(float64, 2), writes(float64, 2))
 def _add_moments(firsts: Any, values: Any, bounds: Any, targets: Any, totals: Any) -> None:
-    for term in range(len(firsts)):
-        lines, heights = firsts[term], values[term]
-        for output in range(len(totals)):
-            target, total = targets[output], totals[output, bounds[term] :]
-            for row in range(len(lines)):
-                total[uint64(lines[row])] += heights[2 * row] * target[row]
-                total[uint64(lines[row]) + uint64(1)] += heights[2 * row + 1] * target[row]
+    for output in range(len(totals)):
+        target, total = targets[output], totals[output]
+        # Term by term, rows of one level would each wait for the last one's sum.
+        for row in range(len(target)):
+            if target[row] != 0:
+                for term in range(len(firsts)):
+                    line = uint64(bounds[term] + firsts[term, row])
+                    total[line] += values[term, 2 * row] * target[row]
+                    total[line + uint64(1)] += values[term, 2 * row + 1] * target[row]
 
 
 @kernel(*_BASIS, reads(intp), reads(float64), reads(float64, 2), writes(float64, 2))

@@ -4,7 +4,7 @@ Where rows are few, that smooth fit and trees grown from nothing go on in differ
 say which is right. So the two are averaged, and how far they disagree counts as error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -28,14 +28,14 @@ from effectlens._fitting.fit import (
 )
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.kernel import Kernel, learn_kernel
-from effectlens._fitting.penalised import PenalisedSystem
+from effectlens._fitting.penalised import penalised_solve
 from effectlens._fitting.products import PairScreen, Products
 from effectlens._fitting.steps import step_terms
 from effectlens._fitting.structure import Structure
 from effectlens._fitting.terms import Term
 from effectlens._fitting.trees import Booster, Codes, Trees
 from effectlens._models.transforms import Transform
-from effectlens._moments import usual_spread
+from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
 
 _TREE_COLUMNS = 40
@@ -47,7 +47,7 @@ _SEPARATED = 0.95
 _ON_RESIDUALS = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
 _FROM_NOTHING = Booster(rounds=120, rate=0.5, patience=6, cuts_at_random=True)
 # The rival's share is this many times that which predicts best: effects reach further from the rows.
-_OFF_THE_ROWS, _LARGEST_SHARE = 2.0, 2 / 3
+_OFF_THE_ROWS, _LARGEST_SHARE = 2.5, 2 / 3
 
 
 @dataclass(frozen=True)
@@ -150,6 +150,17 @@ class Smooth:
     is_binary: bool
 
 
+def _share(smooth: AdditiveFit, margins: Floats, gaps: Floats, loss: Callable[[Floats], float]) -> float:
+    """How far to go along the `gaps` from held-out margins, shrunk as James and Stein would."""
+    best = min(np.linspace(0, 0.5, 16), key=lambda share: loss(margins + share * gaps))
+    mean, slope = inverse_link(smooth.link, margins)
+    gains = smooth.weights * ((smooth.fitted + smooth.residuals) / smooth.unit - mean) * gaps
+    by_luck = max(gains @ gains, smooth.noise * smooth.weights @ (slope * gaps**2))
+    return float(
+        np.clip(_OFF_THE_ROWS * best * (1 - ratio(by_luck, gains.sum() ** 2, 1.0)), 0, _LARGEST_SHARE)
+    )
+
+
 class MeanFitter:
     """Prepares a sample's columns once, for all outputs."""
 
@@ -212,11 +223,9 @@ class MeanFitter:
             return booster.fit(self._codes, scaled, weights, folds, start, partial(inverse_link, link), loss)
 
         margins, rival = within(margins), boosted(_FROM_NOTHING, within(np.full_like(margins, middle)))
-        rivals = np.array([rival.predict(self._codes, np.full(len(target), fold)) for fold in range(FOLDS)])
+        rivals = np.array([rival.of_fold(self._codes, fold) for fold in range(FOLDS)])
         gaps = within(middle + rivals) - margins
-        start, gap = margins[held], gaps[held]
-        best = min(np.linspace(0, _LARGEST_SHARE / _OFF_THE_ROWS, 12), key=lambda at: loss(start + at * gap))
-        share = float(_OFF_THE_ROWS * best)
+        share = _share(smooth, margins[held], gaps[held], loss) if len(self._coders) > 1 else 0.0
         margins += share * gaps
         trees = boosted(_ON_RESIDUALS, margins)
         held_out = margins[held] + trees.predict(self._codes, folds)
@@ -292,9 +301,10 @@ class MeanFitter:
         needed = smooth.penalty < MOST_PENALTY
         members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
         grams = [design.gram(smooth.weights * slope, rows, needed) for rows in members]
-        total, steps = sum(grams), []
+        total, kept, found = sum(grams), np.ix_(needed, needed), np.tile(smooth.coefficients, (FOLDS, 1))
+        # Rounding in the difference must not make a direction negative.
+        penalty = (smooth.penalty + 1e-12 * np.diag(total))[needed]
         for fold, gram in enumerate(grams):
             score = design.moment(gradient * (folds != fold)) - smooth.penalty * smooth.coefficients
-            # Rounding in the difference must not make a direction negative.
-            steps.append(PenalisedSystem(total - gram, smooth.penalty + 1e-12 * np.diag(total)).solve(score))
-        return smooth.coefficients + np.array(steps)
+            found[fold, needed] += penalised_solve((total - gram)[kept], penalty, score[needed])
+        return found

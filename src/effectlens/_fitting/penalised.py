@@ -21,6 +21,10 @@ def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
     return linalg.cholesky(matrix, overwrite_a=True, check_finite=False)
 
 
+def penalised_solve(gram: Floats, penalty: Floats, right: Floats) -> Floats:
+    return linalg.cho_solve((penalised_factor(gram, penalty), False), right, check_finite=False)
+
+
 def _inverted(upper: Floats) -> Floats:
     """In place, and by halves: OpenBLAS multiplies triangles several times as fast as it inverts them."""
     if len(upper) <= _SMALL_TRIANGLE:

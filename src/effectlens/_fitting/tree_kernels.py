@@ -13,8 +13,6 @@ from effectlens._engines.tree.vectors import add_pair
 
 DEPTH = 4
 NODES, LEAVES = 2**DEPTH - 1, 2**DEPTH
-# Rows whose codes stay in the cache while they go through all the trees.
-_TOGETHER = 256
 
 
 @inlined
@@ -131,17 +129,24 @@ def grow(
             splits[child + 1, 0], splits[child + 1, 1] = middle, stop
 
 
-@kernel(reads(uint8, 2), reads(intp), reads(int32, 3), reads(float64, 2), writes(float64))
-def add_leaves(codes: Any, rows: Any, splits: Any, values: Any, totals: Any) -> None:
-    """Add the leaves that each of `rows` reaches to its entry of `totals`."""
-    for start in range(0, len(rows), _TOGETHER):
-        members = rows[start : start + _TOGETHER]
+@kernel(reads(uint8, 2), reads(int32, 3), reads(float64, 2), writes(uint8), writes(float64))
+def add_leaves(columns: Any, splits: Any, values: Any, scratch: Any, totals: Any) -> None:
+    """Add the leaves that each row reaches to its total. `columns` is columns x rows.
+
+    Each node in turn passes on those of some rows that are at it, which takes 32 rows a step.
+    """
+    for start in range(0, len(totals), len(scratch)):
+        sums = totals[start : start + len(scratch)]
+        nodes = scratch[: len(sums)]
         for tree in range(len(splits)):
-            tests, leaves = splits[tree], values[tree]
-            for signed in members:
-                row, node = uint64(signed), uint64(0)
-                for _ in range(DEPTH):
-                    code = codes[row, uint64(max(tests[node, 0], 0))]
-                    second = (tests[node, 1] <= code) & (code <= tests[node, 2])
-                    node = node + node + uint64(1) + uint64(second)
-                totals[row] += leaves[node - uint64(NODES)]
+            for row in range(len(nodes)):
+                nodes[row] = 0
+            for node in range(NODES):
+                codes = columns[max(splits[tree, node, 0], 0), start:]
+                here, low, high = uint8(node), uint8(splits[tree, node, 1]), uint8(splits[tree, node, 2])
+                for row in range(len(nodes)):
+                    child = uint8(2 * node + 1 + ((low <= codes[row]) & (codes[row] <= high)))
+                    nodes[row] = child if nodes[row] == here else nodes[row]
+            leaves = values[tree]
+            for row in range(len(nodes)):
+                sums[row] += leaves[uint64(nodes[row]) - uint64(NODES)]

@@ -19,6 +19,7 @@ _LEAF_ROWS, _RIDGE_ROWS = 4, 8
 _LARGEST_STEP = 3.0
 # No tree sees more.
 _TREE_ROWS = 8000
+_CACHED_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,13 @@ class Trees:
         """Each row through its fold's trees."""
         totals = np.zeros(len(codes))
         for fold in range(len(self.values) if self.values.size else 0):
-            add_leaves(codes, np.flatnonzero(folds == fold), self.splits[fold], self.values[fold], totals)
+            rows = np.flatnonzero(folds == fold)
+            totals[rows] = self.of_fold(codes.take(rows, axis=0), fold)
+        return totals
+
+    def of_fold(self, codes: Codes, fold: int) -> Floats:
+        totals = np.zeros(len(codes))
+        _add(codes.T.copy(), self.splits[fold], self.values[fold], totals)
         return totals
 
 
@@ -70,7 +77,7 @@ class Booster:
     ) -> Trees:
         """`margins` is folds x rows: each fold's starting fit. `loss` scores held-out margins."""
         n_folds, every = len(margins), np.arange(len(target))
-        margins, rng = margins.copy(), np.random.default_rng(0)
+        margins, columns, rng = margins.copy(), codes.T.copy(), np.random.default_rng(0)
         splits = np.empty((n_folds, self.rounds, NODES, 3), np.int32)
         values = np.empty((n_folds, self.rounds, LEAVES))
         if not codes.shape[1]:
@@ -91,7 +98,7 @@ class Booster:
                 grown = splits[fold, tree], values[fold, tree]
                 grow(codes, sizes, tried, rows[drawn[rows]], gradient, curvature, *limits, *scratch, *grown)
                 values[fold, tree] = self.rate * grown[1].clip(-_LARGEST_STEP, _LARGEST_STEP)
-                add_leaves(codes, every, grown[0][None], grown[1][None], margins[fold])
+                _add(columns, grown[0][None], grown[1][None], margins[fold])
             losses.append(loss(margins.take(places)))
             if tree + 1 - _best_round(losses, len(target)) >= self.patience:
                 break
@@ -105,13 +112,17 @@ def fit_plain(
     """Least squares on all the rows, for a fixed number of rounds. The result has one fold."""
     splits, values = np.empty((rounds, NODES, 3), np.int32), np.empty((rounds, LEAVES))
     (sizes, tried, *scratch), every, fitted = _room(codes), np.arange(len(target)), np.zeros(len(target))
-    limits = (1e-3 * weights.mean(), (leaf_rows - 0.5) * weights.mean(), 0.0)
+    limits, columns = (1e-3 * weights.mean(), (leaf_rows - 0.5) * weights.mean(), 0.0), codes.T.copy()
     for tree in range(rounds):
         grown = splits[tree], values[tree]
         grow(codes, sizes, tried, every, weights * (target - fitted), weights, *limits, *scratch, *grown)
         values[tree] *= rate
-        add_leaves(codes, every, grown[0][None], grown[1][None], fitted)
+        _add(columns, grown[0][None], grown[1][None], fitted)
     return Trees(splits[None], values[None])
+
+
+def _add(columns: Codes, splits: NDArray[np.int32], values: Floats, totals: Floats) -> None:
+    add_leaves(columns, splits, values, np.empty(_CACHED_ROWS, np.uint8), totals)
 
 
 def _room(codes: Codes) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from effectlens._types import Bools, Floats
 
 LEVEL = 0.95
 _DRAWS = 2000
+_OPEN = ("expected", "unidentified", "detail")
 
 
 @dataclass(frozen=True)
@@ -156,9 +157,16 @@ def adding_to_zero(classes: Sequence[Estimates]) -> list[Estimates]:
     variances = np.array([np.maximum(np.diag(each.covariance), 0) for each in classes])
     shares = ratio(variances, variances.sum(axis=0), 1 / len(classes))
     excess, noise = (sum(getattr(each, name) for each in classes) for name in ("values", "from_noise"))
+    lefts = np.sqrt((1 - shares) / (1 - 1 / len(classes))).clip(max=1)
     return [
-        replace(each, values=each.values - share * excess, from_noise=each.from_noise - share * noise)
-        for each, share in zip(classes, shares, strict=True)
+        replace(
+            each,
+            values=each.values - share * excess,
+            from_noise=each.from_noise - share * noise,
+            # What is open of one class, the others partly settle.
+            **{name: getattr(each, name) * np.outer(left, left) for name in _OPEN},
+        )
+        for each, share, left in zip(classes, shares, lefts, strict=True)
     ]
 
 

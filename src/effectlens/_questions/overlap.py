@@ -7,8 +7,10 @@ logistic regression's, under which the two levels' weighted rows have the same m
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy import linalg
 from scipy.special import expit, logit
 
 from effectlens._data.block import Block
@@ -17,12 +19,12 @@ from effectlens._fitting.products import score_table
 from effectlens._fitting.terms import Term
 from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
-from effectlens._yardsticks import LARGE_SAMPLE, SEARCHED_COLUMNS
+from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_MEAN, SEARCHED_COLUMNS
 
 # A pair is kept to its overlap if one level has under this share of its rows, and most rows of the other are
 # this many times more typical of their own.
 _RARE, _TYPICAL = 0.25, 20.0
-_NEWTON_STEPS, _RIDGE = 20, 1.0
+_NEWTON_STEPS, _SETTLED, _RIDGE = 40, 0.02, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,18 +108,31 @@ def _discriminants(scores: Floats, has_level: Bools) -> Floats:
 
 def _logistic(design: Floats, target: Bools) -> Floats:
     """The first column is the intercept's."""
-    slopes, ridge = np.zeros(design.shape[1]), np.append(0, np.full(design.shape[1] - 1, _RIDGE))
+    slopes, ridge = np.zeros(design.shape[1]), np.diag(np.append(1e-6, np.full(design.shape[1] - 1, _RIDGE)))
     slopes[0] = logit(target.mean())
+    single, signs = design.astype(np.float32), np.where(target, -1, 1).astype(np.float32)
+    margins = single @ slopes.astype(np.float32)
+
+    def loss(margins: Any, slopes: Floats) -> float:
+        return float(np.log1p(np.exp((signs * margins).clip(max=80))).sum() + slopes @ ridge @ slopes / 2)
+
+    reached = loss(margins, slopes)
     for _ in range(_NEWTON_STEPS):
-        chances = expit(design @ slopes)
-        # Most rows of the common level soon weigh nothing in the curvature.
+        chances = expit(margins)
+        # The curvature only steers, so a sample will do, in which each row is as likely as it is weighty.
         weights = chances * (1 - chances)
-        near = weights > 1e-3 * weights.mean()
-        root = design[near] * np.sqrt(weights[near, None])
-        step = np.linalg.solve(
-            root.T @ root + np.diag(ridge + 1e-6), (target - chances) @ design - ridge * slopes
-        )
-        slopes += step / max(np.abs(step).max() / 2, 1)
-        if np.abs(step).max() < 0.02:
+        least = weights.sum() / (ROWS_FOR_MEAN * len(slopes))
+        drawn = np.flatnonzero(np.diff((np.minimum(weights / least, 1).cumsum() + 0.5) // 1, prepend=0))
+        root = single[drawn] * np.sqrt(np.maximum(weights[drawn, None], least))
+        step = linalg.lapack.dposv(root.T @ root + ridge, (target - chances) @ single - ridge @ slopes)[1]
+        change = single @ step.astype(np.float32)
+        # A row or two that stand apart throw Newton's step far off.
+        while (
+            np.abs(step).max() > _SETTLED and not (lower := loss(margins + change, slopes + step)) < reached
+        ):
+            step, change = step / 2, change / 2
+        slopes, margins = slopes + step, margins + change
+        if np.abs(step).max() <= _SETTLED:
             break
+        reached = lower
     return slopes

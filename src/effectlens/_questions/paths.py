@@ -15,7 +15,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.grids import bin_of
 from effectlens._data.plan import Axis
-from effectlens._engines.engine import Move, Step
+from effectlens._engines.engine import Move, Step, joined_moves
 from effectlens._estimators.crossings import crossings, lenders
 from effectlens._estimators.joint_ale import JointPlan
 from effectlens._questions.overlap import Overlap
@@ -57,13 +57,7 @@ class Layer:
     @staticmethod
     def joined(layers: Sequence["Layer"]) -> "Layer":
         """Of layers with the same axes. A row may then make several moves."""
-        before, after = (
-            tuple(
-                Move(moves[0].axis, np.concatenate([move.index for move in moves]))
-                for moves in zip(*ends, strict=True)
-            )
-            for ends in zip(*((layer.before, layer.after) for layer in layers), strict=True)
-        )
+        before, after = (joined_moves(getattr(each, end) for each in layers) for end in ("before", "after"))
         arrays = {name: np.concatenate([each._arrays[name] for each in layers]) for name in layers[0]._arrays}
         return Layer(before=before, after=after, **arrays)
 
@@ -121,9 +115,8 @@ class NumberPath:
                     shares = self.overlap.shares(block, rows, cells, is_later) if self.overlap else None
                     yield Layer(rows, cells, (Move(axis, cells),), (Move(axis, cells + 1),), shares)
                     continue
-                moved, draws = block.take(rows), self.joint.draws
-                for draw in range(draws):
-                    moves = self.joint.moves(moved, cells, cells + 1, draw)
+                for draw in range(draws := self.joint.draws):
+                    moves = self.joint.moves(block, cells, cells + 1, draw, rows)
                     yield Layer(rows, cells, *moves, np.full(len(rows), 1 / draws))
         if self.with_missing and len(rows := np.flatnonzero(np.isfinite(values))):
             yield Layer(rows, np.full(len(rows), self.n_steps), (), (Move(missing, np.zeros_like(rows)),))
@@ -163,7 +156,7 @@ class LevelPath:
         for rows, sides in crossings(levels, ends):
             cells = sides // 2
             if self.joint is not None:
-                moves = self.joint.moves(block.take(rows), 2 * cells, 2 * cells + 1)
+                moves = self.joint.moves(block, 2 * cells, 2 * cells + 1, among=rows)
                 yield Layer(rows, cells, *moves, lends_after=sides % 2 == 1)
                 continue
             before, after = (Move(self._axis, 2 * cells + end) for end in (0, 1))

@@ -13,7 +13,7 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.plan import Axis
-from effectlens._engines.engine import Engine, Move
+from effectlens._engines.engine import Case, Engine, Move
 from effectlens._executors.executor import block_slices
 from effectlens._types import Floats
 
@@ -21,7 +21,6 @@ _EXACT_ROWS = 200
 FEWEST_PARTNERS = 6
 # Smaller tables afford more partners.
 _PREDICTIONS = 12_000
-_STACKED_CELLS = 2_000_000
 
 
 class Swaps:
@@ -42,13 +41,8 @@ class Swaps:
         reach = np.arange(1, count // 2 + 1)
         offsets = np.arange(1, n) if count == n - 1 else np.concatenate([reach, -reach[::-1]])
         self._partner = (np.arange(n) + offsets[:, None]) % n
-        # Several copies of the rows go to the model in one call.
-        copies = max(1, min(len(offsets), _STACKED_CELLS // (n * len(rows.table.names))))
-        stacked = self._block.take(np.tile(np.arange(n), copies))
-        self._pieces = [(part, stacked.take(part)) for part in block_slices(stacked, engine)]
-        unchanged = np.concatenate(
-            [engine.predict(self._block.take(part)) for part in block_slices(rows, engine)]
-        )
+        self._pieces = [(part, self._block.take(part)) for part in block_slices(rows, engine)]
+        unchanged = np.concatenate([engine.predict(block) for _, block in self._pieces])
         self._unchanged = unchanged
         self.variance: Floats = self._shares @ (unchanged - self._shares @ unchanged) ** 2
         # Anything smaller is the rounding of the predictions.
@@ -71,17 +65,15 @@ class Swaps:
     def changes(self, columns: Sequence[Column]) -> Floats:
         """How each row's prediction changes when it takes these columns from each partner."""
         moves = [self._move(column) for column in columns]
-        donors, stacked = self._partner.ravel(), self._pieces[-1][0].stop
-        values = np.empty((len(donors), self._unchanged.shape[1]))
-        for first in range(0, len(donors), stacked):
-            for part, block in self._pieces:
-                span = slice(first + part.start, first + part.stop)
-                if size := len(donors[span]):
-                    swapped: list[Move] = [replace(move, index=move.index[donors[span]]) for move in moves]
-                    values[span] = self._engine.predict(
-                        block if size == block.n_rows else block.take(slice(size)), swapped
-                    )
-        return values.reshape(*self._partner.shape, self._unchanged.shape[1]) - self._unchanged
+        values = np.empty((*self._partner.shape, self._unchanged.shape[1]))
+        for part, block in self._pieces:
+            cases = [
+                Case(np.arange(block.n_rows), [replace(move, index=move.index[donors]) for move in moves])
+                for donors in self._partner[:, part]
+            ]
+            for of_partner, predicted in zip(values, self._engine.predictions(block, cases), strict=True):
+                of_partner[part] = predicted
+        return values - self._unchanged
 
     def returned(self, changes: Floats) -> Floats:
         """The same changes, listed under the row that gave its values."""

@@ -23,7 +23,7 @@ from effectlens._data.units import Units
 from effectlens._fitting.fit import LEAST_NOISE
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit
-from effectlens._fitting.penalised import penalised_factor, penalised_inverse
+from effectlens._fitting.penalised import penalised_factor, penalised_inverse, penalised_solve
 from effectlens._inference.estimates import Estimates
 from effectlens._moments import ratio
 from effectlens._types import Floats
@@ -53,9 +53,9 @@ class Correction:
         likely, possible = _priors(fit, design, gram / noise, between)
         self._process = float(possible[design.kernel_span].max(initial=0))
         self._inverse = inverse = penalised_inverse(gram, noise / possible)
-        self._step = linalg.cho_solve(
-            (penalised_factor(gram, noise / likely), False), score, check_finite=False
-        )
+        both = np.column_stack([score, sums.disagreement.values])
+        # The step would take either fit toward the rows, and so settles some of their disagreement.
+        self._step, self._settled = penalised_solve(gram, noise / likely, both).T
         # How far the estimates are from those under the prior that the errors assume.
         self._lean = self._step - inverse @ score
         self._scores = deviations(sums.scores.values, information[:, None], sizes)
@@ -78,12 +78,13 @@ class Correction:
         gradient, reached, representer = effects.gradient, self._reached(effects), self.representer(effects)
         root, lean = representer * self._prior_root, gradient @ self._lean[reached]
         unidentified, unseen = root @ root.T, _ROUGHER * self._process * effects.remainder
+        unsettled = effects.disagreement - gradient @ self._settled[reached]
         return Estimates(
             effects.values + gradient @ self._step[reached],
             self._scores @ representer.T,
             effects.from_rows,
             self._noise * representer[:, reached] @ gradient.T - unidentified,
-            unidentified + unseen + np.outer(lean, lean) + np.outer(*[effects.disagreement] * 2),
+            unidentified + unseen + np.outer(lean, lean) + np.outer(unsettled, unsettled),
             unseen,
             self._freedom,
             self._rows,

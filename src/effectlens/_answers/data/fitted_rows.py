@@ -22,6 +22,8 @@ class ResidualSums(MergedByField):
     # The design times the weighted residuals; and for each batch, times the held-out ones.
     score: Total
     scores: Total
+    # The design times the weighted disagreement of the smooth part and its rival.
+    disagreement: Total
     # Each batch's share of the Gram matrix's first entry.
     information: Total
     # The rows, and their squared weighted residuals.
@@ -47,7 +49,9 @@ class FittedRows:
             [term.beyond(term.points(self.block)) for term in design.numbers], axis=0
         )
         smooth = design.times(np.vstack([fit.by_fold, fit.coefficients]).T).clip(*fit.limits)
-        of_trees = fit.trees.predict(self.codes, self.folds) + fit.rival.predict(self.codes, self.folds)
+        of_rival = fit.rival.predict(self.codes, self.folds)
+        of_trees = of_rival + fit.trees.predict(self.codes, self.folds)
+        self.disagreement = fit.disagreement(smooth[:, -1], of_rival)
         self.margin = smooth[:, -1] + of_trees
         self.held_out = smooth[np.arange(self.block.n_rows), self.folds] + of_trees
         if (levels := self._levels(self.usable)) is not None:
@@ -113,6 +117,7 @@ class FittedRows:
             Total(design.gram(information)),
             Total(self.design.moment(in_sample)),
             Total(self.design.mixed(rows, by_unit[rows], batch, sum(sizes))),
+            Total(design.moment(information * self.disagreement)),
             Total(np.bincount(batch, information[rows], sum(sizes))),
             Total(counts @ usable),
             Total(apart @ apart / (kept or 1)),

@@ -146,7 +146,8 @@ class Moved:
     @property
     def disagreements(self) -> Floats:
         """Ends x rows."""
-        return np.array([self._fitted.fit.disagreement(*change[:2]) for change in self._changes])
+        real = self._fitted.disagreement[self._layer.rows]
+        return np.array([real + self._fitted.fit.disagreement(*change[:2]) for change in self._changes])
 
     def held_out_change(self) -> Floats:
         """From each real row to its later end, under the coefficients that were fitted without it."""
@@ -197,8 +198,14 @@ class Moved:
         if self._reach.in_kernel:
             cells, places = np.unique(layer.cells, return_inverse=True)
             starts, shape = np.arange(len(places) + 1), (len(cells), len(places))
-            # In double precision, since the ends' sums nearly cancel.
-            near = sum(sparse.csc_array((by_row, places, starts), shape) @ end.near for end, by_row in ends)
+            # The ends nearly cancel, so in single precision each row's are added first.
+            unit, (before, after) = np.abs(factors).max() or 1.0, (end.near for end in self.ends)
+            scaled = (np.array(factors) / unit).astype(np.float32)[..., None]
+            both = before * scaled[0]
+            both += after * scaled[1]
+            near = unit * (
+                sparse.csc_array((np.ones(len(places), np.float32), places, starts), shape) @ both
+            ).astype(float)
             whitening = self._fitted.design.kernel.whitening
             changed = np.pad(changed, ((0, 0), (0, whitening.shape[1])))
             changed[cells, -whitening.shape[1] :] = near @ whitening

@@ -46,9 +46,11 @@ def sampling_rates(path: Path, rows: Block) -> Floats:
         ends = np.append(counts, 0)[np.minimum(path.pairs.astype(np.intp), len(counts))]
         sizes = ends.sum(axis=1)
         most = np.maximum(_CELL_ROWS, _PER_THIN_ROW * ends.min(axis=1))
-        return ratio(
-            np.minimum(most, np.maximum(_CELL_ROWS, sizes * MOVED_ROWS / rows.n_rows)), sizes, 1.0
-        ).clip(max=1)
+        # The commonest level's rows would move to every other.
+        share = min(MOVED_ROWS, 2 * rows.n_rows) / max(
+            counts.sum() + counts.max(initial=0) * (np.count_nonzero(counts) - 2), 1
+        )
+        return ratio(np.minimum(most, np.maximum(_CELL_ROWS, sizes * share)), sizes, 1.0).clip(max=1)
     for layer in path.layers(rows) if rows.n_rows > MOVED_ROWS else ():
         sizes += np.bincount(layer.cells, layer.shares, path.n_cells)
     return np.maximum(ratio(_CELL_ROWS, sizes, 1.0), MOVED_ROWS / rows.n_rows).clip(max=1)

@@ -36,10 +36,9 @@ class Remainder:
 
     def add(self, layer: Layer, moved: Moved, weights: Floats, factors: Floats) -> None:
         """`factors` is sums x ends x rows: the derivative of each row's terms in the margin."""
-        kept = (
-            row_keys(self._ids[layer.rows] * self._n_cells + layer.cells, len(self._kept))
-            < self._rates[layer.cells]
-        )
+        # A pair of levels keeps the same rows, whichever other pairs there are.
+        keys = row_keys(self._ids[layer.rows], 0 if self._apart else len(self._kept))
+        kept = keys < self._rates[layer.cells]
         if (ends := moved.places(kept)) is None:
             return
         self._weights += np.bincount(layer.cells, weights, self._n_cells)
@@ -70,9 +69,12 @@ class Remainder:
         features = (near * by_end[..., None]).sum(axis=0) @ self._kernel.whitening
         held, whole = members @ features, np.zeros((len(rates),) * 2)
         for start in range(0, len(places), _TOGETHER):
+            # One half of a symmetric matrix.
             part = slice(start, start + _TOGETHER)
-            whole += mixing[:, part] @ (likeness(places[part], places) @ mixing.T)
-        whole = (whole + whole.T) / 2 - held @ held.T
+            upper = likeness(places[part], places[start:])
+            upper[:, :_TOGETHER] /= 2
+            whole += mixing[:, part] @ (upper @ mixing[:, start:].T)
+        whole = whole + whole.T - held @ held.T
         # Each row's own part averages out over all the cell's rows, not over these few.
         distances = np.linalg.norm(before - after, axis=1)
         alone = (by_end**2).sum(axis=0) + 2 * by_end.prod(axis=0) * (1 + distances) * np.exp(-distances)

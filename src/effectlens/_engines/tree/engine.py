@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,7 @@ _BLOCK_WORK = 3_000_000_000
 # size NumPy draws all curves within a second.
 _SMALL_WORK, _FEWEST_COUNTED_ROWS, _MOST_SMALL_ROWS = 150_000_000, 400, 10_000
 # Of one walk for several cases.
-_MOST_CASES, _MOVED_CELLS = 32, 1_000_000
+_MOST_CASES, _MOVED_CELLS = 64, 4_000_000
 # Of the tables of `LeafSets`.
 _SMALL_BYTES = 50_000_000
 
@@ -63,41 +62,52 @@ class TreeEngine(ColumnwiseEngine):
         return not self.entangled and super()._can_predict(case)
 
     def _predictions(self, table: Table, cases: Sequence[Case]) -> Iterator[Floats]:
-        """In large trees, cases that move the same columns share one walk of the rows as they are."""
+        """In large trees, cases share one walk of the rows as they are."""
         ensemble = self.model.ensemble
         if not self._compiled or ensemble.most_nodes <= MOST_WHOLE_NODES or table.n_rows > self.block_rows:
             yield from super()._predictions(table, cases)
             return
         probe_of = self.probes(table, [move.axis for case in cases for move in case.moves])
-        for sources, alike in groupby(
-            cases, lambda case: sorted({m.axis.column.position for m in case.moves})
-        ):
-            places = [place for source in sources for place in self.fed_by(source)]
-            most = 2 * max(1, _MOVED_CELLS // (table.n_rows * max(len(places), ensemble.n_outputs)))
-            while run := list(islice(alike, min(most, _MOST_CASES))):
-                is_worth = len(run) > 1 and sum(len(case.rows) for case in run) >= table.n_rows
-                if places and is_worth and all(np.bincount(case.rows).max() == 1 for case in run):
-                    yield from self._together(self.parts_of(table), sources, places, run, probe_of)
-                else:
-                    yield from super()._predictions(table, run)
+        for run in self._runs(cases, table.n_rows):
+            if len(run) > 1 and sum(len(case.rows) for case in run) >= table.n_rows:
+                yield from self._together(self.parts_of(table), run, probe_of)
+            else:
+                yield from super()._predictions(table, run)
 
-    def _together(
-        self,
-        ranks: Ranks,
-        sources: list[int],
-        places: list[int],
-        cases: list[Case],
-        probe_of: dict[Axis, Probe],
-    ) -> Iterator[Floats]:
+    def _sources(self, case: Case) -> tuple[int, ...]:
+        """Those that it moves, and that the trees read."""
+        return tuple(sorted(filter(self.fed_by, {move.axis.column.position for move in case.moves})))
+
+    def _runs(self, cases: Sequence[Case], n_rows: int) -> Iterator[list[Case]]:
+        """Within a run, no row repeats in a case, and any two move the same sources or none in common."""
+        run, moved, cells = list[Case](), dict[int, tuple[int, ...]](), 0
+        for case in cases:
+            sources = self._sources(case)
+            size = n_rows * max(sum(len(self.fed_by(source)) for source in sources), self._n_outputs)
+            is_alone = np.bincount(case.rows).max() > 1
+            is_full = len(run) == _MOST_CASES or cells + size > _MOVED_CELLS
+            if run and (is_alone or is_full or any(moved.get(at, sources) != sources for at in sources)):
+                yield run
+                run, moved, cells = [], {}, 0
+            run.append(case)
+            moved, cells = moved | dict.fromkeys(sources, sources), _MOVED_CELLS if is_alone else cells + size
+        if run:
+            yield run
+
+    def _together(self, ranks: Ranks, cases: list[Case], probe_of: dict[Axis, Probe]) -> Iterator[Floats]:
         from effectlens._engines.tree.stepping import moved_predictions
 
-        moved = np.tile(ranks[places], (len(cases) + len(cases) % 2, 1, 1))
-        for of_case, (rows, moves) in zip(moved, cases, strict=False):
+        moved, anyone = [], (int(self.model.ensemble.sources[0]),)
+        every = list(map(self._sources, cases))
+        for sources, (rows, moves) in zip(every, cases, strict=True):
+            # A case that moves nothing may go with any other.
+            sources = sources or next(filter(None, every), anyone)
+            by_source = {source: ranks[self.fed_by(source)] for source in sources}
             for move in moves:
-                probe = probe_of[move.axis]
-                first = np.searchsorted(places, self.fed_by(probe.source).start)
-                of_case[first : first + len(probe.parts), rows] = probe.parts[:, move.index]
-        for values, case in zip(moved_predictions(self.model, ranks, sources, moved), cases, strict=False):
+                if (probe := probe_of[move.axis]).source in by_source:
+                    by_source[probe.source][:, rows] = probe.parts[:, move.index]
+            moved.append((sources, np.vstack(list(by_source.values()))))
+        for values, case in zip(moved_predictions(self.model, ranks, moved), cases, strict=True):
             yield require_finite(values[case.rows])
 
 

@@ -11,7 +11,7 @@ from effectlens._engines.tree.passes import TILE_CELLS, tree_batches
 from effectlens._engines.tree.splits import CutIndex, tile_size
 from effectlens._engines.tree.step_walk import FIRST_PROBE, FRAME_FIELDS, walk_steps
 from effectlens._engines.tree.symmetric_walk import walk_symmetric
-from effectlens._models.trees.ensemble import SOURCE, Ensemble, bounds_of
+from effectlens._models.trees.ensemble import LEAF, SOURCE, Ensemble, bounds_of
 from effectlens._models.trees.model import TreeModel
 from effectlens._types import Bools, Floats, Ints, Ranks
 
@@ -39,35 +39,45 @@ def step_changes(model: TreeModel, ranks: Ranks, steps: Sequence[RankedStep]) ->
     return result
 
 
-def moved_predictions(model: TreeModel, ranks: Ranks, sources: Sequence[int], moved: Ranks) -> Floats:
-    """Cases x rows x outputs. `moved` is an even number of cases x the columns that `sources` feed x rows.
+def moved_predictions(
+    model: TreeModel, ranks: Ranks, cases: Sequence[tuple[tuple[int, ...], Ranks]]
+) -> list[Floats]:
+    """For each case, rows x outputs. It has some sources, and the columns that they feed x rows.
 
-    The sources count as one, and each two cases as the ends of a step in it.
+    Two cases have the same sources or none in common. A case's sources count as one, and each two cases as
+    the ends of a step in it.
     """
-    nodes = model.ensemble.nodes.copy()
-    nodes[np.isin(nodes[:, SOURCE], sources), SOURCE] = sources[0]
-    ends = _MovedRows(model.ensemble, np.isin(model.ensemble.sources, sources), moved)
-    tiles = _tiles(
-        replace(model.ensemble, nodes=nodes), ranks, ends, np.full(len(moved) // 2, sources[0]), True
-    )
-    return np.hstack([model.outputs(leaves[0] + leaves[1:]) for _, leaves in tiles])
+    ensemble, nodes, probes = model.ensemble, model.ensemble.nodes.copy(), list[int]()
+    as_one = np.arange(ensemble.sources.max() + 2)
+    for sources in sorted({sources for sources, _ in cases}):
+        as_one[list(sources)] = sources[0]
+        alike = [at for at, case in enumerate(cases) if case[0] == sources]
+        probes += alike + [~alike[0]] * (len(alike) % 2)
+    nodes[:, SOURCE] = np.where(nodes[:, SOURCE] == LEAF, LEAF, as_one[nodes[:, SOURCE]])
+    of_probes = [cases[max(at, ~at)][0] for at in probes]
+    is_moved = np.array([np.isin(ensemble.sources, sources) for sources in of_probes])
+    # An odd case out is paired with the rows as they are, which costs next to nothing.
+    moved = [cases[at][1] if at >= 0 else ranks[fed] for at, fed in zip(probes, is_moved, strict=True)]
+    ends, firsts = _MovedRows(ensemble, is_moved, np.vstack(moved)), [each[0] for each in of_probes[::2]]
+    tiles = _tiles(replace(ensemble, nodes=nodes), ranks, ends, np.array(firsts), True)
+    places = 1 + np.array([probes.index(at) for at in range(len(cases))])
+    return list(np.hstack([model.outputs(leaves[0] + leaves[places]) for _, leaves in tiles]))
 
 
 class _MovedRows:
-    """As `_Ends`, where each row has values of its own."""
+    """As `_Ends`, where each row has values of its own. `is_moved` is probes x columns."""
 
     def __init__(self, ensemble: Ensemble, is_moved: Bools, moved: Ranks) -> None:
         counts = np.diff(ensemble.cut_bounds)
-        self._ranks, self._is_moved = moved.reshape(-1, moved.shape[2]), np.repeat(is_moved, counts)
-        self.set_counts = np.tile(counts[is_moved], len(moved))
-        self.set_of = np.zeros(len(moved) * len(ensemble.cuts), np.int32)
-        self.shifts = len(ensemble.cuts) * np.arange(len(moved), dtype=np.int64)
+        self._ranks, self._is_moved = moved, np.repeat(is_moved, counts, axis=1).ravel()
+        self.set_counts = counts[np.nonzero(is_moved)[1]]
+        self.set_of = np.zeros(len(self._is_moved), np.int32)
+        self.shifts = len(ensemble.cuts) * np.arange(len(is_moved), dtype=np.int64)
 
     def sets_of(self, rows: slice, size: int, left_out: Any) -> Any:
         left_out[:], index = 0, CutIndex(self.set_counts, size)
         index.fill(self._ranks, rows)
-        by_case = self.set_of.reshape(len(self.shifts), -1)
-        by_case[:, self._is_moved] = index.set_of.reshape(len(by_case), -1)
+        self.set_of[self._is_moved] = index.set_of
         return index.sets
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from numba import float64, int32, int64
 
 from effectlens._engines.tree.compiling import POSITIVE, inlined, kernel, reads, writes
-from effectlens._engines.tree.shapley.lanes import LANES, NOTICE, plus_where, with_gains
+from effectlens._engines.tree.shapley.lanes import LANES, plus_where, with_gains
 from effectlens._engines.tree.shapley.paths import CODE_BITS, COLUMN, N_SLOTS, PARENT, PLAYER, SLOT, TWIN
 from effectlens._engines.tree.vectors import CHUNK_WORDS, bit_count, no_bits, store
 from effectlens._models.trees.ensemble import FIRST, LEFT, STOP
@@ -83,7 +83,7 @@ def _patterns(nodes: Any, fields: Any, leaf: int, bit_of: Any, codes: Any, patte
         below, node = node, fields[node, PARENT]
 
 
-@kernel(*_TREES, *_SCRATCH, reads(float64), writes(int64), writes(float64), notice=NOTICE)
+@kernel(*_TREES, *_SCRATCH, reads(float64), writes(int64), writes(float64))
 def count_codes(
     nodes: Any,
     fields: Any,

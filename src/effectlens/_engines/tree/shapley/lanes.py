@@ -11,7 +11,6 @@ from effectlens._engines.tree.vectors import CHUNK_WORDS, bit_count, lowest_bit
 
 # The slots that are worked on at once, as two chunks.
 LANES = 2 * CHUNK_WORDS
-NOTICE = "the kernels for Shapley values. This takes a few seconds, once"
 
 
 @intrinsic

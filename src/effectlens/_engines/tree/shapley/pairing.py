@@ -7,7 +7,7 @@ from numba import float64, int32, int64
 
 from effectlens._engines.cancelling import stop_if_cancelled
 from effectlens._engines.tree.compiling import POSITIVE, inlined, kernel, reads, writes
-from effectlens._engines.tree.shapley.lanes import LANES, NOTICE, plus_where, with_gains
+from effectlens._engines.tree.shapley.lanes import LANES, plus_where, with_gains
 from effectlens._engines.tree.shapley.paths import COLUMN, N_SLOTS, PLAYER, SLOT, Paths, gains
 from effectlens._engines.tree.vectors import CHUNK_WORDS, WORD, bit_count, load, store
 from effectlens._models.trees.ensemble import FIRST, LEAF, LEFT, RIGHT, SOURCE, STOP
@@ -90,7 +90,6 @@ def _descend(state: Any, donors: Any, level: int, count: int, slot: int, is_left
     *(reads(int32), reads(int32, 2), reads(int32, 2), reads(int32), reads(float64), reads(float64, 2)),
     *(reads(int32, 2), reads(float64), reads(int32, 2), int64, writes(int64, 2), writes(int64, 3)),
     *(writes(int64, 3), writes(float64), writes(float64, 2), writes(float64, 2)),
-    notice=NOTICE,
 )
 def _add_values(
     roots: Any,
