@@ -139,10 +139,10 @@ def rotterdam_signs(days):
     X = table[["age", "meno", "grade", "nodes", "pgr", "er", "hormon", "chemo"]].assign(
         large=(table["size"] != "<=20") * 1
     )
-    cox = PHReg(table["dtime"], X, table["death"]).fit()
-    found = el.contrasts(
-        None, X, y=(table["dtime"], table["death"]), survival_at=days, per=dict.fromkeys(X, 1), **QUIET
-    )
+    found = el.contrasts(None, X, y=(table["dtime"], table["death"]), survival_at=days, **QUIET)
+    # Age matters only late, so the Cox model gets the same follow-up.
+    end = days or np.inf
+    cox = PHReg(table["dtime"].clip(upper=end), X, table["death"] * (table["dtime"] <= end)).fit()
     return {
         name: found.contrast(name).estimate * z < 0
         for name, z in zip(X, cox.tvalues, strict=True)
@@ -156,13 +156,11 @@ def survival(figures, seeds=range(910_000, 910_060)):
         figures.show(f"Intervals that cover {name}", 100 * share, "%", least=90, aim=95)
     widths = [width_over_kaplan_meier(seed) for seed in seeds[:10]]
     figures.show("Width over Kaplan and Meier's, in a trial", np.median(widths), "x", most=1.3)
-    for years in (5, 10):
-        signs = rotterdam_signs(365 * years)
+    for horizon, days in {"5 years": 1825, "10 years": 3650, "the default horizon": None}.items():
+        signs = rotterdam_signs(days)
         detail = f"not {', '.join(name for name, agrees in signs.items() if not agrees) or 'none'}"
         share = 100 * np.mean(list(signs.values()))
-        figures.show(
-            f"Rotterdam at {years} years: signs that are Cox's", share, "%", least=100, detail=detail
-        )
+        figures.show(f"Rotterdam at {horizon}: signs that are Cox's", share, "%", least=100, detail=detail)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ class FullDesign(Design):
     def __init__(self, main: Design, products: Products, kernel: Kernel) -> None:
         vars(self).update(vars(main))
         self.main, self.products, self.kernel = main, products, kernel
+        self._latest: tuple[Floats, Floats] | None = None
         self.scores = {
             index: np.ascontiguousarray((main.term_basis(index) @ table).T)
             for index, table in products.tables.items()
@@ -64,6 +65,15 @@ class FullDesign(Design):
         return np.hstack([self.main.mixed(rows, factors, cells, n_cells), product(mixing, self.dense)])
 
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
+        if rows is not None or (needed is not None and not needed[self.main.size :].all()):
+            return self._gram(weights, rows, needed)
+        # Without a link, the fit and its correction have the same weights but for a factor.
+        shares = weights / (weights.sum() or 1)
+        if self._latest is None or not np.allclose(shares, self._latest[0], 1e-12, 0):
+            self._latest = shares, self._gram(shares, None, None)
+        return self._latest[1] * weights.sum()
+
+    def _gram(self, weights: Floats, rows: Ints | None, needed: Bools | None) -> Floats:
         chosen, first = np.arange(len(weights)) if rows is None else rows, self.main.size
         used = np.arange(self.size - first) if needed is None else np.flatnonzero(needed[first:])
         # Whole strips, the last filled up with zeros.

@@ -12,6 +12,7 @@ from effectlens._data.columns import Column
 from effectlens._data.events import sample_with_events
 from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within
 from effectlens._fitting.fit import AdditiveFit, Link
+from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit, MeanFitter
 from effectlens._fitting.planning import LEVELS, MOST_COEFFICIENTS, levels_per_category, plan_terms
 from effectlens._fitting.structure import Structure, find_structure, names_clusters
@@ -40,6 +41,8 @@ class Fits:
     # By group: the rows that were fitted; and for each output a fit, or the reason that there is none.
     samples: list[Block]
     by_group: list[list[MeanFit | Message]]
+    # That of the last fit, on its sample.
+    designs: dict[Key, FullDesign]
 
 
 def column_to_absorb(study: Study) -> Column | None:
@@ -94,6 +97,7 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
     )
     by_row = has_terms or (is_held and absorbed is None)
     units = replace(units, folds_by_row=by_row and not units.repeated).cut(rows, most)
+    designs: dict[Key, FullDesign] = {}
     with progress_bar("Fitting the reference", len(starts), options.progress) as advance:
         for key, start in starts.items():
             fitter, sample = ready[key[0]], samples[key[0]]
@@ -104,11 +108,12 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
             fit = fitter.finished(stage, units.folds(sample), study.predictor.back)
             is_unbounded = study.predictor.footing == "log-odds" and fit.is_separated
             outcomes[key] = message("findings.separated") if is_unbounded else fit
+            designs = {key: stage.design}
             advance(1)
     by_group = [
         [outcomes[group, output] for output in range(rows.y.shape[1])] for group in range(len(groups))
     ]
-    return Fits(units, structure, samples, by_group)
+    return Fits(units, structure, samples, by_group, designs)
 
 
 def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Block:

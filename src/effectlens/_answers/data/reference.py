@@ -79,6 +79,7 @@ class Reference:
         self._fitted: dict[tuple[int, int], FittedRows] = {}
         self._wider: dict[frozenset[Column], Reference] = {}
         self._fitted_on: Block | None = None
+        self._designs = {key: made for key, made in found.designs.items() if made.block is self.rows[key[0]]}
 
     @property
     def held(self) -> tuple[Label, ...]:
@@ -208,7 +209,9 @@ class Reference:
         if (fitted := self._fitted.get((group, output))) is None or self._fitted_on is not rows:
             fit, y = self.fits[group][output], _as_fitted(rows, self.study.predictor.back).y
             assert isinstance(fit, MeanFit) and y is not None
-            fitted = FittedRows(fit, fit.design(rows), self.units, y[:, output])
+            made = self._designs.pop((group, output), None)
+            design = made if made is not None and made.block is rows else fit.design(rows)
+            fitted = FittedRows(fit, design, self.units, y[:, output])
             self._fitted, self._fitted_on = {(group, output): fitted}, rows
         return fitted
 

@@ -66,7 +66,7 @@ class Remainder:
         members = cells == np.arange(len(rates))[:, None]
         mixing = np.hstack(members * by_end[:, None]).astype(np.float32)
         near = likeness(places, self._kernel.centres.astype(np.float32)).reshape(2, len(cells), -1)
-        features = (near * by_end[..., None]).sum(axis=0) @ self._kernel.whitening
+        features = np.einsum("erc,er->rc", near, np.float32(by_end)) @ np.float32(self._kernel.whitening)
         held, whole = members @ features, np.zeros((len(rates),) * 2)
         for start in range(0, len(places), _TOGETHER):
             # One half of a symmetric matrix.
