@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -18,7 +19,7 @@ from effectlens._data.intake import target_names
 from effectlens._data.plan import GridOptions
 from effectlens._data.units import tie_names
 from effectlens._dependence.partners import Partners
-from effectlens._inference.estimates import Estimates
+from effectlens._inference.estimates import Estimates, of_found_groups
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
 from effectlens._problem.study import Study
@@ -185,6 +186,21 @@ class Answers:
         if self.reference is None or not path.n_cells:
             return np.full(path.n_cells, np.nan)
         return raw_cells(path, self.rows[group], output, self.kind, self.study.predictor)
+
+    def in_found_groups(self, recurring: float) -> "Answers":
+        """The groups were searched for. This share of their difference recurred on rows that had no say."""
+        data = [list(by_output) for by_output in self.data]
+        for output, index in product(range(len(data[0])), range(len(self.questions))):
+            found = {
+                group: (each, cells)
+                for group, by_output in enumerate(data)
+                if isinstance(each := by_output[output], OutputEstimates) and (cells := each.estimates[index])
+            }
+            paid = of_found_groups([cells for _, cells in found.values()], recurring) if found else []
+            for (group, (each, _)), cells in zip(found.items(), paid, strict=True):
+                estimates = (*each.estimates[:index], cells, *each.estimates[index + 1 :])
+                data[group][output] = replace(each, estimates=estimates)
+        return replace(self, data=data)
 
     def with_model(self, study: Study) -> "Answers":
         """`study` has the same rows and columns, under any model."""

@@ -84,7 +84,7 @@ class Estimates:
         return np.minimum(ratio(2.0, unevenness.sum(axis=0), np.inf), self.freedom).clip(1)
 
     def interval(self, level: float = LEVEL) -> tuple[Floats, Floats]:
-        reach = stdtrit(self._freedoms, (1 + level ** (1 / self.rivals)) / 2) * self.std_errors
+        reach = errors_within(level ** (1 / self.rivals), self._freedoms) * self.std_errors
         return self.values - reach, self.values + reach
 
     def bounded(self, level: float, bound: float) -> tuple[Floats, Floats, Floats]:
@@ -105,8 +105,7 @@ class Estimates:
     @property
     def normal_covariance(self) -> Floats:
         """Widened, so that 1.96 standard errors reach as far as the 95% interval does."""
-        tail = (1 + LEVEL) / 2
-        factors = stdtrit(self._freedoms, tail) / ndtri(tail)
+        factors = errors_within(LEVEL, self._freedoms) / errors_within(LEVEL, np.inf)
         return self.covariance * np.outer(factors, factors)
 
     def band(self) -> tuple[Floats, Floats]:
@@ -120,7 +119,7 @@ class Estimates:
         """
         readouts = np.vstack([candidates, picked])
         errors = np.sqrt(np.maximum(((readouts @ self.covariance) * readouts).sum(axis=1), 0))
-        sizes, reach = np.abs(weighted_sums(readouts, self.values)), ndtri((1 + LEVEL) / 2) * errors
+        sizes, reach = np.abs(weighted_sums(readouts, self.values)), errors_within(LEVEL, np.inf) * errors
         could_lead = (sizes + reach)[:-1] >= sizes[-1] - reach[-1]
         return self._worth(candidates[could_lead]), could_lead
 
@@ -150,6 +149,24 @@ class Estimates:
         """
         squared = self.values**2 / np.maximum(self.rows * np.diag(self.expected + self.unidentified), 1e-300)
         return 2 * np.sqrt(squared) / (np.sqrt(squared + 4) + np.sqrt(squared))
+
+
+def errors_within(level: Floats | float, freedom: Floats | float) -> Floats:
+    """How many standard errors an interval reaches to either side."""
+    return np.where(np.isinf(freedom), ndtri((1 + level) / 2), stdtrit(freedom, (1 + level) / 2))
+
+
+def of_found_groups(groups: Sequence[Estimates], recurring: float) -> list[Estimates]:
+    """What did not recur on other rows was the luck of the search for them, and may be in these too."""
+    middle = np.mean([each.values for each in groups], axis=0)
+    lucks = (
+        np.nan_to_num(each.values - middle) * (1 - recurring) / errors_within(LEVEL, np.inf)
+        for each in groups
+    )
+    return [
+        replace(each, unidentified=each.unidentified + np.outer(luck, luck))
+        for each, luck in zip(groups, lucks, strict=True)
+    ]
 
 
 def adding_to_zero(classes: Sequence[Estimates]) -> list[Estimates]:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainc, gammaincc, stdtr, stdtrit
+from scipy.special import gammainc, gammaincc, stdtr
 
-from effectlens._inference.estimates import Estimates
+from effectlens._inference.estimates import Estimates, errors_within
 from effectlens._moments import ratio
 from effectlens._types import Floats
 
@@ -64,7 +64,7 @@ class Square:
 
     @classmethod
     def of_mean(cls, mean: float, error: float, freedom: float, level: float) -> "Square":
-        reach = stdtrit(freedom, (1 + level) / 2) * error
+        reach = float(errors_within(level, freedom)) * error
         return cls(mean, mean - reach, mean + reach, float(stdtr(freedom, -mean / error)) if error else 1.0)
 
     def plus(self, lesser: "Square") -> "Square":

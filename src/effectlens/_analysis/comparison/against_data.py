@@ -20,7 +20,6 @@ from functools import partial
 
 import numpy as np
 from scipy.linalg import orth
-from scipy.special import stdtrit
 
 from effectlens._answers.answers import Answers, ask_data
 from effectlens._answers.contrasts import contrasts_of
@@ -33,7 +32,7 @@ from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, row_shares
 from effectlens._dependence.partners import Partners
 from effectlens._errors import about_model
-from effectlens._inference.estimates import Estimates
+from effectlens._inference.estimates import LEVEL, Estimates, errors_within
 from effectlens._judgement.thresholds import NEGLIGIBLE
 from effectlens._messages import Message, message
 from effectlens._messages.several import merged_notes
@@ -41,8 +40,6 @@ from effectlens._problem.study import Study
 from effectlens._questions.questions import NumberQuestion, Question, usual_question
 from effectlens._results.comparison import Comparison
 from effectlens._types import Bools, Floats, Label
-
-_LEVEL = 0.95
 
 
 def _rivals(studies: Mapping[Label, Study]) -> list[Label]:
@@ -178,7 +175,7 @@ def clear_leads(curves: Floats, data: Estimates, negligible: float | Floats) -> 
     gaps = curves[:, None] - curves
     errors = 2 * np.sqrt(np.maximum(((gaps @ covariance) * gaps).sum(axis=2), 0))
     # Each model meets all the others, and may fall behind one by chance.
-    reach = stdtrit(data.freedom, 1 - (1 - _LEVEL) / max(len(curves) - 1, 1))
+    reach = errors_within(1 - 2 * (1 - LEVEL) / max(len(curves) - 1, 1), data.freedom)
     noise, distances = np.trace(covariance), np.sqrt(misses)
     is_real = misses - misses[:, None] - reach * errors > noise
     return is_real & (distances - distances[:, None] > np.maximum(np.sqrt(noise), negligible))

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from effectlens._analysis.diagnosis.column_loss import LossMeter, Variant
 from effectlens._analysis.refitting import Refitter, refit_seed, split_rows
@@ -12,6 +11,7 @@ from effectlens._answers.model.budget import Stage
 from effectlens._answers.model.curves import compute_effects
 from effectlens._answers.model.stages import RefitShares, refits_stage
 from effectlens._data.plan import FeaturePlan
+from effectlens._inference.estimates import LEVEL, errors_within
 from effectlens._judgement.thresholds import FRESH_SAMPLES, REFIT_SHARE
 from effectlens._moments import ratio
 from effectlens._problem.study import Study
@@ -94,7 +94,7 @@ def _interval(values: Floats) -> tuple[Floats, Floats]:
     """
     count = len(values)
     error = values.std(axis=0, ddof=1) * np.sqrt(1 / count + FRESH_SAMPLES**2)
-    reach = stdtrit(count - 1, 0.975) * error
+    reach = errors_within(LEVEL, count - 1) * error
     return values.mean(axis=0) - reach, values.mean(axis=0) + reach
 
 

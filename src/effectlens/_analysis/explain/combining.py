@@ -64,7 +64,7 @@ def combined_values(
     """Rows x players x sums."""
     if combined_work(trees, background, rows.count) > _MOST_WORK:
         raise Unsupported("its trees combine too many players or labels")
-    wanted = {column for tree in trees for column in (*tree.label_columns, *dict(tree.own_splits))}
+    wanted = {column for tree in trees for column in (*tree.label_columns, *dict(tree.single_splits))}
     size = BLOCK_CELLS // max(len(wanted), n_players)
     with portion(0.0):
         found = [

@@ -12,7 +12,7 @@ from effectlens._analysis.explain.members import Member, model_members
 from effectlens._analysis.explain.mixing import Control, Mixer
 from effectlens._analysis.explain.players import Player
 from effectlens._analysis.explain.sampling import MOST_POOLED, Draws
-from effectlens._answers.model.budget import allowance, is_limited
+from effectlens._answers.model.budget import require_rows
 from effectlens._data.block import Block
 from effectlens._engines.choice import choose_engine
 from effectlens._engines.predict import PredictEngine
@@ -112,8 +112,7 @@ def _from_parts(study: Study, members: Sequence[Member], rows: RowSet) -> Values
 def _from_model(study: Study, player_of: Ints, rows: RowSet, most: int | None) -> Values:
     n_background, room = int(study.averaged.group_sizes.sum()), most or np.inf
     least = rows.count * (1 + min(_FEWEST_DRAWS * int(player_of.max()), _ENUMERATED))
-    if is_limited(study):
-        room = min(room, allowance(study, least + min(n_background, _FEWEST_BACKGROUND)))
+    room = min(room, require_rows(study, least + min(n_background, _FEWEST_BACKGROUND)))
     offer_budget()
     runner = Runner(PredictEngine(study.predictor, ""), study.options.progress)
 

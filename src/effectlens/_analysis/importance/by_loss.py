@@ -14,7 +14,7 @@ from effectlens._analysis.importance.permutation import permutation_rises
 from effectlens._analysis.importance.rises import Models, Rises, Scoring
 from effectlens._analysis.losses import choose_loss
 from effectlens._analysis.refitting import Fit, Refitter, fold_rows, refit_seed
-from effectlens._answers.model.budget import Stage, allowance, is_limited
+from effectlens._answers.model.budget import Stage, is_limited, repeats_and_rows
 from effectlens._answers.model.stages import refit_cost
 from effectlens._data.columns import Column
 from effectlens._data.units import FOLDS
@@ -30,9 +30,8 @@ from effectlens._models.cloning import RefitRefused
 from effectlens._problem.study import Study
 from effectlens._progress import progress_bar
 from effectlens._results.importance import FeatureImportance, Importance, Method, in_order
-from effectlens._sampling import sample_rows
 from effectlens._types import Floats, Ints
-from effectlens._yardsticks import ROWS_FOR_AVERAGE, ROWS_FOR_MEAN
+from effectlens._yardsticks import ROWS_FOR_MEAN
 
 _MOST_DONORS = 100_000
 # The donors of each row: the fewest under a budget, and the usual number.
@@ -141,15 +140,10 @@ def _measured(
     if method == "permutation":
         pairs = _CALLED_PAIRS if isinstance(study.engine, PredictEngine) else _CHEAP_PAIRS
         repeats = int(np.clip(pairs // n_rows, repeats, _MOST_REPEATS))
-    repeats, paid = min(repeats, n_rows - 1), np.arange(n_rows)
-    if is_limited(study):
-        fits, passes = (folds * (1 + n_entries), 1) if method == "drop" else (folds, 1 + bool(folds))
-        Stage(study, 0, lambda: (fits + bool(fits)) * refit_cost(study))
-        rows = allowance(study, passes * (1 + n_entries * fewest) * min(n_rows, ROWS_FOR_AVERAGE)) // passes
-        repeats = int(np.clip((rows // n_rows - 1) // n_entries, fewest, repeats))
-        paid = sample_rows(study.rows.ids, rows // (1 + n_entries * repeats), study.options.random_state)
-        sampled = message("budget.sampled", budget=study.options.budget, rows=len(paid), total=n_rows)
-        notes += [sampled] * (len(paid) < n_rows)
+    fits, passes = (folds * (1 + n_entries), 1) if method == "drop" else (folds, 1 + bool(folds))
+    Stage(study, 0, lambda: (fits + bool(fits)) * refit_cost(study))
+    repeats, paid, sampled = repeats_and_rows(study, passes, n_entries, fewest, min(repeats, n_rows - 1))
+    notes += sampled
 
     if method == "drop":
         rises = _drop_rises(scoring, Refitter(study, fit), folds, paid)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from effectlens._analysis.regions.cells import Cells, Leaf, cut_column
 from effectlens._analysis.regions.scores import Scores, Scoring
@@ -108,6 +107,8 @@ def measured_regions(
         plans = plan_features(grouped, GridOptions())
         questions = [usual_question(plan, grouped.evidence.rows, with_curve=True) for plan in plans]
         answers = ask_data(grouped, questions, Partners(study), kind)
+        if (root := batch[0].root) is not None and len(batch[0].leaves) > 1:
+            answers = answers.in_found_groups(root.recurring)
         with part(1 / (len(batches) - place)):
             with part(0.4):
                 effects = compute_effects(grouped, plans, ("ale",))
@@ -118,9 +119,7 @@ def measured_regions(
         notes += contrasts.notes
         for index, each in enumerate(batch):
             name, distributions[each.column] = each.column.name, effects.distribution(each.column.name)
-            moves = _paid_for_luck(
-                [c for c in contrasts.entries if c.feature == name], contrasts.groups, each.root
-            )
+            moves = [c for c in contrasts.entries if c.feature == name]
             weights, lead = grouped.evidence.rows.group_weights(), _most_different(moves, contrasts.groups)
             regions[each.column] = []
             for group, (leaf, label) in enumerate(zip(each.leaves, contrasts.groups or [None], strict=True)):
@@ -201,28 +200,3 @@ def _most_different(moves: Sequence[Contrast], groups: Sequence[object]) -> Cont
     """Among the differences between regions, so that all of them lead with the same move."""
     pairs = [move for move in moves if groups and move.group not in groups]
     return max(pairs, key=lambda c: reach_of(c.move, c.rows, c.share) * settled_size(c), default=None)
-
-
-def _paid_for_luck(
-    moves: list[Contrast], groups: Sequence[object], split: TestedSplit | None
-) -> list[Contrast]:
-    """What did not recur on other rows was the search's luck, and may be in these numbers too."""
-    if not groups or split is None:
-        return moves
-    by_move: dict[object, list[Contrast]] = {}
-    for move in moves:
-        if move.estimate is not None and move.group in groups:
-            by_move.setdefault((move.output, move.move, move.start, move.end), []).append(move)
-    widened = {}
-    for alike in by_move.values():
-        on_scale, back = (np.asarray, np.asarray) if alike[0].kind == "difference" else (np.log, np.exp)
-        values, uppers = on_scale(np.array([(move.estimate, move.upper) for move in alike], float)).T
-        luck = (1 - split.recurring) * np.ptp(values) / 2
-        for move, value, reach in zip(alike, values, uppers - values, strict=True):
-            wider = np.hypot(reach, luck)
-            lower, upper = back([value - wider, value + wider]).tolist()
-            chance = 2 * ndtr(-abs(value) / wider * ndtri((1 + LEVEL) / 2)) if wider else move.p_value
-            widened[id(move)] = replace(
-                move, lower=lower, upper=upper, p_value=float(max(chance or 0, move.p_value or 0))
-            )
-    return [widened.get(id(move), move) for move in moves]

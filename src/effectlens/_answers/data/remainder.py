@@ -17,7 +17,7 @@ from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
 
 # Rows from each stretch of a number, and from each pair of levels.
-_STRETCH_ROWS, _PAIR_ROWS = 8, 50
+_STRETCH_ROWS, _PAIR_ROWS = 4, 50
 _TOGETHER = 128
 
 

@@ -4,9 +4,12 @@ Every stage is declared before the first one starts, so that a refusal comes ear
 number. Without a budget, or with the tree engine, nothing here has any effect.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+
+import numpy as np
 
 from effectlens._engines.predict import PredictEngine
 from effectlens._errors import InputError
@@ -15,6 +18,7 @@ from effectlens._meter import current_meter
 from effectlens._problem.study import Study
 from effectlens._sampling import row_keys, sample_rows
 from effectlens._types import Ints, Label
+from effectlens._yardsticks import ROWS_FOR_AVERAGE
 
 # Within a stage: how many more rows it may pass.
 _LEFT: ContextVar[Callable[[], int] | None] = ContextVar("left", default=None)
@@ -77,10 +81,9 @@ def allowance(study: Study, least: int) -> int:
     return left()
 
 
-def require_rows(study: Study, rows: int) -> None:
-    """For work that cannot be sampled."""
-    if is_limited(study):
-        allowance(study, rows)
+def require_rows(study: Study, rows: int) -> float:
+    """For work that needs so many. Returns how many it may have, which without a budget is any number."""
+    return allowance(study, rows) if is_limited(study) else math.inf
 
 
 def paid_for(study: Study, rows: Ints) -> Ints:
@@ -104,6 +107,20 @@ def affordable(study: Study, per_row: int, fewest: int) -> tuple[Study, list[Mes
         return study, []
     note = message("budget.sampled", budget=study.options.budget, rows=count, total=n_rows)
     return study.sampled(count), [note]
+
+
+def repeats_and_rows(
+    study: Study, passes: int, each: int, fewest: int, most: int
+) -> tuple[int, Ints, list[Message]]:
+    """In every pass, a row makes one prediction and `each` more for every repeat. Repeats are cut first."""
+    n_rows = study.rows.n_rows
+    if not is_limited(study):
+        return most, np.arange(n_rows), []
+    rows = allowance(study, passes * (1 + each * fewest) * min(n_rows, ROWS_FOR_AVERAGE)) // passes
+    repeats = int(np.clip((rows // n_rows - 1) // each, fewest, most))
+    paid = sample_rows(study.rows.ids, rows // (1 + each * repeats), study.options.random_state)
+    note = message("budget.sampled", budget=study.options.budget, rows=len(paid), total=n_rows)
+    return repeats, paid, [note] * (len(paid) < n_rows)
 
 
 def predictable(study: Study) -> Study:

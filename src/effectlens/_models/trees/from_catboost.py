@@ -147,8 +147,8 @@ def _symmetric(members: list[Any]) -> tuple[Any, ...]:
 
     Split d gives bit d of the leaf's index, so with the last split at the root the leaves are in order.
     """
-    own_splits = [member["splits"] or [] for member in members]
-    depths = np.array([len(splits) for splits in own_splits])
+    by_tree = [member["splits"] or [] for member in members]
+    depths = np.array([len(splits) for splits in by_tree])
     sizes = 2 ** (depths + 1) - 1
     roots, tree = bounds_of(sizes)[:-1], np.repeat(np.arange(len(members)), sizes)
     place = np.arange(len(tree)) - roots[tree]
@@ -158,7 +158,7 @@ def _symmetric(members: list[Any]) -> tuple[Any, ...]:
     split_of = np.where(is_leaf, -1, bounds_of(depths)[tree + 1] - 1 - level)
     values = np.fromiter(chain.from_iterable(member["leaf_values"] for member in members), float)
     weights = np.fromiter(chain.from_iterable(member.get("leaf_weights", ()) for member in members), float)
-    return roots, np.where(is_leaf, -1, left), left + 1, list(chain(*own_splits)), split_of, values, weights
+    return roots, np.where(is_leaf, -1, left), left + 1, list(chain(*by_tree)), split_of, values, weights
 
 
 def _nested(members: list[Any]) -> tuple[Any, ...]:

@@ -35,29 +35,29 @@ class CombinedTree:
     model: TreeModel
     root: int
     # Each distinct split has a bit, which is set for a row that goes left. Those of one player come first.
-    own_splits: list[Split]
+    single_splits: list[Split]
     shared_splits: list[Split]
     # By node, from the root on. A leaf has any bit, and is its own child.
     bits: Ints
     children: Ints
     leaf_values: Floats
-    # The columns whose labels are combined. Their fields follow the bits of the own splits.
+    # The columns whose labels are combined. Their fields follow the bits of the single splits.
     label_columns: list[int]
     players: Ints
-    # For each own split and label column, its place in `players`.
+    # For each single split and label column, its place in `players`.
     slots: Ints
 
     def _field_bounds(self, labels: Columns) -> Ints:
         """Below the fields, each player has a bit that is always set, which keeps coalitions apart."""
         widths = [len(labels[column]).bit_length() for column in self.label_columns]
-        bounds = len(self.players) + bounds_of([1] * len(self.own_splits) + widths)
-        if max(bounds[-1], len(self.own_splits + self.shared_splits)) > 62:
+        bounds = len(self.players) + bounds_of([1] * len(self.single_splits) + widths)
+        if max(bounds[-1], len(self.single_splits + self.shared_splits)) > 62:
             raise Unsupported("a tree reads more of a row than one word holds")
         return bounds
 
     def codes(self, columns: Columns, places: Mapping[int, Ints], labels: Columns) -> Ints:
         """`places` are those of the rows' labels among the `labels`."""
-        fields = [_goes_left(columns[column], cuts) for column, cuts in self.own_splits]
+        fields = [_goes_left(columns[column], cuts) for column, cuts in self.single_splits]
         fields += [places[column] for column in self.label_columns]
         codes: Any = (1 << len(self.players)) - 1
         for field, start in zip(fields, self._field_bounds(labels), strict=False):
@@ -68,7 +68,7 @@ class CombinedTree:
         """In nanoseconds, if every half occurs that could."""
         if len(self.players) > _MOST_PLAYERS:
             return np.inf
-        sizes = [2] * len(self.own_splits) + [len(labels[column]) for column in self.label_columns]
+        sizes = [2] * len(self.single_splits) + [len(labels[column]) for column in self.label_columns]
         halves = np.exp(self._coalitions[:, self.slots] @ np.log(sizes))
         ours, theirs = halves.clip(max=n_rows), halves[::-1].clip(max=n_background)
         return float(_PAIR_WORK * (ours * theirs + ours[-1] + theirs[0]).sum())
@@ -98,16 +98,16 @@ class CombinedTree:
         return values.take(places, axis=1)
 
     def _predict(self, codes: Ints, bounds: Ints, labels: Columns) -> Floats:
-        n_own = len(self.own_splits)
-        places, combinations = pd.factorize(codes & -1 << bounds[n_own])
+        n_single = len(self.single_splits)
+        places, combinations = pd.factorize(codes & -1 << bounds[n_single])
         hashes = {
             column: labels[column][(combinations & (1 << stop) - 1) >> start]
-            for column, (start, stop) in zip(self.label_columns, pairwise(bounds[n_own:]), strict=True)
+            for column, (start, stop) in zip(self.label_columns, pairwise(bounds[n_single:]), strict=True)
         }
         shared = np.zeros(len(combinations), np.int64)
-        for bit, (column, cuts) in enumerate(self.shared_splits, n_own):
+        for bit, (column, cuts) in enumerate(self.shared_splits, n_single):
             shared |= _goes_left(self.model.combinations[column].values(hashes), cuts) << bit
-        places, turns = pd.factorize(codes >> bounds[0] & (1 << n_own) - 1 | shared[places])
+        places, turns = pd.factorize(codes >> bounds[0] & (1 << n_single) - 1 | shared[places])
         nodes = np.zeros(len(turns), np.intp)
         for _ in range(self.model.ensemble.depth):
             nodes = self.children[nodes, turns >> self.bits[nodes] & 1]
@@ -146,10 +146,13 @@ def combined_trees(model: TreeModel, player_of: Ints) -> list[CombinedTree]:
         nodes = ensemble.nodes[root:stop]
         is_leaf = nodes[:, SOURCE] == LEAF
         splits = [(column_of_cut[a], tuple(cuts[a:b])) for a, b in nodes[~is_leaf, FIRST:].tolist()]
-        own = sorted({split for split in splits if split[0] not in shared})
-        if not (others := sorted(set(splits).difference(own))):
+        single = sorted({split for split in splits if split[0] not in shared})
+        if not (others := sorted(set(splits).difference(single))):
             continue
-        bit_of, bits = {split: bit for bit, split in enumerate(own + others)}, np.zeros(len(nodes), np.intp)
+        bit_of, bits = (
+            {split: bit for bit, split in enumerate(single + others)},
+            np.zeros(len(nodes), np.intp),
+        )
         bits[~is_leaf] = [bit_of[split] for split in splits]
         children = np.where(is_leaf[:, None], np.arange(len(nodes))[:, None], nodes[:, [RIGHT, LEFT]] - root)
         leaves, values = np.flatnonzero(is_leaf), np.zeros((len(nodes), ensemble.n_outputs))
@@ -157,6 +160,6 @@ def combined_trees(model: TreeModel, player_of: Ints) -> list[CombinedTree]:
         owners = leaves.repeat(nodes[leaves, STOP] - nodes[leaves, FIRST])
         values[owners, ensemble.outputs[entries]] = ensemble.values[entries]
         labels = sorted({at for column, _ in others for at in model.combinations[column].inputs})
-        slots = np.unique(players[[column for column, _ in own] + labels], return_inverse=True)
-        trees.append(CombinedTree(model, root, own, others, bits, children, values, labels, *slots))
+        slots = np.unique(players[[column for column, _ in single] + labels], return_inverse=True)
+        trees.append(CombinedTree(model, root, single, others, bits, children, values, labels, *slots))
     return trees
