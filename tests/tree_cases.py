@@ -92,6 +92,8 @@ def assert_engines_agree(model, X, *, seed=0, tolerance=1e-9, engine="tree", **o
     cases = [Case(np.arange(n), []), Case(rng.integers(0, n, n), moves), Case(np.arange(n), moves[:1])]
     for rows in (np.arange(n), np.arange(0, n, 2), rng.permutation(n)[: n // 3 + 1]):
         cases.append(Case(rows, [Move(axis, rng.integers(0, len(axis), len(rows))) for axis in few]))
+    cases += [Case(np.arange(n), [Move(axis, rng.integers(0, len(axis), n))]) for axis in [*axes, axes[0]]]
+    cases += [Case(np.arange(n), []), Case(np.arange(n), moves[1:]), Case(np.arange(n), moves[:1])]
 
     def answers(asked):
         swept = [

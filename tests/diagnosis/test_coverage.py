@@ -9,6 +9,7 @@ from real_tables import contrast_ends, true_contrast
 
 import effectlens as el
 from effectlens._cli.main import run
+from effectlens._fitting import mean_fit
 
 
 @pytest.mark.parametrize("case", hard_rows.CASES, ids=lambda case: case.__name__)
@@ -28,6 +29,17 @@ def test_default_intervals_hold_learned_truths():
             covered.append(one.lower <= true_contrast(case, name, *ends) <= one.upper)
             reach.append((one.upper - one.lower) / 2 / case.mean(case.X).std())
     assert np.mean(covered) > 0.8 and np.median(reach) < 0.33
+
+
+def test_the_rival_trees_count_only_where_they_predict(monkeypatch):
+    shares, share_of = [], mean_fit._share
+    monkeypatch.setattr(mean_fit, "_share", lambda *given: shares.append(share_of(*given)) or shares[-1])
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2000, 6)))
+    boxes = sum((X[at] > 0.2 * at - 0.5) & (X[(at + 1) % 6] < 0.3) & (X[(at + 3) % 6] > -0.4) for at in X)
+    for truth in (X[0] - X[1], boxes):
+        el.contrasts(None, X, [0], y=truth + 0.2 * rng.normal(size=2000))
+    assert shares[0] < 0.05 and shares[1] > 0.5
 
 
 def test_a_line_gets_the_interval_of_least_squares():

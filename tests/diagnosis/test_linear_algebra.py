@@ -3,14 +3,19 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.interpolate import make_lsq_spline
+from scipy.special import expit
 from tree_cases import awkward_table
 
 import effectlens as el
+from effectlens._data.grids import quantile_edges
+from effectlens._estimators.conditional_mean import conditional_mean
 from effectlens._fitting import gram
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.hats import Hats
 from effectlens._fitting.penalised import PenalisedSystem, penalised_inverse
 from effectlens._fitting.trees import fit_plain
+from effectlens._questions.overlap import _logistic
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -93,3 +98,47 @@ def test_one_tree_finds_the_means_of_cells_that_it_can_cut_out():
     target = 8.0 * (codes[:, 0] > 3) + 4 * (codes[:, 2] == 5) + 2 * (codes[:, 3] > 6)
     trees = fit_plain(codes, target, rng.uniform(0.5, 2, 3000), rounds=1, rate=1.0, leaf_rows=1)
     np.testing.assert_allclose(trees.predict(codes, np.zeros(3000, np.intp)), target, rtol=2e-3, atol=1e-9)
+
+
+def test_trees_in_bulk_equal_a_walk_of_each_row():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(200, size=(2500, 5)).astype(np.uint8)
+    trees = fit_plain(
+        codes, np.sin(codes / 20).prod(axis=1), np.ones(2500), rounds=8, rate=0.5, leaf_rows=300
+    )
+    plain, rows = np.zeros(2500), np.arange(2500)
+    for splits, values in zip(trees.splits[0], trees.values[0], strict=True):
+        node = np.zeros(2500, int)
+        while node.min() < len(splits):
+            column, low, high = splits[node].T
+            node = 2 * node + 1 + ((low <= codes[rows, column]) & (codes[rows, column] <= high))
+        plain += values[node - len(splits)]
+    np.testing.assert_allclose(trees.of_fold(codes, 0), plain)
+
+
+@pytest.mark.parametrize("digits", [0, 3])
+def test_conditional_means_are_least_squares_on_one_set_of_knots(digits):
+    rng = np.random.default_rng(digits)
+    x, weights, at = rng.normal(0, 3, 900).round(digits), rng.uniform(0.5, 2, 900), np.linspace(-12, 12, 30)
+    y = np.column_stack([2 * x, np.sin(x), np.abs(x)]) + rng.normal(0, 0.3, (900, 3))
+    together = conditional_mean(x, y, weights, at)
+    for column, found in zip(y.T, together.T, strict=True):
+        np.testing.assert_allclose(found, conditional_mean(x, column, weights, at))
+        sets = (
+            np.pad(quantile_edges(np.unique(x) if digits else np.sort(x), 2**k), 1, "edge") for k in range(6)
+        )
+        order = np.argsort(x)
+        lines = (make_lsq_spline(x[order], column[order], t, k=1, w=weights[order] ** 0.5) for t in sets)
+        assert any(np.allclose(found, line(at)) for line in lines)
+
+
+@pytest.mark.parametrize("rare", [1, 2, 40])
+def test_overlap_weights_balance_the_levels_however_rare_one_is(rare):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        design = np.column_stack([np.ones(1500), rng.standard_t(2, (1500, 40)).clip(-12, 12)])
+        design[:rare, 1:6] += 8
+        is_rare = np.arange(1500) < rare
+        slopes = _logistic(design, is_rare)
+        imbalance = (is_rare - expit(design @ slopes)) @ design
+        np.testing.assert_allclose(imbalance, np.append(0, slopes[1:]), atol=0.1)
