@@ -58,7 +58,7 @@ class FullDesign(Design):
         return self.main.times(of_terms) + (of_dense.T @ self.dense.T).T
 
     def moment(self, values: Floats) -> Floats:
-        return np.append(self.main.moment(values), values @ self.dense)
+        return np.concatenate([self.main.moment(values), (values.T @ self.dense).T])
 
     def mixed(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
         mixing = sparse.csc_array((factors, (cells, rows)), (n_cells, self.block.n_rows))

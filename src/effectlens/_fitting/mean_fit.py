@@ -4,7 +4,7 @@ Where rows are few, that smooth fit and trees grown from nothing go on in differ
 say which is right. So the two are averaged, and how far they disagree counts as error.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -29,7 +29,8 @@ from effectlens._fitting.fit import (
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.kernel import Kernel, learn_kernel
 from effectlens._fitting.penalised import penalised_solve
-from effectlens._fitting.products import PairScreen, Products
+from effectlens._fitting.products import PairScreen, Products, score_table
+from effectlens._fitting.propensities import ByCells, ByTrees, telling_cells
 from effectlens._fitting.steps import step_terms
 from effectlens._fitting.structure import Structure
 from effectlens._fitting.terms import Term
@@ -37,9 +38,11 @@ from effectlens._fitting.trees import Booster, Codes, Trees
 from effectlens._models.transforms import Transform
 from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import FEW_VALUES
 
 _TREE_COLUMNS = 40
 _MOST_CODES = 128
+_PAIRED_COLUMNS = 12
 _MOST_PRODUCTS = 320
 _LINK_ROWS = 5000
 _BEYOND_SEEN = 0.1
@@ -105,6 +108,8 @@ class MeanFit:
     share: float
     # On what that average leaves.
     trees: Trees
+    # For the features that were asked about, each with its position.
+    propensities: tuple[tuple[int, ByTrees | ByCells], ...]
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
     # The SD on the link of each column's term.
@@ -164,7 +169,10 @@ def _share(smooth: AdditiveFit, margins: Floats, gaps: Floats, loss: Callable[[F
 class MeanFitter:
     """Prepares a sample's columns once, for all outputs."""
 
-    def __init__(self, terms: Sequence[Term], block: Block, absorbed: Column | None = None) -> None:
+    def __init__(
+        self, terms: Sequence[Term], block: Block, absorbed: Column | None, asked: Collection[Column]
+    ) -> None:
+        self._asked, self._by_trees = asked, dict[int, list[ByTrees]]()
         self.design, self.absorbed = Design(terms, block), absorbed
         self._screen = PairScreen(self.design)
         self._coders = tuple(Coder.of(term, block.points(term.column)) for term in terms[:_TREE_COLUMNS])
@@ -248,6 +256,13 @@ class MeanFitter:
             rival.times(share),
             share,
             trees,
+            tuple(
+                self._propensities(
+                    folds,
+                    weights * (scaled - inverse_link(link, held_out)[0]),
+                    bool(share or trees.values.size),
+                )
+            ),
             amplitudes=stage.amplitudes,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
@@ -261,6 +276,32 @@ class MeanFitter:
                 1 - loss(held_out) / deviance(link, scaled, np.full_like(scaled, average), weights), 0
             ),
         )
+
+    def _propensities(
+        self, folds: Ints, residuals: Floats, is_rough: bool
+    ) -> Iterator[tuple[int, ByTrees | ByCells]]:
+        """Of the kinds of shape that the target shows. A category with many levels has too many to predict."""
+        block, codes = self.design.block, self._codes
+        weights = np.ones(block.n_rows) if block.weights is None else block.weights
+        coarse = [
+            at for at, c in enumerate(self._coders) if c.column.kind == "category" or len(c.cuts) < FEW_VALUES
+        ]
+        pair = telling_cells(residuals, codes, np.array(coarse[:_PAIRED_COLUMNS]))
+        for place, coder in enumerate(self._coders):
+            if coder.column not in self._asked or (coder.column.kind == "category" and len(coder.cuts) > 4):
+                continue
+            table = score_table(self.design.terms[place], block.points(coder.column))
+            scores = (
+                self.design.term_basis(place) @ table[:, : None if coder.column.kind == "category" else 1]
+            ).T
+            if is_rough and place not in self._by_trees:
+                self._by_trees[place] = list(
+                    filter(None, (ByTrees.of(score, place, codes, weights, folds) for score in scores))
+                )
+            found: list[ByTrees | ByCells] = [*self._by_trees[place]] if is_rough else []
+            if pair is not None and place not in pair:
+                found += [ByCells.of(score, pair, codes, weights) for score in scores]
+            yield from ((coder.column.position, each) for each in found)
 
     def _amplitude(self, index: int, coefficients: Floats) -> float:
         values = self.design.term_basis(index) @ (self.design.terms[index].transform @ coefficients)

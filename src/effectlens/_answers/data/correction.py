@@ -12,7 +12,6 @@ the fit can be where the rows cannot tell, so the second term is what the data d
 """
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -23,7 +22,7 @@ from effectlens._data.units import Units
 from effectlens._fitting.fit import LEAST_NOISE
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit
-from effectlens._fitting.penalised import penalised_factor, penalised_inverse, penalised_solve
+from effectlens._fitting.penalised import penalised_factor, penalised_inverse
 from effectlens._inference.estimates import Estimates
 from effectlens._moments import ratio
 from effectlens._types import Floats
@@ -52,36 +51,52 @@ class Correction:
         noise, score = max(sums.squares.values / gram[0, 0], least), sums.score.values
         likely, possible = _priors(fit, design, gram / noise, between)
         self._process = float(possible[design.kernel_span].max(initial=0))
-        self._inverse = inverse = penalised_inverse(gram, noise / possible)
+        self._inverse = penalised_inverse(gram, noise / possible)
+        self._factor = penalised_factor(gram, noise / likely)
+        # The step would take either fit toward the rows, and so settles some of their disagreement too.
         both = np.column_stack([score, sums.disagreement.values])
-        # The step would take either fit toward the rows, and so settles some of their disagreement.
-        self._step, self._settled = penalised_solve(gram, noise / likely, both).T
-        # How far the estimates are from those under the prior that the errors assume.
-        self._lean = self._step - inverse @ score
-        self._scores = deviations(sums.scores.values, information[:, None], sizes)
-        self._noise, self._prior_root = noise, noise / np.sqrt(possible)
+        self._steps = linalg.cho_solve((self._factor, False), both, check_finite=False)
+        self._score, self._scores = score, deviations(sums.scores.values, information[:, None], sizes)
+        self._across, self._among, self._sums, scores = np.split(
+            sums.of_propensities.values, np.cumsum([design.size, len(fit.propensities), 2]), axis=1
+        )
+        self._their_scores, self._is_between = (
+            deviations(scores.T, information[:, None], sizes),
+            bool(between),
+        )
+        self._noise, self._possible, self._most = noise, possible, max(fit.spread, 1.0) ** 2
         self._rows = float(ratio(sums.scatter.values.prod(), sums.squares.values))
         counts = [np.count_nonzero(kind) for kind in np.split(information, np.cumsum(sizes)[:-1])]
         self._freedom = min(counts + [design.terms[index].size for index in between]) - 1.0
 
-    def representer(self, effects: PlugIn) -> Floats:
-        """Cells x coefficients."""
-        return effects.gradient @ self._inverse[self._reached(effects)]
-
-    def _reached(self, effects: PlugIn) -> Any:
-        # Picking all the coefficients would copy the matrices for every path.
-        every = np.array_equal(effects.coefficients, np.arange(len(self._step)))
-        return slice(None) if every else effects.coefficients
-
     def estimates(self, effects: PlugIn) -> Estimates:
         """Of each cell of a path; for ratios, of their logs."""
-        gradient, reached, representer = effects.gradient, self._reached(effects), self.representer(effects)
-        root, lean = representer * self._prior_root, gradient @ self._lean[reached]
+        # Between clusters, the trees would know each cluster's own value.
+        count = 0 if self._is_between else len(effects.propensities)
+        held, reached, size = effects.propensities[:count], effects.coefficients, len(self._score)
+        across, ridge = self._across[held], self._noise / self._most * np.eye(count)
+
+        def widened(solutions: Floats, of_across: Floats, further: Floats) -> Floats:
+            """From solutions for the design alone to those with the propensities as further columns."""
+            beyond = self._among[np.ix_(held, held)] - across @ of_across + ridge
+            theirs = np.linalg.solve(beyond, further - across @ solutions)
+            return np.vstack([solutions - of_across @ theirs, theirs])
+
+        # Picking all the coefficients would copy the matrix for every path.
+        inverse = self._inverse if np.array_equal(reached, np.arange(size)) else self._inverse[reached]
+        by_propensity, reached = effects.by_propensity[:, :count], np.r_[reached, size : size + count]
+        representer = widened((effects.gradient @ inverse).T, self._inverse @ across.T, by_propensity.T).T
+        likely = linalg.cho_solve((self._factor, False), across.T, check_finite=False) if count else across.T
+        gradient = np.hstack([effects.gradient, by_propensity])
+        step, settled = (gradient @ widened(self._steps, likely, self._sums[held])[reached]).T
+        # How far the estimates are from those under the prior that the errors assume.
+        lean = step - representer @ np.append(self._score, self._sums[held, 0])
+        root = representer * (self._noise / np.sqrt(np.append(self._possible, [self._most] * count)))
         unidentified, unseen = root @ root.T, _ROUGHER * self._process * effects.remainder
-        unsettled = effects.disagreement - gradient @ self._settled[reached]
+        unsettled = effects.disagreement - settled
         return Estimates(
-            effects.values + gradient @ self._step[reached],
-            self._scores @ representer.T,
+            effects.values + step,
+            self._scores @ representer[:, :size].T + self._their_scores[:, held] @ representer[:, size:].T,
             effects.from_rows,
             self._noise * representer[:, reached] @ gradient.T - unidentified,
             unidentified + unseen + np.outer(lean, lean) + np.outer(unsettled, unsettled),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from effectlens._data.units import Units
 from effectlens._fitting.absorbing import Absorbing, Levels
@@ -31,6 +32,8 @@ class ResidualSums(MergedByField):
     squares: Total
     # The rows' weights, and their weighted squared residuals.
     scatter: Total
+    # Propensities x the design's columns, then their own, the residuals, the disagreement and the batches.
+    of_propensities: Total
 
 
 class FittedRows:
@@ -88,6 +91,12 @@ class FittedRows:
     def squares(self) -> Floats:
         return self.design.kernel.squares(self.design.places)
 
+    @cached_property
+    def propensities(self) -> Floats:
+        """Rows x those of the fit."""
+        found = [predict(self.codes, self.folds) for _, predict in self.fit.propensities]
+        return np.array(found, float).reshape(len(found), self.block.n_rows).T
+
     def _levels(self, usable: Bools) -> Levels | None:
         absorbed = self.fit.absorbed
         return None if absorbed is None else Levels(self.block.points(absorbed), usable * self.weights)
@@ -113,6 +122,16 @@ class FittedRows:
         by_unit = apart if block.cluster is None and block.time is None else held_out
         batch, rows = stacked(self.batches, sizes, np.arange(block.n_rows))
         kept = 1.0 if levels is None else float(ratio(levels.kept_variance @ weights, weights.sum()))
+        held = self.propensities if levels is None else self.propensities - levels.means(self.propensities)
+        weighted = held * information[:, None]
+        by_batch = sparse.csr_array((by_unit[rows], (batch, rows)), (sum(sizes), block.n_rows)) @ held
+        of_held = [
+            self.design.moment(weighted),
+            held.T @ weighted,
+            in_sample @ held,
+            self.disagreement @ weighted,
+            by_batch,
+        ]
         return ResidualSums(
             Total(design.gram(information)),
             Total(self.design.moment(in_sample)),
@@ -122,6 +141,7 @@ class FittedRows:
             Total(counts @ usable),
             Total(apart @ apart / (kept or 1)),
             Total(np.array([weights.sum(), held_out @ ratio(held_out, weights)])),
+            Total(np.vstack(of_held).T),
         )
 
 

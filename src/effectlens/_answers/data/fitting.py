@@ -69,7 +69,8 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
     groups = list(group_rows(rows))
     samples = [_sample(group, units, absorbed, options.random_state) for group in groups]
     fitters = [
-        _fitter(sample, group, columns, absorbed) for sample, group in zip(samples, groups, strict=True)
+        _fitter(sample, group, columns, absorbed, study.features)
+        for sample, group in zip(samples, groups, strict=True)
     ]
     additive = {
         (group, output): _additive(fitter, y, study.predictor)
@@ -127,14 +128,14 @@ def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Bl
 
 
 def _fitter(
-    sample: Block, rows: Block, columns: Sequence[Column], absorbed: Column | None
+    sample: Block, rows: Block, columns: Sequence[Column], absorbed: Column | None, asked: Sequence[Column]
 ) -> MeanFitter | Message:
     if sample.n_rows < ROWS_FOR_FIT:
         return message("findings.few_rows_for_fit", rows=sample.n_rows, columns=len(columns))
     terms = plan_terms(columns, sample, rows)
     if sum(term.size for term in terms) > MOST_COEFFICIENTS:
         return message("findings.too_wide_for_fit", most=MOST_COEFFICIENTS)
-    return MeanFitter(terms, sample, absorbed)
+    return MeanFitter(terms, sample, absorbed, asked)
 
 
 def _additive(fitter: MeanFitter | Message, y: Floats, predictor: Predictor) -> AdditiveFit | Message:

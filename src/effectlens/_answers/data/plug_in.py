@@ -36,6 +36,9 @@ class PlugIn:
     remainder: Floats
     # By cell: the SD between the smooth part and its rival, with a sign.
     disagreement: Floats
+    # Which of the fit's propensities are this path's, and cells x those: the gradient if they had coefficients.
+    propensities: Ints
+    by_propensity: Floats
 
 
 def sampling_rates(path: Path, rows: Block) -> Floats:
@@ -79,12 +82,14 @@ def plug_in(
     sizes = [min(size, _BATCHES) for size in fitted.units.sizes]
     # In a difference of margins, the coefficients that the moves do not reach cancel.
     cancels = kind == "difference" and (on_link or (fit.link == "identity" and fit.back is None))
-    reach = Reach(design, [column.position for column in path.columns])
+    reach = Reach(design, positions := [column.position for column in path.columns])
     coefficients = reach.coefficients if cancels else np.arange(design.size)
     terms = np.zeros((2, sum(sizes) * n_cells))
     gradients = np.zeros((1 if kind == "difference" else 2, n_cells, len(coefficients)))
     remainder, lent = Remainder(design.kernel, path, layers, fitted.block), []
-    disagreements = np.zeros((len(gradients), n_cells))
+    held = np.flatnonzero([[position] == positions for position, _ in fit.propensities])
+    # The disagreement, and then each propensity.
+    by_function = np.zeros((len(gradients), 1 + len(held), n_cells))
     for layer in layers:
         moved, weights = (
             Moved(fitted, layer),
@@ -105,9 +110,10 @@ def plug_in(
                 for of_before, of_after in derivatives_of(kind, before, after)
             ]
         )
-        for total, apart, by_end in zip(gradients, disagreements, factors * weights, strict=True):
+        functions = [moved.disagreements, *fitted.propensities[:, held][layer.rows].T]
+        for total, sums, by_end in zip(gradients, by_function, factors * weights, strict=True):
             moved.add_gradient(total, coefficients, by_end)
-            apart += np.bincount(layer.cells, (by_end * moved.disagreements).sum(axis=0), n_cells)
+            sums += [np.bincount(layer.cells, (by_end * each).sum(axis=0), n_cells) for each in functions]
         remainder.add(layer, moved, weights, factors)
     if lent:
         real, ends, *rest = map(np.concatenate, zip(*lent, strict=True))
@@ -124,13 +130,16 @@ def plug_in(
         else [ratio(1.0, numerator), -ratio(1.0, denominator)]
     )
     by_sum = np.array(scales) * np.isfinite(values)
+    of_functions = np.einsum("sc,sfc->cf", by_sum, by_function)
     return PlugIn(
         values,
         np.einsum("sc,scp->cp", by_sum, gradients),
         coefficients,
         deviations(numerators, denominators, sizes) * by_sum[0] / np.sqrt(fitted.units.crowding),
         remainder.covariance(by_sum),
-        (by_sum * disagreements).sum(axis=0),
+        of_functions[:, 0],
+        held,
+        of_functions[:, 1:],
     )
 
 
