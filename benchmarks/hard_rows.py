@@ -66,6 +66,23 @@ def cut_off(rng, rows=20_000):
     return slope(X, 0.05 * z + rng.choice([0.3, 1, 3]) * (z > 65) + rng.normal(size=rows), "t"), 0.0
 
 
+def eligibility_rule(rng, rows=2000):
+    """A rule on three columns decides most of the treatment, and raises the target."""
+    X = pd.DataFrame(rng.normal(size=(rows, 5)), columns=list("abcde"))
+    is_eligible = (X["c"] > 0) & (X["d"] > 0.3) & (X["e"] < 0.5)
+    X["t"] = (rng.random(rows) < 0.1 + 0.8 * is_eligible) * 1
+    return slope(X, X["b"] + rng.choice([1, 2, 5]) * is_eligible + rng.normal(size=rows), "t"), 0.0
+
+
+def crossed_cells(rng, rows=3000):
+    """Each product has a level of its own in each shop, which raises the target and the treatment's chance."""
+    shop, product = rng.integers(count := rng.choice([8, 12, 20]), size=(2, rows))
+    level = rng.normal(size=(count, count))[shop, product]
+    X = pd.DataFrame({"shop": shop.astype(str), "product": product.astype(str), "b": rng.normal(size=rows)})
+    X["t"] = (rng.logistic(size=rows) < level) * 1
+    return slope(X, X["b"] + level + rng.normal(size=rows), "t"), 0.0
+
+
 def rare_large_amounts(rng, rows=4000):
     X = pd.DataFrame({"t": rng.integers(0, 2, rows), "z": rng.normal(size=rows)})
     is_large = (rng.random(rows) < 0.004) & (X["t"] == 1)
@@ -96,6 +113,7 @@ def panel(rng, people=3000):
 # By case: the share that must be covered.
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
+CASES |= {eligibility_rule: 80, crossed_cells: 88}
 
 
 def outcomes(case, seeds):

@@ -94,3 +94,18 @@ def test_a_short_wide_table_gets_intervals():
     X, y = table("modeldata", "chem_proc_yield", "yield")
     found = el.contrasts(None, X, ["man_proc_32", "man_proc_09"], y=y)
     assert all(found.contrast(name).estimate > 0 for name in ("man_proc_32", "man_proc_09"))
+
+
+def test_classes_add_up_where_one_was_bounded():
+    X, y = table("datasets", "iris", "Species")
+    found = el.contrasts(None, X, [el.together("Petal.Length", "Petal.Width")], y=y)
+    ranges = [entry for entry in found.entries if entry.move == "range"]
+    assert len(ranges) == 3 and sum(entry.estimate for entry in ranges) == pytest.approx(0, abs=1e-9)
+    assert all(entry.lower <= entry.estimate <= entry.upper for entry in ranges)
+
+
+def test_children_are_not_set_against_a_crew_that_had_none():
+    X, y = table("datasets", "Titanic", "Survived")
+    found = el.contrasts(None, X, ["Age"], y=y == "Yes", counts="Freq").contrast("Age")
+    # A logistic regression gives 0.20, from 0.10 to 0.29.
+    assert found.on_overlap and 0.05 < found.lower < 0.2 < found.upper < 0.35

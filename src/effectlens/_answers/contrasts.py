@@ -18,7 +18,7 @@ from effectlens._answers.notes import notes_on
 from effectlens._data.block import Block
 from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, worded
-from effectlens._inference.estimates import Estimates, weighted_sums
+from effectlens._inference.estimates import Estimates, balanced, weighted_sums
 from effectlens._messages import Message, message
 from effectlens._messages.several import merged_notes
 from effectlens._problem.no_model import NO_MODEL
@@ -80,6 +80,7 @@ def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
         for question in range(len(answers.questions))
         for entry in reader.entries(question, output)
     ]
+    entries = _balanced_over_classes(entries, answers)
     grouping = study.grouping
     of_plans = (note for question in answers.questions for note in question.plan.notes)
     return Contrasts(
@@ -91,6 +92,20 @@ def contrasts_of(answers: Answers, level: float = 0.95) -> Contrasts:
         notes=tuple(dict.fromkeys((*study.notes, *of_plans, *notes_on(answers), *reader.notes(entries)))),
         **answers.facts,
     )
+
+
+def _balanced_over_classes(entries: list[Contrast], answers: Answers) -> list[Contrast]:
+    classes, by_move = answers.study.predictor.adapter.classes or (), defaultdict(list)
+    if answers.kind != "difference" or answers.study.predictor.scale == "link" or len(classes) < 3:
+        return entries
+    for place, entry in enumerate(entries):
+        if entry.estimate is not None and entry.move not in ("leg", "tail"):
+            by_move[entry.feature, entry.group, entry.move, entry.start, entry.end].append(place)
+    for places in (places for places in by_move.values() if len(places) == len(classes)):
+        numbers = np.array([(entries[at].estimate, entries[at].lower, entries[at].upper) for at in places])
+        for at, value in zip(places, balanced(*numbers.T).tolist(), strict=True):
+            entries[at] = replace(entries[at], estimate=value)
+    return entries
 
 
 @dataclass(frozen=True)

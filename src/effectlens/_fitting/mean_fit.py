@@ -4,18 +4,17 @@ Where rows are few, that smooth fit and trees grown from nothing go on in differ
 say which is right. So the two are averaged, and how far they disagree counts as error.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 
 from effectlens._data.block import Block
-from effectlens._data.columns import CategoryColumn, Column
-from effectlens._data.grids import distinct, sorted_finite
-from effectlens._data.plan import place_among
+from effectlens._data.columns import Column
 from effectlens._data.units import FOLDS
 from effectlens._fitting.absorbing import Absorbing, Levels
+from effectlens._fitting.coders import Coder, codes_of
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import (
     MOST_PENALTY,
@@ -29,20 +28,17 @@ from effectlens._fitting.fit import (
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.kernel import Kernel, learn_kernel
 from effectlens._fitting.penalised import penalised_solve
-from effectlens._fitting.products import PairScreen, Products, score_table
-from effectlens._fitting.propensities import ByCells, ByTrees, telling_cells
+from effectlens._fitting.products import PairScreen, Products
+from effectlens._fitting.propensities import Propensities, Propensity
 from effectlens._fitting.steps import step_terms
 from effectlens._fitting.structure import Structure
 from effectlens._fitting.terms import Term
-from effectlens._fitting.trees import Booster, Codes, Trees
+from effectlens._fitting.trees import Booster, Trees
 from effectlens._models.transforms import Transform
 from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
-from effectlens._yardsticks import FEW_VALUES
 
 _TREE_COLUMNS = 40
-_MOST_CODES = 128
-_PAIRED_COLUMNS = 12
 _MOST_PRODUCTS = 320
 _LINK_ROWS = 5000
 _BEYOND_SEEN = 0.1
@@ -51,38 +47,6 @@ _ON_RESIDUALS = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_sh
 _FROM_NOTHING = Booster(rounds=120, rate=0.5, patience=6, cuts_at_random=True)
 # The rival's share is this many times that which predicts best: effects reach further from the rows.
 _OFF_THE_ROWS, _LARGEST_SHARE = 2.5, 2 / 3
-
-
-@dataclass(frozen=True)
-class Coder:
-    """A column as small codes for the trees. Missing values and rare levels take the last."""
-
-    column: Column
-    # A category's levels, or the upper ends of a number's ranges.
-    cuts: Floats
-
-    @classmethod
-    def of(cls, term: Term, points: Floats) -> "Coder":
-        if isinstance(term.column, CategoryColumn):
-            common = term.knots[:_MOST_CODES]
-            return cls(term.column, np.sort(common) if term.column.ordered else common)
-        ordered = sorted_finite(points)
-        if len(values := distinct(ordered)) > (most := int(np.clip(len(ordered) // 8, 32, _MOST_CODES))):
-            values = distinct(ordered[np.linspace(0, len(ordered) - 1, most).astype(np.intp)])
-            return cls(term.column, values[:-1])
-        return cls(term.column, values[:-1] / 2 + values[1:] / 2)
-
-    def __call__(self, points: Floats) -> Codes:
-        if isinstance(self.column, CategoryColumn):
-            return (place_among(points, self.cuts) % (len(self.cuts) + 1)).astype(np.uint8)
-        return np.where(np.isnan(points), len(self.cuts) + 1, self.cuts.searchsorted(points)).astype(np.uint8)
-
-
-def codes_of(coders: Sequence[Coder], block: Block) -> Codes:
-    codes = np.empty((block.n_rows, len(coders)), np.uint8)
-    for index, coder in enumerate(coders):
-        codes[:, index] = coder(block.points(coder.column))
-    return codes
 
 
 @dataclass(frozen=True)
@@ -109,7 +73,7 @@ class MeanFit:
     # On what that average leaves.
     trees: Trees
     # For the features that were asked about, each with its position.
-    propensities: tuple[tuple[int, ByTrees | ByCells], ...]
+    propensities: tuple[tuple[int, Propensity], ...]
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
     # The SD on the link of each column's term.
@@ -129,9 +93,8 @@ class MeanFit:
         return FullDesign(Design(self.terms, rows), self.products, self.kernel)
 
     def disagreement(self, of_smooth: Floats, of_rival: Floats) -> Floats:
-        """The SD between the two, with a sign, from each one's part of some change in the average."""
-        odds = np.sqrt(self.share / (1 - self.share))
-        return of_rival / (odds or 1) - of_smooth * odds
+        """From each one's part of the average: half their gap if they count alike, and less otherwise."""
+        return 2 * ((1 - self.share) * of_rival - self.share * of_smooth)
 
     @property
     def is_separated(self) -> bool:
@@ -161,9 +124,8 @@ def _share(smooth: AdditiveFit, margins: Floats, gaps: Floats, loss: Callable[[F
     mean, slope = inverse_link(smooth.link, margins)
     gains = smooth.weights * ((smooth.fitted + smooth.residuals) / smooth.unit - mean) * gaps
     by_luck = max(gains @ gains, smooth.noise * smooth.weights @ (slope * gaps**2))
-    return float(
-        np.clip(_OFF_THE_ROWS * best * (1 - ratio(by_luck, gains.sum() ** 2, 1.0)), 0, _LARGEST_SHARE)
-    )
+    real = 1 - ratio(by_luck, gains.sum() ** 2, 1.0)
+    return float(np.clip(_OFF_THE_ROWS * best * real, 0, _LARGEST_SHARE))
 
 
 class MeanFitter:
@@ -172,11 +134,11 @@ class MeanFitter:
     def __init__(
         self, terms: Sequence[Term], block: Block, absorbed: Column | None, asked: Collection[Column]
     ) -> None:
-        self._asked, self._by_trees = asked, dict[int, list[ByTrees]]()
         self.design, self.absorbed = Design(terms, block), absorbed
         self._screen = PairScreen(self.design)
         self._coders = tuple(Coder.of(term, block.points(term.column)) for term in terms[:_TREE_COLUMNS])
         self._codes = codes_of(self._coders, block)
+        self._propensities = Propensities(self.design, self._codes, asked)
 
     @cached_property
     def _link_rows(self) -> Ints:
@@ -237,6 +199,7 @@ class MeanFitter:
         margins += share * gaps
         trees = boosted(_ON_RESIDUALS, margins)
         held_out = margins[held] + trees.predict(self._codes, folds)
+        residuals = weights * (scaled - inverse_link(link, held_out)[0])
         of_rival = share * middle * (np.arange(full.size) == 0)
         average = np.average(scaled, weights=weights)
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
@@ -256,13 +219,7 @@ class MeanFitter:
             rival.times(share),
             share,
             trees,
-            tuple(
-                self._propensities(
-                    folds,
-                    weights * (scaled - inverse_link(link, held_out)[0]),
-                    bool(share or trees.values.size),
-                )
-            ),
+            self._propensities.needed(folds, residuals, is_rough=bool(share or trees.values.size)),
             amplitudes=stage.amplitudes,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
@@ -276,32 +233,6 @@ class MeanFitter:
                 1 - loss(held_out) / deviance(link, scaled, np.full_like(scaled, average), weights), 0
             ),
         )
-
-    def _propensities(
-        self, folds: Ints, residuals: Floats, is_rough: bool
-    ) -> Iterator[tuple[int, ByTrees | ByCells]]:
-        """Of the kinds of shape that the target shows. A category with many levels has too many to predict."""
-        block, codes = self.design.block, self._codes
-        weights = np.ones(block.n_rows) if block.weights is None else block.weights
-        coarse = [
-            at for at, c in enumerate(self._coders) if c.column.kind == "category" or len(c.cuts) < FEW_VALUES
-        ]
-        pair = telling_cells(residuals, codes, np.array(coarse[:_PAIRED_COLUMNS]))
-        for place, coder in enumerate(self._coders):
-            if coder.column not in self._asked or (coder.column.kind == "category" and len(coder.cuts) > 4):
-                continue
-            table = score_table(self.design.terms[place], block.points(coder.column))
-            scores = (
-                self.design.term_basis(place) @ table[:, : None if coder.column.kind == "category" else 1]
-            ).T
-            if is_rough and place not in self._by_trees:
-                self._by_trees[place] = list(
-                    filter(None, (ByTrees.of(score, place, codes, weights, folds) for score in scores))
-                )
-            found: list[ByTrees | ByCells] = [*self._by_trees[place]] if is_rough else []
-            if pair is not None and place not in pair:
-                found += [ByCells.of(score, pair, codes, weights) for score in scores]
-            yield from ((coder.column.position, each) for each in found)
 
     def _amplitude(self, index: int, coefficients: Floats) -> float:
         values = self.design.term_basis(index) @ (self.design.terms[index].transform @ coefficients)

@@ -4,13 +4,18 @@ A rule or a table of cells that decides both the feature and the target would pa
 The correction holds these predictions fixed too, so that it errs only where the fit and they both do.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
+from typing import TypeAlias
 
 import numpy as np
 
-from effectlens._fitting.fit import inverse_link
+from effectlens._data.columns import Column
+from effectlens._fitting.design import Design
+from effectlens._fitting.fit import deviance, inverse_link
+from effectlens._fitting.products import score_table
 from effectlens._fitting.trees import Booster, Codes, Trees
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
@@ -18,6 +23,8 @@ from effectlens._yardsticks import BEYOND_DOUBT
 
 _BOOSTER = Booster(rounds=30, rate=0.4, patience=3, least_gain=6.0)
 _FOLDS = 3
+# Cells are sought among so many categories. One with more levels has too many to predict.
+_PAIRED_COLUMNS, _MOST_LEVELS = 12, 4
 
 
 @dataclass(frozen=True)
@@ -33,9 +40,8 @@ class ByTrees:
         others = codes.copy()
         others[:, place] = 0
         start, link = np.zeros((_FOLDS, len(score))), partial(inverse_link, "identity")
-        trees = _BOOSTER.fit(
-            others, score, weights, folds % _FOLDS, start, link, lambda found: weights @ (score - found) ** 2
-        )
+        loss = partial(deviance, "identity", score, weights=weights)
+        trees = _BOOSTER.fit(others, score, weights, folds % _FOLDS, start, link, loss)
         return cls(trees) if trees.values.size else None
 
 
@@ -55,14 +61,49 @@ class ByCells:
         return cls(pair, ratio(sums, totals).astype(np.float32))
 
 
+Propensity: TypeAlias = ByTrees | ByCells
+
+
+class Propensities:
+    """Of the features that were `asked` about, for all outputs. `codes` are of the design's first terms."""
+
+    def __init__(self, design: Design, codes: Codes, asked: Collection[Column]) -> None:
+        self._design, self._codes, self._by_trees = design, codes, dict[int, list[ByTrees]]()
+        terms, block = design.terms[: codes.shape[1]], design.block
+        self._weights = np.ones(block.n_rows) if block.weights is None else block.weights
+        self._categories = [at for at, term in enumerate(terms) if term.column.kind == "category"]
+        self._places = [
+            at
+            for at, term in enumerate(terms)
+            if term.column in asked and (term.n_slopes or len(term.knots) <= _MOST_LEVELS)
+        ]
+
+    def needed(self, folds: Ints, residuals: Floats, *, is_rough: bool) -> tuple[tuple[int, Propensity], ...]:
+        """With each feature's position. Only those kinds of shape can confound that the target shows too."""
+        design, codes, weights = self._design, self._codes, self._weights
+        pair, found = _telling_cells(residuals, codes, self._categories[:_PAIRED_COLUMNS]), []
+        for place in self._places if is_rough or pair else ():
+            term = design.terms[place]
+            table = score_table(term, term.points(design.block))
+            scores = (design.term_basis(place) @ table[:, : 1 if term.n_slopes else None]).T
+            if is_rough and place not in self._by_trees:
+                grown = (ByTrees.of(score, place, codes, weights, folds) for score in scores)
+                self._by_trees[place] = list(filter(None, grown))
+            kinds: list[Propensity] = [*self._by_trees[place]] if is_rough else []
+            if pair is not None and place not in pair:
+                kinds += [ByCells.of(score, pair, codes, weights) for score in scores]
+            found += [(term.column.position, each) for each in kinds]
+        return tuple(found)
+
+
 def _cells(codes: Codes, pair: tuple[int, int]) -> Ints:
     return codes[:, pair[0]].astype(np.intp) << 8 | codes[:, pair[1]]
 
 
-def telling_cells(residuals: Floats, codes: Codes, places: Ints) -> tuple[int, int] | None:
+def _telling_cells(residuals: Floats, codes: Codes, places: list[int]) -> tuple[int, int] | None:
     """The two of these columns in whose cells the residuals are most clearly alike, if any."""
     found = {}
-    for pair in combinations(places.tolist(), 2):
+    for pair in combinations(places, 2):
         cells = _cells(codes, pair)
         sums, squares, fourths = (
             np.bincount(cells, part) for part in (residuals, residuals**2, residuals**4)

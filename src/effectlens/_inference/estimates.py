@@ -187,6 +187,12 @@ def adding_to_zero(classes: Sequence[Estimates]) -> list[Estimates]:
     ]
 
 
+def balanced(values: Floats, lower: Floats, upper: Floats) -> Floats:
+    """Every class's change, adding up to 0 again after one was bounded. Each moves as its interval allows."""
+    room = values - (lower if values.sum() > 0 else upper)
+    return values - room * np.minimum(ratio(abs(values.sum()), abs(room.sum())), 1)
+
+
 def weighted_sums(weights: Floats, values: Floats) -> Floats:
     """NaN only where a value that is needed is."""
     return np.where((weights[:, np.isnan(values)] != 0).any(axis=1), np.nan, weights @ np.nan_to_num(values))

@@ -19,7 +19,7 @@ from effectlens._fitting.products import score_table
 from effectlens._fitting.terms import Term
 from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
-from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_MEAN, SEARCHED_COLUMNS
+from effectlens._yardsticks import BEYOND_DOUBT, LARGE_SAMPLE, ROWS_FOR_MEAN, SEARCHED_COLUMNS
 
 # A pair is kept to its overlap if one level has under this share of its rows, and most rows of the other are
 # this many times more typical of their own.
@@ -80,7 +80,8 @@ class Overlap:
         for pair in np.flatnonzero(is_poor):
             rare, common = places[pair, np.argsort(counts[pair])]
             usual = evidence[has_level[:, common]]
-            is_poor[pair] = np.median(usual[:, common] - usual[:, rare]) > np.log(_TYPICAL)
+            is_unlike = np.median(usual[:, common] - usual[:, rare]) > np.log(_TYPICAL)
+            is_poor[pair] = is_unlike or _is_absent(scores[has_level[:, rare]], scores[has_level[:, common]])
             if is_poor[pair]:
                 rows = has_level[:, places[pair]].any(axis=1)
                 slopes[pair, used] = _logistic(scores[rows], has_level[rows, places[pair, 1]])
@@ -92,6 +93,12 @@ class Overlap:
         odds = np.einsum("rs,rs->r", self.traits.scores(block)[rows[kept]], self.slopes[pairs[kept]])
         shares[kept] = expit(np.where(is_later[kept], -odds, odds).clip(-30, 30))
         return shares
+
+
+def _is_absent(rare: Floats, common: Floats) -> bool:
+    """Whether many rows of the common level lie beyond all of the rare one, as a crew does for children."""
+    share = ((common < rare.min(axis=0)) | (common > rare.max(axis=0))).mean(axis=0).max()
+    return bool(share > _RARE and share * len(rare) > BEYOND_DOUBT**2)
 
 
 def _discriminants(scores: Floats, has_level: Bools) -> Floats:

@@ -20,6 +20,7 @@ from effectlens._data.columns import Column
 from effectlens._data.units import FOLDS
 from effectlens._dependence.partners import Partners
 from effectlens._engines.choice import choose_engine
+from effectlens._engines.engine import Engine
 from effectlens._engines.predict import PredictEngine
 from effectlens._engines.tree.blend import tree_engines
 from effectlens._engines.tree.training import was_trained_on
@@ -120,12 +121,14 @@ def _with_known_targets(study: Study, notes: list[Message]) -> Study:
     return study.on_rows(known) if unknown or not study.is_in_memory else study
 
 
+def _usual_engine(study: Study) -> Engine:
+    """The choice of engine must not change the answer."""
+    is_forced = study.options.engine == "predict" and study.options.budget is None
+    return choose_engine(study.predictor, study.rows, "auto") if is_forced else study.engine
+
+
 def _shows_training(study: Study) -> bool:
-    engine = study.engine
-    if study.options.engine == "predict" and study.options.budget is None:
-        # The choice of engine must not change the answer.
-        engine = choose_engine(study.predictor, study.rows, "auto")
-    return any(was_trained_on(tree, study.rows) for tree in tree_engines(engine)[:1])
+    return any(was_trained_on(tree, study.rows) for tree in tree_engines(_usual_engine(study))[:1])
 
 
 def _measured(
@@ -138,7 +141,7 @@ def _measured(
         study = _with_known_targets(study.sampled(None), [])
     n_rows, (fewest, repeats) = study.rows.n_rows, _REPEATS[method]
     if method == "permutation":
-        pairs = _CALLED_PAIRS if isinstance(study.engine, PredictEngine) else _CHEAP_PAIRS
+        pairs = _CALLED_PAIRS if isinstance(_usual_engine(study), PredictEngine) else _CHEAP_PAIRS
         repeats = int(np.clip(pairs // n_rows, repeats, _MOST_REPEATS))
     fits, passes = (folds * (1 + n_entries), 1) if method == "drop" else (folds, 1 + bool(folds))
     Stage(study, 0, lambda: (fits + bool(fits)) * refit_cost(study))

@@ -9,6 +9,7 @@ an effect's gradient in the coefficients,
 
 Bh is the effect's Riesz representer in the span of B (Chernozhukov, Newey and Singh 2022). S says how far off
 the fit can be where the rows cannot tell, so the second term is what the data do not identify.
+For each feature, B also has its propensities.
 """
 
 from collections.abc import Collection

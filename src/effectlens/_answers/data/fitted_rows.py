@@ -9,10 +9,11 @@ from scipy import sparse
 
 from effectlens._data.units import Units
 from effectlens._fitting.absorbing import Absorbing, Levels
+from effectlens._fitting.coders import codes_of
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import inverse_link
 from effectlens._fitting.full_design import FullDesign
-from effectlens._fitting.mean_fit import MeanFit, codes_of
+from effectlens._fitting.mean_fit import MeanFit
 from effectlens._moments import MergedByField, Total, ratio
 from effectlens._types import Bools, Floats, Ints
 

@@ -34,9 +34,9 @@ class PlugIn:
     from_rows: Floats
     # Cells x cells: the covariance of what the kernel's centres miss, for a process of variance 1.
     remainder: Floats
-    # By cell: the SD between the smooth part and its rival, with a sign.
+    # By cell: between the smooth part and its rival.
     disagreement: Floats
-    # Which of the fit's propensities are this path's, and cells x those: the gradient if they had coefficients.
+    # Which of the fit's propensities are this path's, and cells x those: the gradient in their coefficients.
     propensities: Ints
     by_propensity: Floats
 
