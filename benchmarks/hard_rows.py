@@ -75,12 +75,28 @@ def eligibility_rule(rng, rows=2000):
 
 
 def crossed_cells(rng, rows=3000):
-    """Each product has a level of its own in each shop, which raises the target and the treatment's chance."""
+    """Each product has its own level in each shop, which raises the target and the treatment's chance."""
     shop, product = rng.integers(count := rng.choice([8, 12, 20]), size=(2, rows))
     level = rng.normal(size=(count, count))[shop, product]
     X = pd.DataFrame({"shop": shop.astype(str), "product": product.astype(str), "b": rng.normal(size=rows)})
     X["t"] = (rng.logistic(size=rows) < level) * 1
     return slope(X, X["b"] + level + rng.normal(size=rows), "t"), 0.0
+
+
+def fine_cycle(rng, rows=3000):
+    """The treatment and the target both follow the time of day, and the table has only the date and time."""
+    X = pd.DataFrame({"days": rng.uniform(0, 30, rows), "b": rng.normal(size=rows)})
+    cycle = np.sin(2 * np.pi * X["days"])
+    X["t"] = cycle + rng.normal(size=rows)
+    return slope(X, X["b"] + cycle + 0.5 * X["t"] + rng.normal(size=rows), "t"), 0.5
+
+
+def slanting_edge(rng, rows=3000):
+    """A limit on the ratio of two columns raises the treatment's chance and the target."""
+    X = pd.DataFrame(np.exp(rng.normal(size=(rows, 3))), columns=["debt", "income", "b"])
+    is_over = X["debt"] / X["income"] > 1.5
+    X["t"] = (rng.random(rows) < 0.25 + 0.6 * is_over) * 1
+    return slope(X, np.log(X["b"]) + 2 * is_over + rng.normal(size=rows), "t"), 0.0
 
 
 def rare_large_amounts(rng, rows=4000):
@@ -113,7 +129,9 @@ def panel(rng, people=3000):
 # By case: the share that must be covered.
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
-CASES |= {eligibility_rule: 80, crossed_cells: 88}
+CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88}
+# The estimator was not built for these, so they have no target.
+BLIND_CASES = {slanting_edge: None}
 
 
 def outcomes(case, seeds):
@@ -128,7 +146,7 @@ def outcomes(case, seeds):
 
 
 def coverage(figures):
-    for case, least in CASES.items():
+    for case, least in (CASES | BLIND_CASES).items():
         covers, errors, reach = outcomes(case, SEEDS).T
         detail = f"RMSE {np.sqrt(np.mean(errors**2)):.3g}, median half-width {np.median(reach):.3g}"
         name = case.__name__.replace("_", " ").capitalize()

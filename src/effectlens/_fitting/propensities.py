@@ -21,7 +21,7 @@ from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import BEYOND_DOUBT
 
-_BOOSTER = Booster(rounds=30, rate=0.4, patience=3, least_gain=6.0)
+_BOOSTER = Booster(rounds=30, rate=0.5, patience=3, least_gain=12.0)
 _FOLDS = 3
 # Cells are sought among so many categories. One with more levels has too many to predict.
 _PAIRED_COLUMNS, _MOST_LEVELS = 12, 4
@@ -79,17 +79,22 @@ class Propensities:
         ]
 
     def needed(self, folds: Ints, residuals: Floats, *, is_rough: bool) -> tuple[tuple[int, Propensity], ...]:
-        """With each feature's position. Only those kinds of shape can confound that the target shows too."""
+        """With each feature's position. Trees take time, so a number gets them only if the target `is_rough`.
+
+        A flag always does: a rule can decide most of it, and yet hardly show in the target beside it.
+        """
         design, codes, weights = self._design, self._codes, self._weights
         pair, found = _telling_cells(residuals, codes, self._categories[:_PAIRED_COLUMNS]), []
-        for place in self._places if is_rough or pair else ():
+        for place in self._places:
             term = design.terms[place]
+            if not (has_trees := is_rough or len(term.knots) <= _MOST_LEVELS) and pair is None:
+                continue
             table = score_table(term, term.points(design.block))
             scores = (design.term_basis(place) @ table[:, : 1 if term.n_slopes else None]).T
-            if is_rough and place not in self._by_trees:
+            if has_trees and place not in self._by_trees:
                 grown = (ByTrees.of(score, place, codes, weights, folds) for score in scores)
                 self._by_trees[place] = list(filter(None, grown))
-            kinds: list[Propensity] = [*self._by_trees[place]] if is_rough else []
+            kinds: list[Propensity] = [*self._by_trees[place]] if has_trees else []
             if pair is not None and place not in pair:
                 kinds += [ByCells.of(score, pair, codes, weights) for score in scores]
             found += [(term.column.position, each) for each in kinds]
@@ -101,9 +106,9 @@ def _cells(codes: Codes, pair: tuple[int, int]) -> Ints:
 
 
 def _telling_cells(residuals: Floats, codes: Codes, places: list[int]) -> tuple[int, int] | None:
-    """The two of these columns in whose cells the residuals are most clearly alike, if any."""
+    """Two of these columns, or any one twice, in whose cells the residuals are most clearly alike."""
     found = {}
-    for pair in combinations(places, 2):
+    for pair in [*combinations(places, 2), *((at, at) for at in range(codes.shape[1]))]:
         cells = _cells(codes, pair)
         sums, squares, fourths = (
             np.bincount(cells, part) for part in (residuals, residuals**2, residuals**4)

@@ -36,6 +36,8 @@ _FREE = 200.0
 _ROUGHER = 2.0
 # The share of a smoothed part that the fit has likely missed. With more, the correction undoes the average.
 _LEFT = 0.1
+# Propensities are learned roughly too, so this share of the bias that they removed may be left.
+_STILL_CONFOUNDED = 0.5
 
 
 class Correction:
@@ -94,13 +96,14 @@ class Correction:
         lean = step - representer @ np.append(self._score, self._sums[held, 0])
         root = representer * (self._noise / np.sqrt(np.append(self._possible, [self._most] * count)))
         unidentified, unseen = root @ root.T, _ROUGHER * self._process * effects.remainder
-        unsettled = effects.disagreement - settled
+        removed = step - effects.gradient @ self._steps[effects.coefficients, 0]
+        doubts = np.array([lean, effects.disagreement - settled, _STILL_CONFOUNDED * removed])
         return Estimates(
             effects.values + step,
             self._scores @ representer[:, :size].T + self._their_scores[:, held] @ representer[:, size:].T,
             effects.from_rows,
             self._noise * representer[:, reached] @ gradient.T - unidentified,
-            unidentified + unseen + np.outer(lean, lean) + np.outer(unsettled, unsettled),
+            unidentified + unseen + doubts.T @ doubts,
             unseen,
             self._freedom,
             self._rows,

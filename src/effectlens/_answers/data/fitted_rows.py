@@ -123,7 +123,8 @@ class FittedRows:
         by_unit = apart if block.cluster is None and block.time is None else held_out
         batch, rows = stacked(self.batches, sizes, np.arange(block.n_rows))
         kept = 1.0 if levels is None else float(ratio(levels.kept_variance @ weights, weights.sum()))
-        held = self.propensities if levels is None else self.propensities - levels.means(self.propensities)
+        held = self.propensities
+        held = held - levels.means(held) if levels is not None and held.size else held
         weighted = held * information[:, None]
         by_batch = sparse.csr_array((by_unit[rows], (batch, rows)), (sum(sizes), block.n_rows)) @ held
         of_held = [
