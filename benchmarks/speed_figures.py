@@ -33,9 +33,10 @@ class Figures:
         return min(runs)
 
     def show(self, name, value, unit, *, least=None, most=None, aim=None, detail=""):
-        met = value >= least if most is None else value <= most
+        met = (least is None or value >= least) and (most is None or value <= most)
         self.misses += not met
-        target = f">= {least:,}{unit}" if most is None else f"<= {most:,}{unit}"
+        bounds = (f"{sign} {end:,}{unit}" for sign, end in ((">=", least), ("<=", most)) if end is not None)
+        target = next(bounds, "no target")
         target += f", aim {aim:,}{unit}" if aim else ""
         shown = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
         print(f"{name:<52}{shown + unit:>9}  {target:<24}{'ok' if met else 'MISSED':<8}{detail}", flush=True)

@@ -1,6 +1,7 @@
 """Models of a transformed target or of a quantile, and predictions that are not on y's scale."""
 
 import catboost
+import intervals
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -253,3 +254,11 @@ def test_a_function_that_leaves_out_a_skewed_term_is_still_judged(term):
         withheld += contrast.estimate is None
         assert contrast.estimate is None or contrast.estimate == pytest.approx(contrast.model, rel=0.2)
     assert withheld <= 1
+
+
+def test_the_true_mean_is_not_taken_for_a_median_by_chance():
+    # The first rows that are compared have residuals over three standard errors from 0.
+    rng = np.random.default_rng(500_007)
+    table = intervals.table(rng)
+    y = intervals.signal(table) + rng.normal(size=len(table))
+    assert el.contrasts(intervals.signal, table, list(table)[:1], y=y).entries[0].estimate is not None

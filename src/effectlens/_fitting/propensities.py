@@ -31,6 +31,8 @@ _PAIRED_COLUMNS, _MOST_LEVELS = 12, 4
 class ByTrees:
     trees: Trees
 
+    is_exact = False
+
     def __call__(self, codes: Codes, folds: Ints) -> Floats:
         return self.trees.predict(codes, folds % _FOLDS)
 
@@ -51,6 +53,11 @@ class ByCells:
 
     pair: tuple[int, int]
     means: Floats
+
+    @property
+    def is_exact(self) -> bool:
+        """The cells of one column are ranges of a number."""
+        return self.pair[0] != self.pair[1]
 
     def __call__(self, codes: Codes, folds: Ints) -> Floats:
         return self.means[_cells(codes, self.pair)]

@@ -153,7 +153,11 @@ class _Comparison:
             and self._follows_prediction(self._y)
         ):
             return False
-        # A mean that is only shifted has the mean's effects, so it can be judged.
+        # The median of symmetric errors has the mean's effects, as has a mean that is only shifted.
+        residuals = self._y - self._predicted
+        below_mean = _mean((residuals < _mean(residuals, self._some)[0]).astype(float), self._some)[0]
+        if abs(share - 0.5) <= CLEAR_OF_NOISE * error and abs(below_mean - 0.5) < BEYOND_NOISE * error:
+            return False
         if abs(share - 0.5) > CLEAR_OF_NOISE * error and not self._follows_prediction(
             self._y - self._predicted
         ):

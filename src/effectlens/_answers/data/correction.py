@@ -26,7 +26,7 @@ from effectlens._fitting.mean_fit import MeanFit
 from effectlens._fitting.penalised import penalised_factor, penalised_inverse
 from effectlens._inference.estimates import Estimates
 from effectlens._moments import ratio
-from effectlens._types import Floats
+from effectlens._types import Floats, Ints
 
 # The estimate leans on the fit only where the partners inflate a coefficient's variance more than this.
 _INFLATION = 8.0
@@ -67,36 +67,46 @@ class Correction:
             deviations(scores.T, information[:, None], sizes),
             bool(between),
         )
+        self._is_exact = np.array([each.is_exact for _, each in fit.propensities], bool)
         self._noise, self._possible, self._most = noise, possible, max(fit.spread, 1.0) ** 2
         self._rows = float(ratio(sums.scatter.values.prod(), sums.squares.values))
         counts = [np.count_nonzero(kind) for kind in np.split(information, np.cumsum(sizes)[:-1])]
         self._freedom = min(counts + [design.terms[index].size for index in between]) - 1.0
 
+    def _widened(self, solutions: Floats, held: Ints, of_across: Floats, further: Floats) -> Floats:
+        """From solutions for the design alone to those with some propensities as further columns."""
+        across, ridge = self._across[held], self._noise / self._most * np.eye(len(held))
+        beyond = self._among[np.ix_(held, held)] - across @ of_across + ridge
+        theirs = np.linalg.solve(beyond, further - across @ solutions)
+        return np.vstack([solutions - of_across @ theirs, theirs])
+
     def estimates(self, effects: PlugIn) -> Estimates:
         """Of each cell of a path; for ratios, of their logs."""
         # Between clusters, the trees would know each cluster's own value.
-        count = 0 if self._is_between else len(effects.propensities)
-        held, reached, size = effects.propensities[:count], effects.coefficients, len(self._score)
-        across, ridge = self._across[held], self._noise / self._most * np.eye(count)
-
-        def widened(solutions: Floats, of_across: Floats, further: Floats) -> Floats:
-            """From solutions for the design alone to those with the propensities as further columns."""
-            beyond = self._among[np.ix_(held, held)] - across @ of_across + ridge
-            theirs = np.linalg.solve(beyond, further - across @ solutions)
-            return np.vstack([solutions - of_across @ theirs, theirs])
-
+        count, size = 0 if self._is_between else len(effects.propensities), len(self._score)
+        held, by_propensity = effects.propensities[:count], effects.by_propensity[:, :count]
         # Picking all the coefficients would copy the matrix for every path.
+        reached = effects.coefficients
         inverse = self._inverse if np.array_equal(reached, np.arange(size)) else self._inverse[reached]
-        by_propensity, reached = effects.by_propensity[:, :count], np.r_[reached, size : size + count]
-        representer = widened((effects.gradient @ inverse).T, self._inverse @ across.T, by_propensity.T).T
-        likely = linalg.cho_solve((self._factor, False), across.T, check_finite=False) if count else across.T
-        gradient = np.hstack([effects.gradient, by_propensity])
-        step, settled = (gradient @ widened(self._steps, likely, self._sums[held])[reached]).T
+        of_across = self._inverse @ self._across[held].T
+        representer = self._widened((effects.gradient @ inverse).T, held, of_across, by_propensity.T).T
+        gradient, reached = np.hstack([effects.gradient, by_propensity]), np.r_[reached, size : size + count]
+
+        def steps(used: Ints) -> Floats:
+            """With only those of the propensities."""
+            across, theirs = self._across[held[used]].T, len(effects.coefficients) + used
+            likely = (
+                linalg.cho_solve((self._factor, False), across, check_finite=False) if len(used) else across
+            )
+            found = self._widened(self._steps, held[used], likely, self._sums[held[used]])
+            return (effects.gradient @ found[effects.coefficients] + gradient[:, theirs] @ found[size:]).T
+
+        step, settled = steps(np.arange(count))
         # How far the estimates are from those under the prior that the errors assume.
         lean = step - representer @ np.append(self._score, self._sums[held, 0])
         root = representer * (self._noise / np.sqrt(np.append(self._possible, [self._most] * count)))
         unidentified, unseen = root @ root.T, _ROUGHER * self._process * effects.remainder
-        removed = step - effects.gradient @ self._steps[effects.coefficients, 0]
+        removed = step - steps(np.flatnonzero(self._is_exact[held]))[0]
         doubts = np.array([lean, effects.disagreement - settled, _STILL_CONFOUNDED * removed])
         return Estimates(
             effects.values + step,
