@@ -213,14 +213,10 @@ class Measurements:
         )
         amplitude = self.share_of_scale(self.everywhere.amplitude(estimate))
         by_curve = amplitude > thresholds.NEGLIGIBLE and is_clear(score, amplitude)
-        by_curve |= self._moves_some_rows and score > CLEAR_OF_NOISE
+        # A rare level adds little to the amplitude, however far it moves its own rows.
+        clear = max((abs(c.estimate) for c in self.of_values if c.estimate and settled_size(c)), default=0)
+        by_curve |= self.share_of_scale(clear) > thresholds.NOTICEABLE and score > CLEAR_OF_NOISE
         return by_curve or show_effect(self.of_values, thresholds.SMALL * self.scale)
-
-    @cached_property
-    def _moves_some_rows(self) -> bool:
-        """A rare level adds little to the amplitude, however far it clearly moves its own rows."""
-        clear = [abs(c.estimate) for c in self.of_values if c.estimate and settled_size(c) > 0]
-        return self.share_of_scale(max(clear, default=0)) > thresholds.NOTICEABLE
 
     @property
     def interacts(self) -> bool:
@@ -231,7 +227,7 @@ class Measurements:
         is_possible = (
             self.largest_effect > thresholds.MATERIAL or self.possible_rise(1) > thresholds.RULED_OUT
         )
-        return not (is_possible or self._moves_some_rows or any(map(self.matters, self.of_values)))
+        return not (is_possible or any(map(self.matters, self.of_values)))
 
     @cached_property
     def largest_effect(self) -> float:
