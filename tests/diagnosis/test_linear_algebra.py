@@ -1,9 +1,11 @@
 """The fits' compiled and shortened arithmetic, against plain dense algebra."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.interpolate import make_lsq_spline
+from scipy.interpolate import BSpline
 from scipy.special import expit
 from tree_cases import awkward_table
 
@@ -127,9 +129,13 @@ def test_conditional_means_are_least_squares_on_one_set_of_knots(digits):
         sets = (
             np.pad(quantile_edges(np.unique(x) if digits else np.sort(x), 2**k), 1, "edge") for k in range(6)
         )
-        order = np.argsort(x)
-        lines = (make_lsq_spline(x[order], column[order], t, k=1, w=weights[order] ** 0.5) for t in sets)
-        assert any(np.allclose(found, line(at)) for line in lines)
+        bases = (partial(BSpline.design_matrix, t=t, k=1, extrapolate=True) for t in sets)
+        roots = np.sqrt(weights)
+        lines = (
+            basis(at) @ np.linalg.lstsq(basis(x).toarray() * roots[:, None], column * roots, rcond=None)[0]
+            for basis in bases
+        )
+        assert any(np.allclose(found, line) for line in lines)
 
 
 @pytest.mark.parametrize("rare", [1, 2, 40])
