@@ -39,8 +39,9 @@ def dependent_groups(study: Study) -> list[tuple[Column, ...]]:
     columns, rows, seed = study.model_columns, study.evidence.rows, study.options.random_state
     if (key := (dependent_groups, *columns, id(study.undeclared), seed)) not in rows.derived:
         sample = rows.take(sample_rows(rows.ids, SMALL_SAMPLE, seed))
-        rows.derived[key] = _groups(columns, sample, study.undeclared)
-    return list(rows.derived[key])
+        # Kept beside them, so that no other object can get its id.
+        rows.derived[key] = _groups(columns, sample, study.undeclared), study.undeclared
+    return list(rows.derived[key][0])
 
 
 def _groups(columns: Sequence[Column], rows: Block, undeclared: Undeclared) -> list[tuple[Column, ...]]:

@@ -1,7 +1,6 @@
 """The mean of some columns given another, as broken lines."""
 
 import numpy as np
-from scipy import linalg
 
 from effectlens._data.grids import quantile_edges
 from effectlens._types import Floats, Ints
@@ -52,6 +51,9 @@ def _least_squares(knots: Floats, values: Floats, means: Floats, weights: Floats
 
     The `values` ascend, and the knots are among them.
     """
+    # Here, so that importing effectlens does not load SciPy's solvers.
+    from scipy import linalg
+
     part, starts = _pieces(knots, values)[1], values.searchsorted(knots[:-1])
     low, high = weights * (1 - part), weights * part
     gram, moments = np.zeros((2, len(knots))), np.zeros((len(knots), means.shape[1]))

@@ -114,12 +114,10 @@ def _cells(codes: Codes, pair: tuple[int, int]) -> Ints:
 
 def _telling_cells(residuals: Floats, codes: Codes, places: list[int]) -> tuple[int, int] | None:
     """Two of these columns, or any one twice, in whose cells the residuals are most clearly alike."""
-    found = {}
+    found, powers = {}, (residuals, residuals**2, residuals**4)
     for pair in [*combinations(places, 2), *((at, at) for at in range(codes.shape[1]))]:
         cells = _cells(codes, pair)
-        sums, squares, fourths = (
-            np.bincount(cells, part) for part in (residuals, residuals**2, residuals**4)
-        )
+        sums, squares, fourths = (np.bincount(cells, power) for power in powers)
         # Products of two rows of a cell, over their standard error.
         found[pair] = ratio((sums**2 - squares).sum(), np.sqrt(2 * (squares**2 - fourths).sum().clip(0)))
     best = max(found, key=found.__getitem__, default=None)

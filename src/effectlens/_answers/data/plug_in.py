@@ -110,7 +110,7 @@ def plug_in(
                 for of_before, of_after in derivatives_of(kind, before, after)
             ]
         )
-        functions = [moved.disagreements, *fitted.propensities[:, held][layer.rows].T]
+        functions = [moved.disagreements, *fitted.propensities[np.ix_(layer.rows, held)].T]
         for total, sums, by_end in zip(gradients, by_function, factors * weights, strict=True):
             moved.add_gradient(total, coefficients, by_end)
             sums += [np.bincount(layer.cells, (by_end * each).sum(axis=0), n_cells) for each in functions]
