@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from effectlens._analysis.regions.cells import Cells, Leaf, cut_column
-from effectlens._analysis.regions.scores import Scores, Scoring
 from effectlens._analysis.regions.tested_split import FEWEST_ROWS, TestedSplit, tested_split
 from effectlens._analysis.screening import screened
 from effectlens._answers.answers import ask_data
 from effectlens._answers.contrasts import contrasts_of
 from effectlens._answers.curves import reference_curve
+from effectlens._answers.data.scores import Scores, Scoring
 from effectlens._answers.model.budget import Stage, part
 from effectlens._answers.model.curves import compute_effects
 from effectlens._data.block import Block

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from effectlens._analysis.regions.cells import Cells
-from effectlens._analysis.regions.scores import Scores
+from effectlens._answers.data.scores import Scores
 from effectlens._inference.halves import Halves
 from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
