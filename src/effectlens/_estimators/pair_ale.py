@@ -12,9 +12,10 @@ from effectlens._data.block import Block
 from effectlens._data.plan import FeaturePlan, place_among
 from effectlens._data.units import Units
 from effectlens._engines.engine import Case, Engine, Move
-from effectlens._estimators.batch_sums import widening, with_excess
 from effectlens._estimators.estimator import CurveMaker
 from effectlens._estimators.pair_cells import PairCoverage, PairPlan, flat_cells, pair_curves
+from effectlens._inference.batches import with_excess
+from effectlens._inference.estimates import widening
 from effectlens._moments import MergedByField, Moments, Total, ratio
 from effectlens._results.curve import Curve
 from effectlens._sampling import row_keys

@@ -104,8 +104,7 @@ class Estimates:
 
     @property
     def normal_covariance(self) -> Floats:
-        """Widened, so that 1.96 standard errors reach as far as the 95% interval does."""
-        factors = errors_within(LEVEL, self._freedoms) / errors_within(LEVEL, np.inf)
+        factors = np.sqrt(widening(self._freedoms))
         return self.covariance * np.outer(factors, factors)
 
     def band(self) -> tuple[Floats, Floats]:
@@ -154,6 +153,11 @@ class Estimates:
 def errors_within(level: Floats | float, freedom: Floats | float) -> Floats:
     """How many standard errors an interval reaches to either side."""
     return np.where(np.isinf(freedom), ndtri((1 + level) / 2), stdtrit(freedom, (1 + level) / 2))
+
+
+def widening(freedom: Floats | float) -> Floats:
+    """What a variance is multiplied by, so that 1.96 standard errors reach as far as Student's t does."""
+    return (errors_within(LEVEL, np.maximum(freedom, 1)) / errors_within(LEVEL, np.inf)) ** 2
 
 
 def of_found_groups(groups: Sequence[Estimates], recurring: float) -> list[Estimates]:

@@ -14,7 +14,7 @@ from effectlens._analysis.importance.permutation import permutation_rises
 from effectlens._analysis.importance.rises import Models, Rises, Scoring
 from effectlens._analysis.losses import choose_loss
 from effectlens._analysis.refitting import Fit, Refitter, fold_rows, refit_seed
-from effectlens._answers.model.budget import Stage, is_limited, repeats_and_rows
+from effectlens._answers.model.budget import Stage, rationed_in_memory, repeats_and_rows
 from effectlens._answers.model.stages import refit_cost
 from effectlens._data.columns import Column
 from effectlens._data.units import FOLDS
@@ -136,9 +136,12 @@ def _measured(
 ) -> tuple[Rises, Rises, list[Message]]:
     """The rises to report, those of the user's own model, and the notes."""
     notes, n_entries = [], len(scoring.entries)
-    if not study.is_in_memory and (folds or is_limited(study)):
+    if (
+        not study.is_in_memory
+        and (study := study.sampled(None) if folds else rationed_in_memory(study)).is_in_memory
+    ):
         notes.append(message("importance.in_memory", rows=study.rows.n_rows))
-        study = _with_known_targets(study.sampled(None), [])
+        study = _with_known_targets(study, [])
     n_rows, (fewest, repeats) = study.rows.n_rows, _REPEATS[method]
     if method == "permutation":
         pairs = _CALLED_PAIRS if isinstance(_usual_engine(study), PredictEngine) else _CHEAP_PAIRS

@@ -109,6 +109,11 @@ def affordable(study: Study, per_row: int, fewest: int) -> tuple[Study, list[Mes
     return study.sampled(count), [note]
 
 
+def rationed_in_memory(study: Study) -> Study:
+    """A budget picks single rows, which it can do only among those in memory."""
+    return study.sampled(None) if is_limited(study) else study
+
+
 def repeats_and_rows(
     study: Study, passes: int, each: int, fewest: int, most: int
 ) -> tuple[int, Ints, list[Message]]:
