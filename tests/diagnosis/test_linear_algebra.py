@@ -16,7 +16,7 @@ from effectlens._fitting import gram
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.hats import Hats
 from effectlens._fitting.penalised import PenalisedSystem, penalised_inverse
-from effectlens._fitting.trees import fit_plain
+from effectlens._fitting.trees import plain_trees
 from effectlens._questions.overlap import _logistic
 
 
@@ -98,15 +98,15 @@ def test_one_tree_finds_the_means_of_cells_that_it_can_cut_out():
     rng = np.random.default_rng(0)
     codes = rng.integers(9, size=(3000, 4)).astype(np.uint8)
     target = 8.0 * (codes[:, 0] > 3) + 4 * (codes[:, 2] == 5) + 2 * (codes[:, 3] > 6)
-    trees = fit_plain(codes, target, rng.uniform(0.5, 2, 3000), rounds=1, rate=1.0, leaf_rows=1)
+    trees = next(plain_trees(codes, target, rng.uniform(0.5, 2, 3000), rounds=1, rate=1.0, leaf_rows=1))
     np.testing.assert_allclose(trees.predict(codes, np.zeros(3000, np.intp)), target, rtol=2e-3, atol=1e-9)
 
 
 def test_trees_in_bulk_equal_a_walk_of_each_row():
     rng = np.random.default_rng(0)
     codes = rng.integers(200, size=(2500, 5)).astype(np.uint8)
-    trees = fit_plain(
-        codes, np.sin(codes / 20).prod(axis=1), np.ones(2500), rounds=8, rate=0.5, leaf_rows=300
+    trees = next(
+        plain_trees(codes, np.sin(codes / 20).prod(axis=1), np.ones(2500), rounds=8, rate=0.5, leaf_rows=300)
     )
     plain, rows = np.zeros(2500), np.arange(2500)
     for splits, values in zip(trees.splits[0], trees.values[0], strict=True):

@@ -29,8 +29,7 @@ def off_data_by_value(actual: Floats, centre: Floats, spread: Floats, grid: Floa
                     low[rows] = np.maximum(low[rows], least)
                 if len(ordered) - ordered.searchsorted(most, "right") > by_chance:
                     high[rows] = np.minimum(high[rows], most)
-    tried = (grid - centre[:, None]) / spread[:, None]
-    return (tried < low[:, None]) | (tried > high[:, None])
+    return ((grid[:, None] < centre + low * spread) | (grid[:, None] > centre + high * spread)).T
 
 
 def _bounds(residuals: Floats) -> Floats:

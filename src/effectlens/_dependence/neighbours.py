@@ -9,11 +9,12 @@ _DIRECTIONS = 4
 
 def nearby_rows(places: Floats, luck: Floats, count: int) -> Ints:
     """`count` x rows: the nearest others in `places`, rows x coordinates. Without any, `luck` decides."""
+    if places.shape[1] < 2 or len(places) < count + 2:
+        ranks, order = np.arange(len(luck)), np.lexsort([luck, *places.T])
+        others = (ranks - count // 2).clip(0, len(luck) - count - 1) + np.arange(count)[:, None]
+        return order[(others + (others >= ranks)) % len(luck)][:, np.argsort(order)]
     from scipy.spatial import KDTree
 
-    if not places.size or len(places) < count + 2:
-        order = np.argsort(luck)
-        return np.array([np.roll(order, 1 + step) for step in range(count)])[:, np.argsort(order)]
     centred = places - places.mean(axis=0)
     places = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -_DIRECTIONS:]
     places = np.column_stack([places, 1e-6 * places.std() * luck])

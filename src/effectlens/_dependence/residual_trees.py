@@ -1,19 +1,19 @@
 """Small boosted trees that look for what an additive fit left behind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from effectlens._fitting.trees import Codes, Trees, fit_plain
+from effectlens._fitting.trees import Codes, Trees, plain_trees
 from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats
 from effectlens._yardsticks import BEYOND_PICKING, ROWS_FOR_MEAN
 
 _FEWEST_ROWS = 100
-_ROUNDS, _RATE = 40, 0.25
-# Trees that find this share of the residuals are on to something, such as a map, that takes many more.
-_MUCH, _MORE_ROUNDS = 0.05, 120
+# Trees come so many at a time, for as long as the held-out rows gain this share of the residuals.
+_ROUNDS, _RATE, _GAIN = 12, 0.4, 0.002
 
 
 def as_codes(columns: Floats) -> Codes:
@@ -40,7 +40,7 @@ class ResidualTrees:
     residuals: Floats
     weights: Floats
     training: Bools
-    model: Trees
+    stages: list[Trees]
     held_out: Floats
     # Of the residuals' variance.
     share: float
@@ -49,8 +49,8 @@ class ResidualTrees:
         """A held-out prediction for every row."""
         fitted = np.empty(len(self.residuals))
         fitted[~self.training] = self.held_out
-        other = _fit(self.columns, self.residuals, self.weights, ~self.training, self.model.values.shape[1])
-        fitted[self.training] = other.of_fold(self.columns[self.training], 0)
+        other = _stages(self.columns, self.residuals, self.weights, ~self.training)
+        fitted[self.training] = _predicted(islice(other, len(self.stages)), self.columns[self.training])
         return fitted
 
     def losses(self) -> Floats:
@@ -66,7 +66,7 @@ class ResidualTrees:
         for index in range(rows.shape[1]):
             shuffled = rows.copy()
             shuffled[:, index] = rows[np.argsort(row_keys(np.arange(len(rows)), index)), index]
-            yield self.model.of_fold(shuffled, 0)
+            yield _predicted(self.stages, shuffled)
 
 
 def search_residuals(columns: Codes, residuals: Floats, weights: Floats, seed: int) -> ResidualTrees | None:
@@ -74,15 +74,18 @@ def search_residuals(columns: Codes, residuals: Floats, weights: Floats, seed: i
     if len(residuals) < _FEWEST_ROWS or not columns.shape[1]:
         return None
     training = row_keys(np.arange(len(residuals)), seed) < 0.5
-    model = _fit(columns, residuals, weights, training)
-    held_out = model.of_fold(columns[~training], 0)
-    share = explained_share(residuals[~training], held_out, weights[~training])
-    if share > _MUCH:
-        model = _fit(columns, residuals, weights, training, _MORE_ROUNDS)
-        held_out = model.of_fold(columns[~training], 0)
-        share = explained_share(residuals[~training], held_out, weights[~training])
-    return ResidualTrees(columns, residuals, weights, training, model, held_out, share) if share else None
+    unseen, stages, held_out, share = columns[~training], list[Trees](), np.zeros((~training).sum()), 0.0
+    for stage in _stages(columns, residuals, weights, training):
+        further = held_out + stage.of_fold(unseen, 0)
+        if (reached := explained_share(residuals[~training], further, weights[~training])) < share + _GAIN:
+            break
+        stages, held_out, share = [*stages, stage], further, reached
+    return ResidualTrees(columns, residuals, weights, training, stages, held_out, share) if share else None
 
 
-def _fit(columns: Codes, residuals: Floats, weights: Floats, rows: Bools, rounds: int = _ROUNDS) -> Trees:
-    return fit_plain(columns[rows], residuals[rows], weights[rows], rounds, _RATE, ROWS_FOR_MEAN)
+def _stages(columns: Codes, residuals: Floats, weights: Floats, rows: Bools) -> Iterator[Trees]:
+    return plain_trees(columns[rows], residuals[rows], weights[rows], _ROUNDS, _RATE, ROWS_FOR_MEAN)
+
+
+def _predicted(stages: Iterable[Trees], columns: Codes) -> Floats:
+    return np.sum([stage.of_fold(columns, 0) for stage in stages], axis=0)

@@ -67,9 +67,12 @@ def has_few_values(points: Floats) -> bool:
 
 def rank_shares(points: Floats, ordered: Floats) -> Floats:
     """Mid-ranks among the sorted values `ordered`, strictly between 0 and 1."""
-    return (ordered.searchsorted(points, "left") + ordered.searchsorted(points, "right") + 1) / (
-        2 * len(ordered) + 2
-    )
+    # Searching is several times as quick for values in order.
+    values, places = np.unique(points, return_inverse=True)
+    return (
+        (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") + 1)
+        / (2 * len(ordered) + 2)
+    )[places]
 
 
 def tree_columns(columns: Sequence[Column], block: Block) -> Floats:

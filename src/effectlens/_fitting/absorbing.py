@@ -39,7 +39,7 @@ class Absorbing(Design):
         return values - self._levels.means(values)
 
     def moment(self, values: Floats) -> Floats:
-        weights = self._levels.weights
+        weights = self._levels.weights.reshape(-1, *[1] * (values.ndim - 1))
         return self._inner.moment(values - weights * self._levels.means(ratio(values, weights)))
 
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:

@@ -28,7 +28,6 @@ class Design:
     def __init__(self, terms: Sequence[Term], block: Block) -> None:
         self.terms = tuple(terms)
         self.block = block
-        self._term_bases: dict[int, sparse.csr_array] = {}
         points = [np.empty(0), *(term.points(block) for term in terms)]
         self.hats = Hats.of([None, *terms], points, block.n_rows)
         self.basis = self.hats.as_sparse()
@@ -76,10 +75,7 @@ class Design:
 
     def term_basis(self, index: int) -> sparse.csr_array:
         """One term's own columns of the basis."""
-        if index not in self._term_bases:
-            term = self.terms[index]
-            self._term_bases[index] = term.basis(term.points(self.block))
-        return self._term_bases[index]
+        return self.terms[index].on(self.block)
 
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
         """Entries of coefficients that are not `needed` may be left at 0."""

@@ -219,7 +219,9 @@ class _LeastSquares:
             coefficients, freedom = system.solve(self.moment), system.freedom
             left = self.sum_of_squares - float(coefficients @ (2 * self.moment - self.gram @ coefficients))
             noise = fixed_noise or max(left / max(self.n_rows - float(freedom.sum()), 1), LEAST_NOISE)
-            if not remaining or np.abs(freedom - settled).sum() < max(0.03 * len(pulls), freedom.sum() / 100):
+            if not remaining or np.abs(freedom - settled).sum() < max(
+                0.08 * len(pulls), 0.03 * freedom.sum()
+            ):
                 break
             used, wiggle = (np.bincount(family, part, len(pulls)) for part in (freedom, coefficients**2))
             weight = noise * np.maximum(used + pulls, 1e-9) / np.maximum(wiggle, 1e-30)

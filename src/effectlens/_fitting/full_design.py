@@ -23,7 +23,7 @@ _PAIR_PULL = 0.5
 class FullDesign(Design):
     """Each pair is a family, as are all slopes, each category's levels, and the kernel."""
 
-    def __init__(self, main: Design, products: Products, kernel: Kernel) -> None:
+    def __init__(self, main: Design, products: Products, kernel: Kernel, dense: Floats | None = None) -> None:
         vars(self).update(vars(main))
         self.main, self.products, self.kernel = main, products, kernel
         self._latest: tuple[Floats, Floats] | None = None
@@ -33,11 +33,8 @@ class FullDesign(Design):
         }
         self.size = main.size + products.size + kernel.size
         self.kernel_span = slice(main.size + products.size, self.size)
-        self.places, self.dense = kernel.places(main), np.empty((main.block.n_rows, self.size - main.size))
-        products.fill(self.scores, self.dense[:, : products.size])
-        for start in range(0, main.block.n_rows, _GRAM_ROWS):
-            rows = slice(start, start + _GRAM_ROWS)
-            self.dense[rows, products.size :] = kernel.near(self.places[rows]) @ kernel.whitening
+        self.places = kernel.places(main)
+        self.dense = self._dense() if dense is None else dense
         shared, levels = [np.empty(0, np.intp)], list[Ints]()
         for term, span in zip(main.terms, main.spans, strict=True):
             plain = np.arange(span.start, span.stop - term.n_bends)
@@ -51,6 +48,26 @@ class FullDesign(Design):
         for family, members in enumerate(families, len(main.pulls)):
             self.family_of[members] = family
         self.pulls = np.concatenate([main.pulls, np.zeros(2 + len(levels)), np.full(len(pairs), _PAIR_PULL)])
+
+    def _dense(self) -> Floats:
+        dense, count = np.empty((self.block.n_rows, self.size - self.main.size)), self.products.size
+        self.products.fill(self.scores, dense[:, :count])
+        for start in range(0, len(dense), _GRAM_ROWS):
+            rows = slice(start, start + _GRAM_ROWS)
+            dense[rows, count:] = self.kernel.features(self.places[rows])
+        return dense
+
+    def keeping(self, wanted: Bools) -> tuple["FullDesign", Bools]:
+        """Without the pairs that have no coefficient which is `wanted`; and which coefficients are left."""
+        kept, span = np.ones(self.size, bool), slice(self.main.size, self.kernel_span.start)
+        products, kept[span] = self.products.keeping(wanted[span])
+        if kept.all():
+            return self, kept
+        smaller = FullDesign(
+            self.main, products, self.kernel, self.dense.compress(kept[span.start :], axis=1)
+        )
+        smaller._latest = self._latest and (self._latest[0], self._latest[1][kept][:, kept])
+        return smaller, kept
 
     def times(self, coefficients: Floats) -> Floats:
         of_terms, of_dense = np.split(coefficients, [self.main.size])
@@ -86,7 +103,9 @@ class FullDesign(Design):
             within += dense.T @ dense
             across += self.hats.across(part, root, dense)
         within, across = within[: len(used), : len(used)], self.by_coefficient(across[:, : len(used)])
-        gram = np.zeros((self.size, self.size))
-        gram[:first, :first], gram[np.ix_(first + used, first + used)] = self.main.gram(weights, rows), within
-        gram[:first, first + used], gram[first + used, :first] = across, across.T
-        return gram
+        gram = np.block([[self.main.gram(weights, rows), across], [across.T, within]])
+        if len(gram) == self.size:
+            return gram
+        whole, kept = np.zeros((self.size, self.size)), np.r_[:first, first + used]
+        whole[np.ix_(kept, kept)] = gram
+        return whole

@@ -16,6 +16,7 @@ from effectlens._data.columns import CategoryColumn
 from effectlens._data.grids import sorted_finite
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import AdditiveFit
+from effectlens._fitting.matern import likeness, matern, squared_distances
 from effectlens._fitting.penalised import inverse_from
 from effectlens._fitting.terms import Term, tamed
 from effectlens._moments import ratio
@@ -23,12 +24,12 @@ from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import FEW_VALUES, SEARCHED_COLUMNS, SMALL_SAMPLE
 
-_CENTRES, _DRAWS = 240, 4
-# The likelihood is that of so many sets of rows, as if each set were alone.
-_SETS, _SET_ROWS = 2, 350
+# For a small sample of rows: the centres, and the sets of rows whose likelihoods count, each as if alone.
+_CENTRES, _DRAWS = 180, 3
+_SETS, _SET_ROWS = 3, 210
+# More rows can show finer detail, so both grow with this power of them.
+_GROWTH = 0.17
 _STEPS, _JITTER = 20, 1e-4
-# So many rows' nearness to the centres stays in the cache.
-_TOGETHER = 256
 # The prior of the log of a column's inverse length scale, in SDs of the column.
 _USUAL_RATE, _RATE_SD = 0.4, 1.5
 
@@ -61,53 +62,18 @@ class Kernel:
         parts = (design.term_basis(index) @ table for index, table in self.tables.items())
         return np.hstack([np.empty((design.block.n_rows, 0)), *parts])
 
-    def near(self, places: Floats) -> Floats:
-        """Rows x centres. Times `whitening`, these are features whose coefficients are independent."""
-        near = np.empty((len(places), len(self.centres)))
-        for start in range(0, len(places), _TOGETHER):
-            near[start : start + _TOGETHER] = likeness(places[start : start + _TOGETHER], self.centres)
-        return near
+    def features(self, places: Floats) -> Floats:
+        """Rows x features, whose coefficients are independent."""
+        return likeness(places, self.centres) @ self.whitening
 
-    def squares(self, places: Floats) -> Any:
-        """Rows x centres: the squared distances, in single precision."""
-        return _squares(places.astype(np.float32), self.centres.astype(np.float32))
-
-    def near_moved(self, squares: Any, rows: Ints, coordinates: Ints, old: Floats, new: Floats) -> Floats:
-        """As `near` in single precision, for some of the rows of `squares` with a few coordinates changed."""
+    def near_moved(self, squares: Floats, rows: Ints, coordinates: Ints, old: Floats, new: Floats) -> Floats:
+        """Rows x centres: the likeness of some of the rows of `squares`, with a few coordinates changed."""
         change = np.column_stack([2 * (old - new), (new**2 - old**2).sum(axis=1)]).astype(np.float32)
         across = np.vstack([self.centres[:, coordinates].T, np.ones(len(self.centres))]).astype(np.float32)
-        near = squares.take(rows, axis=0)
-        for start in range(0, len(rows), _TOGETHER):
-            part = near[start : start + _TOGETHER]
-            part += change[start : start + _TOGETHER] @ across
-            _matern(_roots(part))
-        return near
+        return matern(change @ across, squares, rows.astype(np.intp, copy=False))
 
 
 NO_KERNEL = Kernel({}, np.empty((0, 0)), np.empty((0, 0)), 0.0)
-
-
-def likeness(places: Floats, others: Floats) -> Floats:
-    return _matern(_roots(_squares(places, others)))
-
-
-def _matern(distances: Floats) -> Floats:
-    """In place."""
-    decay = np.exp(-distances)
-    distances += 1
-    distances *= decay
-    return distances
-
-
-def _roots(squares: Floats) -> Floats:
-    """In place. Rounding can leave a square below 0."""
-    return np.sqrt(np.abs(squares, out=squares), out=squares)
-
-
-def _squares(places: Any, others: Any) -> Floats:
-    left, right = (np.einsum("rc,rc->r", side, side) for side in (places, others))
-    ones = np.ones_like
-    return np.column_stack([-2 * places, left, ones(left)]) @ np.column_stack([others, ones(right), right]).T
 
 
 def learn_kernel(
@@ -144,22 +110,24 @@ def learn_kernel(
         parts = [noise, terms @ terms.T + 1, *([] if shared is None else [shared(rows)])]
         return _Set(places[rows], np.float32(target - target.mean()), np.array(parts, np.float32), owners)
 
-    sets = np.array_split(order[: _SETS * _SET_ROWS], min(_SETS, -(-len(order) // _SET_ROWS)))
+    growth = (len(order) / SMALL_SAMPLE) ** _GROWTH
+    size = int(_SET_ROWS * max(growth, 1))
+    sets = np.array_split(order[: _SETS * size], min(_SETS, -(-len(order) // size)))
     relevance = np.sqrt(ratio(amplitudes[chosen], amplitudes.max())).clip(0.3)
     rates, variance = _most_likely(list(map(set_of, sets)), _USUAL_RATE * relevance)
-    centres = _spread_centres(places[order[:SMALL_SAMPLE]] * rates[owners])
+    centres = _spread_centres(places[order[:SMALL_SAMPLE]] * rates[owners], int(_CENTRES * growth))
     values, vectors = linalg.eigh(likeness(centres, centres), check_finite=False, driver="evd")
     kept = values > 1e-5 * values[-1]
     scaled = {index: table * rate for (index, table), rate in zip(tables.items(), rates, strict=True)}
     return Kernel(scaled, centres, vectors[:, kept] / np.sqrt(values[kept]), variance * unit**2)
 
 
-def _spread_centres(places: Floats) -> Floats:
+def _spread_centres(places: Floats, count: int) -> Floats:
     """Each draw favours the rows that the earlier centres hold least, so that rare kinds of row get some."""
     rng, left = np.random.default_rng(0), np.ones(len(places))
     chosen, features = list[int](), np.empty((len(places), 0))
     for _ in range(_DRAWS):
-        drawn = np.argsort(rng.exponential(size=len(places)) / left.clip(1e-9))[: _CENTRES // _DRAWS]
+        drawn = np.argsort(rng.exponential(size=len(places)) / left.clip(1e-9))[: count // _DRAWS]
         rest = likeness(places, places[drawn]) - features @ features[drawn].T
         root = linalg.cholesky(rest[drawn] + _JITTER * np.eye(len(drawn)), lower=True, check_finite=False)
         features = np.hstack([features, linalg.solve_triangular(root, rest.T, lower=True).T])
@@ -193,7 +161,7 @@ class _Set:
     def loss(self, rates: Floats, variances: Floats) -> tuple[float, Floats]:
         """Minus the log likelihood, and its gradient in the logs. The first variance is the process's."""
         places, size = (self.places * rates[self.owners]).astype(np.float32), len(self.target)
-        process = _roots(_squares(places, places)).clip(max=30)
+        process = np.sqrt(np.abs(squared_distances(places, places))).clip(max=30)
         decay = np.exp(np.float32(np.log(variances[0])) - process)
         process += 1
         process *= decay

@@ -5,8 +5,8 @@ say which is right. So the two are averaged, and how far they disagree counts as
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from effectlens._fitting.absorbing import Absorbing, Levels
 from effectlens._fitting.coders import Coder, codes_of
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import (
-    MOST_PENALTY,
     AdditiveFit,
     Link,
     as_row_counts,
@@ -40,6 +39,8 @@ from effectlens._types import Floats, Ints
 
 _TREE_COLUMNS = 40
 _MOST_PRODUCTS = 320
+# A product is left out if the rows say this much less about it than its penalty does.
+_UNSEEN = 0.003
 _LINK_ROWS = 5000
 _BEYOND_SEEN = 0.1
 _SEPARATED = 0.95
@@ -166,6 +167,14 @@ class MeanFitter:
         guess = np.full(full.size, np.nan)
         guess[full.kernel_span] = kernel.variance
         smooth = fit_additive(self._within(full, target), target, link, additive, guess)
+        full, kept = full.keeping(smooth.gram.diagonal() > _UNSEEN * smooth.penalty)
+        smooth = replace(
+            smooth,
+            design=self._within(full, target),
+            coefficients=smooth.coefficients[kept],
+            gram=smooth.gram[kept][:, kept],
+            penalty=smooth.penalty[kept],
+        )
         return Smooth(additive, np.array(amplitudes), full, smooth, bool(is_binary))
 
     def finished(self, stage: Smooth, folds: Ints, back: Transform | None) -> MeanFit:
@@ -270,13 +279,15 @@ class MeanFitter:
         """Folds x coefficients: one Newton step from the fit on all rows, with the fold taken out."""
         design, slope = smooth.design, inverse_link(smooth.link, smooth.margin)[1]
         gradient = smooth.weights * smooth.residuals / smooth.unit
-        needed = smooth.penalty < MOST_PENALTY
-        members = [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
-        grams = [design.gram(smooth.weights * slope, rows, needed) for rows in members]
-        total, kept, found = sum(grams), np.ix_(needed, needed), np.tile(smooth.coefficients, (FOLDS, 1))
+        grams = [design.gram(smooth.weights * slope, np.flatnonzero(folds == fold)) for fold in range(FOLDS)]
+        total = reduce(np.add, grams)
+        scores = (
+            design.moment(gradient[:, None] * (folds[:, None] != np.arange(FOLDS))).T
+            - smooth.penalty * smooth.coefficients
+        )
         # Rounding in the difference must not make a direction negative.
-        penalty = (smooth.penalty + 1e-12 * np.diag(total))[needed]
-        for fold, gram in enumerate(grams):
-            score = design.moment(gradient * (folds != fold)) - smooth.penalty * smooth.coefficients
-            found[fold, needed] += penalised_solve((total - gram)[kept], penalty, score[needed])
-        return found
+        penalty = smooth.penalty + 1e-12 * np.diag(total)
+        steps = (
+            penalised_solve(total - gram, penalty, score) for gram, score in zip(grams, scores, strict=True)
+        )
+        return smooth.coefficients + np.array(list(steps))

@@ -7,16 +7,13 @@ from numba import float64, intp, uint64
 from effectlens._engines.tree.compiling import kernel, reads, writes
 
 
-@kernel(reads(float64, 2), reads(float64, 2), reads(float64), writes(float64))
-def add_margins(first: Any, second: Any, coefficients: Any, margins: Any) -> None:
+@kernel(reads(float64, 2), reads(float64, 2), reads(float64, 2), reads(intp), writes(float64))
+def add_margins(first: Any, second: Any, coefficients: Any, fits: Any, margins: Any) -> None:
+    """`coefficients` is products x fits, and each row has one of the `fits`."""
     for place in range(len(coefficients)):
-        one, other, coefficient = (
-            first[place // len(second)],
-            second[place % len(second)],
-            coefficients[place],
-        )
+        one, other, by_fit = first[place // len(second)], second[place % len(second)], coefficients[place]
         for row in range(len(margins)):
-            margins[row] += coefficient * one[row] * other[row]
+            margins[row] += by_fit[uint64(fits[row])] * one[row] * other[row]
 
 
 @kernel(reads(float64, 2), reads(float64, 2), reads(float64), reads(intp), writes(float64, 2))

@@ -3,17 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
 
+from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn
 from effectlens._data.grids import sorted_finite
 from effectlens._fitting.design import Design
 from effectlens._fitting.terms import Term, tamed
 from effectlens._moments import ratio
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 from effectlens._yardsticks import ROWS_FOR_MEAN
 
 _OWN_LEVELS = 3
@@ -24,18 +26,18 @@ _SCREEN_ROWS = 10_000
 _TRANSPOSED_ROWS = 1000
 
 
-def score_table(term: Term, points: Floats) -> Floats:
+def score_table(term: Term, block: Block) -> Floats:
     """Basis functions x scores, each standardised over the rows.
 
     A number has its value with the tails pulled in, the square of that, and whether it is missing. A category
     has its order, if any, and its commonest levels.
     """
-    basis, size = term.basis(points), len(term.knots) + 1
+    basis, size = term.on(block), len(term.knots) + 1
     counts, is_known = basis.sum(axis=0), np.arange(size) < size - 1
     if isinstance(term.column, CategoryColumn) and not (term.column.ordered and size > 1 + _OWN_LEVELS):
         raw = list(np.eye(size)[1 : 1 + _OWN_LEVELS])
     else:
-        line = tamed(term.knots, sorted_finite(points))
+        line = tamed(term.knots, sorted_finite(term.points(block)))
         line = line - np.average(line, weights=counts[:-1])
         reach = _FARTHEST * np.sqrt(np.average(line**2, weights=counts[:-1]))
         line = line.clip(-reach, reach)
@@ -72,6 +74,19 @@ class Products:
     def size(self) -> int:
         return int(self.spans[-1].stop) if self.pairs else 0
 
+    def keeping(self, wanted: Bools) -> tuple["Products", Bools]:
+        """The pairs that have a product which is `wanted`, or a stand-in; and which products are theirs."""
+        is_kept, kept = (
+            [(wanted[span] | (self.stand_ins[span] > 0)).any() for span in self.spans],
+            wanted.copy(),
+        )
+        for span, stays in zip(self.spans, is_kept, strict=True):
+            kept[span] = stays
+        pairs = tuple(compress(self.pairs, is_kept))
+        return Products(
+            {at: self.tables[at] for pair in pairs for at in pair}, pairs, self.stand_ins[kept]
+        ), kept
+
     def fill(self, scores: Mapping[int, Floats], products: Floats) -> None:
         """Write rows x products, from each term's scores x rows."""
         for start in range(0, len(products), _TRANSPOSED_ROWS):
@@ -88,14 +103,10 @@ class PairScreen:
 
     def __init__(self, design: Design) -> None:
         block = design.block
-        tables = {i: score_table(term, block.points(term.column)) for i, term in enumerate(design.terms)}
+        tables = {i: score_table(term, block) for i, term in enumerate(design.terms)}
         self._tables = {index: table for index, table in tables.items() if table.shape[1]}
         self._rows = np.linspace(0, block.n_rows - 1, min(block.n_rows, _SCREEN_ROWS)).astype(np.intp)
-        terms = [design.terms[index] for index in self._tables]
-        parts = [
-            term.basis(block.points(term.column)[self._rows]) @ table
-            for term, table in zip(terms, self._tables.values(), strict=True)
-        ]
+        parts = [(design.term_basis(index) @ table)[self._rows] for index, table in self._tables.items()]
         self._scores = np.hstack([np.empty((len(self._rows), 0)), *parts]).astype(np.float32)
         self._sizes = np.array([part.shape[1] for part in parts], dtype=np.intp)
         self._design = design

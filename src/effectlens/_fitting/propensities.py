@@ -96,7 +96,7 @@ class Propensities:
             term = design.terms[place]
             if not (has_trees := is_rough or len(term.knots) <= _MOST_LEVELS) and pair is None:
                 continue
-            table = score_table(term, term.points(design.block))
+            table = score_table(term, design.block)
             scores = (design.term_basis(place) @ table[:, : 1 if term.n_slopes else None]).T
             if has_trees and place not in self._by_trees:
                 grown = (ByTrees.of(score, place, codes, weights, folds) for score in scores)
@@ -114,7 +114,7 @@ def _cells(codes: Codes, pair: tuple[int, int]) -> Ints:
 
 def _telling_cells(residuals: Floats, codes: Codes, places: list[int]) -> tuple[int, int] | None:
     """Two of these columns, or any one twice, in whose cells the residuals are most clearly alike."""
-    found, powers = {}, (residuals, residuals**2, residuals**4)
+    found, powers = {}, (residuals, residuals**2, np.square(residuals**2))
     for pair in [*combinations(places, 2), *((at, at) for at in range(codes.shape[1]))]:
         cells = _cells(codes, pair)
         sums, squares, fourths = (np.bincount(cells, power) for power in powers)

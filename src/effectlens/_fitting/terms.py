@@ -21,7 +21,7 @@ _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
 FEWEST_SETS = 15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Term:
     """The term is `basis(points) @ transform @ coefficients`.
 
@@ -73,6 +73,12 @@ class Term:
 
     def basis(self, points: Floats) -> sparse.csr_array:
         return rows_of(*self.entries(points), len(self.knots) + 1)
+
+    def on(self, block: Block) -> sparse.csr_array:
+        """The basis of a block's rows, which the block keeps."""
+        if self not in block.derived:
+            block.derived[self] = self.basis(self.points(block))
+        return block.derived[self]
 
     def beyond(self, points: Floats) -> Bools:
         """The rows without a value of their own: far outliers, or the levels that are pooled."""

@@ -1,6 +1,6 @@
 """Boosted trees, one set per fold, that start from a given fit and stop when held-out rows stop gaining."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -106,19 +106,20 @@ class Booster:
         return Trees(splits[:, :kept].copy(), values[:, :kept].copy())
 
 
-def fit_plain(
+def plain_trees(
     codes: Codes, target: Floats, weights: Floats, rounds: int, rate: float, leaf_rows: int
-) -> Trees:
-    """Least squares on all the rows, for a fixed number of rounds. The result has one fold."""
-    splits, values = np.empty((rounds, NODES, 3), np.int32), np.empty((rounds, LEAVES))
+) -> Iterator[Trees]:
+    """Least squares on all the rows: so many further trees each time, as one fold."""
     (sizes, tried, *scratch), every, fitted = _room(codes), np.arange(len(target)), np.zeros(len(target))
     limits, columns = (1e-3 * weights.mean(), (leaf_rows - 0.5) * weights.mean(), 0.0), codes.T.copy()
-    for tree in range(rounds):
-        grown = splits[tree], values[tree]
-        grow(codes, sizes, tried, every, weights * (target - fitted), weights, *limits, *scratch, *grown)
-        values[tree] *= rate
-        _add(columns, grown[0][None], grown[1][None], fitted)
-    return Trees(splits[None], values[None])
+    while True:
+        splits, values = np.empty((rounds, NODES, 3), np.int32), np.empty((rounds, LEAVES))
+        for tree in range(rounds):
+            grown = splits[tree], values[tree]
+            grow(codes, sizes, tried, every, weights * (target - fitted), weights, *limits, *scratch, *grown)
+            values[tree] *= rate
+            _add(columns, grown[0][None], grown[1][None], fitted)
+        yield Trees(splits[None], values[None])
 
 
 def _add(columns: Codes, splits: NDArray[np.int32], values: Floats, totals: Floats) -> None:

@@ -134,8 +134,9 @@ class Estimates:
         """How many independent estimates have a largest error like that of these readouts."""
         if len(readouts) < 2:
             return 1.0
-        errors = self.draws() @ readouts.T
-        largest = np.quantile(np.abs(ratio(errors, errors.std(axis=0))).max(axis=1), LEVEL)
+        draws = self.draws()
+        spreads = np.sqrt(np.maximum((readouts @ np.atleast_2d(np.cov(draws.T)) * readouts).sum(axis=1), 0))
+        largest = np.quantile(np.abs(ratio(readouts, spreads[:, None]) @ draws.T).max(axis=0), LEVEL)
         return float(
             np.clip(ratio(-np.log(LEVEL), -np.log1p(-2 * ndtr(-largest) * (largest > 1))), 1, len(readouts))
         )

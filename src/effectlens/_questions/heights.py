@@ -32,7 +32,7 @@ class Heights:
             knots, heights = question.marks, np.eye(len(question.marks), n_cells, -1)
             is_known = question.counts(rows)[knots.astype(np.intp)] >= ROWS_FOR_VALUE
         term = Term(column, knots, np.empty((0, 0)), 0)
-        mass = (shares_of(rows) @ term.basis(rows.points(column)))[:-1] * is_known
+        mass = (shares_of(rows) @ term.on(rows))[:-1] * is_known
         mean = ratio(mass, mass.sum()) @ heights
         # Rare levels stand at the mean, and so do missing values unless they were asked about.
         missing = mean + np.eye(n_cells)[-1] * getattr(question, "with_missing", False)
@@ -46,7 +46,8 @@ class Heights:
         )
 
     def basis(self, rows: Block) -> sparse.csr_array:
-        return sparse.hstack([term.basis(term.points(rows)) for term in self.terms], "csr")
+        first, *others = (term.on(rows) for term in self.terms)
+        return sparse.hstack([first, *others], "csr") if others else first
 
     def root(self, rows: Block) -> Floats:
         """Readouts x cells, whose squares add up to the variance over the rows."""

@@ -38,7 +38,7 @@ class Traits:
     @classmethod
     def of(cls, terms: Sequence[Term], block: Block) -> "Traits":
         block, terms = block.spread_out(LARGE_SAMPLE), terms[:SEARCHED_COLUMNS]
-        return cls(tuple(terms), tuple(score_table(term, term.points(block)) for term in terms))
+        return cls(tuple(terms), tuple(score_table(term, block) for term in terms))
 
     def scores(self, block: Block) -> Floats:
         """Rows x scores, the first of which is 1."""

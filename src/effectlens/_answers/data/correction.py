@@ -23,7 +23,7 @@ from effectlens._data.units import Units
 from effectlens._fitting.fit import LEAST_NOISE
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit
-from effectlens._fitting.penalised import penalised_factor, penalised_inverse
+from effectlens._fitting.penalised import penalised_factor, penalised_inverse, penalised_solve
 from effectlens._inference.estimates import Estimates
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
@@ -55,14 +55,14 @@ class Correction:
         likely, possible = _priors(fit, design, gram / noise, between)
         self._process = float(possible[design.kernel_span].max(initial=0))
         self._inverse = penalised_inverse(gram, noise / possible)
-        self._factor = penalised_factor(gram, noise / likely)
-        # The step would take either fit toward the rows, and so settles some of their disagreement too.
-        both = np.column_stack([score, sums.disagreement.values])
-        self._steps = linalg.cho_solve((self._factor, False), both, check_finite=False)
         self._score, self._scores = score, deviations(sums.scores.values, information[:, None], sizes)
         self._across, self._among, self._sums, scores = np.split(
             sums.of_propensities.values, np.cumsum([design.size, len(fit.propensities), 2]), axis=1
         )
+        # The step would take either fit toward the rows, and so settles some of their disagreement too.
+        sides = np.column_stack([score, sums.disagreement.values, self._across.T])
+        self._steps, self._likely_across = np.hsplit(penalised_solve(gram, noise / likely, sides), [2])
+        self._possible_across = self._inverse @ self._across.T
         self._their_scores, self._is_between = (
             deviations(scores.T, information[:, None], sizes),
             bool(between),
@@ -88,16 +88,13 @@ class Correction:
         # Picking all the coefficients would copy the matrix for every path.
         reached = effects.coefficients
         inverse = self._inverse if np.array_equal(reached, np.arange(size)) else self._inverse[reached]
-        of_across = self._inverse @ self._across[held].T
+        of_across = self._possible_across[:, held]
         representer = self._widened((effects.gradient @ inverse).T, held, of_across, by_propensity.T).T
         gradient, reached = np.hstack([effects.gradient, by_propensity]), np.r_[reached, size : size + count]
 
         def steps(used: Ints) -> Floats:
             """With only those of the propensities."""
-            across, theirs = self._across[held[used]].T, len(effects.coefficients) + used
-            likely = (
-                linalg.cho_solve((self._factor, False), across, check_finite=False) if len(used) else across
-            )
+            likely, theirs = self._likely_across[:, held[used]], len(effects.coefficients) + used
             found = self._widened(self._steps, held[used], likely, self._sums[held[used]])
             return (effects.gradient @ found[effects.coefficients] + gradient[:, theirs] @ found[size:]).T
 

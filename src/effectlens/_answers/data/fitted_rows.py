@@ -13,6 +13,7 @@ from effectlens._fitting.coders import codes_of
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import inverse_link
 from effectlens._fitting.full_design import FullDesign
+from effectlens._fitting.matern import squared_distances
 from effectlens._fitting.mean_fit import MeanFit
 from effectlens._moments import MergedByField, Total, ratio
 from effectlens._types import Bools, Floats, Ints
@@ -35,6 +36,29 @@ class ResidualSums(MergedByField):
     scatter: Total
     # Propensities x the design's columns, then their own, the residuals, the disagreement and the batches.
     of_propensities: Total
+
+
+@dataclass(frozen=True)
+class SmoothPart:
+    """One or more fits of it, of which each row has one."""
+
+    # Coefficients x fits, and the kernel's centres x fits.
+    coefficients: Floats
+    of_centres: Floats
+    # By row: its fit, and the kernel's part of its margin.
+    fits: Ints
+    of_kernel: Floats
+
+    @classmethod
+    def of(cls, design: FullDesign, by_fit: Floats, fits: Ints) -> "SmoothPart":
+        of_features = by_fit[:, design.kernel_span].T
+        of_kernel = (design.dense[:, design.products.size :] @ of_features)[np.arange(len(fits)), fits]
+        return cls(
+            by_fit.T.copy(),
+            (design.kernel.whitening @ of_features).astype(np.float32),
+            fits.astype(np.intp),
+            of_kernel,
+        )
 
 
 class FittedRows:
@@ -66,31 +90,16 @@ class FittedRows:
         return np.ones(self.block.n_rows) if self.block.weights is None else self.block.weights
 
     @cached_property
-    def of_kernel(self) -> Floats:
-        """The kernel's part of each row's margin."""
-        design = self.design
-        return design.dense[:, design.products.size :] @ self.fit.coefficients[design.kernel_span]
+    def whole(self) -> SmoothPart:
+        return SmoothPart.of(self.design, self.fit.coefficients[None], np.zeros_like(self.folds))
 
     @cached_property
-    def of_centres(self) -> Floats:
-        return (self.design.kernel.whitening @ self.fit.coefficients[self.design.kernel_span]).astype(
-            np.float32
-        )
-
-    @cached_property
-    def of_centres_by_fold(self) -> Floats:
-        """Centres x folds."""
-        return self.design.kernel.whitening @ self.fit.by_fold[:, self.design.kernel_span].T
-
-    @cached_property
-    def held_out_kernel(self) -> Floats:
-        design = self.design
-        by_fold = design.dense[:, design.products.size :] @ self.fit.by_fold[:, design.kernel_span].T
-        return by_fold[np.arange(len(by_fold)), self.folds]
+    def by_fold(self) -> SmoothPart:
+        return SmoothPart.of(self.design, self.fit.by_fold, self.folds)
 
     @cached_property
     def squares(self) -> Floats:
-        return self.design.kernel.squares(self.design.places)
+        return squared_distances(self.design.places, self.design.kernel.centres)
 
     @cached_property
     def propensities(self) -> Floats:

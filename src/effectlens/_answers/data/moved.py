@@ -12,6 +12,7 @@ from effectlens._answers.data.fitted_rows import FittedRows
 from effectlens._engines.engine import Move
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.gram import mixed_rows
+from effectlens._fitting.matern import add_ends
 from effectlens._fitting.product_kernels import add_by_cell, add_margins
 from effectlens._questions.paths import Layer
 from effectlens._types import Bools, Floats, Ints
@@ -103,20 +104,22 @@ class Moved:
             places[:, self._reach.coordinates] = end.places[kept]
         return whole
 
-    def _margin(self, end: End) -> Floats:
+    def _margin(self, end: End, *, held_out: bool = False) -> Floats:
         """3 x rows: what the moves can change of the smooth part, the rival and the other trees."""
-        fit, design, rows = self._fitted.fit, self._fitted.design, self._layer.rows
-        margin = np.zeros(len(rows))
+        fitted, design, rows = self._fitted, self._fitted.design, self._layer.rows
+        smooth, margin = fitted.by_fold if held_out else fitted.whole, np.zeros(len(rows))
+        fits = smooth.fits.take(rows)
         for index, (basis, points) in end.bases.items():
-            at_points = basis @ (design.terms[index].transform @ fit.coefficients[design.spans[index]])
-            margin += at_points.take(points)
+            margin += (basis @ (design.terms[index].transform @ smooth.coefficients[design.spans[index]]))[
+                points, fits
+            ]
         for place in self._reach.pairs:
-            factors = fit.coefficients[design.main.size :][design.products.spans[place]]
-            add_margins(*(end.scores[index] for index in design.products.pairs[place]), factors, margin)
+            factors = smooth.coefficients[design.main.size :][design.products.spans[place]]
+            add_margins(*(end.scores[index] for index in design.products.pairs[place]), factors, fits, margin)
         if end.near is not None:
-            margin += end.near @ self._fitted.of_centres
+            margin += (end.near @ smooth.of_centres)[np.arange(len(rows)), fits]
         elif self._reach.in_kernel:
-            margin += self._fitted.of_kernel[rows]
+            margin += smooth.of_kernel[rows]
         return np.vstack([margin, self._of_trees(end)])
 
     def _of_trees(self, end: End) -> Floats:
@@ -151,31 +154,8 @@ class Moved:
 
     def held_out_change(self) -> Floats:
         """From each real row to its later end, under the coefficients that were fitted without it."""
-        fitted, design, folds, end = (
-            self._fitted,
-            self._fitted.design,
-            self._folds,
-            self._end(self._layer.after),
-        )
-        by_fold, every = fitted.fit.by_fold.T, np.arange(len(folds))
-        change = (self._of_trees(end) - self._of_trees(self._real)).sum(axis=0)
-        for sign, side in ((1, end), (-1, self._real)):
-            for index, (basis, points) in side.bases.items():
-                change += (
-                    sign
-                    * (basis @ (design.terms[index].transform @ by_fold[design.spans[index]]))[points, folds]
-                )
-            for place in self._reach.pairs:
-                first, second = (side.scores[index] for index in design.products.pairs[place])
-                factors = by_fold[design.main.size :][design.products.spans[place]]
-                change += (
-                    sign * ((first[:, None] * second).reshape(len(factors), -1).T @ factors)[every, folds]
-                )
-        if end.near is not None:
-            change += (end.near @ fitted.of_centres_by_fold)[every, folds] - fitted.held_out_kernel[
-                self._layer.rows
-            ]
-        return change
+        later, real = (self._margin(end, held_out=True) for end in (self._end(self._layer.after), self._real))
+        return (later - real).sum(axis=0)
 
     def _gradient(self, end: End, factors: Floats, n_cells: int) -> Floats:
         """Cells x the coefficients that the moves reach, but the kernel's."""
@@ -197,15 +177,8 @@ class Moved:
         changed: Any = sum(self._gradient(end, by_row, n_cells) for end, by_row in ends)
         if self._reach.in_kernel:
             cells, places = np.unique(layer.cells, return_inverse=True)
-            starts, shape = np.arange(len(places) + 1), (len(cells), len(places))
-            # The ends nearly cancel, so in single precision each row's are added first.
-            unit, (before, after) = np.abs(factors).max() or 1.0, (end.near for end in self.ends)
-            scaled = (np.array(factors) / unit).astype(np.float32)[..., None]
-            both = before * scaled[0]
-            both += after * scaled[1]
-            near = unit * (
-                sparse.csc_array((np.ones(len(places), np.float32), places, starts), shape) @ both
-            ).astype(float)
+            near = np.zeros((len(cells), len(self._fitted.design.kernel.centres)))
+            add_ends(*(end.near for end in self.ends), np.array(factors), places, near)
             whitening = self._fitted.design.kernel.whitening
             changed = np.pad(changed, ((0, 0), (0, whitening.shape[1])))
             changed[cells, -whitening.shape[1] :] = near @ whitening

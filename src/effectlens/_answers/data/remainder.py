@@ -10,14 +10,15 @@ import numpy as np
 
 from effectlens._answers.data.moved import Moved
 from effectlens._data.block import Block
-from effectlens._fitting.kernel import Kernel, likeness
+from effectlens._fitting.kernel import Kernel
+from effectlens._fitting.matern import likeness
 from effectlens._moments import ratio
 from effectlens._questions.paths import Layer, LevelPath, Path
 from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
 
 # Rows from each stretch of a number, and from each pair of levels.
-_STRETCH_ROWS, _PAIR_ROWS = 4, 50
+_STRETCH_ROWS, _PAIR_ROWS = 3, 30
 _TOGETHER = 128
 
 
@@ -65,8 +66,8 @@ class Remainder:
         places: Any = np.vstack([before, after]).astype(np.float32)
         members = cells == np.arange(len(rates))[:, None]
         mixing = np.hstack(members * by_end[:, None]).astype(np.float32)
-        near = likeness(places, self._kernel.centres.astype(np.float32)).reshape(2, len(cells), -1)
-        features = np.einsum("erc,er->rc", near, np.float32(by_end)) @ np.float32(self._kernel.whitening)
+        near = likeness(places, self._kernel.centres).reshape(2, len(cells), -1)
+        features = np.einsum("erc,er->rc", near, np.float32(by_end)) @ self._kernel.whitening
         held, whole = members @ features, np.zeros((len(rates),) * 2)
         for start in range(0, len(places), _TOGETHER):
             # One half of a symmetric matrix.
