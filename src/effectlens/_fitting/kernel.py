@@ -26,7 +26,7 @@ from effectlens._yardsticks import FEW_VALUES, SEARCHED_COLUMNS, SMALL_SAMPLE
 
 # For a small sample of rows: the centres, and the sets of rows whose likelihoods count, each as if alone.
 _CENTRES, _DRAWS = 180, 3
-_SETS, _SET_ROWS = 3, 210
+_SETS, _SET_ROWS = 2, 320
 # More rows can show finer detail, so both grow with this power of them.
 _GROWTH = 0.17
 _STEPS, _JITTER = 20, 1e-4
@@ -41,8 +41,9 @@ class Kernel:
     # Centres x coordinates, and centres x features.
     centres: Floats
     whitening: Floats
-    # Of the process, on the link.
-    variance: float
+    # Of the process, on the link; and the share of it that the features miss in a row.
+    variance: float = 0.0
+    missed: float = 0.0
 
     @property
     def size(self) -> int:
@@ -73,7 +74,7 @@ class Kernel:
         return matern(change @ across, squares, rows.astype(np.intp, copy=False))
 
 
-NO_KERNEL = Kernel({}, np.empty((0, 0)), np.empty((0, 0)), 0.0)
+NO_KERNEL = Kernel({}, np.empty((0, 0)), np.empty((0, 0)))
 
 
 def learn_kernel(
@@ -94,7 +95,7 @@ def learn_kernel(
     if len(chosen) < 2 or not unit > 0:
         return NO_KERNEL
     tables = {index: _coordinates(design.terms[index], design) for index in chosen}
-    places = Kernel(tables, np.empty(0), np.empty(0), 0.0).places(design)
+    places = Kernel(tables, np.empty(0), np.empty(0)).places(design)
     owners = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables.values()])
     order = usable[np.argsort(row_keys(design.block.ids[usable], 0))]
     is_free = design.family_of == 0
@@ -115,14 +116,14 @@ def learn_kernel(
     sets = np.array_split(order[: _SETS * size], min(_SETS, -(-len(order) // size)))
     relevance = np.sqrt(ratio(amplitudes[chosen], amplitudes.max())).clip(0.3)
     rates, variance = _most_likely(list(map(set_of, sets)), _USUAL_RATE * relevance)
-    centres = _spread_centres(places[order[:SMALL_SAMPLE]] * rates[owners], int(_CENTRES * growth))
+    centres, missed = _spread_centres(places[order[:SMALL_SAMPLE]] * rates[owners], int(_CENTRES * growth))
     values, vectors = linalg.eigh(likeness(centres, centres), check_finite=False, driver="evd")
     kept = values > 1e-5 * values[-1]
     scaled = {index: table * rate for (index, table), rate in zip(tables.items(), rates, strict=True)}
-    return Kernel(scaled, centres, vectors[:, kept] / np.sqrt(values[kept]), variance * unit**2)
+    return Kernel(scaled, centres, vectors[:, kept] / np.sqrt(values[kept]), variance * unit**2, missed)
 
 
-def _spread_centres(places: Floats, count: int) -> Floats:
+def _spread_centres(places: Floats, count: int) -> tuple[Floats, float]:
     """Each draw favours the rows that the earlier centres hold least, so that rare kinds of row get some."""
     rng, left = np.random.default_rng(0), np.ones(len(places))
     chosen, features = list[int](), np.empty((len(places), 0))
@@ -132,7 +133,7 @@ def _spread_centres(places: Floats, count: int) -> Floats:
         root = linalg.cholesky(rest[drawn] + _JITTER * np.eye(len(drawn)), lower=True, check_finite=False)
         features = np.hstack([features, linalg.solve_triangular(root, rest.T, lower=True).T])
         chosen, left = [*chosen, *drawn], 1 - np.square(features).sum(axis=1)
-    return np.unique(places[chosen], axis=0)
+    return np.unique(places[chosen], axis=0), float(left.clip(0).mean())
 
 
 def _coordinates(term: Term, design: Design) -> Floats:

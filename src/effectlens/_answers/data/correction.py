@@ -32,8 +32,9 @@ from effectlens._types import Floats, Ints
 _INFLATION = 8.0
 # A height that is held fixed may be this many times as variable as its own rows leave it.
 _FREE = 200.0
-# The likelihood sizes the kernel from a few hundred rows, which cannot show its finest detail.
-_ROUGHER = 2.0
+# The likelihood sizes the kernel from a few hundred rows, which cannot show its finest detail. So what the
+# centres miss may be this many times as large, but no more than this share of the residuals that hold it.
+_ROUGHER, _OF_NOISE = 5.0, 0.4
 # The share of a smoothed part that the fit has likely missed. With more, the correction undoes the average.
 _LEFT = 0.1
 # Propensities are learned roughly too, so this share of the bias that they removed may be left.
@@ -53,7 +54,9 @@ class Correction:
         least = max(fit.least_noise, LEAST_NOISE * gram[0, 0] / sums.rows.values)
         noise, score = max(sums.squares.values / gram[0, 0], least), sums.score.values
         likely, possible = _priors(fit, design, gram / noise, between)
-        self._process = float(possible[design.kernel_span].max(initial=0))
+        rough = _ROUGHER * float(possible[design.kernel_span].max(initial=0))
+        in_residuals = rough * design.kernel.missed * gram[0, 0] / (sums.rows.values * noise)
+        self._process = rough / (1 + in_residuals / _OF_NOISE)
         self._inverse = penalised_inverse(gram, noise / possible)
         self._score, self._scores = score, deviations(sums.scores.values, information[:, None], sizes)
         self._across, self._among, self._sums, scores = np.split(
@@ -102,7 +105,7 @@ class Correction:
         # How far the estimates are from those under the prior that the errors assume.
         lean = step - representer @ np.append(self._score, self._sums[held, 0])
         root = representer * (self._noise / np.sqrt(np.append(self._possible, [self._most] * count)))
-        unidentified, unseen = root @ root.T, _ROUGHER * self._process * effects.remainder
+        unidentified, unseen = root @ root.T, self._process * effects.remainder
         removed = step - steps(np.flatnonzero(self._is_exact[held]))[0]
         doubts = np.array([lean, effects.disagreement - settled, _STILL_CONFOUNDED * removed])
         return Estimates(
