@@ -21,7 +21,7 @@ from effectlens._data.columns import Column
 from effectlens._data.plan import GridOptions
 from effectlens._dependence.groups import group_name
 from effectlens._dependence.neighbours import nearby_rows
-from effectlens._dependence.search import association, tree_columns
+from effectlens._dependence.search import TRADED_ROWS, association, tree_columns
 from effectlens._engines.engine import Case, Move, moves_to
 from effectlens._inference.estimates import Estimates
 from effectlens._inference.squares import Square, weighted_total
@@ -38,7 +38,6 @@ from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_AVERAGE
 
 Members = tuple[Column, ...]
 
-_TRADED_ROWS = 3000
 # Numbers lie along one line if each has this correlation with their leader.
 _IN_LINE = 0.9
 
@@ -99,7 +98,7 @@ class EffectSizes:
         """Within the groups of `by`, and for a model's ratios, the curves alone count."""
         if self._answers.study.grouping is not None or self._answers.kind != "difference":
             return {}
-        search = self._answers.partners.search(_TRADED_ROWS)
+        search = self._answers.partners.search(TRADED_ROWS)
         # Among rows that are otherwise alike, part of a group's own effect would be lost.
         any_row = nearby_rows(np.empty((search.rows.n_rows, 0)), row_keys(search.rows.ids, 0), 1)
         return {
@@ -118,7 +117,7 @@ class EffectSizes:
         for members in self._trades:
             if reference is None or len(members) < 2 or any(column.kind == "category" for column in members):
                 continue
-            if association(tree_columns(members, rows.spread_out(_TRADED_ROWS)))[0].min() > _IN_LINE:
+            if association(tree_columns(members, rows.spread_out(TRADED_ROWS)))[0].min() > _IN_LINE:
                 continue
             plans = [plan for plan in plan_features(study, GridOptions(), members) if len(plan.edges) > 1]
             questions = [usual_question(plan, answers.rows[0]) for plan in plans]
@@ -166,7 +165,7 @@ class EffectSizes:
         if not (trades := [self._trades[members] for members in wanted if members in self._trades]):
             return {}
         study, rows = self._answers.study, trades[0].rows
-        paid = affordable(study.sampled(_TRADED_ROWS), 1 + len(trades), ROWS_FOR_AVERAGE)[0].rows
+        paid = affordable(study.sampled(TRADED_ROWS), 1 + len(trades), ROWS_FOR_AVERAGE)[0].rows
         among = np.flatnonzero(np.isin(rows.ids, paid.ids))
         cases = [
             Case(among, [Move(move.axis, move.index[among]) for move in trade.moves]) for trade in trades

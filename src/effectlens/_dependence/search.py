@@ -5,7 +5,7 @@ Every prediction is held out: leave-one-out for the additive stage, cross-fitted
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.special import ndtri
@@ -27,7 +27,8 @@ from effectlens._sampling import row_keys, sample_rows
 from effectlens._types import Bools, Floats, Ints
 from effectlens._yardsticks import BEYOND_DOUBT, FEW_VALUES, ROWS_FOR_FIT, SEARCHED_COLUMNS
 
-ROWS = 6000
+# To measure a dependence on, and to trade values between.
+ROWS, TRADED_ROWS = 6000, 3000
 # Up to so many times the columns of one fit, all fits take their sums from one pass.
 _SHARED_GRAM = 6
 _PARTIAL_RIDGE = 1e-3
@@ -109,6 +110,8 @@ class DependenceSearch:
         self.rows = block = block.take(sample_rows(block.ids, size, seed))
         self._seed, self._fine = seed, fine
         self._pairs: dict[Column, list[tuple[int, int]]] = {}
+        # By column: what `donors` needs of the fit that `measure` has made.
+        self._predicted: dict[Column, tuple[Floats, Floats, Floats]] = {}
         self._supposed = supposed or {}
         n_supposed = max(map(len, self._supposed.values()), default=0)
         weights = np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
@@ -151,6 +154,8 @@ class DependenceSearch:
         real = self._real[rows]
         terms = [self._terms[index] for index in others]
         smoother = Smoother(self._bases, others[:n_smoothed], rows)
+        if rows.all() and not self._supposed and not self._fine and len(rows) <= TRADED_ROWS:
+            self._predicted[plan.column] = self._fitted(self._apart([plan.column])[0][0], smoother)
         study = _FeatureStudy(smoother, self._codes.take(others, axis=1)[rows], self._seed, real)
         as_levels = plan.is_category or has_few_values(points)
         strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan)
@@ -166,29 +171,36 @@ class DependenceSearch:
         """`count` x rows: other rows, in which the columns outside `members` predict the same of them."""
         inside, others = self._apart(members)
         places, blur = [np.empty((self.rows.n_rows, 0))], np.random.default_rng(self._seed)
-        smoother = Smoother(self._bases, others, self._real) if others else None
-        for term in inside if smoother else ():
-            assert smoother is not None
-            targets = _as_targets(term, term.points(self.rows))
-            # A held-out prediction leans away from the row's own value, and so would pair rows by that.
-            residuals = smoother.residuals(targets)
-            fitted, held_out = targets - residuals, targets - residuals / (1 - smoother.leverage)
+        smoother = cache(lambda: Smoother(self._bases, others, self._real))
+        for term in inside if others else ():
+            is_known = len(inside) == 1 and term.column in self._predicted
+            targets, fitted, held_out = (
+                self._predicted.pop(term.column) if is_known else self._fitted(term, smoother())
+            )
             if self._fine:
                 main = int(targets.var(axis=0).argmax())
                 residuals = targets[:, main] - held_out[:, main]
                 found = telling_pairs(self._factors[:, others], residuals, BEYOND_DOUBT)
                 self._pairs[term.column] = [(others[one], others[other]) for one, other in found]
                 terms = pair_terms(self._factors, self._pairs[term.column])
-                beyond = self._beyond_curves(others, self._real, residuals, terms - smoother.held_out(terms))
+                beyond = self._beyond_curves(
+                    others, self._real, residuals, terms - smoother().held_out(terms)
+                )
                 fitted[:, main], held_out[:, main] = fitted[:, main] + beyond, held_out[:, main] + beyond
             shares = np.array(
                 [explained_share(*pair, self._weights) for pair in zip(targets.T, held_out.T, strict=True)]
             )
             if not isinstance(term.column, CategoryColumn) and shares[2] < shares[0] + _BY_DISTANCE:
                 shares[2] = 0
-            fitted += _BLUR * (targets - fitted).std(axis=0) * blur.standard_normal(fitted.shape)
-            places.append(fitted[:, shares > 0])
+            fitted, left = fitted[:, shares > 0], (targets - fitted)[:, shares > 0]
+            places.append(fitted + _BLUR * left.std(axis=0) * blur.standard_normal(fitted.shape))
         return nearby_rows(np.hstack(places), row_keys(self.rows.ids, self._seed + 2), count)
+
+    def _fitted(self, term: Term, smoother: Smoother) -> tuple[Floats, Floats, Floats]:
+        """Its scores, their fit, and their held-out fit, which would pair rows by leaning away from their own."""
+        targets = _as_targets(term, term.points(self.rows))
+        residuals = smoother.residuals(targets)
+        return targets, targets - residuals, targets - residuals / (1 - smoother.leverage)
 
     def unexplained(self, members: Sequence[Column], rows: Ints, targets: Floats, guesses: Floats) -> Floats:
         """What the columns outside `members` leave of some rows' targets, with a guess at each to help.
@@ -220,8 +232,8 @@ class DependenceSearch:
         """Their terms, and the places of the others that may predict them."""
         inside = [term for term in self._terms if term.column in members]
         chosen = (self._predictors(term.column) for term in inside if self.rows.n_rows >= ROWS_FOR_FIT)
-        found = {at for each, count in chosen for at in each[: None if self._fine else count]}
-        return inside, sorted(at for at in found if self._terms[at].column not in members)
+        found = dict.fromkeys(at for each, count in chosen for at in each[: None if self._fine else count])
+        return inside, [at for at in found if self._terms[at].column not in members]
 
     def _beyond_curves(self, others: Sequence[int], rows: Bools, residuals: Floats, terms: Floats) -> Floats:
         """A prediction of what an additive fit has left: from some more terms, and then from trees."""

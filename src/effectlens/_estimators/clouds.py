@@ -17,7 +17,8 @@ from effectlens._moments import ratio
 from effectlens._types import Bools, Floats, Ints
 from effectlens._yardsticks import ROWS_FOR_FIT, SMALL_SAMPLE
 
-_MOST_CLOUDS = 4
+# Clouds that are plainly apart take few steps to find.
+_MOST_CLOUDS, _STEPS = 4, 10
 # Clouds are separate if so few rows have less than this chance of belonging to their own.
 _IN_DOUBT, _SURE = 0.02, 0.99
 
@@ -63,7 +64,7 @@ def _separate_clouds(points: Floats) -> Any:
     best = None
     for count in range(2, _MOST_CLOUDS + 1):
         # The floor on the variances keeps tied values from passing for a cloud.
-        mixture = GaussianMixture(count, reg_covar=0.01, random_state=0)
+        mixture = GaussianMixture(count, reg_covar=0.01, max_iter=_STEPS, random_state=0)
         with warnings.catch_warnings(action="ignore"):
             chances = mixture.fit(points).predict_proba(points)
         is_separate = np.mean(chances.max(axis=1) < _SURE) < _IN_DOUBT

@@ -59,7 +59,7 @@ class PenalisedSystem:
         is_faint = gram.diagonal() < _FAINT * penalty
         is_faint[0] = False
         self._clear, self._faint = clear, faint = np.flatnonzero(~is_faint), np.flatnonzero(is_faint)
-        lines = gram[clear]
+        lines = gram.take(clear, axis=0)
         factor = penalised_factor(lines.take(clear, axis=1), penalty[clear])
         self._root = _inverted(factor)
         self._across = linalg.blas.dtrmm(1.0, self._root, lines.take(faint, axis=1).T, side=1).T

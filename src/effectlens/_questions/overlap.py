@@ -129,7 +129,8 @@ def _logistic(design: Floats, target: Bools) -> Floats:
         # The curvature only steers, so a sample will do, in which each row is as likely as it is weighty.
         weights = chances * (1 - chances)
         least = weights.sum() / (ROWS_FOR_MEAN * len(slopes))
-        drawn = np.flatnonzero(np.diff((np.minimum(weights / least, 1).cumsum() + 0.5) // 1, prepend=0))
+        passed = (np.minimum(weights / least, 1).cumsum() + 0.5).astype(np.int32)
+        drawn = passed.searchsorted(np.arange(passed[-1], dtype=np.int32), "right")
         root = single[drawn] * np.sqrt(np.maximum(weights[drawn, None], least))
         step = linalg.lapack.dposv(root.T @ root + ridge, (target - chances) @ single - ridge @ slopes)[1]
         change = single @ step.astype(np.float32)
