@@ -23,7 +23,7 @@ from effectlens._io.models import labelled_columns, match_model, match_target, m
 from effectlens._io.models.default_model import Goal, fit_default, prepare_features
 from effectlens._io.models.inputs import trained_names
 from effectlens._io.models.targets import Task
-from effectlens._io.notes import note, quoted, quotes_cells
+from effectlens._io.notes import UnusedNote, note, quoted, quotes_cells
 from effectlens._io.tables.labels import find_column, find_columns, narrow
 from effectlens._io.tables.options import ReadOptions
 from effectlens._io.tables.table import read_table
@@ -338,7 +338,7 @@ def _columns_for(
         )
     unused = [name for name in features.columns if name not in needed]
     if left_out := [name for name in unused if name not in sources]:
-        notes.append(note("unused", names=quoted(left_out)))
+        notes.append(UnusedNote.of("files.unused", names=quoted(left_out)))
     return features.drop(columns=unused)
 
 

@@ -6,6 +6,10 @@ from typing import Any
 from effectlens._messages import Message, message
 
 
+class UnusedNote(Message):
+    """On the columns that one model does not use, though another of a comparison may."""
+
+
 def note(key: str, /, **values: Any) -> Message:
     return message(f"files.{key}", **values)
 

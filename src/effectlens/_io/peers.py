@@ -9,9 +9,10 @@ import pandas as pd
 from effectlens._data.table import PandasTable
 from effectlens._io.dataset import Dataset
 from effectlens._io.models.inputs import trained_names
-from effectlens._io.notes import quoted
+from effectlens._io.notes import UnusedNote, quoted
 from effectlens._io.tables.labels import find_columns
 from effectlens._messages import message
+from effectlens._messages.several import notes_of_models
 from effectlens._models.columns import model_positions
 from effectlens._models.respelt import Respelt
 
@@ -28,7 +29,9 @@ def shared_dataset(datasets: dict[str, Dataset]) -> tuple[Dataset, dict[str, Any
     X = pd.DataFrame(
         {name: _shared(table[name], candidates) for name, candidates in versions.items() if candidates}
     )
-    notes = _notes(datasets)
+    # What no model uses is told once.
+    told = {name: [n for n in each.notes if not isinstance(n, UnusedNote)] for name, each in datasets.items()}
+    notes = notes_of_models(told)
     if unused := [name for name in table if name not in X and (lead.y is None or name != lead.y.name)]:
         notes.append(message("compare.unused_by_all", names=quoted(unused)))
     models = {}
@@ -77,17 +80,3 @@ def _shared(as_read: pd.Series, versions: Sequence[pd.Series]) -> pd.Series:
 def _spelling(shared: pd.Series, version: pd.Series) -> pd.Series:
     first = ~shared.duplicated()
     return version[first].set_axis(pd.Index(shared[first], dtype=object))
-
-
-def _notes(datasets: dict[str, Dataset]) -> list[str]:
-    holders: dict[str, list[str]] = {}
-    for name, dataset in datasets.items():
-        # What no model uses is told once.
-        for sentence in (each for each in dataset.notes if getattr(each, "key", "") != "files.unused"):
-            holders.setdefault(sentence, []).append(name)
-    return [
-        sentence
-        if len(names) == len(datasets)
-        else message("compare.of_models", names=tuple(names), note=sentence)
-        for sentence, names in holders.items()
-    ]

@@ -9,7 +9,7 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
-from effectlens._errors import Worded, one_wording, with_flags
+from effectlens._errors import Worded, one_wording, unknown, with_flags
 
 LANGUAGES = ("en", "ja")
 
@@ -50,6 +50,16 @@ class Message(Worded):
     key: str
     values: dict[str, Any]
 
+    @classmethod
+    def of(cls, key: str, /, **values: Any) -> "Message":
+        return cls.remembered(text(key, **values), key, values)
+
+    @classmethod
+    def remembered(cls, english: str, key: str, values: dict[str, Any]) -> "Message":
+        sentence = cls(english)
+        sentence.key, sentence.values = key, values
+        return sentence
+
     def in_language(self, language: str, *, flags: bool = False) -> str:
         try:
             return _filled(self.key, self.values, language, flags)
@@ -65,15 +75,9 @@ class CurveNote(Message):
     """On which columns get a curve, and how they move. It does not hold for a row's explanation."""
 
 
-def curve_note(key: str, /, **values: Any) -> Message:
-    return remembered(text(key, **values), key, values, CurveNote)
+message, curve_note = Message.of, CurveNote.of
 
 
-def remembered(english: str, key: str, values: dict[str, Any], kind: type[Message] = Message) -> Message:
-    sentence = kind(english)
-    sentence.key, sentence.values = key, values
-    return sentence
-
-
-def message(key: str, /, **values: Any) -> Message:
-    return remembered(text(key, **values), key, values)
+def check_language(language: str) -> None:
+    if language not in LANGUAGES:
+        raise unknown("language", language, LANGUAGES)

@@ -1,6 +1,7 @@
 """Notes of one kind as one note. several.toml has the words for the whole, and for each part of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from effectlens._messages import Message, catalogue, message
 
@@ -27,3 +28,15 @@ def _as_one(kind: str, parts: dict[str, str]) -> str:
     if len(each) > _MOST_PARTS + 1:
         each = (*each[:_MOST_PARTS], message("several.more", count=len(each) - _MOST_PARTS))
     return message(f"several.{kind}", each=each)
+
+
+def notes_of_models(by_model: Mapping[Any, Iterable[str]]) -> list[str]:
+    """Those that hold for some models only bear their names."""
+    holders: dict[str, list[Any]] = {}
+    for name, notes in by_model.items():
+        for note in notes:
+            holders.setdefault(note, []).append(name)
+    return [
+        note if len(names) == len(by_model) else message("compare.of_models", names=tuple(names), note=note)
+        for note, names in holders.items()
+    ]

@@ -12,7 +12,7 @@ from effectlens._report.charts import GROUP_LOOKS, REGION_LOOKS, Charts, Part
 from effectlens._report.phrases import told_value
 from effectlens._report.pictures import Chart
 from effectlens._report.sentences import Badge, Narrator, badge_of, hides_rows, is_uneven
-from effectlens._report.wording import as_text, in_words, listed, name_of, say
+from effectlens._report.wording import as_text, listed, name_of, reworded, say
 from effectlens._results.contrasts import Contrast, leading, reach_of
 from effectlens._results.curve import Curve
 from effectlens._results.curve_moves import moves_of
@@ -90,7 +90,7 @@ def whom_parts(report: Report, effect: Effect) -> list[Part]:
     parts, place = [], report.for_whom.outputs.index(effect.output)
     for region, look in zip(found, REGION_LOOKS, strict=False):
         shown = [c for c in region.contrasts if c.output == effect.output and c.move != "missing"]
-        name = as_text(in_words(region.rule), report.language)
+        name = as_text(reworded(region.rule), report.language)
         parts.append(Part(name, look, region.heights(place), [c for c in shown if c.estimate is not None]))
     return parts if all(part.contrasts for part in parts) else []
 
@@ -206,7 +206,7 @@ class Sections:
             return None
         curves = [region.curves[regions.outputs.index(effect.output)] for region in found]
         parts = [
-            Part(as_text(in_words(region.rule), report.language), look, curve, _moves(curve, effect))
+            Part(as_text(reworded(region.rule), report.language), look, curve, _moves(curve, effect))
             for region, look, curve in zip(found, REGION_LOOKS, curves, strict=False)
         ]
         caption = [say("regions_caption", columns=listed(columns, report.language))]

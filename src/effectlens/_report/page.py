@@ -35,7 +35,7 @@ from effectlens._report.summary import (
     top_pair,
 )
 from effectlens._report.waterfalls import waterfalls
-from effectlens._report.wording import as_markup, breakable, listed, say
+from effectlens._report.wording import as_markup, breakable, listed, reworded, say
 from effectlens._results.report import Report
 from effectlens._results.score import rounded
 
@@ -115,7 +115,7 @@ def _content(report: Report) -> dict[str, Any]:
         "openings": list(openings(report, narrator, lines, joints)),
         "first_shown": FIRST_SHOWN,
         "top_pair": top_pair(narrator),
-        "notes": [_for_page(note) for note in report.notes],
+        "notes": list(map(reworded, report.notes)),
         "badges": [badge for badge in get_args(Badge) if badge in badges],
         "margin": NEAR * diagnosis.tolerance,
         "all_effects": all_effects(report, narrator).link,
@@ -129,12 +129,6 @@ def _content(report: Report) -> dict[str, Any]:
         "narrator": narrator,
         "refit_range": partial(refit_range, narrator),
     }
-
-
-def _for_page(note: str) -> str:
-    """The advice on dummies makes up a name for them, which a reader would look for in vain."""
-    is_on_dummies = getattr(note, "key", "") in ("undeclared.dummies", "several.undeclared_dummies")
-    return say("dummies_as_one") if is_on_dummies else note
 
 
 def _output_name(report: Report, output: Any) -> str | None:

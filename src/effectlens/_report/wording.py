@@ -45,13 +45,15 @@ def listed(labels: Iterable[Label], language: str) -> str:
     return joined(name_of(label, language) for label in labels)
 
 
-def in_words(rule: Any) -> Any:
-    """A region's rule without its symbols."""
-    if not isinstance(rule, Message):
-        return rule
-    key = "rule_" + rule.key.removeprefix("regions.")
-    values = {name: in_words(value) for name, value in rule.values.items()}
-    return say(key, **values) if key in catalogue("en", "report") else message(rule.key, **values)
+def reworded(sentence: Any) -> Any:
+    """In the words that report.toml has for it as `for_<topic>_<entry>`, such as a rule without symbols."""
+    if not isinstance(sentence, Message):
+        return sentence
+    entry = "for_" + sentence.key.replace(".", "_")
+    values = {name: reworded(value) for name, value in sentence.values.items()}
+    if entry in catalogue("en", "report"):
+        return say(entry, **values)
+    return Message.remembered(sentence, sentence.key, values)
 
 
 def breakable(name: str) -> Markup:

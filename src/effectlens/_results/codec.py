@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from effectlens._messages import Message, remembered
+from effectlens._messages import Message
 from effectlens._results.frozen import Frozen
 
 # From the name of a type and its saved fields to the fields that it has today.
@@ -92,7 +92,7 @@ def decode(value: Any, migrate: Migration = lambda _, saved: saved) -> Any:
     if kind == "array":
         return _decode_array(np.dtype(value["dtype"]), value["values"]).reshape(value["shape"])
     if kind == "message":
-        return remembered(value["text"], value["key"], decode(value["values"]))
+        return Message.remembered(value["text"], value["key"], decode(value["values"]))
     if kind == "mapping":
         return dict(decode(value["items"], migrate))
     if kind in _SCALARS:

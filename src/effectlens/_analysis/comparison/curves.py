@@ -13,7 +13,8 @@ from effectlens._data.columns import CategoryColumn
 from effectlens._data.level_order import LevelSimilarity
 from effectlens._data.plan import FeaturePlan, GridOptions, row_shares
 from effectlens._errors import about_model
-from effectlens._messages import message
+from effectlens._messages import Message, message
+from effectlens._messages.several import notes_of_models
 from effectlens._models.libraries import model_name
 from effectlens._models.pipelines import split_pipeline
 from effectlens._models.respelt import as_saved
@@ -59,6 +60,7 @@ def compare_studies(
     facts["target"] = next((study.target for study in studies.values() if study.target is not None), None)
     facts["engine"] = ", ".join(dict.fromkeys(result.engine for result in effects.values()))
     facts["engine_reason"] = "; ".join(f"{name}: {result.engine_reason}" for name, result in effects.items())
+    notes = {name: (*effects[name].notes, *_unused_note(study)) for name, study in studies.items()}
     result = Comparison(
         effects=effects,
         entries=tuple(entry for entries in by_feature for entry in entries),
@@ -69,7 +71,7 @@ def compare_studies(
             for name, study in studies.items()
         },
         language=language,
-        notes=_notes(studies, effects),
+        notes=tuple(notes_of_models(notes)),
         fewest_rows=ROWS_FOR_VALUE,
         **facts,
     )
@@ -161,15 +163,7 @@ def _usual(plan: FeaturePlan, x: Floats, shares: Floats) -> Bools:
     return np.minimum(shares.cumsum(), shares[::-1].cumsum()[::-1]) >= _TAIL
 
 
-def _notes(studies: Mapping[Label, Study], effects: Mapping[Label, Effects]) -> tuple[str, ...]:
-    """Those that hold for some models only bear their names."""
-    holders: dict[str, list[Label]] = {}
-    for name, study in studies.items():
-        used = _used(study)
-        unused = tuple(str(column.name) for column in study.features if column.position not in used)
-        for note in (*effects[name].notes, *[message("compare.unused", features=unused)] * bool(unused)):
-            holders.setdefault(note, []).append(name)
-    return tuple(
-        note if len(names) == len(studies) else message("compare.of_models", names=tuple(names), note=note)
-        for note, names in holders.items()
-    )
+def _unused_note(study: Study) -> list[Message]:
+    used = _used(study)
+    unused = tuple(str(column.name) for column in study.features if column.position not in used)
+    return [message("compare.unused", features=unused)] * bool(unused)
