@@ -71,7 +71,7 @@ def compare(
     if result.contrasts is not None:
         table, left_out = result._table(language, top)
         footer = [left_out.in_language(language, flags=True)] if left_out else []
-        tables.append("\n".join([as_lines(table, most_rows=None), *footer]))
+        tables.append("\n".join([as_lines(table), *footer]))
     deliver(result, destination, "\n\n".join(tables))
 
 

@@ -27,8 +27,7 @@ def check_destination(
     """Refuse a path that could not be written, or that is one of the command's `inputs`."""
     if path is None or path == STANDARD_OUTPUT:
         return
-    from effectlens._results.report import REPORT_SUFFIXES
-    from effectlens._results.result import SUFFIXES
+    from effectlens._results.result import REPORT_SUFFIXES, SUFFIXES
 
     suffixes = REPORT_SUFFIXES if is_report else (*SUFFIXES, *more)
     try:

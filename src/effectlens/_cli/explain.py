@@ -57,7 +57,7 @@ def explain(
         )
     tell([*dataset.notes, *result.notes])
     printed = len(rows) or _PRINTED_ROWS
-    shown = [result.headline, as_lines(result.listed_reasons(top, printed), most_rows=None)]
+    shown = [result.headline, as_lines(result.listed_reasons(top, printed))]
     if printed < len(result.rows):
         shown += [
             f"Those are the first {printed} rows. Choose others with --row, or save them all with -o.",

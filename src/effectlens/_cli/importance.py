@@ -8,7 +8,7 @@ import click
 import effectlens as el
 from effectlens._cli import options
 from effectlens._cli.console import tell
-from effectlens._cli.destination import check_destination, deliver
+from effectlens._cli.destination import as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 
 
@@ -67,4 +67,4 @@ def importance(
     result = el.importance(job.dataset.model, job.dataset.X, entries or None, y=job.y, **settings)
     result = job.with_other_columns(result)
     tell([*job.dataset.notes, *result.notes])
-    deliver(result, destination, result._printed(top))
+    deliver(result, destination, as_table(result, top))

@@ -202,3 +202,11 @@ def _is_chosen_grid(axis: FeatureAxis, curve: Curve, curves: Sequence[Curve], sp
         supported[-1] for supported in same_grid
     )
     return off_the_data or steps.max() <= 2 * steps.min()
+
+
+def borders_around(positions: Floats) -> Floats:
+    """Halfway between the points, and as far beyond the ends."""
+    if len(positions) == 1:
+        return positions + np.array([-0.5, 0.5]) * max(1.0, abs(positions[0]) * 1e-6)
+    middles = positions[:-1] / 2 + positions[1:] / 2
+    return np.concatenate([[2 * positions[0] - middles[0]], middles, [2 * positions[-1] - middles[-1]]])

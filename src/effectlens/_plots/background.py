@@ -12,7 +12,7 @@ from matplotlib.path import Path
 from numpy.typing import NDArray
 
 from effectlens._messages import text
-from effectlens._plots.axis import FEW_POINTS, FeatureAxis
+from effectlens._plots.axis import FEW_POINTS, FeatureAxis, borders_around
 from effectlens._plots.figure import Entries
 from effectlens._plots.style import BARS, MUTED, OFF_DATA
 from effectlens._results.curve import Curve
@@ -46,7 +46,7 @@ def bars_of(
         half = 0.35 if axis.kind == "category" else 0.1
         return x - half, x + half, np.where(np.isnan(x), 0, count)
     if distribution is None and first.method not in ("pd", "ice") and len(x) > FEW_POINTS:
-        borders = x if first.method == "ale" else _borders(x)
+        borders = x if first.method == "ale" else borders_around(x)
         return _equal_bars(borders, count[1:] if first.method == "ale" else count, axis)
     steps = np.diff(x)
     if len(x) <= FEW_POINTS or steps.max() > 2.01 * steps.min():
@@ -56,7 +56,7 @@ def bars_of(
     if distribution is None and count.sum() > 0 and first.central_range is not None:
         # The ends of a grid also count the tails beyond them.
         count[[0, -1]] = np.minimum(count[[0, -1]], count[[1, -2]]) if _has_tails(first) else count[[0, -1]]
-    borders = _borders(x)
+    borders = borders_around(x)
     if axis.integer:
         # Some bars hold one whole number more than others.
         borders = np.floor(borders) + 0.5
@@ -70,10 +70,6 @@ def _has_tails(curve: Curve) -> bool:
     """Whether the ends hold about the 5% that the default grid leaves out, and no spike."""
     share = curve.count[[0, -1]] / curve.count.sum()
     return bool(((share >= 0.045) & (share < 0.15)).all())
-
-
-def _borders(x: Floats) -> Floats:
-    return np.concatenate([[1.5 * x[0] - x[1] / 2], x[:-1] / 2 + x[1:] / 2, [1.5 * x[-1] - x[-2] / 2]])
 
 
 def _equal_bars(borders: Floats, count: Floats, axis: FeatureAxis) -> tuple[Floats, Floats, Floats]:
@@ -128,7 +124,7 @@ def draw_off_data(ax: Axes, x: NDArray[Any], share: Floats, axis: FeatureAxis, l
     if axis.kind == "category" or len(positions) < 2:
         left, right = positions - 0.5, positions + 0.5
     else:
-        borders = np.clip(_borders(positions), *axis.edges)
+        borders = np.clip(borders_around(positions), *axis.edges)
         left, right = borders[:-1], borders[1:]
     entries = {}
     for (low, alpha), (high, _) in pairwise((*_SHADES, (np.inf, 0))):

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from effectlens._errors import InputError, unknown
-from effectlens._messages import text
-from effectlens._plots.figure import Entries, add_footer, add_legend, figure_of, panel_grid
+from effectlens._messages import check_language, text
+from effectlens._plots.figure import Entries, figure_with
 from effectlens._plots.marks import line_style
 from effectlens._plots.style import (
     MUTED,
@@ -22,7 +22,7 @@ from effectlens._plots.style import (
     set_titles,
     style_axes,
 )
-from effectlens._plots.text import check_language, label_text
+from effectlens._plots.text import label_text
 from effectlens._plots.ticks import level_ticks
 from effectlens._results.benchmark import Benchmark, Run, is_straight
 from effectlens._results.effects import choose
@@ -69,20 +69,9 @@ def plot_benchmark(
             for axis in along
         ]
         columns, note = 2 if len(along) == 2 else min(len(shown), 3), text("benchmark.seed_range", language)
-    if ax is not None:
-        figure = figure_of(ax)
-        if len(panels) > 1:
-            raise InputError(
-                f"ax= holds one panel, but this plot has {len(panels)}. Choose features and model."
-            )
-        add_legend(ax, panels[0](ax))
-        return figure
-    figure, axes = panel_grid(len(panels), columns=columns, size=(4.8, 3.3) if columns == 2 else None)
-    legend: Entries = {}
-    for draw, panel in zip(panels, axes, strict=True):
-        legend |= draw(panel)
-    add_footer(figure, legend, [note])
-    return figure
+    if ax is not None and len(panels) > 1:
+        raise InputError(f"ax= holds one panel, but this plot has {len(panels)}. Choose features and model.")
+    return figure_with(panels, ax, [note], columns=columns, size=(4.8, 3.3) if columns == 2 else None)
 
 
 def _values(runs: Sequence[Run], name: str) -> tuple[Any, ...]:

@@ -8,18 +8,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from effectlens._errors import InputError
-from effectlens._messages import text
-from effectlens._plots.effects import MOST_NAMED_PANELS, MOST_PANELS, finish_figure, grid_for, select_curves
-from effectlens._plots.figure import figure_of
+from effectlens._messages import check_language, text
+from effectlens._plots.effects import (
+    figure_of_curves,
+    select_curves,
+)
 from effectlens._plots.heights import Panel
 from effectlens._plots.overlay import draw_layer
 from effectlens._plots.style import Theme
-from effectlens._plots.text import check_language, label_text
+from effectlens._plots.text import label_text
 from effectlens._plots.traces import in_units
 from effectlens._results.comparison import Comparison
 from effectlens._results.curve import Curve
-from effectlens._results.effects import Distribution
 from effectlens._types import Label
 
 _OF_DATA = "#333333"
@@ -31,30 +31,14 @@ def plot_comparison(
     check_language(language)
     first = result.effects[result.names[0]]
     chosen = select_curves(first, result.features if features is None else features, method, output)
-    panels, notes = [curve for curves in chosen for curve in curves], []
-    if ax is not None and len(panels) > 1:
-        raise InputError(
-            f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
-            "there are several."
-        )
-    most = MOST_PANELS if features is None else MOST_NAMED_PANELS
-    if len(panels) > most:
-        notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
-    figure, axes = grid_for([[curve] for curve in panels[:most]]) if ax is None else (figure_of(ax), [ax])
-    several = len({curve.output for curve in panels}) > 1
-    drawn = [
-        _draw_comparison(
-            panel_ax,
-            result,
-            curve,
-            language,
-            title="" if len(panels) == 1 else None,
-            subtitle=_subtitle(result, curve, language, several),
-            units=units,
-        )
-        for panel_ax, curve in zip(axes, panels, strict=False)
-    ]
-    return finish_figure(figure, drawn, ax, notes, language)
+    panels = [[curve] for curves in chosen for curve in curves]
+    several, title = len({curve.output for (curve,) in panels}) > 1, "" if len(panels) == 1 else None
+
+    def draw(ax: Axes, curves: list[Curve]) -> Panel:
+        subtitle = _subtitle(result, curves[0], language, several)
+        return _draw_comparison(ax, result, curves[0], language, title=title, subtitle=subtitle, units=units)
+
+    return figure_of_curves(panels, draw, ax, language, are_named=features is not None)
 
 
 def _subtitle(result: Comparison, curve: Curve, language: str, with_output: bool) -> str:
@@ -87,14 +71,25 @@ def mean_curve(curves: Sequence[Curve]) -> Curve:
 
 
 def _draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, **options: Any) -> Panel:
-    curves, entry = model_curves(result, like), result.feature(like.feature, output=like.output)
+    curves = model_curves(result, like)
+    reference = result.feature(like.feature, output=like.output).reference
     distribution = result.effects[result.names[0]].distribution(like.feature)
     options |= {"language": language, "target": result.target}
-    reference = entry.reference
     if reference is not None:
         # The data's curve has no level, so the models' lose theirs.
         options["view"] = "centered"
-    panel = _draw_models(ax, result, curves, distribution, options)
+    if result.named:
+        named = [replace(curve, group=name) for name, curve in curves.items()]
+        panel = draw_layer(ax, named, distribution, by=text("compare.model", language), **options)
+    else:
+        each = list(curves.values())
+        # Beside the reference, the legend adds the method's name itself.
+        key = "compare.mean_of" if reference is None else "compare.mean"
+        label = text(key, language, count=len(each), method=like.method.upper())
+        span = text("compare.range_of", language, count=len(each))
+        panel = draw_layer(
+            ax, [mean_curve(each)], distribution, label=label, refits=each, ranged=span, **options
+        )
     if reference is None:
         return panel
     theme = Theme(missing=missing_in_data(result, reference, options.get("units", "link")))
@@ -104,40 +99,8 @@ def _draw_comparison(ax: Axes, result: Comparison, like: Curve, language: str, *
 def missing_in_data(result: Comparison, reference: Curve, units: str) -> dict[str, Any]:
     """With its interval, which the curve does not hold."""
     assert result.contrasts is not None
-    for contrast in result.contrasts[result.names[0]].entries if reference.kind != "category" else ():
-        is_wanted = (contrast.feature, contrast.output, contrast.move) == (
-            reference.feature,
-            reference.output,
-            "missing",
-        )
-        if is_wanted and contrast.estimate is not None:
-            return {
-                "reference": tuple(
-                    in_units(np.array([contrast.estimate, contrast.lower, contrast.upper]), units)
-                )
-            }
+    wanted = reference.feature, reference.output, "missing"
+    for found in result.contrasts[result.names[0]].entries if reference.kind != "category" else ():
+        if (found.feature, found.output, found.move) == wanted and found.estimate is not None:
+            return {"reference": tuple(in_units(np.array([found.estimate, found.lower, found.upper]), units))}
     return {}
-
-
-def _draw_models(
-    ax: Axes,
-    result: Comparison,
-    curves: dict[Label, Curve],
-    distribution: Distribution | None,
-    options: dict[str, Any],
-) -> Panel:
-    language, like = options["language"], next(iter(curves.values()))
-    if result.named:
-        named = [replace(curve, group=name) for name, curve in curves.items()]
-        return draw_layer(ax, named, distribution, by=text("compare.model", language), **options)
-    each = list(curves.values())
-    mean = mean_curve(each)
-    # Beside the reference, the legend adds the method's name itself.
-    key = (
-        "compare.mean_of"
-        if result.feature(like.feature, output=like.output).reference is None
-        else "compare.mean"
-    )
-    label = text(key, language, count=len(each), method=like.method.upper())
-    meaning = text("compare.range_of", language, count=len(each))
-    return draw_layer(ax, [mean], distribution, label=label, refits=each, ranged=meaning, **options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from effectlens._messages import text
-from effectlens._plots.figure import Entries, add_footer, add_legend, figure_of, panel_grid
+from effectlens._messages import check_language, text
+from effectlens._plots.figure import Entries, figure_with
 from effectlens._plots.forest import Estimates, draw_dividers, draw_forest
 from effectlens._plots.style import DATA, MODEL, MUTED, PALETTE, SMALL, set_labels, set_titles
-from effectlens._plots.text import check_language, group_label, label_text, plain, shorten
+from effectlens._plots.text import group_label, label_text, plain, shorten
 from effectlens._results.contrast_table import group_text, heading, move_text
 from effectlens._results.contrasts import Contrast, Contrasts
-from effectlens._results.effects import choose, find_feature
+from effectlens._results.effects import chosen_outputs, find_feature
 from effectlens._results.formatting import name_text
 from effectlens._results.top import top_contrasts
 from effectlens._types import Label
@@ -32,7 +33,7 @@ def plot_contrasts(
     result: Contrasts, features: Any, *, output: Label, ax: Axes | None, language: str
 ) -> Figure:
     check_language(language)
-    outputs = result.outputs if output is None and ax is None else (choose("output", output, result.outputs),)
+    outputs = chosen_outputs(result.outputs, output, only_one=ax is not None)
     every = list(result.entries)
     if features is None:
         every, shown = top_contrasts(result, None)[0], list(result.features)
@@ -48,45 +49,28 @@ def plot_contrasts(
         panels = [entries[:_MOST_ROWS] for entries in panels]
         drawn, total = sum(map(len, panels)), sum(entry.output in outputs for entry in result.entries)
         notes = [text("contrasts.some_rows", language, shown=drawn, total=total)] * (drawn < total)
-    if ax is not None:
-        figure = figure_of(ax)
-        add_legend(ax, _draw(ax, result, panels[0], language))
-        return figure
+    notes += [text("contrasts.starred", language)] * any(e.on_overlap for entries in panels for e in entries)
     rows = max(len(_rows(result, entries, language)) for entries in panels)
     height = 1.1 + rows * max(0.23, 0.18 * len(_colored_groups(result)))
-    figure, axes = panel_grid(len(outputs), size=(7.2, height), columns=min(len(outputs), 2))
-    legend: Entries = {}
-    for panel, entries in zip(axes, panels, strict=True):
-        legend |= _draw(panel, result, entries, language)
-    add_footer(
-        figure,
-        legend,
-        notes
-        + [text("contrasts.starred", language)] * any(e.on_overlap for entries in panels for e in entries),
-    )
-    return figure
+    draws = [partial(_draw, result, entries, language) for entries in panels]
+    return figure_with(draws, ax, notes, size=(7.2, height), columns=min(len(outputs), 2))
 
 
-def _draw(ax: Axes, result: Contrasts, entries: Sequence[Contrast], language: str) -> Entries:
+def _draw(result: Contrasts, entries: Sequence[Contrast], language: str, ax: Axes) -> Entries:
     rows = _rows(result, entries, language)
     of_data = text("contrasts.legend_data", language, level=f"{100 * result.level:g}")
     of_model = text("contrasts.legend_model", language)
     colored = _colored_groups(result)
     series = []
     for index, group in enumerate(colored or [None]):
-        lower, estimate, upper, model = (
-            np.array([getattr(row.get(group), name, None) for row in rows.values()], dtype=float)
-            for name in ("lower", "estimate", "upper", "model")
-        )
+        of_group = [row.get(group) for row in rows.values()]
         looks = [replace(look, color=PALETTE[index]) if colored else look for look in (DATA, MODEL)]
         if colored:
             looks[0] = replace(looks[0], marker=_GROUP_MARKERS[index])
         name = group_label(group_text(result, group, language), result.by, language) if colored else ""
-        has_data = not np.isnan(estimate).all()
-        series += [
-            Estimates(name or of_data, looks[0], estimate, lower, upper),
-            Estimates.exact(of_model if has_data or not name else name, looks[1], model),
-        ]
+        data = Estimates.of_data(name or of_data, looks[0], of_group)
+        is_named = name and np.isnan(data.values).all()
+        series += [data, Estimates.of_model(name if is_named else of_model, looks[1], of_group)]
     names = [_row_name(*key) for key in rows]
     legend = draw_forest(ax, names, series, language, is_ratio=result.kind != "difference")
     if colored and any(entry.estimate is not None for entry in entries):

@@ -1,18 +1,20 @@
 """The figure of `Diagnosis.plot`: each feature's curves together, under its verdict."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from effectlens._errors import InputError
-from effectlens._messages import text
-from effectlens._plots.effects import MOST_NAMED_PANELS, MOST_PANELS, finish_figure, grid_for, select_curves
-from effectlens._plots.figure import figure_of
+from effectlens._messages import check_language, text
+from effectlens._plots.effects import (
+    figure_of_curves,
+    select_curves,
+)
 from effectlens._plots.heights import Panel
 from effectlens._plots.overlay import draw_layer
-from effectlens._plots.text import check_language, label_text
+from effectlens._plots.text import label_text
 from effectlens._results.curve import Curve, span_of
 from effectlens._results.diagnosis import Diagnosis, FeatureDiagnosis
 from effectlens._types import Label
@@ -21,40 +23,22 @@ _USUAL_METHODS = ("pd", "ale", "reference")
 
 
 def plot_diagnosis(
-    diagnosis: Diagnosis,
-    features: Label | Sequence[Label] = None,
-    *,
-    methods: str | Sequence[str] | None = None,
-    output: Label = None,
-    ax: Axes | None = None,
-    language: str = "en",
-    **look: Any,
+    result: Diagnosis, features: Any, methods: Any, output: Label, ax: Axes | None, language: str, **look: Any
 ) -> Figure:
     check_language(language)
-    effects = diagnosis.effects
     if methods is None:
-        methods = [method for method in _USUAL_METHODS if method in effects.methods]
+        methods = [method for method in _USUAL_METHODS if method in result.effects.methods]
+    by_feature = select_curves(
+        result.effects, list(result) if features is None else features, methods, output
+    )
     panels = [
         [curve for curve in curves if curve.output == each]
-        for curves in select_curves(
-            effects, list(diagnosis) if features is None else features, methods, output
-        )
+        for curves in by_feature
         for each in dict.fromkeys(curve.output for curve in curves)
     ]
-    if ax is not None and len(panels) > 1:
-        raise InputError(
-            f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
-            "there are several."
-        )
-    most = MOST_PANELS if features is None else MOST_NAMED_PANELS
-    notes = [text("plots.some_panels", language, shown=most, total=len(panels))] if len(panels) > most else []
-    figure, axes = grid_for(panels[:most]) if ax is None else (figure_of(ax), [ax])
     among = {curve.method for curves in panels for curve in curves}
-    drawn = [
-        draw_diagnosis(panel_ax, diagnosis, curves, language, among=among, **look)
-        for panel_ax, curves in zip(axes, panels, strict=False)
-    ]
-    return finish_figure(figure, drawn, ax, notes, language)
+    draw = partial(draw_diagnosis, diagnosis=result, language=language, among=among, **look)
+    return figure_of_curves(panels, draw, ax, language, are_named=features is not None)
 
 
 def verdict_line(entry: FeatureDiagnosis, language: str) -> str:
@@ -65,7 +49,7 @@ def verdict_line(entry: FeatureDiagnosis, language: str) -> str:
 
 
 def draw_diagnosis(
-    ax: Axes, diagnosis: Diagnosis, curves: Sequence[Curve], language: str, **options: Any
+    ax: Axes, curves: Sequence[Curve], diagnosis: Diagnosis, language: str, **options: Any
 ) -> Panel:
     """One feature and output. `options` go to `draw_panel`."""
     effects, feature, output = diagnosis.effects, curves[0].feature, curves[0].output

@@ -1,6 +1,6 @@
 """The figures of `Effects.plot` and `Curve.plot`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,21 +8,21 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from effectlens._errors import InputError
-from effectlens._messages import text
+from effectlens._messages import check_language, text
 from effectlens._plots.background import shades_last
 from effectlens._plots.figure import add_footer, figure_of, merged, panel_grid
 from effectlens._plots.heights import Panel, add_legend_above, mark_overflow, share_heights
 from effectlens._plots.overlay import draw_layer
 from effectlens._plots.pairs import draw_pair
 from effectlens._plots.panel import check_ice
-from effectlens._plots.style import MUTED, PALETTE, SMALL
-from effectlens._plots.text import check_language, label_text, literal
+from effectlens._plots.style import PALETTE, note_under
+from effectlens._plots.text import label_text
 from effectlens._plots.traces import View
 from effectlens._results.curve import Curve, span_of
 from effectlens._results.effects import (
     Distribution,
     Effects,
-    choose,
+    chosen_outputs,
     column_name,
     find_feature,
     require_method,
@@ -30,8 +30,8 @@ from effectlens._results.effects import (
 from effectlens._results.together import Together
 from effectlens._types import Label
 
-MOST_PANELS = 24
-MOST_NAMED_PANELS = 96
+_MOST_PANELS = 24
+_MOST_NAMED_PANELS = 96
 _MOST_GROUPS = 12
 _MOST_ICE = 150
 # With more levels than this, a panel takes a whole row.
@@ -41,15 +41,7 @@ _PAIR_SIZE = (4.7, 3.4)
 
 
 def plot_effects(
-    effects: Effects,
-    features: Label | Sequence[Label] = None,
-    *,
-    methods: str | Sequence[str] | None = None,
-    output: Label = None,
-    ice: str = "centered",
-    ax: Axes | None = None,
-    language: str = "en",
-    **look: Any,
+    effects: Effects, features: Any, methods: Any, output: Label, ax: Axes | None, language: str, **look: Any
 ) -> Figure:
     check_language(language)
     by_feature = select_curves(effects, features, methods, output)
@@ -60,7 +52,7 @@ def plot_effects(
         by_feature = [[curve for curve in curves if curve.group in kept] for curves in by_feature]
         notes.append(text("plots.some_groups", language, shown=len(kept), total=len(sizes)))
     split = [_split(curves, overlay=ax is not None) for curves in by_feature]
-    most = MOST_PANELS if features is None else MOST_NAMED_PANELS
+    most = _MOST_PANELS if features is None else _MOST_NAMED_PANELS
     room = max(most // max(map(len, split)), 1)
     if ax is None and len(split) > room:
         largest = np.argsort([-_size(curves) for curves in by_feature], kind="stable")[:room]
@@ -71,14 +63,10 @@ def plot_effects(
         notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
         panels = panels[:most]
     distributions = {distribution.feature: distribution for distribution in effects.distributions}
-    return _draw(
-        panels, distributions, ax, notes, language, ice=ice, target=effects.target, by=effects.by, **look
-    )
+    return _draw(panels, distributions, ax, notes, language, target=effects.target, by=effects.by, **look)
 
 
-def plot_curve(
-    curve: Curve, *, ax: Axes | None = None, ice: str = "centered", language: str = "en", **look: Any
-) -> Figure:
+def plot_curve(curve: Curve, *, ax: Axes | None, ice: str, language: str, **look: Any) -> Figure:
     check_language(language)
     view: View | None = None
     if curve.transform is not None and not curve.is_pair:
@@ -100,7 +88,7 @@ def select_curves(effects: Effects, features: Any, methods: Any, output: Label) 
     methods = effects.methods if methods is None else [methods] if isinstance(methods, str) else list(methods)
     for method in methods:
         require_method(effects, method)
-    outputs = effects.outputs if output is None else (choose("output", output, effects.outputs),)
+    outputs = chosen_outputs(effects.outputs, output)
     for curve in effects.curves:
         if curve.feature in chosen and curve.method in methods and curve.output in outputs:
             chosen[curve.feature].append(curve)
@@ -146,7 +134,7 @@ def _draw(
     **options: Any,
 ) -> Figure:
     check_ice(options["ice"])
-    figure, axes = grid_for(panels) if ax is None else (figure_of(ax), [ax])
+    figure, axes = _grid_for(panels) if ax is None else (figure_of(ax), [ax])
     if len(panels) > len(axes):
         raise InputError(
             f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
@@ -156,11 +144,7 @@ def _draw(
     several_outputs = len({curves[0].output for curves in panels}) > 1
     options["among"] = {curve.method for curves in panels for curve in curves if not curve.is_pair}
     pairs = [curves[0] for curves in panels if curves[0].is_pair]
-    if pairs and (options.get("label"), options.get("color"), options.get("units", "link")) != (
-        None,
-        None,
-        "link",
-    ):
+    if pairs and (options["label"], options["color"], options["units"]) != (None, None, "link"):
         raise InputError("label=, color= and units= are for the curves of single features, not for pairs.")
     drawn: list[Panel] = []
     for curves, panel_ax in zip(panels, axes, strict=True):
@@ -179,12 +163,31 @@ def _draw(
         )
     if ax is None and any(_ice_rows(curves) > _MOST_ICE for curves in panels):
         notes = [*notes, text("plots.some_ice", language, shown=_MOST_ICE)]
-    return finish_figure(figure, drawn, ax, notes, language)
+    return _finished(figure, drawn, ax, notes, language)
 
 
-def finish_figure(
-    figure: Figure, drawn: list[Panel], ax: Axes | None, notes: list[str], language: str
+def figure_of_curves(
+    panels: list[list[Curve]],
+    draw: Callable[[Axes, list[Curve]], Panel],
+    ax: Axes | None,
+    language: str,
+    *,
+    are_named: bool,
+    notes: Sequence[str] = (),
 ) -> Figure:
+    """A panel for each list of curves, as far as there is room. Features that `are_named` get more."""
+    if ax is not None and len(panels) > 1:
+        raise InputError(
+            f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
+            "there are several."
+        )
+    most = _MOST_NAMED_PANELS if are_named else _MOST_PANELS
+    cut = [text("plots.some_panels", language, shown=most, total=len(panels))] * (len(panels) > most)
+    figure, axes = _grid_for(panels[:most]) if ax is None else (figure_of(ax), [ax])
+    return _finished(figure, list(map(draw, axes, panels)), ax, [*cut, *notes], language)
+
+
+def _finished(figure: Figure, drawn: list[Panel], ax: Axes | None, notes: list[str], language: str) -> Figure:
     """Add the legend and notes, inside the user's `ax` if there is one, and share the y scales."""
     legend = shades_last(merged(panel.legend for panel in drawn))
     if ax is not None:
@@ -195,8 +198,7 @@ def finish_figure(
             add_legend_above(drawn[0], legend)
             mark_overflow(drawn[0], language)
         if notes:
-            place: dict[str, Any] = {"xycoords": ax.xaxis.label, "ha": "center", "va": "top"}
-            ax.annotate("\n".join(notes), (0.5, -0.3), color=MUTED, **place, **literal(SMALL))
+            note_under(ax, "\n".join(notes))
         return figure
     share_heights(drawn, language)
     if len({panel.quantity for panel in drawn}) == 1 and len(drawn) == len(figure.axes):
@@ -213,7 +215,7 @@ def _ice_rows(curves: list[Curve]) -> int:
     return sum(len(curve.individual) for curve in curves if curve.individual is not None)
 
 
-def grid_for(panels: list[list[Curve]]) -> tuple[Figure, list[Axes]]:
+def _grid_for(panels: list[list[Curve]]) -> tuple[Figure, list[Axes]]:
     firsts = [curves[0] for curves in panels]
     wide = [i for i, curve in enumerate(firsts) if curve.kind == "category" and len(curve.x) > _WIDE_LEVELS]
     # With a panel per output, each row is one feature.

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from effectlens._errors import InputError
-from effectlens._messages import text
+from effectlens._messages import check_language, text
 from effectlens._plots.axis import FeatureAxis
-from effectlens._plots.figure import LONE_SIZE, Entries, add_footer, add_legend, figure_of, merged, panel_grid
-from effectlens._plots.heights import quantity_label
+from effectlens._plots.figure import (
+    LONE_SIZE,
+    Entries,
+    figure_with,
+)
+from effectlens._plots.heights import output_label
 from effectlens._plots.style import (
     FAINT,
     LABEL,
@@ -30,9 +33,9 @@ from effectlens._plots.style import (
     set_titles,
     style_axes,
 )
-from effectlens._plots.text import check_language, label_text, literal, plain, wrap
+from effectlens._plots.text import label_text, literal, plain, wrap
 from effectlens._plots.ticks import number_ticks
-from effectlens._results.effects import choose
+from effectlens._results.effects import chosen_outputs
 from effectlens._results.explanation import Explanation, feature_text
 from effectlens._results.formatting import value_texts
 from effectlens._results.together import members_of
@@ -62,7 +65,7 @@ def plot_explanation(
         raise InputError("Give row= for a waterfall or a feature for its contributions, not both.")
     if not pd.api.types.is_integer(top) or top < 1:
         raise InputError(f"Expected top as a whole number of at least 1, got {top!r:.60}.")
-    outputs = result.outputs if output is None and ax is None else (choose("output", output, result.outputs),)
+    outputs = chosen_outputs(result.outputs, output, only_one=ax is not None)
     say, notes = partial(_say, language), []
     row = int(result.rows[0]) if row is None and feature is None and len(result.rows) == 1 else row
     places, n_lines = sample_rows(result.rows, _MOST_POINTS, 0), min(top, len(result.features))
@@ -79,30 +82,18 @@ def plot_explanation(
     if len(outputs) > _MOST_OUTPUTS:
         notes.append(say("some_outputs", shown=_MOST_OUTPUTS, total=len(outputs)))
     count, size = min(len(outputs), _MOST_OUTPUTS), (LONE_SIZE[0], 1.2 + _ROW_HEIGHT * n_lines)
-    figure, axes = (
-        panel_grid(count, columns=min(count, 2), size=size) if ax is None else (figure_of(ax), [ax])
-    )
-    legend = merged(draw(panel, result, each, language) for panel, each in zip(axes, outputs, strict=False))
-    if ax is None:
-        add_footer(figure, legend, [*notes, say("not_causes")])
-    else:
-        add_legend(ax, legend)
-    return figure
+    panels = [partial(draw, result=result, output=each, language=language) for each in outputs[:count]]
+    return figure_with(panels, ax, [*notes, say("not_causes")], columns=min(count, 2), size=size)
 
 
 def _say(language: str, key: str, **values: Any) -> str:
     return text(f"explain.{key}", language, **values)
 
 
-def _quantity(result: Explanation, output: Label, language: str) -> str:
-    like: Any = SimpleNamespace(quantity=result.quantity, output=output, method="")
-    return quantity_label([like], language, result.target)
-
-
 def _contributions(result: Explanation, output: Label, language: str) -> tuple[Floats, str]:
     """Rows x features as they are drawn, and their axis's label."""
     key, factor = ("in_points", 100) if result.is_chance else ("contribution", 1)
-    label = _say(language, key, quantity=_quantity(result, output, language))
+    label = _say(language, key, quantity=output_label(result.quantity, [output], language, result.target))
     return factor * result.estimates[..., result.outputs.index(output)], label
 
 
@@ -137,7 +128,7 @@ def _waterfall(ax: Axes, result: Explanation, output: Label, language: str, *, r
             textcoords="offset points",
             **style,
         )
-    quantity = _quantity(result, output, language)
+    quantity = output_label(result.quantity, [output], language, result.target)
     set_titles(ax, _say(language, "row", row=row, prediction=last.figure))
     set_labels(ax, x=_say(language, "in_percent", quantity=quantity) if result.is_chance else quantity)
     return {}

@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from matplotlib.axes import Axes
@@ -44,11 +44,6 @@ class EffectFigure(Figure):
         pyplot.show()
 
 
-def new_figure(width: float, height: float) -> Figure:
-    """An empty figure of that many inches, which lays itself out."""
-    return EffectFigure(figsize=(width, height), layout="constrained")
-
-
 def panel_grid(
     count: int,
     *,
@@ -70,9 +65,8 @@ def panel_grid(
     for index, share in (apart or {}).items():
         row = narrow.index(index) // columns
         heights[row] = max(heights[row], share)
-    figure = new_figure(
-        max(width * columns, _WIDE_FIGURE if wide else 0), height * sum(heights) + 0.5 * len(wide)
-    )
+    inches = max(width * columns, _WIDE_FIGURE if wide else 0), height * sum(heights) + 0.5 * len(wide)
+    figure = EffectFigure(figsize=inches, layout="constrained")
     grid = figure.add_gridspec(len(heights), columns, height_ratios=heights)
     cells = {index: grid[divmod(place, columns)] for place, index in enumerate(narrow)}
     cells |= {index: grid[narrow_rows + place, :] for place, index in enumerate(wide)}
@@ -87,6 +81,22 @@ def figure_of(ax: Axes) -> Figure:
             f"Expected ax as one matplotlib Axes, got {type(ax).__name__}. Pass one, as axes[0]."
         )
     return ax.figure.figure
+
+
+def figure_with(
+    panels: Sequence[Callable[[Axes], Entries]], ax: Axes | None, notes: Sequence[str], **grid: Any
+) -> Figure:
+    """Each panel draws itself and gives its legend. The user's `ax` takes the first, without the notes."""
+    if ax is not None:
+        figure = figure_of(ax)
+        add_legend(ax, panels[0](ax))
+        return figure
+    figure, axes = panel_grid(len(panels), **grid)
+    legend: Entries = {}
+    for draw, panel in zip(panels, axes, strict=True):
+        legend |= draw(panel)
+    add_footer(figure, legend, notes)
+    return figure
 
 
 def merged(legends: Iterable[Entries]) -> Entries:
@@ -145,7 +155,7 @@ def _legend_columns(labels: list[str], room: float) -> int:
 
 
 def add_footer(figure: Figure, entries: Entries, notes: Sequence[str] = ()) -> None:
-    """Lengthen a figure from `new_figure` or `panel_grid` by its legend and notes. Call it once, last."""
+    """Lengthen a figure from `panel_grid` by its legend and notes. Call it once, last."""
     width, height = figure.get_size_inches() * 72
     lines = "\n".join(wrap(plain(note), width - 2 * _MARGIN, SMALL, 4) for note in notes)
     notes_height = (lines.count("\n") + 1) * SMALL * 1.35 + _MARGIN if notes else 0

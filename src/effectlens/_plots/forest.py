@@ -34,6 +34,19 @@ class Estimates:
     def exact(cls, name: str, look: Look, values: Floats) -> "Estimates":
         return cls(name, look, values, np.full(len(values), np.nan), np.full(len(values), np.nan))
 
+    @classmethod
+    def of_data(cls, name: str, look: Look, rows: Sequence[Any]) -> "Estimates":
+        """From each row's `estimate`, `lower` and `upper`. A row may be None."""
+        return cls(name, look, *(_field(rows, field) for field in ("estimate", "lower", "upper")))
+
+    @classmethod
+    def of_model(cls, name: str, look: Look, rows: Sequence[Any]) -> "Estimates":
+        return cls.exact(name, look, _field(rows, "model"))
+
+
+def _field(rows: Sequence[Any], name: str) -> Floats:
+    return np.array([getattr(row, name, None) for row in rows], dtype=float)
+
 
 def forest_limits(series: Sequence[Estimates], *, is_ratio: bool = False) -> Floats:
     """The range that shows no effect, every number that is sure, and the intervals within reason."""

@@ -1,7 +1,7 @@
 """The y axis: what it is called, and its limits, alone or shared between panels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -43,10 +43,15 @@ class Panel:
     missing_intervals: Mapping[float, tuple[float, float]]
 
 
-def quantity_label(curves: Sequence[Curve], language: str, target: Label = None) -> str:
+def quantity_label(curves: Sequence[Curve], language: str, target: Label, quantity: str | None = None) -> str:
+    quantity = quantity or curves[0].quantity
+    if quantity == "prediction" and all(curve.method in ("observed", "reference") for curve in curves):
+        quantity = "observed"
+    return output_label(quantity, list(dict.fromkeys(curve.output for curve in curves)), language, target)
+
+
+def output_label(quantity: str, outputs: Sequence[Label], language: str, target: Label) -> str:
     """Such as "Predicted price" or "Probability of Status = good"."""
-    quantity: str = curves[0].quantity
-    outputs = list(dict.fromkeys(curve.output for curve in curves))
     name = None
     if len(outputs) == 1 and outputs[0] not in (None, "prediction"):
         name = label_text(outputs[0], language)
@@ -58,17 +63,13 @@ def quantity_label(curves: Sequence[Curve], language: str, target: Label = None)
             name = text("plots.numbered_output", language, output=name)
     elif len(outputs) == 1 and target is not None:
         name = label_text(target, language)
-    if quantity == "prediction" and all(curve.method in ("observed", "reference") for curve in curves):
-        quantity = "observed"
     return text(f"plots.{quantity}_of", language, name=name) if name else text(f"plots.{quantity}", language)
 
 
-def height_label(
-    curves: Sequence[Curve], view: View, language: str, target: Label = None, units: str = "link"
-) -> str:
+def height_label(curves: Sequence[Curve], view: View, language: str, target: Label, units: str) -> str:
     if units != "link":
-        unlogged: Any = "odds" if curves[0].quantity == "log-odds" else "prediction"
-        quantity = quantity_label([replace(curve, quantity=unlogged) for curve in curves], language, target)
+        unlogged = "odds" if curves[0].quantity == "log-odds" else "prediction"
+        quantity = quantity_label(curves, language, target, unlogged)
         return text(f"plots.{units}_{view}", language, quantity=quantity)
     daily = view == "slope" and curves[0].kind != "number"
     present = {curve.method for curve in curves}

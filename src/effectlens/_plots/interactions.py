@@ -8,23 +8,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from effectlens._errors import InputError
-from effectlens._messages import text
+from effectlens._messages import check_language, text
 from effectlens._plots.figure import Entries, add_footer, add_legend, figure_of, panel_grid
-from effectlens._plots.heights import quantity_label
+from effectlens._plots.heights import output_label
 from effectlens._plots.style import (
-    LABEL,
     MUTED,
     SMALL,
     axes_size,
     method_look,
+    note_inside,
+    note_under,
     set_labels,
     set_titles,
     style_axes,
 )
-from effectlens._plots.text import check_language, label_text, literal, shorten, wrap
+from effectlens._plots.text import label_text, literal, shorten, wrap
 from effectlens._plots.ticks import number_ticks, numbers_that_fit
-from effectlens._results.curve import Curve
-from effectlens._results.effects import choose
+from effectlens._results.effects import choose, chosen_outputs
 from effectlens._results.interactions import Interaction, Interactions, ranked_entries
 from effectlens._types import Label
 
@@ -33,9 +33,7 @@ _MOST_OUTPUTS = 6
 _NAME_WIDTH = 85
 
 
-def plot_interactions(
-    result: Interactions, k: int = 10, *, output: Label = None, ax: Axes | None = None, language: str = "en"
-) -> Figure:
+def plot_interactions(result: Interactions, k: int, output: Label, ax: Axes | None, language: str) -> Figure:
     check_language(language)
     if not isinstance(k, int | np.integer) or k < 1:
         raise InputError(f"Expected k as a whole number of at least 1, got {k!r:.60}.")
@@ -44,11 +42,9 @@ def plot_interactions(
         pairs = ranked_entries(result, 2, output)[:k]
         add_legend(ax, _draw_bars(ax, result, pairs, "pairs", output, _longest(pairs), language))
         if any(entry.disagree for entry in pairs):
-            place: dict[str, Any] = {"xycoords": ax.xaxis.label, "ha": "center", "va": "top", "color": MUTED}
-            note = wrap(text("interactions.marked", language), axes_size(ax)[0], SMALL, 3)
-            ax.annotate(note, (0.5, -0.3), **place, **literal(SMALL))
+            note_under(ax, wrap(text("interactions.marked", language), axes_size(ax)[0], SMALL, 3))
         return figure
-    outputs = result.outputs if output is None else (choose("output", output, result.outputs),)
+    outputs = chosen_outputs(result.outputs, output)
     notes = []
     if len(outputs) > _MOST_OUTPUTS:
         notes.append(text("interactions.some_outputs", language, shown=_MOST_OUTPUTS, total=len(outputs)))
@@ -86,7 +82,8 @@ def _draw_bars(
 ) -> Entries:
     style_axes(ax, grid=False)
     set_titles(ax, text(f"interactions.{title}", language))
-    set_labels(ax, x=text("interactions.axis", language, quantity=_quantity(result, output, language)))
+    quantity = output_label(result.quantity, [output], language, result.target)
+    set_labels(ax, x=text("interactions.axis", language, quantity=quantity))
     # Room for H at the end of the longest bar.
     ax.set(xlim=(0, longest * 1.3), ylim=(max(len(entries), 1) - 0.4, -0.6))
     number_ticks(ax.xaxis, numbers_that_fit(0, longest * 1.3, axes_size(ax)[0] * 0.7))
@@ -94,8 +91,7 @@ def _draw_bars(
     ax.set_yticks(places, [_name(entry, language) for entry in entries], **literal(SMALL))
     ax.tick_params(axis="y", length=0)
     if not entries:
-        place: dict[str, Any] = {"transform": ax.transAxes, "ha": "center", "color": MUTED}
-        ax.text(0.5, 0.5, text("interactions.no_pairs", language), **place, **literal(LABEL))
+        note_inside(ax, text("interactions.no_pairs", language))
         return {}
     bars = ax.barh(
         places, [entry.h_raw for entry in entries], 0.62, color=method_look("pd").color, alpha=0.75
@@ -123,11 +119,3 @@ def _name(entry: Interaction, language: str) -> str:
     first, *second = (shorten(label_text(name, language), _NAME_WIDTH, SMALL) for name in entry.features)
     name = text("pairs.pair", language, first=first, second=second[0]) if second else first
     return f"* {name}" if entry.disagree else name
-
-
-def _quantity(result: Interactions, output: Label, language: str) -> str:
-    """The words that a curve of this output has on its y axis."""
-    empty: Any = np.empty(0)
-    points = {"x": empty, "estimate": empty, "count": empty, "supported": empty}
-    curve = Curve(feature=None, method="pd", kind="number", output=output, quantity=result.quantity, **points)
-    return quantity_label([curve], language, result.target)

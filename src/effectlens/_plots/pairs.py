@@ -9,9 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
 from effectlens._messages import text
-from effectlens._plots.axis import FeatureAxis
+from effectlens._plots.axis import FeatureAxis, borders_around
 from effectlens._plots.heights import quantity_label
-from effectlens._plots.style import FAINT, LABEL, MUTED, SMALL, axes_size, set_labels, set_titles, style_axes
+from effectlens._plots.style import (
+    FAINT,
+    SMALL,
+    axes_size,
+    note_inside,
+    set_labels,
+    set_titles,
+    style_axes,
+)
 from effectlens._plots.text import group_label, label_text, literal, plain, wrap
 from effectlens._plots.ticks import ROUNDING, number_ticks
 from effectlens._results.curve import Curve
@@ -46,9 +54,7 @@ def draw_pair(
     width, height = axes_size(ax)
     _draw_rows(ax, borders, count, min(width / len(count), height / count.shape[1]))
     if not count.any():
-        place: dict[str, Any] = {"transform": ax.transAxes, "ha": "center", "color": MUTED}
-        ax.text(0.5, 0.5, text("plots.unsupported", language), **place, **literal(LABEL))
-
+        note_inside(ax, text("plots.unsupported", language))
     ax.set(xlim=borders[0][[0, -1]], ylim=borders[1][[0, -1]])
     for axis, edges, ruler, room in zip(
         axes, borders, (ax.xaxis, ax.yaxis), (width * 0.8, height), strict=True
@@ -94,17 +100,9 @@ def cells_of(curve: Curve) -> tuple[list[FeatureAxis], list[Floats], Any, Any]:
             count, supported = np.delete(count, 0, side), np.delete(supported, 0, side)
             borders.append(_without_long_tails(positions, count.sum(axis=1 - side)))
         else:
-            borders.append(_around(positions))
+            borders.append(borders_around(positions))
     blank = ~supported | ~np.isfinite(values)
     return axes, borders, np.ma.masked_array(values, blank), np.where(blank, 0, count)
-
-
-def _around(positions: Floats) -> Floats:
-    """Borders halfway between the points."""
-    if len(positions) == 1:
-        return positions + np.array([-0.5, 0.5]) * max(1.0, abs(positions[0]) * 1e-6)
-    middles = positions[:-1] / 2 + positions[1:] / 2
-    return np.concatenate([[2 * positions[0] - middles[0]], middles, [2 * positions[-1] - middles[-1]]])
 
 
 def _without_long_tails(edges: Floats, count: Any) -> Floats:

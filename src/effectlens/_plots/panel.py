@@ -21,19 +21,19 @@ from effectlens._plots.style import (
     BARS,
     FAINT,
     FILLS,
-    LABEL,
     METHOD_ORDER,
     MUTED,
     Look,
     Theme,
     axes_size,
     method_look,
+    note_inside,
     series_look,
     set_labels,
     set_titles,
     style_axes,
 )
-from effectlens._plots.text import group_label, label_text, literal, plain
+from effectlens._plots.text import group_label, label_text, plain
 from effectlens._plots.traces import (
     UNITS,
     Trace,
@@ -44,7 +44,7 @@ from effectlens._plots.traces import (
 )
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
-from effectlens._results.together import Together
+from effectlens._results.together import members_of
 from effectlens._types import Floats, Label
 
 _ICE_VIEWS = ("centered", "centred", "raw", "derivative")
@@ -168,13 +168,10 @@ def draw_panel(
     if not any(len(curve.x) for curve in curves):
         ax.set_xticks([])
     if heights is None or not any(len(curve.x) for curve in curves):
-        place: dict[str, Any] = {"transform": ax.transAxes, "ha": "center", "color": MUTED}
-        ax.text(
-            (1 - axis.missing_share) / 2, 0.7, text("plots.no_values", language), **place, **literal(LABEL)
-        )
+        note_inside(ax, text("plots.no_values", language), (1 - axis.missing_share) / 2, 0.7)
     feature = curves[0].feature
     title = label_text(feature, language) if title is None else title
-    name = label_text(feature.members[0] if isinstance(feature, Together) else feature, language)
+    name = label_text(members_of(feature)[0], language)
     quantity = height_label(curves, view, language, target, units)
     set_titles(ax, title, subtitle)
     named_above = title == name and axis.kind != "duration"

@@ -1,6 +1,7 @@
 """The figure of `Regions.plot`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,13 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
 from effectlens._errors import InputError
-from effectlens._messages import Message, text
-from effectlens._plots.figure import Entries, add_footer, figure_of, panel_grid
+from effectlens._messages import Message, check_language, text
+from effectlens._plots.figure import Entries, figure_of, figure_with
 from effectlens._plots.marks import line_style
 from effectlens._plots.panel import draw_panel
 from effectlens._plots.style import SMALL, axes_size, series_look
-from effectlens._plots.text import check_language, label_text, literal, plain, wrap
-from effectlens._results.effects import choose
+from effectlens._plots.text import label_text, literal, plain, wrap
+from effectlens._results.effects import chosen_outputs
 from effectlens._results.regions import Regions
 from effectlens._types import Label
 
@@ -25,17 +26,10 @@ _MOST_PANELS = 12
 _PANEL_SIZE = (4.6, 4.0)
 
 
-def plot_regions(
-    regions: Regions,
-    features: Label | Sequence[Label] = None,
-    *,
-    output: Label = None,
-    ax: Axes | None = None,
-    language: str = "en",
-) -> Figure:
+def plot_regions(regions: Regions, features: Any, output: Label, ax: Axes | None, language: str) -> Figure:
     check_language(language)
     names, notes = _select(regions, features, language)
-    outputs = regions.outputs if output is None else (choose("output", output, regions.outputs),)
+    outputs = chosen_outputs(regions.outputs, output)
     panels = [(name, each) for name in names for each in outputs]
     if not panels or (ax is not None and len(panels) > 1):
         raise InputError(
@@ -44,17 +38,13 @@ def plot_regions(
         )
     if ax is not None:
         figure = figure_of(ax)
-        draw_regions(ax, regions, *panels[0], language=language)
+        _draw(regions, *panels[0], language, ax)
         return figure
     if features is None and len(panels) > _MOST_PANELS:
         notes.append(text("plots.some_panels", language, shown=_MOST_PANELS, total=len(panels)))
         panels = panels[:_MOST_PANELS]
-    figure, axes = panel_grid(len(panels), size=_PANEL_SIZE if len(panels) > 1 else (6.4, 4.6))
-    legend: dict[str, Any] = {}
-    for panel_ax, panel in zip(axes, panels, strict=True):
-        legend |= draw_regions(panel_ax, regions, *panel, language=language)
-    add_footer(figure, legend, notes)
-    return figure
+    draws = [partial(_draw, regions, *panel, language) for panel in panels]
+    return figure_with(draws, None, notes, size=_PANEL_SIZE if len(panels) > 1 else (6.4, 4.6))
 
 
 def _select(regions: Regions, features: Any, language: str) -> tuple[list[Label], list[str]]:
@@ -68,9 +58,7 @@ def _select(regions: Regions, features: Any, language: str) -> tuple[list[Label]
     return split or list(regions), notes
 
 
-def draw_regions(
-    ax: Axes, regions: Regions, feature: Label, output: Label, *, language: str = "en"
-) -> Entries:
+def _draw(regions: Regions, feature: Label, output: Label, language: str, ax: Axes) -> Entries:
     """One feature's regions, with their rules under the panel. Returns the rest of the legend."""
     found = regions[feature]
     subtitle = text("regions.one_region", language)

@@ -1,17 +1,18 @@
 """The figure of `Rehearsal.plot`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from effectlens._messages import text
-from effectlens._plots.figure import Entries, add_footer, add_legend, figure_of, panel_grid
+from effectlens._messages import check_language, text
+from effectlens._plots.figure import Entries, figure_with
 from effectlens._plots.marks import line_style
 from effectlens._plots.style import MUTED, SMALL, method_look, set_labels, set_titles, style_axes
-from effectlens._plots.text import check_language, label_text, literal, shorten
-from effectlens._results.effects import choose, find_feature
+from effectlens._plots.text import label_text, literal, shorten
+from effectlens._results.effects import chosen_outputs, find_feature
 from effectlens._results.rehearsal import METHODS, Rehearsal
 from effectlens._types import Label
 
@@ -24,7 +25,7 @@ def plot_rehearsal(
     result: Rehearsal, features: Any, *, output: Label, ax: Axes | None, language: str
 ) -> Figure:
     check_language(language)
-    outputs = result.outputs if output is None and ax is None else (choose("output", output, result.outputs),)
+    outputs = chosen_outputs(result.outputs, output, only_one=ax is not None)
     notes = [text("benchmark.refit_range", language)]
     if features is None:
         ranked = sorted(result.entries, key=lambda entry: -entry.importance)
@@ -36,19 +37,13 @@ def plot_rehearsal(
     else:
         named = features if isinstance(features, list | tuple) else [features]
         shown = [find_feature(feature, result.features, result.columns) for feature in named]
-    if ax is not None:
-        figure = figure_of(ax)
-        add_legend(ax, _draw(ax, result, shown, outputs[0], language))
-        return figure
-    figure, axes = panel_grid(len(outputs), size=(6.4 if len(outputs) == 1 else 4.4, 1.3 + 0.36 * len(shown)))
-    legend: Entries = {}
-    for panel, each in zip(axes, outputs, strict=True):
-        legend |= _draw(panel, result, shown, each, language)
-    add_footer(figure, legend, notes)
-    return figure
+    size = (6.4 if len(outputs) == 1 else 4.4, 1.3 + 0.36 * len(shown))
+    return figure_with(
+        [partial(_draw, result, shown, each, language) for each in outputs], ax, notes, size=size
+    )
 
 
-def _draw(ax: Axes, result: Rehearsal, features: list[Label], output: Label, language: str) -> Entries:
+def _draw(result: Rehearsal, features: list[Label], output: Label, language: str, ax: Axes) -> Entries:
     style_axes(ax, grid=False)
     subtitle = label_text(output, language) if len(result.outputs) > 1 else ""
     set_titles(ax, text("benchmark.recovered", language), subtitle)

@@ -114,3 +114,14 @@ def set_labels(ax: Axes, *, x: str = "", y: str = "", share: float = 1.0) -> Non
 def set_height_label(ax: Axes, label: str) -> None:
     lines = (wrap(plain(line), axes_size(ax)[1] * 1.15, LABEL) for line in label.split("\n"))
     ax.set_ylabel("\n".join(lines), **literal(LABEL))
+
+
+def note_inside(ax: Axes, note: str, x: float = 0.5, y: float = 0.5) -> None:
+    """Says why a panel is empty."""
+    ax.text(x, y, note, transform=ax.transAxes, ha="center", color=MUTED, **literal(LABEL))
+
+
+def note_under(ax: Axes, note: str) -> None:
+    ax.annotate(
+        note, (0.5, -0.3), xycoords=ax.xaxis.label, ha="center", va="top", color=MUTED, **literal(SMALL)
+    )

@@ -12,8 +12,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.font_manager import FontProperties, fontManager
 
-from effectlens._errors import unknown
-from effectlens._messages import LANGUAGES, text
+from effectlens._messages import text
 from effectlens._results.together import Together
 from effectlens._types import Label
 
@@ -57,11 +56,6 @@ def literal(size: float, content: str | None = None) -> dict[str, Any]:
     fallback = () if content is not None and content.isascii() else _fallback_families()
     font = FontProperties(family=[*mpl.rcParams["font.family"], *fallback], size=size)
     return {"fontproperties": font, "parse_math": False, "usetex": False}
-
-
-def check_language(language: str) -> None:
-    if language not in LANGUAGES:
-        raise unknown("language", language, LANGUAGES)
 
 
 def plain(value: object) -> str:

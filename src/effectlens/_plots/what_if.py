@@ -9,15 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from effectlens._errors import InputError
-from effectlens._messages import text
-from effectlens._plots.effects import MOST_NAMED_PANELS, MOST_PANELS, finish_figure, grid_for
-from effectlens._plots.figure import figure_of
+from effectlens._messages import check_language, text
+from effectlens._plots.effects import (
+    figure_of_curves,
+)
+from effectlens._plots.heights import Panel
 from effectlens._plots.marks import Spot
 from effectlens._plots.overlay import draw_layer
 from effectlens._plots.style import PALETTE
-from effectlens._plots.text import check_language, label_text
+from effectlens._plots.text import label_text
 from effectlens._results.curve import Curve
-from effectlens._results.effects import choose
+from effectlens._results.effects import chosen_outputs
 from effectlens._results.together import members_of
 from effectlens._results.what_if import WhatIf, outcome
 from effectlens._types import Label
@@ -34,7 +36,7 @@ def plot_what_if(
     language: str,
 ) -> Figure:
     check_language(language)
-    outputs = result.outputs if output is None else (choose("output", output, result.outputs),)
+    outputs = chosen_outputs(result.outputs, output)
     rows, notes = _listed(rows, result.rows), []
     if len(rows) > len(PALETTE):
         notes.append(text("what_if.some_rows", language, shown=len(PALETTE), total=len(rows)))
@@ -49,21 +51,14 @@ def plot_what_if(
     ]
     if not panels or not rows:
         raise InputError("There is no curve to draw. Name one or more features and rows of this result.")
-    if ax is not None and len(panels) > 1:
-        raise InputError(
-            f"ax= takes one panel, but this plot has {len(panels)}. Choose one feature, and one output if "
-            "there are several."
-        )
-    most = MOST_PANELS if features is None else MOST_NAMED_PANELS
-    if len(panels) > most:
-        notes.append(text("plots.some_panels", language, shown=most, total=len(panels)))
     if result.changes and ax is None:
         notes += [outcome(result, row, each).in_language(language) for row in rows for each in outputs]
-    figure, axes = grid_for(panels[:most]) if ax is None else (figure_of(ax), [ax])
+
     distributions = {distribution.feature: distribution for distribution in result.distributions}
-    drawn = [
-        draw_layer(
-            panel_ax,
+
+    def draw(ax: Axes, curves: list[Curve]) -> Panel:
+        return draw_layer(
+            ax,
             curves,
             distributions[members_of(curves[0].feature)[0]],
             language=language,
@@ -75,9 +70,8 @@ def plot_what_if(
             label=label,
             color=color,
         )
-        for panel_ax, curves in zip(axes, panels, strict=False)
-    ]
-    return finish_figure(figure, drawn, ax, notes, language)
+
+    return figure_of_curves(panels, draw, ax, language, are_named=features is not None, notes=notes)
 
 
 def _listed(given: Any, every: tuple[Any, ...]) -> list[Any]:

@@ -14,7 +14,7 @@ from effectlens._plots.forest import Estimates
 from effectlens._plots.style import DATA, MODEL, Look, Theme
 from effectlens._plots.text import label_text
 from effectlens._report.phrases import Phrases, columns_of
-from effectlens._report.pictures import Chart, Pictures
+from effectlens._report.pictures import Chart, Pictures, data_and_model
 from effectlens._report.sheets import Sheet
 from effectlens._report.wording import as_text, listed, say
 from effectlens._results.comparison import FeatureComparison
@@ -83,11 +83,8 @@ class Charts:
         if all(map(self.narrator.is_level, effect.contrasts)):
             return self._levels(effect, effects)
         missing = {}
-        for figures in (
-            self.narrator.units.figures(contrast)
-            for contrast in effect.contrasts
-            if contrast.move == "missing"
-        ):
+        for contrast in (contrast for contrast in effect.contrasts if contrast.move == "missing"):
+            figures = self.narrator.units.figures(contrast)
             missing["reference"] = (figures.estimate, figures.lower, figures.upper)
             missing[method] = (figures.model, np.nan, np.nan)
         theme = self._theme({"reference": (DATA, "data"), method: (MODEL, "model")})
@@ -111,29 +108,19 @@ class Charts:
         distribution, contrasts = effects.distribution(effect.feature), effect.contrasts
         names, order = self.level_rows(contrasts, distribution)
         by_level = {contrast.end: self.narrator.units.figures(contrast) for contrast in contrasts}
-        estimate, lower, upper, model, places = (
-            np.array([getattr(by_level[level], name) if level in by_level else np.nan for level in order])
-            for name in ("estimate", "lower", "upper", "model", "places")
-        )
-        for values in (estimate, model):
-            if not np.isnan(values).all():
-                values[order.index(contrasts[0].start)] = 0
-        sheet, rounding = (
-            Sheet(self.against_base(contrasts[0]), self.language),
-            np.nan_to_num(places).tolist(),
-        )
+        figures = [by_level.get(level) for level in order]
+        series, places = data_and_model(figures, self.language), [row.places if row else 0 for row in figures]
+        sheet = Sheet(self.against_base(contrasts[0]), self.language)
         sheet.add_labels(self.heading(contrasts[0]), names)
-        sheet.add_numbers(say("column_data"), estimate, (lower, upper), places=rounding)
-        sheet.add_numbers(say("column_model"), model, places=rounding)
+        for column, estimates in zip(("data", "model"), series, strict=True):
+            if not np.isnan(estimates.values).all():
+                estimates.values[order.index(contrasts[0].start)] = 0
+            sheet.add_numbers(say(f"column_{column}"), estimates, places)
         rows = {None: distribution.n_missing} | dict(
             zip(_values(distribution.x), distribution.count.sum(axis=0), strict=True)
         )
         if all(level in rows for level in order):
             sheet.add_counts([int(rows[level]) for level in order])
-        series = [
-            Estimates(self._text(say("legend_data")), DATA, estimate, lower, upper),
-            Estimates.exact(self._text(say("legend_model")), MODEL, model),
-        ]
         return self.pictures.forest(names, series, sheet, range(len(order)), self.name(effect))
 
     def level_rows(
@@ -228,23 +215,18 @@ class Charts:
             [item for item, level in zip(values, order, strict=True) if level != every[0].start]
             for values in (names, order)
         )
-        series, places = [], []
+        series, figures = [], []
+        estimates = Estimates.of_data if column == "data" else Estimates.of_model
         for part in parts:
             found = {contrast.end: self.narrator.units.figures(contrast) for contrast in part.contrasts}
-            numbers = (
-                np.array([getattr(found[level], field) if level in found else np.nan for level in order])
-                for field in ("estimate" if column == "data" else "model", "lower", "upper")
-            )
-            series.append(Estimates(part.name, part.look, *numbers))
-            places += [found[level].places if level in found else 0 for level in order]
+            rows = [found.get(level) for level in order]
+            series.append(estimates(part.name, part.look, rows))
+            figures += rows
         sheet = Sheet(say(f"axis_of_{column}", title=self.against_base(every[0])), self.language)
         sheet.add_labels(say("column_group"), [part.name for part in parts for _ in order])
         sheet.add_labels(self.heading(every[0]), names * len(parts))
-        values, lower, upper = (
-            np.concatenate([getattr(estimates, field) for estimates in series])
-            for field in ("values", "lower", "upper")
-        )
-        sheet.add_numbers(say(f"column_{column}"), values, (lower, upper), places=places)
+        places = [row.places if row else 0 for row in figures]
+        sheet.add_numbers(say(f"column_{column}"), estimates("", MODEL, figures), places)
         return self.pictures.forest(names, series, sheet, list(range(len(order))) * len(parts), name)
 
     def every_curve(self, entry: FeatureDiagnosis, effects: Effects) -> Chart:

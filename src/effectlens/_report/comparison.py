@@ -17,11 +17,11 @@ from effectlens._report.comparison_charts import curves_chart, levels_chart, mod
 from effectlens._report.downloads import contrast_sheet
 from effectlens._report.page import filled, page_style
 from effectlens._report.phrases import Phrases
-from effectlens._report.pictures import Chart, Pictures
+from effectlens._report.pictures import Chart, Pictures, data_and_model
 from effectlens._report.sheets import Sheet
 from effectlens._report.summary import FIRST_SHOWN, MOST_DRAWN
 from effectlens._report.units import Figures
-from effectlens._report.wording import as_text, listed, name_of, say, size_text
+from effectlens._report.wording import as_text, listed, name_of, say
 from effectlens._results.comparison import Comparison, FeatureComparison
 from effectlens._results.contrasts import Contrast, leading
 from effectlens._results.formatting import value_texts
@@ -76,10 +76,7 @@ def _say(key: str, /, **values: Any) -> Message:
 
 
 def _size(phrases: Phrases, size: float) -> str:
-    if not size:
-        return "0"
-    factor = phrases.units.factor
-    return say("unit_plain" if factor == 1 else "unit_points", size=size_text(factor * size))
+    return phrases.units.about(size) if size else "0"
 
 
 def _rows(result: Comparison, charts: Charts) -> list[Row]:
@@ -158,17 +155,13 @@ def _numbers(result: Comparison, lead: Contrast, phrases: Phrases) -> list[Messa
 
 
 def _ranking_chart(rows: Sequence[Row], charts: Charts) -> Chart:
-    language, factor = charts.language, charts.narrator.units.factor
-    title = say("axis_in_plain" if factor == 1 else "axis_in_points", title=_say("column_gap"))
+    language, units = charts.language, charts.narrator.units
+    title = say(f"axis_in_{units.unit}", title=_say("column_gap"))
     names = [charts.name(row.entry) for row in rows]
-    gaps, sheet = factor * np.array([row.entry.disagreement for row in rows]), Sheet(title, language)
+    gaps, sheet = units.factor * np.array([row.entry.disagreement for row in rows]), Sheet(title, language)
     sheet.add_labels(say("column_feature"), names)
-    sheet.add_numbers(_say("column_gap"), gaps, places=0)
-    estimate, lower, upper = (
-        np.array([getattr(row.importance, name, np.nan) for row in rows])
-        for name in ("estimate", "lower", "upper")
-    )
-    sheet.add_numbers(say("column_rank"), estimate, (lower, upper), places=0)
+    sheet.add_numbers(_say("column_gap"), gaps)
+    sheet.add_numbers(say("column_rank"), data_and_model([row.importance for row in rows], language)[0])
     series = [Estimates.exact(as_text(_say("column_gap"), language), MODEL, gaps[:MOST_DRAWN])]
     drawn = names[:MOST_DRAWN]
     return charts.pictures.forest(

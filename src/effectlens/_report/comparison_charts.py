@@ -13,7 +13,7 @@ from effectlens._plots.forest import Estimates
 from effectlens._plots.style import DATA, MODEL, Theme
 from effectlens._plots.text import label_text
 from effectlens._report.charts import MODEL_LOOKS, Charts
-from effectlens._report.pictures import Chart
+from effectlens._report.pictures import Chart, data_and_model
 from effectlens._report.sheets import Sheet
 from effectlens._report.wording import as_text, say
 from effectlens._results.comparison import Comparison, FeatureComparison
@@ -84,12 +84,11 @@ def levels_chart(
     names = [name for name, level in zip(names, order, strict=True) if level in by_level]
     contrasts = [by_level[level] for level in order if level in by_level]
     figures = [units.figures(contrast) for contrast in contrasts]
-    data = (np.array([getattr(row, name) for row in figures]) for name in ("estimate", "lower", "upper"))
-    series = [Estimates(as_text(say("legend_data"), language), DATA, *data)]
+    series = data_and_model(figures, language)[:1]
     models, places = model_columns(result, contrasts, units.factor), [row.places for row in figures]
     sheet = Sheet(charts.against_base(contrasts[0]), language)
     sheet.add_labels(charts.heading(contrasts[0]), names)
-    sheet.add_numbers(say("column_data"), series[0].values, (series[0].lower, series[0].upper), places=places)
+    sheet.add_numbers(say("column_data"), series[0], places)
     for (name, values), look in zip(models, cycle(MODEL_LOOKS)):
         sheet.add_numbers(name, values, places=places)
         series.append(Estimates.exact(name, look, values))

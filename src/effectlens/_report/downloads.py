@@ -6,6 +6,7 @@ import numpy as np
 
 from effectlens._messages import text
 from effectlens._report.phrases import Phrases, columns_of
+from effectlens._report.pictures import data_and_model
 from effectlens._report.sheets import Sheet
 from effectlens._report.wording import as_text, say
 from effectlens._results.contrast_table import group_text
@@ -34,12 +35,9 @@ def contrast_sheet(
     for key, texts in (*usual.items(), *labels.items()):
         if any(texts):
             sheet.add_labels(say(f"column_{key}"), [as_text(cell, language) for cell in texts])
-    estimate, lower, upper = (
-        np.array([getattr(row, name) for row in figures]) for name in ("estimate", "lower", "upper")
-    )
-    sheet.add_numbers(say("column_data"), estimate, (lower, upper), places=0)
+    sheet.add_numbers(say("column_data"), data_and_model(figures, language)[0])
     for name, values in models:
-        sheet.add_numbers(name, values, places=0)
+        sheet.add_numbers(name, values)
     sheet.add_counts([contrast.rows for contrast in contrasts])
     return sheet
 

@@ -15,7 +15,7 @@ from effectlens._results.contrasts import Contrast
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Effects, find_curve
 from effectlens._results.formatting import places_for, value_texts, written
-from effectlens._results.together import Together
+from effectlens._results.together import Together, members_of
 from effectlens._types import Label
 
 
@@ -26,7 +26,7 @@ def told_value(contrast: Contrast) -> float:
 
 def columns_of(contrast: Contrast) -> tuple[Label, ...]:
     """All that it moves, by the user's names, the leader first."""
-    return dummies_of(contrast) or getattr(contrast.feature, "members", (contrast.feature,))
+    return dummies_of(contrast) or members_of(contrast.feature)
 
 
 class Phrases:
@@ -86,7 +86,7 @@ class Phrases:
         middle, *changes = halves
         below, above = (self.units.factor * change for change in changes)
         texts = ("+−"[change < 0] + size_text(abs(change)) for change in (below, above))
-        unit = "unit_plain" if self.units.factor == 1 else "unit_points"
+        unit = f"unit_{self.units.unit}"
         return say(
             "steeper_above" if abs(above) > abs(below) else "steeper_below",
             middle=value_texts([contrast.start, middle, contrast.end], self.language)[1],

@@ -19,10 +19,11 @@ from effectlens._plots.forest import Estimates, draw_dividers, draw_forest
 from effectlens._plots.heights import mark_overflow, set_heights
 from effectlens._plots.pairs import draw_pair
 from effectlens._plots.panel import draw_panel
-from effectlens._plots.style import MUTED, SMALL, Theme
+from effectlens._plots.style import DATA, MODEL, MUTED, SMALL, Theme
 from effectlens._plots.svg import DRAWING, to_svg
 from effectlens._plots.text import shorten_apart, wrap
 from effectlens._report.sheets import Sheet, sheet_of_pair, sheet_of_panel
+from effectlens._report.units import Figures
 from effectlens._report.wording import as_text, say
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
@@ -148,3 +149,10 @@ def _spots(ax: Axes, x: Floats | None, y: Floats | None) -> Floats:
     points = np.stack([np.zeros(size) if along is None else along for along in (x, y)], axis=1)
     inside = ax.transData.transform(points) / ax.figure.bbox.size
     return np.where([x is None, y is None], np.nan, [0, 1] + inside * [1, -1])
+
+
+def data_and_model(figures: Sequence[Figures | None], language: str) -> list[Estimates]:
+    return [
+        Estimates.of_data(as_text(say("legend_data"), language), DATA, figures),
+        Estimates.of_model(as_text(say("legend_model"), language), MODEL, figures),
+    ]

@@ -9,7 +9,7 @@ from effectlens._messages import Message
 from effectlens._report.charts import Charts
 from effectlens._report.pictures import Chart
 from effectlens._report.sentences import Narrator
-from effectlens._report.wording import listed, name_of, say, size_text
+from effectlens._report.wording import listed, name_of, say
 from effectlens._results.curve_moves import change_along
 from effectlens._results.interactions import Interaction
 from effectlens._results.report import Report
@@ -67,10 +67,7 @@ def joints_of(report: Report, narrator: Narrator, charts: Charts) -> Iterator[Jo
 def pairs_of(report: Report, charts: Charts) -> Iterator[Pair]:
     if report.interactions is None:
         return
-    pairs, factor = (
-        highlights.notable_pairs(report.interactions, report.diagnosis),
-        charts.narrator.units.factor,
-    )
+    pairs = highlights.notable_pairs(report.interactions, report.diagnosis)
     strongest = max(map(highlights.pair_strength, pairs), default=1.0)
     for pair in pairs[:_LISTED_PAIRS]:
         chart, strength = None, highlights.pair_strength(pair)
@@ -84,8 +81,7 @@ def pairs_of(report: Report, charts: Charts) -> Iterator[Pair]:
                 report.pairs.curve(pair.features, name, output=pair.output) for name in (method, "pd")
             )
             chart = next((charts.pair(surface) for surface in surfaces if surface.supported.any()), None)
-        size = say("unit_plain" if factor == 1 else "unit_points", size=size_text(strength * factor))
-        yield Pair(pair, size, strength / strongest, chart)
+        yield Pair(pair, charts.narrator.units.about(strength), strength / strongest, chart)
 
 
 def refit_range(narrator: Narrator, effect: Effect) -> Message | str:

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from effectlens._plots.forest import Estimates
 from effectlens._plots.heights import Panel
 from effectlens._plots.pairs import cells_of
-from effectlens._plots.style import Theme
+from effectlens._plots.style import MODEL, Theme
 from effectlens._plots.text import label_text
 from effectlens._report.wording import as_text, say
 from effectlens._results.csv_export import to_csv
 from effectlens._results.curve import Curve
 from effectlens._results.effects import Distribution
 from effectlens._results.formatting import places_for, value_texts, written
+from effectlens._results.together import members_of
 from effectlens._types import Floats
 
 
@@ -45,20 +47,16 @@ class Sheet:
         )
 
     def add_numbers(
-        self,
-        heading: str,
-        values: Floats,
-        interval: tuple[Floats, Floats] | None = None,
-        *,
-        places: Sequence[int] | int,
-        sign: bool = True,
+        self, heading: str, numbers: Estimates | Floats, places: Sequence[int] | int = 0, *, sign: bool = True
     ) -> None:
+        """With their intervals, if they have any."""
+        series = numbers if isinstance(numbers, Estimates) else Estimates.exact(heading, MODEL, numbers)
+        values, lower, upper = series.values, series.lower, series.upper
         if np.isnan(values).all():
             return
-        lower, upper = interval or (np.full(len(values), np.nan),) * 2
         cells: list[tuple[str, str]] = []
-        for digits, *numbers in zip(np.broadcast_to(places, len(values)), values, lower, upper, strict=True):
-            value, low, high = (written(number, int(digits), sign=sign) for number in numbers)
+        for digits, *row in zip(np.broadcast_to(places, len(values)), values, lower, upper, strict=True):
+            value, low, high = (written(number, int(digits), sign=sign) for number in row)
             cells.append((value, value and low and say("range", low=low, high=high)))
         self._add(heading, cells, values.tolist())
         if not np.isnan(lower).all():
@@ -124,14 +122,14 @@ def sheet_of_panel(
     if is_grouped:
         sheet.add_labels(say("column_group"), [theme.series[group][0] for group in groups])
     sheet.add_labels(
-        label_text(getattr(feature, "members", (feature,))[0], language),
+        label_text(members_of(feature)[0], language),
         _texts(labels, language, is_level=axis.kind == "category"),
         [label_text(None, language) if label is None else label for label in labels],
     )
     columns = {key: np.concatenate(parts, axis=1) for key, parts in numbers.items() if parts}
     rounding = _places_of([parts[0] for parts in columns.values()])
-    for key, (heights, lower, upper) in columns.items():
-        sheet.add_numbers(headings[key], heights, (lower, upper), places=rounding)
+    for key, parts in columns.items():
+        sheet.add_numbers(headings[key], Estimates("", MODEL, *parts), rounding)
     counts = dict(zip(axis.positions(distribution.x), distribution.count.sum(axis=0), strict=True))
     counts[axis.missing_position] = distribution.n_missing
     # Only where each point has a bar to itself: the rows of a bin belong to no one value.

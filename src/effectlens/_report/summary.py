@@ -9,10 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from effectlens._judgement.highlights import Effect, by_entry
 from effectlens._judgement.numbers import is_clear
 from effectlens._messages import Message
-from effectlens._plots.forest import Estimates, forest_limits
-from effectlens._plots.style import DATA, MODEL
+from effectlens._plots.forest import forest_limits
 from effectlens._report.features import group_parts, part_sentences, whom_parts
-from effectlens._report.pictures import Chart, Pictures
+from effectlens._report.pictures import Chart, Pictures, data_and_model
 from effectlens._report.relations import Joint
 from effectlens._report.sentences import Badge, Narrator, badge_of, hides_rows
 from effectlens._report.sheets import Sheet
@@ -100,27 +99,17 @@ def lines_of(report: Report, narrator: Narrator, ranked: Mapping[Label, Sequence
 
 def overview(lines: Sequence[Line], narrator: Narrator, pictures: Pictures) -> Overview:
     language, title = narrator.language, narrator.units.importance_title
-    data, model = _series([line.importance for line in lines], language)
+    data, model = data_and_model([line.importance for line in lines], language)
     sheet, drawn = Sheet(title, language), lines[:MOST_DRAWN]
     sheet.add_labels(say("column_feature"), [line.name for line in lines])
-    sheet.add_numbers(say("column_data"), data.values, (data.lower, data.upper), places=0)
-    sheet.add_numbers(say("column_model"), model.values, places=0)
+    sheet.add_numbers(say("column_data"), data)
+    sheet.add_numbers(say("column_model"), model)
     # By the top, since many small entries would cut its intervals short.
-    limits = forest_limits(_series([line.importance for line in lines[:FIRST_SHOWN]], language))
-    series = _series([line.importance for line in drawn], language)
+    limits = forest_limits(data_and_model([line.importance for line in lines[:FIRST_SHOWN]], language))
+    series = data_and_model([line.importance for line in drawn], language)
     names = [line.name for line in drawn]
     chart = pictures.forest(names, series, sheet, range(len(drawn)), "ranking", limits=limits)
     return Overview(title, lines, limits, chart)
-
-
-def _series(figures: Sequence[Figures], language: str) -> list[Estimates]:
-    estimate, lower, upper, model = (
-        np.array([getattr(row, name) for row in figures]) for name in ("estimate", "lower", "upper", "model")
-    )
-    return [
-        Estimates(as_text(say("legend_data"), language), DATA, estimate, lower, upper),
-        Estimates.exact(as_text(say("legend_model"), language), MODEL, model),
-    ]
 
 
 def openings(

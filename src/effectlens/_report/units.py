@@ -8,7 +8,7 @@ import numpy as np
 from effectlens._judgement.numbers import is_clear
 from effectlens._messages import Message, message
 from effectlens._plots.text import label_text
-from effectlens._report.wording import name_of, say
+from effectlens._report.wording import name_of, say, size_text
 from effectlens._results.contrasts import Contrast
 from effectlens._results.effects import Effects
 from effectlens._results.formatting import places_for, written
@@ -58,6 +58,14 @@ class Units:
     def factor(self) -> float:
         return 100.0 if self.effects.quantity in _CHANCES else 1.0
 
+    @property
+    def unit(self) -> str:
+        return "plain" if self.factor == 1 else "points"
+
+    def about(self, size: float) -> Message:
+        """A size in the units of the curves, roughly."""
+        return say(f"unit_{self.unit}", size=size_text(self.factor * size))
+
     @cached_property
     def _rounding(self) -> float:
         """What a model that ignores a feature can leave of it."""
@@ -82,8 +90,7 @@ class Units:
     def axis(self, key: str, output: Label, *, unit: str | None = None, **values: str) -> Message:
         """A title for numbers of this output, with their unit."""
         title = say(f"axis_{key}", quantity=self.quantity(output), **values)
-        unit = unit or ("points" if self.factor != 1 else "plain")
-        return say(f"axis_in_{unit}", title=title)
+        return say(f"axis_in_{unit or self.unit}", title=title)
 
     @property
     def importance_title(self) -> Message:
@@ -91,7 +98,7 @@ class Units:
         if len(effects.outputs) == 1:
             return self.axis("importance", effects.outputs[0])
         title = say("axis_importance", quantity=say("outcome" if self.factor == 1 else "any_chance"))
-        return say("axis_in_plain" if self.factor == 1 else "axis_in_points", title=title)
+        return say(f"axis_in_{self.unit}", title=title)
 
     def importance(self, entry: FeatureImportance, first: FeatureImportance) -> Figures:
         """Rounded like the `first` of the ranking, so that the order shows."""
@@ -99,7 +106,7 @@ class Units:
         estimate, lower, upper, model = (self.factor * numbers).tolist()
         places = places_for(self.factor * first.size, 3)
         places = max(places, min(places_for(lower, 1), places + 2)) if lower > 0 else places
-        return Figures(estimate, lower, upper, model, places, "points" if self.factor != 1 else "plain")
+        return Figures(estimate, lower, upper, model, places, self.unit)
 
     def figures(self, contrast: Contrast) -> Figures:
         """Rounded to what the interval allows, but never so far that an end that is not 0 reads as 0."""
@@ -114,12 +121,6 @@ class Units:
             places = min(places, places_for(max(abs(estimate), reach), 4))
             if is_clear(contrast):
                 places = max(places, min(places_for(min(abs(lower), abs(upper)), 1), places + 3))
-        unit = "percent" if is_ratio else "points" if self.factor != 1 else "plain"
-        return Figures(
-            estimate,
-            lower,
-            upper,
-            model,
-            min(places, 2 + 2 * (contrast.move == "step")) if unit == "points" else places,
-            unit,
-        )
+        unit = "percent" if is_ratio else self.unit
+        places = min(places, 2 + 2 * (contrast.move == "step")) if unit == "points" else places
+        return Figures(estimate, lower, upper, model, places, unit)

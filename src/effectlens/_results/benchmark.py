@@ -10,7 +10,7 @@ import pandas as pd
 from effectlens._messages import text
 from effectlens._results.diagnosis import VERDICTS, FeatureDiagnosis
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import Result
+from effectlens._results.result import Result, Summary
 from effectlens._types import Floats, Label
 
 if TYPE_CHECKING:
@@ -220,16 +220,16 @@ class Benchmark(Result):
         shown = _SHOWN_FOR_SLOPES if by_slope else _SHOWN_FOR_SIZES
         return [frame[list(columns)].dropna(axis=1, how="all") for columns in shown]
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         features, seeds = (
             tuple(dict.fromkeys(getattr(r, key) for r in self.runs)) for key in ("feature", "seed")
         )
         headline = text("benchmark.headline", scenario=self.scenario, features=features, seeds=len(seeds))
         notes = (*filter(None, [self.description]), text("benchmark.truths"))
-        return headline, self._tables()[0], notes
+        return Summary(headline, self._tables()[0], notes)
 
     def __repr__(self) -> str:
-        headline, _, notes = self._summary()
+        headline, _, notes, _ = self._summary()
         tables = [table.to_string(**_FOUR_DECIMALS) for table in self._tables()]
         return "\n\n".join([headline, *tables, "\n".join(notes)])
 

@@ -1,6 +1,5 @@
 """Several models' curves on the same points, and which of them the data favour."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,16 +9,14 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from effectlens._errors import InputError, listing, unknown
-from effectlens._files import write_atomically
-from effectlens._messages import LANGUAGES, Message, text
+from effectlens._messages import Message, text
 from effectlens._results.contrast_table import as_table, number_texts
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.curve import Curve, curves_to_frame
 from effectlens._results.effects import Effects, choose, find_feature
 from effectlens._results.frozen import Frozen
 from effectlens._results.importance import Importance
-from effectlens._results.report import is_page
-from effectlens._results.result import StudyResult
+from effectlens._results.result import PageResult, StudyResult, Summary
 from effectlens._results.top import EVERY, top_contrasts
 from effectlens._types import Label
 
@@ -65,7 +62,7 @@ class FeatureComparison(Frozen):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Comparison(StudyResult):
+class Comparison(PageResult, StudyResult):
     """Each model's curves, with the features on which the models disagree most first.
 
     Attributes
@@ -95,11 +92,6 @@ class Comparison(StudyResult):
     fewest_rows: int | None = None
     importance: Importance | None = None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.language not in LANGUAGES:
-            raise ValueError(f"unknown language {self.language!r:.40}")
-
     @property
     def names(self) -> tuple[Label, ...]:
         return tuple(self.effects)
@@ -122,7 +114,9 @@ class Comparison(StudyResult):
 
     def curve(self, name: Label, feature: Label, method: str, *, output: Label = None) -> Curve:
         """One model's curve. That of a feature which the model does not use is flat."""
-        return self.effects[self._name(name)].curve(feature, method, output=output)
+        if name not in self.names:
+            raise unknown("model", name, self.names)
+        return self.effects[name].curve(feature, method, output=output)
 
     def closest(self, feature: Label, *, output: Label = None) -> Label:
         """The name of the model whose curve the data favour, or None if they cannot tell.
@@ -170,11 +164,6 @@ class Comparison(StudyResult):
             raise InputError("The data were not asked. Pass the target to compare as y=.")
         return self.contrasts
 
-    def _name(self, name: Label) -> Label:
-        if name not in self.names:
-            raise unknown("model", name, self.names)
-        return name
-
     def plot(
         self,
         features: Label | Sequence[Label] = None,
@@ -208,14 +197,7 @@ class Comparison(StudyResult):
 
         return render(self)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page as `.html`, or use any suffix of the other results."""
-        if is_page(path):
-            write_atomically(path, self.to_html())
-        else:
-            super().save(path)
-
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         rows = []
         for entry in self.entries:
             row: dict[str, Any] = {"feature": str(entry.feature)}
@@ -231,7 +213,7 @@ class Comparison(StudyResult):
         models = listing(self.names) if self.named else f"{len(self.names)} models"
         subject = self._subject + self._of_output
         headline = f"Comparison of {models} on {subject}, by {self.method.upper()}: {self.rows_used:,} rows"
-        return "\n".join([headline, *self._held_fixed]), pd.DataFrame(rows), self.notes
+        return Summary("\n".join([headline, *self._held_fixed]), pd.DataFrame(rows), self.notes)
 
     def _favoured(self, entry: FeatureComparison) -> str:
         if entry.closest is not None:

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from effectlens._errors import unknown
-from effectlens._messages import LANGUAGES, text
+from effectlens._messages import check_language, text
 from effectlens._results.contrasts import Contrast, Contrasts
 from effectlens._results.formatting import name_text, value_texts
 from effectlens._results.result import StudyResult
 from effectlens._results.text_table import TextTable
-from effectlens._results.together import Together
+from effectlens._results.together import Together, members_of
 from effectlens._types import Label
 
 _LONGEST_NAME, _MOST_DUMMIES = 45, 3
@@ -58,13 +57,13 @@ def group_text(result: Contrasts, group: Label, language: str) -> str:
     return str(group)
 
 
-def number_texts(contrast: Contrast, values: Sequence[float | None], *, factor: float = 1.0) -> list[str]:
+def number_texts(contrast: Contrast, values: Sequence[float | None]) -> list[str]:
     """To two digits of the interval's half-width, but to no more than four of the estimate."""
     size = max((abs(v) for v in (contrast.estimate, contrast.model) if v and math.isfinite(v)), default=1.0)
     precision = size / 10
     if contrast.lower is not None and contrast.estimate is not None:
         precision = max(contrast.estimate - contrast.lower, size / 100)
-    places = 1 - math.floor(math.log10(precision * factor)) if math.isfinite(precision) else 2
+    places = 1 - math.floor(math.log10(precision)) if math.isfinite(precision) else 2
     places = max(places, 0 if contrast.kind == "difference" else 2)
 
     def written(value: float) -> str:
@@ -72,7 +71,7 @@ def number_texts(contrast: Contrast, values: Sequence[float | None], *, factor: 
             f"{value:.2e}" if places > 8 or abs(value) >= 1e12 else f"{round(value, places) + 0:,.{places}f}"
         )
 
-    return ["" if value is None else written(value * factor) for value in values]
+    return ["" if value is None else written(value) for value in values]
 
 
 def heading(result: Contrasts, language: str) -> str:
@@ -91,25 +90,52 @@ def subject_text(result: StudyResult, language: str) -> str:
     return text(f"contrasts.{result.quantity.replace('-', '_')}_{named}", language, target=target)
 
 
+def p_text(chance: float | None) -> str:
+    return "" if chance is None or math.isnan(chance) else "<0.001" if chance < 0.001 else f"{chance:.3f}"
+
+
+def estimate_cells(numbers: Sequence[str], chance: float | None, language: str) -> dict[str, str]:
+    """`numbers` are the estimate, and its lower and upper limit."""
+    estimate, low, high = numbers
+    interval = low and text("contrasts.between", language, low=low, high=high)
+    return {"estimate": estimate, "interval": interval, "p": p_text(chance)}
+
+
 def in_cells(contrast: Contrast, language: str) -> dict[str, str]:
-    numbers = (contrast.estimate, contrast.lower, contrast.upper, contrast.model)
-    (estimate, low, high, model), chance = number_texts(contrast, numbers), contrast.p_value
+    *numbers, model = number_texts(
+        contrast, (contrast.estimate, contrast.lower, contrast.upper, contrast.model)
+    )
     return {
         "move": move_text(contrast, language) + "*" * contrast.on_overlap,
-        "estimate": estimate,
-        "interval": low and text("contrasts.between", language, low=low, high=high),
-        "p": "" if chance is None else "<0.001" if chance < 0.001 else f"{chance:.3f}",
+        **estimate_cells(numbers, contrast.p_value, language),
         "robustness": "" if contrast.robustness is None else f"{contrast.robustness:.0%}",
         "model": model,
     }
+
+
+def without_blanks(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, (table != "").any()]
+
+
+def headed(rows: Sequence[dict[str, str]], language: str, level: float, by: Label = None) -> pd.DataFrame:
+    """The columns that hold anything, under their headings."""
+    table, words = without_blanks(TextTable(rows, dtype=object)), {"by": by, "level": f"{100 * level:g}"}
+    return table.rename(columns=lambda name: text(f"contrasts.column_{name}", language, **words))
+
+
+def short_name(feature: Label, language: str) -> str:
+    """A long group goes by its leader."""
+    name, (leader, *others) = name_text(feature, language), members_of(feature)
+    if len(name) <= _LONGEST_NAME or len(others) < 2:
+        return name
+    return text("contrasts.with_partners", language, leader=leader, others=len(others))
 
 
 def as_table(
     result: Contrasts, language: str, entries: Sequence[Contrast] | None = None, *, with_rows: bool = False
 ) -> pd.DataFrame:
     """By default of all the entries. `with_rows` counts the rows behind each level."""
-    if language not in LANGUAGES:
-        raise unknown("language", language, LANGUAGES)
+    check_language(language)
     rows = [
         {
             "output": str(entry.output) if len(result.outputs) > 1 else "",
@@ -122,24 +148,16 @@ def as_table(
         | {"raw": number_texts(entry, [entry.raw])[0]}
         for entry in (result.entries if entries is None else entries)
     ]
-    table: pd.DataFrame = TextTable(rows, dtype=object)
-    table = table.loc[:, (table != "").any()]
-    words = {"by": result.by, "level": f"{100 * result.level:g}"}
-    return table.rename(columns=lambda name: text(f"contrasts.column_{name}", language, **words))
+    return headed(rows, language, result.level, result.by)
 
 
 def _in_table(entry: Contrast, language: str, result: Contrasts) -> str:
     """A long group that came unasked goes by its leader, since a note lists its members."""
     if columns := dummies_of(entry):
         return ", ".join(map(str, columns))
-    name = name_text(entry.feature, language)
-    if len(name) <= _LONGEST_NAME or not any(other.together == entry.feature for other in result.entries):
-        return name
-    assert isinstance(entry.feature, Together)
-    leader, *others = entry.feature.members
-    return (
-        text("contrasts.with_partners", language, leader=leader, others=len(others)) if others[1:] else name
-    )
+    if isinstance(entry.feature, Together) and any(c.together == entry.feature for c in result.entries):
+        return short_name(entry.feature, language)
+    return name_text(entry.feature, language)
 
 
 def as_sentence(contrast: Contrast) -> str:

@@ -95,14 +95,11 @@ class Contrast(Frozen):
 
 def settled_size(contrast: Contrast) -> float:
     """How far the interval stays from no effect, for ratios in logs; without one, the model's size."""
-    ends = (contrast.model, contrast.model) if contrast.lower is None else (contrast.lower, contrast.upper)
-    if ends[0] is None or ends[1] is None:
+    low, high = (contrast.model,) * 2 if contrast.lower is None else (contrast.lower, contrast.upper)
+    if low is None or high is None:
         return 0.0
-    low, high = (
-        end if contrast.kind == "difference" else math.log(max(end, 1e-300))
-        for end in ends
-        if end is not None
-    )
+    if contrast.kind != "difference":
+        low, high = math.log(max(low, 1e-300)), math.log(max(high, 1e-300))
     return max(low, -high, 0.0)
 
 
@@ -299,21 +296,18 @@ def _reversed(entry: Contrast) -> Contrast:
     def opposite(value: float | None) -> float | None:
         return None if value is None else -value if entry.kind == "difference" else 1 / max(value, 1e-300)
 
-    error = entry.std_error
-    if error is not None and entry.estimate and entry.kind != "difference":
-        error /= entry.estimate**2
-    model_error = entry.model_error
-    if model_error is not None and entry.model and entry.kind != "difference":
-        model_error /= entry.model**2
+    def error(of_value: float | None, value: float | None) -> float | None:
+        return of_value / value**2 if of_value and value and entry.kind != "difference" else of_value
+
     assert isinstance(entry.group, tuple)
     return replace(
         entry,
-        model_error=model_error,
+        model_error=error(entry.model_error, entry.model),
         group=entry.group[::-1],
         model=opposite(entry.model),
         raw=opposite(entry.raw),
         estimate=opposite(entry.estimate),
-        std_error=error,
+        std_error=error(entry.std_error, entry.estimate),
         lower=opposite(entry.upper),
         upper=opposite(entry.lower),
     )

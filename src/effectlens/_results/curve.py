@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from effectlens._errors import InputError
 from effectlens._messages import message
-from effectlens._results.result import Result
+from effectlens._results.result import Result, Summary
 from effectlens._results.together import Together
 from effectlens._types import Bools, Floats, Ints, Kind, Label, Quantity
 
@@ -210,15 +210,12 @@ class Curve(Result):
             )
         return as_positions(self.x)
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         group = "" if self.group is None else f", group {self.group}"
         shown = ["x", *(["x2"] if self.is_pair else []), *FRAME_COLUMNS[-4:]]
         frame = replace(self, individual=None).to_frame()[shown]
-        return (
-            f"Curve: {self.method} of {self._title()}{group} ({self.quantity}, output {self.output})",
-            frame,
-            (),
-        )
+        headline = f"Curve: {self.method} of {self._title()}{group} ({self.quantity}, output {self.output})"
+        return Summary(headline, frame)
 
 
 def central_points(curve: Curve) -> Bools:

@@ -310,17 +310,8 @@ class Diagnosis(Result):
         """
         from effectlens._plots.diagnosis import plot_diagnosis
 
-        return plot_diagnosis(
-            self,
-            features,
-            methods=methods,
-            output=output,
-            ax=ax,
-            label=label,
-            color=color,
-            units=units,
-            language=language,
-        )
+        look = {"label": label, "color": color, "units": units}
+        return plot_diagnosis(self, features, methods, output, ax, language, **look)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per feature and output. `partners` and `warnings` are names joined by commas."""

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from effectlens._messages import Message, message
-from effectlens._results.contrast_table import in_cells, rows_text
+from effectlens._results.contrast_table import in_cells, rows_text, without_blanks
 from effectlens._results.contrasts import Contrast, leading
 from effectlens._results.diagnosis import CODES, Diagnosis, FeatureDiagnosis
 from effectlens._results.formatting import places_for, written
@@ -33,7 +33,7 @@ def top_table(diagnosis: Diagnosis, top: int | None) -> tuple[pd.DataFrame, Mess
     table["feature"] = table["feature"].str.ljust(max(map(len, table["feature"]), default=0))
     members = sum(len(entry.members[most:]) for entry in ranking[:top])
     rest = left_out([entry.features for entry in ranking[top:]], members=members)
-    return table.loc[:, (table != "").any()].rename(columns=_TITLES), rest
+    return without_blanks(table).rename(columns=_TITLES), rest
 
 
 def _rows(diagnosis: Diagnosis, place: int, most: int) -> Iterator[dict[str, Any]]:

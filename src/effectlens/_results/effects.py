@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from effectlens._errors import InputError, listing, unknown
 from effectlens._results.curve import Curve, curves_to_frame, span_of
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import StudyResult
+from effectlens._results.result import StudyResult, Summary
 from effectlens._results.together import Together
 from effectlens._types import Ints, Kind, Label
 
@@ -140,18 +140,8 @@ class Effects(StudyResult):
         """
         from effectlens._plots.effects import plot_effects
 
-        return plot_effects(
-            self,
-            features,
-            methods=methods,
-            output=output,
-            ice=ice,
-            ax=ax,
-            label=label,
-            color=color,
-            units=units,
-            language=language,
-        )
+        look = {"ice": ice, "label": label, "color": color, "units": units}
+        return plot_effects(self, features, methods, output, ax, language, **look)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per point.
@@ -161,7 +151,7 @@ class Effects(StudyResult):
         """
         return curves_to_frame(self.curves)
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         rows: dict[tuple[Label, ...], dict[str, Any]] = {}
         for curve in self.curves:
             keys: dict[str, Any] = {"feature": curve._title()}
@@ -175,7 +165,7 @@ class Effects(StudyResult):
         headline = (
             f"Effects on {self._subject}{self._of_output}{by}: {self.rows_used:,} rows, {self.engine} engine"
         )
-        return headline, pd.DataFrame(list(rows.values())), self.notes
+        return Summary(headline, pd.DataFrame(list(rows.values())), self.notes)
 
 
 def require_method(effects: Effects, method: str) -> None:
@@ -228,3 +218,8 @@ def choose(what: str, label: Label, labels: tuple[Label, ...]) -> Label:
     if label not in labels:
         raise unknown(what, label, labels)
     return labels[labels.index(label)]
+
+
+def chosen_outputs(outputs: tuple[Label, ...], output: Label, *, only_one: bool = False) -> tuple[Label, ...]:
+    """The one that `output` names, or else all."""
+    return outputs if output is None and not only_one else (choose("output", output, outputs),)

@@ -19,7 +19,7 @@ from effectlens._results.curve import as_positions
 from effectlens._results.effects import choose, find_feature
 from effectlens._results.formatting import name_text, places_for, value_texts, written
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import StudyResult
+from effectlens._results.result import StudyResult, Summary
 from effectlens._results.together import members_of
 from effectlens._types import Floats, Ints, Label
 
@@ -329,10 +329,10 @@ class Explanation(StudyResult):
         average = f" of {value_texts([self.average[0]], 'en', minus='-')[0]}" * (len(self.outputs) == 1)
         return f"What moves {self._subject}{self._of_output} from its average{average}"
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         headline, one = self.headline, len(self.outputs) == 1
         if len(self.rows) <= _LISTED_ROWS:
-            return headline, self.listed_reasons(_LISTED_REASONS), self.notes
+            return Summary(headline, self.listed_reasons(_LISTED_REASONS), self.notes)
         table = pd.DataFrame(
             {
                 "feature": np.repeat([feature_text(each, "en") for each in self.features], len(self.outputs)),
@@ -342,11 +342,8 @@ class Explanation(StudyResult):
                 "highest": self.estimates.max(axis=0).ravel(),
             }
         ).sort_values("mean_absolute", ascending=False, kind="stable")
-        return (
-            f"{headline}, in {len(self.rows):,} rows",
-            table.drop(columns=["output"] if one else []),
-            self.notes,
-        )
+        table = table.drop(columns=["output"] if one else [])
+        return Summary(f"{headline}, in {len(self.rows):,} rows", table, self.notes)
 
 
 def _objects(items: Any) -> NDArray[Any]:

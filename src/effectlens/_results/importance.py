@@ -1,17 +1,16 @@
 """How much each feature matters, give or take what."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import pandas as pd
 
-from effectlens._errors import printable
 from effectlens._results.contrasts import held_fixed
 from effectlens._results.effects import find_feature
 from effectlens._results.formatting import places_for, written
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import StudyResult, as_lines
+from effectlens._results.result import StudyResult, Summary
 from effectlens._results.together import Together
 from effectlens._types import Label
 
@@ -135,7 +134,7 @@ class Importance(StudyResult):
 
         return plot_importance(self, top, ax, language)
 
-    def _summary(self, top: int = TOP) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary_of_top(self, top: int | None) -> Summary:
         from effectlens._results.importance_table import footnotes, heading
 
         headline = f"{heading(self, 'en')}: {self.rows_used:,} rows"
@@ -143,9 +142,5 @@ class Importance(StudyResult):
             loss = written(self.baseline, max(places_for(self.baseline, 3), 0), minus="-")
             headline += f"\nWith nothing changed, the loss is {loss}."
         headline = "\n".join([headline, *held_fixed(self.controls, self.not_controlled)])
-        return headline, self.table(top=top), (*footnotes(self, "en", top), *self.notes)
-
-    def _printed(self, top: int) -> str:
-        """Without the notes."""
-        headline, table, lines = replace(self, notes=())._summary(top)
-        return printable("\n".join([headline, as_lines(table, most_rows=None), *lines]))
+        left_out = "\n".join(footnotes(self, "en", top or TOP))
+        return Summary(headline, self.table(top=top or TOP), self.notes, left_out)

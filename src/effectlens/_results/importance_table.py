@@ -2,28 +2,17 @@
 
 import pandas as pd
 
-from effectlens._errors import InputError, unknown
-from effectlens._messages import LANGUAGES, message, text
-from effectlens._results.contrast_table import subject_text
+from effectlens._errors import InputError
+from effectlens._messages import check_language, message, text
+from effectlens._results.contrast_table import estimate_cells, headed, short_name, subject_text
 from effectlens._results.formatting import name_text, places_for, written
 from effectlens._results.importance import FeatureImportance, Importance
-from effectlens._results.text_table import TextTable
-
-_LONGEST_NAME = 45
 
 
 def heading(result: Importance, language: str) -> str:
     """What the numbers are."""
     loss = result.loss and message(f"importance.{result.loss}")
     return text(f"importance.{result.method}", language, subject=subject_text(result, language), loss=loss)
-
-
-def entry_name(entry: FeatureImportance, language: str) -> str:
-    """A long group goes by its leader."""
-    name, (leader, *others) = name_text(entry.feature, language), entry.features
-    if len(name) <= _LONGEST_NAME or len(others) < 2:
-        return name
-    return text("contrasts.with_partners", language, leader=leader, others=len(others))
 
 
 def top_entries(result: Importance, top: int | None) -> tuple[FeatureImportance, ...]:
@@ -48,24 +37,13 @@ def number_texts(result: Importance, entry: FeatureImportance) -> list[str]:
 
 
 def as_table(result: Importance, language: str, top: int | None) -> pd.DataFrame:
-    if language not in LANGUAGES:
-        raise unknown("language", language, LANGUAGES)
+    check_language(language)
     rows, with_model = [], shows_model(result)
     for entry in top_entries(result, top):
-        (estimate, low, high, model), chance = number_texts(result, entry), entry.p_value
-        rows.append(
-            {
-                "feature": entry_name(entry, language),
-                "estimate": estimate,
-                "interval": low and text("contrasts.between", language, low=low, high=high),
-                "p": "" if chance is None else "<0.001" if chance < 0.001 else f"{chance:.3f}",
-                "model": model * with_model,
-            }
-        )
-    table: pd.DataFrame = TextTable(rows, dtype=object)
-    table = table.loc[:, (table != "").any()]
-    level = f"{100 * result.level:g}"
-    return table.rename(columns=lambda name: text(f"contrasts.column_{name}", language, level=level))
+        *numbers, model = number_texts(result, entry)
+        cells = estimate_cells(numbers, entry.p_value, language)
+        rows.append({"feature": short_name(entry.feature, language), **cells, "model": model * with_model})
+    return headed(rows, language, result.level)
 
 
 def footnotes(result: Importance, language: str, top: int | None) -> list[str]:
@@ -74,7 +52,7 @@ def footnotes(result: Importance, language: str, top: int | None) -> list[str]:
     lines = [
         text("importance.members", language, group=name, members=entry.features)
         for entry in shown
-        if (name := entry_name(entry, language)) != name_text(entry.feature, language)
+        if (name := short_name(entry.feature, language)) != name_text(entry.feature, language)
     ]
     if rest := result.ranking[len(shown) :]:
         estimate, _, _, model = number_texts(result, rest[0])

@@ -9,9 +9,9 @@ import pandas as pd
 
 from effectlens._errors import InputError, unknown
 from effectlens._messages import message
-from effectlens._results.effects import choose, find_feature
+from effectlens._results.effects import choose, chosen_outputs, find_feature
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import StudyResult
+from effectlens._results.result import StudyResult, Summary
 from effectlens._types import Label
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ class Interactions(StudyResult):
         """
         from effectlens._plots.interactions import plot_interactions
 
-        return plot_interactions(self, k, output=output, ax=ax, language=language)
+        return plot_interactions(self, k, output, ax, language)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per pair, then per feature, strongest first. `feature2` is empty for a feature."""
@@ -145,20 +145,17 @@ class Interactions(StudyResult):
             frame[name] = np.array([getattr(entry, name) for entry in entries], dtype=float)
         return frame.assign(disagree=pd.array([entry.disagree for entry in entries], dtype="boolean"))
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         frame = self.to_frame()
         frame["feature2"] = ["(all others)" if name is None else str(name) for name in frame["feature2"]]
         frame["disagree"] = np.where(frame["disagree"].fillna(False), "yes", "")
         frame = frame.rename(columns={"feature2": "with"}).drop(columns=["output"] * (len(self.outputs) == 1))
-        return (
-            f"Interactions in {self._subject}: {self.rows_used:,} rows, {self.engine} engine",
-            frame,
-            self.notes,
-        )
+        headline = f"Interactions in {self._subject}: {self.rows_used:,} rows, {self.engine} engine"
+        return Summary(headline, frame, self.notes)
 
 
 def ranked_entries(result: Interactions, size: int, output: Label = None) -> list[Interaction]:
     """The entries of `size` features, by falling raw H."""
-    outputs = result.outputs if output is None else (choose("output", output, result.outputs),)
+    outputs = chosen_outputs(result.outputs, output)
     chosen = (entry for entry in result.entries if len(entry.features) == size and entry.output in outputs)
     return sorted(chosen, key=lambda entry: -entry.h_raw)

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from effectlens._errors import InputError, listing
-from effectlens._results.contrast_table import in_cells
+from effectlens._results.contrast_table import in_cells, p_text, without_blanks
 from effectlens._results.contrasts import Contrast, held_fixed
 from effectlens._results.curve import Curve, curves_to_frame, span_of
 from effectlens._results.effects import Distribution, find_feature
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import StudyResult
+from effectlens._results.result import StudyResult, Summary
 from effectlens._types import Bools, Label
 
 if TYPE_CHECKING:
@@ -208,53 +208,40 @@ class Regions(StudyResult):
         """
         from effectlens._plots.regions import plot_regions
 
-        return plot_regions(self, features, output=output, ax=ax, language=language)
+        return plot_regions(self, features, output, ax, language)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per point of each region's curve. With y, each has its region's contrast beside it."""
         parts = [curves_to_frame(region.curves) for region in self.regions]
-        frame = pd.concat(parts, ignore_index=True)
+        frame, sizes = pd.concat(parts, ignore_index=True), list(map(len, parts))
         for name in ("rule", "share", "spread_removed"):
-            frame[name] = np.repeat([getattr(region, name) for region in self.regions], list(map(len, parts)))
-        numbers = ("start", "end", "estimate", "lower", "upper", "model") if self.p_values else ()
-        of_regions = {
-            f"contrast_{name}": [getattr(region.contrast, name, None) for region in self.regions]
-            for name in numbers
-        }
-        return frame[list(FRAME_COLUMNS)].assign(
-            **{
-                name: np.array(values, object).repeat(list(map(len, parts)))
-                for name, values in of_regions.items()
-            }
-        )
+            frame[name] = np.repeat([getattr(region, name) for region in self.regions], sizes)
+        frame = frame.reindex(columns=FRAME_COLUMNS)
+        for name in ("start", "end", "estimate", "lower", "upper", "model") if self.p_values else ():
+            values = [getattr(region.contrast, name, None) for region in self.regions]
+            frame[f"contrast_{name}"] = np.array(values, object).repeat(sizes)
+        return frame
 
-    def _of_data(self, p_values: Mapping[Label, float]) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _of_data(self, p_values: Mapping[Label, float]) -> Summary:
         rows = []
         for region in sorted(self.regions, key=lambda region: np.nan_to_num(p_values[region.feature], nan=1)):
-            cells, chance = (
-                in_cells(region.contrast, "en") if region.contrast else {},
-                p_values[region.feature],
-            )
+            contrast = region.contrast
+            cells = in_cells(contrast, "en") if contrast else {}
             rows.append(
                 {
                     "feature": str(region.feature),
                     "rule": str(region.rule),
-                    "output": str(region.contrast.output)
-                    if region.contrast and len(self.outputs) > 1
-                    else "",
+                    "output": str(contrast.output) if contrast and len(self.outputs) > 1 else "",
                     "share": f"{region.share:.0%}",
                     **{title: cells.get(name, "") for name, title in _TITLES.items()},
-                    "p of a difference": "<0.001" if chance < 0.001 else f"{chance:.3f}" * (chance <= 1),
+                    "p of a difference": p_text(p_values[region.feature]),
                 }
             )
-        table, headline = pd.DataFrame(rows), f"Regions of the effects in the data: {self.rows_used:,} rows"
-        return (
-            "\n".join([headline, *held_fixed(self.controls, self.not_controlled)]),
-            table.loc[:, (table != "").any()],
-            self.notes,
-        )
+        headline = f"Regions of the effects in the data: {self.rows_used:,} rows"
+        headline = "\n".join([headline, *held_fixed(self.controls, self.not_controlled)])
+        return Summary(headline, without_blanks(pd.DataFrame(rows)), self.notes)
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         if self.p_values is not None:
             return self._of_data(self.p_values)
         rows = [
@@ -271,4 +258,4 @@ class Regions(StudyResult):
             for curve in region.curves
         ]
         headline = f"Regions of the effects on {self._subject}: {self.rows_used:,} rows, {self.engine} engine"
-        return headline, pd.DataFrame(rows), self.notes
+        return Summary(headline, pd.DataFrame(rows), self.notes)

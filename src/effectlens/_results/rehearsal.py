@@ -12,7 +12,7 @@ from effectlens._messages import text
 from effectlens._results.curve import Curve
 from effectlens._results.effects import choose, find_feature
 from effectlens._results.frozen import Frozen
-from effectlens._results.result import Result
+from effectlens._results.result import Result, Summary
 from effectlens._types import Floats, Label, Quantity
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ class Rehearsal(Result):
             [{name: getattr(entry, name) for name in _FRAME_COLUMNS} for entry in self.entries]
         )
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         rows: dict[tuple[Label, Label], dict[str, object]] = {}
         for entry in self.entries:
             names = {"feature": entry.feature} | ({"output": entry.output} if len(self.outputs) > 1 else {})
@@ -144,4 +144,5 @@ class Rehearsal(Result):
         table["importance"] = table["importance"].mask(
             table["importance"] < 1e-12 * table["importance"].max(), 0.0
         )
-        return text("benchmark.rehearsal", rows=self.rows_used, refits=self.n_refits), table, self.notes
+        headline = text("benchmark.rehearsal", rows=self.rows_used, refits=self.n_refits)
+        return Summary(headline, table, self.notes)

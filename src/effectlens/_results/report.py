@@ -1,17 +1,13 @@
 """The result of `effectlens.report`."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from effectlens._errors import InputError
-from effectlens._files import write_atomically
-from effectlens._messages import LANGUAGES, text
+from effectlens._messages import text
 from effectlens._results.contrasts import Contrasts
 from effectlens._results.diagnosis import Diagnosis, RankedEffect
 from effectlens._results.effects import Effects
@@ -19,7 +15,7 @@ from effectlens._results.explanation import Breakdown
 from effectlens._results.importance import Importance
 from effectlens._results.interactions import Interactions
 from effectlens._results.regions import Regions
-from effectlens._results.result import SUFFIXES, Result, Summary
+from effectlens._results.result import PageResult, Summary
 from effectlens._results.score import ModelScore
 from effectlens._types import Label
 
@@ -27,21 +23,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-PAGE_SUFFIXES = (".html", ".htm")
-REPORT_SUFFIXES = (*PAGE_SUFFIXES, *SUFFIXES)
-
-
-def is_page(path: str | os.PathLike[str]) -> bool:
-    """Refuses a suffix that no result has."""
-    if (suffix := Path(path).suffix.lower()) not in REPORT_SUFFIXES:
-        raise InputError(
-            f"Cannot tell the format of {os.fspath(path)!r}. End it in {', '.join(REPORT_SUFFIXES)}."
-        )
-    return suffix in PAGE_SUFFIXES
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Report(Result):
+class Report(PageResult):
     """All that the page shows. `save("report.html")` writes it.
 
     Attributes
@@ -96,11 +80,6 @@ class Report(Result):
     fewest_rows: int | None = None
     breakdowns: tuple[Breakdown, ...] = ()
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.language not in LANGUAGES:
-            raise ValueError(f"unknown language {self.language!r:.40}")
-
     @property
     def importance(self) -> Importance:
         """The ranking that the page leads with."""
@@ -112,17 +91,6 @@ class Report(Result):
         from effectlens._report.page import render
 
         return render(self)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page as `.html`, or use any suffix of the other results.
-
-        `.json` holds everything, and `effectlens.load` gives back a report with the same page. A failure
-        leaves an existing file as it was.
-        """
-        if is_page(path):
-            write_atomically(path, self.to_html())
-        else:
-            super().save(path)
 
     def plot(
         self,

@@ -12,7 +12,7 @@ from effectlens._errors import unknown
 from effectlens._messages import Message, message
 from effectlens._results.curve import Curve, curves_to_frame
 from effectlens._results.effects import Distribution, choose, find_feature
-from effectlens._results.result import StudyResult
+from effectlens._results.result import StudyResult, Summary
 from effectlens._results.together import Together, members_of
 from effectlens._types import Floats, Label
 
@@ -159,7 +159,7 @@ class WhatIf(StudyResult):
             entries, key=lambda e: (place_of[e["row"]], self.outputs.index(e["output"]), -e["span"])
         )
 
-    def _summary(self) -> tuple[str, pd.DataFrame, tuple[str, ...]]:
+    def _summary(self) -> Summary:
         table = self.ranking
         for name in ("value", "lowest_at", "highest_at"):
             table[name] = [str(_brief(value)) for value in table[name]]
@@ -168,7 +168,7 @@ class WhatIf(StudyResult):
         one = len(self.outputs) == 1
         headline = f"How far each feature can move {self._subject}{self._of_output}, within the data"
         outcomes = [outcome(self, row, output) for row in self.rows for output in self.outputs]
-        return headline, table.drop(columns=["output"] if one else []), (*outcomes, *self.notes)
+        return Summary(headline, table.drop(columns=["output"] if one else []), (*outcomes, *self.notes))
 
 
 def outcome(result: WhatIf, row: int, output: Label) -> Message:
