@@ -8,8 +8,7 @@ from effectlens._api.shared_options import SharedOptions, with_shared_options
 from effectlens._errors import InputError
 from effectlens._problem.options import Options
 from effectlens._results.interactions import Interactions
-
-_AUTOMATIC_ROWS = 2_000
+from effectlens._yardsticks import SMALL_SAMPLE
 
 
 @with_shared_options(max_rows="auto")
@@ -47,9 +46,7 @@ def interactions(
         The model failed, or did not return one finite prediction per row.
     """
     options = Options(**shared)
-    study = prepare(
-        model, X, features, options, automatic_rows=_AUTOMATIC_ROWS, combined=True, reach="sample"
-    )
+    study = prepare(model, X, features, options, automatic_rows=SMALL_SAMPLE, combined=True, reach="sample")
     if study.selection.joints:
         raise InputError("together(...) is for effectlens.effects. List its columns in features instead.")
     return measure_interactions(study)

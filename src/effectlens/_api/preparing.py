@@ -12,8 +12,7 @@ from effectlens._problem.options import Options, Reach
 from effectlens._problem.study import Rows, Study, set_aside_unread, study_of
 from effectlens._problem.training_rows import with_training_rows
 from effectlens._problem.undeclared import find_undeclared
-
-AUTOMATIC_ROWS = 20_000
+from effectlens._yardsticks import LARGE_SAMPLE
 
 
 def read_rows(
@@ -24,7 +23,7 @@ def read_rows(
     *,
     y: Any = None,
     by: Any = None,
-    automatic_rows: int = AUTOMATIC_ROWS,
+    automatic_rows: int = LARGE_SAMPLE,
     reach: Reach = "curves and sample",
 ) -> Rows:
     """All that needs no prediction. `features` only says where to search a table too wide for all of it."""

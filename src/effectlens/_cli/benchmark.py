@@ -7,7 +7,7 @@ from click.core import ParameterSource
 
 import effectlens as el
 from effectlens._cli import options
-from effectlens._cli.console import emit, tell
+from effectlens._cli.console import emit
 from effectlens._cli.destination import as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._errors import InputError
@@ -35,7 +35,7 @@ def _numbers(argument: str) -> tuple[float, ...]:
 @click.option("--rho", "strengths", type=_numbers, metavar="A,B,...", help="Other strengths of dependence.")
 @click.option("--resume", metavar="FOLDER", help="Keep finished runs there, and reuse them.")
 @options.feature_option
-@options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
+@options.also_saved_option
 @options.data_options(click.option("--data", "source", metavar="DATA", help="Rehearse on this table."))
 @click.option("--refits", type=click.IntRange(1), default=5, metavar="N", help="Simulated targets (5).")
 @options.study_options
@@ -94,9 +94,7 @@ def _rehearse(
 
     job = load_job(data, study, features=features)
     job.check_refits(refits)
-    model, X, y = job.dataset.model, job.dataset.X, job.y
-    result = el.benchmark.on_data(model, X, y, job.features(features) or None, refits=refits, **job.arguments)
-    tell([*job.dataset.notes, *result.notes])
+    result = job.ask(el.benchmark.on_data, job.entries(features), y=job.y, refits=refits)
     deliver(result, destination, as_table(result))
 
 

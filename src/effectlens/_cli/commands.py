@@ -25,31 +25,16 @@ from effectlens._errors import InputError, listing
 METHODS = ("pd", "ice", "ale", "marginal", "observed", "reference")
 # --fail-on takes an outcome and those after it.
 _FAILING_ORDER = ("reliable", "no_effect", "direction_only", "unreliable", "expectation_violated")
-_also_saved = options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
 
 
 @click.command()
 @options.feature_option
 @options.pair_option
 @options.together_option
-@click.option(
-    "--method",
-    "methods",
-    type=click.Choice(METHODS, case_sensitive=False),
-    multiple=True,
-    default=("pd", "ale"),
-    help="A curve to compute (pd and ale). Repeatable.",
-)
+@options.method_option(*METHODS)
 @options.by_options
 @options.destination_option("A .csv, .json, .png, .svg or .pdf file.", STANDARD_OUTPUT)
-@options.text_option(
-    "--grid",
-    "grids",
-    nargs=2,
-    multiple=True,
-    metavar="COL A,B,...",
-    help="A feature's PD points. Repeatable.",
-)
+@options.setting_option("--grid", "grids", metavar="COL A,B,...", help="A feature's PD points.")
 @click.option(
     "--grid-resolution", type=click.IntRange(2), default=100, metavar="N", help="PD points otherwise (100)."
 )
@@ -82,28 +67,15 @@ def effects(
     from effectlens._cli.job import load_job, typed_like
 
     job = load_job(data, study, features=[*features, *chain(*pairs, *joints)], by=by, by_edges=by_edges)
-    model, X, y = job.dataset.model, job.dataset.X, job.y
-    entries: list[Any] = [
-        *job.features(features),
-        *(tuple(job.features(pair, "--pair")) for pair in pairs),
-        *(el.together(job.features(members, "--together")) for members in joints),
-    ]
-    groups = job.groups(by, by_edges)
-    entries = entries or job.beside_groups(groups) or []
+    entries, groups = job.entries(features, joints, pairs), job.groups(by, by_edges)
+    order = data.reading.date_order or "mdy"
     grid = {
-        name: typed_like(
-            job.values_of(name),
-            options.comma_list(points),
-            "--grid",
-            data.reading.date_order or "mdy",
-        )
+        name: typed_like(job.values_of(name), options.comma_list(points), "--grid", order)
         for given, points in grids
         for name in job.features([given], "--grid")
     }
-    arguments = {"y": y, "by": groups, "grid": grid, **settings, **job.arguments}
-    result = el.effects(model, X, entries or None, **arguments)
-    tell([*job.dataset.notes, *result.notes])
-    deliver(result, destination)
+    entries = entries or job.beside_groups(groups)
+    deliver(job.ask(el.effects, entries, y=job.y, by=groups, grid=grid, **settings), destination)
 
 
 @click.command()
@@ -118,7 +90,7 @@ def effects(
 )
 @click.option("--explain", is_flag=True, help="Print every verdict's reason, and the checks that fired.")
 @options.top_option
-@_also_saved
+@options.also_saved_option
 @options.data_options()
 @options.study_options
 def diagnose(
@@ -141,18 +113,14 @@ def diagnose(
 
     job = load_job(data, study, features=[*features, *dict(expect)])
     job.check_refits(refits)
-    model, X, y = job.dataset.model, job.dataset.X, job.y
-    settings: dict[str, Any] = {"refits": refits, "tolerance": tolerance, "expect": job.expectations(expect)}
-    result = el.diagnose(model, X, job.features(features) or None, y=y, **settings, **job.arguments)
-    result = job.with_other_columns(result)
-    tell([*job.dataset.notes, *result.notes])
+    expected = job.expectations(expect)
+    result = job.ask(
+        el.diagnose, job.entries(features), y=job.y, refits=refits, tolerance=tolerance, expect=expected
+    )
     several = len(result.effects.outputs) > 1
     reasons = [f"[{entry.output}] " * several + explained(entry) for entry in result.entries]
-    deliver(
-        result,
-        destination,
-        "\n\n".join([as_table(result, top), *(reasons if explain else violations(result))]),
-    )
+    shown = [as_table(result, top), *(reasons if explain else violations(result))]
+    deliver(result, destination, "\n\n".join(shown))
     failing = () if fail_on is None else _FAILING_ORDER[_FAILING_ORDER.index(fail_on) :]
     outcomes = ((entry.feature, {entry.verdict, *entry.warnings}) for entry in result.entries)
     if failed := dict.fromkeys(feature for feature, found in outcomes if found.intersection(failing)):
@@ -163,7 +131,7 @@ def diagnose(
 @click.command()
 @options.feature_option
 @options.pair_option
-@_also_saved
+@options.also_saved_option
 @options.data_options()
 @options.study_options
 def interactions(
@@ -178,9 +146,7 @@ def interactions(
     from effectlens._cli.job import load_job
 
     job = load_job(data, study, features=[*features, *chain(*pairs)])
-    entries = [*job.features(features), *(tuple(job.features(pair, "--pair")) for pair in pairs)]
-    result = el.interactions(job.dataset.model, job.dataset.X, entries or None, **job.arguments)
-    tell([*job.dataset.notes, *result.notes])
+    result = job.ask(el.interactions, job.entries(features, pairs=pairs))
     deliver(result, destination, as_table(result))
 
 
@@ -191,7 +157,7 @@ def interactions(
 )
 @options.kind_option
 @click.option("--of-model", is_flag=True, help="Search the model, even with --target.")
-@_also_saved
+@options.also_saved_option
 @options.data_options()
 @options.study_options
 def regions(
@@ -207,9 +173,5 @@ def regions(
     from effectlens._cli.job import load_job
 
     job = load_job(data, study, features=features, needs_model=of_model)
-    model, X, y = job.dataset.model, job.dataset.X, None if of_model else job.y
-    result = job.with_other_columns(
-        el.regions(model, X, job.features(features) or None, y=y, **settings, **job.arguments)
-    )
-    tell([*job.dataset.notes, *result.notes])
+    result = job.ask(el.regions, job.entries(features), y=None if of_model else job.y, **settings)
     deliver(result, destination, as_table(result))

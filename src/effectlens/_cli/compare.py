@@ -7,7 +7,7 @@ import click
 
 import effectlens as el
 from effectlens._cli import options
-from effectlens._cli.console import repaired, tell
+from effectlens._cli.console import repaired
 from effectlens._cli.destination import as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._errors import InputError
@@ -21,14 +21,7 @@ from effectlens._errors import InputError
     "--range", "as_range", is_flag=True, help="Draw the models as their mean and range, as for folds."
 )
 @options.feature_option
-@click.option(
-    "--method",
-    "methods",
-    type=click.Choice(("pd", "ale"), case_sensitive=False),
-    multiple=True,
-    default=("pd", "ale"),
-    help="A curve to compute (pd and ale). Repeatable.",
-)
+@options.method_option("pd", "ale")
 @options.language_option
 @options.top_option
 @options.destination_option("Also save as .html, .csv, .json, .png, .svg or .pdf; - prints CSV.")
@@ -52,21 +45,12 @@ def compare(
     from effectlens._results.result import as_lines
 
     job, models = load_peers(data, study, by_name, features)
-    result = el.compare(
-        list(models.values()) if as_range else models,
-        job.dataset.X,
-        job.features(features) or None,
-        y=job.y,
-        methods=methods,
-        language=language,
-        class_names=job.class_names(),
-        **job.arguments,
+    compared = list(models.values()) if as_range else models
+    settings = {"y": job.y, "methods": methods, "language": language, "class_names": job.class_names()}
+    result = job.ask(
+        lambda _, X, **given: el.compare(compared, X, **given), job.entries(features), **settings
     )
-    name = None if data.source == "-" else repaired(Path(str(data.source)).name)
-    tell((*job.dataset.notes, *result.notes), language)
-    result = replace(
-        job.with_other_columns(result), data_name=name, notes=(*job.dataset.notes_to_share, *result.notes)
-    )
+    result = replace(result, data_name=data.name, notes=(*job.dataset.notes_to_share, *result.notes))
     tables = [as_table(result)]
     if result.contrasts is not None:
         table, left_out = result._table(language, top)

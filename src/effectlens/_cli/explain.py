@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import click
 
 import effectlens as el
 from effectlens._cli import options
-from effectlens._cli.console import tell
 from effectlens._cli.destination import as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._cli.rows import row_option, rows_in_file
@@ -44,18 +42,15 @@ def explain(
 
     job = load_job(data, study, features=[*features, *chain(*joints)])
     dataset, kept = job.dataset, job.dataset.kept_rows
-    entries = [*job.features(features), *(el.together(job.features(group, "--together")) for group in joints)]
-    settled: dict[str, Any] = {"class_names": job.class_names(), **job.arguments}
-    result = el.explain(
-        dataset.model, dataset.X, list(rows_in_file(kept, rows)) or rows or None, entries or None, **settled
-    )
+    asked = list(rows_in_file(kept, rows)) or rows or None
+    result = job.ask(el.explain, job.entries(features, joints), rows=asked, class_names=job.class_names())
     result = replace(result, target=None if dataset.y is None else dataset.y.name)
     if kept is not None:
         in_file, sample = np.flatnonzero(kept), result.background_rows
         result = replace(
             result, rows=in_file[result.rows], background_rows=None if sample is None else in_file[sample]
         )
-    tell([*dataset.notes, *result.notes])
+
     printed = len(rows) or _PRINTED_ROWS
     shown = [result.headline, as_lines(result.listed_reasons(top, printed))]
     if printed < len(result.rows):

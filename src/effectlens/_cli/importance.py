@@ -7,7 +7,6 @@ import click
 
 import effectlens as el
 from effectlens._cli import options
-from effectlens._cli.console import tell
 from effectlens._cli.destination import as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 
@@ -35,7 +34,7 @@ from effectlens._cli.options import DataOptions, StudyOptions
 )
 @options.top_option
 @options.level_option
-@options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
+@options.also_saved_option
 @options.data_options()
 @options.study_options
 def importance(
@@ -56,15 +55,9 @@ def importance(
     from effectlens._data.units import FOLDS
 
     job = load_job(data, study, features=[*features, *chain(*joints)], needs_model=method != "effect")
-    entries = [
-        *job.features(features),
-        *(el.together(job.features(members, "--together")) for members in joints),
-    ]
+    entries = job.entries(features, joints)
     if method != "effect":
         refits = refits or FOLDS * (data.model is None or method == "drop")
         job.check_refits(refits)
-    settings = {"method": method, "loss": loss, "refits": refits, "level": level, **job.arguments}
-    result = el.importance(job.dataset.model, job.dataset.X, entries or None, y=job.y, **settings)
-    result = job.with_other_columns(result)
-    tell([*job.dataset.notes, *result.notes])
+    result = job.ask(el.importance, entries, y=job.y, method=method, loss=loss, refits=refits, level=level)
     deliver(result, destination, as_table(result, top))

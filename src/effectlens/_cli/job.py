@@ -1,7 +1,7 @@
 """From a command's flags to the arguments of a public function. Every command loads its inputs here."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import chain
@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from effectlens._api.together import together
 from effectlens._cli.cluster import connected
+from effectlens._cli.console import tell
 from effectlens._cli.options import DataOptions, StudyOptions, comma_list
 from effectlens._data.groups import Grouping, plan_groups
 from effectlens._data.intake import is_dask
@@ -20,7 +22,7 @@ from effectlens._data.view import DROPPED_LEVEL
 from effectlens._errors import InputError, about_model, listing, unknown
 from effectlens._io.cluster_dataset import Folder, mapped, spread
 from effectlens._io.dataset import Dataset, load_dataset
-from effectlens._io.declared import Declared
+from effectlens._io.declared import require_once
 from effectlens._io.models import labelled_columns, load_model
 from effectlens._io.models.levels import match_levels
 from effectlens._io.models.targets import model_classes
@@ -32,9 +34,8 @@ from effectlens._io.tables.options import DATE_ORDERS, ReadOptions
 from effectlens._io.tables.table import read_table
 from effectlens._problem.options import Options
 from effectlens._results.contrasts import also_not_controlled
-from effectlens._results.frozen import Frozen
 
-Held = TypeVar("Held", bound=Frozen)
+Asked = TypeVar("Asked")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,32 @@ class Job:
     dataset: Dataset
     study: StudyOptions
     reading: ReadOptions = field(default_factory=ReadOptions)
+
+    def ask(self, function: Callable[..., Asked], entries: Sequence[Any], **settings: Any) -> Asked:
+        """Call a public function with the shared options, and tell its notes. No entries mean the default."""
+        dataset = self.dataset
+        result = function(dataset.model, dataset.X, features=entries or None, **settings, **self.arguments)
+        tell((*dataset.notes, *result.notes), settings.get("language", "en"))  # type: ignore[attr-defined]
+        return self._with_other_columns(result)
+
+    def entries(
+        self,
+        features: Sequence[str],
+        joints: Sequence[Sequence[str]] = (),
+        pairs: Sequence[Sequence[str]] = (),
+    ) -> list[Any]:
+        """From --feature, --together and --pair."""
+        return [
+            *self.features(features),
+            *(tuple(self.features(pair, "--pair")) for pair in pairs),
+            *(together(self.features(members, "--together")) for members in joints),
+        ]
+
+    def by_feature(self, flag: str, given: Sequence[tuple[str, Any]], fix: str) -> dict[str, Any]:
+        """The values of a flag that may name each feature once."""
+        names = self.features([name for name, _ in given], flag)
+        require_once(flag, names, fix)
+        return {name: value for name, (_, value) in zip(names, given, strict=True)}
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -97,16 +124,11 @@ class Job:
             "survival_at": study.survival_at,
         }
 
-    def with_other_columns(self, result: Held) -> Held:
+    def _with_other_columns(self, result: Asked) -> Asked:
         """The table's columns that never reached the call were not held fixed either."""
         dataset, study = self.dataset, self.study
-        amounts = (
-            study.weights,
-            study.counts,
-            study.exposure,
-            study.event,
-            dataset.y is not None and dataset.y.name,
-        )
+        target = dataset.y is not None and dataset.y.name
+        amounts = (study.weights, study.counts, study.exposure, study.event, target)
         used = [*dataset.X.columns, *(str(name) for name in amounts if name)]
         others = (
             name for name in (*dataset.table.columns, *self.reading.drop) if find_column(name, used) is None
@@ -120,14 +142,14 @@ class Job:
         # A derived column is refused later, with the names of its sources.
         return self.dataset.in_memory.X.get(feature, pd.Series(name=feature, dtype=float))
 
-    def beside_groups(self, groups: pd.Series | str | None) -> list[str] | None:
-        """The default features. None leaves them to the function, which cannot tell `by` from its values."""
+    def beside_groups(self, groups: pd.Series | str | None) -> list[str]:
+        """The default features. Empty leaves them to the function, which cannot tell `by` by its values."""
         engineered, columns = self.dataset.engineered, list(self.dataset.X.columns)
         if groups is None or isinstance(groups, str) or (grouped := groups.name) not in columns:
-            return None
+            return []
         following = [*engineered.derived, *chain(*engineered.one_hot.values())]
         left_out = {grouped, *(find_column(name, columns) for name in following)}
-        return [*(name for name in columns if name not in left_out), *engineered.one_hot] or None
+        return [*(name for name in columns if name not in left_out), *engineered.one_hot]
 
     def features(self, names: Sequence[str], flag: str = "--feature") -> list[str]:
         """The model's columns and sets of dummies that the user named."""
@@ -161,10 +183,7 @@ class Job:
         return mapped(table[name], cut, cut(seen.iloc[:0])) if is_dask(table) else cut(seen)
 
     def expectations(self, stated: Sequence[tuple[str, Any]]) -> dict[str, Any]:
-        names = [self.features([name], "--expect")[0] for name, _ in stated]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"--expect names {twice[0]!r} twice. Give each column one expectation.")
-        return {name: expected for name, (_, expected) in zip(names, stated, strict=True)}
+        return self.by_feature("--expect", stated, "Give each column one expectation.")
 
     def check_refits(self, refits: int) -> None:
         if refits and self.dataset.y is None:
@@ -335,20 +354,8 @@ def _load(
             task=data.task,
             model=model,
             keep=data.keep,
-            seed=study.seed,
-            weights=study.weights,
             by=by,
-            cluster=study.cluster,
-            time=study.time,
-            declared=Declared(
-                study.exposure,
-                study.event,
-                study.target_transform,
-                study.derived,
-                study.one_hot,
-                study.counts,
-                study.missing_codes,
-            ),
+            declared=study,
             features=[*features, *study.controls],
             read=read,
         )

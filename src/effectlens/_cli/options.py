@@ -5,11 +5,13 @@ import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
 
 from effectlens._cli.console import repaired
+from effectlens._io.flags import Declared
 from effectlens._io.tables.options import DATE_ORDERS, ReadOptions, float_or_none
 from effectlens._io.tables.target import check_target_early
 from effectlens._messages import LANGUAGES
@@ -46,6 +48,11 @@ def _repeated(*names: str, metavar: str, help: str) -> Decorator:
     return text_option(*names, metavar=metavar, help=f"{help} Repeatable.", multiple=True)
 
 
+def setting_option(*names: str, metavar: str, help: str) -> Decorator:
+    """A repeatable flag with two values, the first of which is a column."""
+    return text_option(*names, metavar=metavar, help=f"{help} Repeatable.", nargs=2, multiple=True)
+
+
 def _bundle(kind: type, name: str, *parameters: Decorator) -> Decorator:
     """Add the parameters to a command, which receives them as one `kind` under `name`."""
 
@@ -78,6 +85,11 @@ class DataOptions:
     scheduler: str | None = None
 
     @property
+    def name(self) -> str | None:
+        """Of the table, for a page."""
+        return None if self.source in (None, "-") else repaired(Path(str(self.source)).name)
+
+    @property
     def files(self) -> tuple[str | None, ...]:
         return self.source, self.model
 
@@ -88,31 +100,20 @@ class DataOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StudyOptions:
+class StudyOptions(Declared):
     """The options that the public functions share."""
 
-    weights: str | None = None
-    counts: str | None = None
     order: tuple[tuple[str, str], ...] = ()
     output: str | None = None
     scale: str = "response"
     # None leaves it to the function.
     max_rows: int | str | None = None
     engine: str = "auto"
-    seed: int = 0
     jobs: int | None = None
     progress: bool = True
     controls: tuple[str, ...] = ()
     no_controls: bool = False
-    cluster: str | None = None
-    time: str | None = None
     budget: int | None = None
-    exposure: str | None = None
-    target_transform: str | None = None
-    derived: tuple[tuple[str, str], ...] = ()
-    one_hot: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    missing_codes: tuple[tuple[str, float | None], ...] = ()
-    event: str | None = None
     survival_at: float | None = None
 
 
@@ -129,13 +130,8 @@ _model_options = (
     click.option(
         "--target-transform", type=click.Choice(TRANSFORMS), help="The model predicts that of the target."
     ),
-    text_option(
-        "--derive",
-        "derived",
-        nargs=2,
-        multiple=True,
-        metavar="COL EXPRESSION",
-        help='A column computed from others, as in "age^2". Repeatable.',
+    setting_option(
+        "--derive", "derived", metavar="COL EXPRESSION", help='A column computed from others, as in "age^2".'
     ),
     click.option(
         "--one-hot",
@@ -232,13 +228,7 @@ study_options = _bundle(
     text_option("--time", metavar="COL", help="Orders the rows; neighbours are not independent."),
     text_option("--counts", metavar="COL", help="Each row stands for that many rows."),
     text_option("--weights", metavar="COL", help="A column of row weights."),
-    text_option(
-        "--order",
-        nargs=2,
-        multiple=True,
-        metavar="COL A,B,...",
-        help="A category's levels in order. Repeatable.",
-    ),
+    setting_option("--order", metavar="COL A,B,...", help="A category's levels in order."),
     *_model_options,
     text_option("--class", "output", metavar="LABEL", help="Explain only this class, or this output."),
     click.option(
@@ -307,9 +297,7 @@ kind_option = click.option(
     help="A difference (the default), a ratio of means, or of odds.",
 )
 feature_option = _repeated("--feature", "features", metavar="COL", help="A feature to explain (all).")
-pair_option = text_option(
-    "--pair", "pairs", nargs=2, multiple=True, metavar="COL COL", help="Two features at once. Repeatable."
-)
+pair_option = setting_option("--pair", "pairs", metavar="COL COL", help="Two features at once.")
 refits_option = click.option(
     "--refits",
     type=click.IntRange(0),
@@ -332,6 +320,17 @@ language_option = click.option(
 )
 
 
+def method_option(*methods: str) -> Decorator:
+    return click.option(
+        "--method",
+        "methods",
+        type=click.Choice(methods, case_sensitive=False),
+        multiple=True,
+        default=("pd", "ale"),
+        help="A curve to compute (pd and ale). Repeatable.",
+    )
+
+
 def by_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Gives the command `by` and `by_edges`."""
     by = text_option("--by", metavar="COL", help="Answer within each group of this column.")
@@ -344,3 +343,6 @@ def by_options(command: Callable[..., Any]) -> Callable[..., Any]:
 def destination_option(help: str, default: str | None = None) -> Decorator:
     """Gives the command `destination`."""
     return click.option("-o", "--output", "destination", metavar="FILE", default=default, help=help)
+
+
+also_saved_option = destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")

@@ -1,19 +1,19 @@
 """The commands that write the HTML report."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import effectlens as el
 from effectlens._cli import options
-from effectlens._cli.console import emit_data, repaired, tell
+from effectlens._cli.console import emit_data
 from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver, violations
 from effectlens._cli.options import DataOptions, StudyOptions
 
 if TYPE_CHECKING:
-    from effectlens._cli.job import Job
+    from effectlens._io.dataset import Dataset
+    from effectlens._results.report import Report
 
 # In place of scikit-learn's s1 to s6.
 _DIABETES_NAMES = {
@@ -45,14 +45,13 @@ def report(
     data: DataOptions,
     study: StudyOptions,
     destination: str,
-    language: str,
     refits: int,
-    tolerance: float,
     expect: tuple[tuple[str, Any], ...],
     features: tuple[str, ...],
     by: str | None,
     by_edges: tuple[str, ...] | None,
     top: int | None,
+    **settings: Any,
 ) -> None:
     """Write a report as one HTML file that works offline."""
     check_destination(destination, data.files, is_report=True)
@@ -60,19 +59,18 @@ def report(
 
     job = load_job(data, study, features=[*features, *dict(expect)], by=by, by_edges=by_edges)
     job.check_refits(refits)
-    _publish(
-        job,
-        destination,
-        data_name=None if data.source in (None, "-") else repaired(Path(str(data.source)).name),
-        fitted_here=data.model is None,
-        top=top,
-        features=job.features(features) or None,
-        by=job.groups(by, by_edges),
+    entries, groups, expected = job.entries(features), job.groups(by, by_edges), job.expectations(expect)
+    result = job.ask(
+        el.report,
+        entries,
+        y=job.y,
+        by=groups,
         refits=refits,
-        tolerance=tolerance,
-        expect=job.expectations(expect),
-        language=language,
+        expect=expected,
+        class_names=job.class_names(),
+        **settings,
     )
+    _publish(result, job.dataset, destination, data.name, top, fitted_here=data.model is None)
 
 
 @click.command()
@@ -89,30 +87,26 @@ def demo(destination: str, language: str) -> None:
     frame = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=_DIABETES_NAMES)
     frame["sex"] = frame["sex"].astype(int).astype("category")
     job = Job(prepare_dataset(frame, target="progression", task="regression"), StudyOptions())
-    _publish(job, destination, data_name="diabetes (scikit-learn)", fitted_here=True, language=language)
+    result = job.ask(el.report, (), y=job.y, language=language)
+    _publish(result, job.dataset, destination, "diabetes (scikit-learn)", None, fitted_here=True)
 
 
 def _publish(
-    job: "Job",
+    result: "Report",
+    dataset: "Dataset",
     destination: str,
+    name: str | None,
+    top: int | None,
     *,
-    data_name: str | None,
     fitted_here: bool,
-    top: int | None = None,
-    **arguments: Any,
 ) -> None:
-    dataset = job.dataset
-    result = el.report(
-        dataset.model, dataset.X, y=job.y, class_names=job.class_names(), **arguments, **job.arguments
-    )
-    result = job.with_other_columns(result)
     score = result.score
     if fitted_here and dataset.score is not None:
         score = dataset.score
     elif fitted_here and score is not None and not score.held_out:
         score = replace(score, held_out=False)
-    tell((*dataset.notes, *result.notes), result.language)
-    result = replace(result, score=score, data_name=data_name, notes=(*dataset.notes_to_share, *result.notes))
+
+    result = replace(result, score=score, data_name=name, notes=(*dataset.notes_to_share, *result.notes))
     if destination == STANDARD_OUTPUT:
         emit_data(result.to_html())
     else:

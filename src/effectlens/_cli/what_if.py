@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,7 +12,6 @@ from effectlens._cli.console import tell
 from effectlens._cli.destination import STANDARD_OUTPUT, as_table, check_destination, deliver
 from effectlens._cli.options import DataOptions, StudyOptions
 from effectlens._cli.rows import row_option, rows_in_file
-from effectlens._errors import InputError
 
 if TYPE_CHECKING:
     from effectlens._results.what_if import WhatIf
@@ -20,17 +19,10 @@ if TYPE_CHECKING:
 
 @click.command("what-if")
 @row_option(required=True)
-@options.text_option(
-    "--set",
-    "settings",
-    nargs=2,
-    multiple=True,
-    metavar="COL VALUE",
-    help='Change a value; "" is missing. Repeatable.',
-)
+@options.setting_option("--set", "settings", metavar="COL VALUE", help='Change a value; "" is missing.')
 @options.feature_option
 @options.together_option
-@options.destination_option("Also save as .csv, .json, .png, .svg or .pdf; - prints CSV.")
+@options.also_saved_option
 @options.data_options()
 @options.study_options
 def what_if(
@@ -48,28 +40,25 @@ def what_if(
     from effectlens._results.what_if import outcome
 
     job = load_job(data, study, features=[*features, *chain(*joints), *(name for name, _ in settings)])
-    model, X = job.dataset.model, job.dataset.X
-    changes = {}
-    for given, value in settings:
-        (name,) = job.features([given], "--set")
-        if name in changes:
-            raise InputError(f"--set names {name!r} twice. Give each column one value.")
-        column = job.values_of(name)
-        changes[name] = typed_like(column, [value], "--set", data.reading.date_order)[0] if value else None
+    order = data.reading.date_order
+    changes = {
+        name: typed_like(job.values_of(name), [value], "--set", order)[0] if value else None
+        for name, value in job.by_feature("--set", settings, "Give each column one value.").items()
+    }
     # A file's whole numbers are read as integers, which could hold neither 30.5 nor a gap.
     loose = [
         name
         for name, value in changes.items()
         if job.values_of(name).dtype.kind in "iu" and not _is_whole(value)
     ]
-    X = X.astype(dict.fromkeys(loose, float)) if loose else X
+    if loose:
+        job = replace(job, dataset=replace(job.dataset, X=job.dataset.X.astype(dict.fromkeys(loose, float))))
     in_file = rows_in_file(job.dataset.kept_rows, rows)
-    settled: dict[str, Any] = {"changes": changes, "class_names": job.class_names(), **job.arguments}
-    entries = [*job.features(features), *(el.together(job.features(group, "--together")) for group in joints)]
-    result = el.what_if(model, X, list(in_file) or rows, entries or None, **settled)
+    asked = {"rows": list(in_file) or rows, "changes": changes, "class_names": job.class_names()}
+    result = job.ask(el.what_if, job.entries(features, joints), **asked)
     result = _renumbered(result, in_file) if in_file else result
     outcomes = [outcome(result, row, output) for row in result.rows for output in result.outputs]
-    tell([*job.dataset.notes, *result.notes, *(outcomes if destination == STANDARD_OUTPUT else ())])
+    tell(outcomes if destination == STANDARD_OUTPUT else ())
     deliver(result, destination, "\n".join([*outcomes, "", as_table(result)]))
 
 

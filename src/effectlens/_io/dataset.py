@@ -11,14 +11,8 @@ import pandas as pd
 
 from effectlens._data.counts import Copies, read_counts
 from effectlens._errors import InputError, listing, unknown
-from effectlens._io.declared import (
-    Declared,
-    Engineered,
-    as_learned,
-    beside_target,
-    engineer,
-    without_target_code,
-)
+from effectlens._io.declared import Engineered, as_learned, beside_target, engineer, without_target_code
+from effectlens._io.flags import Declared
 from effectlens._io.models import labelled_columns, match_model, match_target, model_columns, model_task
 from effectlens._io.models.default_model import Goal, fit_default, prepare_features
 from effectlens._io.models.inputs import trained_names
@@ -88,11 +82,7 @@ def load_dataset(
     task: str | None = None,
     model: Any = None,
     keep: Sequence[str] = (),
-    seed: int = 0,
-    weights: str | None = None,
     by: str | None = None,
-    cluster: str | None = None,
-    time: str | None = None,
     declared: Declared = _NOTHING,
     features: Sequence[str] = (),
     read: Callable[[ReadOptions], tuple[pd.DataFrame, list[str]]] | None = None,
@@ -105,11 +95,7 @@ def load_dataset(
         options = replace(options, for_fitting=True)
     else:
         options = replace(options, verbatim=labelled_columns(model))
-    needed = list(
-        filter(
-            None, (weights, by, cluster, time, declared.exposure, declared.event, declared.counts, *features)
-        )
-    )
+    needed = [*declared.columns, *filter(None, [by]), *features]
     aside = [name for name in options.drop if find_column(name, needed)]
     options = replace(options, drop=tuple(n for n in options.drop if n not in aside))
     if target is not None and find_column(target, options.drop):
@@ -123,17 +109,7 @@ def load_dataset(
     find_columns(features, [*frame.columns, *declared.new_names], "--feature")
     find_columns([] if by is None else [by], [*frame.columns, *dict(declared.one_hot)], "--by")
     dataset = prepare_dataset(
-        frame,
-        target=target,
-        task=task,
-        model=model,
-        keep=keep,
-        seed=seed,
-        weights=weights,
-        aside=aside,
-        cluster=cluster,
-        time=time,
-        declared=declared,
+        frame, target=target, task=task, model=model, keep=keep, aside=aside, declared=declared
     )
     kept_rows = None if dataset.y is None else frame[dataset.y.name].notna()
     # What is asked about or held fixed need not be one of the model's columns.
@@ -152,16 +128,12 @@ def prepare_dataset(
     task: str | None = None,
     model: Any = None,
     keep: Sequence[str] = (),
-    seed: int = 0,
-    weights: str | None = None,
     aside: Sequence[str] = (),
-    cluster: str | None = None,
-    time: str | None = None,
     declared: Declared = _NOTHING,
 ) -> Dataset:
     """Split a table into X and y, and fit a model unless one is given.
 
-    `keep` exempts id-like columns. The columns `aside` are no features, nor are `weights`, the counts and
+    `keep` exempts id-like columns. The columns `aside` are no features, nor are the weights, the counts and
     the exposure unless the given model was trained on them.
     """
     if task not in (None, *TASKS):
@@ -174,24 +146,26 @@ def prepare_dataset(
         (target,) = find_columns([target], names, "--target")
         frame = _rows_with_target(frame, target, notes)
         y = frame[target]
-    row_weights = None if weights is None else _weights(frame, weights, target, notes)
-    left_out = {target, *find_columns(aside, names, "--drop")}
+    weights = None if declared.weights is None else _weights(frame, declared.weights, target, notes)
     inputs = {find_column(name, names) for name in (model is not None and trained_names(model)[0]) or ()}
-    if row_weights is not None and row_weights.name not in inputs:
-        left_out.add(row_weights.name)
-    named = {role: name for role, name in (("cluster", cluster), ("time", time)) if name is not None}
+    named = {role: name for role in ("cluster", "time") if (name := getattr(declared, role)) is not None}
     roles = {role: frame[find_columns([name], names, f"--{role}")[0]] for role, name in named.items()}
     exposure = beside_target(frame, declared.exposure, "--exposure", target)
     event = beside_target(frame, declared.event, "--event", target)
     counts = beside_target(frame, declared.counts, "--counts", target)
-    left_out |= {
-        str(column.name)
-        for column in (exposure, event, counts)
-        if column is not None and column.name not in inputs
-    }
+    amounts = {str(column.name) for column in (weights, exposure, event, counts) if column is not None}
+    left_out = {target, *find_columns(aside, names, "--drop"), *amounts - inputs}
     whole, engineered = engineer(frame, declared, target)
     features = whole.drop(columns=list(left_out - {None}))
     asked = _asked_task(task, declared, has_target=y is not None)
+
+    def dataset(
+        X: pd.DataFrame, y: Any, model: Any, task: Task | None, score: ModelScore | None = None
+    ) -> Dataset:
+        X, events = _as_given(X, whole, engineered), None if event is None else as_events(event)
+        return Dataset(
+            X, y, model, task, score, frame, tuple(notes), weights, engineered=engineered, event=events
+        )
 
     if model is not None:
         if target is not None and target in inputs:
@@ -206,29 +180,13 @@ def prepare_dataset(
             settled = settled or guess_task(y, notes)
             y, target_notes = match_target(y, model) if settled == "classification" else (as_amounts(y), [])
             notes += target_notes
-        X, event = _as_given(X, whole, engineered), None if event is None else as_events(event)
-        return Dataset(
-            X, y, model, settled, None, frame, tuple(notes), row_weights, engineered=engineered, event=event
-        )
-
+        return dataset(X, y, model, settled)
     if y is None:
         raise InputError(
             f"Name the column to predict with --target (one of {listing(names)}), or give --model."
         )
     if event is not None:
-        X = _as_given(_without_empty(_without_ids(features, kept, notes), notes), whole, engineered)
-        return Dataset(
-            X,
-            as_amounts(y),
-            None,
-            asked,
-            None,
-            frame,
-            tuple(notes),
-            row_weights,
-            engineered=engineered,
-            event=as_events(event),
-        )
+        return dataset(_without_empty(_without_ids(features, kept, notes), notes), as_amounts(y), None, asked)
     check_learnable(y)
     copies = None if counts is None else Copies.of(read_counts(counts), y.to_frame())
     counted = y if copies is None or copies.y is None else copies.y[target]
@@ -238,35 +196,27 @@ def prepare_dataset(
     kept += [*engineered.derived, *engineered.sources]
     X = prepare_features(_without_empty(_without_ids(features, kept, notes), notes), notes)
 
-    def copied(values: Any) -> Any:
-        return (
-            values
-            if copies is None or values is None
-            else values.iloc[copies.positions].reset_index(drop=True)
-        )
-
-    transform, weighted = declared.target_transform, copied(row_weights)
+    transform, learned_from, fit_weights = declared.target_transform, X, weights
     if copies is not None:
-        roles = {role: copied(values) for role, values in roles.items()} | {
-            "counts": pd.Series(copies.counts)
-        }
-        weighted = roles["counts"] * (1 if weighted is None else weighted)
-    goal = Goal(
-        settled,
-        copied(exposure),
-        TRANSFORMS.get(transform or ""),
-        transform is None and (exposure is not None or are_counts(counted, settled)),
-    )
+        learned_from, exposure, fit_weights = (_copied(values, copies) for values in (X, exposure, weights))
+        roles = {role: _copied(values, copies) for role, values in roles.items()}
+        roles["counts"] = pd.Series(copies.counts)
+        fit_weights = roles["counts"] * (1 if fit_weights is None else fit_weights)
+    is_poisson = transform is None and (exposure is not None or are_counts(counted, settled))
+    goal = Goal(settled, exposure, TRANSFORMS.get(transform or ""), is_poisson)
     learned = as_learned(counted, goal.exposure, transform)
-    model, score = fit_default(copied(X), learned, goal, seed, weighted, roles)
+    model, score = fit_default(learned_from, learned, goal, declared.seed, fit_weights, roles)
     outcome = score.sentence if score else note("no_score")
     notes.append(note("fitted", rows=len(learned), score=outcome))
     if score and 2 * score.rows > len(learned):
         notes.append(note("folds"))
     if goal.is_poisson:
         notes.append(note("poisson", target=y.name))
-    X = _as_given(X, whole, engineered)
-    return Dataset(X, y, model, settled, score, frame, tuple(notes), row_weights, engineered=engineered)
+    return dataset(X, y, model, settled, score)
+
+
+def _copied(values: Any, copies: Copies) -> Any:
+    return None if values is None else values.iloc[copies.positions].reset_index(drop=True)
 
 
 def _asked_task(task: str | None, declared: Declared, *, has_target: bool) -> Task | None:

@@ -12,27 +12,11 @@ from effectlens._data.row_roles import read_role
 from effectlens._data.undeclared.sample import Sample
 from effectlens._data.undeclared.spikes import find_codes, find_target_code
 from effectlens._errors import InputError
+from effectlens._io.flags import Declared
 from effectlens._io.tables.labels import find_column, find_columns
 from effectlens._models.transforms import TRANSFORMS
 from effectlens._problem.codes import target_note
 from effectlens._yardsticks import ROWS_FOR_FIT
-
-
-@dataclass(frozen=True)
-class Declared:
-    """As it was typed."""
-
-    exposure: str | None = None
-    event: str | None = None
-    target_transform: str | None = None
-    derived: Sequence[tuple[str, str]] = ()
-    one_hot: Sequence[tuple[str, Sequence[str]]] = ()
-    counts: str | None = None
-    codes: Sequence[tuple[str, float | None]] = ()
-
-    @property
-    def new_names(self) -> list[str]:
-        return [name for name, _ in (*self.derived, *self.one_hot)]
 
 
 @dataclass(frozen=True)
@@ -48,8 +32,8 @@ class Engineered:
 
 def engineer(frame: pd.DataFrame, declared: Declared, target: str | None) -> tuple[pd.DataFrame, Engineered]:
     """The table with the derived columns that it lacked."""
-    _require_once("--derive", (name for name, _ in declared.derived))
-    _require_once("--one-hot", (name for name, _ in declared.one_hot))
+    require_once("--derive", (name for name, _ in declared.derived))
+    require_once("--one-hot", (name for name, _ in declared.one_hot))
     derived, sources, added = {}, list[Any](), []
     for wanted, text in declared.derived:
         expression = parse_expression(text, list(frame.columns))
@@ -69,10 +53,10 @@ def engineer(frame: pd.DataFrame, declared: Declared, target: str | None) -> tup
     return frame, Engineered(derived, one_hot, tuple(dict.fromkeys(sources)), tuple(added))
 
 
-def _require_once(flag: str, names: Iterable[str]) -> None:
+def require_once(flag: str, names: Iterable[str], fix: str = "Give it once.") -> None:
     given = list(names)
     if twice := [name for name in given if given.count(name) > 1]:
-        raise InputError(f"{flag} names {twice[0]!r} twice. Give it once.")
+        raise InputError(f"{flag} names {twice[0]!r} twice. {fix.format(name=twice[0])}")
 
 
 def _members(patterns: Sequence[str], columns: list[str]) -> list[str]:
@@ -119,7 +103,7 @@ def without_target_code(
     frame: pd.DataFrame, target: str, declared: Declared, notes: list[str]
 ) -> pd.DataFrame:
     """A model must not be fitted to a code for missing."""
-    stated = {find_column(name, list(frame.columns)): code for name, code in declared.codes}
+    stated = {find_column(name, list(frame.columns)): code for name, code in declared.missing_codes}
     code = stated.get(target)
     if target not in stated and len(frame) >= ROWS_FOR_FIT:
         numbers = {name: column for name, column in frame.items() if column.dtype.kind in "iuf"}

@@ -8,8 +8,8 @@ from effectlens._io.models.default_model import is_yes_or_no
 from effectlens._io.models.targets import Task
 from effectlens._io.notes import note, quoted
 from effectlens._limits import CLASSES
+from effectlens._yardsticks import ROWS_FOR_VALUE
 
-_FEWEST_ROWS = 5
 # Up to this many whole numbers could be ratings or class codes.
 _MOST_CODES = 10
 # Whole numbers with this share of zeros are taken for counts.
@@ -36,9 +36,9 @@ def is_whole(values: pd.Series) -> bool:
 
 
 def check_learnable(y: pd.Series) -> None:
-    if len(y) < _FEWEST_ROWS:
+    if len(y) < ROWS_FOR_VALUE:
         raise InputError(
-            f"Fitting a model needs at least {_FEWEST_ROWS} rows with a target, but got {len(y)}."
+            f"Fitting a model needs at least {ROWS_FOR_VALUE} rows with a target, but got {len(y)}."
         )
     if y.dtype.kind in "mM":
         raise InputError(
@@ -87,8 +87,8 @@ def as_classes(y: pd.Series, notes: list[str]) -> pd.Series:
             f"The target {y.name!r} has {len(counts):,} different values in {len(y):,} rows, too many for "
             f"classes (at most {CLASSES}, and half the rows). Check --target, or use --task regression."
         )
-    if rare := counts.index[counts < _FEWEST_ROWS].tolist():
-        notes.append(note("rare_classes", classes=quoted(rare), rows=_FEWEST_ROWS))
+    if rare := counts.index[counts < ROWS_FOR_VALUE].tolist():
+        notes.append(note("rare_classes", classes=quoted(rare), rows=ROWS_FOR_VALUE))
     if y.dtype.kind == "f":  # scikit-learn refuses fractions as classes.
         return y.astype(np.int64) if is_whole(y) and np.isfinite(y).all() else y.astype(str)
     return y

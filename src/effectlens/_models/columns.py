@@ -20,18 +20,23 @@ def first_estimator(model: Any) -> Any:
     return model
 
 
-def _training_columns(model: Any, table: Table) -> tuple[list[str] | None, int | None]:
-    """The names and the number of the model's columns, as far as it knows them."""
-    library = model_library(model)
+def recorded_columns(model: Any) -> tuple[list[str] | None, int | None]:
+    """The names and the number of a booster's or an estimator's columns, as far as it knows them."""
+    library, booster = model_library(model), booster_of(model)
     if library == "lightgbm":
-        names = booster_of(model).feature_name()
+        names = booster.feature_name()
         return (None if names == [f"Column_{i}" for i in range(len(names))] else names), len(names)
     if library == "xgboost":
-        booster = booster_of(model)
         return booster.feature_names, booster.num_features()
     if library == "catboost":
-        names = model.feature_names_
-        return (None if names == [str(i) for i in range(len(names))] else names), len(names)
+        names = model.feature_names_ or []
+        return (None if names == [str(i) for i in range(len(names))] else names), len(names) or None
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else [str(name) for name in names], getattr(model, "n_features_in_", None)
+
+
+def _training_columns(model: Any, table: Table) -> tuple[list[str] | None, int | None]:
+    library = model_library(model)
     if library == "statsmodels":
         names = needed_columns(model, [str(name) for name in table.names])
         # An array may hold the constant, under a name that is ours.
@@ -39,8 +44,7 @@ def _training_columns(model: Any, table: Table) -> tuple[list[str] | None, int |
     if library == "lifelines":
         names = lifelines_columns(model)
         return names, len(names)
-    names = getattr(model, "feature_names_in_", None)
-    return None if names is None else [str(name) for name in names], getattr(model, "n_features_in_", None)
+    return recorded_columns(model)
 
 
 def dropped_columns(estimator: Any) -> set[str]:

@@ -8,10 +8,11 @@ from effectlens._models.cloning import RefitRefused
 from effectlens._models.fit_settings import boosters_in, lost_its_settings, rounds_used
 from effectlens._models.wrappers import unwrap
 from effectlens._types import Bools, Floats
+from effectlens._yardsticks import CLEAR_OF_NOISE
 
 _SIZE_FACTOR = 2
-# A gap in squared error is plain above this share of y's variance, and this many standard errors.
-_PLAIN_GAP, _STANDARD_ERRORS = 0.15, 3
+# A gap in squared error is plain above this share of y's variance, if it is clear of noise too.
+_PLAIN_GAP = 0.15
 
 
 def require_same_size(model: Any, refit: Any) -> None:
@@ -42,7 +43,7 @@ def require_same_fit(
         shares = weights[rows] / weights[rows].sum()
         mean = shares @ gaps[rows]
         error = np.linalg.norm(shares * (gaps[rows] - mean))
-        return bool(mean > max(_PLAIN_GAP * variance, _STANDARD_ERRORS * error))
+        return bool(mean > max(_PLAIN_GAP * variance, CLEAR_OF_NOISE * error))
 
     if is_plain(excess, trained):
         raise RefitRefused.because("fits_worse")

@@ -4,6 +4,7 @@ The steps are never imitated: they run as they are. All that is worked out here 
 columns each column that comes out depends on.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -160,3 +161,21 @@ def _imputed(step: Any, each: Ints) -> Ints:
     marked = step.indicator_.features_ if step.add_indicator else each[:0]
     out = step.get_feature_names_out()
     return np.array([*(position[name] for name in out[: len(out) - len(marked)]), *marked], np.intp)
+
+
+def first_readers(model: Any, places: Ints, *, past: str = "") -> Iterator[tuple[Any, Ints]]:
+    """The parts that get the user's own values, each with those of the `places` that it gets.
+
+    After any step but one of the class `past`, a column no longer holds those values.
+    """
+    model = unwrap(model)
+    if is_pipeline(model):
+        for step in [step for step in acting_steps(model.steps) if type(step).__name__ != past][:1]:
+            yield from first_readers(step, places, past=past)
+    elif library_class(model, "sklearn") == "ColumnTransformer" and hasattr(model, "transformers_"):
+        given = places_given(model, len(places))
+        for name, branch, _ in model.transformers_:
+            if len(taken := model._transformer_to_input_indices.get(name, ())):
+                yield from first_readers(branch, places[given[taken]], past=past)
+    else:
+        yield model, places

@@ -16,6 +16,7 @@ from effectlens._results.frozen import Frozen
 from effectlens._results.result import Result, StudyResult, Summary
 from effectlens._results.together import Together
 from effectlens._types import ContrastKind, Label
+from effectlens._yardsticks import ROWS_FOR_MEAN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,8 +28,8 @@ Move: TypeAlias = Literal["range", "step", "level", "leg", "tail", "missing"]
 
 # The `start` of missing against present.
 PRESENT = "(present)"
-# A level is rare with fewer rows, or a smaller share of them.
-_RARE_ROWS, _RARE_SHARE = 10, 0.01
+# A level is rare with a smaller share of the rows, or with too few for a mean.
+_RARE_SHARE = 0.01
 # The SD over the rows of a line, as a share of its rise from the 5th to the 95th percentile.
 _LINE_SD = 0.3
 
@@ -107,7 +108,7 @@ def reach_of(move: Move, rows: int | None, share: float | None) -> float:
     """About the SD over the rows of an effect of 1. It is 0 for a tail or a rare level, which never leads."""
     if move not in ("level", "missing") or rows is None or share is None:
         return _LINE_SD * (move != "tail")
-    return math.sqrt(share * (1 - share)) * (rows >= _RARE_ROWS and share >= _RARE_SHARE)
+    return math.sqrt(share * (1 - share)) * (rows >= ROWS_FOR_MEAN and share >= _RARE_SHARE)
 
 
 def precedence(contrast: Contrast) -> tuple[float, float]:

@@ -22,6 +22,7 @@ from effectlens._results.frozen import Frozen
 from effectlens._results.result import StudyResult, Summary
 from effectlens._results.together import members_of
 from effectlens._types import Floats, Ints, Label
+from effectlens._yardsticks import BEYOND_NOISE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 
 _LISTED_ROWS, _LISTED_REASONS = 10, 5
 _PARTNER_ROWS, _ROWS_PER_STRETCH, _PARTNER_BINS = 5000, 50, 4
-# Over the root of the rows: the share of the scatter that some feature may explain by luck.
-_CHANCE = 2.0
 
 
 def feature_text(feature: Label, language: str) -> str:
@@ -217,7 +216,8 @@ class Explanation(StudyResult):
         others = (other for other in self.features if other != feature)
         variances = {other: left(self._bins(other, rows, _PARTNER_BINS)) for other in others}
         best = min(variances, key=variances.__getitem__)
-        return best if variances[best] < (1 - _CHANCE / np.sqrt(len(rows))) * left(0 * rows) else None
+        by_luck = BEYOND_NOISE / np.sqrt(len(rows))
+        return best if variances[best] < (1 - by_luck) * left(0 * rows) else None
 
     def find(self, feature: Label) -> Label:
         """A feature by its name or position, or a group by any of its columns."""

@@ -18,12 +18,12 @@ from effectlens._problem.no_model import NO_MODEL
 from effectlens._problem.study import Study
 from effectlens._results.explanation import Breakdown, Explanation
 from effectlens._types import Ints, Label
-from effectlens._yardsticks import ROWS_FOR_VALUE
+from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_MEAN, ROWS_FOR_VALUE
 
 # How many rows make up each prediction.
-_ROWS_EACH, _FEWEST_EACH = 20, 2 * ROWS_FOR_VALUE
+_ROWS_EACH = 20
 # Rows x nodes of trees, which take about a second.
-_TREE_WORK, _FEWEST_BACKGROUND, _MOST_BACKGROUND = 400_000_000, 500, 20_000
+_TREE_WORK, _FEWEST_BACKGROUND = 400_000_000, 500
 _QUANTILES = (0.95, 0.5, 0.05)
 _NAMED, _MOST_PREDICTIONS = 6, 20_000
 
@@ -42,7 +42,7 @@ def high_typical_low(study: Study, outputs: Sequence[Label]) -> tuple[Breakdown,
         rows = paid_for(study, np.flatnonzero(study.rows.witnesses))
     # Copies of one row of a table of counts are not several people's.
     rows = rows[np.unique(study.rows.positions[rows], return_index=True)[1]]
-    if (size := min(_ROWS_EACH, len(rows) // 8)) < _FEWEST_EACH:
+    if (size := min(_ROWS_EACH, len(rows) // 8)) < ROWS_FOR_MEAN:
         return ()
     predicted = study.engine.predict(study.rows.take(rows))[:, study.predictor.outputs.index(outputs[0])]
     ordered = rows[predicted.argsort(kind="stable")]
@@ -66,7 +66,7 @@ def _affordable_rows(engine: Engine) -> int:
         return 2 * _FEWEST_BACKGROUND
     members = engine.members if isinstance(engine, BlendEngine) else [engine]
     nodes = sum(len(member.model.ensemble.nodes) for member in members if isinstance(member, TreeEngine))
-    return int(np.clip(_TREE_WORK // max(nodes, 1), _FEWEST_BACKGROUND, _MOST_BACKGROUND))
+    return int(np.clip(_TREE_WORK // max(nodes, 1), _FEWEST_BACKGROUND, LARGE_SAMPLE))
 
 
 def _shared_values(result: Explanation, places: Ints) -> Iterator[tuple[Label, Any]]:

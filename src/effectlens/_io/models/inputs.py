@@ -12,6 +12,7 @@ import pandas as pd
 
 from effectlens._errors import InputError, listing
 from effectlens._io.tables.labels import find_column
+from effectlens._models.columns import recorded_columns
 from effectlens._models.libraries import BOOSTERS, model_library
 from effectlens._models.wrappers import booster_of, unwrap
 
@@ -37,14 +38,7 @@ def trained_names(model: Any) -> tuple[list[str] | None, int | None]:
     library = model_library(core)
     if library in BOOSTERS and hasattr(core, "__sklearn_is_fitted__") and not core.__sklearn_is_fitted__():
         raise InputError("The model has not been fitted. Save it after calling fit().")
-    if library == "lightgbm":
-        names, count = core.feature_name(), core.num_feature()
-    elif library == "xgboost":
-        names, count = core.feature_names, core.num_features()
-    elif library == "catboost":
-        names, count = core.feature_names_, len(core.feature_names_ or ()) or None
-    else:
-        names, count = getattr(core, "feature_names_in_", None), getattr(core, "n_features_in_", None)
+    names, count = recorded_columns(core)
     if names is None or all(re.fullmatch(f"(Column_)?{at}|", name) for at, name in enumerate(names)):
         return None, count
     return list(names), count

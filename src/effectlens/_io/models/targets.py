@@ -1,6 +1,5 @@
 """What a model predicts, and the target column in the model's own classes."""
 
-import json
 import re
 from typing import Any, Literal, TypeAlias
 
@@ -9,6 +8,7 @@ import pandas as pd
 from effectlens._errors import InputError, listing
 from effectlens._io.models.levels import match_levels, present_values
 from effectlens._io.notes import note
+from effectlens._models.boosters import xgboost_learner
 from effectlens._models.libraries import BOOSTERS, model_library
 from effectlens._models.wrappers import booster_of, unwrap
 
@@ -54,7 +54,7 @@ def model_classes(model: Any) -> list[Any]:
         is_classifier = re.search(r"\nobjective=(binary|multiclass)", core.model_to_string(num_iteration=1))
         return list(range(max(2, core.num_model_per_iteration()))) if is_classifier else []
     if library == "xgboost":
-        learner = json.loads(core.save_config())["learner"]
+        learner = xgboost_learner(core)
         if learner["objective"]["name"].startswith(("binary:", "multi:")):
             return list(range(max(2, int(learner["learner_model_param"]["num_class"]))))
     return []
