@@ -16,6 +16,7 @@ from effectlens._results.frozen import Frozen
 from effectlens._results.result import Result, StudyResult, Summary
 from effectlens._results.together import Together
 from effectlens._types import ContrastKind, Label
+from effectlens._yardsticks import ROWS_FOR_MEAN
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,8 +28,8 @@ Move: TypeAlias = Literal["range", "step", "level", "leg", "tail", "missing"]
 
 # The `start` of missing against present.
 PRESENT = "(present)"
-# A level is rare with fewer rows, or a smaller share of them.
-_RARE_ROWS, _RARE_SHARE = 10, 0.01
+# A level is rare with a smaller share of the rows, or with too few for a mean.
+_RARE_SHARE = 0.01
 # The SD over the rows of a line, as a share of its rise from the 5th to the 95th percentile.
 _LINE_SD = 0.3
 
@@ -95,14 +96,11 @@ class Contrast(Frozen):
 
 def settled_size(contrast: Contrast) -> float:
     """How far the interval stays from no effect, for ratios in logs; without one, the model's size."""
-    ends = (contrast.model, contrast.model) if contrast.lower is None else (contrast.lower, contrast.upper)
-    if ends[0] is None or ends[1] is None:
+    low, high = (contrast.model,) * 2 if contrast.lower is None else (contrast.lower, contrast.upper)
+    if low is None or high is None:
         return 0.0
-    low, high = (
-        end if contrast.kind == "difference" else math.log(max(end, 1e-300))
-        for end in ends
-        if end is not None
-    )
+    if contrast.kind != "difference":
+        low, high = math.log(max(low, 1e-300)), math.log(max(high, 1e-300))
     return max(low, -high, 0.0)
 
 
@@ -110,7 +108,7 @@ def reach_of(move: Move, rows: int | None, share: float | None) -> float:
     """About the SD over the rows of an effect of 1. It is 0 for a tail or a rare level, which never leads."""
     if move not in ("level", "missing") or rows is None or share is None:
         return _LINE_SD * (move != "tail")
-    return math.sqrt(share * (1 - share)) * (rows >= _RARE_ROWS and share >= _RARE_SHARE)
+    return math.sqrt(share * (1 - share)) * (rows >= ROWS_FOR_MEAN and share >= _RARE_SHARE)
 
 
 def precedence(contrast: Contrast) -> tuple[float, float]:
@@ -299,21 +297,18 @@ def _reversed(entry: Contrast) -> Contrast:
     def opposite(value: float | None) -> float | None:
         return None if value is None else -value if entry.kind == "difference" else 1 / max(value, 1e-300)
 
-    error = entry.std_error
-    if error is not None and entry.estimate and entry.kind != "difference":
-        error /= entry.estimate**2
-    model_error = entry.model_error
-    if model_error is not None and entry.model and entry.kind != "difference":
-        model_error /= entry.model**2
+    def error(of_value: float | None, value: float | None) -> float | None:
+        return of_value / value**2 if of_value and value and entry.kind != "difference" else of_value
+
     assert isinstance(entry.group, tuple)
     return replace(
         entry,
-        model_error=model_error,
+        model_error=error(entry.model_error, entry.model),
         group=entry.group[::-1],
         model=opposite(entry.model),
         raw=opposite(entry.raw),
         estimate=opposite(entry.estimate),
-        std_error=error,
+        std_error=error(entry.std_error, entry.estimate),
         lower=opposite(entry.upper),
         upper=opposite(entry.lower),
     )
