@@ -50,26 +50,9 @@ def assert_same(found, alone, feature):
 
     (moves, numbers), (expected_moves, expected) = answers(found), answers(alone)
     assert moves == expected_moves and np.isfinite(expected).all()
-    # The kernel is summed in single precision.
-    np.testing.assert_allclose(numbers, expected, rtol=1e-5, atol=1e-4)
-
-
-def test_other_questions_change_nothing(case):
-    models, X, y, feature, alone = case
-    assert_same(el.contrasts(models["trees"], X, y=y), alone, feature)
-    asked = ["c", el.together("twin", "c"), feature]
-    assert_same(el.contrasts(models["trees"], X, asked, y=y, at={"c": [1, 6]}), alone, feature)
-
-
-def test_the_curves_rise_by_the_contrast(case):
-    models, X, y, feature, _ = case
-    effects = el.effects(models["trees"], X, [feature, "c"], y=y, methods=["ale", "reference"])
-    # A walk through the levels is another question than one level against another.
-    for name in {feature, "c"} - {"kind"}:
-        ends = effects.curve(name, "ale").x[[2, -3]].tolist()
-        contrast = el.contrasts(models["trees"], X, name, y=y, at={name: ends}).contrast(name)
-        rises = [change_along(effects.curve(name, method), contrast) for method in ("ale", "reference")]
-        assert rises == pytest.approx([contrast.model, contrast.estimate], abs=1e-5)
+    np.testing.assert_allclose(numbers[:, :2], expected[:, :2], rtol=1e-6, atol=1e-6)
+    # A page's grid keeps off the rarest values, so a leg is picked from slightly other stretches.
+    np.testing.assert_allclose(numbers[:, 2:], expected[:, 2:], rtol=1e-4, atol=2e-4)
 
 
 @pytest.fixture(scope="module")

@@ -197,7 +197,7 @@ class DependenceSearch:
         return nearby_rows(np.hstack(places), row_keys(self.rows.ids, self._seed + 2), count)
 
     def _fitted(self, term: Term, smoother: Smoother) -> tuple[Floats, Floats, Floats]:
-        """Its scores, their fit, and their held-out fit, which would pair rows by leaning away from their own."""
+        """Its scores, their fit, and their held-out fit. That would pair rows by leaning away from them."""
         targets = _as_targets(term, term.points(self.rows))
         residuals = smoother.residuals(targets)
         return targets, targets - residuals, targets - residuals / (1 - smoother.leverage)

@@ -57,10 +57,12 @@ def matern(squares: Any, further: Floats | None = None, lines: Ints | None = Non
 
 
 def squared_distances(places: Any, others: Any) -> Any:
+    """Worked out in the precision of the `places`. In double, no row's digits depend on the other rows."""
     left, right = (np.einsum("rc,rc->r", side, side) for side in (places, others))
-    first = np.column_stack([-2 * places, left, np.ones_like(left)]).astype(np.float32)
-    return first @ np.column_stack([others, np.ones_like(right), right]).astype(np.float32).T
+    first = np.column_stack([-2 * places, left, np.ones_like(left)])
+    second = np.column_stack([others, np.ones_like(right), right]).astype(places.dtype)
+    return (first @ second.T).astype(np.float32, copy=False)
 
 
 def likeness(places: Floats, others: Floats) -> Floats:
-    return matern(squared_distances(places, others))
+    return matern(squared_distances(places, others)).astype(places.dtype, copy=False)

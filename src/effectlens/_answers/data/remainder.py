@@ -4,7 +4,6 @@ With w the path's weights on the moved rows, K their kernel and c the features' 
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -53,21 +52,19 @@ class Remainder:
         cells, before, after, weights, factors = map(np.concatenate, zip(*self._kept, strict=True))
         weights = weights * ratio(self._weights, np.bincount(cells, weights, self._n_cells))[cells]
         by_end = np.einsum("res,sr->er", factors, by_sum[:, cells]) * weights
-        # Single precision has little range.
-        unit = np.abs(by_end).max(initial=0) or 1.0
-        by_end /= unit
         for rows in [cells == cell for cell in np.unique(cells)] if self._apart else [cells >= 0]:
             present, places = np.unique(cells[rows], return_inverse=True)
-            part = self._of_rows(places, before[rows], after[rows], by_end[:, rows], self._rates[present])
-            total[np.ix_(present, present)] = part * unit**2
+            total[np.ix_(present, present)] = self._of_rows(
+                places, before[rows], after[rows], by_end[:, rows], self._rates[present]
+            )
         return total
 
-    def _of_rows(self, cells: Ints, before: Any, after: Any, by_end: Floats, rates: Floats) -> Floats:
-        places: Any = np.vstack([before, after]).astype(np.float32)
+    def _of_rows(self, cells: Ints, before: Floats, after: Floats, by_end: Floats, rates: Floats) -> Floats:
+        places = np.vstack([before, after])
         members = cells == np.arange(len(rates))[:, None]
-        mixing = np.hstack(members * by_end[:, None]).astype(np.float32)
+        mixing = np.hstack(members * by_end[:, None])
         near = likeness(places, self._kernel.centres).reshape(2, len(cells), -1)
-        features = np.einsum("erc,er->rc", near, np.float32(by_end)) @ self._kernel.whitening
+        features = np.einsum("erc,er->rc", near, by_end) @ self._kernel.whitening
         held, whole = members @ features, np.zeros((len(rates),) * 2)
         for start in range(0, len(places), _TOGETHER):
             # One half of a symmetric matrix.
