@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
+from calibration import plan, source_of
 from lightgbm import LGBMClassifier
 from ordinary import table
 from release import OURS, installed_release, process_seconds, python
@@ -36,6 +37,18 @@ for call in {CALLS}:
     times.append(clock() - start)
 print(times)
 """
+CONTRASTS = """
+import pickle, sys, time
+import effectlens as el
+with open(sys.argv[1], "rb") as file:
+    cases, clock = pickle.load(file), getattr(time, sys.argv[2])
+# The first pass compiles or loads the kernels.
+for _ in range(2):
+    start = clock()
+    for X, y in cases:
+        el.contrasts(None, X, y=y, n_jobs=1, progress=False)
+print(clock() - start)
+"""
 DIAGNOSE = """
 import pickle, sys, time
 import effectlens as el
@@ -60,6 +73,20 @@ def ordinary(figures):
             figures.speedup(
                 f"{call}, {' on '.join(case)} / 0.2.0", old, new, gain, 3 * gain if gain > 1 else None
             )
+
+
+def small(figures):
+    """A case of each held-out table and kind of `calibration.py`, with every feature and no model."""
+    for split in ("real-held-out", "learned-held-out"):
+        cases = [source_of(split).draw(*case) for case in plan(split, 1)]
+        with tempfile.TemporaryDirectory() as folder:
+            (saved := Path(folder, "cases.pickle")).write_bytes(
+                pickle.dumps([(case.X, case.y) for case in cases])
+            )
+            arguments = ("-c", CONTRASTS, saved, figures.clock.__name__)
+            old, new = (float(python(package, *arguments).stdout) for package in (installed_release(), OURS))
+        detail = f"{new / len(cases):.2f} s a table against {old / len(cases):.2f} s"
+        figures.show(f"Time of contrasts, {split} / 0.2.0", new / old, "x", most=2, aim=1, detail=detail)
 
 
 def _large_cases():
@@ -121,4 +148,4 @@ def first_run(figures):
 
 
 if __name__ == "__main__":
-    run(__doc__, [ordinary, large, report, first_run])
+    run(__doc__, [ordinary, small, large, report, first_run])

@@ -13,7 +13,6 @@ from sklearn.preprocessing import OneHotEncoder
 import effectlens as el
 from effectlens._cli.main import run
 from effectlens._results.contrasts import leading
-from effectlens._results.curve_moves import change_along
 
 NUMBERS = ("model", "estimate", "lower", "upper")
 

@@ -121,9 +121,12 @@ class Answers:
     def asking(self, questions: Sequence[Question]) -> "Answers":
         """Other questions about the same columns, put to the reference that is already fitted."""
         seed, reference = self.study.options.random_state, self.reference
+        known = {id(question): index for index, question in enumerate(self.questions)}
         paths: list[list[Path]] = [
             [
-                question.path(rows, reference.traits[group] if reference else None, seed)
+                self.paths[group][known[id(question)]]
+                if id(question) in known
+                else question.path(rows, reference.traits[group] if reference else None, seed)
                 for question in questions
             ]
             for group, rows in enumerate(self.rows)

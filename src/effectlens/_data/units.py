@@ -131,6 +131,9 @@ def tie_names(block: Block, columns: Sequence[Column]) -> Floats:
 
 def is_constant_within(values: Floats | Ints, names: Floats | Ints) -> bool:
     """Among sets of two rows or more on average."""
+    # As a rule, the first set already shows that it is not.
+    if len(np.unique(values[names == names[:1]])) > 1:
+        return False
     sets = pd.factorize(names, use_na_sentinel=False)[0]
     last = np.empty(sets.max(initial=-1) + 1, values.dtype)
     last[sets] = values

@@ -6,7 +6,7 @@ from scipy import linalg
 from effectlens._types import Floats
 
 # A coefficient is faint if the rows say this much less about it than its penalty does.
-_FAINT = 0.02
+_FAINT = 0.15
 _TOLERANCE, _MOST_STEPS = 1e-8, 200
 # Relative. It keeps exact duplicates positive through rounding.
 _JITTER = 1e-12
@@ -14,14 +14,15 @@ _SMALL_TRIANGLE = 64
 
 
 def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
-    """The upper Cholesky factor."""
+    """The upper Cholesky factor, in place of `gram`."""
     # The transpose of a symmetric matrix is the same one, laid out as LAPACK wants it.
-    matrix = np.array(gram, order="C").T
+    matrix = gram.T if gram.flags.c_contiguous else gram
     matrix[np.diag_indices_from(matrix)] += penalty + _JITTER * gram.diagonal()
     return linalg.cholesky(matrix, overwrite_a=True, check_finite=False)
 
 
 def penalised_solve(gram: Floats, penalty: Floats, right: Floats) -> Floats:
+    """It uses `gram` up."""
     return linalg.cho_solve((penalised_factor(gram, penalty), False), right, check_finite=False)
 
 
@@ -42,7 +43,7 @@ def inverse_from(factor: Floats) -> Floats:
 
 
 def penalised_inverse(gram: Floats, penalty: Floats) -> Floats:
-    upper = inverse_from(penalised_factor(gram, penalty))
+    upper = inverse_from(penalised_factor(gram.copy(), penalty))
     inverse = upper + upper.T
     inverse[np.diag_indices_from(inverse)] /= 2
     return inverse

@@ -21,7 +21,7 @@ from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import BEYOND_DOUBT
 
-_BOOSTER = Booster(rounds=30, rate=0.5, patience=3, least_gain=12.0)
+_BOOSTER = Booster(rounds=20, rate=0.7, patience=2, least_gain=12.0)
 _FOLDS = 3
 # Cells are sought among so many categories. One with more levels has too many to predict.
 _PAIRED_COLUMNS, _MOST_LEVELS = 12, 4

@@ -37,9 +37,8 @@ class Asked:
 
 
 def label_of(column: Column, point: float) -> Any:
-    return pd.Series(
-        column.display(np.array([point])), dtype=object if column.kind == "category" else None
-    ).tolist()[0]
+    shown = column.display(np.array([point]))
+    return shown[0] if column.kind == "category" else pd.Series(shown).tolist()[0]
 
 
 def asked_moves(question: Question, path: Path, rows: Block, *, is_group: bool) -> list[Asked]:

@@ -7,6 +7,7 @@ logistic regression's, under which the two levels' weighted rows have the same m
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from effectlens._yardsticks import BEYOND_DOUBT, LARGE_SAMPLE, ROWS_FOR_MEAN, SE
 # A pair is kept to its overlap if one level has under this share of its rows, and most rows of the other are
 # this many times more typical of their own.
 _RARE, _TYPICAL = 0.25, 20.0
-_NEWTON_STEPS, _SETTLED, _RIDGE = 40, 0.02, 1.0
+_NEWTON_STEPS, _SETTLED, _RIDGE = 40, 0.1, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,23 +76,28 @@ class Overlap:
         is_poor = (counts.min(axis=1) > 0) & (counts.min(axis=1) < _RARE * counts.sum(axis=1))
         if not is_poor.any():
             return None
-        scores = traits.scores(block if len(some) == block.n_rows else block.take(some))[:, used]
+        scores = traits.scores(block if len(some) == block.n_rows else block.take(some)).compress(
+            used, axis=1
+        )
         evidence, slopes = _discriminants(scores[:, 1:], has_level), np.zeros((len(pairs), len(used)))
+        of_level = cache(lambda place: scores[has_level[:, place]].astype(np.float32))
         for pair in np.flatnonzero(is_poor):
             rare, common = places[pair, np.argsort(counts[pair])]
             usual = evidence[has_level[:, common]]
             is_unlike = np.median(usual[:, common] - usual[:, rare]) > np.log(_TYPICAL)
-            is_poor[pair] = is_unlike or _is_absent(scores[has_level[:, rare]], scores[has_level[:, common]])
+            is_poor[pair] = is_unlike or _is_absent(of_level(rare), of_level(common))
             if is_poor[pair]:
-                rows = has_level[:, places[pair]].any(axis=1)
-                slopes[pair, used] = _logistic(scores[rows], has_level[rows, places[pair, 1]])
+                both = np.vstack([of_level(place) for place in places[pair]])
+                slopes[pair, used] = _logistic(both, np.arange(len(both)) >= counts[pair, 0])
         return cls(traits, slopes, is_poor) if is_poor.any() else None
 
     def shares(self, block: Block, rows: Ints, pairs: Ints, is_later: Bools) -> Floats:
         """Each row's chance of having its pair's other level, or 1 where the pair overlaps well."""
-        shares, kept = np.ones(len(rows)), self.is_poor[pairs]
-        odds = np.einsum("rs,rs->r", self.traits.scores(block)[rows[kept]], self.slopes[pairs[kept]])
-        shares[kept] = expit(np.where(is_later[kept], -odds, odds).clip(-30, 30))
+        shares, scores = np.ones(len(rows)), self.traits.scores(block)
+        for pair in np.flatnonzero(self.is_poor & (np.bincount(pairs, minlength=len(self.is_poor)) > 0)):
+            its = np.flatnonzero(pairs == pair)
+            odds = scores.take(rows[its], axis=0) @ self.slopes[pair]
+            shares[its] = expit(np.where(is_later[its], -odds, odds).clip(-30, 30))
         return shares
 
 
@@ -117,7 +123,7 @@ def _logistic(design: Floats, target: Bools) -> Floats:
     """The first column is the intercept's."""
     slopes, ridge = np.zeros(design.shape[1]), np.diag(np.append(1e-6, np.full(design.shape[1] - 1, _RIDGE)))
     slopes[0] = logit(target.mean())
-    single, signs = design.astype(np.float32), np.where(target, -1, 1).astype(np.float32)
+    single, signs = design.astype(np.float32, copy=False), np.where(target, -1, 1).astype(np.float32)
     margins = single @ slopes.astype(np.float32)
 
     def loss(margins: Any, slopes: Floats) -> float:

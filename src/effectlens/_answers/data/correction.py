@@ -64,7 +64,7 @@ class Correction:
         )
         # The step would take either fit toward the rows, and so settles some of their disagreement too.
         sides = np.column_stack([score, sums.disagreement.values, self._across.T])
-        self._steps, self._likely_across = np.hsplit(penalised_solve(gram, noise / likely, sides), [2])
+        self._steps, self._likely_across = np.hsplit(penalised_solve(gram.copy(), noise / likely, sides), [2])
         self._possible_across = self._inverse @ self._across.T
         self._their_scores, self._is_between = (
             deviations(scores.T, information[:, None], sizes),

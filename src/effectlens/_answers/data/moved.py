@@ -71,7 +71,7 @@ class Moved:
         design, kernel = self._fitted.design, self._fitted.design.kernel
         bases, scores = dict(self._real.bases), dict(self._real.scores)
         rows, coordinates = self._layer.rows, self._reach.coordinates
-        real = design.places[:, coordinates][rows]
+        real = design.places.take(coordinates, axis=1).take(rows, axis=0)
         places = real.copy()
         by_position = {move.axis.column.position: move for move in moves}
         for index in self._reach.terms:
@@ -81,9 +81,12 @@ class Moved:
                 if index in scores:
                     scores[index] = (basis @ design.products.tables[index]).T.take(move.index, axis=1)
                 if index in kernel.tables:
-                    places[:, np.isin(coordinates, np.r_[kernel.spans[index]])] = (
-                        basis @ kernel.tables[index]
-                    )[move.index]
+                    places[
+                        :,
+                        slice(
+                            *coordinates.searchsorted([kernel.spans[index].start, kernel.spans[index].stop])
+                        ),
+                    ] = (basis @ kernel.tables[index])[move.index]
         if not self._reach.in_kernel:
             return End(bases, scores, moves)
         return End(
@@ -180,7 +183,7 @@ class Moved:
             near = np.zeros((len(cells), len(self._fitted.design.kernel.centres)))
             add_ends(*(end.near for end in self.ends), np.array(factors), places, near)
             whitening = self._fitted.design.kernel.whitening
-            changed = np.pad(changed, ((0, 0), (0, whitening.shape[1])))
+            changed = np.hstack([changed, np.zeros((n_cells, whitening.shape[1]))])
             changed[cells, -whitening.shape[1] :] = near @ whitening
         if len(coefficients) < self._fitted.design.size or len(coefficients) == len(reached):
             order = np.argsort(coefficients)

@@ -77,6 +77,8 @@ class Reference:
         self._sums: dict[Needed, dict[tuple[int, int], ResidualSums]] = {}
         self._corrections: dict[Any, Correction] = {}
         self._fitted: dict[tuple[int, int], FittedRows] = {}
+        # By a path's id, which stays its own while it is kept here: the estimates by group and output.
+        self._measured: dict[tuple[int, ContrastKind], tuple[list[dict[int, Estimates]], Path]] = {}
         self._wider: dict[frozenset[Column], Reference] = {}
         self._fitted_on: Block | None = None
         self._designs = {key: made for key, made in found.designs.items() if made.block is self.rows[key[0]]}
@@ -149,25 +151,26 @@ class Reference:
         self, paths: Sequence[Sequence[Path]], needs: Sequence[Needed], kind: ContrastKind
     ) -> list[list[OutputEstimates | Message]]:
         """By group and output. `paths` is by group too, and `needs` by question."""
-        served = defaultdict(list)
+        served, keys = defaultdict(list), [(id(path), kind) for path in paths[0]]
         for index, path in enumerate(paths[0]):
-            serving = self.holding(path.columns)
-            served[serving._across_levels if serving.is_absorbed(path.columns) else serving].append(index)
-        found: dict[tuple[int, int, int], Estimates] = {}
+            if keys[index] not in self._measured:
+                serving = self.holding(path.columns)
+                served[serving._across_levels if serving.is_absorbed(path.columns) else serving].append(index)
         for serving, indices in served.items():
             needed = [needs[index] for index in indices]
             serving._sum_residuals(needed)
-            for group, each in enumerate(paths):
-                by_output = serving._of_group(group, [each[index] for index in indices], needed, kind)
-                for output, estimates in by_output.items():
-                    found |= {
-                        (group, output, index): cells for index, cells in zip(indices, estimates, strict=True)
-                    }
+            by_group = [
+                serving._of_group(group, [each[at] for at in indices], needed, kind)
+                for group, each in enumerate(paths)
+            ]
+            for place, index in enumerate(indices):
+                found = [{output: cells[place] for output, cells in each.items()} for each in by_group]
+                self._measured[keys[index]] = found, paths[0][index]
         return [
             [
                 fit
                 if isinstance(fit, Message)
-                else OutputEstimates(fit, tuple(found.get((group, output, at)) for at in range(len(needs))))
+                else OutputEstimates(fit, tuple(self._measured[key][0][group].get(output) for key in keys))
                 for output, fit in enumerate(fits)
             ]
             for group, fits in enumerate(self.fits)
