@@ -24,7 +24,7 @@ _LARGEST_MARGIN = 15.0
 _REWEIGHTINGS = 15
 _SMOOTHING_ROUNDS = 40
 # A Gram matrix serves until the weights have moved by this share, overall or at some level or knot.
-_STALE = 0.2
+_STALE = 0.35
 # On the link: the last step of a fit moves no level or knot further.
 _SETTLED = 0.05
 # Penalties creep toward their values, so a step in the direction of the last one is made this much longer.

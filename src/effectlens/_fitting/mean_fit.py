@@ -38,7 +38,7 @@ from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
 
 _TREE_COLUMNS = 40
-_MOST_PRODUCTS = 320
+_MOST_PRODUCTS = 240
 # A product is left out if the rows say this much less about it than its penalty does.
 _UNSEEN = 0.003
 _LINK_ROWS = 5000
