@@ -123,7 +123,14 @@ def fit_additive(
         squares = weights @ ((target - mean) ** 2 / slope) + margin @ (2 * of_rows - of_gram * margin)
         # A coefficient that the Gram matrix leaves out would be infinite if it kept its moment.
         moment = design.moment(of_rows) * (gram.diagonal() > 0)
-        problem = _LeastSquares(design, gram, moment, float(squares), weights.sum())
+        # Amounts scatter more than counts where they are large, and those rows steer the fit.
+        pearson = weights * (target - mean) ** 2 / slope
+        excess = (
+            ratio(pearson @ slope * weights.sum(), pearson.sum() * working_weights.sum())
+            if link == "log"
+            else 1
+        )
+        problem = _LeastSquares(design, gram, moment, float(squares), weights.sum(), max(float(excess), 1))
         before, previous = penalty, margin
         proposed, penalty, noise, freedom = problem.solve(penalty, _PRIOR_SD[link], fixed_noise)
         if link == "identity":
@@ -207,6 +214,8 @@ class _LeastSquares:
     moment: Floats
     sum_of_squares: float
     n_rows: float
+    # How many times as large the noise is in the rows that weigh most.
+    excess: float
 
     def solve(
         self, penalty: Floats, prior_sd: float, fixed_noise: float | None
@@ -218,7 +227,9 @@ class _LeastSquares:
             system = PenalisedSystem(self.gram, penalty)
             coefficients, freedom = system.solve(self.moment), system.freedom
             left = self.sum_of_squares - float(coefficients @ (2 * self.moment - self.gram @ coefficients))
-            noise = fixed_noise or max(left / max(self.n_rows - float(freedom.sum()), 1), LEAST_NOISE)
+            noise = fixed_noise or max(
+                self.excess * left / max(self.n_rows - float(freedom.sum()), 1), LEAST_NOISE
+            )
             if not remaining or np.abs(freedom - settled).sum() < max(
                 0.08 * len(pulls), 0.03 * freedom.sum()
             ):

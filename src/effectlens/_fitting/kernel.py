@@ -25,13 +25,13 @@ from effectlens._types import Floats, Ints
 from effectlens._yardsticks import FEW_VALUES, SEARCHED_COLUMNS, SMALL_SAMPLE
 
 # For a small sample of rows: the centres, and the sets of rows whose likelihoods count, each as if alone.
-_CENTRES, _DRAWS = 180, 3
+_CENTRES, _DRAWS = 160, 3
 _SETS, _SET_ROWS = 2, 320
 # More rows can show finer detail, so both grow with this power of them.
 _GROWTH = 0.17
 _STEPS, _JITTER = 20, 1e-4
 # The prior of the log of a column's inverse length scale, in SDs of the column.
-_USUAL_RATE, _RATE_SD = 0.4, 1.5
+_USUAL_RATE, _RATE_SD = 0.4, 1.0
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Kernel:
     # Centres x coordinates, and centres x features.
     centres: Floats
     whitening: Floats
-    # Of the process, on the link; and the share of it that the features miss in a row.
+    # Of the process, on the link; and the share of it that the features miss in a new row.
     variance: float = 0.0
     missed: float = 0.0
 
@@ -116,15 +116,20 @@ def learn_kernel(
     sets = np.array_split(order[: _SETS * size], min(_SETS, -(-len(order) // size)))
     relevance = np.sqrt(ratio(amplitudes[chosen], amplitudes.max())).clip(0.3)
     rates, variance = _most_likely(list(map(set_of, sets)), _USUAL_RATE * relevance)
-    centres, missed = _spread_centres(places[order[:SMALL_SAMPLE]] * rates[owners], int(_CENTRES * growth))
+    centres, left = _spread_centres(places[order[:SMALL_SAMPLE]] * rates[owners], int(_CENTRES * growth))
     values, vectors = linalg.eigh(likeness(centres, centres), check_finite=False, driver="evd")
     kept = values > 1e-5 * values[-1]
+    # As for a new row: a centre counts with what the other centres miss of it.
+    missed = float((left.sum() + np.sum(1 / (vectors**2 @ (1 / (values + _JITTER))))) / len(left))
     scaled = {index: table * rate for (index, table), rate in zip(tables.items(), rates, strict=True)}
     return Kernel(scaled, centres, vectors[:, kept] / np.sqrt(values[kept]), variance * unit**2, missed)
 
 
-def _spread_centres(places: Floats, count: int) -> tuple[Floats, float]:
-    """Each draw favours the rows that the earlier centres hold least, so that rare kinds of row get some."""
+def _spread_centres(places: Floats, count: int) -> tuple[Floats, Floats]:
+    """With the share of the process that they miss in each row.
+
+    Each draw favours the rows that the earlier centres hold least, so that rare kinds of row get some.
+    """
     rng, left = np.random.default_rng(0), np.ones(len(places))
     chosen, features = list[int](), np.empty((len(places), 0))
     for _ in range(_DRAWS):
@@ -133,7 +138,7 @@ def _spread_centres(places: Floats, count: int) -> tuple[Floats, float]:
         root = linalg.cholesky(rest[drawn] + _JITTER * np.eye(len(drawn)), lower=True, check_finite=False)
         features = np.hstack([features, linalg.solve_triangular(root, rest.T, lower=True).T])
         chosen, left = [*chosen, *drawn], 1 - np.square(features).sum(axis=1)
-    return np.unique(places[chosen], axis=0), float(left.clip(0).mean())
+    return np.unique(places[chosen], axis=0), left.clip(0)
 
 
 def _coordinates(term: Term, design: Design) -> Floats:

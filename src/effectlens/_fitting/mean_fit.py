@@ -47,7 +47,7 @@ _SEPARATED = 0.95
 _ON_RESIDUALS = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
 _FROM_NOTHING = Booster(rounds=120, rate=0.5, patience=6, cuts_at_random=True)
 # The rival's share is this many times that which predicts best: effects reach further from the rows.
-_OFF_THE_ROWS, _LARGEST_SHARE = 2.5, 2 / 3
+_OFF_THE_ROWS, _LARGEST_SHARE = 3.0, 2 / 3
 
 
 @dataclass(frozen=True)

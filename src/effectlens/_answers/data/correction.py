@@ -34,7 +34,7 @@ _INFLATION = 8.0
 _FREE = 200.0
 # The likelihood sizes the kernel from a few hundred rows, which cannot show its finest detail. So what the
 # centres miss may be this many times as large, but no more than this share of the residuals that hold it.
-_ROUGHER, _OF_NOISE = 5.0, 0.4
+_ROUGHER, _OF_NOISE = 3.0, 0.4
 # The share of a smoothed part that the fit has likely missed. With more, the correction undoes the average.
 _LEFT = 0.1
 # Propensities are learned roughly too, so this share of the bias that they removed may be left.
