@@ -99,6 +99,40 @@ def slanting_edge(rng, rows=3000):
     return slope(X, np.log(X["b"]) + 2 * is_over + rng.normal(size=rows), "t"), 0.0
 
 
+def sharp_box(rng, rows=400):
+    """On few rows, a band in each of two columns decides most of the treatment, and raises the target."""
+    X = pd.DataFrame(rng.random((rows, 6)), columns=list("abcdef"))
+    is_inside = ((X["a"] - 0.5).abs() < 0.2) & ((X["c"] - 0.5).abs() < 0.3)
+    X["t"] = (rng.random(rows) < 0.2 + 0.65 * is_inside) * 1
+    return slope(X, 3 * X["b"] + rng.choice([2, 5]) * is_inside + X["t"] + rng.normal(size=rows), "t"), 1.0
+
+
+def cut_off_by_level(rng, rows=3000):
+    """Each of 20 regions has its own limit on a number, behind both the feature and the target."""
+    region = rng.integers(20, size=rows)
+    X = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["a", "b"]).assign(region=region.astype(str))
+    is_over = X["a"] > rng.normal(size=20)[region]
+    X["t"] = 2 * is_over + rng.normal(size=rows)
+    return slope(X, X["b"] + 2 * is_over + 0.5 * X["t"] + rng.normal(size=rows), "t"), 0.5
+
+
+def zones(rng, rows=2000):
+    """Places within reach of one of three depots get more of the feature, and a higher target."""
+    X = pd.DataFrame(rng.random((rows, 3)), columns=["latitude", "longitude", "b"])
+    distances = np.linalg.norm(X[["latitude", "longitude"]].to_numpy()[:, None] - rng.random((3, 2)), axis=2)
+    is_near = distances.min(axis=1) < 0.2
+    X["t"] = 1.5 * is_near + rng.normal(size=rows)
+    return slope(X, X["b"] + 1.5 * is_near + 0.5 * X["t"] + rng.normal(size=rows), "t"), 0.5
+
+
+def stacked_series(rng, states=40, years=20):
+    """A panel sorted by state, whose feature and errors both drift over the years."""
+    x, errors = (np.concatenate([_series(rng, 0.85, years) for _ in range(states)]) for _ in range(2))
+    state = np.repeat(np.arange(states), years)
+    X = pd.DataFrame({"state": state.astype(str), "year": np.tile(np.arange(years), states), "x": x})
+    return slope(X, 3 * rng.normal(size=states)[state] + 0.05 * X["year"] + 0.5 * x + errors, "x"), 0.5
+
+
 def rare_large_amounts(rng, rows=4000):
     X = pd.DataFrame({"t": rng.integers(0, 2, rows), "z": rng.normal(size=rows)})
     is_large = (rng.random(rows) < 0.004) & (X["t"] == 1)
@@ -129,9 +163,9 @@ def panel(rng, people=3000):
 # By case: the share that must be covered.
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
-CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88}
-# The estimator was not built for these, so they have no target.
-BLIND_CASES = {slanting_edge: None}
+CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, sharp_box: 80, stacked_series: 88}
+# The estimator cannot hold these edges, so they have no target. It was never tuned on the last.
+SHARP_EDGES = dict.fromkeys((slanting_edge, cut_off_by_level, zones))
 
 
 def outcomes(case, seeds):
@@ -146,7 +180,7 @@ def outcomes(case, seeds):
 
 
 def coverage(figures):
-    for case, least in (CASES | BLIND_CASES).items():
+    for case, least in (CASES | SHARP_EDGES).items():
         covers, errors, reach = outcomes(case, SEEDS).T
         detail = f"RMSE {np.sqrt(np.mean(errors**2)):.3g}, median half-width {np.median(reach):.3g}"
         name = case.__name__.replace("_", " ").capitalize()

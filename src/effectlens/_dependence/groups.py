@@ -14,6 +14,7 @@ from scipy.stats import rankdata
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import sorted_finite, without_far_outliers
+from effectlens._fitting.structure import names_clusters
 from effectlens._problem.study import Study
 from effectlens._problem.undeclared import Undeclared
 from effectlens._results.together import Together
@@ -52,9 +53,12 @@ def _groups(columns: Sequence[Column], rows: Block, undeclared: Undeclared) -> l
         while sum(map(joined.add, sorted(fits.links(joined.is_free.copy(), most)))):
             pass
     groups, computed = [], {relation.column for relation in undeclared.relations if relation.formula}
+    computed |= {
+        column.name for column in columns if column.kind == "number" and names_clusters(column, rows)
+    }
     for label in np.unique(joined.labels):
         members = sorted(np.flatnonzero(joined.labels == label).tolist(), key=lambda at: by_name[at].position)
-        # What is computed from a member follows it.
+        # What is computed from a member follows it, and so does the number of a cluster.
         sources = [at for at in members if by_name[at].name not in computed] or members
         members.insert(0, members.pop(members.index(fits.leader(sources, members))))
         groups.append(tuple(by_name[at] for at in members))

@@ -12,11 +12,11 @@ from effectlens._data.columns import CategoryColumn, Column, NumberColumn
 from effectlens._data.grids import distinct
 from effectlens._data.row_roles import read_role
 from effectlens._data.units import Units, is_constant_within, tie_names
-from effectlens._fitting.planning import SHARED_LEVELS
+from effectlens._fitting.planning import LEVELS, SHARED_LEVELS
 from effectlens._fitting.terms import FEWEST_SETS, Term
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
-from effectlens._yardsticks import BEYOND_PICKING
+from effectlens._yardsticks import BEYOND_PICKING, ROWS_FOR_VALUE
 
 # Residuals are alike from this correlation.
 ALIKE = 0.1
@@ -44,6 +44,8 @@ class Structure:
     # Rows that tie in these columns have alike residuals, by this correlation.
     ties: tuple[Column, ...] = ()
     likeness: float = 0.0
+    # Whether a category gives those sets their heights already.
+    have_heights: bool = False
     # Whether the order may come from the target itself. Holding it fixed would then hide every effect.
     may_be_sorted: bool = False
 
@@ -61,7 +63,7 @@ class Structure:
 
     def terms(self, rows: Block) -> list[Term]:
         """A height for each set of tied rows, or a random walk. Neither ever moves."""
-        if self.ties:
+        if self.ties and not self.have_heights:
             names = np.unique(tie_names(rows, self.ties))
             heights = np.eye(len(names) + 1)[:, :-1]
             term = Term(
@@ -127,7 +129,23 @@ def find_structure(
     # A table that is sorted by shop has runs too.
     if by_ties.ties and by_ties.likeness > by_order.run - ALIKE:
         return by_ties if rows.time is None else replace(by_ties, worth=by_order.worth)
-    return by_order
+    return (
+        _as_panel(rows, columns, by_order)
+        if by_order.run and rows.time is None and rows.cluster is None
+        else by_order
+    )
+
+
+def _as_panel(rows: Block, columns: Sequence[Column], runs: Structure) -> Structure:
+    """A table of many short series, one after another. Their heights take up all that outlasts each."""
+    for column in (column for column in columns if column.kind == "category"):
+        points = rows.points(column)
+        count = 1 + np.count_nonzero(np.diff(points))
+        if FEWEST_SETS <= count <= min(LEVELS, rows.n_rows / ROWS_FOR_VALUE) and count == len(
+            np.unique(points)
+        ):
+            return Structure(ties=(column,), likeness=runs.run, have_heights=True)
+    return runs
 
 
 def _is_sorted(names: Floats, y: Floats) -> bool:

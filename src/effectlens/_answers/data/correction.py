@@ -5,7 +5,7 @@ an effect's gradient in the coefficients,
 
     h = (B'WB + S)^-1 c,    estimate = plug-in + h'B'r,
     variance = sum over batches of (h'B'e)^2 + noise h'Sh + what the kernel's centres miss
-        + how far the smooth fit and its rival disagree.
+        + how far the smooth fit and its rival disagree + how far a sharper kernel would move the estimate.
 
 Bh is the effect's Riesz representer in the span of B (Chernozhukov, Newey and Singh 2022). S says how far off
 the fit can be where the rows cannot tell, so the second term is what the data do not identify.
@@ -34,11 +34,14 @@ _INFLATION = 8.0
 _FREE = 200.0
 # The likelihood sizes the kernel from a few hundred rows, which cannot show its finest detail. So what the
 # centres miss may be this many times as large, but no more than this share of the residuals that hold it.
-_ROUGHER, _OF_NOISE = 3.0, 0.4
+_ROUGHER, _OF_NOISE = 2.5, 0.35
 # The share of a smoothed part that the fit has likely missed. With more, the correction undoes the average.
 _LEFT = 0.1
 # Propensities are learned roughly too, so this share of the bias that they removed may be left.
 _STILL_CONFOUNDED = 0.5
+# The kernel blurs a sharp edge, and a feature that follows the edge takes the credit for the rest. That bias
+# falls with a low power of the prior's variance, so it is some times what a looser prior would change.
+_SHARPER = 3.0
 
 
 class Correction:
@@ -66,6 +69,9 @@ class Correction:
         sides = np.column_stack([score, sums.disagreement.values, self._across.T])
         self._steps, self._likely_across = np.hsplit(penalised_solve(gram.copy(), noise / likely, sides), [2])
         self._possible_across = self._inverse @ self._across.T
+        # The derivative of the coefficients in the log of the kernel's prior variance.
+        pulls = (noise / possible * fit.coefficients)[design.kernel_span] / (1 - fit.share)
+        self._by_prior = self._inverse[:, design.kernel_span] @ pulls
         self._their_scores, self._is_between = (
             deviations(scores.T, information[:, None], sizes),
             bool(between),
@@ -107,7 +113,8 @@ class Correction:
         root = representer * (self._noise / np.sqrt(np.append(self._possible, [self._most] * count)))
         unidentified, unseen = root @ root.T, self._process * effects.remainder
         removed = step - steps(np.flatnonzero(self._is_exact[held]))[0]
-        doubts = np.array([lean, effects.disagreement - settled, _STILL_CONFOUNDED * removed])
+        blurred = _SHARPER * effects.gradient @ self._by_prior[effects.coefficients]
+        doubts = np.array([lean, effects.disagreement - settled, _STILL_CONFOUNDED * removed, blurred])
         return Estimates(
             effects.values + step,
             self._scores @ representer[:, :size].T + self._their_scores[:, held] @ representer[:, size:].T,

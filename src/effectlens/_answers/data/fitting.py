@@ -96,7 +96,7 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
         column.kind == "category" and is_constant_within(rows.cluster, rows.points(column))
         for column in columns
     )
-    by_row = has_terms or (is_held and absorbed is None)
+    by_row = has_terms or structure.have_heights or (is_held and absorbed is None)
     units = replace(units, folds_by_row=by_row and not units.repeated).cut(rows, most)
     designs: dict[Key, FullDesign] = {}
     with progress_bar("Fitting the reference", len(starts), options.progress) as advance:
