@@ -18,6 +18,20 @@ def test_default_intervals_hold_on_hard_rows(case):
     assert hard_rows.outcomes(case, seeds)[:, 0].mean() >= 0.75
 
 
+@pytest.mark.parametrize("case", [hard_rows.slanting_edge, hard_rows.sharp_box])
+def test_an_edge_that_the_fit_blurs_widens_the_interval(case):
+    _, errors, reach = hard_rows.outcomes(case, range(8)).T
+    assert 0.9 < np.median(reach) / np.median(errors) < 3
+
+
+def test_a_map_that_the_fit_holds_leaves_the_interval_narrow():
+    assert hard_rows.outcomes(hard_rows.places, range(3))[:, 2].max() < 0.08
+
+
+def test_stacked_series_are_clusters_and_no_single_series():
+    assert np.median(hard_rows.outcomes(hard_rows.stacked_series, range(4))[:, 2]) < 0.2
+
+
 def test_default_intervals_hold_learned_truths():
     covered, reach = [], []
     for seed, table in enumerate(["concrete", "ames", "quakes", "weather", "Computers"]):

@@ -3,18 +3,22 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.interpolate import BSpline
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 from tree_cases import awkward_table
 
 import effectlens as el
 from effectlens._data.grids import quantile_edges
+from effectlens._dependence.neighbours import nearby_rows
 from effectlens._estimators.conditional_mean import conditional_mean
-from effectlens._fitting import gram
+from effectlens._fitting import gram, mean_fit
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.hats import Hats
+from effectlens._fitting.matern import likeness
 from effectlens._fitting.penalised import PenalisedSystem, penalised_inverse
 from effectlens._fitting.trees import plain_trees
 from effectlens._questions.overlap import _logistic
@@ -148,3 +152,37 @@ def test_overlap_weights_balance_the_levels_however_rare_one_is(rare):
         slopes = _logistic(design, is_rare)
         imbalance = (is_rare - expit(design @ slopes)) @ design
         np.testing.assert_allclose(imbalance, np.append(0, slopes[1:]), atol=0.1)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_the_quick_matern_function_equals_its_formula(kind):
+    rng = np.random.default_rng(0)
+    places, others = (
+        (rng.normal(size=(rows, 3)) * rng.exponential(size=(rows, 1))).astype(kind) for rows in (200, 37)
+    )
+    distances = cdist(np.vstack([places, others, [[1e4, 0, 0]]]), others)
+    found = likeness(np.vstack([places, others, [[1e4, 0, 0]]]).astype(kind), others)
+    np.testing.assert_allclose(
+        found, (1 + distances) * np.exp(-distances), atol=1e-5 if kind is np.float32 else 1e-6
+    )
+
+
+def test_leaving_idle_products_out_changes_no_estimate(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 6)))
+    y, found = X[0] * X[1] + X[2] + rng.normal(size=1000), []
+    for least in (mean_fit._UNSEEN, 0):
+        monkeypatch.setattr(mean_fit, "_UNSEEN", least)
+        found.append(el.contrasts(None, X, [0, 2, 4], y=y).to_frame()[["estimate", "lower", "upper"]])
+    assert not found[0].equals(found[1])
+    np.testing.assert_allclose(*found, atol=0.005)
+
+
+@pytest.mark.parametrize(("rows", "count"), [(2, 1), (5, 4), (300, 1), (300, 8)])
+def test_neighbours_along_one_line_are_the_nearest_other_rows(rows, count):
+    rng = np.random.default_rng(0)
+    ranks = rng.permutation(rows)
+    found = nearby_rows(ranks[:, None] * 1.0, rng.random(rows), count)
+    steps = np.abs(ranks[found] - ranks)
+    assert steps.min() >= 1 and steps.max() <= count and np.median(steps.max(axis=0)) <= count // 2 + 1
+    assert all(len(set(donors)) == count for donors in found.T)

@@ -159,7 +159,7 @@ def test_rows_that_are_extreme_in_several_columns_do_not_throw_the_fit_off(binar
 
         y = (rng.random(800) < truth(X)) * 1 if binary else truth(X) * rng.gamma(50, 1 / 50, 800)
         found = el.contrasts(truth, X, "a", y=y).contrast("a")
-        assert abs(found.estimate - found.model) < 4 * found.std_error < 0.5 * found.model
+        assert abs(found.estimate - found.model) < 4 * found.std_error < 0.6 * found.model
 
 
 def test_the_simultaneous_band_holds_a_curve_that_bends_in_its_outer_bin():

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from effectlens._data.columns import CategoryColumn
+from effectlens._data.block import Block
+from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.intake import as_numbers, one_per_row
 from effectlens._data.profile import profile_column
 from effectlens._data.table import Table
@@ -35,6 +36,13 @@ def read_role(role: str, values: pd.Series, ids: Ints) -> Any:
     if role == "exposure":
         return _exposures(values, ids)
     return _cluster_names(values) if role == "cluster" else _times(values)
+
+
+def names_clusters(column: Column, rows: Block) -> bool:
+    values = rows.table.series(column.position)
+    if rows.cluster is None or values.isna().any() or values.nunique() != len(np.unique(rows.cluster)):
+        return False
+    return np.array_equal(read_role("cluster", values, rows.ids), rows.cluster)
 
 
 def _exposures(values: pd.Series, ids: Ints) -> Floats:

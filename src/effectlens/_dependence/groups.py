@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import sorted_finite, without_far_outliers
-from effectlens._fitting.structure import names_clusters
+from effectlens._data.row_roles import names_clusters
 from effectlens._problem.study import Study
 from effectlens._problem.undeclared import Undeclared
 from effectlens._results.together import Together

@@ -10,7 +10,7 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column, NumberColumn
 from effectlens._data.grids import distinct
-from effectlens._data.row_roles import read_role
+from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within, tie_names
 from effectlens._fitting.planning import LEVELS, SHARED_LEVELS
 from effectlens._fitting.terms import FEWEST_SETS, Term
@@ -98,13 +98,6 @@ class Structure:
 
 def clock(rows: Block) -> Floats:
     return rows.ids.astype(float) if rows.time is None else rows.time
-
-
-def names_clusters(column: Column, rows: Block) -> bool:
-    values = rows.table.series(column.position)
-    if rows.cluster is None or values.isna().any() or values.nunique() != len(np.unique(rows.cluster)):
-        return False
-    return np.array_equal(read_role("cluster", values, rows.ids), rows.cluster)
 
 
 def find_structure(

@@ -34,14 +34,14 @@ _INFLATION = 8.0
 _FREE = 200.0
 # The likelihood sizes the kernel from a few hundred rows, which cannot show its finest detail. So what the
 # centres miss may be this many times as large, but no more than this share of the residuals that hold it.
-_ROUGHER, _OF_NOISE = 2.5, 0.35
+_ROUGHER, _OF_NOISE = 1.5, 0.4
 # The share of a smoothed part that the fit has likely missed. With more, the correction undoes the average.
 _LEFT = 0.1
 # Propensities are learned roughly too, so this share of the bias that they removed may be left.
 _STILL_CONFOUNDED = 0.5
 # The kernel blurs a sharp edge, and a feature that follows the edge takes the credit for the rest. That bias
 # falls with a low power of the prior's variance, so it is some times what a looser prior would change.
-_SHARPER = 3.0
+_SHARPER = 2.5
 
 
 class Correction:
@@ -69,9 +69,9 @@ class Correction:
         sides = np.column_stack([score, sums.disagreement.values, self._across.T])
         self._steps, self._likely_across = np.hsplit(penalised_solve(gram.copy(), noise / likely, sides), [2])
         self._possible_across = self._inverse @ self._across.T
-        # The derivative of the coefficients in the log of the kernel's prior variance.
-        pulls = (noise / possible * fit.coefficients)[design.kernel_span] / (1 - fit.share)
-        self._by_prior = self._inverse[:, design.kernel_span] @ pulls
+        # The derivative of the coefficients in the log of the prior variance of the kernel and the products.
+        pulls = (noise / possible * fit.coefficients)[design.main.size :] / (1 - fit.share)
+        self._by_prior = self._inverse[:, design.main.size :] @ pulls
         self._their_scores, self._is_between = (
             deviations(scores.T, information[:, None], sizes),
             bool(between),

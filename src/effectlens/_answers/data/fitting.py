@@ -10,12 +10,13 @@ import pandas as pd
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
 from effectlens._data.events import sample_with_events
+from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within
 from effectlens._fitting.fit import AdditiveFit, Link
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit, MeanFitter
 from effectlens._fitting.planning import LEVELS, MOST_COEFFICIENTS, levels_per_category, plan_terms
-from effectlens._fitting.structure import Structure, find_structure, names_clusters
+from effectlens._fitting.structure import Structure, find_structure
 from effectlens._messages import Message, message
 from effectlens._models.predictor import Predictor
 from effectlens._problem.study import Study

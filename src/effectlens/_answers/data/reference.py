@@ -17,11 +17,11 @@ from effectlens._answers.data.gaps import Needed, rows_with
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
+from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
 from effectlens._fitting.mean_fit import MeanFit
-from effectlens._fitting.structure import names_clusters
 from effectlens._fitting.terms import Term
 from effectlens._inference.estimates import Estimates, adding_to_zero
 from effectlens._messages import Message
