@@ -160,6 +160,7 @@ class _Fits:
 
     def __init__(self, columns: Sequence[Column], rows: Block) -> None:
         self._weights = np.ones(rows.n_rows) if rows.weights is None else rows.weights / rows.weights.mean()
+        self._lefts: dict[tuple[int, ...], float] = {}
         self._shapes = [_Shapes.of(column, rows.points(column)) for column in columns]
         self._known = np.array([shapes.known.mean() for shapes in self._shapes])
         bases = [_orthonormal(_centred(s.basis, self._weights * s.known)) for s in self._shapes]
@@ -239,6 +240,11 @@ class _Fits:
         return chosen, share
 
     def _left(self, column: int, partners: Sequence[int]) -> float:
+        if (key := (column, *partners)) not in self._lefts:
+            self._lefts[key] = self._held_out(column, partners)
+        return self._lefts[key]
+
+    def _held_out(self, column: int, partners: Sequence[int]) -> float:
         """The share of a column that its partners leave, each row being predicted from the other rows."""
         shapes = self._shapes[column]
         rows = np.all([self._shapes[at].known for at in (column, *partners)], axis=0)

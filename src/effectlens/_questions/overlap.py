@@ -95,8 +95,9 @@ class Overlap:
         """Each row's chance of having its pair's other level, or 1 where the pair overlaps well."""
         shares, scores = np.ones(len(rows)), self.traits.scores(block)
         for pair in np.flatnonzero(self.is_poor & (np.bincount(pairs, minlength=len(self.is_poor)) > 0)):
-            its = np.flatnonzero(pairs == pair)
-            odds = scores.take(rows[its], axis=0) @ self.slopes[pair]
+            its, slopes = np.flatnonzero(pairs == pair), self.slopes[pair]
+            # Copying many rows takes longer than scoring them all.
+            odds = (scores @ slopes)[rows[its]] if 4 * len(its) > len(scores) else scores[rows[its]] @ slopes
             shares[its] = expit(np.where(is_later[its], -odds, odds).clip(-30, 30))
         return shares
 

@@ -4,6 +4,7 @@ With w the path's weights on the moved rows, K their kernel and c the features' 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ class Remainder:
         return total
 
     def _of_rows(self, cells: Ints, before: Floats, after: Floats, by_end: Floats, rates: Floats) -> Floats:
-        places = np.vstack([before, after])
+        places: Any = np.vstack([before, after]).astype(np.float32)
         members = cells == np.arange(len(rates))[:, None]
         mixing = np.hstack(members * by_end[:, None])
         near = likeness(places, self._kernel.centres).reshape(2, len(cells), -1)
