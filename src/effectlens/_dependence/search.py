@@ -34,7 +34,7 @@ _SHARED_GRAM = 6
 _PARTIAL_RIDGE = 1e-3
 # On few rows a real partner's correlation can be within chance, so only one this slight rules it out.
 _SLIGHT = 0.06
-_MOST_PIECES = 8
+_MOST_PREDICTORS, _MOST_PIECES = 20, 8
 # The levels are those of all categories together.
 _FINE_PIECES, _FINE_LEVELS = 20, 600
 # Rows are alike within this share of a feature's own scatter. Otherwise a row's copies would be its donors.
@@ -117,7 +117,7 @@ class DependenceSearch:
         weights = np.ones(block.n_rows) if block.weights is None else block.weights / block.weights.mean()
         self._weights = np.append(weights, np.full(n_supposed, _SUPPOSED_WEIGHT))
         self._real = np.arange(len(self._weights)) < block.n_rows
-        self._most = int(np.clip(block.n_rows // 10, 1, SEARCHED_COLUMNS))
+        self._most = int(np.clip(block.n_rows // 10, 1, SEARCHED_COLUMNS if fine else _MOST_PREDICTORS))
         pieces = block.n_rows // ((4 if fine else 10) * min(len(columns), self._most))
         pieces = int(np.clip(pieces, 2, _FINE_PIECES if fine else _MOST_PIECES))
         n_categories = sum(isinstance(column, CategoryColumn) for column in columns)

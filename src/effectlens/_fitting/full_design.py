@@ -63,9 +63,11 @@ class FullDesign(Design):
         products, kept[span] = self.products.keeping(wanted[span])
         if kept.all():
             return self, kept
-        smaller = FullDesign(
-            self.main, products, self.kernel, self.dense.compress(kept[span.start :], axis=1)
+        columns, n_rows = np.flatnonzero(kept[span.start :]), self.block.n_rows
+        copy_scaled(
+            self.dense, np.arange(n_rows), columns, np.ones(n_rows), dense := np.empty((n_rows, len(columns)))
         )
+        smaller = FullDesign(self.main, products, self.kernel, dense)
         smaller._latest = self._latest and (self._latest[0], self._latest[1][kept][:, kept])
         return smaller, kept
 

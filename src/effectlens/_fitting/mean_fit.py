@@ -36,8 +36,8 @@ from effectlens._fitting.trees import Booster, Trees
 from effectlens._models.transforms import Transform
 from effectlens._moments import ratio, usual_spread
 from effectlens._types import Floats, Ints
+from effectlens._yardsticks import SEARCHED_COLUMNS
 
-_TREE_COLUMNS = 40
 _MOST_PRODUCTS = 240
 # A product is left out if the rows say this much less about it than its penalty does.
 _UNSEEN = 0.003
@@ -137,7 +137,7 @@ class MeanFitter:
     ) -> None:
         self.design, self.absorbed = Design(terms, block), absorbed
         self._screen = PairScreen(self.design)
-        self._coders = tuple(Coder.of(term, block.points(term.column)) for term in terms[:_TREE_COLUMNS])
+        self._coders = tuple(Coder.of(term, block.points(term.column)) for term in terms[:SEARCHED_COLUMNS])
         self._codes = codes_of(self._coders, block)
         self._propensities = Propensities(self.design, self._codes, asked)
 

@@ -33,7 +33,7 @@ def step_terms(
         points = term.points(design.block)
         order = np.argsort(points)
         order = order[np.isfinite(points[order]) & (weights[order] > 0) & ~term.beyond(points[order])]
-        targets = np.column_stack([residuals[order], scores[np.ix_(order, partners)]])
+        targets = np.column_stack([residuals[order], scores[:, partners].take(order, axis=0)])
         if cuts := sorted(_cuts(term, points[order], targets)):
             knots = np.unique(cuts)
             rises = np.array([np.append(knots >= above, 0) for _, above in cuts], dtype=float).T
@@ -48,23 +48,24 @@ def _cuts(term: Term, ordered: Floats, targets: Floats) -> Iterator[tuple[float,
         return
     # A line with a knot at every value has no jumps left, though smoothing blurs them.
     knots = term.knots if len(after) > 2 * len(term.knots) else np.append(term.knots[:-2:3], term.knots[-1])
-    basis = Term(term.column, knots, term.transform, 0).basis(ordered).toarray()[:, :-1]
-    values, vectors = np.linalg.eigh(basis.T @ basis)
+    basis = Term(term.column, knots, term.transform, 0).basis(ordered)
+    values, vectors = np.linalg.eigh((basis.T @ basis).toarray())
     kept = values > 1e-9 * values[-1]
     frame = basis @ (vectors[:, kept] / np.sqrt(values[kept]))
-    left, least = targets - frame @ (frame.T @ targets), 1e-6 * np.square(targets).sum(axis=0)
-    sizes = after + 1 - np.square(frame.cumsum(axis=0)[after]).sum(axis=1)
+    left, least = targets - frame @ (frame.T @ targets), 1e-6 * np.einsum("rt,rt->t", targets, targets)
+    sums, counts = frame.cumsum(axis=0), basis.sum(axis=0)[:, None]
+    sizes = after + 1 - np.einsum("rk,rk->r", sums, sums)[after]
     for _ in range(_MOST_CUTS):
         # Each row's noise is that of its part of the column, or the usual one if that is larger.
-        squares = left**2
-        local = ratio(basis.T @ squares, basis.sum(axis=0)[:, None])
-        noise = np.maximum(basis[after] @ local, np.maximum(squares.sum(axis=0), least) / len(left))
-        jumps = ratio(left.cumsum(axis=0)[after], (sizes * (sizes > 1))[:, None])
+        local = basis.T @ left**2
+        usual = np.maximum(local.sum(axis=0), least) / len(left)
+        noise = np.maximum((basis @ ratio(local, counts)).take(after, axis=0), usual)
+        jumps = ratio(left.cumsum(axis=0).take(after, axis=0), (sizes * (sizes > 1))[:, None])
         jumps[:, 1:] *= np.abs(jumps[:, 1:]) > _PARTNER_JUMP
-        gains = ratio(jumps**2 * sizes[:, None], noise).max(axis=1)
+        gains = ratio(jumps**2 * sizes[:, None], noise)
         if gains.max() < BEYOND_DOUBT**2:
             return
-        cut = after[gains.argmax()]
+        cut = after[gains.argmax() // gains.shape[1]]
         yield ordered[cut], ordered[cut + 1]
         step = (np.arange(len(ordered)) <= cut) - frame @ frame[: cut + 1].sum(axis=0)
         step /= np.linalg.norm(step)

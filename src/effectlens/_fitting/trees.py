@@ -82,19 +82,19 @@ class Booster:
         values = np.empty((n_folds, self.rounds, LEAVES))
         if not codes.shape[1]:
             return Trees(splits[:, :0], values[:, :0])
-        sizes, tried, *scratch = _room(codes)
+        sizes, every_cut, *scratch = _room(codes)
         training = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
         losses, places = [loss(margins[folds, every])], folds * len(target) + every
         for tree in range(self.rounds):
             drawn = rng.random(len(target)) < min(self.row_share, _TREE_ROWS / len(target))
-            for fold, rows in enumerate(training):
+            cuts = rng.random((n_folds, NODES, 1, len(sizes))) * (sizes - 1) if self.cuts_at_random else None
+            ranges = [every_cut] * n_folds if cuts is None else cuts.astype(np.intp) + np.arange(2)[:, None]
+            for fold, (rows, tried) in enumerate(zip(training, ranges, strict=True)):
                 mean, variance = inverse_link(margins[fold])
                 gradient, curvature = weights * (target - mean), weights * variance
                 per_row = curvature.sum() / len(target)
                 least_gain = self.least_gain * (gradient @ gradient) / (per_row * len(target))
                 limits = (_RIDGE_ROWS * per_row, _LEAF_ROWS * per_row, least_gain)
-                if self.cuts_at_random:
-                    tried[:] = rng.random((NODES, 1, len(sizes))) * (sizes - 1) + [[0], [1]]
                 grown = splits[fold, tree], values[fold, tree]
                 grow(codes, sizes, tried, rows[drawn[rows]], gradient, curvature, *limits, *scratch, *grown)
                 values[fold, tree] = self.rate * grown[1].clip(-_LARGEST_STEP, _LARGEST_STEP)
