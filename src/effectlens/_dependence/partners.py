@@ -21,8 +21,9 @@ _AS_CLOSE = 0.03
 class Partners:
     """Each feature's dependence on the model's other columns, measured when it is first needed."""
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
+    def __init__(self, study: Study, *, with_grids: bool = False) -> None:
+        """`with_grids` also finds where PD leaves the data."""
+        self._study, self._with_grids = study, with_grids
         self._found: dict[int, Dependence | None] = {}
         self._searches: dict[int, DependenceSearch] = {}
 
@@ -52,7 +53,7 @@ class Partners:
 
     def of(self, plan: FeaturePlan) -> Dependence | None:
         if plan.column.position not in self._found:
-            self._found[plan.column.position] = self.search().measure(plan)
+            self._found[plan.column.position] = self.search().measure(plan, with_grid=self._with_grids)
         return self._found[plan.column.position]
 
     def has_any(self, plan: FeaturePlan) -> bool:

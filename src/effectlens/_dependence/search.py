@@ -139,15 +139,15 @@ class DependenceSearch:
         points = self.rows.points(column)
         return np.append(points, self._supposed[column.position]) if self._supposed else points
 
-    def measure(self, plan: FeaturePlan) -> Dependence | None:
-        """None when too few rows have a value."""
+    def measure(self, plan: FeaturePlan, *, with_grid: bool = True) -> Dependence | None:
+        """None when too few rows have a value. Without the grid, `off_data` has no points."""
         points = self.rows.points(plan.column)
         rows = np.isfinite(points)
         if rows.sum() < ROWS_FOR_FIT:
             return None
         others, n_smoothed = self._predictors(plan.column)
         if not others or np.ptp(points[rows]) == 0:
-            return Dependence(0.0, (), np.zeros(len(plan.grid)))
+            return Dependence(0.0, (), np.zeros(len(plan.grid) * with_grid))
         # A supposed row's own value plays no part, and may be missing.
         points = np.append(points, np.full((~self._real).sum(), points[rows][0]))
         rows = np.isfinite(points)
@@ -158,7 +158,7 @@ class DependenceSearch:
             self._predicted[plan.column] = self._fitted(self._apart([plan.column])[0][0], smoother)
         study = _FeatureStudy(smoother, self._codes.take(others, axis=1)[rows], self._seed, real)
         as_levels = plan.is_category or has_few_values(points)
-        strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan)
+        strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan, with_grid)
         order = np.argsort(-scores, kind="stable")
         return Dependence(
             strength,
@@ -315,7 +315,7 @@ class _FeatureStudy:
     # The real rows come first.
     real: Bools
 
-    def values(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Bools]:
+    def values(self, points: Floats, plan: FeaturePlan, with_grid: bool) -> tuple[float, Floats, Bools]:
         ordered = np.sort(points[self.real])
         targets, on_grid = (_views(values, ordered) for values in (points, plan.grid))
         fitted = self.smoother.held_out(targets)
@@ -323,12 +323,15 @@ class _FeatureStudy:
         best = int(shares[1] > shares[0])
         fitted[:, best], by_trees = self._with_trees(targets[:, best], fitted[:, best])
         shares = self._shares(targets, fitted)
+        best = 2 if shares[2] > shares[best] + _BY_DISTANCE else best
+        scores = self._partner_scores(targets[:, [best]], shares[best], by_trees)
+        if not with_grid:
+            return float(shares[best]), scores, np.zeros((len(points), 0), bool)
         # Both scales leave out the same share of real rows, so the one that rules out more is the sharper.
         by_view = (self._off_data(targets, fitted, shares, on_grid, view) for view in (0, 1))
         off = max(by_view, key=lambda off: np.count_nonzero(off[: np.count_nonzero(self.real)]))
-        if shares[2] > shares[best] + _BY_DISTANCE:
-            best, off = 2, off | self._off_data(targets, fitted, shares, on_grid, 2)
-        scores = self._partner_scores(targets[:, [best]], shares[best], by_trees)
+        if best == 2:
+            off = off | self._off_data(targets, fitted, shares, on_grid, 2)
         return float(shares[best]), scores, off
 
     def _off_data(self, targets: Floats, fitted: Floats, shares: Floats, grid: Floats, view: int) -> Bools:
@@ -339,7 +342,7 @@ class _FeatureStudy:
             return np.zeros((len(actual), len(grid)), dtype=bool)
         return off_data_by_value(actual, centre, spread, grid[:, view], self.real)
 
-    def levels(self, points: Floats, plan: FeaturePlan) -> tuple[float, Floats, Bools]:
+    def levels(self, points: Floats, plan: FeaturePlan, with_grid: bool) -> tuple[float, Floats, Bools]:
         targets = (points[:, None] == plan.grid).astype(float)
         fitted = self.smoother.held_out(targets)
         variance = targets[self.real].var(axis=0)
@@ -356,6 +359,8 @@ class _FeatureStudy:
             by_order = float(self._shares(ranks, self.smoother.held_out(ranks))[0])
             if by_order > strength:
                 strength, scores = by_order, self._partner_scores(ranks, by_order, by_trees)
+        if not with_grid:
+            return strength, scores, np.zeros((len(points), 0), bool)
         off: Bools = off_data_by_level((targets > 0) & self.real[:, None], fitted) & (shares > 0)
         return strength, scores, off
 

@@ -85,20 +85,33 @@ class Booster:
         sizes, every_cut, *scratch = _room(codes)
         training = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
         losses, places = [loss(margins[folds, every])], folds * len(target) + every
+        share = min(self.row_share, _TREE_ROWS / len(target))
         for tree in range(self.rounds):
-            drawn = rng.random(len(target)) < min(self.row_share, _TREE_ROWS / len(target))
+            drawn = rng.random(len(target)) < share
             cuts = rng.random((n_folds, NODES, 1, len(sizes))) * (sizes - 1) if self.cuts_at_random else None
             ranges = [every_cut] * n_folds if cuts is None else cuts.astype(np.intp) + np.arange(2)[:, None]
-            for fold, (rows, tried) in enumerate(zip(training, ranges, strict=True)):
-                mean, variance = inverse_link(margins[fold])
-                gradient, curvature = weights * (target - mean), weights * variance
-                per_row = curvature.sum() / len(target)
-                least_gain = self.least_gain * (gradient @ gradient) / (per_row * len(target))
+            means, variances = inverse_link(margins)
+            gradients, curvatures = weights * (target - means), weights * variances
+            for fold, per_row in enumerate(curvatures.mean(axis=1).tolist()):
+                rows, gradient = training[fold], gradients[fold]
+                least_gain = self.least_gain and self.least_gain * (gradient @ gradient) / (
+                    per_row * len(target)
+                )
                 limits = (_RIDGE_ROWS * per_row, _LEAF_ROWS * per_row, least_gain)
-                grown = splits[fold, tree], values[fold, tree]
-                grow(codes, sizes, tried, rows[drawn[rows]], gradient, curvature, *limits, *scratch, *grown)
-                values[fold, tree] = self.rate * grown[1].clip(-_LARGEST_STEP, _LARGEST_STEP)
-                _add(columns, grown[0][None], grown[1][None], margins[fold])
+                sample = rows if share >= 1 else rows[drawn[rows]], gradient, curvatures[fold]
+                grow(
+                    codes,
+                    sizes,
+                    ranges[fold],
+                    *sample,
+                    *limits,
+                    *scratch,
+                    splits[fold, tree],
+                    values[fold, tree],
+                )
+            values[:, tree] = self.rate * values[:, tree].clip(-_LARGEST_STEP, _LARGEST_STEP)
+            for fold, margin in enumerate(margins):
+                _add(columns, splits[fold, tree, None], values[fold, tree, None], margin)
             losses.append(loss(margins.take(places)))
             if tree + 1 - _best_round(losses, len(target)) >= self.patience:
                 break

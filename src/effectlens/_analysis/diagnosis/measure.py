@@ -80,7 +80,7 @@ def measure_features(study: Study, refits: int = 0) -> MeasuredFeatures:
     methods = ("pd", "ice", "ale", "marginal", *(["observed"] if with_observed else []))
     quiet = replace(study, options=replace(study.options, progress=False))
     local = quiet.checked()
-    block, partners = local.rows, Partners(local)
+    block, partners = local.rows, Partners(local, with_grids=True)
     other_plans = tuple(_with_other_bins(local, plans))
     questions = [usual_question(plan, study.evidence.rows, with_curve=True) for plan in plans]
     of_curves = curves_stage(study, 0.7, plans, methods)
