@@ -32,6 +32,21 @@ def test_stacked_series_are_clusters_and_no_single_series():
     assert np.median(hard_rows.outcomes(hard_rows.stacked_series, range(4))[:, 2]) < 0.2
 
 
+def test_one_long_series_stays_one_though_a_category_names_its_stretches():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"month": np.repeat(np.arange(30), 30).astype(str), "x": rng.normal(size=900)})
+    found = el.contrasts(None, X, ["x"], y=0.3 * X["x"] + rng.normal(size=900).cumsum())
+    assert any("row order as time" in note for note in found.notes)
+
+
+def test_a_year_that_names_the_clusters_is_still_held_fixed():
+    rng, year = np.random.default_rng(0), np.repeat(np.arange(1980, 2020), 30)
+    X = pd.DataFrame({"year": year, "rate": (0.1 * np.arange(40) + rng.normal(size=40))[year - 1980]})
+    y = 0.3 * (year - 1980) + 0.3 * rng.normal(size=40)[year - 1980] + rng.normal(size=len(year))
+    found = hard_rows.slope(X, y, "rate", cluster="year")
+    assert found.lower < 0 < found.upper < 0.6
+
+
 def test_default_intervals_hold_learned_truths():
     covered, reach = [], []
     for seed, table in enumerate(["concrete", "ames", "quakes", "weather", "Computers"]):

@@ -39,8 +39,10 @@ def read_role(role: str, values: pd.Series, ids: Ints) -> Any:
 
 
 def names_clusters(column: Column, rows: Block) -> bool:
+    if rows.cluster is None:
+        return False
     values = rows.table.series(column.position)
-    if rows.cluster is None or values.isna().any() or values.nunique() != len(np.unique(rows.cluster)):
+    if values.isna().any() or values.nunique() != len(np.unique(rows.cluster)):
         return False
     return np.array_equal(read_role("cluster", values, rows.ids), rows.cluster)
 

@@ -25,6 +25,8 @@ _FEW_CHANGES, _ONE_WAY = 10, 0.9
 # The correlation of neighbours' fits: below the first they are no series, and above the second surely one.
 _ROUGH, _SMOOTH = 0.6, 0.9
 _MOST_TIED = 3
+# Between two series, the square of a step in the target is at least this many times that within one.
+_JUMP = 3.0
 # Sets that several columns mark out get heights of their own from this many rows each.
 _LARGE_SET = 20
 # A series wanders if its errors forget their past fewer times than this. Its term then has a knot so often.
@@ -122,21 +124,18 @@ def find_structure(
     # A table that is sorted by shop has runs too.
     if by_ties.ties and by_ties.likeness > by_order.run - ALIKE:
         return by_ties if rows.time is None else replace(by_ties, worth=by_order.worth)
-    return (
-        _as_panel(rows, columns, by_order)
-        if by_order.run and rows.time is None and rows.cluster is None
-        else by_order
-    )
+    is_undeclared = rows.time is None and rows.cluster is None
+    return _as_panel(rows, columns, y, by_order) if by_order.run and is_undeclared else by_order
 
 
-def _as_panel(rows: Block, columns: Sequence[Column], runs: Structure) -> Structure:
-    """A table of many short series, one after another. Their heights take up all that outlasts each."""
+def _as_panel(rows: Block, columns: Sequence[Column], y: Floats, runs: Structure) -> Structure:
+    """Many short series, one after another, each a level of a category."""
+    steps = np.nan_to_num(np.diff(y)) ** 2
     for column in (column for column in columns if column.kind == "category"):
-        points = rows.points(column)
-        count = 1 + np.count_nonzero(np.diff(points))
-        if FEWEST_SETS <= count <= min(LEVELS, rows.n_rows / ROWS_FOR_VALUE) and count == len(
-            np.unique(points)
-        ):
+        ends = np.diff(rows.points(column)) != 0
+        count, most = 1 + ends.sum(), min(LEVELS, rows.n_rows / ROWS_FOR_VALUE)
+        is_stacked = FEWEST_SETS <= count <= most and count == len(np.unique(rows.points(column)))
+        if is_stacked and steps[ends].mean() > _JUMP * steps[~ends].mean():
             return Structure(ties=(column,), likeness=runs.run, have_heights=True)
     return runs
 

@@ -81,12 +81,8 @@ class Moved:
                 if index in scores:
                     scores[index] = (basis @ design.products.tables[index]).T.take(move.index, axis=1)
                 if index in kernel.tables:
-                    places[
-                        :,
-                        slice(
-                            *coordinates.searchsorted([kernel.spans[index].start, kernel.spans[index].stop])
-                        ),
-                    ] = (basis @ kernel.tables[index])[move.index]
+                    first, table = coordinates.searchsorted(kernel.spans[index].start), kernel.tables[index]
+                    places[:, first : first + table.shape[1]] = (basis @ table)[move.index]
         if not self._reach.in_kernel:
             return End(bases, scores, moves)
         return End(

@@ -17,7 +17,6 @@ from effectlens._answers.data.gaps import Needed, rows_with
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
-from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
@@ -124,30 +123,20 @@ class Reference:
             if any(is_constant_within(rows.points(column), term.points(rows)) for column in moved)
         )
 
-    @cached_property
-    def _of_sets(self) -> Column | None:
-        """The absorbed column, or else a number that names the clusters: its curve would be theirs."""
-        numbers = (column for column in self.columns if column.kind == "number")
-        return self.absorbed or next(
-            (each for each in numbers if names_clusters(each, self._every_row)), None
-        )
-
     def is_absorbed(self, moved: Sequence[Column]) -> bool:
-        sets, rows = self._of_sets, self._every_row
-        return sets is not None and any(
-            column != sets and is_constant_within(rows.points(column), rows.points(sets)) for column in moved
+        absorbed, rows = self.absorbed, self._every_row
+        return absorbed is not None and any(
+            is_constant_within(rows.points(column), rows.points(absorbed)) for column in moved
         )
 
     @cached_property
     def _across_levels(self) -> "Reference":
-        """For what is constant within those sets. They are then clusters, and not held fixed."""
-        sets = self._of_sets
-        assert sets is not None
-        return Reference(
-            self.study,
-            self._evidence.mapped(_Clustered(sets)),
-            [each for each in self.columns if each != sets],
-        )
+        """For what is constant within the absorbed levels. They are then clusters, and not held fixed."""
+        absorbed, evidence = self.absorbed, self._evidence
+        assert absorbed is not None
+        clustered = _Clustered(absorbed)
+        evidence = evidence.mapped(clustered)
+        return Reference(self.study, evidence, self.columns)
 
     def holding(self, moved: Sequence[Column]) -> "Reference":
         """This one or, for columns that are not held fixed for the others, one that has those too."""
