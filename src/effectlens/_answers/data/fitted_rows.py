@@ -99,7 +99,7 @@ class FittedRows:
 
     @cached_property
     def squares(self) -> Floats:
-        return squared_distances(self.design.places, self.design.kernel.centres)
+        return squared_distances(self.design.places.astype(np.float32), self.design.kernel.centres)
 
     @cached_property
     def propensities(self) -> Floats:
