@@ -17,6 +17,7 @@ from effectlens._fitting.design import Design
 from effectlens._fitting.fit import deviance, inverse_link
 from effectlens._fitting.products import score_table
 from effectlens._fitting.trees import Booster, Codes, Trees
+from effectlens._fitting.within_sets import WithinSets
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import BEYOND_DOUBT
@@ -114,11 +115,8 @@ def _cells(codes: Codes, pair: tuple[int, int]) -> Ints:
 
 def _telling_cells(residuals: Floats, codes: Codes, places: list[int]) -> tuple[int, int] | None:
     """Two of these columns, or any one twice, in whose cells the residuals are most clearly alike."""
-    found, powers = {}, (residuals, residuals**2, np.square(residuals**2))
+    found, within = {}, WithinSets(residuals)
     for pair in [*combinations(places, 2), *((at, at) for at in range(codes.shape[1]))]:
-        cells = _cells(codes, pair)
-        sums, squares, fourths = (np.bincount(cells, power) for power in powers)
-        # Products of two rows of a cell, over their standard error.
-        found[pair] = ratio((sums**2 - squares).sum(), np.sqrt(2 * (squares**2 - fourths).sum().clip(0)))
+        _, found[pair] = within.products(_cells(codes, pair))
     best = max(found, key=found.__getitem__, default=None)
     return best if best is not None and found[best] > BEYOND_DOUBT else None

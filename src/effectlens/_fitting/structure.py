@@ -14,6 +14,7 @@ from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within, tie_names
 from effectlens._fitting.planning import LEVELS, SHARED_LEVELS
 from effectlens._fitting.terms import FEWEST_SETS, Term
+from effectlens._fitting.within_sets import WithinSets
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import BEYOND_PICKING, ROWS_FOR_VALUE
@@ -180,15 +181,13 @@ def _ties(rows: Block, columns: Sequence[Column], residuals: Floats) -> Structur
     codes = {column: pd.factorize(rows.points(column), use_na_sentinel=False)[0] for column in columns}
     agreeing = {column: _pairs(sets) / (n_rows * (n_rows - 1) / 2) for column, sets in codes.items()}
     chosen, sets = tuple[Column, ...](), np.zeros(n_rows, np.intp)
-    powers = residuals, residuals**2, np.square(residuals**2)
+    within = WithinSets(residuals)
     for _ in range(_MOST_TIED):
         tried = []
         for column in (column for column in columns if column not in chosen and agreeing[column]):
             finer = pd.factorize(sets * n_rows + codes[column])[0] if chosen else codes[column]
             if (pairs := _pairs(finer)) and (not chosen or pairs > 1.5 * agreeing[column] * _pairs(sets)):
-                sums, squares, fourths = (np.bincount(finer, power) for power in powers)
-                products = (sums**2 - squares).sum() / 2
-                score = float(ratio(products, np.sqrt(max((squares**2 - fourths).sum() / 2, 0))))
+                products, score = within.products(finer)
                 tried.append((score, products / pairs, n_rows**2 / (2 * pairs + n_rows), column, finer))
         if not tried:
             break

@@ -1,0 +1,17 @@
+"""How alike the residuals of rows in the same set are."""
+
+import numpy as np
+
+from effectlens._moments import ratio
+from effectlens._types import Floats, Ints
+
+
+class WithinSets:
+    def __init__(self, residuals: Floats) -> None:
+        self._powers = residuals, residuals**2, np.square(residuals**2)
+
+    def products(self, sets: Ints) -> tuple[float, float]:
+        """The sum of the products of two rows of a set, and that over its standard error."""
+        sums, squares, fourths = (np.bincount(sets, power) for power in self._powers)
+        total = float((sums**2 - squares).sum() / 2)
+        return total, float(ratio(total, np.sqrt(max((squares**2 - fourths).sum() / 2, 0))))
