@@ -125,6 +125,14 @@ def zones(rng, rows=2000):
     return slope(X, X["b"] + 1.5 * is_near + 0.5 * X["t"] + rng.normal(size=rows), "t"), 0.5
 
 
+def winding_border(rng, rows=5000):
+    """On one side of a river, the treatment and the event are both more likely."""
+    X = pd.DataFrame(rng.random((rows, 4)), columns=["latitude", "longitude", "b", "c"])
+    is_north = X["latitude"] > 0.5 + 0.3 * np.sin(rng.uniform(5, 15) * X["longitude"] + 6 * rng.random())
+    X["t"] = (rng.random(rows) < 0.2 + 0.6 * is_north) * 1
+    return slope(X, (rng.random(rows) < 0.1 + 0.2 * X["b"] + 0.5 * is_north + 0.1 * X["t"]) * 1, "t"), 0.1
+
+
 def stacked_series(rng, states=40, years=20):
     """A panel sorted by state, whose feature and errors both drift over the years."""
     x, errors = (np.concatenate([_series(rng, 0.85, years) for _ in range(states)]) for _ in range(2))
@@ -164,8 +172,9 @@ def panel(rng, people=3000):
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
-# The estimator cannot hold these edges, so they have no target. It was never tuned on the last.
-SHARP_EDGES = dict.fromkeys((sharp_box, slanting_edge, cut_off_by_level, zones))
+CASES |= {slanting_edge: 80, cut_off_by_level: 80}
+# These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
+FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))
 
 
 def outcomes(case, seeds):
@@ -180,7 +189,7 @@ def outcomes(case, seeds):
 
 
 def coverage(figures):
-    for case, least in (CASES | SHARP_EDGES).items():
+    for case, least in (CASES | FAINT_EDGES).items():
         covers, errors, reach = outcomes(case, SEEDS).T
         detail = f"RMSE {np.sqrt(np.mean(errors**2)):.3g}, median half-width {np.median(reach):.3g}"
         name = case.__name__.replace("_", " ").capitalize()

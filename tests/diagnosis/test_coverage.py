@@ -9,7 +9,7 @@ from real_tables import contrast_ends, true_contrast
 
 import effectlens as el
 from effectlens._cli.main import run
-from effectlens._fitting import mean_fit
+from effectlens._fitting import mean_fit, nearby
 
 
 @pytest.mark.parametrize("case", hard_rows.CASES, ids=lambda case: case.__name__)
@@ -18,7 +18,7 @@ def test_default_intervals_hold_on_hard_rows(case):
     assert hard_rows.outcomes(case, seeds)[:, 0].mean() >= 0.75
 
 
-@pytest.mark.parametrize("case", [hard_rows.slanting_edge, hard_rows.sharp_box])
+@pytest.mark.parametrize("case", [hard_rows.zones, hard_rows.sharp_box])
 def test_an_edge_that_the_fit_blurs_widens_the_interval(case):
     _, errors, reach = hard_rows.outcomes(case, range(8)).T
     assert 0.9 < np.median(reach) / np.median(errors) < 3
@@ -119,3 +119,18 @@ def test_small_shops_are_held_fixed_however_noisy_their_rows(shops, as_text):
     )
     found = hard_rows.slope(X, quality + 3 * rng.normal(size=len(shop)), "x", cluster="shop")
     assert found.lower < 0 < found.upper < 0.4
+
+
+def test_nearby_rows_remove_most_of_the_bias_of_a_blurred_edge(monkeypatch):
+    corrected = hard_rows.outcomes(hard_rows.cut_off_by_level, range(4))[:, 1].mean()
+    monkeypatch.setattr(nearby, "_SHOWN", np.inf)
+    assert abs(corrected) < 0.6 * hard_rows.outcomes(hard_rows.cut_off_by_level, range(4))[:, 1].mean()
+
+
+def test_nearby_rows_move_nothing_where_the_noise_is_uneven_and_no_edge_is_missed(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2000, 3)), columns=list("abc")).assign(t=(rng.random(2000) < 0.05) * 1)
+    y = X["a"] * X["b"] + X["t"] + rng.standard_t(3, 2000) * np.where(X["t"], 0.05, np.exp(X["c"]))
+    found = el.contrasts(None, X, y=y).to_frame()["estimate"]
+    monkeypatch.setattr(nearby, "_SHOWN", np.inf)
+    np.testing.assert_allclose(found, el.contrasts(None, X, y=y).to_frame()["estimate"])

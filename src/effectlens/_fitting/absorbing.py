@@ -27,6 +27,10 @@ class Levels:
         return 1 - ratio(self.weights, self._totals[self.codes])
 
 
+def within(levels: Levels | None, values: Floats) -> Floats:
+    return values if levels is None or not values.size else values - levels.means(values)
+
+
 class Absorbing(Design):
     """A design within levels, for least squares with the levels' own weights."""
 
@@ -35,8 +39,7 @@ class Absorbing(Design):
         self._inner, self._levels = inner, levels
 
     def times(self, coefficients: Floats) -> Floats:
-        values = self._inner.times(coefficients)
-        return values - self._levels.means(values)
+        return within(self._levels, self._inner.times(coefficients))
 
     def moment(self, values: Floats) -> Floats:
         weights = self._levels.weights.reshape(-1, *[1] * (values.ndim - 1))

@@ -26,7 +26,7 @@ from effectlens._yardsticks import FEW_VALUES, SEARCHED_COLUMNS, SMALL_SAMPLE
 
 # For a small sample of rows: the centres, and the sets of rows whose likelihoods count, each as if alone.
 _CENTRES, _DRAWS = 160, 3
-_SETS, _SET_ROWS = 2, 320
+_SETS, _SET_ROWS = 4, 160
 # More rows can show finer detail, so both grow with this power of them.
 _GROWTH = 0.17
 _STEPS, _JITTER = 20, 1e-4

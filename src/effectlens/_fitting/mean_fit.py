@@ -13,7 +13,7 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.units import FOLDS
-from effectlens._fitting.absorbing import Absorbing, Levels
+from effectlens._fitting.absorbing import Absorbing, Levels, within
 from effectlens._fitting.coders import Coder, codes_of
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import (
@@ -26,9 +26,10 @@ from effectlens._fitting.fit import (
 )
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.kernel import Kernel, learn_kernel
+from effectlens._fitting.nearby import Nearby
 from effectlens._fitting.penalised import penalised_solve
 from effectlens._fitting.products import PairScreen, Products
-from effectlens._fitting.propensities import Propensities, Propensity
+from effectlens._fitting.propensities import Propensities, Propensity, predicted
 from effectlens._fitting.steps import step_terms
 from effectlens._fitting.structure import Structure
 from effectlens._fitting.terms import Term
@@ -45,7 +46,7 @@ _LINK_ROWS = 5000
 _BEYOND_SEEN = 0.1
 _SEPARATED = 0.95
 _ON_RESIDUALS = Booster(rounds=150, rate=0.2, patience=6, least_gain=6.0, row_share=0.7)
-_FROM_NOTHING = Booster(rounds=120, rate=0.5, patience=6, cuts_at_random=True)
+_FROM_NOTHING = Booster(rounds=200, rate=0.3, patience=8, cuts_at_random=True)
 # The rival's share is this many times that which predicts best: effects reach further from the rows.
 _OFF_THE_ROWS, _LARGEST_SHARE = 3.0, 2 / 3
 
@@ -75,6 +76,7 @@ class MeanFit:
     trees: Trees
     # For the features that were asked about, each with its position.
     propensities: tuple[tuple[int, Propensity], ...]
+    nearby: Nearby
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
     # The SD on the link of each column's term.
@@ -192,8 +194,8 @@ class MeanFitter:
         margins, held = full.times(by_fold.T).T.clip(*limits), (folds, np.arange(len(target)))
         levels, middle = self._levels(target), np.average(seen, weights=weights[weights > 0])
 
-        def within(margins: Floats) -> Floats:
-            return np.ascontiguousarray(margins if levels is None else margins - levels.means(margins.T).T)
+        def centred(margins: Floats) -> Floats:
+            return np.ascontiguousarray(within(levels, margins.T).T)
 
         def loss(margin: Floats) -> float:
             return deviance(link, scaled, inverse_link(link, margin)[0], weights)
@@ -201,9 +203,9 @@ class MeanFitter:
         def boosted(booster: Booster, start: Floats) -> Trees:
             return booster.fit(self._codes, scaled, weights, folds, start, partial(inverse_link, link), loss)
 
-        margins, rival = within(margins), boosted(_FROM_NOTHING, within(np.full_like(margins, middle)))
+        margins, rival = centred(margins), boosted(_FROM_NOTHING, centred(np.full_like(margins, middle)))
         rivals = np.array([rival.of_fold(self._codes, fold) for fold in range(FOLDS)])
-        gaps = within(middle + rivals) - margins
+        gaps = centred(middle + rivals) - margins
         share = _share(smooth, margins[held], gaps[held], loss) if len(self._coders) > 1 else 0.0
         margins += share * gaps
         trees = boosted(_ON_RESIDUALS, margins)
@@ -213,6 +215,7 @@ class MeanFitter:
         average = np.average(scaled, weights=weights)
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
         means = smooth.unit * inverse_link(link, held_out)[0]
+        propensities = self._propensities.needed(folds, residuals, is_rough=bool(share or trees.values.size))
         return MeanFit(
             link,
             smooth.offset,
@@ -228,7 +231,8 @@ class MeanFitter:
             rival.times(share),
             share,
             trees,
-            self._propensities.needed(folds, residuals, is_rough=bool(share or trees.values.size)),
+            propensities,
+            Nearby.of(full, smooth, residuals, within(levels, predicted(propensities, self._codes, folds))),
             amplitudes=stage.amplitudes,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
@@ -259,8 +263,7 @@ class MeanFitter:
 
     def additive(self, target: Floats, links: Sequence[Link]) -> AdditiveFit:
         """On whichever of `links` suits the target. NaN marks a row to leave out."""
-        if (levels := self._levels(target)) is not None:
-            target = target - levels.means(target)
+        target = within(self._levels(target), target)
         fits = [fit_additive(self._within(self.design, target), target, link) for link in links]
         if len(fits) == 1:
             return fits[0]

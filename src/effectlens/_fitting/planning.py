@@ -18,7 +18,7 @@ MOST_COEFFICIENTS = 3000
 FLEXIBLE_COLUMNS = 50
 _PIECES = 20
 # Straight pieces for the columns most associated with y, for the next ones, and for the rest.
-_PIECES_BY_RANK = ((25, _PIECES), (100, 3))
+_PIECES_BY_RANK = ((6, 2 * _PIECES), (25, _PIECES), (100, 3))
 # A value may lie this share of a column's range beyond the rows, so that round numbers can be asked for.
 REACH = 0.1
 # Each category has a value of its own for this many levels; large ones share more, as the rows allow.
@@ -59,7 +59,7 @@ def plan_terms(columns: Sequence[Column], sample: Block, rows: Block) -> tuple[T
     levels = levels_per_category(columns, sample.n_rows)
     if len(columns) > _PIECES_BY_RANK[0][0]:
         columns = sorted(columns, key=lambda column: -_association(column, sample))
-    finest = max(4, sample.n_rows // (2 * min(len(columns), _PIECES_BY_RANK[0][0]) or 1))
+    finest = max(4, sample.n_rows // (2 * min(len(columns), _PIECES_BY_RANK[1][0]) or 1))
     terms = []
     for rank, column in enumerate(columns):
         pieces = min(next((pieces for count, pieces in _PIECES_BY_RANK if rank < count), 1), finest)

@@ -4,7 +4,7 @@ A rule or a table of cells that decides both the feature and the target would pa
 The correction holds these predictions fixed too, so that it errs only where the fit and they both do.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -107,6 +107,12 @@ class Propensities:
                 kinds += [ByCells.of(score, pair, codes, weights) for score in scores]
             found += [(term.column.position, each) for each in kinds]
         return tuple(found)
+
+
+def predicted(propensities: Sequence[tuple[int, Propensity]], codes: Codes, folds: Ints) -> Floats:
+    """Rows x propensities."""
+    found = [predict(codes, folds) for _, predict in propensities]
+    return np.array(found, float).reshape(len(found), len(codes)).T
 
 
 def _cells(codes: Codes, pair: tuple[int, int]) -> Ints:

@@ -3,7 +3,7 @@
 With B the design, W the weights times the variance function, r the residuals, e the held-out ones and c
 an effect's gradient in the coefficients,
 
-    h = (B'WB + S)^-1 c,    estimate = plug-in + h'B'r,
+    h = (B'WB + S)^-1 c,    estimate = plug-in + h'B'r - the bias that nearby rows show,
     variance = sum over batches of (h'B'e)^2 + noise h'Sh + what the kernel's centres miss
         + how far the smooth fit and its rival disagree + how far a sharper kernel would move the estimate.
 
@@ -13,6 +13,7 @@ For each feature, B also has its propensities.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -37,7 +38,7 @@ _FREE = 200.0
 _ROUGHER, _OF_NOISE = 1.5, 0.4
 # The share of a smoothed part that the fit has likely missed. With more, the correction undoes the average.
 _LEFT = 0.1
-# Propensities are learned roughly too, so this share of the bias that they removed may be left.
+# Propensities and nearby rows show a bias only roughly, so this share of what they removed may be left.
 _STILL_CONFOUNDED = 0.5
 # The kernel blurs a sharp edge, and a feature that follows the edge takes the credit for the rest. That bias
 # falls with a low power of the prior's variance, so it is some times what a looser prior would change.
@@ -76,6 +77,7 @@ class Correction:
             deviations(scores.T, information[:, None], sizes),
             bool(between),
         )
+        self._nearby, self._information, self._count = fit.nearby, gram[0, 0], sums.rows.values
         self._is_exact = np.array([each.is_exact for _, each in fit.propensities], bool)
         self._noise, self._possible, self._most = noise, possible, max(fit.spread, 1.0) ** 2
         self._rows = float(ratio(sums.scatter.values.prod(), sums.squares.values))
@@ -103,8 +105,8 @@ class Correction:
 
         def steps(used: Ints) -> Floats:
             """With only those of the propensities."""
-            likely, theirs = self._likely_across[:, held[used]], len(effects.coefficients) + used
-            found = self._widened(self._steps, held[used], likely, self._sums[held[used]])
+            across, theirs = self._likely_across[:, held[used]], len(effects.coefficients) + used
+            found = self._widened(self._steps, held[used], across, self._sums[held[used]])
             return (effects.gradient @ found[effects.coefficients] + gradient[:, theirs] @ found[size:]).T
 
         step, settled = steps(np.arange(count))
@@ -112,18 +114,29 @@ class Correction:
         lean = step - representer @ np.append(self._score, self._sums[held, 0])
         root = representer * (self._noise / np.sqrt(np.append(self._possible, [self._most] * count)))
         unidentified, unseen = root @ root.T, self._process * effects.remainder
-        removed = step - steps(np.flatnonzero(self._is_exact[held]))[0]
-        blurred = _SHARPER * effects.gradient @ self._by_prior[effects.coefficients]
-        doubts = np.array([lean, effects.disagreement - settled, _STILL_CONFOUNDED * removed, blurred])
-        return Estimates(
+        of_noise = Estimates(
             effects.values + step,
             self._scores @ representer[:, :size].T + self._their_scores[:, held] @ representer[:, size:].T,
             effects.from_rows,
             self._noise * representer[:, reached] @ gradient.T - unidentified,
-            unidentified + unseen + doubts.T @ doubts,
+            unidentified,
             unseen,
             self._freedom,
             self._rows,
+        )
+        clear, likely = self._nearby.bias(
+            effects.position,
+            np.r_[:size, size + held],
+            representer * self._information,
+            of_noise.covariance,
+            self._count,
+        )
+        removed = step - steps(np.flatnonzero(self._is_exact[held]))[0] - clear
+        left = _STILL_CONFOUNDED * removed - (likely - clear)
+        blurred = _SHARPER * effects.gradient @ self._by_prior[effects.coefficients]
+        doubts = np.array([lean, effects.disagreement - settled, left, blurred])
+        return replace(
+            of_noise, values=of_noise.values - clear, unidentified=unidentified + unseen + doubts.T @ doubts
         )
 
 

@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from effectlens._data.units import Units
-from effectlens._fitting.absorbing import Absorbing, Levels
+from effectlens._fitting.absorbing import Absorbing, Levels, within
 from effectlens._fitting.coders import codes_of
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import inverse_link
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.matern import squared_distances
 from effectlens._fitting.mean_fit import MeanFit
+from effectlens._fitting.propensities import predicted
 from effectlens._moments import MergedByField, Total, ratio
 from effectlens._types import Bools, Floats, Ints
 
@@ -104,8 +105,7 @@ class FittedRows:
     @cached_property
     def propensities(self) -> Floats:
         """Rows x those of the fit."""
-        found = [predict(self.codes, self.folds) for _, predict in self.fit.propensities]
-        return np.array(found, float).reshape(len(found), self.block.n_rows).T
+        return predicted(self.fit.propensities, self.codes, self.folds)
 
     def _levels(self, usable: Bools) -> Levels | None:
         absorbed = self.fit.absorbed
@@ -117,9 +117,7 @@ class FittedRows:
         both = np.column_stack(
             [self.target - inverse_link(link, at)[0] for at in (self.margin, self.held_out)]
         )
-        if (levels := self._levels(usable)) is not None:
-            both -= levels.means(both)
-        return tuple(np.where(usable[:, None], both, 0.0).T * self.weights)
+        return tuple(np.where(usable[:, None], within(self._levels(usable), both), 0.0).T * self.weights)
 
     def residual_sums(self, known: Bools) -> ResidualSums:
         block, usable, sizes = self.block, self.usable & known, self.units.sizes
@@ -132,8 +130,7 @@ class FittedRows:
         by_unit = apart if block.cluster is None and block.time is None else held_out
         batch, rows = stacked(self.batches, sizes, np.arange(block.n_rows))
         kept = 1.0 if levels is None else float(ratio(levels.kept_variance @ weights, weights.sum()))
-        held = self.propensities
-        held = held - levels.means(held) if levels is not None and held.size else held
+        held = within(levels, self.propensities)
         weighted = held * information[:, None]
         by_batch = sparse.csr_array((by_unit[rows], (batch, rows)), (sum(sizes), block.n_rows)) @ held
         of_held = [

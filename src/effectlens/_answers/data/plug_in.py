@@ -25,6 +25,8 @@ _BATCHES = 40
 
 @dataclass(frozen=True)
 class PlugIn:
+    # Of the path's first column.
+    position: int
     # By cell; for ratios, their logs.
     values: Floats
     # Cells x `coefficients`.
@@ -132,6 +134,7 @@ def plug_in(
     by_sum = np.array(scales) * np.isfinite(values)
     of_functions = np.einsum("sc,sfc->cf", by_sum, by_function)
     return PlugIn(
+        positions[0],
         values,
         np.einsum("sc,scp->cp", by_sum, gradients),
         coefficients,

@@ -1,0 +1,76 @@
+"""What the fit has missed around each row, as the residuals of the nearest rows show it.
+
+Every smoother blurs a sharp edge, such as a limit on a ratio or the rim of a zone. A feature that follows the
+edge then goes with its neighbours' residuals, whose noise it cannot share. That product is the second-order
+term of the bias (Robins, Li, Tchetgen Tchetgen and van der Vaart 2008).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from effectlens._fitting.fit import AdditiveFit
+from effectlens._fitting.full_design import FullDesign
+from effectlens._fitting.penalised import penalised_solve
+from effectlens._moments import ratio
+from effectlens._sampling import row_keys
+from effectlens._types import Floats, Ints
+from effectlens._yardsticks import BEYOND_NOISE, CLEAR_OF_NOISE
+
+# In more columns than these, no row is near another.
+_NEIGHBOURS, _COLUMNS = 6, 3
+# The share of the bias that they show: near an edge, some of them lie across it.
+_SHOWN = 0.4
+_FLIPS = 7
+
+
+@dataclass(frozen=True)
+class Nearby:
+    """Rows are near in the columns along which the kernel changes most, but for the feature's own."""
+
+    # Of those columns.
+    positions: tuple[int, ...]
+    # The design and the propensities times the neighbours' residuals, per unit of information. The first axis
+    # leaves out each of those columns, and last none. The second has the residuals, then with random signs.
+    moments: Floats
+    rows: int
+
+    def bias(self, position: int, columns: Ints, representer: Floats, errors: Floats, rows: float) -> Floats:
+        """2 x a feature's cells: the part that is clear, and the part that is likely.
+
+        `representer` is cells x those `columns`, and `errors` is the cells' covariance on so many rows.
+        """
+        shown = self.moments[(*self.positions, position).index(position)][:, columns] @ representer.T
+        # Confounding leans every cell the same way.
+        along = ratio(1.0, np.sqrt(np.abs(np.diag(errors))))
+        size, *flipped = np.square(shown @ along)
+        by_luck = max(np.mean(flipped), along @ errors @ along * max(rows / self.rows, 1) / _NEIGHBOURS)
+        real = 1 - np.square([CLEAR_OF_NOISE, BEYOND_NOISE]) * ratio(by_luck, size, 1.0)
+        return np.outer(real.clip(0, 1), shown[0] / _SHOWN)
+
+    @classmethod
+    def of(cls, design: FullDesign, fit: AdditiveFit, residuals: Floats, propensities: Floats) -> "Nearby":
+        """`residuals` are weighted, and `propensities` is rows x those."""
+        from scipy.spatial import KDTree
+
+        # What the design can hold, the correction removes by itself.
+        step = penalised_solve(fit.gram.copy(), fit.penalty, fit.design.moment(residuals))
+        signs = np.random.default_rng(0).choice([-1, 1], (len(residuals), _FLIPS))
+        left = (residuals - fit.information * fit.design.times(step))[:, None] * np.insert(signs, 0, 1, 1)
+        spreads, spans = design.places.var(axis=0), design.kernel.spans
+        ranked = sorted(spans, key=lambda index: -spreads[spans[index]].sum())
+        # Among equal rows, luck decides.
+        luck, parts = 1e-6 * row_keys(design.block.ids, 1), []
+        for own in [*ranked[:_COLUMNS], None]:
+            others = [design.places[:, spans[index]] for index in ranked if index != own][:_COLUMNS]
+            places = np.column_stack([luck, *others])
+            nearest = KDTree(places, balanced_tree=False).query(places, 1 + _NEIGHBOURS, eps=1)[1].T[1:]
+            shares = ratio(fit.information, fit.information[nearest].sum(axis=0))
+            parts.append(left.take(nearest, axis=0).sum(axis=0) * shares[:, None])
+        near = np.hstack(parts)
+        moments = np.hstack([fit.design.moment(near).T, near.T @ propensities]) / fit.information.sum()
+        return cls(
+            tuple(design.terms[index].column.position for index in ranked[:_COLUMNS]),
+            moments.reshape(len(parts), 1 + _FLIPS, -1),
+            int(np.count_nonzero(fit.weights)),
+        )
