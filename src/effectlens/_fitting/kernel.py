@@ -112,8 +112,10 @@ def learn_kernel(
         return _Set(places[rows], np.float32(target - target.mean()), np.array(parts, np.float32), owners)
 
     growth = (len(order) / SMALL_SAMPLE) ** _GROWTH
-    size = int(_SET_ROWS * max(growth, 1))
-    sets = np.array_split(order[: _SETS * size], min(_SETS, -(-len(order) // size)))
+    taken = order[: int(_SETS * _SET_ROWS * max(growth, 1))]
+    # A class tells less of its row's mean than a number does, so its sets are larger.
+    count = min(_SETS, -(-len(taken) // _SET_ROWS)) / (2 if additive.link == "logit" else 1)
+    sets = np.array_split(taken, int(np.ceil(count)))
     relevance = np.sqrt(ratio(amplitudes[chosen], amplitudes.max())).clip(0.3)
     rates, variance = _most_likely(list(map(set_of, sets)), _USUAL_RATE * relevance)
     centres, left = _spread_centres(places[order[:SMALL_SAMPLE]] * rates[owners], int(_CENTRES * growth))

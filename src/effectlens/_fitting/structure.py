@@ -68,13 +68,10 @@ class Structure:
         """A height for each set of tied rows, or a random walk. Neither ever moves."""
         if self.ties and not self.have_heights:
             names = np.unique(tie_names(rows, self.ties))
-            heights = np.eye(len(names) + 1)[:, :-1]
-            term = Term(
-                _TIES, names, heights, len(names), role="ties", read=partial(tie_names, columns=self.ties)
-            )
-            return [term] * (
-                len(names) <= min(SHARED_LEVELS, rows.n_rows / (2 if len(self.ties) == 1 else _LARGE_SET))
-            )
+            if len(names) > min(SHARED_LEVELS, rows.n_rows / (2 if len(self.ties) == 1 else _LARGE_SET)):
+                return []
+            heights, read = np.eye(len(names) + 1, len(names)), partial(tie_names, columns=self.ties)
+            return [Term(_TIES, names, heights, len(names), role="ties", read=read)]
         if not self.wanders or rows.cluster is not None:
             return []
         times = np.sort(clock(rows))
