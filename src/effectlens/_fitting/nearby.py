@@ -64,7 +64,7 @@ class Nearby:
         for own in [*ranked[:_COLUMNS], None]:
             others = [design.places[:, spans[index]] for index in ranked if index != own][:_COLUMNS]
             places = np.column_stack([luck, *others])
-            nearest = KDTree(places, balanced_tree=False).query(places, 1 + _NEIGHBOURS, eps=1)[1].T[1:]
+            nearest = KDTree(places, 16, balanced_tree=False).query(places, 1 + _NEIGHBOURS, eps=2)[1].T[1:]
             shares = ratio(fit.information, fit.information[nearest].sum(axis=0))
             parts.append(left.take(nearest, axis=0).sum(axis=0) * shares[:, None])
         near = np.hstack(parts)
