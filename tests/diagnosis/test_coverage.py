@@ -134,3 +134,14 @@ def test_nearby_rows_move_nothing_where_the_noise_is_uneven_and_no_edge_is_misse
     found = el.contrasts(None, X, y=y).to_frame()["estimate"]
     monkeypatch.setattr(nearby, "_SHOWN", np.inf)
     np.testing.assert_allclose(found, el.contrasts(None, X, y=y).to_frame()["estimate"])
+
+
+def test_a_trait_of_the_clusters_is_printed_although_it_is_ranked_with_them():
+    rng, chick = np.random.default_rng(0), np.repeat(np.arange(48), 12)
+    X = pd.DataFrame(
+        {"chick": chick.astype(str), "diet": (chick % 3).astype(str), "day": np.tile(range(12), 48)}
+    )
+    y = X["day"] + 3 * (X["diet"] == "2") + rng.normal(size=48)[chick] + rng.normal(size=len(X))
+    found = el.contrasts(None, X, y=y, cluster="chick")
+    assert any(line.split()[:4] == ["diet", "2", "vs", "0"] for line in str(found).splitlines())
+    assert "group None" not in str(found)

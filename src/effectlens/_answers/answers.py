@@ -17,6 +17,7 @@ from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
 from effectlens._data.intake import target_names
 from effectlens._data.plan import GridOptions
+from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import tie_names
 from effectlens._dependence.partners import Partners
 from effectlens._inference.estimates import Estimates, of_found_groups
@@ -105,6 +106,10 @@ class Answers:
         return reference is not None and bool(
             reference.between([column], group) or reference.is_absorbed([column])
         )
+
+    def is_cluster_trait(self, asked: Question) -> bool:
+        column = asked.plan.column
+        return not asked.followers and self.is_between(column) and not names_clusters(column, self.rows[0])
 
     def _is_collinear(self, column: Column, group: int) -> bool:
         """Then the interval is as wide as the prior. Smoothing alone would settle a curved tie."""

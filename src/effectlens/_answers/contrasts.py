@@ -53,7 +53,15 @@ def find_contrasts(
     joints: Joints = "all" if study.is_judged else "groups" if ranked else "none"
     answers = ask_both(study, questions_of(study, at, per), kind, joints=joints)
     found = contrasts_of(answers, level)
-    chosen = tuple(asked.name for asked in answers.questions if asked.given or getattr(asked, "step", None))
+    grouped = {member for joint in answers.inseparable for member in joint.members}
+    # A cluster's own traits are ranked in one group with it, but have estimates of their own.
+    chosen = tuple(
+        asked.name
+        for asked in answers.questions
+        if asked.given
+        or getattr(asked, "step", None)
+        or (asked.name in grouped and answers.is_cluster_trait(asked))
+    )
     found = replace(found, notes=merged_notes(found.notes), chosen=chosen)
     with of_trades:
         return found.in_order(grouped_sizes(answers).importance(only_to_rank=True)) if ranked else found
@@ -239,9 +247,8 @@ class _Reader:
                 move.backed and not np.isnan(expected).T[place : place + 1].any()
             ):
                 lacks_rows = not move.backed or kind == "difference"
-                self._gaps[("off_rows", group) if lacks_rows else ("not_positive", None)][question.name] = (
-                    None
-                )
+                gap = ("off_rows", group) if self._study.grouping else ("uncovered", None)
+                self._gaps[gap if lacks_rows else ("not_positive", None)][question.name] = None
             known: dict[str, Any] = {
                 name: float(values[place])
                 for name, values in numbers.items()

@@ -49,7 +49,7 @@ def notes_on(answers: Answers) -> Iterator[Message]:
     if far := _far_targets(answers):
         yield message("contrasts.far_targets", rows=far)
     yield from target_cautions(answers)
-    if between := [str(asked.name) for asked in answers.questions if answers.is_between(asked.plan.column)]:
+    if between := [str(asked.name) for asked in answers.questions if answers.is_cluster_trait(asked)]:
         yield message("contrasts.between_clusters", features=tuple(between))
     if answers.reference.structure.wanders and answers.study.rows.cluster is None:
         yield message("contrasts.wanders")
@@ -142,7 +142,9 @@ def independence(answers: Answers, output: int) -> Finding:
         return _finding("repeats", units.repeated_share, REPEATED_SHARE)
     if units.ties:
         return _finding("tied", found.likeness, ALIKE, columns=tuple(column.name for column in units.ties))
-    return _finding("runs" if units.in_order else "ok", found.run, ALIKE)
+    if units.in_order:
+        return _finding("runs", found.run, ALIKE, worth=round(float(f"{found.worth:.2g}")))
+    return _finding("ok", found.run, ALIKE)
 
 
 def _finding(wording: str, value: float, threshold: float, **words: Any) -> Finding:

@@ -106,7 +106,7 @@ def ale_edges(ordered: Floats, bins: int) -> Floats:
 
 def count_below(values: Floats, edges: Floats) -> Ints:
     """A binary search mispredicts its branches, so on many values and few edges comparing all is quicker."""
-    if len(edges) > 100 or len(values) < 2000:
+    if len(edges) > 128 or len(values) < 2000:
         return edges.searchsorted(values)
     counts = np.zeros(len(values), np.uint8)
     for edge in edges:

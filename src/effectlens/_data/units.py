@@ -1,7 +1,8 @@
 """Which rows are not independent, and so stay together in every fold, split and interval."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ class Units:
         if block.cluster is not None:
             names = block.cluster
         elif self.repeated:
-            names = np.sum(_hashes(block, self.repeated, self.same_target), axis=0)
+            names = _row_hashes(block, self.repeated, self.same_target)
         elif self.ties:
             names = tie_names(block, self.ties).astype(np.intp)
         else:
@@ -76,7 +77,7 @@ class Units:
         """Among undeclared repeats, the rows that equal an earlier one, target included."""
         if not self.repeated:
             return np.zeros(block.n_rows, dtype=bool)
-        return pd.Index(np.sum(_hashes(block, self.repeated, with_target=True), axis=0)).duplicated()
+        return pd.Index(_row_hashes(block, self.repeated, with_target=True)).duplicated()
 
     def batches(self, block: Block) -> list[Ints]:
         return [
@@ -110,7 +111,7 @@ def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = M
         units = Units(seed, crowding=float(block.counts @ block.counts / block.counts.sum()))
     if block.cluster is None and block.time is None and block.counts is None:
         for same_target in (False, True)[: 1 + (block.y is not None)]:
-            if share := _share_of_copies(_hashes(block, columns, same_target)):
+            if share := _share_of_copies(block, columns, same_target):
                 units = Units(seed, (), tuple(columns), same_target, share)
                 break
     return units.cut(block, most)
@@ -126,7 +127,7 @@ def declared_units(block: Block, seed: int) -> Units | None:
 
 def tie_names(block: Block, columns: Sequence[Column]) -> Floats:
     """A whole number that the rows share which tie in all these columns."""
-    return (sum(_hashes(block, columns, with_target=False), np.zeros(block.n_rows, np.intp)) >> 11) * 1.0
+    return (_row_hashes(block, columns, with_target=False) >> 11) * 1.0
 
 
 def is_constant_within(values: Floats | Ints, names: Floats | Ints) -> bool:
@@ -140,31 +141,35 @@ def is_constant_within(values: Floats | Ints, names: Floats | Ints) -> bool:
     return 2 * len(last) <= len(values) and np.array_equal(last[sets], values, equal_nan=True)
 
 
-def _hashes(block: Block, columns: Sequence[Column], with_target: bool) -> list[Ints]:
+def _hashes(block: Block, columns: Sequence[Column], with_target: bool) -> Iterator[Ints]:
     """A hash of each column, which add up to one of the row."""
     values = [block.points(column) for column in columns]
     if with_target and block.y is not None:
         values.append(block.y @ np.arange(1, block.y.shape[1] + 1))
     # Adding 0 makes -0.0 and 0.0 one value.
     hashed = (pd.util.hash_array(each + 0.0).view(np.intp) for each in values)
-    return [each * (2 * place + 1) for place, each in enumerate(hashed)]
+    return (each * (2 * place + 1) for place, each in enumerate(hashed))
 
 
-def _share_of_copies(hashes: list[Ints]) -> float:
+def _row_hashes(block: Block, columns: Sequence[Column], with_target: bool) -> Ints:
+    return sum(_hashes(block, columns, with_target), np.zeros(block.n_rows, np.intp))
+
+
+def _share_of_copies(block: Block, columns: Sequence[Column], with_target: bool) -> float:
     """The share of the rows that have a copy, or 0 if chance or coarse columns could explain them."""
-    if len(hashes) < 2:
+    if len(columns) + with_target < 2:
         return 0.0
-    whole = np.sum(hashes, axis=0)
+    whole, hashes = _row_hashes(block, columns, with_target), partial(_hashes, block, columns, with_target)
     counts = _counts(whole)
     share, every_pair = counts[counts > 1].sum() / len(whole), len(whole) * (len(whole) - 1) / 2
     if share < REPEATED_SHARE:
         return 0.0
-    agreeing = np.array([_pairs(each) / every_pair for each in hashes])
+    agreeing = np.array([_pairs(each) / every_pair for each in hashes()])
     by_chance, ties = every_pair * agreeing.prod(), _pairs(whole)
     if ties < _BEYOND_CHANCE * max(by_chance, 0.3):
         return 0.0
     # Dependent columns tie more often than independent ones, but then nearly equal rows are common too.
-    near = np.array([_pairs(whole - each) for each in hashes]) - by_chance / agreeing
+    near = np.array([_pairs(whole - each) for each in hashes()]) - by_chance / agreeing
     return float(share) if near.max() <= _NEAR_TIES * ties else 0.0
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
-from effectlens._data.grids import distinct, sorted_finite
+from effectlens._data.grids import count_below, distinct, sorted_finite
 from effectlens._data.plan import place_among
 from effectlens._fitting.terms import Term
 from effectlens._fitting.trees import Codes
@@ -38,7 +38,7 @@ class Coder:
     def __call__(self, points: Floats) -> Codes:
         if isinstance(self.column, CategoryColumn):
             return (place_among(points, self.cuts) % (len(self.cuts) + 1)).astype(np.uint8)
-        return np.where(np.isnan(points), len(self.cuts) + 1, self.cuts.searchsorted(points)).astype(np.uint8)
+        return np.where(np.isnan(points), len(self.cuts) + 1, count_below(points, self.cuts)).astype(np.uint8)
 
 
 def codes_of(coders: Sequence[Coder], block: Block) -> Codes:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
-from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
+from effectlens._data.grids import count_below, distinct, sorted_finite, without_far_outliers
 from effectlens._data.plan import place_among
 from effectlens._types import Bools, Floats, Ints
 from effectlens._yardsticks import ROWS_FOR_VALUE
@@ -61,7 +61,7 @@ class Term:
             below, toward_next = np.where(np.isnan(points), other, 0), np.zeros(len(points))
         else:
             inside, is_missing = points.clip(*self._ends), np.isnan(points)
-            below = self.knots[1:-1].searchsorted(inside, "right")
+            below = count_below(inside, np.nextafter(self.knots[1:-1], -np.inf))
             toward_next = (inside - self.knots[below]) / np.diff(self.knots)[below]
             below[is_missing], toward_next[is_missing] = other, 0
         functions = np.column_stack([below, np.minimum(below + 1, other)])

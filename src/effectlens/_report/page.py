@@ -1,6 +1,7 @@
 """From a report to its page. The layout is in the templates; this gathers what they show."""
 
 import base64
+import gc
 import hashlib
 import threading
 import warnings
@@ -41,6 +42,7 @@ from effectlens._results.score import rounded
 
 # The style and the warning filters belong to the whole process.
 _ONE_PAGE_AT_A_TIME = threading.RLock()
+_NEW_OBJECTS = 50_000
 
 
 @cache
@@ -81,7 +83,13 @@ def page_style() -> Iterator[None]:
     """The user's plotting style must not change a page, and the browser has fonts of its own."""
     with _ONE_PAGE_AT_A_TIME, matplotlib.style.context("default"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
+        # Figures are many small objects, for which Python would search all of the process's again and again.
+        usual = gc.get_threshold()
+        gc.set_threshold(usual[0] and max(usual[0], _NEW_OBJECTS))
+        try:
+            yield
+        finally:
+            gc.set_threshold(*usual)
 
 
 def filled(template: str, language: str, **content: Any) -> str:

@@ -149,6 +149,7 @@ class Contrasts(StudyResult):
     controls: tuple[Label, ...] | None = None
     not_controlled: tuple[Label, ...] = ()
     ranking: tuple[tuple[Label, ...], ...] = ()
+    # The features of which a printed table leaves nothing out.
     chosen: tuple[Label, ...] = ()
 
     @property

@@ -9,6 +9,7 @@ from scipy.special import chdtr
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.grids import distinct
 from effectlens._fitting.fit import fit_additive
 from effectlens._fitting.planning import plan_design
 from effectlens._messages import Message
@@ -33,9 +34,11 @@ def _is_mean_of(y: Floats, column: Column, rows: Block, columns: Sequence[Column
     values, target = rows.points(column)[known], y[known]
     if not known.any() or not abs(values.mean() - target.mean()) < target.std() / 4:
         return False
+    if len(distinct(np.sort(values))) > 0.9 * len(values):
+        return False
     ties, levels = pd.factorize(values)
     sizes, weights = np.bincount(ties), np.ones(len(ties)) if rows.weights is None else rows.weights[known]
-    if (sizes > 1).sum() < ROWS_FOR_MEAN or len(sizes) > 0.9 * len(ties):
+    if (sizes > 1).sum() < ROWS_FOR_MEAN:
         return False
     totals, centre = np.bincount(ties, weights), np.average(target, weights=weights)
     means = np.bincount(ties, weights * (target - centre)) / totals
