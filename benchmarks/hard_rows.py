@@ -53,6 +53,20 @@ def shuffled_clusters(rng):
     return slope(X, y, "size"), 0.5
 
 
+def shop_traits(rng):
+    """One to five numbers describe each of 25 to 100 shops, and no column names the shop."""
+    shops, count = rng.choice([25, 40, 60, 100]), rng.choice([1, 2, 3, 5])
+    shop = rng.integers(shops, size=2000)
+    X = (
+        pd.DataFrame(rng.normal(size=(shops, count))[shop])
+        .add_prefix("x")
+        .assign(price=rng.normal(size=2000))
+    )
+    return slope(
+        X, 0.5 * X["x0"] - X["price"] + rng.normal(size=shops)[shop] + rng.normal(size=2000), "x0"
+    ), 0.5
+
+
 def picked_level(rng, rows=2000):
     X = pd.DataFrame({"level": rng.integers(0, 80, rows).astype(str), "z": rng.normal(size=rows)})
     found = el.contrasts(None, X, ["level"], y=X["z"] + rng.normal(size=rows), n_jobs=1, progress=False)
@@ -81,6 +95,15 @@ def crossed_cells(rng, rows=3000):
     X = pd.DataFrame({"shop": shop.astype(str), "product": product.astype(str), "b": rng.normal(size=rows)})
     X["t"] = (rng.logistic(size=rows) < level) * 1
     return slope(X, X["b"] + level + rng.normal(size=rows), "t"), 0.0
+
+
+def numbered_cells(rng, rows=4000):
+    """The same with two to five columns of whole numbers, beside two that mean nothing."""
+    count, levels = rng.choice([(2, 20), (3, 8), (4, 4), (5, 3)])
+    codes = rng.integers(levels, size=(count + 2, rows))
+    level = rng.normal(size=[levels] * count)[tuple(codes[:count])]
+    X = pd.DataFrame(codes.T).add_prefix("x").assign(t=(rng.logistic(size=rows) < level) * 1)
+    return slope(X, level + rng.normal(size=rows), "t"), 0.0
 
 
 def fine_cycle(rng, rows=3000):
@@ -172,7 +195,7 @@ def panel(rng, people=3000):
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
-CASES |= {slanting_edge: 80, cut_off_by_level: 80}
+CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))
 

@@ -21,5 +21,7 @@ LARGE_SAMPLE = 20_000
 
 # Up to so many, each value of a column is taken on its own.
 FEW_VALUES = 30
+# From this many, levels or sets of tied rows are like clusters: a sample of those that there could be.
+FEWEST_SETS = 15
 # A search or a flexible fit uses so many of the most telling columns.
 SEARCHED_COLUMNS = 30

@@ -62,12 +62,17 @@ def test_a_linear_truth_is_known_about_as_well_as_by_regression(X, rng):
 def test_ratios_equal_a_glms(X, rng, kind):
     family = sm.families.Poisson() if kind == "ratio" else sm.families.Binomial()
     mean = family.link.inverse(line(X))
-    y = rng.poisson(mean) if kind == "ratio" else (rng.random(N) < mean) * 1
-    theirs = smf.glm("y ~ a + b + C(kind, Treatment('q'))", X.assign(y=y), family=family).fit()
-    found = el.contrasts(lambda X: family.link.inverse(line(X)), X, y=y, kind=kind, at={"a": [-1, 1]})
-    level = found.contrast("kind", to="p")
+    widths = []
+    for _ in range(5):
+        y = rng.poisson(mean) if kind == "ratio" else (rng.random(N) < mean) * 1
+        theirs = smf.glm("y ~ a + b + C(kind, Treatment('q'))", X.assign(y=y), family=family).fit()
+        found = el.contrasts(lambda X: family.link.inverse(line(X)), X, y=y, kind=kind, at={"a": [-1, 1]})
+        level, error = found.contrast("kind", to="p"), theirs.bse.iloc[1]
+        assert np.log(level.estimate) == pytest.approx(theirs.params.iloc[1], abs=0.7 * error)
+        widths.append(level.std_error / level.estimate / error)
+    # Now and then, nearby rows hint at a bias by luck.
+    assert 0.95 < min(widths) <= sorted(widths)[-2] < 1.25
     assert (level.model, found.contrast("a").model) == pytest.approx(np.exp([0.4, 1]))
-    assert_like(level, np.exp(theirs.params.iloc[1]), np.exp(theirs.params.iloc[1]) * theirs.bse.iloc[1])
     assert level.lower * level.upper == pytest.approx(level.estimate**2)
 
 

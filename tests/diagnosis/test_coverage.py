@@ -5,6 +5,7 @@ import learned_truths
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from real_tables import contrast_ends, true_contrast
 
 import effectlens as el
@@ -145,3 +146,18 @@ def test_a_trait_of_the_clusters_is_printed_although_it_is_ranked_with_them():
     found = el.contrasts(None, X, y=y, cluster="chick")
     assert any(line.split()[:4] == ["diet", "2", "vs", "0"] for line in str(found).splitlines())
     assert "group None" not in str(found)
+
+
+@pytest.mark.parametrize(("spread", "declared"), [(1, True), (1, False), (0, False)])
+def test_traits_of_shops_are_known_about_as_well_as_by_a_clustered_regression(spread, declared):
+    rng = np.random.default_rng(0)
+    shop = np.repeat(np.arange(60), 50)
+    X = pd.DataFrame(rng.normal(size=(60, 4))[shop], columns=list("abcd")).assign(e=rng.normal(size=3000))
+    y = X["a"] + X["b"] + spread * rng.normal(size=60)[shop] + rng.normal(size=3000)
+    theirs = sm.OLS(y, sm.add_constant(X)).fit(cov_type="cluster", cov_kwds={"groups": shop})
+    found = el.contrasts(None, X, y=y, per=dict.fromkeys(X, 1), cluster=shop if declared else None)
+    for name in X:
+        ours = found.contrast(name)
+        assert ours.estimate == pytest.approx(theirs.params[name], abs=2 * theirs.bse[name])
+        assert 0.8 < ours.std_error / theirs.bse[name] < 2
+        assert ours.together is None

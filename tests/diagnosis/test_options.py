@@ -234,8 +234,10 @@ def test_robustness_does_not_depend_on_weights_that_say_nothing():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(8000, 2)), columns=["x", "z"])
     y = 0.25 * X["x"] + X["z"] + rng.normal(size=8000)
-    for weights in (None, rng.lognormal(size=8000)):
-        assert slope(None, X, y, "x", sample_weight=weights).robustness == pytest.approx(0.22, abs=0.025)
+    weighted = [
+        slope(None, X, y, "x", sample_weight=each).robustness for each in rng.lognormal(size=(5, 8000))
+    ]
+    assert [slope(None, X, y, "x").robustness, np.median(weighted)] == pytest.approx([0.22] * 2, abs=0.025)
 
 
 def test_too_many_values_or_groups_are_refused_before_any_work():

@@ -266,7 +266,9 @@ def _joint_questions(
     groups = [] if joints == "none" else partners.led_groups(plans)
     for leader, *followers in groups + (partners.near_duplicates(plans) if joints == "all" else []):
         if (question := singles.get(leader)) is None:
-            plan = plan_features(study, GridOptions(), [leader])[0]
+            # A report shows no level that has too few rows.
+            if not len((plan := plan_features(study, GridOptions(), [leader])[0]).grid):
+                continue
             question = usual_question(plan, study.evidence.rows, with_curve=True)
         question = replace(question, followers=tuple(followers))
         found.append(
@@ -290,8 +292,11 @@ def _confounded(
         confounded[column.position] = message("findings.cut_short", column=column.name, time=time)
     for question in questions if pooled else ():
         dependence = partners.of(question.plan)
-        for partner in dependence.partners if dependence else ():
-            if partner.position in pooled:
+        for partner in (question.plan.column, *(dependence.partners if dependence else ())):
+            # Another name for the absorbed levels is held fixed with them, and has no estimate itself.
+            if partner.position in pooled and reference.is_absorbed([partner]) == (
+                partner == question.plan.column
+            ):
                 reason = message("findings.too_many_levels", column=partner.name)
                 confounded |= dict.fromkeys((question.plan.column.position, partner.position), reason)
     return confounded

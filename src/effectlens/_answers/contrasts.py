@@ -274,6 +274,7 @@ class _Reader:
         if not is_difference:
             ends = {name: np.exp(values.clip(-700, 700)) for name, values in ends.items()}
         errors = data.std_errors * (1 if is_difference else ends["estimate"])
+        data = replace(data, values=data.values.clip(-bound, bound))
         return ends | {"std_error": errors, "p_value": data.p_values, "robustness": data.robustness}
 
     def notes(self, entries: list[Contrast]) -> Iterator[Message]:

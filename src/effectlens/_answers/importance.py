@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
+from scipy import linalg
 
 from effectlens._answers.answers import Answers
 from effectlens._answers.data.traded import change_in_fit
@@ -58,9 +59,9 @@ class _Trade:
         """What no such curve explains of those rows' changes, scaled up for the fit's freedom."""
         if curve is None:
             return changes
-        basis = curve.basis(self.rows)
+        basis = curve.basis(self.rows).toarray()
         steps = basis[self.donors[among]] - basis[among]
-        fitted, _, rank, _ = np.linalg.lstsq((steps.T @ steps).toarray(), steps.T @ changes, rcond=1e-10)
+        fitted, _, rank, _ = linalg.lstsq(steps.T @ steps, steps.T @ changes, 1e-10, lapack_driver="gelsy")
         return (changes - steps @ fitted) * np.sqrt(len(among) / max(len(among) - rank, 1))
 
 

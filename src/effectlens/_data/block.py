@@ -86,6 +86,14 @@ class Block:
             witnesses=None if self.witnesses is None else self.witnesses[rows],
         )
 
+    def with_target(self) -> "Block":
+        """All the rows if none has one."""
+        if self.y is None or not 0 < (known := ~np.isnan(self.y).all(axis=1)).sum() < self.n_rows:
+            return self
+        if Block.with_target not in self.derived:
+            self.derived[Block.with_target] = self.take(np.flatnonzero(known))
+        return self.derived[Block.with_target]
+
     def reweighted(self, factors: Floats | None) -> "Block":
         if factors is None:
             return self

@@ -9,8 +9,10 @@ import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.grids import sorted_finite
 from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import FEWEST_SETS
 
 # Variances come from sums over batches of whole units. More batches would hardly steady them.
 MOST_BATCHES = 400
@@ -23,6 +25,8 @@ _STRETCHES, _STRETCH_WORTH = (10, 200), 10
 REPEATED_SHARE, _BEYOND_CHANCE = 0.05, 10
 # Among copies, rows that agree in all columns but one hardly outnumber those that agree in all.
 _NEAR_TIES = 1.25
+# Two steps between values are alike within this log ratio.
+_REGULAR = 0.25
 
 
 @dataclass(frozen=True)
@@ -130,6 +134,34 @@ def tie_names(block: Block, columns: Sequence[Column]) -> Floats:
     return (_row_hashes(block, columns, with_target=False) >> 11) * 1.0
 
 
+def sets_described(column: Column, rows: Block) -> Floats | Ints | None:
+    """A name for each row's shop, or whatever else this number is a trait of.
+
+    Hours, doses and rounded numbers lie at regular steps, and tie by chance. Other values tie for a reason.
+    """
+    if column.kind == "category":
+        return None
+    points = rows.points(column)
+    if rows.cluster is not None and is_constant_within(points, rows.cluster):
+        return rows.cluster
+    values, counts = np.unique(sorted_finite(points), return_counts=True)
+    if not FEWEST_SETS <= len(values) <= counts.sum() / 2:
+        return None
+    is_regular = np.abs(np.diff(np.log(np.diff(values)))) < _REGULAR
+    return points if 2 * counts[1:-1] @ is_regular < counts[1:-1].sum() else None
+
+
+def fellow_traits(column: Column, columns: Sequence[Column], rows: Block) -> list[Column]:
+    """The numbers among these that describe the same sets of rows, if it describes any."""
+    if (sets := sets_described(column, rows)) is None:
+        return []
+    return [
+        other
+        for other in columns
+        if other.kind != "category" and is_constant_within(rows.points(other), sets)
+    ]
+
+
 def is_constant_within(values: Floats | Ints, names: Floats | Ints) -> bool:
     """Among sets of two rows or more on average."""
     # As a rule, the first set already shows that it is not.
@@ -167,6 +199,10 @@ def _share_of_copies(block: Block, columns: Sequence[Column], with_target: bool)
     agreeing = np.array([_pairs(each) / every_pair for each in hashes()])
     by_chance, ties = every_pair * agreeing.prod(), _pairs(whole)
     if ties < _BEYOND_CHANCE * max(by_chance, 0.3):
+        return 0.0
+    # Where the columns decide the target, rows that tie in them by chance tie in it too.
+    could_be_chance = with_target and ties < _BEYOND_CHANCE * (in_columns := by_chance / agreeing[-1])
+    if could_be_chance and _pairs(_row_hashes(block, columns, with_target=False)) - ties < in_columns / 2:
         return 0.0
     # Dependent columns tie more often than independent ones, but then nearly equal rows are common too.
     near = np.array([_pairs(whole - each) for each in hashes()]) - by_chance / agreeing

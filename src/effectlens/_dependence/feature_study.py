@@ -12,7 +12,7 @@ from effectlens._dependence.residual_trees import explained_share, search_residu
 from effectlens._dependence.smoother import Smoother
 from effectlens._fitting.trees import Codes
 from effectlens._moments import ratio
-from effectlens._types import Bools, Floats
+from effectlens._types import Bools, Floats, Ints
 
 # A partner explains this share of the dependence alone, or this much of the feature beyond the others.
 _ALONE, _BEYOND = 0.5, 0.03
@@ -41,6 +41,8 @@ class FeatureStudy:
     seed: int
     # The real rows come first.
     real: Bools
+    # Where the feature is a trait of shops, which trees could learn by heart: each row's.
+    sets: Ints | None
 
     def values(self, points: Floats, plan: FeaturePlan, with_grid: bool) -> tuple[float, Floats, Bools]:
         ordered = np.sort(points[self.real])
@@ -101,7 +103,7 @@ class FeatureStudy:
         residuals, nothing = target - fitted, np.zeros(self.codes.shape[1])
         left = float(ratio(residuals[self.real].var(), target[self.real].var()))
         trees = (
-            search_residuals(self.codes, residuals, self.smoother.weights, self.seed)
+            search_residuals(self.codes, residuals, self.smoother.weights, self.seed, self.sets)
             if left > 0.005
             else None
         )

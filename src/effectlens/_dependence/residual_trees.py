@@ -8,7 +8,7 @@ import numpy as np
 
 from effectlens._fitting.trees import Codes, Trees, plain_trees
 from effectlens._sampling import row_keys
-from effectlens._types import Bools, Floats
+from effectlens._types import Bools, Floats, Ints
 from effectlens._yardsticks import BEYOND_PICKING, ROWS_FOR_MEAN
 
 _FEWEST_ROWS = 100
@@ -69,11 +69,15 @@ class ResidualTrees:
             yield _predicted(self.stages, shuffled)
 
 
-def search_residuals(columns: Codes, residuals: Floats, weights: Floats, seed: int) -> ResidualTrees | None:
-    """None when the trees find nothing that holds on unseen rows."""
+def search_residuals(
+    columns: Codes, residuals: Floats, weights: Floats, seed: int, sets: Ints | None = None
+) -> ResidualTrees | None:
+    """None when the trees find nothing that holds on unseen rows, or unseen `sets` of them."""
     if len(residuals) < _FEWEST_ROWS or not columns.shape[1]:
         return None
-    training = row_keys(np.arange(len(residuals)), seed) < 0.5
+    training = row_keys(np.arange(len(residuals)) if sets is None else sets, seed) < 0.5
+    if training.all() or not training.any():
+        return None
     unseen, stages, held_out, share = columns[~training], list[Trees](), np.zeros((~training).sum()), 0.0
     for stage in _stages(columns, residuals, weights, training):
         further = held_out + stage.of_fold(unseen, 0)

@@ -14,6 +14,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.plan import FeaturePlan
+from effectlens._data.units import sets_described
 from effectlens._dependence.feature_study import BY_DISTANCE, FeatureStudy, rank_shares
 from effectlens._dependence.neighbours import nearby_rows
 from effectlens._dependence.pair_terms import as_factors, pair_terms, telling_pairs
@@ -141,8 +142,10 @@ class DependenceSearch:
         smoother = Smoother(self._bases, others[:n_smoothed], rows)
         if rows.all() and not self._supposed and not self._fine and len(rows) <= TRADED_ROWS:
             self._predicted[plan.column] = self._fitted(self._apart([plan.column])[0][0], smoother)
-        study = FeatureStudy(smoother, self._codes.take(others, axis=1)[rows], self._seed, real)
         as_levels = plan.is_category or has_few_values(points)
+        is_trait = not as_levels and sets_described(plan.column, self.rows) is not None
+        sets = np.unique(points[rows], return_inverse=True)[1] if is_trait else None
+        study = FeatureStudy(smoother, self._codes.take(others, axis=1)[rows], self._seed, real, sets)
         strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan, with_grid)
         order = np.argsort(-scores, kind="stable")
         return Dependence(

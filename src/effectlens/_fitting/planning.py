@@ -6,7 +6,8 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
-from effectlens._data.grids import sorted_finite, without_far_outliers
+from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
+from effectlens._data.units import fellow_traits, sets_described
 from effectlens._fitting.design import Design
 from effectlens._fitting.terms import Term, make_term
 from effectlens._messages import Message, message
@@ -23,6 +24,7 @@ _PIECES_BY_RANK = ((6, 2 * _PIECES), (25, _PIECES), (100, 3))
 REACH = 0.1
 # Each category has a value of its own for this many levels; large ones share more, as the rows allow.
 LEVELS, SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 1000, 3
+_SETS_PER_PIECE = 4
 
 
 def too_few_rows(columns: Sequence[Column], n_rows: int) -> Message | None:
@@ -63,10 +65,20 @@ def plan_terms(columns: Sequence[Column], sample: Block, rows: Block) -> tuple[T
     terms = []
     for rank, column in enumerate(columns):
         pieces = min(next((pieces for count, pieces in _PIECES_BY_RANK if rank < count), 1), finest)
+        if pieces > _PIECES_BY_RANK[-1][1] and column.kind != "category":
+            pieces = min(pieces, _backed_pieces(column, columns[:FLEXIBLE_COLUMNS], sample))
         terms.append(
             make_term(column, sample.points(column), pieces, levels, _reach(column, rows), shrunk=True)
         )
     return tuple(term for term in terms if term.size)
+
+
+def _backed_pieces(column: Column, columns: Sequence[Column], rows: Block) -> int:
+    """With a knot for each shop, their own errors would pass for a curve, and their rows for independent."""
+    if (sets := sets_described(column, rows)) is None:
+        return max(_PIECES, len(distinct(sorted_finite(rows.points(column)))) // _SETS_PER_PIECE)
+    traits = len(fellow_traits(column, columns, rows))
+    return max(2, len(np.unique(sets)) // (_SETS_PER_PIECE * max(traits, 1)))
 
 
 def _reach(column: Column, rows: Block) -> tuple[float, float] | None:

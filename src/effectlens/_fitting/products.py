@@ -32,17 +32,25 @@ def score_table(term: Term, block: Block) -> Floats:
     A number has its value with the tails pulled in, the square of that, and whether it is missing. A category
     has its order, if any, and its commonest levels.
     """
+    if (key := (score_table, term)) not in block.derived:
+        block.derived[key] = _scores(term, block)
+    return block.derived[key]
+
+
+def _scores(term: Term, block: Block) -> Floats:
     basis, size = term.on(block), len(term.knots) + 1
-    counts, is_known = basis.sum(axis=0), np.arange(size) < size - 1
+    # A row beyond the last knot gives the one before it a negative share.
+    counts, is_known = np.bincount(basis.indices, basis.data.clip(0), size), np.arange(size) < size - 1
     if isinstance(term.column, CategoryColumn) and not (term.column.ordered and size > 1 + _OWN_LEVELS):
         raw = list(np.eye(size)[1 : 1 + _OWN_LEVELS])
     else:
         line = tamed(term.knots, sorted_finite(term.points(block)))
-        line = line - np.average(line, weights=counts[:-1])
-        reach = _FARTHEST * np.sqrt(np.average(line**2, weights=counts[:-1]))
+        shares = counts[:-1] / counts[:-1].sum()
+        line = line - shares @ line
+        reach = _FARTHEST * np.sqrt(shares @ line**2)
         line = line.clip(-reach, reach)
-        line = np.append(line - np.average(line, weights=counts[:-1]), 0)
-        square = line**2 - np.average(line[:-1] ** 2, weights=counts[:-1])
+        line = np.append(line - shares @ line, 0)
+        square = line**2 - shares @ line[:-1] ** 2
         raw = [line, square * is_known, ~is_known * 1.0]
     scores: list[Floats] = []
     for values in raw:
@@ -52,7 +60,7 @@ def score_table(term: Term, block: Block) -> Floats:
         for other in (np.ones(size), *scores):
             values = values - other * (counts @ (values * other)) / counts.sum()
         if np.sqrt(counts @ values**2) > 1e-6 * size_before:
-            scores.append(values / np.sqrt(np.average(values**2, weights=counts)))
+            scores.append(values / np.sqrt(counts @ values**2 / counts.sum()))
     return np.array(scores).reshape(-1, size).T
 
 

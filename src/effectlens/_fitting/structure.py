@@ -13,11 +13,11 @@ from effectlens._data.grids import distinct
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within, tie_names
 from effectlens._fitting.planning import LEVELS, SHARED_LEVELS
-from effectlens._fitting.terms import FEWEST_SETS, Term
+from effectlens._fitting.terms import Term
 from effectlens._fitting.within_sets import WithinSets
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
-from effectlens._yardsticks import BEYOND_PICKING, ROWS_FOR_VALUE
+from effectlens._yardsticks import BEYOND_PICKING, FEWEST_SETS, ROWS_FOR_VALUE
 
 # Residuals are alike from this correlation.
 ALIKE = 0.1

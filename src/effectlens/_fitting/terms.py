@@ -13,12 +13,10 @@ from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import count_below, distinct, sorted_finite, without_far_outliers
 from effectlens._data.plan import place_among
 from effectlens._types import Bools, Floats, Ints
-from effectlens._yardsticks import ROWS_FOR_VALUE
+from effectlens._yardsticks import FEWEST_SETS, ROWS_FOR_VALUE
 
 # Extra knots, because one straight piece over a whole tail bends the fit next to it.
 _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
-# From this many, levels or sets of tied rows are like clusters: a sample of those that there could be.
-FEWEST_SETS = 15
 
 
 @dataclass(frozen=True, eq=False)

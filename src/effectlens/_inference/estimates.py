@@ -200,6 +200,8 @@ def balanced(values: Floats, lower: Floats, upper: Floats) -> Floats:
 
 def weighted_sums(weights: Floats, values: Floats) -> Floats:
     """NaN only where a value that is needed is."""
+    if np.isfinite(values).all():
+        return weights @ values
     return np.where((weights[:, np.isnan(values)] != 0).any(axis=1), np.nan, weights @ np.nan_to_num(values))
 
 

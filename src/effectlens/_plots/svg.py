@@ -3,7 +3,7 @@
 import io
 import re
 import threading
-from functools import lru_cache
+from functools import cache, lru_cache
 from html import escape
 from typing import Any
 
@@ -13,6 +13,7 @@ from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
+from matplotlib.offsetbox import TextArea
 from matplotlib.textpath import text_to_path
 
 from effectlens._plots.figure import Entries, add_footer, add_heading, lay_out
@@ -74,6 +75,7 @@ def to_svg(
         add_footer(figure, legend or {})
         if heading:
             add_heading(figure, heading)
+        _spare_measuring(figure)
         lay_out(figure)
         inches = figure.get_size_inches()
         width, height = inches * 72
@@ -89,6 +91,14 @@ def to_svg(
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}pt" height="{height:g}pt" '
         f'viewBox="0 0 {width:g} {height:g}" stroke-linejoin="round" font-family="{_FONTS}"{spoken}>{body}'
     )
+
+
+def _spare_measuring(figure: Figure) -> None:
+    """Matplotlib measures a legend's entries ten times over, and the ticks again for every empty label."""
+    for area in (area for legend in figure.legends for area in legend.findobj(TextArea)):
+        vars(area)["get_bbox"] = cache(area.get_bbox)
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) if not axis.get_label_text()):
+        axis.set_label_coords(0.5, 0.5)
 
 
 def _shortened(found: re.Match[str]) -> str:

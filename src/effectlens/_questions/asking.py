@@ -49,7 +49,8 @@ def questions_of(study: Study, at: Mapping[Any, Any], per: Mapping[Any, Any]) ->
             question = replace(question, step=Step(step, length))
             if not question.given and len(question.marks):
                 # The tails hold much of what a skewed feature says of its slope, but no far row may set it.
-                ends = pinned_range(study.evidence.rows.points(leader)).clip(*question.plan.edges[[0, -1]])
+                ends = pinned_range(study.evidence.rows.with_target().points(leader))
+                ends = ends.clip(*question.plan.edges[[0, -1]])
                 question = replace(
                     question,
                     marks=np.array([min(ends[0], question.marks[0]), max(ends[1], question.marks[1])]),

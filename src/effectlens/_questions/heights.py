@@ -27,16 +27,17 @@ class Heights:
     def of(cls, question: Question, rows: Block, n_cells: int) -> "Heights":
         column = question.plan.column
         if isinstance(question, NumberQuestion):
-            knots, heights, is_known = question.points, question.heights, np.ones(len(question.points), bool)
+            knots, heights = question.points, question.heights
         else:
             knots, heights = question.marks, np.eye(len(question.marks), n_cells, -1)
             is_known = question.counts(rows)[knots.astype(np.intp)] >= ROWS_FOR_VALUE
+            knots, heights = knots[is_known], heights[is_known]
         term = Term(column, knots, np.empty((0, 0)), 0)
-        mass = (shares_of(rows) @ term.on(rows))[:-1] * is_known
+        mass = (shares_of(rows) @ term.on(rows))[:-1]
         mean = ratio(mass, mass.sum()) @ heights
         # Rare levels stand at the mean, and so do missing values unless they were asked about.
         missing = mean + np.eye(n_cells)[-1] * getattr(question, "with_missing", False)
-        return cls((term,), np.vstack([np.where(is_known[:, None], heights, mean), missing]))
+        return cls((term,), np.vstack([heights, missing]))
 
     @classmethod
     def added(cls, parts: Sequence["Heights"]) -> "Heights":

@@ -116,7 +116,7 @@ def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iter
         shares = point_shares(x, rows.points(column).clip(x[0], x[-1]), rows.weights)
         centred = x - shares @ x
         spread = shares @ centred**2
-        slope = (shares * centred) @ heights[between] / (spread or 1.0)
+        slope = (shares * centred) @ (heights[between] - heights[between][0]) / (spread or 1.0)
         yield Asked(
             "step",
             *ends,

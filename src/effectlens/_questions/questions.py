@@ -161,6 +161,7 @@ def usual_question(
     plan: FeaturePlan, rows: Block, followers: Sequence[Column] = (), *, with_curve: bool = False
 ) -> Question:
     """A number from its 5th to its 95th percentile and to missing; each level against the commonest."""
+    rows = rows.with_target()
     if not plan.is_category:
         with_missing = plan.has_missing and bool(len(plan.edges)) and not followers
         return NumberQuestion(

@@ -22,8 +22,8 @@ from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_MEAN, ROWS_FOR_VALUE
 
 # How many rows make up each prediction.
 _ROWS_EACH = 20
-# Rows x nodes of trees, which take about a second.
-_TREE_WORK, _FEWEST_BACKGROUND = 400_000_000, 500
+# Rows x nodes of trees, which take about half a second.
+_TREE_WORK, _FEWEST_BACKGROUND = 200_000_000, 500
 _QUANTILES = (0.95, 0.5, 0.05)
 _NAMED, _MOST_PREDICTIONS = 6, 20_000
 

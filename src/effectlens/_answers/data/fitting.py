@@ -48,7 +48,7 @@ class Fits:
 
 def column_to_absorb(study: Study) -> Column | None:
     """The one with the most levels, if the fit cannot give each a height, and they have rows to compare."""
-    rows, found = study.evidence.rows, dict[Column, int]()
+    rows, found = study.evidence.rows.with_target(), dict[Column, int]()
     if study.predictor.footing in ("log", "log-odds"):
         return None
     held, ids = study.controls, study.columns.ids()

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import logit
 
+from effectlens._answers.data.ends import unseen_cells
 from effectlens._data.block import Block
 from effectlens._data.plan import place_among
 from effectlens._estimators.conditional_mean import conditional_mean
@@ -60,4 +61,4 @@ def raw_cells(path: Path, rows: Block, output: int, kind: ContrastKind, predicto
     ends = ends if back is None else back.inverse(ends)
     with np.errstate(all="ignore"):
         ends = logit(ends) if link == "logit" else np.log(ends) if link == "log" else ends
-    return np.diff(np.where(np.isfinite(ends), ends, np.nan)).ravel()
+    return np.diff(np.where(np.isfinite(ends) & ~unseen_cells(path, rows)[:, None], ends, np.nan)).ravel()

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._answers.data.correction import Correction
-from effectlens._answers.data.ends import with_open_ends
+from effectlens._answers.data.ends import with_open_ends, without_unseen
 from effectlens._answers.data.fitted_rows import FittedRows, ResidualSums
 from effectlens._answers.data.fitting import fit_reference
 from effectlens._answers.data.gaps import Needed, rows_with
@@ -197,10 +197,11 @@ class Reference:
         between = [self.between(path.columns, group) for path in paths]
         for output in found:
             fitted = self.on_rows(group, output, moving)
+            spread = fitted.fit.spread if self.on_link or kind != "difference" else fitted.fit.mean_spread
             for path, moves, needed, random in zip(paths, layers, needs, between, strict=True):
                 effects = plug_in(fitted, path, moves, rows_with(needed, moving), kind, self.on_link)
                 cells = self.correction(fitted, group, output, needed, random).estimates(effects)
-                found[output].append(with_open_ends(cells, path, rows))
+                found[output].append(without_unseen(with_open_ends(cells, path, rows), path, rows, spread))
         classes = self.study.predictor.adapter.classes or ()
         if kind == "difference" and not self.on_link and len(found) == len(classes) > 2:
             by_path = [adding_to_zero(each) for each in zip(*found.values(), strict=True)]
