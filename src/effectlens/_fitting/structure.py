@@ -23,8 +23,10 @@ from effectlens._yardsticks import BEYOND_PICKING, FEWEST_SETS, ROWS_FOR_VALUE
 ALIKE = 0.1
 # A table whose target changes this seldom, or this nearly always one way, was sorted by it.
 _FEW_CHANGES, _ONE_WAY = 10, 0.9
-# The correlation of neighbours' fits: below the first they are no series, and above the second surely one.
-_ROUGH, _SMOOTH = 0.6, 0.9
+# Below this correlation of neighbours, they are no series.
+_ROUGH = 0.6
+# In sorted rows, the courses of the fit and of the residuals have at least this correlation.
+_ONE_COURSE = 0.5
 _MOST_TIED = 3
 # Between two series, the square of a step in the target is at least this many times that within one.
 _JUMP = 3.0
@@ -149,15 +151,18 @@ def _is_sorted(names: Floats, y: Floats) -> bool:
 def _unless_sorted(runs: Structure, margins: Floats, residuals: Floats) -> Structure:
     """In an order that follows the target, a neighbour with a higher fit has a lower residual.
 
-    So it has beside a feature that wanders, but the fit is then smooth as well.
+    So it has beside a feature that wanders, but less than sorting would bring about.
     """
-    steps = standardised(np.diff(np.column_stack([margins, residuals]), axis=0))
-    smoothness = 1 - ratio(np.diff(margins).var(), 2 * margins.var())
-    opposed = -steps.prod(axis=1).mean()
-    if opposed < max(BEYOND_PICKING / np.sqrt(len(steps)), ALIKE / 2) or smoothness > _SMOOTH:
+    steps = np.diff(both := standardised(np.column_stack([margins, residuals])), axis=0)
+    # Of the fit and the residuals: the variance that neighbours do not share.
+    own = steps.var(axis=0).clip(1e-9, 2) / 2
+    opposed = -standardised(steps).prod(axis=1).mean()
+    # The fit's own error shows in the steps too. Sorting would give both one course along the rows.
+    by_luck, by_sorting = np.sqrt([(1 + own[0] / own[1]) / len(both), (1 / own - 1).prod()])
+    if opposed < max(BEYOND_PICKING * by_luck, ALIKE / 2, _ONE_COURSE * by_sorting):
         # Rows that were stacked from a few sources are alike too, but only loosely.
         return replace(runs, may_be_sorted=runs.run < _ROUGH)
-    return Structure() if smoothness < _ROUGH or opposed > 3 * ALIKE else replace(runs, may_be_sorted=True)
+    return Structure() if 1 - own[0] < _ROUGH or opposed > 3 * ALIKE else replace(runs, may_be_sorted=True)
 
 
 def _runs(rows: Block, residuals: Floats) -> Structure:
