@@ -44,6 +44,22 @@ def random_walks(rng):
     return slope(X, X["z"] + rng.normal(size=rows).cumsum(), "x", **options), 0.0
 
 
+def walks_among_noise(rng, rows=500):
+    """The feature is a walk seen through noise, and most columns mean nothing."""
+    X = pd.DataFrame(rng.normal(size=(rows, 8))).add_prefix("x")
+    X["x0"] = rng.normal(size=rows).cumsum() + rng.choice([0, 1, 3]) * X["x0"]
+    return slope(X, X["x1"] + rng.normal(size=rows).cumsum(), "x0"), 0.0
+
+
+def series_with_copies(rng, rows=1000):
+    """Some rows were entered twice, or the whole table was."""
+    X = pd.DataFrame({"x": _series(rng, 0.97, rows), "z": rng.normal(size=rows)})
+    y = 0.5 * X["x"] + X["z"] + _series(rng, 0.9, rows)
+    entered = np.r_[:rows, rng.choice(rows, rng.choice([rows // 8, rows]), replace=False)]
+    entered = np.sort(entered) if rng.random() < 0.5 else entered
+    return slope(X.iloc[entered], y.iloc[entered], "x"), 0.5
+
+
 def shuffled_clusters(rng):
     """Sixty shops, whose size and age are numbers of any kind or small whole ones."""
     shop = rng.permutation(np.repeat(np.arange(60), 50))
@@ -196,6 +212,7 @@ CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters,
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
 CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
+CASES |= {walks_among_noise: 88, series_with_copies: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))
 

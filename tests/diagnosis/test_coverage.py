@@ -101,6 +101,15 @@ def test_the_held_out_score_keeps_undeclared_shops_whole(tmp_path):
     assert el.load(tmp_path / "found.json").score.metrics["r2"] < 0.2
 
 
+def test_a_walk_that_was_pasted_in_twice_gives_the_answer_of_one():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=500).cumsum(), "z": rng.normal(size=500)})
+    y = X["z"] + rng.normal(size=500).cumsum()
+    once, twice = (hard_rows.slope(pd.concat([X] * times), np.tile(y, times), "x") for times in (1, 2))
+    assert twice.estimate == pytest.approx(once.estimate, abs=once.std_error / 2)
+    assert twice.std_error == pytest.approx(once.std_error, rel=0.2)
+
+
 @pytest.mark.parametrize("blur", [0.3, 1.5])
 def test_a_table_that_is_sorted_by_something_like_its_target_is_no_series(blur):
     rng = np.random.default_rng(0)

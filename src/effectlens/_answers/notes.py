@@ -138,12 +138,12 @@ def independence(answers: Answers, output: int) -> Finding:
             code="rows_not_independent", status="skipped", value=None, threshold=None, message=skipped
         )
     units, found = reference.units, reference.structure
-    if units.repeated:
-        return _finding("repeats", units.repeated_share, REPEATED_SHARE)
     if units.ties:
         return _finding("tied", found.likeness, ALIKE, columns=tuple(column.name for column in units.ties))
     if units.in_order:
         return _finding("runs", found.run, ALIKE, worth=round(float(f"{found.worth:.2g}")))
+    if units.repeated:
+        return _finding("repeats", units.repeated_share, REPEATED_SHARE)
     return _finding("ok", found.run, ALIKE)
 
 

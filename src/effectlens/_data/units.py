@@ -43,6 +43,8 @@ class Units:
     repeated: tuple[Column, ...] = ()
     same_target: bool = False
     repeated_share: float = 0.0
+    # By the hash of a row that has copies: where the first of them stands.
+    originals: "pd.Series[float] | None" = None
     # How many independent rows each row of a batch stands for.
     crowding: float = 1.0
     # What the residuals showed: columns in which the rows of a unit tie, or that they run in row order.
@@ -63,19 +65,30 @@ class Units:
 
     def keys(self, block: Block) -> list[Floats]:
         """For each kind of batch, a number per row that the rows of a unit share."""
-        if block.cluster is None and block.time is not None:
-            return [block.time]
-        if self.in_order:
-            return [block.ids.astype(float)]
+        if self.in_order or (block.cluster is None and block.time is not None):
+            return [self.places(block)]
         if block.cluster is not None:
             names = block.cluster
-        elif self.repeated:
-            names = _row_hashes(block, self.repeated, self.same_target)
-        elif self.ties:
-            names = tie_names(block, self.ties).astype(np.intp)
         else:
-            names = block.ids
+            names = tie_names(block, self.ties).astype(np.intp) if self.ties else self._row_names(block)
         return [row_keys(names, self.seed), *([] if block.time is None else [block.time])]
+
+    def _row_names(self, block: Block) -> Ints:
+        return _row_hashes(block, self.repeated, self.same_target) if self.repeated else block.ids
+
+    def places(self, block: Block) -> Floats:
+        """In time, or else in the table. A copy stands with its original, however far down it is."""
+        if self.originals is None:
+            return block.ids.astype(float) if block.time is None else block.time
+        first = self.originals.reindex(_row_hashes(block, self.repeated, with_target=True)).to_numpy()
+        return np.where(np.isnan(first), block.ids, first)
+
+    def tied_in(self, columns: tuple[Column, ...], block: Block) -> "Units":
+        """Unless they mark out the repeats again."""
+        is_known = self.repeated and _pairs(_row_hashes(block, columns, False)) == _pairs(
+            self._row_names(block)
+        )
+        return self if is_known else replace(self, ties=columns)
 
     def copies(self, block: Block) -> Bools:
         """Among undeclared repeats, the rows that equal an earlier one, target included."""
@@ -90,7 +103,7 @@ class Units:
 
     def folds(self, block: Block) -> Ints:
         if self.folds_by_row:
-            return (row_keys(block.ids, self.seed) * FOLDS).astype(np.intp)
+            return (row_keys(self._row_names(block), self.seed) * FOLDS).astype(np.intp)
         return self.batches(block)[0] % FOLDS
 
     def cut(self, block: Block, most: int = MOST_BATCHES, fewer: int = 0) -> "Units":
@@ -116,7 +129,10 @@ def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = M
     if block.cluster is None and block.time is None and block.counts is None:
         for same_target in (False, True)[: 1 + (block.y is not None)]:
             if share := _share_of_copies(block, columns, same_target):
-                units = Units(seed, (), tuple(columns), same_target, share)
+                hashes = pd.Index(_row_hashes(block, columns, with_target=True))
+                is_original = hashes.duplicated(keep=False) & ~hashes.duplicated()
+                originals = pd.Series(block.ids * 1.0, hashes)[is_original]
+                units = Units(seed, (), tuple(columns), same_target, share, originals)
                 break
     return units.cut(block, most)
 

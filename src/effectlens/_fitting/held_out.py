@@ -20,7 +20,7 @@ def held_out_units(rows: Block, columns: Sequence[Column], seed: int) -> Units:
     """Those that were declared, or that the rows show."""
     units = find_units(rows, columns, seed)
     if rows.cluster is None and rows.time is None:
-        return _structure(rows, columns, seed).applied_to(units, rows).cut(rows)
+        return _structure(rows, columns, units).applied_to(units, rows).cut(rows)
     return units
 
 
@@ -31,11 +31,11 @@ def dependent_units(rows: Block, columns: Sequence[Column], seed: int) -> Ints |
     return None if is_independent else units.batches(rows)[0]
 
 
-def _structure(rows: Block, columns: Sequence[Column], seed: int) -> Structure:
+def _structure(rows: Block, columns: Sequence[Column], units: Units) -> Structure:
     if rows.y is None:
         return Structure()
-    known = np.flatnonzero(np.isfinite(rows.y[:, 0]))
-    known = known[sample_rows(rows.ids[known], LARGE_SAMPLE, seed)]
+    known = np.flatnonzero(np.isfinite(rows.y[:, 0]) & ~units.copies(rows))
+    known = known[sample_rows(rows.ids[known], LARGE_SAMPLE, units.seed)]
     sample, y = rows.take(known), rows.y[known, 0]
     if len(y) < ROWS_FOR_FIT or not np.ptp(y):
         return Structure()
@@ -43,4 +43,4 @@ def _structure(rows: Block, columns: Sequence[Column], seed: int) -> Structure:
     if sum(term.size for term in terms) > MOST_COEFFICIENTS:
         return Structure()
     fit = fit_additive(Design(terms, sample), y, "identity")
-    return find_structure(sample, columns, y, fit.margin, fit.pearson_residuals)
+    return find_structure(sample, columns, units, y, fit.margin, fit.pearson_residuals)

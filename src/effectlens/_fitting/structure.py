@@ -1,7 +1,7 @@
 """How an additive fit's residuals show that rows are not independent, and the terms that allow for it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -53,6 +53,8 @@ class Structure:
     have_heights: bool = False
     # Whether the order may come from the target itself. Holding it fixed would then hide every effect.
     may_be_sorted: bool = False
+    # The order in which they run.
+    clock: Callable[[Block], Floats] = field(default=Units(0).places, compare=False)
 
     @property
     def wanders(self) -> bool:
@@ -62,9 +64,9 @@ class Structure:
         """What the user declared stands."""
         # Beside a walk of its own, little is left to run.
         units = replace(units, worth=np.inf if self.wanders and rows.cluster is None else self.worth)
-        if rows.cluster is not None or rows.time is not None or units.repeated:
+        if rows.cluster is not None or rows.time is not None:
             return units
-        return replace(units, ties=self.ties, in_order=bool(self.run))
+        return units.tied_in(self.ties, rows) if self.ties else replace(units, in_order=bool(self.run))
 
     def terms(self, rows: Block) -> list[Term]:
         """A height for each set of tied rows, or a random walk. Neither ever moves."""
@@ -76,12 +78,12 @@ class Structure:
             return [Term(_TIES, names, heights, len(names), role="ties", read=read)]
         if not self.wanders or rows.cluster is not None:
             return []
-        times = np.sort(clock(rows))
+        times = np.sort(self.clock(rows))
         places = np.linspace(0, len(times) - 1, min(len(times) // _ROWS_PER_KNOT, _MOST_KNOTS))
         knots = distinct(times[places.astype(np.intp)])
         rises = np.tri(len(knots), len(knots) - 1, -1) * np.sqrt(np.diff(knots) / np.diff(knots).mean())
         rises = np.pad(rises - rises.mean(axis=0), ((0, 1), (0, 0)))
-        return [Term(_CLOCK, knots, rises, len(knots) - 1, role="clock", read=clock)]
+        return [Term(_CLOCK, knots, rises, len(knots) - 1, role="clock", read=self.clock)]
 
     def varies(self, term: Term, rows: Block) -> bool:
         """Within the sets of tied rows. Otherwise each set's own error would pass for a step in it."""
@@ -94,16 +96,12 @@ class Structure:
             return lambda some: (names[some, None] == names[some]) * 1.0
         if not self.run:
             return None
-        ranks = pd.Series(clock(rows)).rank(pct=True).to_numpy() * 2 * self.worth
+        ranks = pd.Series(self.clock(rows)).rank(pct=True).to_numpy() * 2 * self.worth
         return lambda some: np.exp(-np.abs(ranks[some, None] - ranks[some]))
 
 
-def clock(rows: Block) -> Floats:
-    return rows.ids.astype(float) if rows.time is None else rows.time
-
-
 def find_structure(
-    rows: Block, columns: Sequence[Column], y: Floats, margins: Floats, residuals: Floats
+    rows: Block, columns: Sequence[Column], units: Units, y: Floats, margins: Floats, residuals: Floats
 ) -> Structure:
     """Of a fit. `residuals` are weighted, and 0 for rows that were not fitted."""
     if rows.counts is not None or not residuals.any():
@@ -118,7 +116,7 @@ def find_structure(
             return Structure(ties=(column,))
     by_ties = _ties(rows, columns, residuals)
     is_sorted = rows.time is None and _is_sorted(tie_names(rows, columns), y)
-    by_order = Structure() if is_sorted else _runs(rows, residuals)
+    by_order = Structure() if is_sorted else _runs(units.places, rows, residuals)
     if by_order.run and rows.time is None:
         by_order = _unless_sorted(by_order, margins, residuals)
     # A table that is sorted by shop has runs too.
@@ -165,7 +163,7 @@ def _unless_sorted(runs: Structure, margins: Floats, residuals: Floats) -> Struc
     return Structure() if 1 - own[0] < _ROUGH or opposed > 3 * ALIKE else replace(runs, may_be_sorted=True)
 
 
-def _runs(rows: Block, residuals: Floats) -> Structure:
+def _runs(clock: Callable[[Block], Floats], rows: Block, residuals: Floats) -> Structure:
     ordered, n_rows = residuals[np.argsort(clock(rows), kind="stable")], len(residuals)
     lags = np.fft.irfft(np.abs(np.fft.rfft(ordered, 2 * n_rows)) ** 2)[:n_rows] / n_rows
     # Up to the first pair of lags that adds nothing (Geyer).
@@ -174,7 +172,9 @@ def _runs(rows: Block, residuals: Floats) -> Structure:
     # Weak likeness over many rows adds up as well.
     near = lags[1 : 1 + max(n_rows // 100, 1)]
     is_clear = max(lags[1], near.sum() / np.sqrt(len(near))) > BEYOND_PICKING / np.sqrt(n_rows)
-    return Structure(float(lags[1]), n_rows / memory) if is_clear and memory > 1 + 2 * ALIKE else Structure()
+    if is_clear and memory > 1 + 2 * ALIKE:
+        return Structure(float(lags[1]), n_rows / memory, clock=clock)
+    return Structure()
 
 
 def _ties(rows: Block, columns: Sequence[Column], residuals: Floats) -> Structure:

@@ -84,12 +84,12 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
     starts = {key: fit for key, fit in additive.items() if isinstance(fit, AdditiveFit)}
     ready = {group: fitter for group, fitter in enumerate(fitters) if isinstance(fitter, MeanFitter)}
     first = {key: fit for key, fit in starts.items() if key[1] == min(output for _, output in starts)}
-    structure = _structure(rows, columns, first) if absorbed is None else Structure(ties=(absorbed,))
+    structure = _structure(rows, columns, units, first) if absorbed is None else Structure(ties=(absorbed,))
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
     has_terms = absorbed is None and any(structure.terms(samples[group]) for group, _ in first)
     if absorbed is None and structure != Structure() and not has_terms:
         # What the additive fit left may have been an interaction, and no more.
-        left = _structure(rows, columns, {key: stage.fit for key, stage in smooth.items()})
+        left = _structure(rows, columns, units, {key: stage.fit for key, stage in smooth.items()})
         structure = left if left == Structure() else structure
     units = structure.applied_to(units, rows)
     # A height that is held fixed is known for held-out rows too.
@@ -98,7 +98,7 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
         for column in columns
     )
     by_row = has_terms or structure.have_heights or (is_held and absorbed is None)
-    units = replace(units, folds_by_row=by_row and not units.repeated).cut(rows, most)
+    units = replace(units, folds_by_row=by_row).cut(rows, most)
     designs: dict[Key, FullDesign] = {}
     with progress_bar("Fitting the reference", len(starts), options.progress) as advance:
         for key, start in starts.items():
@@ -165,7 +165,9 @@ def _links(y: Floats, quantity: Quantity) -> tuple[Link, ...] | Message:
     return ("identity", "log") if y.min() >= 0 and y.std() > _LEAST_VARIATION * y.mean() else ("identity",)
 
 
-def _structure(rows: Block, columns: Sequence[Column], fits: Mapping[Key, AdditiveFit]) -> Structure:
+def _structure(
+    rows: Block, columns: Sequence[Column], units: Units, fits: Mapping[Key, AdditiveFit]
+) -> Structure:
     """From one output's fits in all the groups."""
     if not fits:
         return Structure()
@@ -177,4 +179,4 @@ def _structure(rows: Block, columns: Sequence[Column], fits: Mapping[Key, Additi
         for part in ("target", "margin", "pearson_residuals")
     )
     block = blocks[0] if len(blocks) == 1 else rows.take(rows.ids.searchsorted(ids[order]))
-    return find_structure(block, columns, y, margins, residuals)
+    return find_structure(block, columns, units, y, margins, residuals)
