@@ -69,6 +69,65 @@ def shuffled_clusters(rng):
     return slope(X, y, "size"), 0.5
 
 
+def with_gaps(rng, rows=1000):
+    """A tenth of the feature is missing, where a walk, a shop or a person could stand in for it."""
+    sets = rng.permutation(rows) % rng.choice([50, 330])
+    kinds = [
+        (*rng.normal(size=(2, rows)).cumsum(axis=1), {}),
+        (*rng.normal(size=(2, rows))[:, sets] + [[0], [1]] * rng.normal(size=rows), {"cluster": sets}),
+        (*rng.normal(size=rows)[sets] + rng.normal(size=(2, rows)) / 2, {"cluster": "person"}),
+    ]
+    x, errors, options = kinds[kind := rng.integers(3)]
+    X = pd.DataFrame({"x": np.where(rng.random(rows) < 0.1, np.nan, x), "z": rng.normal(size=rows)})
+    X = X.assign(person=sets.astype(str)) if kind == 2 else X
+    return slope(X, 0.5 * x + X["z"] + errors, "x", **options), 0.5
+
+
+def growing_series(rng, rows=300):
+    """The target nearly always rises, as it would in a sorted table."""
+    X = pd.DataFrame({"x": rng.normal(0.3, size=rows).cumsum(), "z": rng.normal(size=rows)})
+    return slope(X, 0.5 * X["x"] + rng.normal(1.5, size=rows).cumsum(), "x"), 0.5
+
+
+def series_in_turns(rng, days=400):
+    """A few shops' series are sorted by date, and no column names the shop."""
+    shops = rng.choice([3, 4, 7])
+    x, errors = (np.ravel([_series(rng, 0.9, days) for _ in range(shops)], "F") for _ in range(2))
+    X = pd.DataFrame({"x": x, "day": np.arange(days).repeat(shops)})
+    return slope(X, 0.5 * x + errors, "x"), 0.5
+
+
+def daily_rates(rng, days=200):
+    """A table of counts, whose days differ by more than chance and may drift."""
+    memory, trials = rng.choice([0, 0.9]), rng.integers(10, 40, days) * rng.choice([1, 1, 1, 200])
+    X = pd.DataFrame({"x": _series(rng, memory, days), "z": rng.normal(size=days)})
+    events = rng.binomial(trials, 1 / (1 + np.exp(0.6 * _series(rng, memory, days))))
+    return slope(X, events / trials, "x", counts=trials), 0.0
+
+
+def unequal_shops(rng, rows=1500):
+    """The largest of 60 shops has a fifth of the rows."""
+    shop = rng.choice(60, rows, p=(sizes := 1 / np.arange(1, 61)) / sizes.sum())
+    X = pd.DataFrame({"size": rng.normal(size=60)[shop], "z": rng.normal(size=rows)})
+    return slope(X, 0.5 * X["size"] + X["z"] + rng.normal(size=60)[shop] + rng.normal(size=rows), "size"), 0.5
+
+
+def long_tail_of_levels(rng, rows=1500):
+    """More customers than the fit has heights for, each with a level behind the feature and the target."""
+    customer = rng.choice(900, rows, p=(sizes := np.arange(1, 901) ** -0.8) / sizes.sum())
+    level = rng.normal(size=900)[customer]
+    X = pd.DataFrame({"x": level + rng.normal(size=rows) / 2, "customer": customer.astype(str)})
+    return slope(X, 0.5 * X["x"] + level + rng.normal(size=rows) / 2, "x"), 0.5
+
+
+def shops_by_dates(rng, shops=20, days=60):
+    """Each shop and each day has an error of its own."""
+    shop, day = np.divmod(np.arange(shops * days), days)
+    X = pd.DataFrame({"day": day, "size": rng.normal(size=shops)[shop], "z": rng.normal(size=len(day))})
+    errors = 0.6 * rng.normal(size=shops)[shop] + rng.normal(size=days)[day] + rng.normal(size=len(day))
+    return slope(X, 0.5 * X["size"] + X["z"] + errors, "size"), 0.5
+
+
 def shop_traits(rng):
     """One to five numbers describe each of 25 to 100 shops, and no column names the shop."""
     shops, count = rng.choice([25, 40, 60, 100]), rng.choice([1, 2, 3, 5])
@@ -212,7 +271,8 @@ CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters,
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
 CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
-CASES |= {walks_among_noise: 88, series_with_copies: 88}
+CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
+CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))
 

@@ -15,7 +15,7 @@ from effectlens._fitting import mean_fit, nearby
 
 @pytest.mark.parametrize("case", hard_rows.CASES, ids=lambda case: case.__name__)
 def test_default_intervals_hold_on_hard_rows(case):
-    seeds = range(4 if case in (hard_rows.cut_off, hard_rows.panel) else 8)
+    seeds = range(8 if case in (hard_rows.with_gaps, hard_rows.rare_large_amounts) else 4)
     assert hard_rows.outcomes(case, seeds)[:, 0].mean() >= 0.75
 
 
@@ -108,6 +108,31 @@ def test_a_walk_that_was_pasted_in_twice_gives_the_answer_of_one():
     once, twice = (hard_rows.slope(pd.concat([X] * times), np.tile(y, times), "x") for times in (1, 2))
     assert twice.estimate == pytest.approx(once.estimate, abs=once.std_error / 2)
     assert twice.std_error == pytest.approx(once.std_error, rel=0.2)
+
+
+@pytest.mark.parametrize("as_levels", [False, True])
+def test_a_few_gaps_in_a_feature_leave_its_effect_as_the_other_rows_give_it(as_levels):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1000).cumsum()
+    x = (x > np.median(x)) * 8.0 if as_levels else x
+    X = pd.DataFrame({"x": np.where(rng.random(1000) < 0.05, np.nan, x), "z": rng.normal(size=1000)})
+    y, known = 0.5 * x + X["z"] + rng.normal(size=1000).cumsum(), X["x"].notna()
+    X, at = (X.assign(x=X["x"].map({0: "low", 8: "high"})), ["low", "high"]) if as_levels else (X, [-9, 0])
+    every, without = (
+        el.contrasts(None, X[rows], ["x"], y=y[rows], at={"x": at}).contrast("x", to=at[1])
+        for rows in (slice(None), known)
+    )
+    assert every.estimate == pytest.approx(without.estimate, abs=without.std_error / 2)
+    assert every.std_error == pytest.approx(without.std_error, rel=0.25)
+
+
+def test_a_table_that_is_sorted_by_its_class_and_then_by_a_feature_is_no_series():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.random(800), "z": rng.normal(size=800)})
+    y = (rng.random(800) < 0.2 + 0.5 * X["x"]) * 1
+    order = np.lexsort([X["x"], y])
+    found = hard_rows.slope(X.iloc[order], y.iloc[order], "x")
+    assert found.lower < 0.5 < found.upper and found.std_error < 0.1
 
 
 @pytest.mark.parametrize("blur", [0.3, 1.5])

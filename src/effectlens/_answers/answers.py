@@ -159,7 +159,7 @@ class Answers:
             column for column in (dependence.partners if dependence else ()) if column.position not in moved
         )
         partners = [column for column in held if column.position in gappy]
-        return needed_partners(question.plan, partners, self.study.evidence.rows)
+        return needed_partners(question.plan, partners, self.study.evidence.rows, self.reference.holds)
 
     @property
     def controls(self) -> tuple[tuple[Label, ...] | None, tuple[Label, ...]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._answers.answers import Answers
-from effectlens._answers.data.gaps import Needed, rows_with
+from effectlens._answers.data.gaps import Needed
 from effectlens._answers.data.reference import OutputEstimates
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.units import REPEATED_SHARE
@@ -39,7 +39,7 @@ def notes_on(answers: Answers) -> Iterator[Message]:
         if needed:
             names, share = (
                 tuple(column.name for column in needed),
-                rows_with(needed, answers.study.rows).mean(),
+                answers.reference.holds(needed, answers.study.rows).mean(),
             )
             yield message(
                 "contrasts.known_partners", features=tuple(features), columns=names, share=float(share)

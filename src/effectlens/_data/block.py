@@ -1,15 +1,15 @@
 """Rows of the table, with everything else that is known per row."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from effectlens._data.columns import Column
+from effectlens._data.columns import Column, is_missing
 from effectlens._data.table import Table
 from effectlens._data.tally import Tally
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,13 @@ class Block:
         if Block.with_target not in self.derived:
             self.derived[Block.with_target] = self.take(np.flatnonzero(known))
         return self.derived[Block.with_target]
+
+    def having(self, columns: Iterable[Column]) -> Bools:
+        """The rows in which none of these is missing."""
+        known = np.ones(self.n_rows, dtype=bool)
+        for column in columns:
+            known &= ~is_missing(column, self.points(column))
+        return known
 
     def reweighted(self, factors: Floats | None) -> "Block":
         if factors is None:

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from effectlens._errors import InputError, unknown
-from effectlens._types import Floats, Kind, Label
+from effectlens._types import Bools, Floats, Kind, Label
 
 
 @dataclass(frozen=True)
@@ -198,3 +198,9 @@ class CategoryColumn:
 
 ScalarColumn: TypeAlias = NumberColumn | TimeColumn
 Column: TypeAlias = ScalarColumn | CategoryColumn
+
+
+def is_missing(column: Column, points: Floats) -> Bools:
+    if isinstance(column, CategoryColumn) and column.has_missing_level:
+        return np.isnan(points) | (points == len(column.levels) - 1)
+    return np.isnan(points)

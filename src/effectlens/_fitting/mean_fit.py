@@ -26,6 +26,7 @@ from effectlens._fitting.fit import (
 )
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.kernel import Kernel, learn_kernel
+from effectlens._fitting.leaning import leaning_on_gaps
 from effectlens._fitting.nearby import Nearby
 from effectlens._fitting.penalised import penalised_solve
 from effectlens._fitting.products import PairScreen, Products
@@ -36,7 +37,7 @@ from effectlens._fitting.terms import Term
 from effectlens._fitting.trees import Booster, Trees
 from effectlens._models.transforms import Transform
 from effectlens._moments import ratio, usual_spread
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 from effectlens._yardsticks import SEARCHED_COLUMNS
 
 _MOST_PRODUCTS = 240
@@ -77,6 +78,8 @@ class MeanFit:
     # For the features that were asked about, each with its position.
     propensities: tuple[tuple[int, Propensity], ...]
     nearby: Nearby
+    # Those of them that need a fit without the rows that lack them.
+    leaning_on_gaps: frozenset[Column]
     # Each coefficient's variance, as the rows showed it.
     prior: Floats
     # The SD on the link of each column's term.
@@ -94,6 +97,14 @@ class MeanFit:
 
     def design(self, rows: Block) -> FullDesign:
         return FullDesign(Design(self.terms, rows), self.products, self.kernel)
+
+    def holds(self, columns: Collection[Column], rows: Block) -> Bools:
+        """The rows in which it can hold these fixed: none is missing, or of a level that it has pooled."""
+        known = rows.having(columns)
+        for term in self.terms:
+            if term.column.kind == "category" and term.column in columns:
+                known &= ~term.beyond(term.points(rows))
+        return known
 
     def disagreement(self, of_smooth: Floats, of_rival: Floats) -> Floats:
         """From each one's part of the average: half their gap if they count alike, and less otherwise."""
@@ -137,7 +148,7 @@ class MeanFitter:
     def __init__(
         self, terms: Sequence[Term], block: Block, absorbed: Column | None, asked: Collection[Column]
     ) -> None:
-        self.design, self.absorbed = Design(terms, block), absorbed
+        self.design, self.absorbed, self._asked = Design(terms, block), absorbed, asked
         self._screen = PairScreen(self.design)
         self._coders = tuple(Coder.of(term, block.points(term.column)) for term in terms[:SEARCHED_COLUMNS])
         self._codes = codes_of(self._coders, block)
@@ -233,6 +244,7 @@ class MeanFitter:
             trees,
             propensities,
             Nearby.of(full, smooth, residuals, within(levels, predicted(propensities, self._codes, folds))),
+            leaning_on_gaps(smooth, self._asked),
             amplitudes=stage.amplitudes,
             prior=smooth.noise / smooth.penalty,
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),

@@ -58,7 +58,7 @@ def plan_terms(columns: Sequence[Column], sample: Block, rows: Block) -> tuple[T
 
     The terms are planned on the `sample`, and reach a little beyond all the `rows`.
     """
-    levels = levels_per_category(columns, sample.n_rows)
+    levels = levels_per_category(columns, rows.n_rows)
     if len(columns) > _PIECES_BY_RANK[0][0]:
         columns = sorted(columns, key=lambda column: -_association(column, sample))
     finest = max(4, sample.n_rows // (2 * min(len(columns), _PIECES_BY_RANK[1][0]) or 1))

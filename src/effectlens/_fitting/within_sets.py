@@ -10,8 +10,8 @@ class WithinSets:
     def __init__(self, residuals: Floats) -> None:
         self._powers = residuals, residuals**2, np.square(residuals**2)
 
-    def products(self, sets: Ints) -> tuple[float, float]:
-        """The sum of the products of two rows of a set, and that over its standard error."""
+    def products(self, sets: Ints, weights: Floats | float = 1.0) -> tuple[float, float]:
+        """The sum of the products of two rows of a set, by the sets' `weights`, and that over its error."""
         sums, squares, fourths = (np.bincount(sets, power) for power in self._powers)
-        total = float((sums**2 - squares).sum() / 2)
-        return total, float(ratio(total, np.sqrt(max((squares**2 - fourths).sum() / 2, 0))))
+        total = float((weights * (sums**2 - squares)).sum() / 2)
+        return total, float(ratio(total, np.sqrt(max((weights**2 * (squares**2 - fourths)).sum() / 2, 0))))

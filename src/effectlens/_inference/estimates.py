@@ -60,6 +60,17 @@ class Estimates:
             self.rows + other.rows,
         )
 
+    def mixed(self, other: "Estimates", is_own: Bools) -> "Estimates":
+        """These where `is_own`, and elsewhere the other's, whose errors have other sources."""
+        own, rest = self.combined(np.diag(is_own * 1.0)), other.combined(np.diag(1.0 - is_own))
+        return replace(
+            own,
+            values=np.where(is_own, self.values, other.values),
+            from_noise=np.vstack([own.from_noise, rest.from_noise]),
+            from_rows=np.vstack([own.from_rows, rest.from_rows]),
+            **{name: getattr(own, name) + getattr(rest, name) for name in _OPEN},
+        )
+
     @cached_property
     def covariance(self) -> Floats:
         seen = self.from_noise.T @ self.from_noise

@@ -127,7 +127,8 @@ class FittedRows:
         counts = block.multiples
         # The rows that one stands for have errors of their own, which partly cancel. A cluster's do not.
         apart = held_out / np.sqrt(counts)
-        by_unit = apart if block.cluster is None and block.time is None else held_out
+        are_apart = block.cluster is None and block.time is None and not self.units.are_found
+        by_unit = apart if are_apart else held_out
         batch, rows = stacked(self.batches, sizes, np.arange(block.n_rows))
         kept = 1.0 if levels is None else float(ratio(levels.kept_variance @ weights, weights.sum()))
         held = within(levels, self.propensities)

@@ -1,13 +1,15 @@
-"""A partner cannot be held fixed in a row that lacks it: there the feature takes the credit for it."""
+"""Which rows an estimate rests on, where columns have gaps."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from effectlens._data.block import Block
-from effectlens._data.columns import CategoryColumn, Column
+from effectlens._data.columns import Column, is_missing
 from effectlens._data.plan import FeaturePlan
+from effectlens._questions.paths import LevelPath, Path, Paths
 from effectlens._types import Bools
 from effectlens._yardsticks import ROWS_FOR_FIT
 
@@ -18,21 +20,34 @@ Needed: TypeAlias = tuple[Column, ...]
 _FEW_GAPS = 0.01
 
 
-def rows_with(needed: Iterable[Column], rows: Block) -> Bools:
-    known = np.ones(rows.n_rows, dtype=bool)
-    for column in needed:
-        points = rows.points(column)
-        if isinstance(column, CategoryColumn):
-            known &= (points != len(column.levels) - 1) | (not column.has_missing_level)
-        known &= ~np.isnan(points)
-    return known
+def only_rows_with(needed: Iterable[Column], rows: Block) -> Block:
+    """The others lose their target."""
+    assert rows.y is not None
+    return replace(rows, y=np.where(rows.having(needed)[:, None], rows.y, np.nan))
 
 
-def needed_partners(plan: FeaturePlan, partners: Iterable[Column], rows: Block) -> Needed:
-    """Not one whose gaps the feature decides, as a pool's area does for its quality: those hide nothing."""
+def cells_at_gaps(path: Path, columns: Collection[Column]) -> Bools:
+    """Those in which one of these columns goes to or from missing."""
+    if isinstance(path, Paths):
+        return np.concatenate([cells_at_gaps(part, columns) for part in path.parts])
+    if isinstance(path, LevelPath):
+        return np.logical_or(*is_missing(path.column, path.pairs).T) & (path.column in columns)
+    return (np.arange(path.n_cells) == path.n_steps) & (path.column in columns)
+
+
+def needed_partners(
+    plan: FeaturePlan,
+    partners: Iterable[Column],
+    rows: Block,
+    holds: Callable[[Collection[Column], Block], Bools],
+) -> Needed:
+    """A partner cannot be held fixed in a row that lacks it: there the feature takes the credit for it.
+
+    Gaps that the feature decides, as a pool's area does for its quality, hide nothing.
+    """
     needed: list[Column] = []
     for partner in partners:
-        lacking, left = ~rows_with([partner], rows), rows_with([*needed, partner], rows)
+        lacking, left = ~holds([partner], rows), holds([*needed, partner], rows)
         if lacking.mean() < _FEW_GAPS or left.sum() < ROWS_FOR_FIT:
             continue
         bins = plan.bins(rows) + 1

@@ -1,9 +1,9 @@
 """The reference from start to end: fit on a sample, sum all the rows' residuals, and correct any question."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from effectlens._answers.data.correction import Correction
 from effectlens._answers.data.ends import with_open_ends, without_unseen
 from effectlens._answers.data.fitted_rows import FittedRows, ResidualSums
 from effectlens._answers.data.fitting import fit_reference
-from effectlens._answers.data.gaps import Needed, rows_with
+from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
@@ -30,7 +30,7 @@ from effectlens._problem.study import Study
 from effectlens._progress import Advance
 from effectlens._questions.overlap import Traits
 from effectlens._questions.paths import Path
-from effectlens._types import ContrastKind, Label
+from effectlens._types import Bools, ContrastKind, Label
 from effectlens._yardsticks import ROWS_FOR_FIT
 
 _CHUNK_ROWS = 20_000
@@ -80,6 +80,7 @@ class Reference:
         # By a path's id, which stays its own while it is kept here: the estimates by group and output.
         self._measured: dict[tuple[int, ContrastKind], tuple[list[dict[int, Estimates]], Path]] = {}
         self._wider: dict[frozenset[Column], Reference] = {}
+        self._without_gaps: dict[frozenset[Column], Reference] = {}
         self._fitted_on: Block | None = None
         self._designs = {key: made for key, made in found.designs.items() if made.block is self.rows[key[0]]}
 
@@ -103,14 +104,24 @@ class Reference:
 
     @cached_property
     def with_gaps(self) -> frozenset[int]:
-        """The positions of the columns that are missing in some rows, and matter to the target."""
+        """The positions of the columns that are missing or pooled in some rows, and matter to the target."""
         return frozenset(
             term.column.position
             for group, rows in enumerate(self.samples)
             for _, fit in self.fitted(group)
             for term, amplitude in zip(fit.terms, fit.amplitudes, strict=False)
-            if amplitude > _SLIGHT * fit.spread and not rows_with([term.column], rows).all()
+            if amplitude > _SLIGHT * fit.spread
+            and term.role == "column"
+            and not fit.holds([term.column], rows).all()
         )
+
+    def holds(self, columns: Collection[Column], rows: Block) -> Bools:
+        """In the fit of each row's group."""
+        known, groups = rows.having(columns), rows.group_codes()
+        for group in range(len(self.fits)):
+            for _, fit in self.fitted(group)[:1]:
+                known &= (groups != group) | fit.holds(columns, rows)
+        return known
 
     def between(self, moved: Sequence[Column], group: int = 0) -> tuple[int, ...]:
         """The terms of many levels, within each of which one of these columns is constant."""
@@ -124,7 +135,7 @@ class Reference:
         )
 
     def is_absorbed(self, moved: Sequence[Column]) -> bool:
-        absorbed, rows = self.absorbed, self._every_row
+        absorbed, rows = self.absorbed, self._every_row.with_target()
         return absorbed is not None and any(
             is_constant_within(rows.points(column), rows.points(absorbed)) for column in moved
         )
@@ -165,6 +176,7 @@ class Reference:
             ]
             for place, index in enumerate(indices):
                 found = [{output: cells[place] for output, cells in each.items()} for each in by_group]
+                found = serving._mended(found, [each[index] for each in paths], needs[index], kind)
                 self._measured[keys[index]] = found, paths[0][index]
         return [
             [
@@ -175,6 +187,26 @@ class Reference:
             ]
             for group, fits in enumerate(self.fits)
         ]
+
+    def _mended(
+        self, found: list[dict[int, Estimates]], paths: Sequence[Path], needed: Needed, kind: ContrastKind
+    ) -> list[dict[int, Estimates]]:
+        """By group. Where rows that lack a moved column bias its effect, a fit without them gives it."""
+        leaning = (fit.leaning_on_gaps for group in range(len(paths)) for _, fit in self.fitted(group))
+        if not (gappy := frozenset().union(*leaning) & set(paths[0].columns)):
+            return found
+        if gappy not in self._without_gaps:
+            evidence = self._evidence.mapped(partial(only_rows_with, gappy))
+            self._without_gaps[gappy] = Reference(self.study, evidence, self.columns, self.absorbed)
+        refit = self._without_gaps[gappy]
+        again = refit.measure([[path] for path in paths], [needed], kind)
+        # Many columns may have gaps, and each of these is as large as the design.
+        refit._fitted, refit._corrections = {}, {}
+        for of_group, anew, path in zip(found, again, paths, strict=True):
+            for output, first in of_group.items():
+                if isinstance(each := anew[output], OutputEstimates) and (cells := each.estimates[0]):
+                    of_group[output] = cells.mixed(first, ~cells_at_gaps(path, gappy))
+        return found
 
     def _of_group(
         self, group: int, paths: Sequence[Path], needs: Sequence[Needed], kind: ContrastKind
@@ -199,7 +231,7 @@ class Reference:
             fitted = self.on_rows(group, output, moving)
             spread = fitted.fit.spread if self.on_link or kind != "difference" else fitted.fit.mean_spread
             for path, moves, needed, random in zip(paths, layers, needs, between, strict=True):
-                effects = plug_in(fitted, path, moves, rows_with(needed, moving), kind, self.on_link)
+                effects = plug_in(fitted, path, moves, fitted.fit.holds(needed, moving), kind, self.on_link)
                 cells = self.correction(fitted, group, output, needed, random).estimates(effects)
                 found[output].append(without_unseen(with_open_ends(cells, path, rows), path, rows, spread))
         classes = self.study.predictor.adapter.classes or ()
@@ -238,7 +270,7 @@ class Reference:
 
     def _residual_sums(self, fitted: FittedRows, group: int, output: int, needed: Needed) -> ResidualSums:
         if self._is_small:
-            return fitted.residual_sums(rows_with(needed, fitted.block))
+            return fitted.residual_sums(fitted.fit.holds(needed, fitted.block))
         return self._sums[needed][group, output]
 
     def _sum_residuals(self, needs: Sequence[Needed]) -> None:
@@ -300,4 +332,4 @@ class _Work:
             rows = groups[group]
             assert rows.y is not None
             fitted = FittedRows(fit, fit.design(rows), self.units, rows.y[:, output])
-            yield from (fitted.residual_sums(rows_with(needed, rows)) for needed in self.subsets)
+            yield from (fitted.residual_sums(fit.holds(needed, rows)) for needed in self.subsets)
