@@ -5,6 +5,8 @@ BEYOND_NOISE = 2.0
 CLEAR_OF_NOISE = 3.0
 BEYOND_PICKING = 4.0
 BEYOND_DOUBT = 4.5
+# Residuals are alike from this correlation.
+ALIKE = 0.1
 
 # The fewest rows: behind one value or coefficient, in a mean that is compared with another, and in any fit.
 # A report shows nothing that rests on fewer than the first.

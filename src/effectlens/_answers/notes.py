@@ -12,12 +12,11 @@ from effectlens._answers.data.gaps import Needed
 from effectlens._answers.data.reference import OutputEstimates
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.units import REPEATED_SHARE
-from effectlens._fitting.structure import ALIKE
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
 from effectlens._results.diagnosis import Finding
 from effectlens._types import Label
-from effectlens._yardsticks import ROWS_FOR_FIT, SMALL_SAMPLE
+from effectlens._yardsticks import ALIKE, ROWS_FOR_FIT, SMALL_SAMPLE
 
 # A column restates the target from this rank correlation, which a rounded copy still reaches.
 _SAME_ORDER = 0.999

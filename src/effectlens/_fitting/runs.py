@@ -1,0 +1,90 @@
+"""Whether residuals run in time or in row order, and whether sorting by the target could explain that."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.units import tie_names
+from effectlens._moments import standardised
+from effectlens._types import Floats
+from effectlens._yardsticks import ALIKE, BEYOND_PICKING, ROWS_FOR_FIT
+
+# A table whose target changes this seldom, or this nearly always one way, may have been sorted by it.
+_FEW_CHANGES, _ONE_WAY = 10, 0.9
+# Below this correlation of neighbours, they are no series.
+_ROUGH = 0.6
+# In sorted rows, the courses of the fit and of the residuals have at least this correlation.
+_ONE_COURSE = 0.5
+
+Clock: TypeAlias = Callable[[Block], Floats]
+
+
+class Runs(NamedTuple):
+    # The correlation of near rows' residuals, and how many independent rows they are worth.
+    likeness: float = 0.0
+    worth: float = np.inf
+    # Whether the order may come from the target itself. Holding it fixed would then hide every effect.
+    may_be_sorted: bool = False
+
+
+def find_runs(
+    clock: Clock, rows: Block, columns: Sequence[Column], y: Floats, margins: Floats, residuals: Floats
+) -> Runs:
+    # At a gap the fit jumps, and the residual jumps back.
+    if 0.5 <= (is_whole := rows.having(columns)).mean() < 1:
+        rows, y, margins = rows.take(np.flatnonzero(is_whole)), y[is_whole], margins[is_whole]
+        residuals = standardised(residuals[is_whole])
+    if rows.time is not None:
+        return _runs(clock(rows), residuals)
+    names = tie_names(rows, columns)
+    equal, cells = pd.factorize(names + 1j * np.nan_to_num(y))[0], pd.factorize(names)[0]
+    # A table that was counted out has equal rows side by side. They are then taken as one.
+    if rows.counts is not None or ((np.diff(equal) >= 0).all() and 2 * equal.max() < len(y)):
+        sizes = np.bincount(cells)
+        if (np.diff(cells) < 0).any() or len(sizes) < ROWS_FOR_FIT:
+            return Runs()
+        y, margins, residuals = (np.bincount(cells, each) / sizes for each in (y, margins, residuals))
+        rows, residuals = rows.take(sizes.cumsum() - 1), standardised(residuals * np.sqrt(sizes))
+    runs = _runs(clock(rows), residuals)
+    return _unless_sorted(runs, y, margins, residuals) if runs.likeness else runs
+
+
+def _runs(times: Floats, residuals: Floats) -> Runs:
+    ordered, n_rows = residuals[np.argsort(times, kind="stable")], len(residuals)
+    lags = np.fft.irfft(np.abs(np.fft.rfft(ordered, 2 * n_rows)) ** 2)[:n_rows] / n_rows
+    # Up to the first pair of lags that adds nothing (Geyer).
+    pairs = lags[1:-1:2] + lags[2::2]
+    by_luck = BEYOND_PICKING / np.sqrt(n_rows)
+    # Weak likeness over many rows adds up as well. Where several series take turns, only some lags show it.
+    near = lags[1 : 1 + max(n_rows // 100, 1)]
+    memory = 1 + 2 * max(pairs[: np.argmax(np.append(pairs, 0) <= 0)].sum(), near[near > by_luck].sum())
+    is_clear = max(near.max(), near.sum() / np.sqrt(len(near))) > by_luck
+    return Runs(float(near.max()), n_rows / memory) if is_clear and memory > 1 + 2 * ALIKE else Runs()
+
+
+def _unless_sorted(runs: Runs, y: Floats, margins: Floats, residuals: Floats) -> Runs:
+    """In an order that follows the target, a neighbour with a higher fit has a lower residual.
+
+    So it has beside a feature that wanders, but less than sorting would bring about.
+    """
+    steps = np.diff(both := standardised(np.column_stack([margins, residuals])), axis=0)
+    # Of the fit and the residuals: the variance that neighbours do not share.
+    own = steps.var(axis=0).clip(1e-9, 2) / 2
+    ups, downs = (np.count_nonzero(sign * np.diff(y) > 0) for sign in (1, -1))
+    # Sorting by the target leaves those shares adding up to 1, unless a second key orders its ties.
+    is_smooth, changes = own.sum() < _ONE_COURSE, ups + downs
+    if max(ups, downs) >= _ONE_WAY * changes:
+        return runs if is_smooth and 2 * changes > len(y) else Runs()
+    if changes <= _FEW_CHANGES:
+        return runs._replace(may_be_sorted=True) if is_smooth and changes > 2 else Runs()
+    opposed = -standardised(steps).prod(axis=1).mean()
+    # The fit's own error shows in the steps too. Sorting would give both one course along the rows.
+    by_luck, by_sorting = np.sqrt([(1 + own[0] / own[1]) / len(both), (1 / own - 1).prod()])
+    if opposed < max(BEYOND_PICKING * by_luck, ALIKE / 2, _ONE_COURSE * by_sorting):
+        # Rows that were stacked from a few sources are alike too, but only loosely.
+        return runs._replace(may_be_sorted=1 - own[1] < _ROUGH)
+    return Runs() if 1 - own[0] < _ROUGH or opposed > 3 * ALIKE else runs._replace(may_be_sorted=True)

@@ -1,0 +1,64 @@
+"""The columns in which rows tie whose residuals are alike."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.units import FOLDS, is_constant_within, tie_names
+from effectlens._fitting.absorbing import Levels, within
+from effectlens._fitting.within_sets import WithinSets
+from effectlens._moments import standardised
+from effectlens._types import Floats, Ints
+from effectlens._yardsticks import ALIKE, BEYOND_PICKING, FEWEST_SETS
+
+_MOST_TIED = 3
+
+
+class Ties(NamedTuple):
+    columns: tuple[Column, ...] = ()
+    # The correlation of the residuals of two rows of a set.
+    likeness: float = 0.0
+
+
+def find_ties(rows: Block, columns: Sequence[Column], residuals: Floats) -> Ties:
+    """Greedily. A second column must tie along with the first far more often than chance would have it."""
+    n_rows, best, found = len(residuals), BEYOND_PICKING + 1, Ties()
+    codes = {column: pd.factorize(rows.points(column), use_na_sentinel=False)[0] for column in columns}
+    agreeing = {column: _pairs(sets) / (n_rows * (n_rows - 1) / 2) for column, sets in codes.items()}
+    chosen, sets = tuple[Column, ...](), np.zeros(n_rows, np.intp)
+    # In a table of counts, a set may stand for so many rows that any likeness matters.
+    in_sets, least = WithinSets(residuals), ALIKE / 2 * (rows.counts is None)
+    for _ in range(_MOST_TIED):
+        tried = []
+        for column in (column for column in columns if column not in chosen and agreeing[column]):
+            finer = pd.factorize(sets * n_rows + codes[column])[0] if chosen else codes[column]
+            if (pairs := _pairs(finer)) and (not chosen or pairs > 1.5 * agreeing[column] * _pairs(sets)):
+                # By rows, not by pairs: the fit has taken up the errors of the largest sets.
+                tried.append((*in_sets.products(finer, 1 / np.bincount(finer)), column, finer))
+        if not tried:
+            break
+        # Without a clear one, a coarse column may still be half of a key.
+        products, score, column, sets = max(tried, key=lambda trial: trial[1])
+        chosen, sizes = (*chosen, column), np.bincount(sets)
+        likeness, as_equal_sets = 2 * products / (n_rows - len(sizes)), n_rows**2 / (sizes @ sizes)
+        are_many = as_equal_sets >= FOLDS and np.count_nonzero(sizes > 1) >= FEWEST_SETS
+        if score > best * (1.2 if found.columns else 1) and likeness > least and are_many:
+            best, found = score, Ties(chosen, likeness)
+    return found
+
+
+def find_crossing(rows: Block, columns: Sequence[Column], ties: Ties, residuals: Floats) -> Ties:
+    """Other sets that cut across these, as shops do across dates."""
+    names = tie_names(rows, ties.columns)
+    left = within(Levels(names, np.ones(rows.n_rows)), residuals)
+    others = [column for column in columns if not is_constant_within(rows.points(column), names)]
+    return find_ties(rows, others, standardised(left))
+
+
+def _pairs(sets: Ints) -> float:
+    sizes = np.bincount(sets)
+    return float(sizes @ (sizes - 1) / 2)
