@@ -89,6 +89,15 @@ def growing_series(rng, rows=300):
     return slope(X, 0.5 * X["x"] + rng.normal(1.5, size=rows).cumsum(), "x"), 0.5
 
 
+def trending_series(rng):
+    """The feature grows, as prices do, so its curve could follow any error. That may have a trend too."""
+    rows = rng.choice([80, 200, 1000])
+    X = pd.DataFrame({"x": rng.normal(rng.choice([0.5, 1.5, 4]), size=rows).cumsum()})
+    errors = [3 * _series(rng, 0.9, rows), *rng.normal([[0], [1]], size=(2, rows)).cumsum(axis=1)]
+    options = {"time": np.arange(rows)} if rng.random() < 0.5 else {}
+    return slope(X, 0.5 * X["x"] + errors[rng.integers(3)], "x", **options), 0.5
+
+
 def series_in_turns(rng, days=400):
     """A few shops' series are sorted by date, and no column names the shop."""
     shops = rng.choice([3, 4, 7])
@@ -272,6 +281,7 @@ CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
 CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
 CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
+CASES |= {trending_series: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

@@ -126,6 +126,28 @@ def test_a_few_gaps_in_a_feature_leave_its_effect_as_the_other_rows_give_it(as_l
     assert every.std_error == pytest.approx(without.std_error, rel=0.25)
 
 
+@pytest.mark.parametrize("kind", ["sorted", "dates", "grid", "trend"])
+def test_a_rising_column_is_no_series_where_the_rows_were_sorted_by_it_or_nothing_wanders(kind):
+    rng = np.random.default_rng(0)
+    x = {
+        "sorted": np.sort(rng.lognormal(size=300)),
+        "dates": rng.choice([1.0, 1, 3], 300).cumsum(),
+        "grid": np.geomspace(1, 100, 300),
+        "trend": rng.normal(1, size=300).cumsum(),
+    }[kind]
+    X, shuffled = pd.DataFrame({"x": x / x.std()}), rng.permutation(300)
+    y = X["x"] + (kind != "trend") * 2 * np.sin(2 * X["x"]) + rng.normal(size=300) / 2
+    in_order, mixed = (hard_rows.slope(X.iloc[rows], y.iloc[rows], "x") for rows in (slice(None), shuffled))
+    assert in_order.std_error == pytest.approx(mixed.std_error, rel=0.3)
+
+
+def test_two_series_that_only_share_a_trend_show_no_effect():
+    x, y = np.random.default_rng(0).normal(2, size=(2, 200)).cumsum(axis=1)
+    found = hard_rows.slope(pd.DataFrame({"x": x}), y, "x")
+    # Least squares gives a slope of 1.
+    assert found.lower < 0 < found.upper < 0.5
+
+
 def test_a_table_that_is_sorted_by_its_class_and_then_by_a_feature_is_no_series():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.random(800), "z": rng.normal(size=800)})

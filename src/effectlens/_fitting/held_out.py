@@ -11,6 +11,7 @@ from effectlens._fitting.design import Design
 from effectlens._fitting.fit import fit_additive
 from effectlens._fitting.planning import MOST_COEFFICIENTS, plan_terms
 from effectlens._fitting.structure import Structure, find_structure
+from effectlens._fitting.trends import straightened
 from effectlens._sampling import sample_rows
 from effectlens._types import Ints
 from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_FIT
@@ -43,4 +44,4 @@ def _structure(rows: Block, columns: Sequence[Column], units: Units) -> Structur
     if sum(term.size for term in terms) > MOST_COEFFICIENTS:
         return Structure()
     fit = fit_additive(Design(terms, sample), y, "identity")
-    return find_structure(sample, columns, units, y, fit.margin, fit.pearson_residuals)
+    return find_structure(sample, columns, units, *straightened(fit, units.places))

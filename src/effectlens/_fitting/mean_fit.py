@@ -35,6 +35,7 @@ from effectlens._fitting.steps import step_terms
 from effectlens._fitting.structure import Structure
 from effectlens._fitting.terms import Term
 from effectlens._fitting.trees import Booster, Trees
+from effectlens._fitting.trends import as_a_walk
 from effectlens._models.transforms import Transform
 from effectlens._moments import ratio, usual_spread
 from effectlens._types import Bools, Floats, Ints
@@ -175,7 +176,7 @@ class MeanFitter:
         kernel = learn_kernel(additive, np.array(amplitudes), shared)
         further = step_terms(main, additive.pearson_residuals, additive.weights, *self._screen.scores)
         further = [term for term in further if structure.varies(term, block)]
-        further += structure.terms(block) if self.absorbed is None else []
+        further += structure.terms(main) if self.absorbed is None else []
         full = FullDesign(Design((*main.terms, *further), block) if further else main, products, kernel)
         guess = np.full(full.size, np.nan)
         guess[full.kernel_span] = kernel.variance
@@ -246,7 +247,7 @@ class MeanFitter:
             Nearby.of(full, smooth, residuals, within(levels, predicted(propensities, self._codes, folds))),
             leaning_on_gaps(smooth, self._asked),
             amplitudes=stage.amplitudes,
-            prior=smooth.noise / smooth.penalty,
+            prior=smooth.noise / smooth.penalty + as_a_walk(stage.additive, full),
             spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
             mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),
             back=back,

@@ -12,11 +12,13 @@ from effectlens._data.columns import CategoryColumn, Column, NumberColumn
 from effectlens._data.grids import distinct
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within, tie_names
+from effectlens._fitting.design import Design
 from effectlens._fitting.planning import LEVELS, SHARED_LEVELS
 from effectlens._fitting.runs import Clock, find_runs
 from effectlens._fitting.terms import Term
 from effectlens._fitting.ties import find_crossing, find_ties
-from effectlens._moments import ratio
+from effectlens._fitting.trends import is_calendar
+from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import ALIKE, FEWEST_SETS, ROWS_FOR_VALUE
 
@@ -63,18 +65,22 @@ class Structure:
         units = units.tied_in(self.ties, rows) if self.ties else replace(units, in_order=bool(self.run))
         return replace(units, crowding=1.0) if units.are_found else units
 
-    def terms(self, rows: Block) -> list[Term]:
-        """A height for each set of tied rows, or a random walk. Neither ever moves."""
+    def terms(self, design: Design) -> list[Term]:
+        """A height for each set of tied rows, or a random walk with a drift. Neither ever moves."""
+        rows = design.block
         if self.ties and not self.have_heights:
             return [term for ties in (self.ties, self.crossed) if ties and (term := _heights(rows, ties))]
         if not self.wanders or rows.cluster is not None:
             return []
-        times = np.sort(self.clock(rows))
+        order = np.argsort(times := self.clock(rows), kind="stable")
         places = np.linspace(0, len(times) - 1, min(len(times) // _ROWS_PER_KNOT, _MOST_KNOTS))
-        knots = distinct(times[places.astype(np.intp)])
+        knots = distinct(times[order[places.astype(np.intp)]])
         rises = np.tri(len(knots), len(knots) - 1, -1) * np.sqrt(np.diff(knots) / np.diff(knots).mean())
-        rises = np.pad(rises - rises.mean(axis=0), ((0, 1), (0, 0)))
-        return [Term(_CLOCK, knots, rises, len(knots) - 1, role="clock", read=self.clock)]
+        # The slope of a date is the drift already.
+        drifts = not any(is_calendar(term.points(rows), order, rows) for term in design.numbers)
+        shapes = np.column_stack([standardised(knots)] * drifts + [rises - rises.mean(axis=0)])
+        shapes = np.pad(shapes, ((0, 1), (0, 0)))
+        return [Term(_CLOCK, knots, shapes, len(knots) - 1, int(drifts), role="clock", read=self.clock)]
 
     def varies(self, term: Term, rows: Block) -> bool:
         """Within the sets of tied rows. Otherwise each set's own error would pass for a step in it."""

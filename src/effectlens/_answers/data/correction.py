@@ -157,7 +157,7 @@ def _priors(
     possible, smoothed = np.full(design.size, most), np.arange(design.size) >= design.main.size
     for index, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
         if term.role == "clock" or index in between:
-            smoothed[span] = True
+            smoothed[span.start + term.n_slopes : span.stop] = True
         elif term.n_bends and term.role == "column":
             smoothed[span.stop - term.n_bends - 1 : span.stop] = True
     likely[heights] = possible[heights] = free

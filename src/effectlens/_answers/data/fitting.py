@@ -17,6 +17,7 @@ from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit, MeanFitter
 from effectlens._fitting.planning import LEVELS, MOST_COEFFICIENTS, levels_per_category, plan_terms
 from effectlens._fitting.structure import Structure, find_structure
+from effectlens._fitting.trends import straightened
 from effectlens._messages import Message, message
 from effectlens._models.predictor import Predictor
 from effectlens._problem.study import Study
@@ -86,7 +87,7 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
     first = {key: fit for key, fit in starts.items() if key[1] == min(output for _, output in starts)}
     structure = _structure(rows, columns, units, first) if absorbed is None else Structure(ties=(absorbed,))
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
-    has_terms = absorbed is None and any(structure.terms(samples[group]) for group, _ in first)
+    has_terms = absorbed is None and any(structure.terms(fit.design) for fit in first.values())
     if absorbed is None and structure != Structure() and not has_terms:
         # What the additive fit left may have been an interaction, and no more.
         left = _structure(rows, columns, units, {key: stage.fit for key, stage in smooth.items()})
@@ -174,9 +175,6 @@ def _structure(
     blocks = [fit.design.block for fit in fits.values()]
     ids = np.concatenate([block.ids for block in blocks])
     order = np.argsort(ids)
-    y, margins, residuals = (
-        np.concatenate([getattr(fit, part) for fit in fits.values()])[order]
-        for part in ("target", "margin", "pearson_residuals")
-    )
+    y, margins, residuals = np.hstack([straightened(fit, units.places) for fit in fits.values()])[:, order]
     block = blocks[0] if len(blocks) == 1 else rows.take(rows.ids.searchsorted(ids[order]))
     return find_structure(block, columns, units, y, margins, residuals)
