@@ -1,7 +1,7 @@
 """How the fit changes when rows get other values, and how much of that their own residuals bear out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,7 +38,9 @@ class Change:
         count = max(int(np.count_nonzero(shares)), 2)
         # Each pair of rows meets twice: either one's noise shaped the other's fit.
         variance = 2 * np.square(sums - shares * terms.sum()).sum() * count / (count - 1)
-        return Square.of_mean(float(terms.sum()), float(np.sqrt(variance)), count - 1, level)
+        found = Square.of_mean(float(terms.sum()), float(np.sqrt(variance)), count - 1, level)
+        # One odd row can make the mean any size, and its error with it. So it is shrunk (James and Stein).
+        return replace(found, value=found.value * max(1 - float(ratio(variance, found.value**2)), 0))
 
 
 def change_in_fit(reference: Reference, output: int, rows: Block, moves: Sequence[Move]) -> Change:
