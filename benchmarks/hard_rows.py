@@ -6,6 +6,7 @@ Each case returns a contrast that was asked for with no option about the rows, a
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from scipy.special import expit
 from speed_figures import run
 
 import effectlens as el
@@ -275,13 +276,33 @@ def panel(rng, people=3000):
     return slope(X, y, rng.choice(["hours", "schooling"]), cluster="person"), 0.5
 
 
+def numbered_panel(rng):
+    """Sorted by a person's number, as such files are."""
+    people, years = [(20, 25), (200, 6), (1500, 4)][rng.integers(3)]
+    person, year = np.divmod(np.arange(people * years), years)
+    ability = rng.normal(size=people)[person]
+    X = pd.DataFrame({"person": person, "year": year, "hours": ability + 0.5 * rng.normal(size=len(year))})
+    return slope(X, 2 * ability + 0.5 * X["hours"] + _series(rng, 0.6, len(year)), "hours"), 0.5
+
+
+def few_events(rng, rows=1500):
+    """One to four events are due in the rows that have a flag, a level or a gap."""
+    X = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "z"])
+    is_rare, odds = np.arange(rows) < rng.choice([10, 20, 40]), rng.choice([0, 1.5]) * X["z"] - 3
+    kinds = is_rare * 1, np.where(is_rare, "rare", "usual"), X["x"].mask(is_rare)
+    X["x"], rise = kinds[rng.integers(3)], rng.choice([0, 0.5])
+    y = rng.random(rows) < expit(odds + rise * is_rare)
+    found = el.contrasts(None, X, ["x"], y=y, n_jobs=1, progress=False).entries[-1]
+    return found, (expit(odds + rise) - expit(odds)).mean()
+
+
 # By case: the share that must be covered.
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
 CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
 CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
-CASES |= {trending_series: 88}
+CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from real_tables import contrast_ends, true_contrast
+from scipy.signal import lfilter
 
 import effectlens as el
 from effectlens._cli.main import run
@@ -31,6 +32,21 @@ def test_a_map_that_the_fit_holds_leaves_the_interval_narrow():
 
 def test_stacked_series_are_clusters_and_no_single_series():
     assert np.median(hard_rows.outcomes(hard_rows.stacked_series, range(4))[:, 2]) < 0.2
+
+
+@pytest.mark.parametrize(("people", "years"), [(20, 25), (1500, 4)])
+def test_a_panel_gives_one_answer_whether_people_have_numbers_or_names(people, years):
+    rng, (person, year) = np.random.default_rng(0), np.divmod(np.arange(people * years), years)
+    ability, schooling = rng.normal(size=(2, people))[:, person]
+    X = pd.DataFrame(
+        {"person": person, "hours": ability + rng.normal(size=len(year)), "schooling": schooling}
+    )
+    y = 2 * ability + X["hours"] + schooling + lfilter([1], [1, -0.6], rng.normal(size=len(year)))
+    for feature in ("hours", "schooling"):
+        numbered, named = (hard_rows.slope(X.astype({"person": kind}), y, feature) for kind in (int, str))
+        assert numbered.estimate == pytest.approx(named.estimate, abs=named.std_error)
+        assert numbered.std_error == pytest.approx(named.std_error, rel=0.4)
+    assert el.contrasts(None, X, ["person"], y=y).contrast("person").estimate is not None
 
 
 def test_one_long_series_stays_one_though_a_category_names_its_stretches():

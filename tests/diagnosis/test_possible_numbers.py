@@ -109,3 +109,15 @@ def test_children_are_not_set_against_a_crew_that_had_none():
     found = el.contrasts(None, X, ["Age"], y=y == "Yes", counts="Freq").contrast("Age")
     # A logistic regression gives 0.20, from 0.10 to 0.29.
     assert found.on_overlap and 0.05 < found.lower < 0.2 < found.upper < 0.35
+
+
+@pytest.mark.parametrize("event", [1, 0])
+@pytest.mark.parametrize("kind", ["gap", "flag", "level"])
+def test_twenty_rows_without_an_event_may_still_have_the_usual_chance(kind, event):
+    rng = np.random.default_rng(0)
+    X, is_rare = pd.DataFrame(rng.normal(size=(1000, 2)), columns=["x", "z"]), np.arange(1000) < 20
+    X["x"] = {"gap": X["x"].mask(is_rare), "flag": is_rare * 1, "level": np.where(is_rare, "b", "a")}[kind]
+    happened = (rng.random(1000) < expit(1.5 * X["z"] - 3)) & ~is_rare
+    found = el.contrasts(None, X, ["x"], y=(happened == event) * 1).entries[-1]
+    assert found.rows == 20 or kind == "flag"
+    assert -0.4 < found.lower < 0 < found.upper < 0.4

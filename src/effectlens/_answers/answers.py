@@ -74,7 +74,7 @@ class Answers:
         terms = self.reference.holding(path.columns).terms(group)
         if any(column.position == leak.position for leak in self.leaks):
             return message("findings.from_target", column=column.name)
-        if column == self.reference.absorbed:
+        if column == self.reference.absorbed and column not in self.reference.columns:
             return message("findings.too_many_levels", column=column.name)
         if cells is None or all(term.column.position != column.position for term in terms):
             return message("findings.not_in_fit", column=column.name)

@@ -38,10 +38,8 @@ class FullDesign(Design):
         shared, levels = [np.empty(0, np.intp)], list[Ints]()
         for term, span in zip(main.terms, main.spans, strict=True):
             plain = np.arange(span.start, span.stop - term.n_bends)
-            if term.n_slopes:
-                shared.append(plain[-term.n_slopes :])
-            elif len(plain):
-                (levels if len(plain) >= _FEWEST_LEVELS else shared).append(plain)
+            # A flag for gaps is shrunk too, or a few rows without an event would have no chance of one.
+            (levels if not term.n_slopes and len(plain) >= _FEWEST_LEVELS else shared).append(plain)
         pairs = [slice(main.size + span.start, main.size + span.stop) for span in products.spans]
         self.family_of = np.append(main.family_of, np.zeros(self.size - main.size, np.intp))
         families: list[Any] = [np.concatenate(shared), *levels, self.kernel_span, *pairs]

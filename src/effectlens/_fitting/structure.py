@@ -134,7 +134,7 @@ def find_structure(
         return Structure(worth=worth, ties=ties.columns, likeness=ties.likeness, crossed=crossed)
     is_undeclared = rows.time is None and rows.cluster is None
     if runs.likeness and is_undeclared and (series := _names_series(rows, columns, y)):
-        return Structure(ties=(series,), likeness=runs.likeness, have_heights=True)
+        return Structure(ties=(series,), likeness=runs.likeness, have_heights=series.kind == "category")
     return Structure(runs.likeness, runs.worth, may_be_sorted=runs.may_be_sorted, clock=units.places)
 
 
@@ -144,11 +144,12 @@ def _target_repeats(names: Floats, y: Floats) -> bool:
 
 
 def _names_series(rows: Block, columns: Sequence[Column], y: Floats) -> Column | None:
-    """The category whose levels are many short series, one after another."""
+    """The column whose values name many short series, one after another."""
     steps = np.nan_to_num(np.diff(y)) ** 2
-    for column in (column for column in columns if column.kind == "category"):
+    for column in columns:
         ends = np.diff(rows.points(column)) != 0
-        count, most = 1 + ends.sum(), min(LEVELS, rows.n_rows / ROWS_FOR_VALUE)
+        levels = LEVELS if column.kind == "category" else np.inf
+        count, most = 1 + ends.sum(), min(levels, rows.n_rows / ROWS_FOR_VALUE)
         is_stacked = FEWEST_SETS <= count <= most and count == len(np.unique(rows.points(column)))
         if is_stacked and steps[ends].mean() > _JUMP * steps[~ends].mean():
             return column

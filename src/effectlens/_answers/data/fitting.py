@@ -40,6 +40,7 @@ _LEAST_VARIATION = 0.1
 class Fits:
     units: Units
     structure: Structure
+    absorbed: Column | None
     # By group: the rows that were fitted; and for each output a fit, or the reason that there is none.
     samples: list[Block]
     by_group: list[list[MeanFit | Message]]
@@ -50,17 +51,20 @@ class Fits:
 def column_to_absorb(study: Study) -> Column | None:
     """The one with the most levels, if the fit cannot give each a height, and they have rows to compare."""
     rows, found = study.evidence.rows.with_target(), dict[Column, int]()
-    if study.predictor.footing in ("log", "log-odds"):
-        return None
     held, ids = study.controls, study.columns.ids()
     most = levels_per_category(held, min(rows.n_rows, LARGE_SAMPLE))
     for column in (*held, *(ids if study.source.controls is None else ())):
         if column.kind == "category" or names_clusters(column, rows):
             sizes = np.bincount(pd.factorize(rows.points(column), use_na_sentinel=False)[0])
             pooled = np.sort(sizes)[: -(LEVELS if column in ids else most)].sum()
-            if pooled > MOST_POOLED * rows.n_rows and 2 * len(sizes) <= rows.n_rows:
+            if pooled > MOST_POOLED * rows.n_rows and _can_absorb(study, column, rows):
                 found[column] = len(sizes)
     return max(found, key=found.__getitem__, default=None)
+
+
+def _can_absorb(study: Study, column: Column, rows: Block) -> bool:
+    has_pairs = 2 * len(pd.unique(rows.points(column))) <= rows.n_rows
+    return has_pairs and study.predictor.footing not in ("log", "log-odds")
 
 
 def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed: Column | None) -> Fits:
@@ -92,6 +96,10 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
         # What the additive fit left may have been an interaction, and no more.
         left = _structure(rows, columns, units, {key: stage.fit for key, stage in smooth.items()})
         structure = left if left == Structure() else structure
+    lacks_heights = absorbed is None and rows.cluster is None and not (has_terms or structure.have_heights)
+    if lacks_heights and len(structure.ties) == 1 and _can_absorb(study, *structure.ties, rows):
+        # The people of a large panel are known by a number.
+        return fit_reference(study, rows, columns, *structure.ties)
     units = structure.applied_to(units, rows)
     # A height that is held fixed is known for held-out rows too.
     is_held = rows.cluster is not None and any(
@@ -116,7 +124,7 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
     by_group = [
         [outcomes[group, output] for output in range(rows.y.shape[1])] for group in range(len(groups))
     ]
-    return Fits(units, structure, samples, by_group, designs)
+    return Fits(units, structure, absorbed, samples, by_group, designs)
 
 
 def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Block:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from effectlens._answers.data.correction import Correction
 from effectlens._answers.data.ends import with_open_ends, without_unseen
+from effectlens._answers.data.few_events import with_unseen_events
 from effectlens._answers.data.fitted_rows import FittedRows, ResidualSums
 from effectlens._answers.data.fitting import fit_reference
 from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with
@@ -62,16 +63,12 @@ class Reference:
         refused: Sequence[Column] = (),
     ) -> None:
         self._refused = refused
-        self.study, self._evidence, self.columns, self.absorbed = study, evidence, tuple(columns), absorbed
+        self.study, self._evidence, self.columns = study, evidence, tuple(columns)
         self._every_row = _as_fitted(evidence.rows, study.predictor.back)
         self.rows = list(group_rows(evidence.rows))
         found = fit_reference(study, self._every_row, columns, absorbed)
-        self.units, self.structure, self.samples, self.fits = (
-            found.units,
-            found.structure,
-            found.samples,
-            found.by_group,
-        )
+        self.units, self.structure, self.absorbed = found.units, found.structure, found.absorbed
+        self.samples, self.fits = found.samples, found.by_group
         self.on_link = study.predictor.footing in ("log", "log-odds")
         # By the rows that count, then by group and output.
         self._sums: dict[Needed, dict[tuple[int, int], ResidualSums]] = {}
@@ -86,7 +83,7 @@ class Reference:
 
     @property
     def held(self) -> tuple[Label, ...]:
-        columns = [*self.columns, *filter(None, [self.absorbed])]
+        columns = {*self.columns, *filter(None, [self.absorbed])}
         return tuple(column.name for column in sorted(columns, key=lambda column: column.position))
 
     def fitted(self, group: int) -> list[tuple[int, MeanFit]]:
@@ -233,6 +230,8 @@ class Reference:
             for path, moves, needed, random in zip(paths, layers, needs, between, strict=True):
                 effects = plug_in(fitted, path, moves, fitted.fit.holds(needed, moving), kind, self.on_link)
                 cells = self.correction(fitted, group, output, needed, random).estimates(effects)
+                if kind == "difference" and not self.on_link:
+                    cells = with_unseen_events(cells, path, rows, output)
                 found[output].append(without_unseen(with_open_ends(cells, path, rows), path, rows, spread))
         classes = self.study.predictor.adapter.classes or ()
         if kind == "difference" and not self.on_link and len(found) == len(classes) > 2:
