@@ -148,6 +148,12 @@ def test_a_short_wide_table_keeps_partners_that_are_each_within_chance(rng):
     assert el.diagnose(lambda X: X["v0"], X, "v0")["v0"].dependence > 0.97
 
 
+def test_thirty_rows_show_a_close_partner(rng):
+    X = pd.DataFrame(rng.normal(size=(30, 10))).add_prefix("x")
+    X["x0"] = X["x1"] + 0.6 * X["x0"] * X["x1"].std() / X["x0"].std()
+    assert "x1" in el.diagnose(lambda X: X["x0"], X, "x0")["x0"].partners
+
+
 def test_a_wide_table_shows_a_partner_that_only_helps_beside_another(rng):
     X = pd.DataFrame(rng.normal(size=(1500, 200))).add_prefix("v").rename(columns={"v0": "net", "v1": "tax"})
     X["tax"] = _without_own_trend(X["tax"], X["net"])

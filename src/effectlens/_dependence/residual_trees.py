@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from effectlens._fitting.trees import Codes, Trees, plain_trees
+from effectlens._moments import ratio
 from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats, Ints
 from effectlens._yardsticks import BEYOND_PICKING, ROWS_FOR_MEAN
@@ -26,10 +27,12 @@ def as_codes(columns: Floats) -> Codes:
 def explained_share(target: Floats, held_out: Floats, weights: Floats) -> float:
     """The squared correlation of a held-out prediction with its target, or 0 if chance could give it."""
     target, held_out = (values - weights @ values / weights.sum() for values in (target, held_out))
-    products = weights * target * held_out
-    if products.sum() <= BEYOND_PICKING * np.sqrt(((products - products.mean()) ** 2).sum()):
+    product, squares = weights @ (target * held_out), weights * held_out**2
+    # Each row's part in the error of the slope, from a line that the other rows set.
+    slopes = ratio(product - weights * target * held_out, squares.sum() - squares)
+    if product <= BEYOND_PICKING * np.linalg.norm(weights * held_out * (target - slopes * held_out)):
         return 0.0
-    return float(products.sum() ** 2 / (weights @ target**2) / (weights @ held_out**2))
+    return float(product**2 / (weights @ target**2) / squares.sum())
 
 
 @dataclass(frozen=True)

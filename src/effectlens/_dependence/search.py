@@ -252,7 +252,7 @@ class DependenceSearch:
             : self._most
         ]
         # Screening many columns always finds some; if none is beyond chance, there is nothing to fit.
-        chance = BEYOND_DOUBT / np.sqrt(self.rows.n_rows)
+        chance = np.tanh(BEYOND_DOUBT / np.sqrt(self.rows.n_rows))
         if self._association[place, order[0]] <= chance:
             return [], 0
         # The order of a category's codes means little, so its correlations rule nothing out.
