@@ -142,6 +142,17 @@ def test_a_few_gaps_in_a_feature_leave_its_effect_as_the_other_rows_give_it(as_l
     assert every.std_error == pytest.approx(without.std_error, rel=0.25)
 
 
+def test_groups_are_compared_where_only_one_can_be_fitted_without_its_gaps():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=400), "site": ["north", "south"] * 200})
+    X["z"] = X["x"] + 0.3 * rng.normal(size=400)
+    y = X["x"] + X["z"] + 0.3 * rng.normal(size=400)
+    X["x"] = X["x"].mask(rng.random(400) < np.where(X["site"] == "north", 0.2, 0.93))
+    found = el.contrasts(None, X, ["x"], y=y, by="site").to_frame().query("move == 'missing'")
+    north, south, difference = found["estimate"]
+    assert difference == pytest.approx(south - north)
+
+
 @pytest.mark.parametrize("kind", ["sorted", "dates", "grid", "trend"])
 def test_a_rising_column_is_no_series_where_the_rows_were_sorted_by_it_or_nothing_wanders(kind):
     rng = np.random.default_rng(0)

@@ -51,8 +51,8 @@ class Estimates:
         """The difference from those of other rows, which may share clusters with these."""
         return Estimates(
             self.values - other.values,
-            self.from_noise - other.from_noise,
-            self.from_rows - other.from_rows,
+            _less(self.from_noise, other.from_noise),
+            _less(self.from_rows, other.from_rows),
             self.expected + other.expected,
             self.unidentified + other.unidentified,
             self.detail + other.detail,
@@ -214,6 +214,14 @@ def weighted_sums(weights: Floats, values: Floats) -> Floats:
     if np.isfinite(values).all():
         return weights @ values
     return np.where((weights[:, np.isnan(values)] != 0).any(axis=1), np.nan, weights @ np.nan_to_num(values))
+
+
+def _less(parts: Floats, others: Floats) -> Floats:
+    """Mixed estimates have batches that the others lack."""
+    difference = np.zeros((max(len(parts), len(others)), parts.shape[1]))
+    difference[: len(parts)] = parts
+    difference[: len(others)] -= others
+    return difference
 
 
 @lru_cache(4)
