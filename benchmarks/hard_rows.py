@@ -285,6 +285,22 @@ def numbered_panel(rng):
     return slope(X, 2 * ability + 0.5 * X["hours"] + _series(rng, 0.6, len(year)), "hours"), 0.5
 
 
+def weekly_price(rng, days=1000):
+    """The price wanders, but changes only every few days. The errors wander daily."""
+    period = np.arange(days) // rng.choice([3, 7, 14, 30, 90])
+    X = pd.DataFrame({"price": rng.normal(size=days).cumsum()[period], "z": rng.normal(size=days)})
+    errors = 0.2 * rng.normal(size=days).cumsum() + rng.choice([0.2, 1]) * rng.normal(size=days)
+    return slope(X, X["z"] - 0.5 * X["price"] + errors, "price"), -0.5
+
+
+def noisy_walks(rng):
+    """The noise on top of the errors' walk is larger than the walk."""
+    rows = rng.choice([400, 1000, 2500])
+    X = pd.DataFrame({"x": rng.normal(size=rows).cumsum(), "z": rng.normal(size=rows)})
+    errors = rng.normal(size=rows).cumsum() / np.sqrt(rows) + rng.choice([0.4, 0.7]) * rng.normal(size=rows)
+    return slope(X, 0.1 * X["x"] + 0.3 * X["z"] + errors, "x"), 0.1
+
+
 def few_events(rng, rows=1500):
     """One to four events are due in the rows that have a flag, a level or a gap."""
     X = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "z"])
@@ -302,7 +318,7 @@ CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
 CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
 CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
-CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88}
+CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

@@ -8,6 +8,7 @@ import pytest
 import statsmodels.api as sm
 from real_tables import contrast_ends, true_contrast
 from scipy.signal import lfilter
+from sklearn.tree import DecisionTreeClassifier
 
 import effectlens as el
 from effectlens._cli.main import run
@@ -151,6 +152,36 @@ def test_groups_are_compared_where_only_one_can_be_fitted_without_its_gaps():
     found = el.contrasts(None, X, ["x"], y=y, by="site").to_frame().query("move == 'missing'")
     north, south, difference = found["estimate"]
     assert difference == pytest.approx(south - north)
+
+
+def test_a_trait_of_clusters_is_estimated_between_them_for_a_class_with_a_step_of_its_own():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(0, 100, 3000)
+    X = pd.DataFrame({"shop": shop, "trait": rng.normal(size=100)[shop], "x": rng.normal(size=3000)})
+    lean = X["trait"] + 2 * rng.normal(size=100)[shop] + rng.normal(size=3000)
+    y = np.where(lean > 1.5, 2, np.where(lean < -1.5, 0, X["x"] > 0.33))
+    found = el.contrasts(DecisionTreeClassifier(max_depth=3).fit(X, y), X, ["trait"], y=y)
+    assert all(0.02 < contrast.std_error < 0.15 for contrast in found)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_an_outcome_that_was_copied_to_each_row_of_a_customer_is_compared_between_customers(as_text):
+    rng, customer = np.random.default_rng(0), np.repeat(np.arange(1500), 3)
+    age = rng.normal(size=1500)
+    X = pd.DataFrame({"id": customer.astype(str) if as_text else customer, "age": age[customer]})
+    X["x"], left = rng.normal(size=4500), (age + rng.normal(size=1500) > 0)[customer] * 1
+    found = el.contrasts(None, X, ["age", "x"], y=left, at={"age": [-1, 1]})
+    assert found.contrast("age").estimate == pytest.approx(0.683, abs=0.1)
+    assert found.contrast("x").lower < -0.01 < 0.01 < found.contrast("x").upper
+
+
+def test_shops_that_are_sorted_by_their_target_are_no_series():
+    rng, shop = np.random.default_rng(0), np.repeat(np.arange(100), 8)
+    size = rng.normal(size=100)
+    order = np.argsort(level := size + rng.normal(size=100))
+    X = pd.DataFrame({"size": size[order][shop], "z": rng.normal(size=800)})
+    found = hard_rows.slope(X, level[order][shop] + X["z"] + rng.normal(size=800), "size")
+    assert 0.5 < found.lower < 1 < found.upper
 
 
 @pytest.mark.parametrize("kind", ["sorted", "dates", "grid", "trend"])

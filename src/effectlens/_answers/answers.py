@@ -103,8 +103,9 @@ class Answers:
     def is_between(self, column: Column, group: int = 0) -> bool:
         """Whether it is constant within clusters, and so is estimated between them."""
         reference = self.reference and self.reference.holding([column])
-        return reference is not None and bool(
-            reference.between([column], group) or reference.is_absorbed([column])
+        return reference is not None and (
+            any(reference.between([column], group, fit) for _, fit in reference.fitted(group)[:1])
+            or reference.is_absorbed([column])
         )
 
     def is_cluster_trait(self, asked: Question) -> bool:

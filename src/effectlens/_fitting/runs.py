@@ -8,10 +8,10 @@ import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
-from effectlens._data.units import tie_names
+from effectlens._data.units import is_constant_within, tie_names
 from effectlens._moments import standardised
 from effectlens._types import Floats
-from effectlens._yardsticks import ALIKE, BEYOND_PICKING, ROWS_FOR_FIT
+from effectlens._yardsticks import ALIKE, BEYOND_NOISE, BEYOND_PICKING, CLEAR_OF_NOISE, ROWS_FOR_FIT
 
 # A table whose target changes this seldom, or this nearly always one way, may have been sorted by it.
 _FEW_CHANGES, _ONE_WAY = 10, 0.9
@@ -29,6 +29,8 @@ class Runs(NamedTuple):
     worth: float = np.inf
     # Whether the order may come from the target itself. Holding it fixed would then hide every effect.
     may_be_sorted: bool = False
+    # How many times the part that they share forgets its past. Noise on top of it changes nothing.
+    spans: float = np.inf
 
 
 def find_runs(
@@ -53,6 +55,21 @@ def find_runs(
     return _unless_sorted(runs, y, margins, residuals) if runs.likeness else runs
 
 
+def run_of_sets(places: Floats, rows: Block, columns: Sequence[Column], residuals: Floats) -> float:
+    """The correlation of successive sets of rows, if a trait of theirs runs too, as a weekly price does."""
+    sets = np.unique(places, return_inverse=True)[1]
+
+    def likeness(values: Floats) -> float:
+        means = pd.Series(values).groupby(sets).mean().dropna().to_numpy()
+        return float(1 - np.diff(standardised(means)).var() / 2) if len(set(means)) > 2 else 0.0
+
+    numbers = (rows.points(column) for column in columns if column.kind != "category")
+    of_trait = max((likeness(each) for each in numbers if is_constant_within(each, sets)), default=0.0)
+    # Sorting the sets by their target would leave the two adding up to 1 at most.
+    run, by_luck = likeness(residuals), BEYOND_NOISE / np.sqrt(sets.max() + 1)
+    return run if run + of_trait > 1 + max(ALIKE, by_luck) else 0.0
+
+
 def _runs(times: Floats, residuals: Floats) -> Runs:
     ordered, n_rows = residuals[np.argsort(times, kind="stable")], len(residuals)
     lags = np.fft.irfft(np.abs(np.fft.rfft(ordered, 2 * n_rows)) ** 2)[:n_rows] / n_rows
@@ -62,8 +79,10 @@ def _runs(times: Floats, residuals: Floats) -> Runs:
     # Weak likeness over many rows adds up as well. Where several series take turns, only some lags show it.
     near = lags[1 : 1 + max(n_rows // 100, 1)]
     memory = 1 + 2 * max(pairs[: np.argmax(np.append(pairs, 0) <= 0)].sum(), near[near > by_luck].sum())
-    is_clear = max(near.max(), near.sum() / np.sqrt(len(near))) > by_luck
-    return Runs(float(near.max()), n_rows / memory) if is_clear and memory > 1 + 2 * ALIKE else Runs()
+    sums = lags[1 : 1 + max(len(near), int(np.sqrt(n_rows)))].cumsum()
+    if max(near.max(), *sums / np.sqrt(1 + np.arange(len(sums)))) < by_luck or memory < 1 + 2 * ALIKE:
+        return Runs()
+    return Runs(float(near.max()), n_rows / memory, spans=n_rows * near.max() / (memory - 1))
 
 
 def _unless_sorted(runs: Runs, y: Floats, margins: Floats, residuals: Floats) -> Runs:
@@ -85,6 +104,7 @@ def _unless_sorted(runs: Runs, y: Floats, margins: Floats, residuals: Floats) ->
     # The fit's own error shows in the steps too. Sorting would give both one course along the rows.
     by_luck, by_sorting = np.sqrt([(1 + own[0] / own[1]) / len(both), (1 / own - 1).prod()])
     if opposed < max(BEYOND_PICKING * by_luck, ALIKE / 2, _ONE_COURSE * by_sorting):
-        # Rows that were stacked from a few sources are alike too, but only loosely.
-        return runs._replace(may_be_sorted=1 - own[1] < _ROUGH)
+        # Rows that were stacked from a few sources are alike too, but only loosely, and along one course.
+        is_one_course = abs(opposed) + CLEAR_OF_NOISE * by_luck > by_sorting
+        return runs._replace(may_be_sorted=is_one_course and 1 - own[1] < _ROUGH)
     return Runs() if 1 - own[0] < _ROUGH or opposed > 3 * ALIKE else runs._replace(may_be_sorted=True)

@@ -14,7 +14,7 @@ from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within, tie_names
 from effectlens._fitting.design import Design
 from effectlens._fitting.planning import LEVELS, SHARED_LEVELS
-from effectlens._fitting.runs import Clock, find_runs
+from effectlens._fitting.runs import Clock, find_runs, run_of_sets
 from effectlens._fitting.terms import Term
 from effectlens._fitting.ties import find_crossing, find_ties
 from effectlens._fitting.trends import is_calendar
@@ -37,9 +37,11 @@ _CLOCK = NumberColumn(None, -1, float, np.dtype(float))
 class Structure:
     """What was found. Neighbours are those in time, or without one in the table."""
 
-    # The correlation of near rows' residuals, and how many independent rows they are worth.
+    # The correlation of near rows' residuals, or with ties of near sets'; and how many rows they are worth.
     run: float = 0.0
     worth: float = np.inf
+    # How many times the errors that they share forget their past.
+    spans: float = np.inf
     # Rows that tie in these columns have alike residuals, by this correlation.
     ties: tuple[Column, ...] = ()
     likeness: float = 0.0
@@ -54,7 +56,7 @@ class Structure:
 
     @property
     def wanders(self) -> bool:
-        return self.worth < _WANDERS and not self.may_be_sorted
+        return bool(self.run) if self.ties else self.spans < _WANDERS and not self.may_be_sorted
 
     def applied_to(self, units: Units, rows: Block) -> Units:
         """What the user declared stands."""
@@ -66,12 +68,13 @@ class Structure:
         return replace(units, crowding=1.0) if units.are_found else units
 
     def terms(self, design: Design) -> list[Term]:
-        """A height for each set of tied rows, or a random walk with a drift. Neither ever moves."""
+        """A height for each set of tied rows, and a random walk with a drift. Neither ever moves."""
+        rows, sets = design.block, () if self.have_heights else (self.ties, self.crossed)
+        heights = [term for ties in sets if ties and (term := _heights(rows, ties))]
+        return [*heights, self._walk(design)] if self.wanders and rows.cluster is None else heights
+
+    def _walk(self, design: Design) -> Term:
         rows = design.block
-        if self.ties and not self.have_heights:
-            return [term for ties in (self.ties, self.crossed) if ties and (term := _heights(rows, ties))]
-        if not self.wanders or rows.cluster is not None:
-            return []
         order = np.argsort(times := self.clock(rows), kind="stable")
         places = np.linspace(0, len(times) - 1, min(len(times) // _ROWS_PER_KNOT, _MOST_KNOTS))
         knots = distinct(times[order[places.astype(np.intp)]])
@@ -80,7 +83,7 @@ class Structure:
         drifts = not any(is_calendar(term.points(rows), order, rows) for term in design.numbers)
         shapes = np.column_stack([standardised(knots)] * drifts + [rises - rises.mean(axis=0)])
         shapes = np.pad(shapes, ((0, 1), (0, 0)))
-        return [Term(_CLOCK, knots, shapes, len(knots) - 1, int(drifts), role="clock", read=self.clock)]
+        return Term(_CLOCK, knots, shapes, len(knots) - 1, int(drifts), role="clock", read=self.clock)
 
     def varies(self, term: Term, rows: Block) -> bool:
         """Within the sets of tied rows. Otherwise each set's own error would pass for a step in it."""
@@ -94,7 +97,7 @@ class Structure:
             return lambda some: (names[some, None] == names[some]) * 1.0
         if not self.run:
             return None
-        ranks = pd.Series(self.clock(rows)).rank(pct=True).to_numpy() * 2 * self.worth
+        ranks = pd.Series(self.clock(rows)).rank(pct=True).to_numpy() * 2 * self.spans
         return lambda some: np.exp(-np.abs(ranks[some, None] - ranks[some]))
 
 
@@ -128,14 +131,27 @@ def find_structure(
     runs = find_runs(units.places, rows, columns, y, margins, residuals)
     # A table that is sorted by shop has runs too.
     outweighed = runs.likeness and (rows.counts is not None or runs.likeness >= ties.likeness + ALIKE)
+    is_undeclared = rows.time is None and rows.cluster is None
     if ties.columns and not outweighed:
         crossed = find_crossing(rows, columns, ties, residuals).columns
         worth = np.inf if rows.time is None else runs.worth
-        return Structure(worth=worth, ties=ties.columns, likeness=ties.likeness, crossed=crossed)
-    is_undeclared = rows.time is None and rows.cluster is None
-    if runs.likeness and is_undeclared and (series := _names_series(rows, columns, y)):
-        return Structure(ties=(series,), likeness=runs.likeness, have_heights=series.kind == "category")
-    return Structure(runs.likeness, runs.worth, may_be_sorted=runs.may_be_sorted, clock=units.places)
+        found = Structure(worth=worth, ties=ties.columns, likeness=ties.likeness, crossed=crossed)
+    elif runs.likeness and is_undeclared and (series := _names_series(rows, columns, y)):
+        found = Structure(ties=(series,), likeness=runs.likeness, have_heights=series.kind == "category")
+    else:
+        return Structure(
+            runs.likeness, runs.worth, runs.spans, may_be_sorted=runs.may_be_sorted, clock=units.places
+        )
+    if found.have_heights or rows.cluster is not None:
+        return found
+    starts = pd.Series(units.places(rows)).groupby(tie_names(rows, found.ties)).min()
+    clock = partial(_start_of_set, units, found.ties, starts)
+    return replace(found, run=run_of_sets(clock(rows), rows, columns, residuals), clock=clock)
+
+
+def _start_of_set(units: Units, ties: tuple[Column, ...], starts: "pd.Series[float]", rows: Block) -> Floats:
+    known = starts.reindex(tie_names(rows, ties)).to_numpy()
+    return np.where(np.isnan(known), units.places(rows), known)
 
 
 def _target_repeats(names: Floats, y: Floats) -> bool:
@@ -146,7 +162,8 @@ def _target_repeats(names: Floats, y: Floats) -> bool:
 def _names_series(rows: Block, columns: Sequence[Column], y: Floats) -> Column | None:
     """The column whose values name many short series, one after another."""
     steps = np.nan_to_num(np.diff(y)) ** 2
-    for column in columns:
+    # Counting out a row makes each of its numbers look like the name of a series.
+    for column in (column for column in columns if column.kind == "category" or rows.counts is None):
         ends = np.diff(rows.points(column)) != 0
         levels = LEVELS if column.kind == "category" else np.inf
         count, most = 1 + ends.sum(), min(levels, rows.n_rows / ROWS_FOR_VALUE)

@@ -11,7 +11,7 @@ from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
 from effectlens._data.events import sample_with_events
 from effectlens._data.row_roles import names_clusters
-from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within
+from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within, sets_described
 from effectlens._fitting.fit import AdditiveFit, Link
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit, MeanFitter
@@ -63,8 +63,16 @@ def column_to_absorb(study: Study) -> Column | None:
 
 
 def _can_absorb(study: Study, column: Column, rows: Block) -> bool:
+    assert rows.y is not None
     has_pairs = 2 * len(pd.unique(rows.points(column))) <= rows.n_rows
-    return has_pairs and study.predictor.footing not in ("log", "log-odds")
+    is_linear = study.predictor.footing not in ("log", "log-odds")
+    return has_pairs and is_linear and any(_varies_within(column, rows, y) for y in rows.y.T)
+
+
+def _varies_within(column: Column, rows: Block, y: Floats) -> bool:
+    """A customer's outcome may have been copied to each of their rows."""
+    levels = pd.Series(y).groupby(rows.points(column), dropna=False)
+    return bool((y > levels.transform("min")).sum() >= ROWS_FOR_MEAN)
 
 
 def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed: Column | None) -> Fits:
@@ -91,14 +99,13 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
     first = {key: fit for key, fit in starts.items() if key[1] == min(output for _, output in starts)}
     structure = _structure(rows, columns, units, first) if absorbed is None else Structure(ties=(absorbed,))
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
-    has_terms = absorbed is None and any(structure.terms(fit.design) for fit in first.values())
-    if absorbed is None and structure != Structure() and not has_terms:
+    roles = {term.role for fit in first.values() if absorbed is None for term in structure.terms(fit.design)}
+    if absorbed is None and structure != Structure() and not roles:
         # What the additive fit left may have been an interaction, and no more.
         left = _structure(rows, columns, units, {key: stage.fit for key, stage in smooth.items()})
         structure = left if left == Structure() else structure
-    lacks_heights = absorbed is None and rows.cluster is None and not (has_terms or structure.have_heights)
-    if lacks_heights and len(structure.ties) == 1 and _can_absorb(study, *structure.ties, rows):
-        # The people of a large panel are known by a number.
+    has_heights = absorbed is not None or "ties" in roles or structure.have_heights
+    if not has_heights and rows.cluster is None and _names_people(study, structure, rows):
         return fit_reference(study, rows, columns, *structure.ties)
     units = structure.applied_to(units, rows)
     # A height that is held fixed is known for held-out rows too.
@@ -106,7 +113,7 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
         column.kind == "category" and is_constant_within(rows.cluster, rows.points(column))
         for column in columns
     )
-    by_row = has_terms or structure.have_heights or (is_held and absorbed is None)
+    by_row = bool(roles) or structure.have_heights or (is_held and absorbed is None)
     units = replace(units, folds_by_row=by_row).cut(rows, most)
     designs: dict[Key, FullDesign] = {}
     with progress_bar("Fitting the reference", len(starts), options.progress) as advance:
@@ -125,6 +132,13 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
         [outcomes[group, output] for output in range(rows.y.shape[1])] for group in range(len(groups))
     ]
     return Fits(units, structure, absorbed, samples, by_group, designs)
+
+
+def _names_people(study: Study, structure: Structure, rows: Block) -> bool:
+    """Whether rows tie in the number of a large panel's people, and not in a price that wanders."""
+    if len(structure.ties) != 1 or (structure.wanders and sets_described(*structure.ties, rows) is not None):
+        return False
+    return _can_absorb(study, *structure.ties, rows)
 
 
 def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Block:
@@ -155,6 +169,8 @@ def _additive(fitter: MeanFitter | Message, y: Floats, predictor: Predictor) -> 
     links = _links(y[~np.isnan(y)], "log" if quantity == "rate" and not (y < 0).any() else quantity)
     if isinstance(links, Message):
         return links
+    if fitter.absorbed and not _varies_within(fitter.absorbed, fitter.design.block, y):
+        return message("findings.target_too_thin")
     return fitter.additive(y, ("identity",) if predictor.transform is not None or fitter.absorbed else links)
 
 

@@ -120,12 +120,11 @@ class Reference:
                 known &= (groups != group) | fit.holds(columns, rows)
         return known
 
-    def between(self, moved: Sequence[Column], group: int = 0) -> tuple[int, ...]:
-        """The terms of many levels, within each of which one of these columns is constant."""
+    def between(self, moved: Sequence[Column], group: int, fit: MeanFit) -> tuple[int, ...]:
+        """The fit's terms of many levels, within each of which one of these columns is constant."""
         rows, positions = self.samples[group], {column.position for column in moved}
         return tuple(
             index
-            for _, fit in self.fitted(group)[:1]
             for index, term in enumerate(fit.terms)
             if term.marks_sets and term.column.position not in positions
             if any(is_constant_within(rows.points(column), term.points(rows)) for column in moved)
@@ -223,13 +222,13 @@ class Reference:
         layers = [
             list(sampled_layers(path, rate, moving, seed)) for path, rate in zip(paths, rates, strict=True)
         ]
-        between = [self.between(path.columns, group) for path in paths]
         for output in found:
             fitted = self.on_rows(group, output, moving)
             spread = fitted.fit.spread if self.on_link or kind != "difference" else fitted.fit.mean_spread
-            for path, moves, needed, random in zip(paths, layers, needs, between, strict=True):
+            for path, moves, needed in zip(paths, layers, needs, strict=True):
+                between = self.between(path.columns, group, fitted.fit)
                 effects = plug_in(fitted, path, moves, fitted.fit.holds(needed, moving), kind, self.on_link)
-                cells = self.correction(fitted, group, output, needed, random).estimates(effects)
+                cells = self.correction(fitted, group, output, needed, between).estimates(effects)
                 if kind == "difference" and not self.on_link:
                     cells = with_unseen_events(cells, path, rows, output)
                 found[output].append(without_unseen(with_open_ends(cells, path, rows), path, rows, spread))
