@@ -161,7 +161,7 @@ def test_a_trait_of_clusters_is_estimated_between_them_for_a_class_with_a_step_o
     lean = X["trait"] + 2 * rng.normal(size=100)[shop] + rng.normal(size=3000)
     y = np.where(lean > 1.5, 2, np.where(lean < -1.5, 0, X["x"] > 0.33))
     found = el.contrasts(DecisionTreeClassifier(max_depth=3).fit(X, y), X, ["trait"], y=y)
-    assert all(0.02 < contrast.std_error < 0.15 for contrast in found)
+    assert all(0.02 < found.contrast("trait", output=label).std_error < 0.15 for label in range(3))
 
 
 @pytest.mark.parametrize("as_text", [False, True])

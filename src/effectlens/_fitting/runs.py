@@ -78,9 +78,14 @@ def _runs(times: Floats, residuals: Floats) -> Runs:
     by_luck = BEYOND_PICKING / np.sqrt(n_rows)
     # Weak likeness over many rows adds up as well. Where several series take turns, only some lags show it.
     near = lags[1 : 1 + max(n_rows // 100, 1)]
-    memory = 1 + 2 * max(pairs[: np.argmax(np.append(pairs, 0) <= 0)].sum(), near[near > by_luck].sum())
-    sums = lags[1 : 1 + max(len(near), int(np.sqrt(n_rows)))].cumsum()
-    if max(near.max(), *sums / np.sqrt(1 + np.arange(len(sums)))) < by_luck or memory < 1 + 2 * ALIKE:
+    sums = lags[1 : 1 + max(n_rows // 10, 1)].cumsum()
+    scores = sums / np.sqrt(1 + np.arange(len(sums)))
+    by_pairs = pairs[: np.argmax(np.append(pairs, 0) <= 0)].sum()
+    memory = 1 + 2 * max(by_pairs, near[near > by_luck].sum(), sums[scores.argmax()])
+    if (
+        max(near.max(), scores[: max(len(near), int(np.sqrt(n_rows)))].max()) < by_luck
+        or memory < 1 + 2 * ALIKE
+    ):
         return Runs()
     return Runs(float(near.max()), n_rows / memory, spans=n_rows * near.max() / (memory - 1))
 

@@ -71,7 +71,11 @@ class Structure:
         """A height for each set of tied rows, and a random walk with a drift. Neither ever moves."""
         rows, sets = design.block, () if self.have_heights else (self.ties, self.crossed)
         heights = [term for ties in sets if ties and (term := _heights(rows, ties))]
-        return [*heights, self._walk(design)] if self.wanders and rows.cluster is None else heights
+        return (
+            [*heights, self._walk(design)]
+            if self.wanders and (self.ties or rows.cluster is None)
+            else heights
+        )
 
     def _walk(self, design: Design) -> Term:
         rows = design.block
@@ -142,7 +146,7 @@ def find_structure(
         return Structure(
             runs.likeness, runs.worth, runs.spans, may_be_sorted=runs.may_be_sorted, clock=units.places
         )
-    if found.have_heights or rows.cluster is not None:
+    if found.have_heights:
         return found
     starts = pd.Series(units.places(rows)).groupby(tie_names(rows, found.ties)).min()
     clock = partial(_start_of_set, units, found.ties, starts)
