@@ -301,6 +301,15 @@ def noisy_walks(rng):
     return slope(X, 0.1 * X["x"] + 0.3 * X["z"] + errors, "x"), 0.1
 
 
+def split_series(rng, rows=1500):
+    """As `train_test_split` leaves it: only the index tells of the order."""
+    days = pd.date_range("2020-01-01", periods=rows, tz="UTC") if rng.random() < 0.5 else None
+    memory = rng.choice([0.9, 0.995])
+    X = pd.DataFrame({"x": _series(rng, memory, rows), "z": rng.normal(size=rows)}, index=days)
+    y, kept = 0.5 * X["x"] + _series(rng, memory, rows), rng.permutation(rows)[: int(0.75 * rows)]
+    return slope(X.iloc[kept], y.iloc[kept], "x"), 0.5
+
+
 def few_events(rng, rows=1500):
     """One to four events are due in the rows that have a flag, a level or a gap."""
     X = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "z"])
@@ -319,6 +328,7 @@ CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_serie
 CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
 CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
+CASES |= {split_series: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

@@ -175,6 +175,28 @@ def test_an_outcome_that_was_copied_to_each_row_of_a_customer_is_compared_betwee
     assert found.contrast("x").lower < -0.01 < 0.01 < found.contrast("x").upper
 
 
+def test_a_table_that_is_sorted_by_a_group_and_then_by_its_target_is_no_series():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"group": rng.integers(0, 2, 600), "x": rng.normal(size=600)})
+    y = 4 * X["group"] + 0.5 * X["x"] + rng.normal(size=600)
+    order = np.lexsort([y, X["group"]])
+    found, unsorted = hard_rows.slope(X.iloc[order], y.iloc[order], "x"), hard_rows.slope(X, y, "x")
+    assert found.estimate == pytest.approx(unsorted.estimate, abs=0.02)
+    assert 0.5 < found.std_error / unsorted.std_error < 2
+
+
+def test_the_index_gives_the_order_only_where_the_rows_have_none():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=600).cumsum()})
+    y, order = (0.5 * X["x"] + rng.normal(size=600).cumsum()).to_numpy(), rng.permutation(600)
+    plain, shuffled = el.contrasts(None, X, y=y), el.contrasts(None, X.iloc[order], y=y[order])
+    assert el.contrasts(None, X.set_axis(order), y=y) == plain
+    assert shuffled.contrast("x").estimate == pytest.approx(
+        plain.contrast("x").estimate, abs=plain.contrast("x").std_error / 2
+    )
+    assert "treat the index as time" in str(shuffled)
+
+
 def test_shops_that_are_sorted_by_their_target_are_no_series():
     rng, shop = np.random.default_rng(0), np.repeat(np.arange(100), 8)
     size = rng.normal(size=100)

@@ -140,7 +140,8 @@ def independence(answers: Answers, output: int) -> Finding:
     if units.ties:
         return _finding("tied", found.likeness, ALIKE, columns=tuple(column.name for column in units.ties))
     if units.in_order:
-        return _finding("runs", found.run, ALIKE, worth=round(float(f"{found.worth:.2g}")))
+        wording = "runs" if units.unshuffled is None else "runs_by_index"
+        return _finding(wording, found.run, ALIKE, worth=round(float(f"{found.worth:.2g}")))
     if units.repeated:
         return _finding("repeats", units.repeated_share, REPEATED_SHARE)
     return _finding("ok", found.run, ALIKE)

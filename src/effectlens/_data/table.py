@@ -36,6 +36,10 @@ class Table(ABC):
     def cells_per_row(self) -> float:
         return len(self.names)
 
+    @property
+    def index(self) -> pd.Index:
+        return self.native.index if isinstance(self.native, pd.DataFrame) else pd.RangeIndex(self.n_rows)
+
     @abstractmethod
     def series(self, position: int) -> pd.Series:
         """One column, for reading only. Its index means nothing."""

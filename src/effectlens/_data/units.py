@@ -10,9 +10,10 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.grids import sorted_finite
+from effectlens._moments import standardised
 from effectlens._sampling import row_keys
 from effectlens._types import Bools, Floats, Ints
-from effectlens._yardsticks import FEWEST_SETS
+from effectlens._yardsticks import BEYOND_DOUBT, FEWEST_SETS, SMALL_SAMPLE
 
 # Variances come from sums over batches of whole units. More batches would hardly steady them.
 MOST_BATCHES = 400
@@ -54,6 +55,8 @@ class Units:
     worth: float = np.inf
     # Where the fit has a height for each unit, its folds must share the units' rows.
     folds_by_row: bool = False
+    # By id: the index of a shuffled table, as a number.
+    unshuffled: Floats | None = None
 
     @property
     def are_found(self) -> bool:
@@ -79,9 +82,12 @@ class Units:
     def places(self, block: Block) -> Floats:
         """In time, or else in the table. A copy stands with its original, however far down it is."""
         if self.originals is None:
-            return block.ids.astype(float) if block.time is None else block.time
+            return self.in_table(block) if block.time is None else block.time
         first = self.originals.reindex(_row_hashes(block, self.repeated, with_target=True)).to_numpy()
-        return np.where(np.isnan(first), block.ids, first)
+        return np.where(np.isnan(first), self.in_table(block), first)
+
+    def in_table(self, block: Block) -> Floats:
+        return block.ids.astype(float) if self.unshuffled is None else self.unshuffled[block.ids]
 
     def tied_in(self, columns: tuple[Column, ...], block: Block) -> "Units":
         """Unless they mark out the repeats again."""
@@ -127,14 +133,32 @@ def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = M
     if block.cluster is None and block.time is None and block.counts is not None:
         units = Units(seed, crowding=float(block.counts @ block.counts / block.counts.sum()))
     if block.cluster is None and block.time is None and block.counts is None:
+        units = Units(seed, unshuffled=_unshuffled(block, columns))
         for same_target in (False, True)[: 1 + (block.y is not None)]:
             if share := _share_of_copies(block, columns, same_target):
-                hashes = pd.Index(_row_hashes(block, columns, with_target=True))
-                is_original = hashes.duplicated(keep=False) & ~hashes.duplicated()
-                originals = pd.Series(block.ids * 1.0, hashes)[is_original]
-                units = Units(seed, (), tuple(columns), same_target, share, originals)
+                ranks = pd.Series(units.in_table(block), _row_hashes(block, columns, with_target=True))
+                originals = ranks[ranks.index.duplicated(keep=False)].groupby(level=0).min()
+                units = Units(
+                    seed, (), tuple(columns), same_target, share, originals, unshuffled=units.unshuffled
+                )
                 break
     return units.cut(block, most)
+
+
+def _unshuffled(block: Block, columns: Sequence[Column]) -> Floats | None:
+    """`train_test_split` leaves no column in any order, but keeps the index."""
+    index = block.table.index
+    if index.dtype.kind not in "iuM" or index.is_monotonic_increasing or index.hasnans or block.y is None:
+        return None
+    values = pd.DataFrame(
+        np.column_stack([each[:SMALL_SAMPLE] for each in (block.y, *map(block.points, columns))])
+    )
+    ranks = standardised(values.rank().fillna(len(values) / 2).to_numpy())
+    if (ranks[1:] * ranks[:-1]).sum(axis=0).max() > BEYOND_DOUBT * np.sqrt(len(ranks)):
+        return None
+    places = np.zeros(block.ids.max() + 1)
+    places[block.ids] = index.astype("int64")
+    return places
 
 
 def declared_units(block: Block, seed: int) -> Units | None:

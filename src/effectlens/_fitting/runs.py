@@ -52,7 +52,16 @@ def find_runs(
         y, margins, residuals = (np.bincount(cells, each) / sizes for each in (y, margins, residuals))
         rows, residuals = rows.take(sizes.cumsum() - 1), standardised(residuals * np.sqrt(sizes))
     runs = _runs(clock(rows), residuals)
-    return _unless_sorted(runs, y, margins, residuals) if runs.likeness else runs
+    if not runs.likeness:
+        return runs
+    known = (points[np.isfinite(points)] for points in map(rows.points, columns))
+    moves = [int(np.count_nonzero(np.diff(each))) for each in known if _likeness(each) > _ROUGH]
+    return _unless_sorted(runs, max(moves, default=0), y, margins, residuals)
+
+
+def _likeness(values: Floats) -> float:
+    """The correlation of neighbours."""
+    return float(1 - np.diff(standardised(values)).var() / 2) if len(values) > 2 and np.ptp(values) else 0.0
 
 
 def run_of_sets(places: Floats, rows: Block, columns: Sequence[Column], residuals: Floats) -> float:
@@ -60,8 +69,7 @@ def run_of_sets(places: Floats, rows: Block, columns: Sequence[Column], residual
     sets = np.unique(places, return_inverse=True)[1]
 
     def likeness(values: Floats) -> float:
-        means = pd.Series(values).groupby(sets).mean().dropna().to_numpy()
-        return float(1 - np.diff(standardised(means)).var() / 2) if len(set(means)) > 2 else 0.0
+        return _likeness(pd.Series(values).groupby(sets).mean().dropna().to_numpy())
 
     numbers = (rows.points(column) for column in columns if column.kind != "category")
     of_trait = max((likeness(each) for each in numbers if is_constant_within(each, sets)), default=0.0)
@@ -90,10 +98,11 @@ def _runs(times: Floats, residuals: Floats) -> Runs:
     return Runs(float(near.max()), n_rows / memory, spans=n_rows * near.max() / (memory - 1))
 
 
-def _unless_sorted(runs: Runs, y: Floats, margins: Floats, residuals: Floats) -> Runs:
+def _unless_sorted(runs: Runs, moves: int, y: Floats, margins: Floats, residuals: Floats) -> Runs:
     """In an order that follows the target, a neighbour with a higher fit has a lower residual.
 
-    So it has beside a feature that wanders, but less than sorting would bring about.
+    So it has beside a feature that wanders, but less than sorting would bring about. `moves` is how
+    often such a feature changes: a key by which the table was sorted seldom does.
     """
     steps = np.diff(both := standardised(np.column_stack([margins, residuals])), axis=0)
     # Of the fit and the residuals: the variance that neighbours do not share.
@@ -102,7 +111,7 @@ def _unless_sorted(runs: Runs, y: Floats, margins: Floats, residuals: Floats) ->
     # Sorting by the target leaves those shares adding up to 1, unless a second key orders its ties.
     is_smooth, changes = own.sum() < _ONE_COURSE, ups + downs
     if max(ups, downs) >= _ONE_WAY * changes:
-        return runs if is_smooth and 2 * changes > len(y) else Runs()
+        return runs if is_smooth and 2 * min(int(changes), moves) > len(y) else Runs()
     if changes <= _FEW_CHANGES:
         return runs._replace(may_be_sorted=True) if is_smooth and changes > 2 else Runs()
     opposed = -standardised(steps).prod(axis=1).mean()
@@ -111,5 +120,6 @@ def _unless_sorted(runs: Runs, y: Floats, margins: Floats, residuals: Floats) ->
     if opposed < max(BEYOND_PICKING * by_luck, ALIKE / 2, _ONE_COURSE * by_sorting):
         # Rows that were stacked from a few sources are alike too, but only loosely, and along one course.
         is_one_course = abs(opposed) + CLEAR_OF_NOISE * by_luck > by_sorting
-        return runs._replace(may_be_sorted=is_one_course and 1 - own[1] < _ROUGH)
+        least = _ROUGH if is_one_course else ALIKE if moves <= _FEW_CHANGES else -np.inf
+        return runs._replace(may_be_sorted=1 - own[1] < least)
     return Runs() if 1 - own[0] < _ROUGH or opposed > 3 * ALIKE else runs._replace(may_be_sorted=True)

@@ -20,7 +20,7 @@ from effectlens._fitting.ties import find_crossing, find_ties
 from effectlens._fitting.trends import is_calendar
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
-from effectlens._yardsticks import ALIKE, FEWEST_SETS, ROWS_FOR_VALUE
+from effectlens._yardsticks import ALIKE, FEWEST_SETS
 
 # Between two series, the square of a step in the target is at least this many times that within one.
 _JUMP = 3.0
@@ -119,6 +119,8 @@ def find_structure(
     """Of a fit. `residuals` are weighted, and 0 for rows that were not fitted."""
     if not residuals.any():
         return Structure()
+    order = np.argsort(units.in_table(rows), kind="stable")
+    rows, y, margins, residuals = rows.take(order), y[order], margins[order], residuals[order]
     if rows.counts is not None and _target_repeats(tie_names(rows, columns), y):
         # Those copies are alike because they were counted out, and the user vouches for each.
         first = np.unique(rows.positions, return_index=True)[1]
@@ -170,7 +172,7 @@ def _names_series(rows: Block, columns: Sequence[Column], y: Floats) -> Column |
     for column in (column for column in columns if column.kind == "category" or rows.counts is None):
         ends = np.diff(rows.points(column)) != 0
         levels = LEVELS if column.kind == "category" else np.inf
-        count, most = 1 + ends.sum(), min(levels, rows.n_rows / ROWS_FOR_VALUE)
+        count, most = 1 + ends.sum(), min(levels, rows.n_rows / 2)
         is_stacked = FEWEST_SETS <= count <= most and count == len(np.unique(rows.points(column)))
         if is_stacked and steps[ends].mean() > _JUMP * steps[~ends].mean():
             return column
