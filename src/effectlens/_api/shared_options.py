@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, ParamSpec, TypedDict, TypeVar, get_args
 
+from effectlens._blas import threads_for
 from effectlens._problem.options import MaxRows, Options
 from effectlens._progress import Progress, whole_call
 from effectlens._types import Label, Scale
@@ -114,7 +115,7 @@ def with_shared_options(
             if strangers := [name for name in given if name not in signature.parameters]:
                 raise TypeError(f"{function.__name__}() got an unexpected keyword argument {strangers[0]!r}")
             chosen = defaults | given
-            with whole_call(chosen["progress"]):
+            with whole_call(chosen["progress"]), threads_for("own"):
                 return function(*args, **chosen)
 
         described = "".join(f"{name} : {_DOCS[name]}\n" for name in types)

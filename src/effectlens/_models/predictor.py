@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from effectlens._blas import threads_for
 from effectlens._errors import InputError, ModelError, listing, unknown, worded
 from effectlens._meter import current_meter
 from effectlens._models.adapt import adapt, adapt_to_survival
@@ -110,7 +111,7 @@ def chosen_outputs(predictor: Predictor, values: Any) -> Floats:
 
 
 def _run(call: Callable[[Any], Any], table: Any, n_rows: int) -> Any:
-    with current_meter().predicting(n_rows):
+    with current_meter().predicting(n_rows), threads_for("model"):
         try:
             return call(table)
         except Exception as error:

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
 
 from effectlens._analysis.score import measure
+from effectlens._blas import threads_for
 from effectlens._data.block import Block
 from effectlens._data.intake import as_numbers, as_table
 from effectlens._data.row_roles import read_role
@@ -158,6 +159,7 @@ def _estimator(goal: Goal, rows: int, seed: int) -> Any:
     )
 
 
+@threads_for("own")
 def _units(X: pd.DataFrame, y: Floats, roles: Mapping[str, pd.Series], seed: int) -> Ints | None:
     """For rows that are not independent, a number that they share."""
     table, ids = as_table(X), np.arange(len(X))
