@@ -100,6 +100,8 @@ def main() -> NoReturn:
     use_unicode()
     # The libraries bring very many objects that live to the end. Python would search them over and over.
     gc.set_threshold(50_000)
+    # Read when a model's library loads. Threads that spin while they wait are slow on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     code = run(sys.argv[1:])
     gc.freeze()
     if code == _INTERRUPTED:

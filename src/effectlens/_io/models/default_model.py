@@ -10,6 +10,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder
+from threadpoolctl import threadpool_limits
 
 from effectlens._analysis.score import measure
 from effectlens._blas import threads_for
@@ -32,6 +33,8 @@ OTHER_LEVEL = "(other)"
 # The estimator passes over a level of under 10 rows. Below this size, its leaves can be smaller than that.
 _SMALL_TABLE = 100
 _FEWEST_ROWS_TO_SCORE = 20
+# Below this, threads gain little, and with a core taken they wait for each other a minute long.
+_CELLS_FOR_THREADS = 1_000_000
 _FOLDS, _FEWEST_ROWS_FOR_ONE_FOLD = 5, 1_000
 
 
@@ -95,7 +98,8 @@ def fit_default(
         steps = _preparation(table)
         numbers = Pipeline(steps).fit(table).transform(table[rows]) if steps else table[rows]
         estimator = _estimator(goal, len(y), seed)
-        estimator.fit(numbers, y[rows], sample_weight=None if scaled is None else scaled[rows])
+        with threadpool_limits(1 if X.size < _CELLS_FOR_THREADS else None, "openmp"):
+            estimator.fit(numbers, y[rows], sample_weight=None if scaled is None else scaled[rows])
         return Pipeline([*steps, ("model", estimator)]) if steps else estimator
 
     model, is_classes = fit(X, slice(None)), goal.task == "classification"
