@@ -6,6 +6,7 @@ Each case returns a contrast that was asked for with no option about the rows, a
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from scipy.special import ndtr
 from scipy.special import expit
 from speed_figures import run
 
@@ -302,12 +303,31 @@ def noisy_walks(rng):
 
 
 def split_series(rng, rows=1500):
-    """As `train_test_split` leaves it: only the index tells of the order."""
+    """Shuffled as by `train_test_split`, and perhaps sorted: only the index tells of the order."""
     days = pd.date_range("2020-01-01", periods=rows, tz="UTC") if rng.random() < 0.5 else None
     memory = rng.choice([0.9, 0.995])
     X = pd.DataFrame({"x": _series(rng, memory, rows), "z": rng.normal(size=rows)}, index=days)
     y, kept = 0.5 * X["x"] + _series(rng, memory, rows), rng.permutation(rows)[: int(0.75 * rows)]
+    kept = kept[np.argsort([rng.random(rows), X["x"].to_numpy(), y.to_numpy()][rng.integers(3)][kept])]
     return slope(X.iloc[kept], y.iloc[kept], "x"), 0.5
+
+
+def short_panel(rng):
+    """The feature takes nearly all the credit for what sets the numbered people apart."""
+    people, years, own = [(100, 5, 0.4), (400, 2, 1.0), (50, 10, 0.3)][rng.integers(3)]
+    person = rng.permutation(np.repeat(np.arange(people), years))
+    ability = rng.normal(size=people)[person]
+    X = pd.DataFrame({"person": person, "x": ability + own * rng.normal(size=len(person))})
+    return slope(X, X["x"] + ability + rng.normal(size=len(person)), "x"), 1.0
+
+
+def steady_answers(rng, people=250):
+    """Each person gives mostly, or always, the same yes or no. The feature is a trait of theirs."""
+    person, steady = np.repeat(np.arange(people), rng.integers(1, 9, people)), rng.choice([0.6, 0.9, 1.0])
+    X = pd.DataFrame({"person": person.astype(rng.choice([int, str])), "z": rng.normal(size=len(person))})
+    X["trait"], own = rng.integers(0, 2, people)[person], rng.normal(size=people)[person]
+    lean = 0.7 * X["trait"] + np.sqrt(steady) * own + np.sqrt(1 - steady) * rng.normal(size=len(person))
+    return slope(X, (lean > 0) * 1, "trait"), ndtr(0.7) - 0.5
 
 
 def few_events(rng, rows=1500):
@@ -328,7 +348,7 @@ CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_serie
 CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
 CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
-CASES |= {split_series: 88}
+CASES |= {split_series: 88, short_panel: 88, steady_answers: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

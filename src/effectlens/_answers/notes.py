@@ -138,7 +138,8 @@ def independence(answers: Answers, output: int) -> Finding:
         )
     units, found = reference.units, reference.structure
     if units.ties:
-        return _finding("tied", found.likeness, ALIKE, columns=tuple(column.name for column in units.ties))
+        columns = tuple(column.name for column in units.ties)
+        return _finding("tied" if found.likeness else "named", found.likeness, ALIKE, columns=columns)
     if units.in_order:
         wording = "runs" if units.unshuffled is None else "runs_by_index"
         return _finding(wording, found.run, ALIKE, worth=round(float(f"{found.worth:.2g}")))

@@ -146,19 +146,22 @@ def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = M
 
 
 def _unshuffled(block: Block, columns: Sequence[Column]) -> Floats | None:
-    """`train_test_split` leaves no column in any order, but keeps the index."""
+    """Shuffling and sorting keep the index. It serves unless the rows' own order is as much like a series."""
     index = block.table.index
     if index.dtype.kind not in "iuM" or index.is_monotonic_increasing or index.hasnans or block.y is None:
         return None
-    values = pd.DataFrame(
-        np.column_stack([each[:SMALL_SAMPLE] for each in (block.y, *map(block.points, columns))])
-    )
-    ranks = standardised(values.rank().fillna(len(values) / 2).to_numpy())
-    if (ranks[1:] * ranks[:-1]).sum(axis=0).max() > BEYOND_DOUBT * np.sqrt(len(ranks)):
-        return None
     places = np.zeros(block.ids.max() + 1)
     places[block.ids] = index.astype("int64")
-    return places
+    some = block.spread_out(SMALL_SAMPLE)
+    values = pd.DataFrame(np.column_stack([some.y, *map(some.points, columns)]))  # type: ignore[list-item]
+    ranks = standardised(values.rank().fillna(len(values) / 2).to_numpy())
+    ranks = ranks[:, ranks.any(axis=0)]
+    steps = np.diff([ranks, ranks[np.argsort(places[some.ids], kind="stable")]], axis=1)
+    # Both orders x columns: about 0 without any order, and the more the smoother.
+    smooth, by_luck = -np.log(np.square(steps).mean(axis=1) / 2), BEYOND_DOUBT / np.sqrt(len(ranks))
+    is_free = ~((steps >= 0).all(axis=1) | (steps <= 0).all(axis=1)).any(axis=0)
+    gain = (smooth[1] - smooth[0])[is_free].sum()
+    return places if (smooth[0] < by_luck).all() or gain > by_luck * np.sqrt(is_free.sum()) else None
 
 
 def declared_units(block: Block, seed: int) -> Units | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
-from effectlens._data.units import FOLDS
+from effectlens._data.units import FOLDS, is_constant_within
 from effectlens._fitting.absorbing import Absorbing, Levels, within
 from effectlens._fitting.coders import Coder, codes_of
 from effectlens._fitting.design import Design
@@ -143,6 +143,17 @@ def _share(smooth: AdditiveFit, margins: Floats, gaps: Floats, loss: Callable[[F
     return float(np.clip(_OFF_THE_ROWS * best * real, 0, _LARGEST_SHARE))
 
 
+def _of_traits(design: Design, names: Collection[Column]) -> Ints:
+    """The slopes and levels of the columns that are constant within sets which have heights."""
+    rows, found = design.block, list[int]()
+    sets = [term.points(rows) for term in design.terms if term.marks_sets]
+    for term, span in zip(design.terms, design.spans, strict=True):
+        is_plain = term.role == "column" and not term.marks_sets and term.column not in names
+        if is_plain and any(is_constant_within(term.points(rows), each) for each in sets):
+            found += range(span.start, span.stop - term.n_bends)
+    return np.array(found, np.intp)
+
+
 class MeanFitter:
     """Prepares a sample's columns once, for all outputs."""
 
@@ -175,9 +186,11 @@ class MeanFitter:
         shared = structure.shared(block) if self.absorbed is None else None
         kernel = learn_kernel(additive, np.array(amplitudes), shared)
         further = step_terms(main, additive.pearson_residuals, additive.weights, *self._screen.scores)
-        further = [term for term in further if structure.varies(term, block)]
+        further = [term for term in further if structure.varies(term.column, block)]
         further += structure.terms(main) if self.absorbed is None else []
         full = FullDesign(Design((*main.terms, *further), block) if further else main, products, kernel)
+        # Heights would take up what shrinking took from a trait of theirs, and no residual would show it.
+        full.family_of[_of_traits(full.main, structure.ties)] = 0
         guess = np.full(full.size, np.nan)
         guess[full.kernel_span] = kernel.variance
         smooth = fit_additive(self._within(full, target), target, link, additive, guess)

@@ -11,7 +11,7 @@ from effectlens._data.columns import Column
 from effectlens._data.units import is_constant_within, tie_names
 from effectlens._moments import standardised
 from effectlens._types import Floats
-from effectlens._yardsticks import ALIKE, BEYOND_NOISE, BEYOND_PICKING, CLEAR_OF_NOISE, ROWS_FOR_FIT
+from effectlens._yardsticks import ALIKE, BEYOND_PICKING, CLEAR_OF_NOISE, ROWS_FOR_FIT
 
 # A table whose target changes this seldom, or this nearly always one way, may have been sorted by it.
 _FEW_CHANGES, _ONE_WAY = 10, 0.9
@@ -74,7 +74,7 @@ def run_of_sets(places: Floats, rows: Block, columns: Sequence[Column], residual
     numbers = (rows.points(column) for column in columns if column.kind != "category")
     of_trait = max((likeness(each) for each in numbers if is_constant_within(each, sets)), default=0.0)
     # Sorting the sets by their target would leave the two adding up to 1 at most.
-    run, by_luck = likeness(residuals), BEYOND_NOISE / np.sqrt(sets.max() + 1)
+    run, by_luck = likeness(residuals), 1 / np.sqrt(sets.max() + 1)
     return run if run + of_trait > 1 + max(ALIKE, by_luck) else 0.0
 
 

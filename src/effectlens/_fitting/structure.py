@@ -16,7 +16,7 @@ from effectlens._fitting.design import Design
 from effectlens._fitting.planning import LEVELS, SHARED_LEVELS
 from effectlens._fitting.runs import Clock, find_runs, run_of_sets
 from effectlens._fitting.terms import Term
-from effectlens._fitting.ties import find_crossing, find_ties
+from effectlens._fitting.ties import find_crossing, find_name, find_ties
 from effectlens._fitting.trends import is_calendar
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
@@ -49,6 +49,8 @@ class Structure:
     crossed: tuple[Column, ...] = ()
     # Whether a category gives those sets their heights already.
     have_heights: bool = False
+    # Whether the target is the same in all the rows of a set. Heights would then leave nothing to explain.
+    decide_target: bool = False
     # Whether the order may come from the target itself. Holding it fixed would then hide every effect.
     may_be_sorted: bool = False
     # The order in which they run.
@@ -69,7 +71,10 @@ class Structure:
 
     def terms(self, design: Design) -> list[Term]:
         """A height for each set of tied rows, and a random walk with a drift. Neither ever moves."""
-        rows, sets = design.block, () if self.have_heights else (self.ties, self.crossed)
+        rows, sets = (
+            design.block,
+            () if self.have_heights or self.decide_target else (self.ties, self.crossed),
+        )
         heights = [term for ties in sets if ties and (term := _heights(rows, ties))]
         return (
             [*heights, self._walk(design)]
@@ -89,10 +94,10 @@ class Structure:
         shapes = np.pad(shapes, ((0, 1), (0, 0)))
         return Term(_CLOCK, knots, shapes, len(knots) - 1, int(drifts), role="clock", read=self.clock)
 
-    def varies(self, term: Term, rows: Block) -> bool:
+    def varies(self, column: Column, rows: Block) -> bool:
         """Within the sets of tied rows. Otherwise each set's own error would pass for a step in it."""
         names = (tie_names(rows, ties) for ties in (self.ties, self.crossed) if ties)
-        return not any(is_constant_within(term.points(rows), each) for each in names)
+        return not any(is_constant_within(rows.points(column), each) for each in names)
 
     def shared(self, rows: Block) -> Callable[[Ints], Floats] | None:
         """From some rows to the correlation of the part of their errors that they share."""
@@ -132,7 +137,7 @@ def find_structure(
     for column in columns if rows.cluster is not None else ():
         # The order of a cluster's number means nothing.
         if column.kind == "number" and names_clusters(column, rows):
-            return Structure(ties=(column,))
+            return _tied((column,), rows, y)
     ties = find_ties(rows, columns, residuals)
     runs = find_runs(units.places, rows, columns, y, margins, residuals)
     # A table that is sorted by shop has runs too.
@@ -141,9 +146,11 @@ def find_structure(
     if ties.columns and not outweighed:
         crossed = find_crossing(rows, columns, ties, residuals).columns
         worth = np.inf if rows.time is None else runs.worth
-        found = Structure(worth=worth, ties=ties.columns, likeness=ties.likeness, crossed=crossed)
+        found = replace(_tied(ties.columns, rows, y), worth=worth, likeness=ties.likeness, crossed=crossed)
     elif runs.likeness and is_undeclared and (series := _names_series(rows, columns, y)):
         found = Structure(ties=(series,), likeness=runs.likeness, have_heights=series.kind == "category")
+    elif name := find_name(rows, columns):
+        found = replace(_tied((name,), rows, y), worth=np.inf if rows.time is None else runs.worth)
     else:
         return Structure(
             runs.likeness, runs.worth, runs.spans, may_be_sorted=runs.may_be_sorted, clock=units.places
@@ -153,6 +160,11 @@ def find_structure(
     starts = pd.Series(units.places(rows)).groupby(tie_names(rows, found.ties)).min()
     clock = partial(_start_of_set, units, found.ties, starts)
     return replace(found, run=run_of_sets(clock(rows), rows, columns, residuals), clock=clock)
+
+
+def _tied(ties: tuple[Column, ...], rows: Block, y: Floats) -> Structure:
+    known = np.isfinite(y)
+    return Structure(ties=ties, decide_target=is_constant_within(y[known], tie_names(rows, ties)[known]))
 
 
 def _start_of_set(units: Units, ties: tuple[Column, ...], starts: "pd.Series[float]", rows: Block) -> Floats:

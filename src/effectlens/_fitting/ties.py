@@ -13,9 +13,18 @@ from effectlens._fitting.absorbing import Levels, within
 from effectlens._fitting.within_sets import WithinSets
 from effectlens._moments import standardised
 from effectlens._types import Floats, Ints
-from effectlens._yardsticks import ALIKE, BEYOND_PICKING, FEWEST_SETS
+from effectlens._yardsticks import (
+    ALIKE,
+    BEYOND_DOUBT,
+    BEYOND_PICKING,
+    CLEAR_OF_NOISE,
+    FEWEST_SETS,
+    SEARCHED_COLUMNS,
+)
 
 _MOST_TIED = 3
+# Shares of a column's variance: the least that lies within the sets of a name, and between one and the next.
+_VARIES, _NAMED = 0.001, 0.3
 
 
 class Ties(NamedTuple):
@@ -57,6 +66,34 @@ def find_crossing(rows: Block, columns: Sequence[Column], ties: Ties, residuals:
     left = within(Levels(names, np.ones(rows.n_rows)), residuals)
     others = [column for column in columns if not is_constant_within(rows.points(column), names)]
     return find_ties(rows, others, standardised(left))
+
+
+def find_name(rows: Block, columns: Sequence[Column]) -> Column | None:
+    """A whole number that names people or shops: another column is alike within each, and not in the next.
+
+    The residuals need not show it, since that column takes the credit for what sets the people apart.
+    """
+    numbers = [column for column in columns if column.kind != "category" and rows.counts is None]
+    whole = [column for column in numbers if not (rows.points(column) % 1).any()]
+    if not whole or len(numbers) < 2:
+        return None
+    known = np.ma.masked_invalid([rows.points(column) for column in numbers[:SEARCHED_COLUMNS]]).T
+    values = standardised(known.anom(axis=0).filled(0)).clip(-CLEAR_OF_NOISE, CLEAR_OF_NOISE)
+    values, shares = standardised(values), {}
+    for column in whole:
+        order = np.argsort(points := rows.points(column))
+        starts = np.flatnonzero(np.diff(points[order], prepend=np.nan))
+        sizes = np.diff(starts, append=rows.n_rows)
+        if np.count_nonzero(sizes > 1) < FEWEST_SETS or 2 * len(sizes) > rows.n_rows:
+            continue
+        means = np.add.reduceat(values[order], starts) / sizes[:, None]
+        within = (np.square(values).sum(axis=0) - sizes @ means**2) / (rows.n_rows - len(sizes))
+        weights = 1 / (1 / sizes[1:] + 1 / sizes[:-1])
+        apart = (weights @ np.diff(means, axis=0) ** 2 - len(weights) * within) / (2 * weights.sum())
+        by_luck = BEYOND_DOUBT * within * np.sqrt(len(weights)) / weights.sum()
+        shares[column] = apart[(within > _VARIES) & (apart > by_luck)].max(initial=0)
+    best = max(shares, key=shares.__getitem__, default=None)
+    return best if best and shares[best] > _NAMED else None
 
 
 def _pairs(sets: Ints) -> float:

@@ -75,7 +75,14 @@ def _varies_within(column: Column, rows: Block, y: Floats) -> bool:
     return bool((y > levels.transform("min")).sum() >= ROWS_FOR_MEAN)
 
 
-def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed: Column | None) -> Fits:
+def fit_reference(
+    study: Study,
+    rows: Block,
+    columns: Sequence[Column],
+    absorbed: Column | None,
+    *,
+    adds_heights: bool = False,
+) -> Fits:
     assert rows.y is not None
     n_fits, options = rows.y.shape[1] * rows.n_groups, study.options
     most = MOST_BATCHES if n_fits <= _FEW_OUTPUTS else _FEW_BATCHES
@@ -87,7 +94,7 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
         for sample, group in zip(samples, groups, strict=True)
     ]
     additive = {
-        (group, output): _additive(fitter, y, study.predictor)
+        (group, output): _additive(fitter, y, study.predictor, adds_heights)
         for group, (fitter, sample) in enumerate(zip(fitters, samples, strict=True))
         for output, y in enumerate(np.asarray(sample.y).T)
     }
@@ -98,6 +105,7 @@ def fit_reference(study: Study, rows: Block, columns: Sequence[Column], absorbed
     ready = {group: fitter for group, fitter in enumerate(fitters) if isinstance(fitter, MeanFitter)}
     first = {key: fit for key, fit in starts.items() if key[1] == min(output for _, output in starts)}
     structure = _structure(rows, columns, units, first) if absorbed is None else Structure(ties=(absorbed,))
+    structure = replace(structure, decide_target=structure.decide_target and not adds_heights)
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
     roles = {term.role for fit in first.values() if absorbed is None for term in structure.terms(fit.design)}
     if absorbed is None and structure != Structure() and not roles:
@@ -162,7 +170,9 @@ def _fitter(
     return MeanFitter(terms, sample, absorbed, asked)
 
 
-def _additive(fitter: MeanFitter | Message, y: Floats, predictor: Predictor) -> AdditiveFit | Message:
+def _additive(
+    fitter: MeanFitter | Message, y: Floats, predictor: Predictor, is_linear: bool
+) -> AdditiveFit | Message:
     if isinstance(fitter, Message):
         return fitter
     quantity = predictor.footing
@@ -171,7 +181,9 @@ def _additive(fitter: MeanFitter | Message, y: Floats, predictor: Predictor) -> 
         return links
     if fitter.absorbed and not _varies_within(fitter.absorbed, fitter.design.block, y):
         return message("findings.target_too_thin")
-    return fitter.additive(y, ("identity",) if predictor.transform is not None or fitter.absorbed else links)
+    return fitter.additive(
+        y, ("identity",) if is_linear or predictor.transform is not None or fitter.absorbed else links
+    )
 
 
 def _links(y: Floats, quantity: Quantity) -> tuple[Link, ...] | Message:

@@ -51,7 +51,7 @@ class OutputEstimates:
 class Reference:
     """Fitted once, it answers for any paths. The levels of `absorbed` are held fixed beside the `columns`.
 
-    The `refused` columns enter no fit.
+    The `refused` columns enter no fit. With `adds_heights`, sets of tied rows add to the mean itself.
     """
 
     def __init__(
@@ -61,12 +61,14 @@ class Reference:
         columns: Sequence[Column],
         absorbed: Column | None = None,
         refused: Sequence[Column] = (),
+        *,
+        adds_heights: bool = False,
     ) -> None:
-        self._refused = refused
+        self._refused, self._adds_heights = refused, adds_heights
         self.study, self._evidence, self.columns = study, evidence, tuple(columns)
         self._every_row = _as_fitted(evidence.rows, study.predictor.back)
         self.rows = list(group_rows(evidence.rows))
-        found = fit_reference(study, self._every_row, columns, absorbed)
+        found = fit_reference(study, self._every_row, columns, absorbed, adds_heights=adds_heights)
         self.units, self.structure, self.absorbed = found.units, found.structure, found.absorbed
         self.samples, self.fits = found.samples, found.by_group
         self.on_link = study.predictor.footing in ("log", "log-odds")
@@ -145,6 +147,23 @@ class Reference:
         evidence = evidence.mapped(clustered)
         return Reference(self.study, evidence, self.columns)
 
+    @cached_property
+    def _with_added_heights(self) -> "Reference":
+        return Reference(self.study, self._evidence, self.columns, self.absorbed, adds_heights=True)
+
+    def _for_traits(self, moved: Sequence[Column]) -> "Reference":
+        """This one, unless a column is constant within some sets of rows, and needs another fit for that."""
+        if self.is_absorbed(moved):
+            return self._across_levels
+        rows, found = self.samples[0], self.structure
+        for _, fit in self.fitted(0)[:1] if not (self.on_link or self._adds_heights) else ():
+            # On a logit, the height of a person who always says yes leaves a trait of theirs nothing to move.
+            if fit.link == "logit" and self.between(moved, 0, fit):
+                return self._with_added_heights
+            if found.decide_target and any(not found.varies(column, rows) for column in moved):
+                return self._with_added_heights
+        return self
+
     def holding(self, moved: Sequence[Column]) -> "Reference":
         """This one or, for columns that are not held fixed for the others, one that has those too."""
         if not (added := frozenset(moved) - {*self.columns, self.absorbed, *self._refused}):
@@ -162,7 +181,7 @@ class Reference:
         for index, path in enumerate(paths[0]):
             if keys[index] not in self._measured:
                 serving = self.holding(path.columns)
-                served[serving._across_levels if serving.is_absorbed(path.columns) else serving].append(index)
+                served[serving._for_traits(path.columns)].append(index)
         for serving, indices in served.items():
             needed = [needs[index] for index in indices]
             serving._sum_residuals(needed)
@@ -193,7 +212,9 @@ class Reference:
             return found
         if gappy not in self._without_gaps:
             evidence = self._evidence.mapped(partial(only_rows_with, gappy))
-            self._without_gaps[gappy] = Reference(self.study, evidence, self.columns, self.absorbed)
+            self._without_gaps[gappy] = Reference(
+                self.study, evidence, self.columns, self.absorbed, adds_heights=self._adds_heights
+            )
         refit = self._without_gaps[gappy]
         again = refit.measure([[path] for path in paths], [needed], kind)
         # Many columns may have gaps, and each of these is as large as the design.
