@@ -6,8 +6,7 @@ Each case returns a contrast that was asked for with no option about the rows, a
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
-from scipy.special import ndtr
-from scipy.special import expit
+from scipy.special import expit, ndtr
 from speed_figures import run
 
 import effectlens as el

@@ -29,7 +29,11 @@ def two_threads():
 
 def test_the_fit_has_one_thread_and_the_model_keeps_its_own(monkeypatch):
     seen, fit = {"fit": set(), "model": set()}, reference.fit_reference
-    monkeypatch.setattr(reference, "fit_reference", lambda *args: seen["fit"].update(threads()) or fit(*args))
+    monkeypatch.setattr(
+        reference,
+        "fit_reference",
+        lambda *args, **named: seen["fit"].update(threads()) or fit(*args, **named),
+    )
 
     def model(rows):
         seen["model"].update(threads())

@@ -74,7 +74,7 @@ def find_name(rows: Block, columns: Sequence[Column]) -> Column | None:
     The residuals need not show it, since that column takes the credit for what sets the people apart.
     """
     numbers = [column for column in columns if column.kind != "category" and rows.counts is None]
-    whole = [column for column in numbers if not (rows.points(column) % 1).any()]
+    whole = [column for column in numbers if _are_whole(rows.points(column))]
     if not whole or len(numbers) < 2:
         return None
     known = np.ma.masked_invalid([rows.points(column) for column in numbers[:SEARCHED_COLUMNS]]).T
@@ -84,16 +84,22 @@ def find_name(rows: Block, columns: Sequence[Column]) -> Column | None:
         order = np.argsort(points := rows.points(column))
         starts = np.flatnonzero(np.diff(points[order], prepend=np.nan))
         sizes = np.diff(starts, append=rows.n_rows)
-        if np.count_nonzero(sizes > 1) < FEWEST_SETS or 2 * len(sizes) > rows.n_rows:
+        # A count or an amount has a few common values and many rare ones.
+        is_even = sizes.std() < sizes.mean()
+        if not is_even or np.count_nonzero(sizes > 1) < FEWEST_SETS or 2 * len(sizes) > rows.n_rows:
             continue
         means = np.add.reduceat(values[order], starts) / sizes[:, None]
         within = (np.square(values).sum(axis=0) - sizes @ means**2) / (rows.n_rows - len(sizes))
         weights = 1 / (1 / sizes[1:] + 1 / sizes[:-1])
         apart = (weights @ np.diff(means, axis=0) ** 2 - len(weights) * within) / (2 * weights.sum())
-        by_luck = BEYOND_DOUBT * within * np.sqrt(len(weights)) / weights.sum()
+        by_luck = BEYOND_DOUBT * (within + apart) * np.sqrt(len(weights)) / weights.sum()
         shares[column] = apart[(within > _VARIES) & (apart > by_luck)].max(initial=0)
     best = max(shares, key=shares.__getitem__, default=None)
     return best if best and shares[best] > _NAMED else None
+
+
+def _are_whole(points: Floats) -> bool:
+    return bool(np.isfinite(points).all() and (points == points.round()).all())
 
 
 def _pairs(sets: Ints) -> float:

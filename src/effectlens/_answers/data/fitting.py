@@ -144,9 +144,10 @@ def fit_reference(
 
 def _names_people(study: Study, structure: Structure, rows: Block) -> bool:
     """Whether rows tie in the number of a large panel's people, and not in a price that wanders."""
-    if len(structure.ties) != 1 or (structure.wanders and sets_described(*structure.ties, rows) is not None):
+    if len(structure.ties) != 1 or structure.decide_target:
         return False
-    return _can_absorb(study, *structure.ties, rows)
+    is_price = structure.wanders and sets_described(*structure.ties, rows) is not None
+    return not is_price and _can_absorb(study, *structure.ties, rows)
 
 
 def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Block:
