@@ -64,8 +64,12 @@ def _likeness(values: Floats) -> float:
     return float(1 - np.diff(standardised(values)).var() / 2) if len(values) > 2 and np.ptp(values) else 0.0
 
 
-def run_of_sets(places: Floats, rows: Block, columns: Sequence[Column], residuals: Floats) -> float:
+def run_of_sets(
+    places: Floats, rows: Block, columns: Sequence[Column], y: Floats, residuals: Floats
+) -> float:
     """The correlation of successive sets of rows, if a trait of theirs runs too, as a weekly price does."""
+    if np.count_nonzero(np.diff(y)) <= _FEW_CHANGES:
+        return 0.0
     sets = np.unique(places, return_inverse=True)[1]
 
     def likeness(values: Floats) -> float:

@@ -159,7 +159,7 @@ def find_structure(
         return found
     starts = pd.Series(units.places(rows)).groupby(tie_names(rows, found.ties)).min()
     clock = partial(_start_of_set, units, found.ties, starts)
-    return replace(found, run=run_of_sets(clock(rows), rows, columns, residuals), clock=clock)
+    return replace(found, run=run_of_sets(clock(rows), rows, columns, y, residuals), clock=clock)
 
 
 def _tied(ties: tuple[Column, ...], rows: Block, y: Floats) -> Structure:

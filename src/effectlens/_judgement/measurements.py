@@ -224,7 +224,8 @@ class Measurements:
 
     @property
     def rules_out_effect(self) -> bool:
-        is_possible = (
+        # A column with one value and gaps has no curve that could.
+        is_possible = self.reference is None or (
             self.largest_effect > thresholds.MATERIAL or self.possible_rise(1) > thresholds.RULED_OUT
         )
         return not (is_possible or any(map(self.matters, self.of_values)))

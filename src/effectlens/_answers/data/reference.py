@@ -160,7 +160,8 @@ class Reference:
             # On a logit, the height of a person who always says yes leaves a trait of theirs nothing to move.
             if fit.link == "logit" and self.between(moved, 0, fit):
                 return self._with_added_heights
-            if found.decide_target and any(not found.varies(column, rows) for column in moved):
+            is_copied = found.decide_target and not fit.is_separated
+            if is_copied and any(not found.varies(column, rows) for column in moved):
                 return self._with_added_heights
         return self
 
