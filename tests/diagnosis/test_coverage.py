@@ -50,6 +50,29 @@ def test_a_panel_gives_one_answer_whether_people_have_numbers_or_names(people, y
     assert el.contrasts(None, X, ["person"], y=y).contrast("person").estimate is not None
 
 
+@pytest.mark.parametrize(
+    ("name", "cluster"), [("id", None), ("Subject", None), ("患者番号", None), ("Chick", "Chick")]
+)
+def test_people_who_are_numbered_by_arm_get_the_interval_of_a_clustered_regression(name, cluster):
+    X, y = hard_rows.trial(np.random.default_rng(0), name, 60)
+    plain = sm.OLS(y, sm.add_constant(X.drop(columns=name))).fit(
+        cov_type="cluster", cov_kwds={"groups": X[name]}
+    )
+    found = hard_rows.slope(X, y, "treated", cluster=cluster)
+    assert found.estimate == pytest.approx(plain.params["treated"], abs=found.std_error / 2)
+    assert found.std_error == pytest.approx(plain.bse["treated"], rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("name", "cluster", "trend"),
+    [("week_id", "week_id", 2), ("tour", None, 2), ("tour", "tour", 6), ("order_id", None, 6)],
+)
+def test_a_trend_along_the_numbers_of_clusters_does_not_pass_for_a_step(name, cluster, trend):
+    X, y = hard_rows.trial(np.random.default_rng(0), name, 160, trend)
+    found = hard_rows.slope(X, y, "treated", cluster=cluster)
+    assert found.lower < 1 < found.upper < 1 + trend
+
+
 def test_one_long_series_stays_one_though_a_category_names_its_stretches():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"month": np.repeat(np.arange(30), 30).astype(str), "x": rng.normal(size=900)})

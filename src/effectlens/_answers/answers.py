@@ -105,7 +105,7 @@ class Answers:
         reference = self.reference and self.reference.holding([column])
         return reference is not None and (
             any(reference.between([column], group, fit) for _, fit in reference.fitted(group)[:1])
-            or reference.is_absorbed([column])
+            or reference.in_the_way([column]) is not None
         )
 
     def is_cluster_trait(self, asked: Question) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.counts import Copies, read_counts
+from effectlens._data.numbering import ID_NAME
 from effectlens._errors import InputError, listing, unknown
 from effectlens._io.declared import Engineered, as_learned, beside_target, engineer, without_target_code
 from effectlens._io.flags import Declared
@@ -38,7 +39,6 @@ from effectlens._results.score import ModelScore
 TASKS: tuple[Task, ...] = ("regression", "classification")
 
 _NOTHING = Declared()
-_ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key)$|[a-z](Id|ID)$|^(?i:id[\W_])|[^\x00-\x7f](ID|id)$")
 _COUNTER_NAME = re.compile(
     r"unnamed: \d+|index|idx|row ?names?|row(_| )?(no|num|number)?|#|№|(.*[\W_])?(no|nr)\.?|.*番号|連番|通番",
     re.IGNORECASE,
@@ -305,7 +305,7 @@ def _is_id(name: str, column: pd.Series) -> bool:
     if values.empty or not (is_text or (column.dtype.kind in "iuf" and is_whole(values))):
         return False
     distinct = values.nunique() / len(values)
-    if _ID_NAME.search(narrow(name)):
+    if ID_NAME.search(narrow(name)):
         return distinct > 0.5
     if _COUNTER_NAME.fullmatch(narrow(name)):
         return distinct == 1

@@ -18,6 +18,7 @@ from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
+from effectlens._data.numbering import numbered_traits
 from effectlens._data.units import Units, is_constant_within
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
@@ -79,6 +80,7 @@ class Reference:
         # By a path's id, which stays its own while it is kept here: the estimates by group and output.
         self._measured: dict[tuple[int, ContrastKind], tuple[list[dict[int, Estimates]], Path]] = {}
         self._wider: dict[frozenset[Column], Reference] = {}
+        self._between_sets: dict[Column, Reference] = {}
         self._without_gaps: dict[frozenset[Column], Reference] = {}
         self._fitted_on: Block | None = None
         self._designs = {key: made for key, made in found.designs.items() if made.block is self.rows[key[0]]}
@@ -139,13 +141,22 @@ class Reference:
         )
 
     @cached_property
-    def _across_levels(self) -> "Reference":
-        """For what is constant within the absorbed levels. They are then clusters, and not held fixed."""
-        absorbed, evidence = self.absorbed, self._evidence
-        assert absorbed is not None
-        clustered = _Clustered(absorbed)
-        evidence = evidence.mapped(clustered)
-        return Reference(self.study, evidence, self.columns)
+    def _numberings(self) -> dict[Column, Column]:
+        return numbered_traits(self.columns, self._every_row.with_target())
+
+    def in_the_way(self, moved: Sequence[Column]) -> Column | None:
+        """The column that would hide these if it were held fixed. Its sets of rows are their clusters."""
+        if self.is_absorbed(moved):
+            return self.absorbed
+        names = (self._numberings.get(column) for column in moved)
+        return next((name for name in names if name is not None and name not in moved), None)
+
+    def _across(self, sets: Column) -> "Reference":
+        if sets not in self._between_sets:
+            evidence, held = self._evidence.mapped(_Clustered(sets)), [c for c in self.columns if c != sets]
+            absorbed = None if sets == self.absorbed else self.absorbed
+            self._between_sets[sets] = Reference(self.study, evidence, held, absorbed)
+        return self._between_sets[sets]
 
     @cached_property
     def _with_added_heights(self) -> "Reference":
@@ -153,8 +164,8 @@ class Reference:
 
     def _for_traits(self, moved: Sequence[Column]) -> "Reference":
         """This one, unless a column is constant within some sets of rows, and needs another fit for that."""
-        if self.is_absorbed(moved):
-            return self._across_levels
+        if sets := self.in_the_way(moved):
+            return self._across(sets)
         rows, found = self.samples[0], self.structure
         for _, fit in self.fitted(0)[:1] if not (self.on_link or self._adds_heights) else ():
             # On a logit, the height of a person who always says yes leaves a trait of theirs nothing to move.

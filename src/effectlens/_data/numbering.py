@@ -1,0 +1,72 @@
+"""Numbers that are only names.
+
+People who are numbered arm by arm look just like weeks before and after a change of policy, or like scores
+on both sides of a cut-off. Those have a trend that must be held fixed, which the rows may be too few to show.
+So a number is a name only if its column is called so, or if it counts the declared clusters.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column
+from effectlens._data.row_roles import names_clusters
+from effectlens._data.units import is_constant_within
+from effectlens._moments import standardised
+from effectlens._yardsticks import CLEAR_OF_NOISE
+
+ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key)$|[a-z](Id|ID)$|^(?i:id[\W_])|[^\x00-\x7f](ID|id)$")
+_UNIT_NAME = re.compile(
+    r"(subj(ect)?|patient|participant|person|respondent|student|customer|user|animal|household|shop|store"
+    r"|school|firm|clinic|hospital|site|village|cluster|患者|被験者|顧客|店舗)[\W_]*(no|nr|number|番号)?\.?",
+    re.IGNORECASE,
+)
+_CLOCK_NAME = re.compile(
+    r"(?<![a-z])(year|quarter|month|week|day|date|hour|time|period|wave|visit|age|round|session|batch|lot|run"
+    r"|trend|t$)|[年月週日期時]",
+    re.IGNORECASE,
+)
+# A trait comes in blocks if it changes between fewer than this share of neighbouring numbers.
+_CHANGES = 0.25
+
+
+def numbered_traits(columns: Sequence[Column], rows: Block) -> dict[Column, Column]:
+    """By trait of some people or shops: the number that only names them, and has put like ones together."""
+    found = {}
+    for number in columns:
+        name = str(number.name)
+        if number.kind != "number" or _CLOCK_NAME.search(name):
+            continue
+        is_named, is_declared = (
+            bool(ID_NAME.search(name) or _UNIT_NAME.fullmatch(name)),
+            names_clusters(number, rows),
+        )
+        if not (is_named or (is_declared and rows.points(number).min() in (0, 1))):
+            continue
+        for trait in (column for column in columns if _comes_in_blocks(column, number, rows)):
+            # The numbers of orders or customers often rise with time.
+            if (is_named and is_declared) or not _shows_trend(number, trait, rows):
+                found[trait] = number
+    return found
+
+
+def _comes_in_blocks(trait: Column, number: Column, rows: Block) -> bool:
+    values, points = rows.points(trait), rows.points(number)
+    if trait == number or not is_constant_within(values, points) or (points != points.round()).any():
+        return False
+    blocks = pd.factorize(values[np.unique(points, return_index=True)[1]], use_na_sentinel=False)[0]
+    is_nested = rows.cluster is None or is_constant_within(rows.cluster, points)
+    return bool(is_nested and np.count_nonzero(np.diff(blocks)) < _CHANGES * len(blocks))
+
+
+def _shows_trend(number: Column, trait: Column, rows: Block) -> bool:
+    """In the target's means, among the numbers that have the same trait."""
+    assert rows.y is not None
+    table = pd.DataFrame(np.column_stack([rows.points(trait), rows.points(number), rows.y]))
+    means = table.groupby(rows.points(number)).mean()
+    traits = means.pop(0)
+    left = standardised((means - means.groupby(traits, dropna=False).transform("mean")).fillna(0).to_numpy())
+    return bool(np.abs(left[:, 0] @ left[:, 1:]).max() > CLEAR_OF_NOISE * np.sqrt(len(left)))
