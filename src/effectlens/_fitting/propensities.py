@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.columns import Column
-from effectlens._data.units import fellow_traits
+from effectlens._data.units import fellow_traits, is_constant_within
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import deviance, inverse_link
 from effectlens._fitting.products import score_table
@@ -22,12 +22,14 @@ from effectlens._fitting.trees import Booster, Codes, Trees
 from effectlens._fitting.within_sets import WithinSets
 from effectlens._moments import ratio
 from effectlens._types import Floats, Ints
-from effectlens._yardsticks import BEYOND_DOUBT, FEW_VALUES
+from effectlens._yardsticks import BEYOND_DOUBT, FEW_VALUES, FEWEST_SETS
 
 _BOOSTER = Booster(rounds=20, rate=0.7, patience=2, least_gain=12.0)
 _FOLDS = 3
 # Cells are sought among so many categories, so many at once. One with more levels has too many to predict.
 _CROSSED_COLUMNS, _MOST_CROSSED, _MOST_LEVELS = 12, 7, 4
+# The share of a cell's pairs of rows that must lie in one unit for its error to count in the interval.
+_IN_ONE_UNIT = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,7 @@ class Propensities:
         for place, own in self._places.items():
             term, others = design.terms[place], tuple(sorted(telling - own))
             has_cells = len(others) > bool(telling & own)
+            has_cells = has_cells and not _is_between(term.points(design.block), _cells(codes, others), folds)
             if not (has_trees := is_rough or len(term.knots) <= _MOST_LEVELS) and not has_cells:
                 continue
             table = score_table(term, design.block)
@@ -128,6 +131,16 @@ def predicted(propensities: Sequence[tuple[int, Propensity]], codes: Codes, fold
 
 def _cells(codes: Codes, places: Iterable[int]) -> Ints:
     return reduce(lambda cells, at: cells * 257 + codes[:, at], places, np.zeros(len(codes), np.intp))
+
+
+def _is_between(values: Floats, cells: Ints, folds: Ints) -> bool:
+    """Whether it is a trait of many cells, as of towns, whose errors the units of the interval allow for."""
+    if not is_constant_within(values, cells):
+        return False
+    counts = pd.crosstab(cells, folds).to_numpy()
+    sizes = counts.sum(axis=1)
+    together = ratio((counts * (counts - 1)).sum(axis=1), sizes - 1).sum() / sizes[sizes > 1].sum()
+    return len(sizes) >= FEWEST_SETS and together > _IN_ONE_UNIT
 
 
 def _telling_cells(residuals: Floats, codes: Codes, places: list[int]) -> set[int]:
