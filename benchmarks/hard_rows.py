@@ -341,6 +341,15 @@ def numbered_arms(rng):
     return slope(*trial(rng, rng.choice(["id", "Patient no"]), rng.choice([30, 120])), "treated"), 1.0
 
 
+def starting_over(rng, rows=900):
+    """Sorted by the feature, and then by something like the target."""
+    X = pd.DataFrame({"group": rng.integers(0, rng.integers(4, 13), rows), "z": rng.normal(size=rows)})
+    noise = rng.normal(size=rows)
+    order = np.lexsort([noise + rng.uniform(0.1, 0.6) * rng.normal(size=rows), X["group"]])
+    y = (0.3 * X["group"] + noise).to_numpy()
+    return slope(X.iloc[order].reset_index(drop=True), y[order], "group"), 0.3
+
+
 def few_events(rng, rows=1500):
     """One to four events are due in the rows that have a flag, a level or a gap."""
     X = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "z"])
@@ -359,7 +368,7 @@ CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_serie
 CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cells: 88}
 CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
-CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 88}
+CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 88, starting_over: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

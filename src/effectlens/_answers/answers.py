@@ -281,7 +281,10 @@ def _joint_questions(
 def _confounded(
     reference: Reference, questions: Sequence[Question], partners: Partners
 ) -> dict[int, Message]:
-    """A feature takes the credit for a partner's levels that the fit pooled. Follow-up may end too soon."""
+    """A feature takes the credit for a partner's levels that the fit pooled, or for rows that start over.
+
+    And follow-up may end too soon.
+    """
     pooled = {
         term.column.position
         for group, rows in enumerate(reference.samples)
@@ -291,6 +294,8 @@ def _confounded(
     confounded: dict[int, Message] = {}
     for column, time in (reference.study.source.cut_short or {}).items():
         confounded[column.position] = message("findings.cut_short", column=column.name, time=time)
+    for column in reference.structure.restarts:
+        confounded[column.position] = message("findings.starts_over")
     for question in questions if pooled else ():
         dependence = partners.of(question.plan)
         for partner in (question.plan.column, *(dependence.partners if dependence else ())):

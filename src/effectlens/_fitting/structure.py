@@ -53,6 +53,8 @@ class Structure:
     decide_target: bool = False
     # Whether the order may come from the target itself. Holding it fixed would then hide every effect.
     may_be_sorted: bool = False
+    # The columns by which the rows are sorted, and at whose values a drift may start over.
+    restarts: tuple[Column, ...] = ()
     # The order in which they run.
     clock: Clock = field(default=Units(0).places, compare=False)
 

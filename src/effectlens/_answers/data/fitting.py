@@ -16,6 +16,7 @@ from effectlens._fitting.fit import AdditiveFit, Link
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit, MeanFitter
 from effectlens._fitting.planning import LEVELS, MOST_COEFFICIENTS, levels_per_category, plan_terms
+from effectlens._fitting.restarts import with_restarts
 from effectlens._fitting.structure import Structure, find_structure
 from effectlens._fitting.trends import straightened
 from effectlens._messages import Message, message
@@ -107,6 +108,10 @@ def fit_reference(
     structure = _structure(rows, columns, units, first) if absorbed is None else Structure(ties=(absorbed,))
     structure = replace(structure, decide_target=structure.decide_target and not adds_heights)
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
+    if structure.wanders and (leading := next(iter(smooth.values()), None)):
+        structure = with_restarts(structure, leading.design, leading.fit)
+        if not structure.wanders:
+            smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
     roles = {term.role for fit in first.values() if absorbed is None for term in structure.terms(fit.design)}
     if absorbed is None and structure != Structure() and not roles:
         # What the additive fit left may have been an interaction, and no more.
