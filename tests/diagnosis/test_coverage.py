@@ -66,11 +66,18 @@ def test_people_who_are_numbered_by_arm_get_the_interval_of_a_clustered_regressi
 
 @pytest.mark.parametrize(
     ("name", "cluster", "trend"),
-    [("week_id", "week_id", 2), ("tour", None, 2), ("tour", "tour", 6), ("order_id", None, 6)],
+    [
+        ("week_id", "week_id", 2),
+        ("tour", None, 2),
+        ("tour", "tour", 6),
+        ("order_id", None, 6),
+        ("FiscalWeekID", "FiscalWeekID", 2),
+    ],
 )
 def test_a_trend_along_the_numbers_of_clusters_does_not_pass_for_a_step(name, cluster, trend):
     X, y = hard_rows.trial(np.random.default_rng(0), name, 160, trend)
-    found = hard_rows.slope(X, y, "treated", cluster=cluster)
+    X["size"] = np.random.default_rng(1).normal(size=160)[X[name] - 1]
+    found = hard_rows.slope(X, y + 5 * X["size"], "treated", cluster=cluster)
     assert found.lower < 1 < found.upper < 1 + trend
 
 
@@ -219,7 +226,7 @@ def test_a_table_that_is_sorted_by_a_group_and_then_by_its_target_is_no_series()
     assert 0.5 < found.std_error / unsorted.std_error < 2
 
 
-@pytest.mark.parametrize(("kind", "groups", "effect"), [(int, 2, 0.3), (int, 4, 3.0), (str, 3, 0.3)])
+@pytest.mark.parametrize(("kind", "groups", "effect"), [(int, 2, 0.3), (int, 4, 3.0), (str, 4, 0.3)])
 @pytest.mark.parametrize("is_stacked", [False, True])
 def test_rows_that_start_over_in_each_group_give_it_no_false_effect(kind, groups, effect, is_stacked):
     rng, group = np.random.default_rng(0), np.repeat(np.arange(groups), 200)
@@ -229,13 +236,46 @@ def test_rows_that_start_over_in_each_group_give_it_no_false_effect(kind, groups
     X = pd.DataFrame({"group": group.astype(kind), "z": rng.normal(size=len(y))})
     at, order = {"group": [kind(0), kind(1)]}, rng.permutation(len(y))
     found = el.contrasts(None, X, y=y, at=at)
-    if effect < 1:
+    if effect < 1 and groups > 3:
         assert found.contrast("group").estimate == pytest.approx(effect, abs=0.25)
     else:
         assert found.contrast("group").estimate is None and "shuffle them" in str(found)
     assert abs(found.contrast("z").estimate) < 3 * found.contrast("z").std_error
     shuffled = el.contrasts(None, X.iloc[order].reset_index(drop=True), y=y[order], at=at).contrast("group")
     assert shuffled.estimate == pytest.approx(effect, abs=0.25)
+
+
+@pytest.mark.parametrize("controls", [None, ["z"]])
+@pytest.mark.parametrize("keys", [[1, 0, 2, 3], [0, 1, 0, 1], [0, 1, 2, np.nan]])
+def test_stacked_series_give_no_false_effect_in_any_order(keys, controls):
+    rng, group = np.random.default_rng(0), np.repeat(keys, 200)
+    y = 3 * np.nan_to_num(group) + np.tile(np.linspace(0, 3, 200), 4) + 0.2 * rng.normal(size=800)
+    X = pd.DataFrame({"group": group, "z": rng.normal(size=800)})
+    found = el.contrasts(None, X, ["group"], y=y, at={"group": [0, 1]}, controls=controls).entries[0]
+    assert found.estimate is None or found.lower < 3 < found.upper
+
+
+@pytest.mark.parametrize("drift", [0.01, 0.02])
+def test_a_weekly_price_that_rises_against_a_trend_keeps_its_effect(drift):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"price": 10 + rng.normal(0.14, 0.3, 60).cumsum().repeat(7), "z": rng.normal(size=420)})
+    found = hard_rows.slope(X, drift * np.arange(420) - X["price"] + 0.1 * rng.normal(size=420), "price")
+    assert -1.4 < found.lower < -1 < found.upper < -0.6
+
+
+def test_stacked_series_of_classes_give_no_false_effect_whichever_class_is_first():
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(4), 200)
+    course = np.tile(np.linspace(-1.5, 1.5, 200), 4) + 0.3 * rng.logistic(size=800)
+    X, y = pd.DataFrame({"group": group, "z": rng.normal(size=800)}), np.digitize(course, [-0.5, 0.5])
+    found = el.contrasts(None, X, ["group"], y=np.array(list("bac"))[y], at={"group": [0, 1]})
+    assert all(each.estimate is None or each.lower < 0 < each.upper for each in found.entries)
+
+
+def test_a_few_holidays_in_a_rising_series_keep_their_estimate():
+    rng, days = np.random.default_rng(0), np.arange(400)
+    X = pd.DataFrame({"holiday": (days % 70 == 30) * 1, "z": rng.normal(size=400)})
+    found = hard_rows.slope(X, 0.015 * days + 2 * X["holiday"] + 0.2 * rng.normal(size=400), "holiday")
+    assert found.estimate == pytest.approx(2, abs=0.3)
 
 
 def test_a_step_in_a_declared_series_with_a_trend_is_estimated():

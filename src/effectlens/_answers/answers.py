@@ -71,7 +71,8 @@ class Answers:
             self.paths[group][question],
             findings.estimates[question],
         )
-        terms = self.reference.holding(path.columns).terms(group)
+        serving = self.reference.holding(path.columns)
+        terms = serving.terms(group)
         if any(column.position == leak.position for leak in self.leaks):
             return message("findings.from_target", column=column.name)
         if column == self.reference.absorbed and column not in self.reference.columns:
@@ -86,6 +87,8 @@ class Answers:
             if not (is_free := self._leaves_ties(path, group)).any():
                 return self.never_alone(column)
             cells = replace(cells, values=np.where(is_free, cells.values, np.nan))
+        if column in serving.structure.restarts:
+            return message("findings.starts_over")
         return self.confounded.get(column.position) or cells
 
     def never_alone(self, column: Column) -> Message:
@@ -281,10 +284,7 @@ def _joint_questions(
 def _confounded(
     reference: Reference, questions: Sequence[Question], partners: Partners
 ) -> dict[int, Message]:
-    """A feature takes the credit for a partner's levels that the fit pooled, or for rows that start over.
-
-    And follow-up may end too soon.
-    """
+    """A feature takes the credit for a partner's levels that the fit pooled. Follow-up may end too soon."""
     pooled = {
         term.column.position
         for group, rows in enumerate(reference.samples)
@@ -294,8 +294,6 @@ def _confounded(
     confounded: dict[int, Message] = {}
     for column, time in (reference.study.source.cut_short or {}).items():
         confounded[column.position] = message("findings.cut_short", column=column.name, time=time)
-    for column in reference.structure.restarts:
-        confounded[column.position] = message("findings.starts_over")
     for question in questions if pooled else ():
         dependence = partners.of(question.plan)
         for partner in (question.plan.column, *(dependence.partners if dependence else ())):

@@ -16,17 +16,17 @@ from effectlens._data.columns import Column
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import is_constant_within
 from effectlens._moments import standardised
-from effectlens._yardsticks import CLEAR_OF_NOISE
+from effectlens._yardsticks import CLEAR_OF_NOISE, FEWEST_SETS
 
 ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key)$|[a-z](Id|ID)$|^(?i:id[\W_])|[^\x00-\x7f](ID|id)$")
 _UNIT_NAME = re.compile(
-    r"(subj(ect)?|patient|participant|person|respondent|student|customer|user|animal|household|shop|store"
+    r"(id|subj(ect)?|patient|participant|person|respondent|student|customer|user|animal|household|shop|store"
     r"|school|firm|clinic|hospital|site|village|cluster|患者|被験者|顧客|店舗)[\W_]*(no|nr|number|番号)?\.?",
     re.IGNORECASE,
 )
 _CLOCK_NAME = re.compile(
     r"(?<![a-z])(year|quarter|month|week|day|date|hour|time|period|wave|visit|age|round|session|batch|lot|run"
-    r"|trend|t$)|[年月週日期時]",
+    r"|season|trend|t$)|[年月週日期時]",
     re.IGNORECASE,
 )
 # A trait comes in blocks if it changes between fewer than this share of neighbouring numbers.
@@ -38,7 +38,7 @@ def numbered_traits(columns: Sequence[Column], rows: Block) -> dict[Column, Colu
     found = {}
     for number in columns:
         name = str(number.name)
-        if number.kind != "number" or _CLOCK_NAME.search(name):
+        if number.kind != "number" or _CLOCK_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)):
             continue
         is_named, is_declared = (
             bool(ID_NAME.search(name) or _UNIT_NAME.fullmatch(name)),
@@ -48,7 +48,7 @@ def numbered_traits(columns: Sequence[Column], rows: Block) -> dict[Column, Colu
             continue
         for trait in (column for column in columns if _comes_in_blocks(column, number, rows)):
             # The numbers of orders or customers often rise with time.
-            if (is_named and is_declared) or not _shows_trend(number, trait, rows):
+            if (is_declared and _UNIT_NAME.fullmatch(name)) or not _shows_trend(number, columns, rows):
                 found[trait] = number
     return found
 
@@ -62,11 +62,21 @@ def _comes_in_blocks(trait: Column, number: Column, rows: Block) -> bool:
     return bool(is_nested and np.count_nonzero(np.diff(blocks)) < _CHANGES * len(blocks))
 
 
-def _shows_trend(number: Column, trait: Column, rows: Block) -> bool:
-    """In the target's means, among the numbers that have the same trait."""
+def _shows_trend(number: Column, columns: Sequence[Column], rows: Block) -> bool:
+    """In the means of each number's rows, beside a line in the other columns."""
     assert rows.y is not None
-    table = pd.DataFrame(np.column_stack([rows.points(trait), rows.points(number), rows.y]))
-    means = table.groupby(rows.points(number)).mean()
-    traits = means.pop(0)
-    left = standardised((means - means.groupby(traits, dropna=False).transform("mean")).fillna(0).to_numpy())
-    return bool(np.abs(left[:, 0] @ left[:, 1:]).max() > CLEAR_OF_NOISE * np.sqrt(len(left)))
+    sets, parts = rows.points(number), [np.ones((rows.n_rows, 1))]
+    for column in (column for column in columns if column != number):
+        points = rows.points(column)
+        if len(values := np.unique(points)) < FEWEST_SETS:
+            parts.append(points[:, None] == values)
+        elif column.kind != "category":
+            parts.append(points[:, None])
+    means = pd.DataFrame(np.column_stack([sets, rows.y, *parts])).groupby(sets).mean()
+    own, others = np.hsplit(means.fillna(means.mean()).fillna(0).to_numpy(), [1 + rows.y.shape[1]])
+    slopes, _, rank, _ = np.linalg.lstsq(
+        others := others / np.abs(others).max(axis=0).clip(1e-300), own, rcond=None
+    )
+    left = own - others @ slopes
+    likeness = np.abs(standardised(left[:, 0]) @ standardised(left[:, 1:])).max() / len(left)
+    return bool(likeness**2 * (len(left) - rank - 1) > CLEAR_OF_NOISE**2 * (1 - likeness**2))

@@ -108,7 +108,11 @@ class Propensities:
         for place, own in self._places.items():
             term, others = design.terms[place], tuple(sorted(telling - own))
             has_cells = len(others) > bool(telling & own)
-            has_cells = has_cells and not _is_between(term.points(design.block), _cells(codes, others), folds)
+            # Cells of categories may have effects of their own. A number's many values only tell sets apart.
+            if has_cells and any(
+                design.terms[at].n_slopes and codes[:, at].max() >= FEWEST_SETS for at in others
+            ):
+                has_cells = not _is_between(term.points(design.block), _cells(codes, others), folds)
             if not (has_trees := is_rough or len(term.knots) <= _MOST_LEVELS) and not has_cells:
                 continue
             table = score_table(term, design.block)

@@ -7,27 +7,28 @@ back. A series with a trend and true steps looks the same, but its steps seldom 
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from effectlens._data.columns import Column
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import AdditiveFit
 from effectlens._fitting.structure import Structure
 from effectlens._types import Floats
-from effectlens._yardsticks import ROWS_FOR_VALUE
+from effectlens._yardsticks import FEWEST_SETS, ROWS_FOR_VALUE
 
 # A walk drifts if its rises over so many stretches add up to this many times what random signs would give.
 _STRETCHES, _STEADY = 12, 2.3
-# Steps undo it if they move the fit this many times as much as both together do.
-_UNDONE = 1.5
+# Steps undo it if they move the fit this many times as much as both together do, and are so many.
+_UNDONE, _FEWEST_STEPS = 1.5, 3
 
 
 def with_restarts(structure: Structure, design: Design, fit: AdditiveFit) -> Structure:
     """Without its walk if the steps undo it, and otherwise with the sort keys that could restart it."""
     clock = next((term for term in design.terms if term.role == "clock"), None)
-    if clock is None or design.block.time is not None:
+    rows = design.block
+    is_dated = rows.time is not None or (rows.table.index.dtype.kind == "M" and rows.table.index.is_unique)
+    if clock is None or is_dated:
         return structure
-    order, parts = np.argsort(clock.points(design.block), kind="stable"), dict[Column, Floats]()
+    order, parts = np.argsort(clock.points(rows), kind="stable"), dict[Column, Floats]()
     for index, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
         part = design.term_basis(index) @ (term.transform @ fit.coefficients[span])
         parts[term.column] = parts.get(term.column, 0.0) + part[order]
@@ -35,16 +36,30 @@ def with_restarts(structure: Structure, design: Design, fit: AdditiveFit) -> Str
     rises = np.diff(walk[np.linspace(0, len(walk) - 1, _STRETCHES + 1).astype(np.intp)])
     if abs(rises.sum()) <= _STEADY * np.linalg.norm(rises):
         return structure
-    points = {term.column: term.points(design.block)[order] for term in design.terms if term.role == "column"}
-    changes = {column: np.mean(np.diff(each) != 0) for column, each in points.items()}
-    # After a sort on many keys, none but the first is in order.
-    steps = sum((parts[column] for column in points if changes[column] < 0.5), np.zeros(len(walk)))
-    if steps.std() > _UNDONE * max(fit.margin.std(), (steps + walk).std()):
-        return replace(structure, may_be_sorted=True, run=0.0 if structure.ties else structure.run)
-    slow = (column for column in points if changes[column] < 1 / ROWS_FOR_VALUE)
-    return replace(structure, restarts=tuple(column for column in slow if _is_sorted(column, points[column])))
+    points = {term.column: term.points(rows)[order] for term in design.terms if term.role == "column"}
+    changes = {column: np.count_nonzero(np.diff(each[~np.isnan(each)])) for column, each in points.items()}
+    # After a sort on many keys, none but the first is in order. A price may well rise against a trend.
+    slow = [column for column in points if 0 < changes[column] < len(walk) / 2]
+    codes = [column for column in slow if column.kind == "category" or _counts_up(points[column])]
+    steps = sum((parts[column] for column in codes), np.zeros(len(walk)))
+    are_several = any(changes[column] >= _FEWEST_STEPS for column in codes)
+    if are_several and steps.std() > _UNDONE * max(fit.margin.std(), (steps + walk).std()):
+        return replace(
+            structure, may_be_sorted=True, run=0.0 if structure.ties else structure.run, restarts=()
+        )
+    keys = [column for column in slow if _could_be_key(points[column])]
+    return replace(structure, restarts=(*structure.restarts, *keys))
 
 
-def _is_sorted(column: Column, points: Floats) -> bool:
-    steps = np.diff(pd.factorize(points)[0] if column.kind == "category" else points)
-    return bool((steps >= 0).all() or (steps <= 0).all())
+def _counts_up(points: Floats) -> bool:
+    known = points[~np.isnan(points)]
+    return bool(known.min() in (0, 1) and (known == known.round()).all())
+
+
+def _could_be_key(points: Floats) -> bool:
+    """Whether its values hold for long stretches, and these are few or in order."""
+    moves = np.diff(points[~np.isnan(points)])
+    ends, is_one_way = np.flatnonzero(moves), (moves >= 0).all() or (moves <= 0).all()
+    lengths = np.diff(ends, prepend=-1, append=len(moves))
+    is_long = len(ends) and np.quantile(lengths, 0.25, method="lower") >= ROWS_FOR_VALUE
+    return bool(is_long and (len(ends) < FEWEST_SETS or is_one_way))

@@ -108,10 +108,11 @@ def fit_reference(
     structure = _structure(rows, columns, units, first) if absorbed is None else Structure(ties=(absorbed,))
     structure = replace(structure, decide_target=structure.decide_target and not adds_heights)
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
-    if structure.wanders and (leading := next(iter(smooth.values()), None)):
-        structure = with_restarts(structure, leading.design, leading.fit)
-        if not structure.wanders:
+    for key, start in starts.items() if structure.wanders else ():
+        stage = smooth.get(key) or ready[key[0]].smooth(start, structure)
+        if not (structure := with_restarts(structure, stage.design, stage.fit)).wanders:
             smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
+            break
     roles = {term.role for fit in first.values() if absorbed is None for term in structure.terms(fit.design)}
     if absorbed is None and structure != Structure() and not roles:
         # What the additive fit left may have been an interaction, and no more.
