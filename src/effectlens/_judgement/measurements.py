@@ -215,7 +215,11 @@ class Measurements:
         by_curve = amplitude > thresholds.NEGLIGIBLE and is_clear(score, amplitude)
         # A rare level adds little to the amplitude, however far it moves its own rows.
         clear = max((abs(c.estimate) for c in self.of_values if c.estimate and settled_size(c)), default=0)
-        by_curve |= self.share_of_scale(clear) > thresholds.NOTICEABLE and score > CLEAR_OF_NOISE
+        chance = min(
+            (c.p_value * len(self.of_values) for c in self.of_values if c.p_value is not None), default=1
+        )
+        is_sure = score > CLEAR_OF_NOISE or chance < 1 - thresholds.SURE
+        by_curve |= self.share_of_scale(clear) > thresholds.NOTICEABLE and is_sure
         return by_curve or show_effect(self.of_values, thresholds.SMALL * self.scale)
 
     @property

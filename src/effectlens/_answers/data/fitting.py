@@ -109,8 +109,8 @@ def fit_reference(
     structure = replace(structure, decide_target=structure.decide_target and not adds_heights)
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
     for key, start in starts.items() if structure.wanders else ():
-        stage = smooth.get(key) or ready[key[0]].smooth(start, structure)
-        if not (structure := with_restarts(structure, stage.design, stage.fit)).wanders:
+        tried = smooth.get(key) or ready[key[0]].smooth(start, structure)
+        if not (structure := with_restarts(structure, tried.design, tried.fit)).wanders:
             smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
             break
     roles = {term.role for fit in first.values() if absorbed is None for term in structure.terms(fit.design)}
