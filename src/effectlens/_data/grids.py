@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from effectlens._data.columns import ScalarColumn
 from effectlens._types import Floats, Ints
@@ -148,3 +149,9 @@ def histogram_bars(ordered: Floats, column: ScalarColumn) -> Floats:
             stride = int(places[-1] // _HISTOGRAM_BINS) // 2 * 2 + 1
             return column.snap(values[0] + unit * np.arange(stride // 2, places[-1] + stride / 2, stride))
     return distinct(column.snap(np.linspace(low, high, _HISTOGRAM_BINS + 1)))
+
+
+def is_whole(values: ArrayLike) -> bool:
+    """NaN is not."""
+    numbers = np.asarray(values, float)
+    return bool((numbers == numbers.round()).all())

@@ -13,9 +13,10 @@ import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.grids import is_whole
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import is_constant_within
-from effectlens._moments import standardised
+from effectlens._moments import ratio, standardised
 from effectlens._yardsticks import CLEAR_OF_NOISE, FEWEST_SETS
 
 ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|guid|key)$|[a-z](Id|ID)$|^(?i:id[\W_])|[^\x00-\x7f](ID|id)$")
@@ -35,27 +36,26 @@ _CHANGES = 0.25
 
 def numbered_traits(columns: Sequence[Column], rows: Block) -> dict[Column, Column]:
     """By trait of some people or shops: the number that only names them, and has put like ones together."""
-    found = {}
+    found: dict[Column, Column] = {}
     for number in columns:
         name = str(number.name)
         if number.kind != "number" or _CLOCK_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)):
             continue
-        is_named, is_declared = (
-            bool(ID_NAME.search(name) or _UNIT_NAME.fullmatch(name)),
-            names_clusters(number, rows),
-        )
+        is_named = ID_NAME.search(name) or _UNIT_NAME.fullmatch(name)
+        is_declared = names_clusters(number, rows)
         if not (is_named or (is_declared and rows.points(number).min() in (0, 1))):
             continue
-        for trait in (column for column in columns if _comes_in_blocks(column, number, rows)):
-            # The numbers of orders or customers often rise with time.
-            if (is_declared and _UNIT_NAME.fullmatch(name)) or not _shows_trend(number, columns, rows):
-                found[trait] = number
+        traits = [column for column in columns if _comes_in_blocks(column, number, rows)]
+        is_vouched_for = is_declared and _UNIT_NAME.fullmatch(name)
+        # The numbers of orders or customers often rise with time.
+        if traits and (is_vouched_for or not _shows_trend(number, columns, rows)):
+            found |= dict.fromkeys(traits, number)
     return found
 
 
 def _comes_in_blocks(trait: Column, number: Column, rows: Block) -> bool:
     values, points = rows.points(trait), rows.points(number)
-    if trait == number or not is_constant_within(values, points) or (points != points.round()).any():
+    if trait == number or not is_constant_within(values, points) or not is_whole(points):
         return False
     blocks = pd.factorize(values[np.unique(points, return_index=True)[1]], use_na_sentinel=False)[0]
     is_nested = rows.cluster is None or is_constant_within(rows.cluster, points)
@@ -74,9 +74,8 @@ def _shows_trend(number: Column, columns: Sequence[Column], rows: Block) -> bool
             parts.append(points[:, None])
     means = pd.DataFrame(np.column_stack([sets, rows.y, *parts])).groupby(sets).mean()
     own, others = np.hsplit(means.fillna(means.mean()).fillna(0).to_numpy(), [1 + rows.y.shape[1]])
-    slopes, _, rank, _ = np.linalg.lstsq(
-        others := others / np.abs(others).max(axis=0).clip(1e-300), own, rcond=None
-    )
+    others = ratio(others, np.abs(others).max(axis=0))
+    slopes, _, rank, _ = np.linalg.lstsq(others, own, rcond=None)
     left = own - others @ slopes
     likeness = np.abs(standardised(left[:, 0]) @ standardised(left[:, 1:])).max() / len(left)
     return bool(likeness**2 * (len(left) - rank - 1) > CLEAR_OF_NOISE**2 * (1 - likeness**2))

@@ -77,6 +77,10 @@ class Design:
         """One term's own columns of the basis."""
         return self.terms[index].on(self.block)
 
+    def part(self, index: int, coefficients: Floats) -> Floats:
+        """By row: what one term adds, given all the coefficients."""
+        return self.term_basis(index) @ (self.terms[index].transform @ coefficients[self.spans[index]])
+
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
         """Entries of coefficients that are not `needed` may be left at 0."""
         of_rows = weights if rows is None else weights[rows]

@@ -175,7 +175,7 @@ class MeanFitter:
         """`additive` is this fitter's."""
         main, link, block, target = self.design, additive.link, self.design.block, additive.target
         amplitudes = [
-            self._amplitude(index, additive.coefficients[span]) for index, span in enumerate(main.spans)
+            main.part(index, additive.coefficients)[self._link_rows].std() for index in range(len(main.terms))
         ]
         known = target[additive.weights > 0]
         is_binary = link == "logit" and np.isin(known, (0, 1)).all()
@@ -272,10 +272,6 @@ class MeanFitter:
                 1 - loss(held_out) / deviance(link, scaled, np.full_like(scaled, average), weights), 0
             ),
         )
-
-    def _amplitude(self, index: int, coefficients: Floats) -> float:
-        values = self.design.term_basis(index) @ (self.design.terms[index].transform @ coefficients)
-        return float(values[self._link_rows].std())
 
     def _levels(self, target: Floats) -> Levels | None:
         block = self.design.block

@@ -8,7 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.grids import is_whole
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import AdditiveFit
 from effectlens._fitting.structure import Structure
@@ -21,17 +23,20 @@ _STRETCHES, _STEADY = 12, 2.3
 _UNDONE, _FEWEST_STEPS = 1.5, 3
 
 
+def is_dated(rows: Block) -> bool:
+    """Then the rows are known to be one series."""
+    return rows.time is not None or (rows.table.index.dtype.kind == "M" and rows.table.index.is_unique)
+
+
 def with_restarts(structure: Structure, design: Design, fit: AdditiveFit) -> Structure:
     """Without its walk if the steps undo it, and otherwise with the sort keys that could restart it."""
     clock = next((term for term in design.terms if term.role == "clock"), None)
-    rows = design.block
-    is_dated = rows.time is not None or (rows.table.index.dtype.kind == "M" and rows.table.index.is_unique)
-    if clock is None or is_dated:
+    if clock is None:
         return structure
+    rows = design.block
     order, parts = np.argsort(clock.points(rows), kind="stable"), dict[Column, Floats]()
-    for index, (term, span) in enumerate(zip(design.terms, design.spans, strict=True)):
-        part = design.term_basis(index) @ (term.transform @ fit.coefficients[span])
-        parts[term.column] = parts.get(term.column, 0.0) + part[order]
+    for index, term in enumerate(design.terms):
+        parts[term.column] = parts.get(term.column, 0.0) + design.part(index, fit.coefficients)[order]
     walk = parts[clock.column]
     rises = np.diff(walk[np.linspace(0, len(walk) - 1, _STRETCHES + 1).astype(np.intp)])
     if abs(rises.sum()) <= _STEADY * np.linalg.norm(rises):
@@ -53,7 +58,7 @@ def with_restarts(structure: Structure, design: Design, fit: AdditiveFit) -> Str
 
 def _counts_up(points: Floats) -> bool:
     known = points[~np.isnan(points)]
-    return bool(known.min() in (0, 1) and (known == known.round()).all())
+    return known.min() in (0, 1) and is_whole(known)
 
 
 def _could_be_key(points: Floats) -> bool:

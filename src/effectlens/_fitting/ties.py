@@ -8,6 +8,7 @@ import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.grids import is_whole
 from effectlens._data.units import FOLDS, is_constant_within, tie_names
 from effectlens._fitting.absorbing import Levels, within
 from effectlens._fitting.within_sets import WithinSets
@@ -99,7 +100,7 @@ def find_name(rows: Block, columns: Sequence[Column]) -> Column | None:
 
 
 def _are_whole(points: Floats) -> bool:
-    return bool(np.isfinite(points).all() and (points == points.round()).all())
+    return bool(np.isfinite(points).all()) and is_whole(points)
 
 
 def _pairs(sets: Ints) -> float:

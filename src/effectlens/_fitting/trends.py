@@ -58,7 +58,7 @@ def _trending_bends(fit: AdditiveFit, clock: Clock) -> Floats:
     for index, term in enumerate(design.terms):
         if term.n_bends and term.role == "column" and _trends(points := term.points(rows), order, rows):
             known = np.isfinite(points) & ~term.beyond(points)
-            curve = design.term_basis(index)[known] @ (term.transform @ fit.coefficients[design.spans[index]])
+            curve = design.part(index, fit.coefficients)[known]
             line = standardised(points[known])
             bends[known] += curve - curve.mean() - line * np.mean(line * curve)
     return bends

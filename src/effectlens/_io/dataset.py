@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._data.counts import Copies, read_counts
+from effectlens._data.grids import is_whole
 from effectlens._data.numbering import ID_NAME
 from effectlens._errors import InputError, listing, unknown
 from effectlens._io.declared import Engineered, as_learned, beside_target, engineer, without_target_code
@@ -30,7 +31,6 @@ from effectlens._io.target_values import (
     as_events,
     check_learnable,
     guess_task,
-    is_whole,
 )
 from effectlens._models.columns import dropped_columns, first_estimator
 from effectlens._models.transforms import TRANSFORMS

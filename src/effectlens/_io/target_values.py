@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from effectlens._data.grids import is_whole
 from effectlens._errors import InputError, listing
 from effectlens._io.models.default_model import is_yes_or_no
 from effectlens._io.models.targets import Task
@@ -28,11 +29,6 @@ def as_events(column: pd.Series) -> pd.Series:
             "for an event and 0 for a row that was censored."
         )
     return flags.astype(int).rename(column.name)
-
-
-def is_whole(values: pd.Series) -> bool:
-    numbers = values.to_numpy(dtype=float)
-    return bool((numbers == np.round(numbers)).all())
 
 
 def check_learnable(y: pd.Series) -> None:

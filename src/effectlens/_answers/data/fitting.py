@@ -16,7 +16,7 @@ from effectlens._fitting.fit import AdditiveFit, Link
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit, MeanFitter
 from effectlens._fitting.planning import LEVELS, MOST_COEFFICIENTS, levels_per_category, plan_terms
-from effectlens._fitting.restarts import with_restarts
+from effectlens._fitting.restarts import is_dated, with_restarts
 from effectlens._fitting.structure import Structure, find_structure
 from effectlens._fitting.trends import straightened
 from effectlens._messages import Message, message
@@ -108,7 +108,9 @@ def fit_reference(
     structure = _structure(rows, columns, units, first) if absorbed is None else Structure(ties=(absorbed,))
     structure = replace(structure, decide_target=structure.decide_target and not adds_heights)
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
-    for key, start in starts.items() if structure.wanders else ():
+    for key, start in starts.items():
+        if not structure.wanders or is_dated(samples[key[0]]):
+            continue
         tried = smooth.get(key) or ready[key[0]].smooth(start, structure)
         if not (structure := with_restarts(structure, tried.design, tried.fit)).wanders:
             smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}

@@ -166,14 +166,15 @@ class Reference:
         """This one, unless a column is constant within some sets of rows, and needs another fit for that."""
         if sets := self.in_the_way(moved):
             return self._across(sets)
-        rows, found = self.samples[0], self.structure
-        for _, fit in self.fitted(0)[:1] if not (self.on_link or self._adds_heights) else ():
-            # On a logit, the height of a person who always says yes leaves a trait of theirs nothing to move.
-            if fit.link == "logit" and self.between(moved, 0, fit):
-                return self._with_added_heights
-            is_copied = found.decide_target and not fit.is_separated
-            if is_copied and any(not found.varies(column, rows) for column in moved):
-                return self._with_added_heights
+        if self.on_link or self._adds_heights or not (fitted := self.fitted(0)):
+            return self
+        rows, found, fit = self.samples[0], self.structure, fitted[0][1]
+        # On a logit, the height of a person who always says yes leaves a trait of theirs nothing to move.
+        if fit.link == "logit" and self.between(moved, 0, fit):
+            return self._with_added_heights
+        is_copied = found.decide_target and not fit.is_separated
+        if is_copied and any(not found.varies(column, rows) for column in moved):
+            return self._with_added_heights
         return self
 
     def holding(self, moved: Sequence[Column]) -> "Reference":
