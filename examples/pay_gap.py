@@ -25,4 +25,5 @@ for name, controls in reviews.items():
 # Is the gap the same for everybody?
 print(el.regions(None, people, ["gender"], y=log_wage, controls=controls))
 
-el.contrasts(None, people, ["gender", "union"], y=log_wage, controls=controls).plot().savefig("pay_gap.png")
+found = el.contrasts(None, people, ["gender", "union"], y=log_wage, controls=controls)
+found.plot().savefig("pay_gap.png", dpi=150)

@@ -80,7 +80,7 @@ def test_examples(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
-    assert all(file.stat().st_size > 5_000 for file in tmp_path.iterdir())
+    assert all(file.stat().st_size > 10_000 for file in tmp_path.iterdir())
     assert any(tmp_path.iterdir())
 
 
