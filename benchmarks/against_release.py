@@ -61,6 +61,13 @@ start = clock()
 el.diagnose(model, X, y=y, n_jobs=1, progress=False)
 print(clock() - start)
 """
+# Runs a command. Linux's ru_maxrss would include the parent's.
+PEAK = """
+import atexit, re
+from effectlens._cli.main import main
+atexit.register(lambda: print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]))
+main()
+"""
 
 
 def ordinary(figures):
@@ -127,6 +134,19 @@ def report(figures):
     figures.speedup("Diamonds from CSV to report, whole process / 0.2.0", *times, 1.3, 3)
 
 
+def memory(figures):
+    with tempfile.TemporaryDirectory() as folder:
+        for name in ("SaratogaHouses", "ames", "diamonds"):
+            arguments = ("-c", PEAK, *_report_command(name, folder)[2:])
+            # The first run may compile the kernels.
+            old, new = (
+                min(int(python(package, *arguments).stdout.split()[-1]) for _ in range(2)) / 1000
+                for package in (installed_release(), OURS)
+            )
+            detail = f"{new:.0f} MB against {old:.0f} MB"
+            figures.show(f"Peak memory of a report, {name} / 0.2.0", new / old, "x", most=1, detail=detail)
+
+
 def first_run(figures):
     """With an empty cache of kernels, against the next run."""
     with tempfile.TemporaryDirectory() as folder:
@@ -148,4 +168,4 @@ def first_run(figures):
 
 
 if __name__ == "__main__":
-    run(__doc__, [ordinary, small, large, report, first_run])
+    run(__doc__, [ordinary, small, large, report, memory, first_run])

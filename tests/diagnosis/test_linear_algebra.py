@@ -30,10 +30,11 @@ def test_products_with_a_sparse_basis_equal_the_dense_ones(seed):
     dense = rng.normal(size=(60, 13)) * (rng.random((60, 13)) < 0.1 + 0.25 * seed)
     basis, weights, other = sparse.csr_array(dense), rng.random(60), rng.normal(size=(13, 13))
     rows, cells = rng.integers(60, size=60), rng.integers(5, size=60)
+    other, single = other.astype(np.float32), dense.astype(np.float32)
     for found, plain in [
         (gram.dense_gram(basis, weights), dense.T @ (dense * weights[:, None])),
         (gram.product(basis, other), dense @ other),
-        (gram.product(basis.T, dense), dense.T @ dense),
+        (gram.product(basis.T, single), dense.T @ single),
         (gram.mixed_rows(basis, rows, weights, cells, 5), (np.eye(5)[:, cells] * weights) @ dense[rows]),
     ]:
         np.testing.assert_allclose(found, plain, atol=1e-12)

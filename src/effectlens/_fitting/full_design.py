@@ -13,11 +13,15 @@ from effectlens._fitting.product_kernels import copy_scaled
 from effectlens._fitting.products import Products
 from effectlens._types import Bools, Floats, Ints
 
-_GRAM_ROWS = 2048
+_GRAM_ROWS, _CACHED_ROWS = 1024, 256
 # With fewer levels, a category has no family of its own.
 _FEWEST_LEVELS = 3
 # In degrees of freedom. Most pairs do not interact, so each must earn its place.
 _PAIR_PULL = 0.5
+
+
+def _slices(n_rows: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, n_rows or 1, size)]
 
 
 class FullDesign(Design):
@@ -48,34 +52,44 @@ class FullDesign(Design):
         self.pulls = np.concatenate([main.pulls, np.zeros(2 + len(levels)), np.full(len(pairs), _PAIR_PULL)])
 
     def _dense(self) -> Floats:
-        dense, count = np.empty((self.block.n_rows, self.size - self.main.size)), self.products.size
+        """Most of an analysis's memory, so it is kept in single precision. Sums over it are in double."""
+        count = self.products.size
+        dense: Any = np.empty((self.block.n_rows, self.size - self.main.size), np.float32)
         self.products.fill(self.scores, dense[:, :count])
-        for start in range(0, len(dense), _GRAM_ROWS):
-            rows = slice(start, start + _GRAM_ROWS)
+        for rows in _slices(len(dense), _GRAM_ROWS):
             dense[rows, count:] = self.kernel.features(self.places[rows])
         return dense
 
     def keeping(self, wanted: Bools) -> tuple["FullDesign", Bools]:
-        """Without the pairs that have no coefficient which is `wanted`; and which coefficients are left."""
+        """Without the pairs that have no coefficient which is `wanted`; and which coefficients are left.
+
+        It takes over this design's memory.
+        """
         kept, span = np.ones(self.size, bool), slice(self.main.size, self.kernel_span.start)
         products, kept[span] = self.products.keeping(wanted[span])
         if kept.all():
             return self, kept
-        columns, n_rows = np.flatnonzero(kept[span.start :]), self.block.n_rows
-        copy_scaled(
-            self.dense, np.arange(n_rows), columns, np.ones(n_rows), dense := np.empty((n_rows, len(columns)))
-        )
-        smaller = FullDesign(self.main, products, self.kernel, dense)
+        columns, n_rows = kept[span.start :], self.block.n_rows
+        dense = vars(self).pop("dense")
+        packed = dense.ravel()[: n_rows * columns.sum()].reshape(n_rows, -1)
+        for rows in _slices(n_rows, _CACHED_ROWS):
+            packed[rows] = dense[rows].compress(columns, axis=1)
+        smaller = FullDesign(self.main, products, self.kernel, packed)
         smaller._latest = self._latest and (self._latest[0], self._latest[1][kept][:, kept])
         return smaller, kept
 
+    def last_times(self, coefficients: Floats) -> Floats:
+        """As many of the last columns, times these."""
+        last = self.dense[:, self.dense.shape[1] - len(coefficients) :]
+        return np.concatenate([last[rows] @ coefficients for rows in _slices(len(last), _CACHED_ROWS)])
+
     def times(self, coefficients: Floats) -> Floats:
         of_terms, of_dense = np.split(coefficients, [self.main.size])
-        # For a few columns, BLAS is twice as quick with the long side last.
-        return self.main.times(of_terms) + (of_dense.T @ self.dense.T).T
+        return self.main.times(of_terms) + self.last_times(of_dense)
 
     def moment(self, values: Floats) -> Floats:
-        return np.concatenate([self.main.moment(values), (values.T @ self.dense).T])
+        of_dense: Any = sum(values[rows].T @ self.dense[rows] for rows in _slices(len(values), _CACHED_ROWS))
+        return np.concatenate([self.main.moment(values), of_dense.T])
 
     def mixed(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
         mixing = sparse.csc_array((factors, (cells, rows)), (n_cells, self.block.n_rows))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import boolean, float64, int32, int64, intp, uint32, uint64
+from numba import boolean, float32, float64, int32, int64, intp, uint32, uint64
 from scipy import sparse
 
 from effectlens._engines.tree.compiling import inlined, kernel, reads, writes
@@ -19,7 +19,7 @@ def _add_scaled(target: Any, factor: float, terms: Any) -> None:
         target[index] += factor * terms[index]
 
 
-@kernel(reads(int32), reads(uint32), reads(float64), boolean, reads(float64, 2), writes(float64, 2))
+@kernel(reads(int32), reads(uint32), reads(float64), boolean, reads(float32, 2), writes(float64, 2))
 def _add_product(starts: Any, columns: Any, values: Any, transposed: bool, dense: Any, total: Any) -> None:
     for line in range(len(starts) - 1):
         for entry in range(starts[line], starts[line + 1]):
@@ -48,7 +48,7 @@ def mixed_rows(basis: sparse.csr_array, rows: Ints, factors: Floats, cells: Ints
 
 
 def product(matrix: Any, dense: Floats) -> Floats:
-    """`matrix @ dense` for a CSR or CSC matrix. SciPy's own loop is not built for wide vectors."""
+    """`matrix @ dense`, for CSR or CSC and single precision. SciPy's loop is not built for wide vectors."""
     assert matrix.shape[1] == len(dense)
     total = np.zeros((matrix.shape[0], dense.shape[1]))
     _add_product(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from numba import float64, intp, uint64
+from numba import float32, float64, intp, uint64
 
 from effectlens._engines.tree.compiling import kernel, reads, writes
 
@@ -25,7 +25,7 @@ def add_by_cell(first: Any, second: Any, factors: Any, cells: Any, totals: Any) 
             by_cell[uint64(cells[row])] += factors[row] * one[row] * other[row]
 
 
-@kernel(reads(float64, 2), reads(intp), reads(intp), reads(float64), writes(float64, 2))
+@kernel(reads(float32, 2), reads(intp), reads(intp), reads(float64), writes(float64, 2))
 def copy_scaled(products: Any, rows: Any, columns: Any, factors: Any, copy: Any) -> None:
     """Some rows and columns into the first columns of `copy`, each row times its factor."""
     for place in range(len(rows)):

@@ -44,7 +44,7 @@ class Layer:
     def _arrays(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
 
-    def among(self, kept: Bools) -> "Layer":
+    def among(self, kept: Ints | Bools) -> "Layer":
         before, after = (
             tuple(Move(move.axis, move.index[kept]) for move in end) for end in (self.before, self.after)
         )

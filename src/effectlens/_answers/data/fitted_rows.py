@@ -53,7 +53,7 @@ class SmoothPart:
     @classmethod
     def of(cls, design: FullDesign, by_fit: Floats, fits: Ints) -> "SmoothPart":
         of_features = by_fit[:, design.kernel_span].T
-        of_kernel = (design.dense[:, design.products.size :] @ of_features)[np.arange(len(fits)), fits]
+        of_kernel = design.last_times(of_features)[np.arange(len(fits)), fits]
         return cls(
             by_fit.T.copy(),
             (design.kernel.whitening @ of_features).astype(np.float32),

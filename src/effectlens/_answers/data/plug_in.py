@@ -20,7 +20,7 @@ from effectlens._types import Bools, ContrastKind, Floats, Ints
 # The fit's effects vary little beside the noise. So a sample of the rows gives their mean, with so many
 # from every cell, and with so many for each row at a level's thinner end; its error is counted.
 MOVED_ROWS, _CELL_ROWS, _PER_THIN_ROW = 15_000, 300, 20
-_BATCHES = 40
+_BATCHES, _LAYER_ROWS = 40, 6000
 
 
 @dataclass(frozen=True)
@@ -62,16 +62,16 @@ def sampling_rates(path: Path, rows: Block) -> Floats:
 
 
 def sampled_layers(path: Path, rates: Floats, rows: Block, seed: int) -> Iterator[Layer]:
-    """Those that move along the same axes are joined, since each takes a fixed time."""
+    """Each takes a fixed time and memory for every row, so small ones are joined and large ones cut."""
     keys, waiting = row_keys(rows.ids, seed), list[Layer]()
     for layer in path.layers(rows):
-        if not (kept := keys[layer.rows] < rates[layer.cells]).any():
-            continue
-        is_full = sum(len(each.rows) for each in waiting) + kept.sum() > MOVED_ROWS
-        if waiting and (is_full or not layer.shares_axes_with(waiting[0])):
-            yield Layer.joined(waiting)
-            waiting = []
-        waiting.append(layer if kept.all() else layer.among(kept))
+        kept = np.flatnonzero(keys[layer.rows] < rates[layer.cells])
+        for part in np.array_split(kept, 1 + len(kept) // _LAYER_ROWS) if len(kept) else ():
+            is_full = sum(len(each.rows) for each in waiting) + len(part) > _LAYER_ROWS
+            if waiting and (is_full or not layer.shares_axes_with(waiting[0])):
+                yield Layer.joined(waiting)
+                waiting = []
+            waiting.append(layer if len(part) == len(layer.rows) else layer.among(part))
     if waiting:
         yield Layer.joined(waiting)
 

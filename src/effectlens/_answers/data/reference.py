@@ -35,7 +35,7 @@ from effectlens._questions.paths import Path
 from effectlens._types import Bools, ContrastKind, Label
 from effectlens._yardsticks import ROWS_FOR_FIT
 
-_CHUNK_ROWS = 20_000
+_CHUNK_ROWS = 10_000
 # Of the fit's SD: a column with less effect confounds no other.
 _SLIGHT = 0.05
 
@@ -266,6 +266,8 @@ class Reference:
                 if kind == "difference" and not self.on_link:
                     cells = with_unseen_events(cells, path, rows, output)
                 found[output].append(without_unseen(with_open_ends(cells, path, rows), path, rows, spread))
+        if moving is not rows:
+            self._fitted = {}
         classes = self.study.predictor.adapter.classes or ()
         if kind == "difference" and not self.on_link and len(found) == len(classes) > 2:
             by_path = [adding_to_zero(each) for each in zip(*found.values(), strict=True)]

@@ -29,7 +29,7 @@ _BLOCK_WORK = 3_000_000_000
 # size NumPy draws all curves within a second.
 _SMALL_WORK, _FEWEST_COUNTED_ROWS, _MOST_SMALL_ROWS = 150_000_000, 400, 10_000
 # Of one walk for several cases.
-_MOST_CASES, _MOVED_CELLS = 64, 4_000_000
+_MOST_CASES, _MOVED_CELLS = 64, 1_000_000
 # Of the tables of `LeafSets`.
 _SMALL_BYTES = 50_000_000
 

@@ -47,13 +47,15 @@ def moved_predictions(
     Two cases have the same sources or none in common. A case's sources count as one, and each two cases as
     the ends of a step in it.
     """
-    ensemble, nodes, probes = model.ensemble, model.ensemble.nodes.copy(), list[int]()
-    as_one = np.arange(ensemble.sources.max() + 2)
+    ensemble, nodes, probes = model.ensemble, model.ensemble.nodes, list[int]()
+    as_one = np.append(np.arange(ensemble.sources.max() + 1), LEAF).astype(nodes.dtype)
     for sources in sorted({sources for sources, _ in cases}):
         as_one[list(sources)] = sources[0]
         alike = [at for at, case in enumerate(cases) if case[0] == sources]
         probes += alike + [~alike[0]] * (len(alike) % 2)
-    nodes[:, SOURCE] = np.where(nodes[:, SOURCE] == LEAF, LEAF, as_one[nodes[:, SOURCE]])
+    if any(len(sources) > 1 for sources, _ in cases):
+        nodes = nodes.copy()
+        nodes[:, SOURCE] = as_one.take(nodes[:, SOURCE])
     of_probes = [cases[max(at, ~at)][0] for at in probes]
     is_moved = np.array([np.isin(ensemble.sources, sources) for sources in of_probes])
     # An odd case out is paired with the rows as they are, which costs next to nothing.

@@ -51,9 +51,18 @@ def as_utf8(content: bytes, encoding: str | None, notes: list[str]) -> bytes:
 def _guess(content: bytes) -> str:
     """From the table's words, since its numbers would outweigh them. UTF-16 cannot be cut into words."""
     plain = list(filter(bytes.isascii, _WORD.findall(content[:500].partition(b"\n")[0])))[:_PLAIN_WORDS]
-    is_wide = _WIDE.search(content, 0, 4096)
-    sample = content if is_wide else b"\n".join([b"", *plain, *_foreign_words(content)])
-    found = chardet.detect(sample, include_encodings=_CANDIDATES, compat_names=False, no_match_encoding=None)
+    if _WIDE.search(content, 0, 4096):
+        sample = content
+    else:
+        # Any sample at all makes chardet load 25 MB of language models.
+        sample = b"" if content.isascii() else b"\n".join([b"", *plain, *_foreign_words(content)])
+    found = chardet.detect(
+        sample,
+        include_encodings=_CANDIDATES,
+        compat_names=False,
+        no_match_encoding=None,
+        empty_input_encoding="ascii",
+    )
     return found["encoding"] or "utf-8"
 
 
