@@ -36,8 +36,9 @@ _FREE = 200.0
 # The likelihood sizes the kernel from a few hundred rows, which cannot show its finest detail. So what the
 # centres miss may be this many times as large, but no more than this share of the residuals that hold it.
 _ROUGHER, _OF_NOISE = 1.5, 0.4
-# The share of a smoothed part that the fit has likely missed. With more, the correction undoes the average.
-_LEFT = 0.1
+# The share of a smoothed part that the fit has likely missed: in its own rows, where a step would only undo
+# the average with the rival, and in rows that it has not seen.
+_LEFT_IN_OWN, _LEFT_IN_OTHERS = 0.001, 0.1
 # Propensities and nearby rows show a bias only roughly, so this share of what they removed may be left.
 _STILL_CONFOUNDED = 0.5
 # The kernel blurs a sharp edge, and a feature that follows the edge takes the credit for the rest. That bias
@@ -57,7 +58,8 @@ class Correction:
         gram, information, sizes = sums.gram.values, sums.information.values, units.sizes
         least = max(fit.least_noise, LEAST_NOISE * gram[0, 0] / sums.rows.values)
         noise, score = max(sums.squares.values / gram[0, 0], least), sums.score.values
-        likely, possible = _priors(fit, design, gram / noise, between)
+        left = np.interp(fit.nearby.rows / sums.rows.values, [0, 1], [_LEFT_IN_OTHERS, _LEFT_IN_OWN])
+        likely, possible = _priors(fit, design, gram / noise, between, float(left))
         rough = _ROUGHER * float(possible[design.kernel_span].max(initial=0))
         in_residuals = rough * design.kernel.missed * gram[0, 0] / (sums.rows.values * noise)
         self._process = rough / (1 + in_residuals / _OF_NOISE)
@@ -141,7 +143,7 @@ class Correction:
 
 
 def _priors(
-    fit: MeanFit, design: FullDesign, information: Floats, between: Collection[int]
+    fit: MeanFit, design: FullDesign, information: Floats, between: Collection[int], left: float
 ) -> tuple[Floats, Floats]:
     """The variance of the fit's error in each coefficient: as is likely, and as is possible."""
     most = max(fit.spread, 1.0) ** 2
@@ -165,6 +167,6 @@ def _priors(
     # Where a number is missing its partners take up its effect, so those rows say little about either's own.
     products = slice(design.main.size, design.kernel_span.start)
     shown[products] = np.maximum(shown[products], (fit.products.stand_ins * fit.spread) ** 2)
-    likely[smoothed], possible[smoothed] = _LEFT * shown[smoothed], shown[smoothed]
+    likely[smoothed], possible[smoothed] = left * shown[smoothed], shown[smoothed]
     likely[0] = possible[0] = 1e4 * most
     return likely, possible
