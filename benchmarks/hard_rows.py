@@ -52,6 +52,15 @@ def walks_among_noise(rng, rows=500):
     return slope(X, X["x1"] + rng.normal(size=rows).cumsum(), "x0"), 0.0
 
 
+def faint_drift(rng):
+    """The feature wanders, and so does the target's level, but too little to show in a chart of the errors."""
+    rows = rng.choice([400, 2000])
+    x, drift = (walk / walk.std() for walk in rng.normal(size=(2, rows)).cumsum(axis=1))
+    X = pd.DataFrame({"x": x + rng.choice([0, 0.3]) * rng.normal(size=rows), "z": rng.normal(size=rows)})
+    y = X["z"] + (drift - drift.mean()) * 5 / np.sqrt(rows) + rng.normal(size=rows)
+    return slope(X, (y > 0) * 1 if rng.random() < 0.5 else y, "x"), 0.0
+
+
 def series_with_copies(rng, rows=1000):
     """Some rows were entered twice, or the whole table was."""
     X = pd.DataFrame({"x": _series(rng, 0.97, rows), "z": rng.normal(size=rows)})
@@ -369,6 +378,7 @@ CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cel
 CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
 CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 88, starting_over: 88}
+CASES |= {faint_drift: 80}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

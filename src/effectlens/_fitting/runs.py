@@ -19,6 +19,10 @@ _FEW_CHANGES, _ONE_WAY = 10, 0.9
 _ROUGH = 0.6
 # In sorted rows, the courses of the fit and of the residuals have at least this correlation.
 _ONE_COURSE = 0.5
+# Halfway between the correlation of successive steps in a walk, and in noise around a sorted column.
+_REVERSING = -0.25
+# A walk's means over so many stretches follow each other this closely, and lean one way by less than this.
+_STRETCHES, _SMOOTH, _LEANING = 100, 0.88, 0.5
 
 Clock: TypeAlias = Callable[[Block], Floats]
 
@@ -29,7 +33,7 @@ class Runs(NamedTuple):
     worth: float = np.inf
     # Whether the order may come from the target itself. Holding it fixed would then hide every effect.
     may_be_sorted: bool = False
-    # How many times the part that they share forgets its past. Noise on top of it changes nothing.
+    # How many times the part that they share, or a feature, forgets its past. Noise on top changes nothing.
     spans: float = np.inf
 
 
@@ -41,7 +45,8 @@ def find_runs(
         rows, y, margins = rows.take(np.flatnonzero(is_whole)), y[is_whole], margins[is_whole]
         residuals = standardised(residuals[is_whole])
     if rows.time is not None:
-        return _runs(clock(rows), residuals)
+        runs = _runs(clock(rows), residuals)
+        return runs._replace(spans=1.0) if _has_wanderer(clock, rows, columns) else runs
     names = tie_names(rows, columns)
     equal, cells = pd.factorize(names + 1j * np.nan_to_num(y))[0], pd.factorize(names)[0]
     # A table that was counted out has equal rows side by side. They are then taken as one.
@@ -51,12 +56,35 @@ def find_runs(
             return Runs()
         y, margins, residuals = (np.bincount(cells, each) / sizes for each in (y, margins, residuals))
         rows, residuals = rows.take(sizes.cumsum() - 1), standardised(residuals * np.sqrt(sizes))
-    runs = _runs(clock(rows), residuals)
-    if not runs.likeness:
-        return runs
-    known = (points[np.isfinite(points)] for points in map(rows.points, columns))
-    moves = [int(np.count_nonzero(np.diff(each))) for each in known if _likeness(each) > _ROUGH]
-    return _unless_sorted(runs, max(moves, default=0), y, margins, residuals)
+    runs, is_series = _runs(clock(rows), residuals), _has_wanderer(clock, rows, columns)
+    if runs.likeness:
+        known = (points[np.isfinite(points)] for points in map(rows.points, columns))
+        moves = [int(np.count_nonzero(np.diff(each))) for each in known if _likeness(each) > _ROUGH]
+        runs = _unless_sorted(runs, max(moves, default=0), is_series, y, margins, residuals)
+        is_series &= bool(runs.likeness)
+    return runs._replace(spans=1.0) if is_series else runs
+
+
+def _has_wanderer(clock: Clock, rows: Block, columns: Sequence[Column]) -> bool:
+    """Beside a feature that wanders, a drift too faint to show in the residuals would pass for its effect."""
+    order = np.argsort(clock(rows), kind="stable")
+    return any(_wanders(rows.points(column)[order]) for column in columns if column.kind != "category")
+
+
+def _wanders(points: Floats) -> bool:
+    """Up and down, unlike a sort key, a counter or a steady trend. Means over stretches shed its noise."""
+    known = points[np.isfinite(points)]
+    if len(course := known[np.diff(known, prepend=np.nan) != 0]) < ROWS_FOR_FIT:
+        return False
+    length = max(len(course) // _STRETCHES, 1)
+    course = course[len(course) % length :].reshape(-1, length).mean(axis=1)
+    return _likeness(course) > _SMOOTH and goes_on(course) and abs(np.sign(np.diff(course)).mean()) < _LEANING
+
+
+def goes_on(values: Floats) -> bool:
+    """Whether each step starts from the last value, and is not just other noise around a sorted column."""
+    steps = standardised(np.diff(values))
+    return bool(np.mean(steps[1:] * steps[:-1]) > _REVERSING)
 
 
 def _likeness(values: Floats) -> float:
@@ -102,7 +130,9 @@ def _runs(times: Floats, residuals: Floats) -> Runs:
     return Runs(float(near.max()), n_rows / memory, spans=n_rows * near.max() / (memory - 1))
 
 
-def _unless_sorted(runs: Runs, moves: int, y: Floats, margins: Floats, residuals: Floats) -> Runs:
+def _unless_sorted(
+    runs: Runs, moves: int, is_series: bool, y: Floats, margins: Floats, residuals: Floats
+) -> Runs:
     """In an order that follows the target, a neighbour with a higher fit has a lower residual.
 
     So it has beside a feature that wanders, but less than sorting would bring about. `moves` is how
@@ -125,5 +155,5 @@ def _unless_sorted(runs: Runs, moves: int, y: Floats, margins: Floats, residuals
         # Rows that were stacked from a few sources are alike too, but only loosely, and along one course.
         is_one_course = abs(opposed) + CLEAR_OF_NOISE * by_luck > by_sorting
         least = _ROUGH if is_one_course else ALIKE if moves <= _FEW_CHANGES else -np.inf
-        return runs._replace(may_be_sorted=1 - own[1] < least)
+        return runs._replace(may_be_sorted=not is_series and 1 - own[1] < least)
     return Runs() if 1 - own[0] < _ROUGH or opposed > 3 * ALIKE else runs._replace(may_be_sorted=True)

@@ -6,15 +6,13 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import AdditiveFit
-from effectlens._fitting.runs import Clock
+from effectlens._fitting.runs import Clock, goes_on
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import FEW_VALUES, ROWS_FOR_MEAN
 
 # The rank correlation with time from which a column trends.
 _TRENDS = 0.9
-# Halfway between the correlation of successive steps in a walk, and in noise around a sorted column.
-_REVERSING = -0.25
 # How much a step typically differs from the two beside it: at most on a grid, at least in sorted draws.
 _ON_GRID, _AS_SORTED = 0.01, 0.25
 
@@ -70,6 +68,4 @@ def _trends(points: Floats, order: Ints, rows: Block) -> bool:
     if len(values) < ROWS_FOR_MEAN or np.abs(np.diff(values)).mean() > values.std() / 2:
         return False
     with_time = pd.Series(values).rank().corr(pd.Series(np.arange(len(values))))
-    steps = standardised(np.diff(values))
-    is_walk = np.mean(steps[1:] * steps[:-1]) > _REVERSING
-    return bool(abs(with_time) > _TRENDS and is_walk and not is_calendar(points, order, rows))
+    return bool(abs(with_time) > _TRENDS and goes_on(values) and not is_calendar(points, order, rows))
