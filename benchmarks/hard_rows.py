@@ -53,7 +53,7 @@ def walks_among_noise(rng, rows=500):
 
 
 def faint_drift(rng):
-    """The feature wanders, and so does the target's level, but too little to show in a chart of the errors."""
+    """The feature wanders, and so does the target's level, but too little to show in the errors."""
     rows = rng.choice([400, 2000])
     x, drift = (walk / walk.std() for walk in rng.normal(size=(2, rows)).cumsum(axis=1))
     X = pd.DataFrame({"x": x + rng.choice([0, 0.3]) * rng.normal(size=rows), "z": rng.normal(size=rows)})
@@ -370,6 +370,46 @@ def few_events(rng, rows=1500):
     return found, (expit(odds + rise) - expit(odds)).mean()
 
 
+def calendar(rng):
+    """The feature follows the hour, the weekday or the month, and only a date tells those."""
+    part, step, rows = [("hour", "37min", 1500), ("day_of_week", "D", 500), ("month", "MS", 180)][
+        rng.integers(3)
+    ]
+    dates = pd.date_range("2005-03-01", periods=rows, freq=step, tz=rng.choice([None, "Asia/Tokyo"]))
+    by_phase = rng.normal(size=24)[getattr(dates, part)]
+    X = pd.DataFrame({"date": dates, "x": by_phase + rng.normal(size=rows)})
+    return slope(X, 0.5 * X["x"] + 2 * by_phase + np.arange(rows) / rows + rng.normal(size=rows), "x"), 0.5
+
+
+def crossed_table(rng, users, items, rows):
+    """Users and items are numbered, and the feature follows both. Its slope is 0.5."""
+    X = pd.DataFrame({"user": rng.integers(users, size=rows), "item": rng.integers(items, size=rows)})
+    own = rng.normal(size=users)[X["user"]] + rng.normal(size=items)[X["item"]]
+    X["x"] = own + rng.normal(size=rows)
+    return X, own + 0.5 * X["x"] + rng.normal(size=rows)
+
+
+def crossed_numbers(rng):
+    """In the last, most users have one or two rows."""
+    sizes = [(1500, 200, 8000), (1500, 40, 8000), (300, 50, 4000), (2500, 1, 4000)][rng.integers(4)]
+    return slope(*crossed_table(rng, *sizes), "x"), 0.5
+
+
+def trait_of_many_towns(rng, towns=1500, rows=7000):
+    town = rng.integers(towns, size=rows)
+    X = pd.DataFrame({"income": rng.lognormal(0, 0.4, towns)[town], "z": rng.normal(size=rows)})
+    return slope(X, 0.5 * X["income"] + rng.normal(size=towns)[town] + rng.normal(size=rows), "income"), 0.5
+
+
+def ratio_in_a_panel(rng):
+    """Those who buy more are more often treated."""
+    customer = np.repeat(np.arange(people := rng.choice([1500, 6000])), 6)
+    own = rng.normal(size=people)[customer]
+    X = pd.DataFrame({"customer": customer, "treated": (rng.random(len(own)) < expit(own)) * 1})
+    y = rng.poisson(np.exp(own + 0.2 * X["treated"]))
+    return slope(X, y, "treated", kind="ratio"), np.exp(0.2)
+
+
 # By case: the share that must be covered.
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
@@ -378,7 +418,7 @@ CASES |= {slanting_edge: 80, cut_off_by_level: 80, shop_traits: 88, numbered_cel
 CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, series_in_turns: 88}
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
 CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 88, starting_over: 88}
-CASES |= {faint_drift: 80}
+CASES |= {faint_drift: 80, calendar: 88, crossed_numbers: 88, trait_of_many_towns: 88, ratio_in_a_panel: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

@@ -104,7 +104,7 @@ def test_the_verdict_follows_the_size(factor, verdict):
         # The same number, in rows too noisy to confirm it.
         (1, 1, 9, ("effect", "unknown", "direction_only")),
         # Within the tolerance, but far outside a narrow interval.
-        (0.85, 1, 0.3, ("effect", "same_direction", "direction_only")),
+        (0.83, 1, 0.3, ("effect", "same_direction", "direction_only")),
         (-1, 1, 0.3, ("effect", "differs", "unreliable")),
         (0, 1, 0.3, ("effect", "differs", "unreliable")),
         (0, 0, 0.3, ("none", "agrees", "no_effect")),

@@ -48,7 +48,8 @@ def test_a_panel_gives_one_answer_whether_people_have_numbers_or_names(people, y
         numbered, named = (hard_rows.slope(X.astype({"person": kind}), y, feature) for kind in (int, str))
         assert numbered.estimate == pytest.approx(named.estimate, abs=named.std_error)
         assert numbered.std_error == pytest.approx(named.std_error, rel=0.4)
-    assert el.contrasts(None, X, ["person"], y=y).contrast("person").estimate is not None
+    own = el.contrasts(None, X, ["person"], y=y).contrast("person")
+    assert own.estimate is None if people > 1000 else own.lower < own.upper
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from effectlens._data.plan import GridOptions
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import tie_names
 from effectlens._dependence.partners import Partners
+from effectlens._fitting.ties import follows_sets
 from effectlens._inference.estimates import Estimates, of_found_groups
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
@@ -72,12 +73,12 @@ class Answers:
             findings.estimates[question],
         )
         serving = self.reference.holding(path.columns)
-        terms = serving.terms(group)
+        fitted = [serving.absorbed, *(term.column for term in serving.terms(group))]
         if any(column.position == leak.position for leak in self.leaks):
             return message("findings.from_target", column=column.name)
-        if column == self.reference.absorbed and column not in self.reference.columns:
+        if column == self.reference.absorbed and not self.reference.is_trait(column):
             return message("findings.too_many_levels", column=column.name)
-        if cells is None or all(term.column.position != column.position for term in terms):
+        if cells is None or all(each.position != column.position for each in fitted if each):
             return message("findings.not_in_fit", column=column.name)
         undeclared = self.study.undeclared
         is_alone = not self.questions[question].followers or undeclared.is_on_circle(column.name)
@@ -87,6 +88,8 @@ class Answers:
             if not (is_free := self._leaves_ties(path, group)).any():
                 return self.never_alone(column)
             cells = replace(cells, values=np.where(is_free, cells.values, np.nan))
+        if self.kind == "odds_ratio" and serving.absorbed and not self.is_between(column, group):
+            return message("findings.absorbed_odds", column=serving.absorbed.name)
         if column in serving.structure.restarts:
             return message("findings.starts_over")
         return self.confounded.get(column.position) or cells
@@ -294,6 +297,9 @@ def _confounded(
     confounded: dict[int, Message] = {}
     for column, time in (reference.study.source.cut_short or {}).items():
         confounded[column.position] = message("findings.cut_short", column=column.name, time=time)
+    for sets, column in product(reference.too_many, (question.plan.column for question in questions)):
+        if follows_sets(column, sets, reference.samples[0]):
+            confounded[column.position] = message("findings.too_many_levels", column=sets.name)
     for question in questions if pooled else ():
         dependence = partners.of(question.plan)
         for partner in (question.plan.column, *(dependence.partners if dependence else ())):

@@ -13,7 +13,7 @@ import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
-from effectlens._data.grids import is_whole
+from effectlens._data.grids import is_whole, sorted_finite
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import is_constant_within
 from effectlens._moments import ratio, standardised
@@ -32,6 +32,8 @@ _CLOCK_NAME = re.compile(
 )
 # A trait comes in blocks if it changes between fewer than this share of neighbouring numbers.
 _CHANGES = 0.25
+# Of so many numbers in a row, one is still in use.
+_GAPS = 4
 
 
 def numbered_traits(columns: Sequence[Column], rows: Block) -> dict[Column, Column]:
@@ -39,7 +41,7 @@ def numbered_traits(columns: Sequence[Column], rows: Block) -> dict[Column, Colu
     found: dict[Column, Column] = {}
     for number in columns:
         name = str(number.name)
-        if number.kind != "number" or _CLOCK_NAME.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)):
+        if not _may_be_name(number):
             continue
         is_named = ID_NAME.search(name) or _UNIT_NAME.fullmatch(name)
         is_declared = names_clusters(number, rows)
@@ -51,6 +53,18 @@ def numbered_traits(columns: Sequence[Column], rows: Block) -> dict[Column, Colu
         if traits and (is_vouched_for or not _shows_trend(number, columns, rows)):
             found |= dict.fromkeys(traits, number)
     return found
+
+
+def counts_off(column: Column, rows: Block) -> bool:
+    """Whether a column's very many values are whole numbers with few gaps, and about as common each."""
+    values, sizes = np.unique(sorted_finite(rows.points(column)), return_counts=True)
+    is_dense = _GAPS * len(values) > np.ptp(values) and sizes.std() < sizes.mean()
+    return bool(_may_be_name(column) and is_whole(values) and is_dense)
+
+
+def _may_be_name(column: Column) -> bool:
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", str(column.name))
+    return column.kind == "number" and not _CLOCK_NAME.search(words)
 
 
 def _comes_in_blocks(trait: Column, number: Column, rows: Block) -> bool:

@@ -205,15 +205,15 @@ def fellow_traits(column: Column, columns: Sequence[Column], rows: Block) -> lis
     ]
 
 
-def is_constant_within(values: Floats | Ints, names: Floats | Ints) -> bool:
-    """Among sets of two rows or more on average."""
+def is_constant_within(values: Floats | Ints, names: Floats | Ints, size: float = 2) -> bool:
+    """Among sets of at least that `size` on average."""
     # As a rule, the first set already shows that it is not.
     if len(np.unique(values[names == names[:1]])) > 1:
         return False
     sets = pd.factorize(names, use_na_sentinel=False)[0]
     last = np.empty(sets.max(initial=-1) + 1, values.dtype)
     last[sets] = values
-    return 2 * len(last) <= len(values) and np.array_equal(last[sets], values, equal_nan=True)
+    return size * len(last) <= len(values) and np.array_equal(last[sets], values, equal_nan=True)
 
 
 def _hashes(block: Block, columns: Sequence[Column], with_target: bool) -> Iterator[Ints]:

@@ -162,7 +162,8 @@ class MeanFitter:
     ) -> None:
         self.design, self.absorbed, self._asked = Design(terms, block), absorbed, asked
         self._screen = PairScreen(self.design)
-        self._coders = tuple(Coder.of(term, block.points(term.column)) for term in terms[:SEARCHED_COLUMNS])
+        self._own = [term for term in terms if term.role == "column"]
+        self._coders = tuple(Coder.of(term, term.points(block)) for term in self._own[:SEARCHED_COLUMNS])
         self._codes = codes_of(self._coders, block)
         self._propensities = Propensities(self.design, self._codes, asked)
 
@@ -175,7 +176,7 @@ class MeanFitter:
         """`additive` is this fitter's."""
         main, link, block, target = self.design, additive.link, self.design.block, additive.target
         amplitudes = [
-            main.part(index, additive.coefficients)[self._link_rows].std() for index in range(len(main.terms))
+            main.part(index, additive.coefficients)[self._link_rows].std() for index in range(len(self._own))
         ]
         known = target[additive.weights > 0]
         is_binary = link == "logit" and np.isin(known, (0, 1)).all()
@@ -187,7 +188,7 @@ class MeanFitter:
         kernel = learn_kernel(additive, np.array(amplitudes), shared)
         further = step_terms(main, additive.pearson_residuals, additive.weights, *self._screen.scores)
         further = [term for term in further if structure.varies(term.column, block)]
-        further += structure.terms(main) if self.absorbed is None else []
+        further += structure.terms(main)
         full = FullDesign(Design((*main.terms, *further), block) if further else main, products, kernel)
         # Heights would take up what shrinking took from a trait of theirs, and no residual would show it.
         full.family_of[_of_traits(full.main, structure.ties)] = 0

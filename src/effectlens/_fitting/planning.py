@@ -8,6 +8,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
 from effectlens._data.units import fellow_traits, sets_described
+from effectlens._fitting.cycles import cycle_terms
 from effectlens._fitting.design import Design
 from effectlens._fitting.terms import Term, make_term
 from effectlens._messages import Message, message
@@ -23,7 +24,7 @@ _PIECES_BY_RANK = ((6, 2 * _PIECES), (25, _PIECES), (100, 3))
 # A value may lie this share of a column's range beyond the rows, so that round numbers can be asked for.
 REACH = 0.1
 # Each category has a value of its own for this many levels; large ones share more, as the rows allow.
-LEVELS, SHARED_LEVELS, _ROWS_PER_LEVEL = 100, 1000, 3
+LEVELS, SHARED_LEVELS, ROWS_PER_LEVEL = 100, 1000, 3
 _SETS_PER_PIECE = 4
 
 
@@ -35,7 +36,7 @@ def too_few_rows(columns: Sequence[Column], n_rows: int) -> Message | None:
 
 def levels_per_category(columns: Sequence[Column], n_rows: int) -> int:
     large = sum(isinstance(column, CategoryColumn) and len(column.levels) > LEVELS for column in columns)
-    return max(LEVELS, min(SHARED_LEVELS, n_rows // _ROWS_PER_LEVEL) // max(large, 1))
+    return max(LEVELS, min(SHARED_LEVELS, n_rows // ROWS_PER_LEVEL) // max(large, 1))
 
 
 def plan_design(columns: Sequence[Column], block: Block) -> Design | Message:
@@ -56,7 +57,7 @@ def plan_design(columns: Sequence[Column], block: Block) -> Design | Message:
 def plan_terms(columns: Sequence[Column], sample: Block, rows: Block) -> tuple[Term, ...]:
     """For the reference: a term for each column that varies, those most associated with the target first.
 
-    The terms are planned on the `sample`, and reach a little beyond all the `rows`.
+    The cycles of dates come last. All are planned on the `sample`, and reach a little beyond all the `rows`.
     """
     levels = levels_per_category(columns, rows.n_rows)
     if len(columns) > _PIECES_BY_RANK[0][0]:
@@ -70,7 +71,7 @@ def plan_terms(columns: Sequence[Column], sample: Block, rows: Block) -> tuple[T
         terms.append(
             make_term(column, sample.points(column), pieces, levels, _reach(column, rows), shrunk=True)
         )
-    return tuple(term for term in terms if term.size)
+    return (*(term for term in terms if term.size), *cycle_terms(columns, sample))
 
 
 def _backed_pieces(column: Column, columns: Sequence[Column], rows: Block) -> int:

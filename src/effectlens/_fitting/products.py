@@ -111,7 +111,7 @@ class PairScreen:
 
     def __init__(self, design: Design) -> None:
         block = design.block
-        tables = {i: score_table(term, block) for i, term in enumerate(design.terms)}
+        tables = {i: score_table(term, block) for i, term in enumerate(design.terms) if term.role == "column"}
         self._tables = {index: table for index, table in tables.items() if table.shape[1]}
         self._rows = np.linspace(0, block.n_rows - 1, min(block.n_rows, _SCREEN_ROWS)).astype(np.intp)
         parts = [(design.term_basis(index) @ table)[self._rows] for index, table in self._tables.items()]

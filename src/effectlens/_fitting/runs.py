@@ -46,7 +46,7 @@ def find_runs(
         residuals = standardised(residuals[is_whole])
     if rows.time is not None:
         runs = _runs(clock(rows), residuals)
-        return runs._replace(spans=1.0) if _has_wanderer(clock, rows, columns) else runs
+        return runs._replace(spans=1.0) if _may_hide_drift(runs, clock, rows, columns) else runs
     names = tie_names(rows, columns)
     equal, cells = pd.factorize(names + 1j * np.nan_to_num(y))[0], pd.factorize(names)[0]
     # A table that was counted out has equal rows side by side. They are then taken as one.
@@ -56,7 +56,8 @@ def find_runs(
             return Runs()
         y, margins, residuals = (np.bincount(cells, each) / sizes for each in (y, margins, residuals))
         rows, residuals = rows.take(sizes.cumsum() - 1), standardised(residuals * np.sqrt(sizes))
-    runs, is_series = _runs(clock(rows), residuals), _has_wanderer(clock, rows, columns)
+    runs = _runs(clock(rows), residuals)
+    is_series = _may_hide_drift(runs, clock, rows, columns)
     if runs.likeness:
         known = (points[np.isfinite(points)] for points in map(rows.points, columns))
         moves = [int(np.count_nonzero(np.diff(each))) for each in known if _likeness(each) > _ROUGH]
@@ -65,10 +66,11 @@ def find_runs(
     return runs._replace(spans=1.0) if is_series else runs
 
 
-def _has_wanderer(clock: Clock, rows: Block, columns: Sequence[Column]) -> bool:
+def _may_hide_drift(runs: Runs, clock: Clock, rows: Block, columns: Sequence[Column]) -> bool:
     """Beside a feature that wanders, a drift too faint to show in the residuals would pass for its effect."""
     order = np.argsort(clock(rows), kind="stable")
-    return any(_wanders(rows.points(column)[order]) for column in columns if column.kind != "category")
+    numbers = (rows.points(column)[order] for column in columns if column.kind != "category")
+    return runs.likeness < ALIKE and any(map(_wanders, numbers))
 
 
 def _wanders(points: Floats) -> bool:
@@ -76,9 +78,15 @@ def _wanders(points: Floats) -> bool:
     known = points[np.isfinite(points)]
     if len(course := known[np.diff(known, prepend=np.nan) != 0]) < ROWS_FOR_FIT:
         return False
-    length = max(len(course) // _STRETCHES, 1)
-    course = course[len(course) % length :].reshape(-1, length).mean(axis=1)
-    return _likeness(course) > _SMOOTH and goes_on(course) and abs(np.sign(np.diff(course)).mean()) < _LEANING
+    length, leaning = max(len(course) // _STRETCHES, 1), abs(np.sign(np.diff(course)).mean())
+    steps = np.diff(course[len(course) % length :].reshape(-1, length).mean(axis=1))
+    # A few jumps, as between stacked groups, make no walk.
+    course = steps.clip(*np.quantile(steps, [0.1, 0.9])).cumsum()
+    return (
+        _likeness(course) > _SMOOTH
+        and goes_on(course)
+        and max(leaning, abs(np.sign(steps).mean())) < _LEANING
+    )
 
 
 def goes_on(values: Floats) -> bool:

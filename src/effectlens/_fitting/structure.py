@@ -13,7 +13,7 @@ from effectlens._data.grids import distinct
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within, tie_names
 from effectlens._fitting.design import Design
-from effectlens._fitting.planning import LEVELS, SHARED_LEVELS
+from effectlens._fitting.planning import LEVELS, ROWS_PER_LEVEL, SHARED_LEVELS
 from effectlens._fitting.runs import Clock, find_runs, run_of_sets
 from effectlens._fitting.terms import Term
 from effectlens._fitting.ties import find_crossing, find_name, find_ties
@@ -47,7 +47,7 @@ class Structure:
     likeness: float = 0.0
     # So have those that tie in these, beside that.
     crossed: tuple[Column, ...] = ()
-    # Whether a category gives those sets their heights already.
+    # Whether the sets of `ties` have their heights already: from a category, or by being absorbed.
     have_heights: bool = False
     # Whether the target is the same in all the rows of a set. Heights would then leave nothing to explain.
     decide_target: bool = False
@@ -73,16 +73,28 @@ class Structure:
 
     def terms(self, design: Design) -> list[Term]:
         """A height for each set of tied rows, and a random walk with a drift. Neither ever moves."""
-        rows, sets = (
-            design.block,
-            () if self.have_heights or self.decide_target else (self.ties, self.crossed),
-        )
-        heights = [term for ties in sets if ties and (term := _heights(rows, ties))]
+        rows = design.block
+        # Only one set can be absorbed, so the other may have more heights.
+        sets = [] if self.have_heights else [(self.ties, SHARED_LEVELS)]
+        sets = [] if self.decide_target else [*sets, (self.crossed, 2 * SHARED_LEVELS)]
+        heights = [term for ties, most in sets if ties and (term := _heights(rows, ties, most))]
         return (
             [*heights, self._walk(design)]
             if self.wanders and (self.ties or rows.cluster is None)
             else heights
         )
+
+    def too_fine(self, rows: Block) -> list[Column]:
+        """The columns, finest first, whose sets are too many or too small for heights to serve well."""
+        sets = (self.crossed,) if self.have_heights else (self.ties, self.crossed)
+        sizes = {
+            ties[0]: np.unique(tie_names(rows, ties), return_counts=True)[1]
+            for ties in sets
+            if len(ties) == 1
+        }
+        most = min(SHARED_LEVELS, rows.n_rows / 2)
+        found = (column for column, each in sizes.items() if len(each) > most or each.max() < ROWS_PER_LEVEL)
+        return sorted(found, key=lambda column: -len(sizes[column]))
 
     def _walk(self, design: Design) -> Term:
         rows = design.block
@@ -112,9 +124,9 @@ class Structure:
         return lambda some: np.exp(-np.abs(ranks[some, None] - ranks[some]))
 
 
-def _heights(rows: Block, ties: tuple[Column, ...]) -> Term | None:
+def _heights(rows: Block, ties: tuple[Column, ...], most: int) -> Term | None:
     names = np.unique(tie_names(rows, ties))
-    if len(names) > min(SHARED_LEVELS, rows.n_rows / (2 if len(ties) == 1 else _LARGE_SET)):
+    if len(names) > min(most, rows.n_rows / (2 if len(ties) == 1 else _LARGE_SET)):
         return None
     heights, read = np.eye(len(names) + 1, len(names)), partial(tie_names, columns=ties)
     return Term(_TIES, names, heights, len(names), role="ties", read=read)
@@ -132,27 +144,29 @@ def find_structure(
         # Those copies are alike because they were counted out, and the user vouches for each.
         first = np.unique(rows.positions, return_index=True)[1]
         rows, y, margins, residuals = rows.take(first), y[first], margins[first], residuals[first]
-    # Clipped, so that a few wild residuals neither make nor hide anything.
-    limit = np.quantile(np.abs(residuals), 0.99)
-    residuals = residuals.clip(-limit, limit)
-    residuals = ratio(residuals - residuals.mean(), residuals.std())
+    residuals = _tamed(residuals)
     for column in columns if rows.cluster is not None else ():
         # The order of a cluster's number means nothing.
         if column.kind == "number" and names_clusters(column, rows):
-            return _tied((column,), rows, y)
+            crossed = find_crossing(rows, columns, (column,), residuals)
+            return replace(_tied((column,), rows, y), crossed=crossed)
     ties = find_ties(rows, columns, residuals)
     runs = find_runs(units.places, rows, columns, y, margins, residuals)
     # A table that is sorted by shop has runs too.
     outweighed = runs.likeness and (rows.counts is not None or runs.likeness >= ties.likeness + ALIKE)
     is_undeclared = rows.time is None and rows.cluster is None
     if ties.columns and not outweighed:
-        crossed = find_crossing(rows, columns, ties, residuals).columns
+        crossed = find_crossing(rows, columns, ties.columns, residuals)
         worth = np.inf if rows.time is None else runs.worth
         found = replace(_tied(ties.columns, rows, y), worth=worth, likeness=ties.likeness, crossed=crossed)
     elif runs.likeness and is_undeclared and (series := _names_series(rows, columns, y)):
         found = Structure(ties=(series,), likeness=runs.likeness, have_heights=series.kind == "category")
     elif name := find_name(rows, columns):
-        found = replace(_tied((name,), rows, y), worth=np.inf if rows.time is None else runs.worth)
+        worth, crossed = (
+            np.inf if rows.time is None else runs.worth,
+            find_crossing(rows, columns, (name,), residuals),
+        )
+        found = replace(_tied((name,), rows, y), worth=worth, crossed=crossed)
     else:
         return Structure(
             runs.likeness, runs.worth, runs.spans, may_be_sorted=runs.may_be_sorted, clock=units.places
@@ -162,6 +176,18 @@ def find_structure(
     starts = pd.Series(units.places(rows)).groupby(tie_names(rows, found.ties)).min()
     clock = partial(_start_of_set, units, found.ties, starts)
     return replace(found, run=run_of_sets(clock(rows), rows, columns, y, residuals), clock=clock)
+
+
+def beside_absorbed(absorbed: Column, rows: Block, columns: Sequence[Column], residuals: Floats) -> Structure:
+    crossed = find_crossing(rows, columns, (absorbed,), _tamed(residuals))
+    return Structure(ties=(absorbed,), crossed=crossed, have_heights=True)
+
+
+def _tamed(residuals: Floats) -> Floats:
+    """So that a few wild ones neither make nor hide anything."""
+    limit = np.quantile(np.abs(residuals), 0.99)
+    residuals = residuals.clip(-limit, limit)
+    return ratio(residuals - residuals.mean(), residuals.std())
 
 
 def _tied(ties: tuple[Column, ...], rows: Block, y: Floats) -> Structure:

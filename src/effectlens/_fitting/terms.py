@@ -35,8 +35,8 @@ class Term:
     n_slopes: int = 0
     # How far the outer pieces run on. Beyond that, and by default beyond the knots, the term is level.
     reach: tuple[float, float] | None = None
-    # Steps are a column's second term. Heights for tied rows and a walk in time are of no column.
-    role: Literal["column", "steps", "ties", "clock"] = "column"
+    # Steps and cycles are a column's further terms. Heights for tied rows and a walk are of no column.
+    role: Literal["column", "steps", "cycle", "ties", "clock"] = "column"
     read: Callable[[Block], Floats] | None = None
 
     def points(self, block: Block) -> Floats:

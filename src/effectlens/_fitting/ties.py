@@ -34,14 +34,14 @@ class Ties(NamedTuple):
     likeness: float = 0.0
 
 
-def find_ties(rows: Block, columns: Sequence[Column], residuals: Floats) -> Ties:
+def find_ties(rows: Block, columns: Sequence[Column], residuals: Floats, least: float = ALIKE / 2) -> Ties:
     """Greedily. A second column must tie along with the first far more often than chance would have it."""
     n_rows, best, found = len(residuals), BEYOND_PICKING + 1, Ties()
     codes = {column: pd.factorize(rows.points(column), use_na_sentinel=False)[0] for column in columns}
     agreeing = {column: _pairs(sets) / (n_rows * (n_rows - 1) / 2) for column, sets in codes.items()}
     chosen, sets = tuple[Column, ...](), np.zeros(n_rows, np.intp)
     # In a table of counts, a set may stand for so many rows that any likeness matters.
-    in_sets, least = WithinSets(residuals), ALIKE / 2 * (rows.counts is None)
+    in_sets, least = WithinSets(residuals), least * (rows.counts is None)
     for _ in range(_MOST_TIED):
         tried = []
         for column in (column for column in columns if column not in chosen and agreeing[column]):
@@ -61,12 +61,22 @@ def find_ties(rows: Block, columns: Sequence[Column], residuals: Floats) -> Ties
     return found
 
 
-def find_crossing(rows: Block, columns: Sequence[Column], ties: Ties, residuals: Floats) -> Ties:
+def find_crossing(
+    rows: Block, columns: Sequence[Column], ties: tuple[Column, ...], residuals: Floats
+) -> tuple[Column, ...]:
     """Other sets that cut across these, as shops do across dates."""
-    names = tie_names(rows, ties.columns)
+    names = tie_names(rows, ties)
     left = within(Levels(names, np.ones(rows.n_rows)), residuals)
-    others = [column for column in columns if not is_constant_within(rows.points(column), names)]
-    return find_ties(rows, others, standardised(left))
+    others = [c for c in columns if c not in ties and not is_constant_within(rows.points(c), names, 1)]
+    # A feature that follows both kinds of set leaves less of either in the residuals.
+    return find_ties(rows, others, standardised(left), ALIKE / 4).columns
+
+
+def follows_sets(column: Column, sets: Column, rows: Block) -> bool:
+    """Whether its values are alike within those sets, and yet not the same."""
+    values, names = rows.points(column), pd.factorize(rows.points(sets), use_na_sentinel=False)[0]
+    scores = standardised(pd.Series(values).rank().fillna(rows.n_rows / 2).to_numpy())
+    return WithinSets(scores).products(names)[1] > BEYOND_DOUBT and not is_constant_within(values, names, 1)
 
 
 def find_name(rows: Block, columns: Sequence[Column]) -> Column | None:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from effectlens._data.columns import Column
 from effectlens._data.units import Units
 from effectlens._fitting.absorbing import Absorbing, Levels, within
 from effectlens._fitting.coders import codes_of
@@ -110,6 +111,15 @@ class FittedRows:
     def _levels(self, usable: Bools) -> Levels | None:
         absorbed = self.fit.absorbed
         return None if absorbed is None else Levels(self.block.points(absorbed), usable * self.weights)
+
+    def shares_within(self, column: Column) -> Floats:
+        """By row: its part in a slope within the absorbed levels. It is 1 where none are."""
+        points, levels = self.block.points(column), self._levels(self.usable)
+        if levels is None:
+            return np.ones(self.block.n_rows)
+        known = np.nan_to_num(points - np.nanmean(points))
+        spreads = within(levels, known - np.average(known, weights=levels.weights)) ** 2
+        return np.maximum(ratio(levels.means(spreads), spreads.mean()) + 1, 1e-9)
 
     def residuals(self, known: Bools) -> tuple[Floats, Floats]:
         """Weighted: of the fit, and held out. They are 0 for a row that is not usable, or not `known`."""

@@ -10,21 +10,28 @@ import pandas as pd
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
 from effectlens._data.events import sample_with_events
+from effectlens._data.numbering import counts_off
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within, sets_described
 from effectlens._fitting.fit import AdditiveFit, Link
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit, MeanFitter
-from effectlens._fitting.planning import LEVELS, MOST_COEFFICIENTS, levels_per_category, plan_terms
+from effectlens._fitting.planning import (
+    LEVELS,
+    MOST_COEFFICIENTS,
+    ROWS_PER_LEVEL,
+    levels_per_category,
+    plan_terms,
+)
 from effectlens._fitting.restarts import is_dated, with_restarts
-from effectlens._fitting.structure import Structure, find_structure
+from effectlens._fitting.structure import Structure, beside_absorbed, find_structure
 from effectlens._fitting.trends import straightened
 from effectlens._messages import Message, message
 from effectlens._models.predictor import Predictor
 from effectlens._problem.study import Study
 from effectlens._progress import progress_bar
 from effectlens._types import Floats, Quantity
-from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_FIT, ROWS_FOR_MEAN
+from effectlens._yardsticks import FEWEST_SETS, LARGE_SAMPLE, ROWS_FOR_FIT, ROWS_FOR_MEAN
 
 # A group and an output.
 Key: TypeAlias = tuple[int, int]
@@ -35,6 +42,7 @@ MOST_POOLED = 0.05
 _FEW_BATCHES, _FEW_OUTPUTS = 200, 5
 # A target that varies less than this around its mean looks the same on a log link.
 _LEAST_VARIATION = 0.1
+_ROWS_PER_HELD, _ROWS_PER_ID = 1.2, 2
 
 
 @dataclass(frozen=True)
@@ -58,14 +66,19 @@ def column_to_absorb(study: Study) -> Column | None:
         if column.kind == "category" or names_clusters(column, rows):
             sizes = np.bincount(pd.factorize(rows.points(column), use_na_sentinel=False)[0])
             pooled = np.sort(sizes)[: -(LEVELS if column in ids else most)].sum()
-            if pooled > MOST_POOLED * rows.n_rows and _can_absorb(study, column, rows):
+            # A held-out row would have next to no others to set its level's height.
+            are_small = len(sizes) >= 2 * FEWEST_SETS and sizes.max() < ROWS_PER_LEVEL and column not in ids
+            if (are_small or pooled > MOST_POOLED * rows.n_rows) and _can_absorb(study, column, rows):
                 found[column] = len(sizes)
     return max(found, key=found.__getitem__, default=None)
 
 
 def _can_absorb(study: Study, column: Column, rows: Block) -> bool:
     assert rows.y is not None
-    has_pairs = 2 * len(pd.unique(rows.points(column))) <= rows.n_rows
+    # Rows that are alone in their level are lost. An id that nobody asked to hold fixed is not worth many.
+    is_name = column.kind == "category" or counts_off(column, rows)
+    least = _ROWS_PER_HELD if is_name and column in study.controls else _ROWS_PER_ID
+    has_pairs = least * len(pd.unique(rows.points(column))) <= rows.n_rows
     is_linear = study.predictor.footing not in ("log", "log-odds")
     return has_pairs and is_linear and any(_varies_within(column, rows, y) for y in rows.y.T)
 
@@ -105,7 +118,10 @@ def fit_reference(
     starts = {key: fit for key, fit in additive.items() if isinstance(fit, AdditiveFit)}
     ready = {group: fitter for group, fitter in enumerate(fitters) if isinstance(fitter, MeanFitter)}
     first = {key: fit for key, fit in starts.items() if key[1] == min(output for _, output in starts)}
-    structure = _structure(rows, columns, units, first) if absorbed is None else Structure(ties=(absorbed,))
+    structure = _structure(rows, columns, units, first, absorbed)
+    for column in structure.too_fine(max(samples, key=lambda sample: sample.n_rows)):
+        if absorbed is None and rows.cluster is None and _names_people(study, structure, column, rows):
+            return fit_reference(study, rows, [other for other in columns if other != column], column)
     structure = replace(structure, decide_target=structure.decide_target and not adds_heights)
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
     for key, start in starts.items():
@@ -120,16 +136,13 @@ def fit_reference(
         # What the additive fit left may have been an interaction, and no more.
         left = _structure(rows, columns, units, {key: stage.fit for key, stage in smooth.items()})
         structure = left if left == Structure() else structure
-    has_heights = absorbed is not None or "ties" in roles or structure.have_heights
-    if not has_heights and rows.cluster is None and _names_people(study, structure, rows):
-        return fit_reference(study, rows, columns, *structure.ties)
     units = structure.applied_to(units, rows)
     # A height that is held fixed is known for held-out rows too.
     is_held = rows.cluster is not None and any(
         column.kind == "category" and is_constant_within(rows.cluster, rows.points(column))
         for column in columns
     )
-    by_row = bool(roles) or structure.have_heights or (is_held and absorbed is None)
+    by_row = absorbed is None and (bool(roles) or structure.have_heights or is_held)
     units = replace(units, folds_by_row=by_row).cut(rows, most)
     designs: dict[Key, FullDesign] = {}
     with progress_bar("Fitting the reference", len(starts), options.progress) as advance:
@@ -150,12 +163,10 @@ def fit_reference(
     return Fits(units, structure, absorbed, samples, by_group, designs)
 
 
-def _names_people(study: Study, structure: Structure, rows: Block) -> bool:
+def _names_people(study: Study, structure: Structure, column: Column, rows: Block) -> bool:
     """Whether rows tie in the number of a large panel's people, and not in a price that wanders."""
-    if len(structure.ties) != 1 or structure.decide_target:
-        return False
-    is_price = structure.wanders and sets_described(*structure.ties, rows) is not None
-    return not is_price and _can_absorb(study, *structure.ties, rows)
+    is_price = structure.wanders and sets_described(column, rows) is not None
+    return not (structure.decide_target or is_price) and _can_absorb(study, column, rows)
 
 
 def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Block:
@@ -212,14 +223,20 @@ def _links(y: Floats, quantity: Quantity) -> tuple[Link, ...] | Message:
 
 
 def _structure(
-    rows: Block, columns: Sequence[Column], units: Units, fits: Mapping[Key, AdditiveFit]
+    rows: Block,
+    columns: Sequence[Column],
+    units: Units,
+    fits: Mapping[Key, AdditiveFit],
+    absorbed: Column | None = None,
 ) -> Structure:
     """From one output's fits in all the groups."""
     if not fits:
-        return Structure()
+        return Structure(ties=() if absorbed is None else (absorbed,))
     blocks = [fit.design.block for fit in fits.values()]
     ids = np.concatenate([block.ids for block in blocks])
     order = np.argsort(ids)
     y, margins, residuals = np.hstack([straightened(fit, units.places) for fit in fits.values()])[:, order]
     block = blocks[0] if len(blocks) == 1 else rows.take(rows.ids.searchsorted(ids[order]))
+    if absorbed is not None:
+        return beside_absorbed(absorbed, block, columns, residuals)
     return find_structure(block, columns, units, y, margins, residuals)

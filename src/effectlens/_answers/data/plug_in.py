@@ -92,11 +92,10 @@ def plug_in(
     held = np.flatnonzero([[position] == positions for position, _ in fit.propensities])
     # The disagreement, and then each propensity.
     by_function = np.zeros((len(gradients), 1 + len(held), n_cells))
+    # A difference within absorbed levels is that of the levels in which the feature varies. So is its base.
+    shares = np.maximum(known, 1e-9) * (fitted.shares_within(path.columns[0]) if kind == "ratio" else 1)
     for layer in layers:
-        moved, weights = (
-            Moved(fitted, layer),
-            layer.weights(fitted.block) * np.maximum(known[layer.rows], 1e-9),
-        )
+        moved, weights = Moved(fitted, layer), layer.weights(fitted.block) * shares[layer.rows]
         (before, slope_before), (after, slope_after) = (on_scale(fit, end, on_link) for end in moved.margins)
         batch, rows = stacked(fitted.batches, sizes, layer.rows)
         for total, term in zip(terms, terms_of(kind, before, after), strict=True):

@@ -18,7 +18,7 @@ from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
-from effectlens._data.numbering import numbered_traits
+from effectlens._data.numbering import counts_off, numbered_traits
 from effectlens._data.units import Units, is_constant_within
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
@@ -137,8 +137,19 @@ class Reference:
     def is_absorbed(self, moved: Sequence[Column]) -> bool:
         absorbed, rows = self.absorbed, self._every_row.with_target()
         return absorbed is not None and any(
-            is_constant_within(rows.points(column), rows.points(absorbed)) for column in moved
+            is_constant_within(rows.points(column), rows.points(absorbed), 1) for column in moved
         )
+
+    @property
+    def too_many(self) -> tuple[Column, ...]:
+        """A second column of sets, beside the absorbed one, if the fit has no room for its heights."""
+        terms = (term for _, fit in self.fitted(0) for term in fit.terms)
+        lacks_heights = self.absorbed is not None and all(term.role != "ties" for term in terms)
+        return self.structure.crossed if lacks_heights and len(self.structure.crossed) == 1 else ()
+
+    def is_trait(self, column: Column) -> bool:
+        """Whether an absorbed column measures its sets, as a town's income does, and is not their name."""
+        return column in self.columns and not counts_off(column, self._every_row)
 
     @cached_property
     def _numberings(self) -> dict[Column, Column]:
@@ -153,7 +164,8 @@ class Reference:
 
     def _across(self, sets: Column) -> "Reference":
         if sets not in self._between_sets:
-            evidence, held = self._evidence.mapped(_Clustered(sets)), [c for c in self.columns if c != sets]
+            evidence = self._evidence.mapped(_Clustered(sets))
+            held = [column for column in self.columns if column != sets or self.is_trait(sets)]
             absorbed = None if sets == self.absorbed else self.absorbed
             self._between_sets[sets] = Reference(self.study, evidence, held, absorbed)
         return self._between_sets[sets]

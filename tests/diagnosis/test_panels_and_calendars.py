@@ -1,0 +1,83 @@
+"""What a date or a number for very many people must hold fixed, and what it cannot answer itself."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hard_rows import crossed_table, slope
+from scipy.special import expit
+
+import effectlens as el
+
+QUIET = {"n_jobs": 1, "progress": False}
+
+
+def shop_days(days=730):
+    """Promotions fall mostly on weekends, which sell 15 more. A promotion adds 5, and so do 250 days."""
+    rng, dates = np.random.default_rng(0), pd.date_range("2022-01-03", periods=days)
+    is_weekend = dates.day_of_week >= 5
+    X = pd.DataFrame({"date": dates, "promotion": rng.binomial(1, 0.1 + 0.5 * is_weekend)})
+    return X, 15 * is_weekend + 5 * X["promotion"] + 0.02 * np.arange(days) + 3 * rng.normal(size=days)
+
+
+@pytest.mark.parametrize("form", ["as it is", "python dates", "with gaps", "shuffled"])
+def test_a_date_holds_its_weekday_fixed(form):
+    X, y = shop_days()
+    if form == "python dates":
+        X["date"] = X["date"].dt.date
+    elif form == "with gaps":
+        X.loc[::50, "date"] = pd.NaT
+    elif form == "shuffled":
+        X = X.sample(frac=1, random_state=0)
+    found = slope(X.reset_index(drop=True), y[X.index].to_numpy(), "promotion")
+    assert found.lower < 5 < found.upper < found.lower + 2.5
+
+
+def test_a_dates_own_rise_is_that_of_the_same_weekday():
+    X, y = shop_days()
+    monday, saturday = X["date"][[70, 572]]
+    found = el.contrasts(None, X, ["date"], y=y, at={"date": [monday, saturday]}, **QUIET).contrast("date")
+    assert found.estimate == pytest.approx(0.02 * 502, abs=2.5)
+
+
+def test_a_weekend_column_keeps_its_effect_beside_the_date():
+    X, y = shop_days()
+    found = slope(X.assign(weekend=(X["date"].dt.day_of_week >= 5) * 1), y, "weekend")
+    assert found.lower < 15 < found.upper < found.lower + 4
+
+
+def test_the_number_of_absorbed_people_has_no_estimate_of_its_own():
+    X, y = crossed_table(np.random.default_rng(0), 1500, 40, 8000)
+    found = el.contrasts(None, X, y=y, **QUIET)
+    assert found.contrast("user").estimate is None
+    assert any("user has too many levels" in note for note in found.notes)
+
+
+def test_a_feature_that_follows_a_second_number_without_heights_has_no_estimate():
+    rng = np.random.default_rng(0)
+    X, y = crossed_table(rng, 3000, 2500, 18_000)
+    X["z"] = rng.normal(size=len(X))
+    found = el.contrasts(None, X, ["x", "z"], y=y + X["z"], per={"x": 1, "z": 1}, **QUIET)
+    assert found.contrast("x").estimate is None
+    assert found.contrast("z").estimate == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_before_and_after_is_as_precise_as_a_paired_test(kind):
+    rng, (person, after) = np.random.default_rng(0), np.divmod(np.arange(600), 2)
+    y = 3 * rng.normal(size=300)[person] + 0.2 * after + 0.5 * rng.normal(size=600)
+    found = slope(pd.DataFrame({"person": person.astype(kind), "after": after}), y, "after")
+    changes = y[1::2] - y[::2]
+    assert found.estimate == pytest.approx(changes.mean(), abs=0.01)
+    assert found.std_error == pytest.approx(changes.std() / np.sqrt(300), rel=0.2)
+
+
+def test_absorbed_levels_give_a_difference_of_chances_and_no_odds_ratio():
+    rng, customer = np.random.default_rng(0), np.repeat(np.arange(1500), 6)
+    own = rng.normal(size=1500)[customer]
+    X = pd.DataFrame({"customer": customer, "treated": rng.binomial(1, expit(own))})
+    y = rng.binomial(1, expit(own + 0.3 * X["treated"]))
+    found = el.contrasts(None, X, ["treated"], y=y, kind="odds_ratio", **QUIET)
+    assert found.contrast("treated").estimate is None
+    assert any("A difference or a ratio has an estimate" in note for note in found.notes)
+    difference = slope(X, y, "treated")
+    assert difference.lower < (expit(own + 0.3) - expit(own)).mean() < difference.upper
