@@ -81,3 +81,15 @@ def test_absorbed_levels_give_a_difference_of_chances_and_no_odds_ratio():
     assert any("A difference or a ratio has an estimate" in note for note in found.notes)
     difference = slope(X, y, "treated")
     assert difference.lower < (expit(own + 0.3) - expit(own)).mean() < difference.upper
+
+
+def test_a_stores_number_gets_the_importance_of_the_stores_and_their_size_only_its_own():
+    rng = np.random.default_rng(0)
+    store = rng.integers(100, size=4000)
+    y, size = rng.normal(size=100)[store] + rng.normal(size=4000), rng.normal(size=100)[store]
+    of_number, of_name, of_size = (
+        el.importance(None, pd.DataFrame({"c": values}), y=y, **QUIET).entry("c")
+        for values in (store, store.astype(str), size)
+    )
+    assert of_number.estimate == pytest.approx(of_name.estimate, rel=0.1)
+    assert of_size.upper < 0.6 < of_number.lower

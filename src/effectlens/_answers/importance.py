@@ -83,8 +83,8 @@ class EffectSizes:
         self._curves = {members: self._curves_of(members) for members in dict.fromkeys(every)}
 
     def _curves_of(self, members: Members) -> list[Heights] | None:
-        """By group."""
-        if (index := self._places.get(group_name(members))) is None:
+        """By group. None where trades must measure the whole effect."""
+        if (index := self._places.get(group_name(members))) is None or self._is_label(members):
             return None
         question, paths = self._answers.questions[index], self._answers.paths
         if not paths[0][index].n_cells or not len(question.marks):
@@ -93,6 +93,11 @@ class EffectSizes:
             Heights.of(question, rows, each[index].n_cells)
             for rows, each in zip(self._rows, paths, strict=True)
         ]
+
+    def _is_label(self, members: Members) -> bool:
+        """A store's number has no curve to speak of."""
+        reference, is_whole = self._answers.reference, self._answers.study.grouping is None
+        return is_whole and reference is not None and reference.labels.issuperset(members)
 
     @cached_property
     def _trades(self) -> dict[Members, _Trade]:
@@ -103,7 +108,11 @@ class EffectSizes:
         # Among rows that are otherwise alike, part of a group's own effect would be lost.
         any_row = nearby_rows(np.empty((search.rows.n_rows, 0)), row_keys(search.rows.ids, 0), 1)
         return {
-            members: _Trade(search.rows, members, (any_row if members[1:] else search.donors(members))[0])
+            members: _Trade(
+                search.rows,
+                members,
+                (any_row if members[1:] or self._is_label(members) else search.donors(members))[0],
+            )
             for members in self._curves
         }
 
@@ -149,7 +158,7 @@ class EffectSizes:
             assert reference is not None
             if output in dict((serving := reference.holding(members)).fitted(0)):
                 every = np.arange(trade.rows.n_rows)
-                change = change_in_fit(serving, output, trade.rows, trade.moves)
+                change = change_in_fit(serving, output, trade.rows, trade.moves, trade.donors)
                 curve = self._sums[members][0] if members in self._sums else self._first_curve(members)
                 found[members, output] = change.square(
                     trade.beyond_curve(change.values, every, curve), self._level
@@ -159,7 +168,11 @@ class EffectSizes:
     def interaction(self, column: Column, output: int) -> float:
         """The SD of a feature's interactions, where the data show any."""
         beyond = self._beyond_in_data.get(((column,), output))
-        return float(np.sqrt(beyond.value)) if beyond and beyond.lower > 0 else 0.0
+        return (
+            float(np.sqrt(beyond.value))
+            if beyond and beyond.lower > 0 and not self._is_label((column,))
+            else 0.0
+        )
 
     def _beyond_in_model(self, wanted: Sequence[Members]) -> dict[Members, Floats]:
         """By output."""

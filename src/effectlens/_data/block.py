@@ -88,11 +88,10 @@ class Block:
 
     def with_target(self) -> "Block":
         """All the rows if none has one."""
-        if self.y is None or not 0 < (known := ~np.isnan(self.y).all(axis=1)).sum() < self.n_rows:
-            return self
-        if Block.with_target not in self.derived:
-            self.derived[Block.with_target] = self.take(np.flatnonzero(known))
-        return self.derived[Block.with_target]
+        if self.y is not None and Block.with_target not in self.derived:
+            known = np.flatnonzero(~np.isnan(self.y).all(axis=1))
+            self.derived[Block.with_target] = self.take(known) if 0 < len(known) < self.n_rows else None
+        return self.derived.get(Block.with_target) or self
 
     def having(self, columns: Iterable[Column]) -> Bools:
         """The rows in which none of these is missing."""

@@ -7,6 +7,7 @@ So a number is a name only if its column is called so, or if it counts the decla
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.grids import is_whole, sorted_finite
 from effectlens._data.row_roles import names_clusters
-from effectlens._data.units import is_constant_within
+from effectlens._data.units import is_constant_within, sets_described
 from effectlens._moments import ratio, standardised
 from effectlens._yardsticks import CLEAR_OF_NOISE, FEWEST_SETS
 
@@ -60,6 +61,13 @@ def counts_off(column: Column, rows: Block) -> bool:
     values, sizes = np.unique(sorted_finite(rows.points(column)), return_counts=True)
     is_dense = _GAPS * len(values) > np.ptp(values) and sizes.std() < sizes.mean()
     return bool(_may_be_name(column) and is_whole(values) and is_dense)
+
+
+def names_sets(column: Column, rows: Block) -> bool:
+    """For a column in which rows tie: whether it is their label, and not a trait such as a shop's size."""
+    is_called_so = ID_NAME.search(str(column.name)) or _UNIT_NAME.fullmatch(str(column.name))
+    is_regular = sets_described(column, replace(rows, cluster=None)) is None
+    return bool(is_called_so or is_regular or names_clusters(column, rows))
 
 
 def _may_be_name(column: Column) -> bool:

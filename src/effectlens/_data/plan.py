@@ -143,9 +143,8 @@ def point_shares(x: Floats, points: Floats, weights: Floats | None) -> Floats:
         return np.empty(0)
     inside = (points >= x[0]) & (points <= x[-1])
     weights = np.ones(inside.sum()) if weights is None else weights[inside]
-    place = np.interp(points[inside], x, np.arange(len(x)))
-    below, size = place.astype(np.intp), len(x) + 1
-    upward = weights * (place - below)
+    below, size = count_below(points[inside], x[1:-1]), len(x) + 1
+    upward = weights * ratio(points[inside] - x[below], np.diff(x, append=x[-1])[below])
     total = (np.bincount(below, weights - upward, size) + np.bincount(below + 1, upward, size))[:-1]
     return ratio(total, total.sum())
 

@@ -36,7 +36,7 @@ def leaning_on_gaps(fit: AdditiveFit, asked: Collection[Column]) -> frozenset[Co
         known = block.having([term.column])
         if not (weights := fit.information * known).any():
             continue
-        effect = basis @ (term.transform @ fit.coefficients[span])
+        effect = design.part(index, fit.coefficients)
         gradient = term.transform.T @ (basis.T @ (weights * (effect - np.average(effect, weights=weights))))
         by_row = fit.noise * fit.information * design.times(inverse[:, span] @ gradient) ** 2
         share = ratio(by_row[~known].sum(), by_row.sum())

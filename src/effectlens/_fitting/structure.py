@@ -129,7 +129,7 @@ def _heights(rows: Block, ties: tuple[Column, ...], most: int) -> Term | None:
     if len(names) > min(most, rows.n_rows / (2 if len(ties) == 1 else _LARGE_SET)):
         return None
     heights, read = np.eye(len(names) + 1, len(names)), partial(tie_names, columns=ties)
-    return Term(_TIES, names, heights, len(names), role="ties", read=read)
+    return Term(_TIES, names, heights, len(names), role="ties", read=read, ties=ties)
 
 
 def find_structure(

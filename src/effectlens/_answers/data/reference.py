@@ -18,7 +18,7 @@ from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
-from effectlens._data.numbering import counts_off, numbered_traits
+from effectlens._data.numbering import counts_off, names_sets, numbered_traits
 from effectlens._data.units import Units, is_constant_within
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
@@ -146,6 +146,12 @@ class Reference:
         terms = (term for _, fit in self.fitted(0) for term in fit.terms)
         lacks_heights = self.absorbed is not None and all(term.role != "ties" for term in terms)
         return self.structure.crossed if lacks_heights and len(self.structure.crossed) == 1 else ()
+
+    @cached_property
+    def labels(self) -> set[Column]:
+        """The numbers that name sets with heights. All that sets those apart is their effect."""
+        ties = {term.ties for _, fit in self.fitted(0) for term in fit.terms if len(term.ties) == 1}
+        return {column for (column,) in ties if names_sets(column, self.samples[0])}
 
     def is_trait(self, column: Column) -> bool:
         """Whether an absorbed column measures its sets, as a town's income does, and is not their name."""

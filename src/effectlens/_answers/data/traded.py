@@ -16,6 +16,8 @@ from effectlens._moments import ratio
 from effectlens._questions.paths import Layer
 from effectlens._types import Floats, Ints
 
+_LEAST_KEPT = 0.2
+
 
 @dataclass(frozen=True)
 class Change:
@@ -43,12 +45,24 @@ class Change:
         return replace(found, value=found.value * max(1 - float(ratio(variance, found.value**2)), 0))
 
 
-def change_in_fit(reference: Reference, output: int, rows: Block, moves: Sequence[Move]) -> Change:
+def change_in_fit(
+    reference: Reference, output: int, rows: Block, moves: Sequence[Move], donors: Ints
+) -> Change:
+    """The `moves` give each row the values of its donor."""
     fitted, every = reference.on_rows(0, output, rows), np.arange(rows.n_rows)
     fit, margin = fitted.fit, fitted.held_out
     moved = margin + Moved(fitted, Layer(every, every, (), tuple(moves))).held_out_change()
-    before, slope = on_scale(fit, margin, reference.on_link)
-    after = on_scale(fit, np.minimum(moved, fit.highest), reference.on_link)[0]
-    weights = fitted.weights * fitted.usable
-    residuals = ratio(fitted.residuals(fitted.usable)[1] * slope, weights * inverse_link(fit.link, margin)[1])
+    seen, slope = on_scale(fit, margin, reference.on_link)
+    for term, span in zip(fit.terms, fitted.design.spans, strict=True):
+        if len(term.ties) == 1 and reference.labels & {*term.ties} & {move.axis.column for move in moves}:
+            shrunk = term.on(rows) @ (term.transform @ fit.by_fold[:, span].T)
+            # Shrinking lowers their variance, and their product with the truth by as much.
+            kept = np.clip(ratio(shrunk.var(), (1 - fit.share) ** 2 * fit.prior[span].mean()), _LEAST_KEPT, 1)
+            own, theirs = (shrunk[at, fitted.folds] for at in (every, donors))
+            margin, moved = margin + own / kept - own, moved + theirs / kept - own
+    before, after = (
+        on_scale(fit, at, reference.on_link)[0] for at in (margin, np.minimum(moved, fit.highest))
+    )
+    weights, variance = fitted.weights * fitted.usable, inverse_link(fit.link, fitted.held_out)[1]
+    residuals = ratio(fitted.residuals(fitted.usable)[1] * slope, weights * variance) + seen - before
     return Change(after - before, residuals, ratio(weights, weights.sum()), fitted.batches[0])
