@@ -419,6 +419,16 @@ def importance_of_a_store(rng, rows=4000):
     return el.importance(None, X, y=y, n_jobs=1, progress=False).entry("store"), own.std()
 
 
+def importance_of_a_date(rng, rows=2000):
+    """The target follows the date's weekday or hour, and a trend."""
+    part, days = [("day_of_week", 90), ("day_of_week", 900), ("hour", 30)][rng.integers(3)]
+    dates = pd.Timestamp("2022-01-01") + pd.to_timedelta(days * (share := rng.random(rows)), "D")
+    own = rng.normal(size=24)[getattr(dates, part)] + rng.choice([0, 2]) * share
+    X = pd.DataFrame({"date": dates, "x": rng.normal(size=rows)})
+    y = own + X["x"] + rng.normal(size=rows)
+    return el.importance(None, X, y=y, n_jobs=1, progress=False).entry("date"), own.std()
+
+
 # By case: the share that must be covered.
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
@@ -428,7 +438,7 @@ CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, ser
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
 CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 88, starting_over: 88}
 CASES |= {faint_drift: 80, calendar: 88, crossed_numbers: 88, trait_of_many_towns: 88, ratio_in_a_panel: 88}
-CASES |= {importance_of_a_store: 88}
+CASES |= {importance_of_a_store: 88, importance_of_a_date: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.
 FAINT_EDGES = dict.fromkeys((sharp_box, zones, winding_border))

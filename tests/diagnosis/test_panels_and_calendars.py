@@ -39,10 +39,31 @@ def test_a_dates_own_rise_is_that_of_the_same_weekday():
     assert found.estimate == pytest.approx(0.02 * 502, abs=2.5)
 
 
-def test_a_weekend_column_keeps_its_effect_beside_the_date():
+def test_a_weekend_column_keeps_its_effect_and_the_other_weekdays_stay_held():
     X, y = shop_days()
-    found = slope(X.assign(weekend=(X["date"].dt.day_of_week >= 5) * 1), y, "weekend")
-    assert found.lower < 15 < found.upper < found.lower + 4
+    weekday, sale = X["date"].dt.day_of_week, np.random.default_rng(1).random(len(X))
+    X["weekend"], X["sale"] = (weekday >= 5) * 1, (sale < 0.1 + 0.5 * (weekday == 4)) * 1
+    X.loc[::200, "date"] = pd.NaT
+    y = y + 10 * (weekday == 4)
+    weekend, sale = (slope(X, y, name) for name in ("weekend", "sale"))
+    assert weekend.lower < 15 - 10 / 5 < weekend.upper < weekend.lower + 4
+    assert sale.lower < 0 < sale.upper < sale.lower + 3
+
+
+@pytest.mark.parametrize("days", [70, 200, 730])
+def test_a_dates_importance_has_its_weekdays(days):
+    X, y = shop_days(days)
+    effect = 15 * (X["date"].dt.day_of_week >= 5) + 0.02 * np.arange(days)
+    found = el.importance(None, X, y=y, **QUIET).entry("date")
+    assert found.estimate == pytest.approx(effect.std(), rel=0.2)
+
+
+def test_a_placeholder_date_leaves_a_season_in_the_dates_curve():
+    rng, dates = np.random.default_rng(0), pd.Series(pd.date_range("2021", "2024", periods=3000))
+    y, ends = 3 * (dates.dt.month == 12) + rng.normal(size=3000), ["2022-03-15", "2022-12-15"]
+    dates[0] = pd.Timestamp("1900-01-01")
+    found = el.contrasts(None, dates.to_frame("date"), y=y, at={"date": ends}, **QUIET).contrast("date")
+    assert found.estimate == pytest.approx(3, abs=0.5)
 
 
 def test_the_number_of_absorbed_people_has_no_estimate_of_its_own():

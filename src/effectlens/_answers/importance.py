@@ -161,18 +161,17 @@ class EffectSizes:
                 change = change_in_fit(serving, output, trade.rows, trade.moves, trade.donors)
                 curve = self._sums[members][0] if members in self._sums else self._first_curve(members)
                 found[members, output] = change.square(
-                    trade.beyond_curve(change.values, every, curve), self._level
+                    trade.beyond_curve(change.values, every, curve) + change.of_heights, self._level
                 )
         return found
 
     def interaction(self, column: Column, output: int) -> float:
         """The SD of a feature's interactions, where the data show any."""
-        beyond = self._beyond_in_data.get(((column,), output))
-        return (
-            float(np.sqrt(beyond.value))
-            if beyond and beyond.lower > 0 and not self._is_label((column,))
-            else 0.0
-        )
+        beyond, reference = self._beyond_in_data.get(((column,), output)), self._answers.reference
+        # What a date's cycles or a store's heights add is no interaction.
+        if reference and any(term.ties == (column,) for _, fit in reference.fitted(0) for term in fit.terms):
+            return 0.0
+        return float(np.sqrt(beyond.value)) if beyond and beyond.lower > 0 else 0.0
 
     def _beyond_in_model(self, wanted: Sequence[Members]) -> dict[Members, Floats]:
         """By output."""

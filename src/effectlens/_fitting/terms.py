@@ -38,7 +38,7 @@ class Term:
     # Steps and cycles are a column's further terms. Heights for tied rows and a walk are of no column.
     role: Literal["column", "steps", "cycle", "ties", "clock"] = "column"
     read: Callable[[Block], Floats] | None = None
-    # For heights: the columns in which the rows of a set tie.
+    # For heights that stay put: the columns which decide them.
     ties: tuple[Column, ...] = ()
 
     def points(self, block: Block) -> Floats:

@@ -24,6 +24,8 @@ from effectlens._yardsticks import (
 )
 
 _MOST_TIED = 3
+# On average. With fewer, too few rows have another of their set to be compared with.
+ROWS_PER_NAME = 1.2
 # Shares of a column's variance: the least that lies within the sets of a name, and between one and the next.
 _VARIES, _NAMED = 0.001, 0.3
 
@@ -97,7 +99,11 @@ def find_name(rows: Block, columns: Sequence[Column]) -> Column | None:
         sizes = np.diff(starts, append=rows.n_rows)
         # A count or an amount has a few common values and many rare ones.
         is_even = sizes.std() < sizes.mean()
-        if not is_even or np.count_nonzero(sizes > 1) < FEWEST_SETS or 2 * len(sizes) > rows.n_rows:
+        if (
+            not is_even
+            or np.count_nonzero(sizes > 1) < FEWEST_SETS
+            or ROWS_PER_NAME * len(sizes) > rows.n_rows
+        ):
             continue
         means = np.add.reduceat(values[order], starts) / sizes[:, None]
         within = (np.square(values).sum(axis=0) - sizes @ means**2) / (rows.n_rows - len(sizes))

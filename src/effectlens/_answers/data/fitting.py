@@ -25,6 +25,7 @@ from effectlens._fitting.planning import (
 )
 from effectlens._fitting.restarts import is_dated, with_restarts
 from effectlens._fitting.structure import Structure, beside_absorbed, find_structure
+from effectlens._fitting.ties import ROWS_PER_NAME
 from effectlens._fitting.trends import straightened
 from effectlens._messages import Message, message
 from effectlens._models.predictor import Predictor
@@ -42,7 +43,8 @@ MOST_POOLED = 0.05
 _FEW_BATCHES, _FEW_OUTPUTS = 200, 5
 # A target that varies less than this around its mean looks the same on a log link.
 _LEAST_VARIATION = 0.1
-_ROWS_PER_HELD, _ROWS_PER_ID = 1.2, 2
+# Pairs, less a few who dropped out.
+_ROWS_PER_ID = 1.85
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,9 @@ def _can_absorb(study: Study, column: Column, rows: Block) -> bool:
     assert rows.y is not None
     # Rows that are alone in their level are lost. An id that nobody asked to hold fixed is not worth many.
     is_name = column.kind == "category" or counts_off(column, rows)
-    least = _ROWS_PER_HELD if is_name and column in study.controls else _ROWS_PER_ID
-    has_pairs = least * len(pd.unique(rows.points(column))) <= rows.n_rows
+    least = ROWS_PER_NAME if is_name and column in study.controls else _ROWS_PER_ID
+    every = study.evidence.rows
+    has_pairs = least * len(pd.unique(every.points(column))) <= every.n_rows
     is_linear = study.predictor.footing not in ("log", "log-odds")
     return has_pairs and is_linear and any(_varies_within(column, rows, y) for y in rows.y.T)
 

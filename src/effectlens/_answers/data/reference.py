@@ -150,8 +150,8 @@ class Reference:
     @cached_property
     def labels(self) -> set[Column]:
         """The numbers that name sets with heights. All that sets those apart is their effect."""
-        ties = {term.ties for _, fit in self.fitted(0) for term in fit.terms if len(term.ties) == 1}
-        return {column for (column,) in ties if names_sets(column, self.samples[0])}
+        ties = {term.ties for _, fit in self.fitted(0) for term in fit.terms if term.role == "ties"}
+        return {each[0] for each in ties if len(each) == 1 and names_sets(each[0], self.samples[0])}
 
     def is_trait(self, column: Column) -> bool:
         """Whether an absorbed column measures its sets, as a town's income does, and is not their name."""

@@ -23,8 +23,9 @@ _LEAST_KEPT = 0.2
 class Change:
     """By row, under the fit that did not see it, and on the scale of the results."""
 
-    # From the real row to the moved one.
+    # From the real row to the moved one; and further, by the heights that no curve of the column has.
     values: Floats
+    of_heights: Floats
     residuals: Floats
     # They add up to 1.
     weights: Floats
@@ -53,16 +54,22 @@ def change_in_fit(
     fit, margin = fitted.fit, fitted.held_out
     moved = margin + Moved(fitted, Layer(every, every, (), tuple(moves))).held_out_change()
     seen, slope = on_scale(fit, margin, reference.on_link)
+    traded, of_heights = {move.axis.column for move in moves}, np.zeros(rows.n_rows)
     for term, span in zip(fit.terms, fitted.design.spans, strict=True):
-        if len(term.ties) == 1 and reference.labels & {*term.ties} & {move.axis.column for move in moves}:
+        if traded & {*term.ties} and (term.role == "cycle" or reference.labels.issuperset(term.ties)):
             shrunk = term.on(rows) @ (term.transform @ fit.by_fold[:, span].T)
-            # Shrinking lowers their variance, and their product with the truth by as much.
-            kept = np.clip(ratio(shrunk.var(), (1 - fit.share) ** 2 * fit.prior[span].mean()), _LEAST_KEPT, 1)
-            own, theirs = (shrunk[at, fitted.folds] for at in (every, donors))
-            margin, moved = margin + own / kept - own, moved + theirs / kept - own
-    before, after = (
-        on_scale(fit, at, reference.on_link)[0] for at in (margin, np.minimum(moved, fit.highest))
+            # Small sets are shrunk. That lowers their variance, and their product with the truth by as much.
+            kept = ratio(shrunk.var(), (1 - fit.share) ** 2 * fit.prior[span].mean()).clip(_LEAST_KEPT, 1)
+            kept = kept if term.role == "ties" else np.ones(1)
+            own, theirs = (shrunk[at, fitted.folds] / kept for at in (every, donors))
+            margin, moved = (each + own * (1 - kept) for each in (margin, moved))
+            of_heights += theirs - own
+    before, after, with_heights = (
+        on_scale(fit, np.minimum(at, fit.highest), reference.on_link)[0]
+        for at in (margin, moved, moved + of_heights)
     )
     weights, variance = fitted.weights * fitted.usable, inverse_link(fit.link, fitted.held_out)[1]
     residuals = ratio(fitted.residuals(fitted.usable)[1] * slope, weights * variance) + seen - before
-    return Change(after - before, residuals, ratio(weights, weights.sum()), fitted.batches[0])
+    return Change(
+        after - before, with_heights - after, residuals, ratio(weights, weights.sum()), fitted.batches[0]
+    )
