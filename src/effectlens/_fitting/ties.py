@@ -9,6 +9,7 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.grids import is_whole
+from effectlens._data.numbering import counts_off
 from effectlens._data.units import FOLDS, is_constant_within, tie_names
 from effectlens._fitting.absorbing import Levels, within
 from effectlens._fitting.within_sets import WithinSets
@@ -24,8 +25,7 @@ from effectlens._yardsticks import (
 )
 
 _MOST_TIED = 3
-# On average. With fewer, too few rows have another of their set to be compared with.
-ROWS_PER_NAME = 1.2
+_ROWS_PER_NAME = 1.2
 # Shares of a column's variance: the least that lies within the sets of a name, and between one and the next.
 _VARIES, _NAMED = 0.001, 0.3
 
@@ -102,7 +102,7 @@ def find_name(rows: Block, columns: Sequence[Column]) -> Column | None:
         if (
             not is_even
             or np.count_nonzero(sizes > 1) < FEWEST_SETS
-            or ROWS_PER_NAME * len(sizes) > rows.n_rows
+            or fewest_rows_each(column, rows) * len(sizes) > rows.n_rows
         ):
             continue
         means = np.add.reduceat(values[order], starts) / sizes[:, None]
@@ -113,6 +113,11 @@ def find_name(rows: Block, columns: Sequence[Column]) -> Column | None:
         shares[column] = apart[(within > _VARIES) & (apart > by_luck)].max(initial=0)
     best = max(shares, key=shares.__getitem__, default=None)
     return best if best and shares[best] > _NAMED else None
+
+
+def fewest_rows_each(column: Column, rows: Block) -> float:
+    """On average, for its values to mark sets. A measurement has a few ties by chance."""
+    return _ROWS_PER_NAME if column.kind == "category" or counts_off(column, rows) else 2
 
 
 def _are_whole(points: Floats) -> bool:

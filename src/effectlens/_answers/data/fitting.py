@@ -10,7 +10,6 @@ import pandas as pd
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
 from effectlens._data.events import sample_with_events
-from effectlens._data.numbering import counts_off
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within, sets_described
 from effectlens._fitting.fit import AdditiveFit, Link
@@ -25,7 +24,7 @@ from effectlens._fitting.planning import (
 )
 from effectlens._fitting.restarts import is_dated, with_restarts
 from effectlens._fitting.structure import Structure, beside_absorbed, find_structure
-from effectlens._fitting.ties import ROWS_PER_NAME
+from effectlens._fitting.ties import fewest_rows_each
 from effectlens._fitting.trends import straightened
 from effectlens._messages import Message, message
 from effectlens._models.predictor import Predictor
@@ -78,8 +77,7 @@ def column_to_absorb(study: Study) -> Column | None:
 def _can_absorb(study: Study, column: Column, rows: Block) -> bool:
     assert rows.y is not None
     # Rows that are alone in their level are lost. An id that nobody asked to hold fixed is not worth many.
-    is_name = column.kind == "category" or counts_off(column, rows)
-    least = ROWS_PER_NAME if is_name and column in study.controls else _ROWS_PER_ID
+    least = fewest_rows_each(column, rows) if column in study.controls else _ROWS_PER_ID
     every = study.evidence.rows
     has_pairs = least * len(pd.unique(every.points(column))) <= every.n_rows
     is_linear = study.predictor.footing not in ("log", "log-odds")
@@ -122,9 +120,6 @@ def fit_reference(
     ready = {group: fitter for group, fitter in enumerate(fitters) if isinstance(fitter, MeanFitter)}
     first = {key: fit for key, fit in starts.items() if key[1] == min(output for _, output in starts)}
     structure = _structure(rows, columns, units, first, absorbed)
-    for column in structure.too_fine(max(samples, key=lambda sample: sample.n_rows)):
-        if absorbed is None and rows.cluster is None and _names_people(study, structure, column, rows):
-            return fit_reference(study, rows, [other for other in columns if other != column], column)
     structure = replace(structure, decide_target=structure.decide_target and not adds_heights)
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
     for key, start in starts.items():
@@ -139,6 +134,9 @@ def fit_reference(
         # What the additive fit left may have been an interaction, and no more.
         left = _structure(rows, columns, units, {key: stage.fit for key, stage in smooth.items()})
         structure = left if left == Structure() else structure
+    for column in structure.too_fine(max(samples, key=lambda sample: sample.n_rows)):
+        if absorbed is None and rows.cluster is None and _names_people(study, structure, column, rows):
+            return fit_reference(study, rows, [other for other in columns if other != column], column)
     units = structure.applied_to(units, rows)
     # A height that is held fixed is known for held-out rows too.
     is_held = rows.cluster is not None and any(
