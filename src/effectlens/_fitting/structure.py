@@ -28,6 +28,8 @@ _JUMP = 3.0
 _LARGE_SET = 20
 # A series wanders if its errors forget their past fewer times than this. Its term then has a knot so often.
 _WANDERS, _ROWS_PER_KNOT, _MOST_KNOTS = 60, 3, 400
+# Of a walk that does not show, only the slowest waves can matter.
+_UNSEEN_KNOTS = 30
 # What the terms that belong to no column are of.
 _TIES = CategoryColumn(None, -1, object, (), ordered=False)
 _CLOCK = NumberColumn(None, -1, float, np.dtype(float))
@@ -99,7 +101,8 @@ class Structure:
     def _walk(self, design: Design) -> Term:
         rows = design.block
         order = np.argsort(times := self.clock(rows), kind="stable")
-        places = np.linspace(0, len(times) - 1, min(len(times) // _ROWS_PER_KNOT, _MOST_KNOTS))
+        most = _MOST_KNOTS if self.run else _UNSEEN_KNOTS
+        places = np.linspace(0, len(times) - 1, min(len(times) // _ROWS_PER_KNOT, most))
         knots = distinct(times[order[places.astype(np.intp)]])
         rises = np.tri(len(knots), len(knots) - 1, -1) * np.sqrt(np.diff(knots) / np.diff(knots).mean())
         # The slope of a date is the drift already.
