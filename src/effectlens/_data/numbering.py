@@ -44,9 +44,8 @@ def numbered_traits(columns: Sequence[Column], rows: Block) -> dict[Column, Colu
         name = str(number.name)
         if not _may_be_name(number):
             continue
-        is_named = ID_NAME.search(name) or _UNIT_NAME.fullmatch(name)
         is_declared = names_clusters(number, rows)
-        if not (is_named or (is_declared and rows.points(number).min() in (0, 1))):
+        if not (_is_called_id(number) or (is_declared and rows.points(number).min() in (0, 1))):
             continue
         traits = [column for column in columns if _comes_in_blocks(column, number, rows)]
         is_vouched_for = is_declared and _UNIT_NAME.fullmatch(name)
@@ -65,9 +64,12 @@ def counts_off(column: Column, rows: Block) -> bool:
 
 def names_sets(column: Column, rows: Block) -> bool:
     """For a column in which rows tie: whether it is their label, and not a trait such as a shop's size."""
-    is_called_so = ID_NAME.search(str(column.name)) or _UNIT_NAME.fullmatch(str(column.name))
     is_regular = sets_described(column, replace(rows, cluster=None)) is None
-    return bool(is_called_so or is_regular or names_clusters(column, rows))
+    return _is_called_id(column) or is_regular or names_clusters(column, rows)
+
+
+def _is_called_id(column: Column) -> bool:
+    return bool(ID_NAME.search(name := str(column.name)) or _UNIT_NAME.fullmatch(name))
 
 
 def _may_be_name(column: Column) -> bool:

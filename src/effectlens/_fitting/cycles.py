@@ -49,11 +49,11 @@ def cycle_terms(columns: Sequence[Column], rows: Block) -> Iterator[Term]:
         points = rows.points(column)
         usual = column.display(distinct(without_far_outliers(sorted_finite(points))))
         gaps = np.diff(usual) / np.timedelta64(1, "D")
+        others = [rows.points(other) for other in columns if other not in dates]
         for name, (days, too_far, last) in _CYCLES.items():
             if gaps.sum() < _FEWEST_TURNS * days or gaps.min() >= too_far:
                 continue
             term = _Cycle(column, np.arange(last + 1, dtype=float), np.empty(0), 0, role="cycle", name=name)
-            others = [rows.points(other) for other in columns if other not in dates]
             term = replace(term, transform=_free_shapes(term.phases(points), last + 1, others))
             if gaps.sum() > _MOST_SHOWN * days:
                 apart, read = replace(column, position=-1), methodcaller("points", column)

@@ -134,9 +134,10 @@ def fit_reference(
         # What the additive fit left may have been an interaction, and no more.
         left = _structure(rows, columns, units, {key: stage.fit for key, stage in smooth.items()})
         structure = left if left == Structure() else structure
-    for column in structure.too_fine(max(samples, key=lambda sample: sample.n_rows)):
-        if absorbed is None and rows.cluster is None and _names_people(study, structure, column, rows):
-            return fit_reference(study, rows, [other for other in columns if other != column], column)
+    if absorbed is None and rows.cluster is None:
+        for column in structure.too_fine(max(samples, key=lambda sample: sample.n_rows)):
+            if _names_people(study, structure, column, rows):
+                return fit_reference(study, rows, [other for other in columns if other != column], column)
     units = structure.applied_to(units, rows)
     # A height that is held fixed is known for held-out rows too.
     is_held = rows.cluster is not None and any(

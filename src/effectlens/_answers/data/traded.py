@@ -11,6 +11,7 @@ from effectlens._answers.data.reference import Reference
 from effectlens._data.block import Block
 from effectlens._engines.engine import Move
 from effectlens._fitting.fit import inverse_link
+from effectlens._fitting.mean_fit import MeanFit
 from effectlens._inference.squares import Square
 from effectlens._moments import ratio
 from effectlens._questions.paths import Layer
@@ -46,6 +47,11 @@ class Change:
         return replace(found, value=found.value * max(1 - float(ratio(variance, found.value**2)), 0))
 
 
+def _kept_share(fit: MeanFit, span: slice, heights: Floats) -> float:
+    """Small sets are shrunk. That lowers their variance, and their product with the truth by as much."""
+    return float(ratio(heights.var(), (1 - fit.share) ** 2 * fit.prior[span].mean()).clip(_LEAST_KEPT, 1))
+
+
 def change_in_fit(
     reference: Reference, output: int, rows: Block, moves: Sequence[Move], donors: Ints
 ) -> Change:
@@ -58,9 +64,7 @@ def change_in_fit(
     for term, span in zip(fit.terms, fitted.design.spans, strict=True):
         if traded & {*term.ties} and (term.role == "cycle" or reference.labels.issuperset(term.ties)):
             shrunk = term.on(rows) @ (term.transform @ fit.by_fold[:, span].T)
-            # Small sets are shrunk. That lowers their variance, and their product with the truth by as much.
-            kept = ratio(shrunk.var(), (1 - fit.share) ** 2 * fit.prior[span].mean()).clip(_LEAST_KEPT, 1)
-            kept = kept if term.role == "ties" else np.ones(1)
+            kept = _kept_share(fit, span, shrunk) if term.role == "ties" else 1.0
             own, theirs = (shrunk[at, fitted.folds] / kept for at in (every, donors))
             margin, moved = (each + own * (1 - kept) for each in (margin, moved))
             of_heights += theirs - own
