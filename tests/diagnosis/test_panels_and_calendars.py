@@ -114,3 +114,13 @@ def test_a_stores_number_gets_the_importance_of_the_stores_and_their_size_only_i
     )
     assert of_number.estimate == pytest.approx(of_name.estimate, rel=0.1)
     assert of_size.upper < 0.6 < of_number.lower
+
+
+def test_a_trait_of_shops_with_heights_shows_its_interaction():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(80, size=4000)
+    X = pd.DataFrame({"size": rng.normal(size=80)[shop], "promotion": rng.choice([-1.0, 1.0], 4000)})
+    y = X["size"] * X["promotion"] + rng.normal(size=80)[shop] + 0.3 * rng.normal(size=4000)
+    size = el.diagnose(lambda rows: 0.01 * rows["promotion"], X, y=y, **QUIET)["size"]
+    assert (size.evidence, size.agreement) == ("effect", "differs")
+    assert "interaction that the model has missed" in str(size.reason)

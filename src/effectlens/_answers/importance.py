@@ -169,7 +169,7 @@ class EffectSizes:
         """The SD of a feature's interactions, where the data show any."""
         beyond, reference = self._beyond_in_data.get(((column,), output)), self._answers.reference
         # What a date's cycles or a store's heights add is no interaction.
-        if reference and any(term.ties == (column,) for _, fit in reference.fitted(0) for term in fit.terms):
+        if reference and column in reference.with_heights:
             return 0.0
         return float(np.sqrt(beyond.value)) if beyond and beyond.lower > 0 else 0.0
 

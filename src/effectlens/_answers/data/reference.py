@@ -153,6 +153,12 @@ class Reference:
         ties = {term.ties for _, fit in self.fitted(0) for term in fit.terms if term.role == "ties"}
         return {each[0] for each in ties if len(each) == 1 and names_sets(each[0], self.samples[0])}
 
+    @property
+    def with_heights(self) -> set[Column]:
+        """The labels and the dates whose effect is more than their curve: a height for each set or phase."""
+        cycles = (term for _, fit in self.fitted(0) for term in fit.terms if term.role == "cycle")
+        return self.labels.union(*(term.ties for term in cycles))
+
     def is_trait(self, column: Column) -> bool:
         """Whether an absorbed column measures its sets, as a town's income does, and is not their name."""
         return column in self.columns and not counts_off(column, self._every_row)
