@@ -294,3 +294,13 @@ def test_a_gap_that_only_the_model_responds_to_is_judged_where_the_column_has_on
     y = X["z"] + rng.normal(size=40)
     found = el.diagnose(lambda X: X["z"] + X["x"].isna(), X, "x", y=y)["x"]
     assert (found.evidence, found.verdict) == ("unclear", "unreliable")
+
+
+@pytest.mark.parametrize(("tilt", "verdict"), [(0.0, "reliable"), (0.12, "direction_only")])
+def test_a_curve_that_turns_back_is_held_to_its_rise_too(X, rng, tilt, verdict):
+
+    y = X["a"] ** 2 + 0.2 * rng.normal(size=N)
+    entry = el.diagnose(lambda rows: rows["a"] ** 2 + tilt * rows["a"], X, y=y)["a"]
+    assert entry.size == pytest.approx(1, abs=0.05)
+    assert entry.verdict == verdict
+    assert ("from end to end" in str(entry.reason)) == bool(tilt)

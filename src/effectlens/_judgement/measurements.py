@@ -284,7 +284,9 @@ class Measurements:
         )
         return not steep and self.curve_importance <= self.flat_below
 
-    def size_of(self, values: Floats, weighting: PointWeights | None = None) -> Size | None:
+    def size_of(
+        self, values: Floats, weighting: PointWeights | None = None, least: float = 0.0
+    ) -> Size | None:
         """Against the data, if they show an effect."""
         if self.reference is None or not self.data_show_effect:
             return None
@@ -294,7 +296,7 @@ class Measurements:
             if curve.budget_error is None
             else self.central.rms(at_points_of(self.ale, curve, curve.budget_error))
         )
-        return size_of(values, self.reference, weighting or self.central, sampling)
+        return size_of(values, self.reference, weighting or self.central, sampling, least)
 
     @cached_property
     def size(self) -> Size | None:
@@ -302,10 +304,13 @@ class Measurements:
 
     @cached_property
     def size_of_rise(self) -> Size | None:
-        """Of the rise over the middle 80% of the rows, which a reader quotes unless the curve turns."""
+        """Of the rise over the middle 80% of the rows, which a reader quotes.
+
+        Where the curve turns back, little rise is left, and its error is a share of half the curve's height.
+        """
         if self.reference is None:
             return None
-        between, ends = self.reference.estimate[self._middle], self._middle[[0, -1]]
-        if abs(between[-1] - between[0]) <= np.ptp(between) / 2:
-            return None
-        return self.size_of(self.curve, PointWeights(np.bincount(ends, minlength=len(self.curve)) / 2))
+        ends = np.bincount(self._middle[[0, -1]], minlength=len(self.curve)) / 2
+        # An amplitude is half of a rise.
+        least = np.ptp(self.reference.estimate[self._middle]) / 4
+        return self.size_of(self.curve, PointWeights(ends), least)

@@ -39,8 +39,17 @@ class Size:
         return float(np.mean(np.abs(self.plausible - 1) <= tolerance))
 
 
-def size_of(curve: Floats, reference: ReferenceCurve, weighting: PointWeights, sampling: float = 0.0) -> Size:
-    """`sampling` is the curve's own error, where it comes from a sample of the rows."""
+def size_of(
+    curve: Floats,
+    reference: ReferenceCurve,
+    weighting: PointWeights,
+    sampling: float = 0.0,
+    least: float = 0.0,
+) -> Size:
+    """`sampling` is the curve's own error, where it comes from a sample of the rows.
+
+    The gap to a true curve with less than the `least` amplitude counts as a share of that.
+    """
     root = np.sqrt(weighting.weights)
     model, data = (weighting.centred(values) * root for values in (curve, reference.estimate))
     length = float(np.linalg.norm(model))
@@ -53,7 +62,9 @@ def size_of(curve: Floats, reference: ReferenceCurve, weighting: PointWeights, s
     misfit = max(beyond - BEYOND_NOISE * np.sqrt(2 * (noise**2).sum()), 0)
 
     def size(projection: Floats) -> Floats:
-        return ratio(projection * length, projection**2 + misfit)
+        square = projection**2 + misfit
+        gap = ratio(projection * length, square) - 1
+        return 1 + gap * ratio(np.sqrt(square), least, 1.0).clip(max=1)
 
     likeness = float(ratio(along, np.sqrt(along**2 + misfit)))
     return Size(float(size(along)), size(along + error * _NORMAL_SCORES), likeness)

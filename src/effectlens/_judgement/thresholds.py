@@ -15,7 +15,7 @@ NOTICEABLE = 0.10
 MATERIAL = 0.15
 LARGE = 0.30
 # A feature with no effect rises by less than this, with a standard error added.
-RULED_OUT = 0.23
+RULED_OUT = 0.2
 
 # One effect as a share of another: beside which it is hardly there, and from which the two differ.
 FRACTION = 0.1

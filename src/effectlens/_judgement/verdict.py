@@ -103,10 +103,12 @@ def _against_effect(measured: Measurements, size: Size, tolerance: float) -> _Ou
         return "effect", "differs", "other_shape"
     if on_number == "same_direction":
         return "effect", "same_direction", "size_unconfirmed"
-    chance = (size.chance_within(tolerance) + (measured.size_of_rise or size).chance_within(tolerance)) / 2
-    if chance >= thresholds.SIZE_CONFIDENCE and size.likeness >= thresholds.SAME_SHAPE:
+    of_whole, of_rise = (each.chance_within(tolerance) for each in (size, measured.size_of_rise or size))
+    is_alike = size.likeness >= thresholds.SAME_SHAPE
+    if is_alike and (of_whole + of_rise) / 2 >= thresholds.SIZE_CONFIDENCE:
         return "effect", "agrees", "size_confirmed"
-    return "effect", "unknown", "size_unconfirmed"
+    is_sized = is_alike and of_whole >= thresholds.SIZE_CONFIDENCE
+    return "effect", "unknown", "rise_unconfirmed" if is_sized else "size_unconfirmed"
 
 
 def _without_effect(measured: Measurements, responds: bool, tolerance: float) -> _Outcome:
