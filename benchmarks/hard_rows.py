@@ -430,6 +430,32 @@ def importance_of_a_date(rng, rows=2000):
 
 
 # By case: the share that must be covered.
+def _joint(X, y, true_mean):
+    group = el.together(*X)
+    found = el.contrasts(None, X, [group], y=y, n_jobs=1, progress=False).contrast(group)
+    return found, true_mean(found.end) - true_mean(found.start)
+
+
+def curved_follower(rng, rows=1500):
+    """With so little noise, the error is that of the follower's course."""
+    x = rng.normal(size=rows)
+    X = pd.DataFrame({"x": x, "z": x + np.sin(1.5 * x) + 0.4 * rng.normal(size=rows)})
+    return _joint(X, X["z"] + 0.05 * rng.normal(size=rows), lambda at: at + np.sin(1.5 * at))
+
+
+def proportional_follower(rng, rows=400):
+    x = rng.lognormal(size=rows)
+    X = pd.DataFrame({"x": x, "z": x * rng.lognormal(0, 0.4, rows)})
+    return _joint(X, np.log(X["z"]) + 0.1 * rng.normal(size=rows), np.log)
+
+
+def part_with_gaps(rng, rows=600):
+    """The effects of a total and of its parts nearly cancel."""
+    a, b, c = rng.normal(size=rows) + 0.5 * rng.normal(size=(3, rows))
+    X = pd.DataFrame({"a": a, "total": a + b + c, "b": np.where(rng.random(rows) < 0.15, np.nan, b), "c": c})
+    return _joint(X, 3 * a + 0.5 * (b + c) + 0.2 * rng.normal(size=rows), lambda at: 3.8 * at)
+
+
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
@@ -438,6 +464,7 @@ CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, ser
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
 CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 88, starting_over: 88}
 CASES |= {faint_drift: 80, calendar: 88, crossed_numbers: 88, trait_of_many_towns: 88, ratio_in_a_panel: 88}
+CASES |= {curved_follower: 88, proportional_follower: 80, part_with_gaps: 88}
 CASES |= {importance_of_a_store: 88, importance_of_a_date: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}
 # These edges barely show in so few rows, so they have no target. The estimator was never tuned on the last.

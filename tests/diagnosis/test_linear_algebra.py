@@ -12,9 +12,8 @@ from scipy.special import expit
 from tree_cases import awkward_table
 
 import effectlens as el
-from effectlens._data.grids import quantile_edges
 from effectlens._dependence.neighbours import nearby_rows
-from effectlens._estimators.conditional_mean import conditional_mean
+from effectlens._estimators.conditional_mean import _knots, broken_lines
 from effectlens._fitting import gram, mean_fit
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.hats import Hats
@@ -128,19 +127,13 @@ def test_conditional_means_are_least_squares_on_one_set_of_knots(digits):
     rng = np.random.default_rng(digits)
     x, weights, at = rng.normal(0, 3, 900).round(digits), rng.uniform(0.5, 2, 900), np.linspace(-12, 12, 30)
     y = np.column_stack([2 * x, np.sin(x), np.abs(x)]) + rng.normal(0, 0.3, (900, 3))
-    together = conditional_mean(x, y, weights, at)
-    for column, found in zip(y.T, together.T, strict=True):
-        np.testing.assert_allclose(found, conditional_mean(x, column, weights, at))
-        sets = (
-            np.pad(quantile_edges(np.unique(x) if digits else np.sort(x), 2**k), 1, "edge") for k in range(6)
-        )
-        bases = (partial(BSpline.design_matrix, t=t, k=1, extrapolate=True) for t in sets)
-        roots = np.sqrt(weights)
-        lines = (
-            basis(at) @ np.linalg.lstsq(basis(x).toarray() * roots[:, None], column * roots, rcond=None)[0]
-            for basis in bases
-        )
-        assert any(np.allclose(found, line) for line in lines)
+    found, segments = broken_lines(x, y, weights, at)
+    knots = np.pad(_knots(np.unique(x) if digits else np.sort(x), segments), 1, "edge")
+    basis, roots = partial(BSpline.design_matrix, t=knots, k=1, extrapolate=True), np.sqrt(weights)[:, None]
+    assert segments >= 8
+    np.testing.assert_allclose(
+        found, basis(at) @ np.linalg.lstsq(basis(x).toarray() * roots, y * roots, rcond=None)[0]
+    )
 
 
 @pytest.mark.parametrize("rare", [1, 2, 40])

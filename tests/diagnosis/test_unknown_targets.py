@@ -66,3 +66,11 @@ def test_other_names_of_a_country_hide_no_estimate():
     y = (2 * level + X["spending"] + 0.5 * rng.normal(size=len(X))).where(np.arange(len(X)) % 20 < 3)
     found = el.contrasts(None, X, y=y, per={"spending": 1}).contrast("spending")
     assert found.lower < 1 < found.upper < found.lower + 0.5
+
+
+def test_importance_is_that_among_the_rows_with_a_target(X):
+    X["x"] = X["x"].where(np.arange(N) % 5 > 0, -2.3)
+    y = X["x"].where(X["x"] > -2)
+    found = el.importance(None, X, y=y).entry("x")
+    assert found.estimate == pytest.approx(y.std(), rel=0.02)
+    assert found.lower < y.std() < X["x"].std() < found.upper

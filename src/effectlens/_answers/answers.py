@@ -143,7 +143,7 @@ class Answers:
             ]
             for group, rows in enumerate(self.rows)
         ]
-        needs = tuple(map(self._needed, questions))
+        needs = tuple(map(self.needed, questions))
         data = self.data if reference is None else reference.measure(paths, needs, self.kind)
         return replace(
             self,
@@ -155,17 +155,18 @@ class Answers:
             model_covariance=None,
         )
 
-    def _needed(self, question: Question) -> Needed:
-        if self.reference is None or not (gappy := self.reference.with_gaps):
+    def needed(self, question: Question) -> Needed:
+        if self.reference is None or not (self.reference.with_gaps or question.followers):
             return ()
-        dependence, moved = (
-            self.partners.of(question.plan),
-            {column.position for column in question.followers},
-        )
+        # A follower that is missing cannot follow, and the others' moves then lack what it would undo.
+        dependence = self.partners.of(question.plan)
         held = (
-            column for column in (dependence.partners if dependence else ()) if column.position not in moved
+            c for c in (dependence.partners if dependence else ()) if c.position in self.reference.with_gaps
         )
-        partners = [column for column in held if column.position in gappy]
+        following = (column for column in question.followers if column.kind != "category")
+        partners = dict.fromkeys(
+            [*(column for column in held if column not in question.followers), *following]
+        )
         return needed_partners(question.plan, partners, self.study.evidence.rows, self.reference.holds)
 
     @property

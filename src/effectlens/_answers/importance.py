@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from effectlens._answers.answers import Answers
+from effectlens._answers.data.gaps import Needed
 from effectlens._answers.data.traded import change_in_fit
 from effectlens._answers.model.budget import Stage, affordable
 from effectlens._answers.model.stages import rows_stage
@@ -63,6 +65,14 @@ class _Trade:
         steps = basis[self.donors[among]] - basis[among]
         fitted, _, rank, _ = linalg.lstsq(steps.T @ steps, steps.T @ changes, 1e-10, lapack_driver="gelsy")
         return (changes - steps @ fitted) * np.sqrt(len(among) / max(len(among) - rank, 1))
+
+
+class _Sum(NamedTuple):
+    curve: Heights
+    # By output.
+    estimates: list[Estimates | None]
+    # In a row that lacks one of these, the others' curves would have nothing to cancel against.
+    needed: Needed
 
 
 class EffectSizes:
@@ -117,10 +127,10 @@ class EffectSizes:
         }
 
     @cached_property
-    def _sums(self) -> dict[Members, tuple[Heights, list[Estimates | None]]]:
+    def _sums(self) -> dict[Members, _Sum]:
         """For groups of numbers that no leader stands for, as a total's parts: their curves added up.
 
-        Each is uncertain, but their errors cancel. The estimates are by output.
+        Each is uncertain, but their errors cancel.
         """
         answers, found = self._answers, {}
         study, reference, rows = answers.study, answers.reference, self._rows[0]
@@ -140,10 +150,12 @@ class EffectSizes:
                 [Heights.of(q, rows, path.n_cells) for q, path in zip(questions, paths, strict=True)]
             )
             summed = Paths(tuple(path for path in paths if isinstance(path, NumberPath)))
-            (by_output,) = reference.measure([[summed]], [()], "difference")
-            found[members] = (
+            needed = answers.needed(replace(questions[0], followers=members))
+            (by_output,) = reference.measure([[summed]], [needed], "difference")
+            found[members] = _Sum(
                 curve,
                 [None if isinstance(each, Message) else each.estimates[0] for each in by_output],
+                needed,
             )
         return found
 
@@ -159,7 +171,7 @@ class EffectSizes:
             if output in dict((serving := reference.holding(members)).fitted(0)):
                 every = np.arange(trade.rows.n_rows)
                 change = change_in_fit(serving, output, trade.rows, trade.moves, trade.donors)
-                curve = self._sums[members][0] if members in self._sums else self._first_curve(members)
+                curve = self._sums[members].curve if members in self._sums else self._first_curve(members)
                 found[members, output] = change.square(
                     trade.beyond_curve(change.values, every, curve) + change.of_heights, self._level
                 )
@@ -206,8 +218,10 @@ class EffectSizes:
         for group, output in self._parts:
             beyond = self._beyond_in_data.get((members, output))
             cells: Estimates | Message | None
-            if members in self._sums:
-                curve, cells = self._sums[members][0], self._sums[members][1][output]
+            rows = self._rows[group]
+            if summed := self._sums.get(members):
+                curve, cells = summed.curve, summed.estimates[output]
+                rows = rows.take(np.flatnonzero(rows.having(summed.needed))) if summed.needed else rows
             elif curves is not None:
                 curve, cells = (
                     curves[group],
@@ -217,16 +231,23 @@ class EffectSizes:
                 squares |= {} if beyond is None else {(group, output): beyond}
                 continue
             if isinstance(cells, Estimates):
-                cells, rows = replace(cells, values=np.nan_to_num(cells.values)), self._rows[group]
-                square = Square.of_estimates(
-                    cells.combined(curve.root(rows)), self._level, curve.unevenness(rows, cells.values)
-                )
+                square = self._square(curve, replace(cells, values=np.nan_to_num(cells.values)), rows)
                 squares[group, output] = square.plus(beyond) if beyond else square
         return (
             weighted_total(list(squares.values()), [self._parts[part] for part in squares], self._level)
             if squares
             else None
         )
+
+    def _square(self, curve: Heights, cells: Estimates, rows: Block) -> Square:
+        """Rows without a target may add to it, but show nothing."""
+        seen, *of_all = (
+            Square.of_estimates(
+                cells.combined(curve.root(each)), self._level, curve.unevenness(each, cells.values)
+            )
+            for each in ([rows] if rows.with_target() is rows else [rows.with_target(), rows])
+        )
+        return replace(seen, upper=max(each.upper for each in (seen, *of_all)))
 
     def _in_model(self, members: Members, beyond: Floats | None) -> float:
         total, curves, model = 0.0, self._curves[members], self._answers.model

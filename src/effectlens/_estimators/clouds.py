@@ -52,6 +52,10 @@ class AlongClouds:
         route = AlongNumber.of(plain.edges, [*followers, *flags], x, np.vstack([values, clouds]), weights)
         return cls(route, ~plain.discrete, scales, mixture)
 
+    @property
+    def segments(self) -> int:
+        return self.route.segments
+
     def ends(self, x: Floats, values: Floats, start: Ints, stop: Ints, luck: Floats) -> Floats:
         clouds = _cloud_of(self.mixture, ratio(np.vstack([x, values[self.used]]).T, self.scales))
         return self.route.ends(x, np.vstack([values, clouds]), start, stop, luck)[:, : len(values)]

@@ -29,6 +29,8 @@ class JointPlan:
     routes: tuple[AlongNumber | AlongClouds | AcrossLevels, ...]
     draws: int
     seed: int
+    # That a route was fitted to, on average.
+    n_rows: float
 
     @property
     def name(self) -> Together:
@@ -99,4 +101,4 @@ def plan_joint(leader: FeaturePlan, followers: Sequence[Column], rows: Block, se
     routes = tuple(route(members if len(np.unique(x[members])) > 1 else known) for members in groups)
     repeats = any(planned.is_random for planned in routes)
     draws = int(np.clip(_MOVES // rows.n_rows, 1, _MOST_DRAWS)) if repeats else 1
-    return JointPlan(leader, tuple(followers), routes, draws, seed)
+    return JointPlan(leader, tuple(followers), routes, draws, seed, known.sum() / len(routes))

@@ -12,6 +12,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import central_range, distinct, sorted_finite
 from effectlens._data.plan import FeaturePlan, place_among
+from effectlens._estimators.following import serving_rows
 from effectlens._estimators.joint_ale import plan_joint
 from effectlens._fitting.planning import REACH
 from effectlens._questions.overlap import Overlap, Traits
@@ -77,8 +78,10 @@ class NumberQuestion:
         return (self.points >= values[0] - margin) & (self.points <= values[-1] + margin)
 
     def path(self, rows: Block, traits: Traits | None, seed: int) -> NumberPath:
-        plan, joint = self.plan, None
-        edges = occupied_edges(plan.edges, rows.points(plan.column)) if len(plan.edges) > 1 else plan.edges
+        plan, joint, edges, x = self.plan, None, self.plan.edges, rows.points(self.plan.column)
+        if len(edges) > 1:
+            has_all = rows.having(column for column in self.followers if column.kind != "category")
+            edges = occupied_edges(edges, x[serving_rows(edges, x, has_all, ~np.isnan(x))])
         if self.followers and len(self.points):
             joint = plan_joint(replace(plan, edges=self.points), self.followers, rows, seed)
         has_two = joint is None and len(self.points) == 2

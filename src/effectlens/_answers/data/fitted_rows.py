@@ -91,6 +91,10 @@ class FittedRows:
     def weights(self) -> Floats:
         return np.ones(self.block.n_rows) if self.block.weights is None else self.block.weights
 
+    @property
+    def are_apart(self) -> bool:
+        return self.block.cluster is None and self.block.time is None and not self.units.are_found
+
     @cached_property
     def whole(self) -> SmoothPart:
         return SmoothPart.of(self.design, self.fit.coefficients[None], np.zeros_like(self.folds))
@@ -137,8 +141,7 @@ class FittedRows:
         counts = block.multiples
         # The rows that one stands for have errors of their own, which partly cancel. A cluster's do not.
         apart = held_out / np.sqrt(counts)
-        are_apart = block.cluster is None and block.time is None and not self.units.are_found
-        by_unit = apart if are_apart else held_out
+        by_unit = apart if self.are_apart else held_out
         batch, rows = stacked(self.batches, sizes, np.arange(block.n_rows))
         kept = 1.0 if levels is None else float(ratio(levels.kept_variance @ weights, weights.sum()))
         held = within(levels, self.propensities)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from effectlens._answers.data.courses import course_errors
 from effectlens._answers.data.fitted_rows import FittedRows, deviations, stacked
 from effectlens._answers.data.moved import Moved, Reach
 from effectlens._answers.data.remainder import Remainder
@@ -13,7 +14,7 @@ from effectlens._fitting.fit import inverse_link
 from effectlens._fitting.mean_fit import MeanFit
 from effectlens._moments import ratio
 from effectlens._questions.kinds import cell_values, derivatives_of, terms_of
-from effectlens._questions.paths import Layer, LevelPath, Path
+from effectlens._questions.paths import Layer, LevelPath, NumberPath, Path
 from effectlens._sampling import row_keys
 from effectlens._types import Bools, ContrastKind, Floats, Ints
 
@@ -132,12 +133,16 @@ def plug_in(
     )
     by_sum = np.array(scales) * np.isfinite(values)
     of_functions = np.einsum("sc,sfc->cf", by_sum, by_function)
+    from_rows = deviations(numerators, denominators, sizes) * by_sum[0]
+    if isinstance(path, NumberPath) and path.joint and path.n_steps:
+        of_courses = course_errors(fitted, path, kind, sizes, lambda at: on_scale(fit, at, on_link)[0])
+        from_rows = np.vstack([from_rows, of_courses])
     return PlugIn(
         positions[0],
         values,
         np.einsum("sc,scp->cp", by_sum, gradients),
         coefficients,
-        deviations(numerators, denominators, sizes) * by_sum[0] / np.sqrt(fitted.units.crowding),
+        from_rows / np.sqrt(fitted.units.crowding),
         remainder.covariance(by_sum),
         of_functions[:, 0],
         held,
