@@ -90,8 +90,6 @@ class Answers:
             cells = replace(cells, values=np.where(is_free, cells.values, np.nan))
         if self.kind == "odds_ratio" and serving.absorbed and not self.is_between(column, group):
             return message("findings.absorbed_odds", column=serving.absorbed.name)
-        if column in serving.structure.restarts:
-            return message("findings.starts_over")
         return self.confounded.get(column.position) or cells
 
     def never_alone(self, column: Column) -> Message:

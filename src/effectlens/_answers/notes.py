@@ -52,6 +52,10 @@ def notes_on(answers: Answers) -> Iterator[Message]:
         yield message("contrasts.between_clusters", features=tuple(between))
     if answers.reference.structure.wanders and answers.study.rows.cluster is None:
         yield message("contrasts.wanders")
+    if keys := [
+        asked.name for asked in answers.questions if asked.plan.column in answers.reference.structure.restarts
+    ]:
+        yield message("contrasts.starts_over", features=tuple(map(str, keys)))
     if (finding := independence(answers, 0)).status == "warning":
         assert isinstance(finding.message, Message)
         yield finding.message

@@ -36,7 +36,7 @@ def broken_lines(
     # Rows that tie are often repeats of one thing, and would vouch for each other's quirks.
     ordered = values if len(values) > FEW_VALUES else np.sort(x)
     within = 0.0 if len(values) > FEW_VALUES else weights @ (centred - means[index]) ** 2
-    losses, lines = [], []
+    losses, lines = [], list[Floats]()
     for segments in tried:
         if not lines or segments <= min(len(x) / _FEWEST_SEGMENT_ROWS, len(ordered) / 3):
             knots = _knots(ordered, segments)

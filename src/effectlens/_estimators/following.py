@@ -126,13 +126,17 @@ def _spreads(edges: Floats, x: Floats, y: Floats) -> Floats:
     gaps, bins = np.abs(y[1:-1] - y[:-2] - part * (y[2:] - y[:-2])), _position(edges, x[1:-1])[0]
     if len(gaps) < ROWS_FOR_FIT or gaps.mean() < _ROUNDING * y.std():
         return np.ones(len(edges))
-    if abs(standardised(np.sqrt(gaps)) @ standardised(bins * 1.0)) < BEYOND_DOUBT * np.sqrt(len(gaps)):
+    if abs(standardised(np.column_stack([np.sqrt(gaps), bins])).prod(axis=1).mean()) < BEYOND_DOUBT / np.sqrt(
+        len(gaps)
+    ):
         return np.ones(len(edges))
     used, bins, sizes = np.unique(bins, return_inverse=True, return_counts=True)
     logs = np.log(np.bincount(bins, gaps) / sizes / gaps.mean() + _LEAST_SPREAD)
     # An amount's spread tends to be a power of it.
     along = np.log(edges) if edges[0] > 0 else np.arange(len(edges), dtype=float)
-    return np.exp(conditional_mean(np.interp(used + 0.5, range(len(edges)), along), logs, sizes * 1.0, along))
+    return np.exp(
+        conditional_mean(np.interp(used + 0.5, range(len(edges)), along), logs, sizes.astype(float), along)
+    )
 
 
 def serving_rows(edges: Floats, x: Floats, has_all: Bools, among: Bools) -> Bools:
@@ -146,7 +150,7 @@ def serving_rows(edges: Floats, x: Floats, has_all: Bools, among: Bools) -> Bool
 
 def _on_same_rows(edges: Floats, x: Floats, usable: Bools) -> Iterator[tuple[Bools, list[int]]]:
     """Rows, and the followers to fit on them. Parts add up to their total only if all have the same."""
-    kept, alike = serving_rows(edges, x, usable.all(axis=0), usable.any(axis=0)), defaultdict(list)
+    kept, alike = serving_rows(edges, x, np.all(usable, axis=0), np.any(usable, axis=0)), defaultdict(list)
     for place, rows in enumerate(usable):
         alike[(rows & kept).tobytes()].append(place)
     return ((np.frombuffer(rows, bool), places) for rows, places in alike.items() if any(rows))

@@ -14,6 +14,7 @@ from effectlens._data.grids import is_whole
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import AdditiveFit
 from effectlens._fitting.structure import Structure
+from effectlens._fitting.trends import is_calendar
 from effectlens._types import Floats
 from effectlens._yardsticks import FEWEST_SETS, ROWS_FOR_VALUE
 
@@ -39,9 +40,12 @@ def with_restarts(structure: Structure, design: Design, fit: AdditiveFit) -> Str
         parts[term.column] = parts.get(term.column, 0.0) + design.part(index, fit.coefficients)[order]
     walk = parts[clock.column]
     rises = np.diff(walk[np.linspace(0, len(walk) - 1, _STRETCHES + 1).astype(np.intp)])
-    if abs(rises.sum()) <= _STEADY * np.linalg.norm(rises):
-        return structure
     points = {term.column: term.points(rows)[order] for term in design.terms if term.role == "column"}
+    if abs(rises.sum()) <= _STEADY * np.linalg.norm(rises):
+        if any(_is_clock(column, each, rows) for column, each in points.items()):
+            return structure
+        stacking = (column for column, each in points.items() if _stacks(column, each))
+        return replace(structure, restarts=(*structure.restarts, *stacking))
     changes = {column: np.count_nonzero(np.diff(each[~np.isnan(each)])) for column, each in points.items()}
     # After a sort on many keys, none but the first is in order. A price may well rise against a trend.
     slow = [column for column in points if 0 < changes[column] < len(walk) / 2]
@@ -49,11 +53,25 @@ def with_restarts(structure: Structure, design: Design, fit: AdditiveFit) -> Str
     steps = sum((parts[column] for column in codes), np.zeros(len(walk)))
     are_several = any(changes[column] >= _FEWEST_STEPS for column in codes)
     if are_several and steps.std() > _UNDONE * max(fit.margin.std(), (steps + walk).std()):
-        return replace(
-            structure, may_be_sorted=True, run=0.0 if structure.ties else structure.run, restarts=()
-        )
+        return structure.as_sorted()
     keys = [column for column in slow if _could_be_key(points[column])]
     return replace(structure, restarts=(*structure.restarts, *keys))
+
+
+def _is_clock(column: Column, points: Floats, rows: Block) -> bool:
+    """Whether it counts the time through all the rows, which then are one series."""
+    is_fine = column.kind != "category" and len(np.unique(points)) >= FEWEST_SETS
+    return is_fine and is_calendar(points, np.arange(len(points)), rows)
+
+
+def _stacks(column: Column, points: Floats) -> bool:
+    """Whether each of a few values holds for one long stretch, and numbers do so in order."""
+    known = points[~np.isnan(points)]
+    moves = np.diff(known)[np.diff(known) != 0]
+    is_in_order = column.kind == "category" or (moves > 0).all() or (moves < 0).all()
+    return (
+        len(moves) + 1 == len(np.unique(known)) <= FEWEST_SETS and bool(is_in_order) and _could_be_key(points)
+    )
 
 
 def _counts_up(points: Floats) -> bool:

@@ -13,7 +13,7 @@ from effectlens._data.grids import distinct
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units, is_constant_within, tie_names
 from effectlens._fitting.design import Design
-from effectlens._fitting.planning import LEVELS, ROWS_PER_LEVEL, SHARED_LEVELS
+from effectlens._fitting.planning import ROWS_PER_LEVEL, SHARED_LEVELS
 from effectlens._fitting.runs import Clock, find_runs, run_of_sets
 from effectlens._fitting.terms import Term
 from effectlens._fitting.ties import find_crossing, find_name, find_ties
@@ -63,6 +63,10 @@ class Structure:
     @property
     def wanders(self) -> bool:
         return bool(self.run) if self.ties else self.spans < _WANDERS and not self.may_be_sorted
+
+    def as_sorted(self) -> "Structure":
+        """Without a walk."""
+        return replace(self, may_be_sorted=True, run=0.0 if self.ties else self.run, restarts=())
 
     def applied_to(self, units: Units, rows: Block) -> Units:
         """What the user declared stands."""
@@ -214,9 +218,8 @@ def _names_series(rows: Block, columns: Sequence[Column], y: Floats) -> Column |
     # Counting out a row makes each of its numbers look like the name of a series.
     for column in (column for column in columns if column.kind == "category" or rows.counts is None):
         ends = np.diff(rows.points(column)) != 0
-        levels = LEVELS if column.kind == "category" else np.inf
-        count, most = 1 + ends.sum(), min(levels, rows.n_rows / 2)
-        is_stacked = FEWEST_SETS <= count <= most and count == len(np.unique(rows.points(column)))
+        count = 1 + ends.sum()
+        is_stacked = FEWEST_SETS <= count <= rows.n_rows / 2 and count == len(np.unique(rows.points(column)))
         if is_stacked and steps[ends].mean() > _JUMP * steps[~ends].mean():
             return column
     return None

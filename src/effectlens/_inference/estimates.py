@@ -12,6 +12,8 @@ from effectlens._types import Bools, Floats
 
 LEVEL = 0.95
 _DRAWS = 2000
+# An error of this share of a gap makes an interval reach across it, with room for the errors at its far side.
+_OF_GAP = 0.65
 _OPEN = ("expected", "unidentified", "detail")
 
 
@@ -70,6 +72,11 @@ class Estimates:
             from_rows=np.vstack([own.from_rows, rest.from_rows]),
             **{name: getattr(own, name) + getattr(rest, name) for name in _OPEN},
         )
+
+    def or_else(self, other: "Estimates") -> "Estimates":
+        """These, widened to hold the other's intervals, since either may be the right one."""
+        gaps = np.nan_to_num(other.values - self.values) * _OF_GAP
+        return replace(self, unidentified=self.unidentified + other.covariance + np.outer(gaps, gaps))
 
     @cached_property
     def covariance(self) -> Floats:

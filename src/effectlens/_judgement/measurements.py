@@ -232,7 +232,9 @@ class Measurements:
         is_possible = self.reference is None or (
             self.largest_effect > thresholds.MATERIAL or self.possible_rise(1) > thresholds.RULED_OUT
         )
-        return not (is_possible or any(map(self.matters, self.of_values)))
+        is_shown = bool(self.of_values) and settled_size(first := leading(self.of_values)) > 0
+        is_shown = is_shown and self.share_of_scale(abs(first.estimate or 0)) > thresholds.MATERIAL
+        return not (is_possible or is_shown or any(map(self.matters, self.of_values)))
 
     @cached_property
     def largest_effect(self) -> float:

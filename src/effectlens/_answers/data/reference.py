@@ -52,7 +52,8 @@ class OutputEstimates:
 class Reference:
     """Fitted once, it answers for any paths. The levels of `absorbed` are held fixed beside the `columns`.
 
-    The `refused` columns enter no fit. With `adds_heights`, sets of tied rows add to the mean itself.
+    The `refused` columns enter no fit. With `adds_heights`, sets of tied rows add to the mean itself. Rows
+    that `is_stacked` says are no series get no walk.
     """
 
     def __init__(
@@ -64,12 +65,15 @@ class Reference:
         refused: Sequence[Column] = (),
         *,
         adds_heights: bool = False,
+        is_stacked: bool = False,
     ) -> None:
         self._refused, self._adds_heights = refused, adds_heights
         self.study, self._evidence, self.columns = study, evidence, tuple(columns)
         self._every_row = _as_fitted(evidence.rows, study.predictor.back)
         self.rows = list(group_rows(evidence.rows))
-        found = fit_reference(study, self._every_row, columns, absorbed, adds_heights=adds_heights)
+        found = fit_reference(
+            study, self._every_row, columns, absorbed, adds_heights=adds_heights, is_stacked=is_stacked
+        )
         self.units, self.structure, self.absorbed = found.units, found.structure, found.absorbed
         self.samples, self.fits = found.samples, found.by_group
         self.on_link = study.predictor.footing in ("log", "log-odds")
@@ -229,6 +233,8 @@ class Reference:
             for place, index in enumerate(indices):
                 found = [{output: cells[place] for output, cells in each.items()} for each in by_group]
                 found = serving._mended(found, [each[index] for each in paths], needs[index], kind)
+                if not {*serving.structure.restarts}.isdisjoint(paths[0][index].columns[:1]):
+                    found = serving._either_way(found, [each[index] for each in paths], needs[index], kind)
                 self._measured[keys[index]] = found, paths[0][index]
         return [
             [
@@ -260,6 +266,21 @@ class Reference:
             for output, first in of_group.items():
                 if isinstance(each := anew[output], OutputEstimates) and (cells := each.estimates[0]):
                     of_group[output] = cells.mixed(first, ~cells_at_gaps(path, gappy))
+        return found
+
+    @cached_property
+    def _as_stacked(self) -> "Reference":
+        return Reference(self.study, self._evidence, self.columns, self.absorbed, is_stacked=True)
+
+    def _either_way(
+        self, found: list[dict[int, Estimates]], paths: Sequence[Path], needed: Needed, kind: ContrastKind
+    ) -> list[dict[int, Estimates]]:
+        """By group: as of stacked groups, with an interval that reaches the jump in one series too."""
+        again = self._as_stacked.measure([[path] for path in paths], [needed], kind)
+        for of_group, anew in zip(found, again, strict=True):
+            for output, in_series in of_group.items():
+                if isinstance(each := anew[output], OutputEstimates) and (cells := each.estimates[0]):
+                    of_group[output] = cells.or_else(in_series)
         return found
 
     def _of_group(
