@@ -430,6 +430,22 @@ def importance_of_a_date(rng, rows=2000):
 
 
 # By case: the share that must be covered.
+def stacked_waves(rng, rows=1200):
+    """Two surveys, each sorted by a region that the table lacks."""
+    X = pd.DataFrame({"wave": np.repeat([0, 1], rows // 2), "z": rng.normal(size=rows)})
+    regions = np.tile(np.repeat(rng.normal(size=3), rows // 6), 2)
+    return slope(X, 0.5 * X["wave"] + regions + 0.3 * rng.normal(size=rows), "wave"), 0.5
+
+
+def step_in_a_walk(rng, rows=1200):
+    X = pd.DataFrame({"after": np.arange(rows) > rng.integers(300, 900), "z": rng.normal(size=rows)}).astype(
+        float
+    )
+    return slope(
+        X, 0.5 * X["after"] + 0.05 * rng.normal(size=rows).cumsum() + 0.1 * rng.normal(size=rows), "after"
+    ), 0.5
+
+
 def _joint(X, y, true_mean):
     group = el.together(*X)
     found = el.contrasts(None, X, [group], y=y, n_jobs=1, progress=False).contrast(group)
@@ -464,6 +480,7 @@ CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, ser
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
 CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 88, starting_over: 88}
 CASES |= {faint_drift: 80, calendar: 88, crossed_numbers: 88, trait_of_many_towns: 88, ratio_in_a_panel: 88}
+CASES |= {stacked_waves: 88, step_in_a_walk: 88}
 CASES |= {curved_follower: 88, proportional_follower: 80, part_with_gaps: 88}
 CASES |= {importance_of_a_store: 88, importance_of_a_date: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}

@@ -237,10 +237,9 @@ def test_rows_that_start_over_in_each_group_give_it_no_false_effect(kind, groups
     X = pd.DataFrame({"group": group.astype(kind), "z": rng.normal(size=len(y))})
     at, order = {"group": [kind(0), kind(1)]}, rng.permutation(len(y))
     found = el.contrasts(None, X, y=y, at=at)
-    if effect < 1 and groups > 3:
-        assert found.contrast("group").estimate == pytest.approx(effect, abs=0.25)
-    else:
-        assert found.contrast("group").estimate is None and "shuffle them" in str(found)
+    assert found.contrast("group").estimate == pytest.approx(effect, abs=0.25)
+    assert found.contrast("group").lower < effect < found.contrast("group").upper
+    assert ("shuffle them" in str(found)) == (effect > 1 or groups < 3)
     assert abs(found.contrast("z").estimate) < 3 * found.contrast("z").std_error
     shuffled = el.contrasts(None, X.iloc[order].reset_index(drop=True), y=y[order], at=at).contrast("group")
     assert shuffled.estimate == pytest.approx(effect, abs=0.25)
@@ -253,7 +252,7 @@ def test_stacked_series_give_no_false_effect_in_any_order(keys, controls):
     y = 3 * np.nan_to_num(group) + np.tile(np.linspace(0, 3, 200), 4) + 0.2 * rng.normal(size=800)
     X = pd.DataFrame({"group": group, "z": rng.normal(size=800)})
     found = el.contrasts(None, X, ["group"], y=y, at={"group": [0, 1]}, controls=controls).entries[0]
-    assert found.estimate is None or found.lower < 3 < found.upper
+    assert found.lower < 3 < found.upper
 
 
 @pytest.mark.parametrize("drift", [0.01, 0.02])

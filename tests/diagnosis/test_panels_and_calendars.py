@@ -124,3 +124,12 @@ def test_a_trait_of_shops_with_heights_shows_its_interaction():
     size = el.diagnose(lambda rows: 0.01 * rows["promotion"], X, y=y, **QUIET)["size"]
     assert (size.evidence, size.agreement) == ("effect", "differs")
     assert "interaction that the model has missed" in str(size.reason)
+
+
+def test_over_a_hundred_named_series_are_no_one_long_series():
+    rng = np.random.default_rng(0)
+    country, heights = np.repeat(np.arange(140), 12), 10 * rng.normal(size=140)
+    X = pd.DataFrame({"country": country.astype(str), "year": np.tile(np.arange(12), 140)})
+    y = heights[country] + X["year"] + rng.normal(size=(140, 12)).cumsum(axis=1).ravel()
+    found = el.importance(None, X, y=y, **QUIET).entry("country")
+    assert found.lower > 0.8 * heights.std() and found.p_value < 0.001

@@ -239,6 +239,7 @@ def ask_data(
     """Without a target, only the paths are planned."""
     inseparable = _joint_questions(study, questions, partners, joints)
     named = {question.name for question in questions}
+    questions = [_off_shared_base(question, study, partners) for question in questions]
     questions = [*questions, *(question for question in inseparable if question.name not in named)]
     rows = list(group_rows(study.evidence.rows))
     reference, leaks = None, tuple[Column, ...]()
@@ -262,6 +263,19 @@ def ask_data(
         partners=partners,
         leaks=leaks,
     ).asking(questions)
+
+
+def _off_shared_base(question: Question, study: Study, partners: Partners) -> Question:
+    """Against a level that a column cannot leave alone, none of its contrasts would be known."""
+    if isinstance(question, NumberQuestion) or question.given or question.followers:
+        return question
+    shared = partners.shared.get(question.plan.column, ())
+    if (
+        not np.isin(question.marks[:1], shared).any()
+        or np.isin(question.marks, shared, invert=True).sum() < 2
+    ):
+        return question
+    return usual_question(question.plan, study.evidence.rows, with_curve=question.walked, not_base=shared)
 
 
 def _joint_questions(

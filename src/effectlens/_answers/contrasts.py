@@ -27,7 +27,7 @@ from effectlens._questions.asking import questions_of
 from effectlens._questions.kinds import cell_values, terms_of
 from effectlens._questions.moves import Asked, asked_moves, found_moves
 from effectlens._questions.questions import NumberQuestion, Question
-from effectlens._results.contrasts import Contrast, Contrasts, reach_of, with_rest
+from effectlens._results.contrasts import Contrast, Contrasts, reach_of, settled_size, with_rest
 from effectlens._types import ContrastKind, Floats, Label
 
 # With more groups, each is set against the first only.
@@ -54,13 +54,15 @@ def find_contrasts(
     answers = ask_both(study, questions_of(study, at, per), kind, joints=joints)
     found = contrasts_of(answers, level)
     grouped = {member for joint in answers.inseparable for member in joint.members}
-    # A cluster's own traits are ranked in one group with it, but have estimates of their own.
+    # A cluster's own traits are ranked in one group with it, but have estimates of their own. So has a service.
+    clear = {entry.feature for entry in found.entries if entry.estimate is not None and settled_size(entry)}
     chosen = tuple(
         asked.name
         for asked in answers.questions
         if asked.given
         or getattr(asked, "step", None)
         or (asked.name in grouped and answers.is_cluster_trait(asked))
+        or (asked.name in grouped & clear and asked.plan.column in answers.partners.shared)
     )
     found = replace(found, notes=merged_notes(found.notes), chosen=chosen)
     with of_trades:

@@ -15,6 +15,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.row_roles import names_clusters
+from effectlens._dependence.shared_levels import shared_states
 from effectlens._problem.study import Study
 from effectlens._problem.undeclared import Undeclared
 from effectlens._results.together import Together
@@ -52,10 +53,14 @@ def _groups(columns: Sequence[Column], rows: Block, undeclared: Undeclared) -> l
     for most in (1, _MOST_PARTNERS):
         while sum(map(joined.add, sorted(fits.links(joined.is_free.copy(), most)))):
             pass
+    for states in (shared := shared_states(by_name, rows)):
+        joined.join([by_name.index(state.column) for state in states], as_one=True)
     groups, computed = [], {relation.column for relation in undeclared.relations if relation.formula}
     computed |= {
         column.name for column in columns if column.kind == "number" and names_clusters(column, rows)
     }
+    # An amount cannot lead the rows to which it does not apply.
+    computed |= {state.column.name for states in shared for state in states if not state.is_named}
     for label in np.unique(joined.labels):
         members = sorted(np.flatnonzero(joined.labels == label).tolist(), key=lambda at: by_name[at].position)
         # What is computed from a member follows it, and so does the number of a cluster.

@@ -1,7 +1,9 @@
 """Which features go with which, and which of them can only be read together."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -9,8 +11,10 @@ from effectlens._data.columns import Column
 from effectlens._data.plan import FeaturePlan
 from effectlens._dependence.groups import dependent_groups
 from effectlens._dependence.search import ROWS, Dependence, DependenceSearch, association, tree_columns
+from effectlens._dependence.shared_levels import shared_states
 from effectlens._problem.study import Study
 from effectlens._results.together import NEAR_DUPLICATE
+from effectlens._sampling import sample_rows
 from effectlens._yardsticks import SMALL_SAMPLE
 
 # A share of a feature's variance that the others explain.
@@ -50,6 +54,17 @@ class Partners:
     @cached_property
     def _held(self) -> frozenset[Column]:
         return frozenset(self._study.controls)
+
+    @cached_property
+    def shared(self) -> dict[Column, list[float]]:
+        """By column: the values that it cannot take or leave alone."""
+        study, found = self._study, defaultdict(list)
+        rows = study.evidence.rows.take(
+            sample_rows(study.evidence.rows.ids, SMALL_SAMPLE, study.options.random_state)
+        )
+        for state in chain.from_iterable(shared_states(study.controls, rows)):
+            found[state.column].append(state.point)
+        return dict(found)
 
     def of(self, plan: FeaturePlan) -> Dependence | None:
         if plan.column.position not in self._found:

@@ -161,7 +161,12 @@ def _name(plan: FeaturePlan, followers: Sequence[Column]) -> Label:
 
 
 def usual_question(
-    plan: FeaturePlan, rows: Block, followers: Sequence[Column] = (), *, with_curve: bool = False
+    plan: FeaturePlan,
+    rows: Block,
+    followers: Sequence[Column] = (),
+    *,
+    with_curve: bool = False,
+    not_base: Sequence[float] = (),
 ) -> Question:
     """A number from its 5th to its 95th percentile and to missing; each level against the commonest."""
     rows = rows.with_target()
@@ -175,7 +180,7 @@ def usual_question(
         place_among(rows.points(plan.column), plan.grid) + 1, rows.weights, len(plan.grid) + 1
     )[1:]
     is_known = np.array([label is not None for label in plan.column.display(plan.grid)])
-    base = int(np.argmax(counts * (is_known & ~np.isin(plan.grid, plan.pooled))))
+    base = int(np.argmax(counts * (is_known & ~np.isin(plan.grid, [*plan.pooled, *not_base]))))
     return replace(question, marks=np.append(plan.grid[base], np.delete(plan.grid, base)))
 
 

@@ -1,0 +1,49 @@
+"""Columns that say "does not apply" in just the rows that have some level of another.
+
+Six services are "no internet" together, and an amount smoked is missing for those who do not smoke. None of
+them can enter or leave that state alone.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from effectlens._data.block import Block
+from effectlens._data.columns import Column, is_missing
+from effectlens._data.grids import distinct, sorted_finite
+from effectlens._types import Bools
+from effectlens._yardsticks import ROWS_FOR_FIT
+
+# A rarer state blurs little of a column's effect.
+_LEAST_SHARE = 0.1
+
+
+class State(NamedTuple):
+    column: Column
+    point: float
+    # Whether it is a value that a category or flag takes, and not a gap or an amount of nothing.
+    is_named: bool
+
+
+def shared_states(columns: Sequence[Column], rows: Block) -> list[list[State]]:
+    """Each list holds for the same rows. Columns that are merely missing together have no such tie."""
+    by_rows, least = defaultdict(list), max(_LEAST_SHARE * rows.n_rows, ROWS_FOR_FIT)
+    for column in columns:
+        for state, has_it in _states(column, rows, least):
+            if least <= np.count_nonzero(has_it) <= rows.n_rows - least:
+                by_rows[np.packbits(has_it).tobytes()].append(state)
+    return [states for states in by_rows.values() if len(states) > 1 and any(s.is_named for s in states)]
+
+
+def _states(column: Column, rows: Block, least: float) -> Iterator[tuple[State, Bools]]:
+    points = rows.points(column)
+    is_gap = is_missing(column, points)
+    yield State(column, points[is_gap.argmax()], False), is_gap
+    ordered = sorted_finite(points[~is_gap])
+    values = distinct(ordered)
+    is_named = column.kind == "category" or len(values) == 2
+    for value in values[np.diff(ordered.searchsorted(values, "right"), prepend=0) >= least]:
+        if is_named or value == values[0]:
+            yield State(column, value, is_named), points == value
