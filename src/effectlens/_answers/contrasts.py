@@ -54,7 +54,7 @@ def find_contrasts(
     answers = ask_both(study, questions_of(study, at, per), kind, joints=joints)
     found = contrasts_of(answers, level)
     grouped = {member for joint in answers.inseparable for member in joint.members}
-    # A cluster's own traits are ranked in one group with it, but have estimates of their own. So has a service.
+    # A cluster's traits, and columns that share a level, are ranked as one but have estimates of their own.
     clear = {entry.feature for entry in found.entries if entry.estimate is not None and settled_size(entry)}
     chosen = tuple(
         asked.name
