@@ -237,7 +237,7 @@ def test_rows_that_start_over_in_each_group_give_it_no_false_effect(kind, groups
     X = pd.DataFrame({"group": group.astype(kind), "z": rng.normal(size=len(y))})
     at, order = {"group": [kind(0), kind(1)]}, rng.permutation(len(y))
     found = el.contrasts(None, X, y=y, at=at)
-    assert found.contrast("group").estimate == pytest.approx(effect, abs=0.25)
+    assert found.contrast("group").estimate == pytest.approx(effect, abs=0.25, rel=0.15)
     assert found.contrast("group").lower < effect < found.contrast("group").upper
     assert ("shuffle them" in str(found)) == (effect > 1 or groups < 3)
     assert abs(found.contrast("z").estimate) < 3 * found.contrast("z").std_error

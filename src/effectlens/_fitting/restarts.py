@@ -16,7 +16,7 @@ from effectlens._fitting.fit import AdditiveFit
 from effectlens._fitting.structure import Structure
 from effectlens._fitting.trends import is_calendar
 from effectlens._types import Floats
-from effectlens._yardsticks import FEWEST_SETS, ROWS_FOR_VALUE
+from effectlens._yardsticks import ALIKE, FEWEST_SETS, ROWS_FOR_VALUE
 
 # A walk drifts if its rises over so many stretches add up to this many times what random signs would give.
 _STRETCHES, _STEADY = 12, 2.3
@@ -42,7 +42,7 @@ def with_restarts(structure: Structure, design: Design, fit: AdditiveFit) -> Str
     rises = np.diff(walk[np.linspace(0, len(walk) - 1, _STRETCHES + 1).astype(np.intp)])
     points = {term.column: term.points(rows)[order] for term in design.terms if term.role == "column"}
     if abs(rises.sum()) <= _STEADY * np.linalg.norm(rises):
-        if any(_is_clock(column, each, rows) for column, each in points.items()):
+        if structure.run < ALIKE or any(_is_clock(column, each, rows) for column, each in points.items()):
             return structure
         stacking = (column for column, each in points.items() if _stacks(column, each))
         return replace(structure, restarts=(*structure.restarts, *stacking))
@@ -53,7 +53,9 @@ def with_restarts(structure: Structure, design: Design, fit: AdditiveFit) -> Str
     steps = sum((parts[column] for column in codes), np.zeros(len(walk)))
     are_several = any(changes[column] >= _FEWEST_STEPS for column in codes)
     if are_several and steps.std() > _UNDONE * max(fit.margin.std(), (steps + walk).std()):
-        return structure.as_sorted()
+        return replace(
+            structure, may_be_sorted=True, run=0.0 if structure.ties else structure.run, restarts=()
+        )
     keys = [column for column in slow if _could_be_key(points[column])]
     return replace(structure, restarts=(*structure.restarts, *keys))
 

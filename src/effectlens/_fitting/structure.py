@@ -64,10 +64,6 @@ class Structure:
     def wanders(self) -> bool:
         return bool(self.run) if self.ties else self.spans < _WANDERS and not self.may_be_sorted
 
-    def as_sorted(self) -> "Structure":
-        """Without a walk."""
-        return replace(self, may_be_sorted=True, run=0.0 if self.ties else self.run, restarts=())
-
     def applied_to(self, units: Units, rows: Block) -> Units:
         """What the user declared stands."""
         # Beside a walk of its own, little is left to run.

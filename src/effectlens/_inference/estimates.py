@@ -76,19 +76,14 @@ class Estimates:
     def or_else(self, other: "Estimates") -> "Estimates":
         """These, widened to hold the other's intervals, since either may be the right one."""
         gaps = np.nan_to_num(other.values - self.values) * _OF_GAP
-        return replace(self, unidentified=self.unidentified + other.covariance + np.outer(gaps, gaps))
+        added = _beyond(other.covariance, self.covariance) + np.outer(gaps, gaps)
+        return replace(self, unidentified=self.unidentified + added)
 
     @cached_property
     def covariance(self) -> Floats:
         seen = self.from_noise.T @ self.from_noise
         # The residuals' own scatter is the better guide, but it is too small where few rows set it.
-        missing = np.sqrt(np.clip(1 - ratio(np.diag(seen), np.diag(self.expected), 1.0), 0, 1))
-        return (
-            seen
-            + self.expected * np.outer(missing, missing)
-            + self.from_rows.T @ self.from_rows
-            + self.unidentified
-        )
+        return seen + _beyond(self.expected, seen) + self.from_rows.T @ self.from_rows + self.unidentified
 
     @property
     def std_errors(self) -> Floats:
@@ -221,6 +216,12 @@ def weighted_sums(weights: Floats, values: Floats) -> Floats:
     if np.isfinite(values).all():
         return weights @ values
     return np.where((weights[:, np.isnan(values)] != 0).any(axis=1), np.nan, weights @ np.nan_to_num(values))
+
+
+def _beyond(wanted: Floats, covariance: Floats) -> Floats:
+    """What a covariance lacks for no variance to be below the wanted one."""
+    missing = np.sqrt(np.clip(1 - ratio(np.diag(covariance), np.diag(wanted), 1.0), 0, 1))
+    return wanted * np.outer(missing, missing)
 
 
 def _less(parts: Floats, others: Floats) -> Floats:

@@ -44,22 +44,37 @@ _STILL_CONFOUNDED = 0.5
 # The kernel blurs a sharp edge, and a feature that follows the edge takes the credit for the rest. That bias
 # falls with a low power of the prior's variance, so it is some times what a looser prior would change.
 _SHARPER = 2.5
+# A prior variance that keeps a coefficient as it is.
+_NONE = 1e-12
 
 
 class Correction:
     """What one output's residuals say about the error of every coefficient.
 
     `between` has the terms whose heights count as noise, for a feature that is constant within their levels.
+    If the table `is_stacked` groups and no series, the fit's walk is given back to the residuals.
     """
 
     def __init__(
-        self, fit: MeanFit, design: FullDesign, sums: ResidualSums, units: Units, between: Collection[int]
+        self,
+        fit: MeanFit,
+        design: FullDesign,
+        sums: ResidualSums,
+        units: Units,
+        between: Collection[int],
+        *,
+        is_stacked: bool = False,
     ) -> None:
         gram, information, sizes = sums.gram.values, sums.information.values, units.sizes
         least = max(fit.least_noise, LEAST_NOISE * gram[0, 0] / sums.rows.values)
         noise, score = max(sums.squares.values / gram[0, 0], least), sums.score.values
         left = np.interp(fit.nearby.rows / sums.rows.values, [0, 1], [_LEFT_IN_OTHERS, _LEFT_IN_OWN])
         likely, possible = _priors(fit, design, gram / noise, between, float(left))
+        given_back = np.zeros(design.size)
+        for term, span in zip(design.terms, design.spans, strict=True):
+            if is_stacked and term.role == "clock":
+                given_back[span], likely[span], possible[span] = fit.coefficients[span], _NONE, _NONE
+                score = score + gram @ given_back
         rough = _ROUGHER * float(possible[design.kernel_span].max(initial=0))
         in_residuals = rough * design.kernel.missed * gram[0, 0] / (sums.rows.values * noise)
         self._process = rough / (1 + in_residuals / _OF_NOISE)
@@ -68,6 +83,7 @@ class Correction:
         self._across, self._among, self._sums, scores = np.split(
             sums.of_propensities.values, np.cumsum([design.size, len(fit.propensities), 2]), axis=1
         )
+        self._sums = self._sums + np.outer(self._across @ given_back, [1, 0])
         # The step would take either fit toward the rows, and so settles some of their disagreement too.
         sides = np.column_stack([score, sums.disagreement.values, self._across.T])
         self._steps, self._likely_across = np.hsplit(penalised_solve(gram.copy(), noise / likely, sides), [2])

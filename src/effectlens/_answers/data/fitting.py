@@ -97,7 +97,6 @@ def fit_reference(
     absorbed: Column | None,
     *,
     adds_heights: bool = False,
-    is_stacked: bool = False,
 ) -> Fits:
     assert rows.y is not None
     n_fits, options = rows.y.shape[1] * rows.n_groups, study.options
@@ -122,7 +121,6 @@ def fit_reference(
     first = {key: fit for key, fit in starts.items() if key[1] == min(output for _, output in starts)}
     structure = _structure(rows, columns, units, first, absorbed)
     structure = replace(structure, decide_target=structure.decide_target and not adds_heights)
-    structure = structure.as_sorted() if is_stacked else structure
     smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
     for key, start in starts.items():
         if not structure.wanders or is_dated(samples[key[0]]):

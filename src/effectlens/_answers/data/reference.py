@@ -52,8 +52,7 @@ class OutputEstimates:
 class Reference:
     """Fitted once, it answers for any paths. The levels of `absorbed` are held fixed beside the `columns`.
 
-    The `refused` columns enter no fit. With `adds_heights`, sets of tied rows add to the mean itself. Rows
-    that `is_stacked` says are no series get no walk.
+    The `refused` columns enter no fit. With `adds_heights`, sets of tied rows add to the mean itself.
     """
 
     def __init__(
@@ -65,15 +64,12 @@ class Reference:
         refused: Sequence[Column] = (),
         *,
         adds_heights: bool = False,
-        is_stacked: bool = False,
     ) -> None:
         self._refused, self._adds_heights = refused, adds_heights
         self.study, self._evidence, self.columns = study, evidence, tuple(columns)
         self._every_row = _as_fitted(evidence.rows, study.predictor.back)
         self.rows = list(group_rows(evidence.rows))
-        found = fit_reference(
-            study, self._every_row, columns, absorbed, adds_heights=adds_heights, is_stacked=is_stacked
-        )
+        found = fit_reference(study, self._every_row, columns, absorbed, adds_heights=adds_heights)
         self.units, self.structure, self.absorbed = found.units, found.structure, found.absorbed
         self.samples, self.fits = found.samples, found.by_group
         self.on_link = study.predictor.footing in ("log", "log-odds")
@@ -233,8 +229,6 @@ class Reference:
             for place, index in enumerate(indices):
                 found = [{output: cells[place] for output, cells in each.items()} for each in by_group]
                 found = serving._mended(found, [each[index] for each in paths], needs[index], kind)
-                if not {*serving.structure.restarts}.isdisjoint(paths[0][index].columns[:1]):
-                    found = serving._either_way(found, [each[index] for each in paths], needs[index], kind)
                 self._measured[keys[index]] = found, paths[0][index]
         return [
             [
@@ -268,21 +262,6 @@ class Reference:
                     of_group[output] = cells.mixed(first, ~cells_at_gaps(path, gappy))
         return found
 
-    @cached_property
-    def _as_stacked(self) -> "Reference":
-        return Reference(self.study, self._evidence, self.columns, self.absorbed, is_stacked=True)
-
-    def _either_way(
-        self, found: list[dict[int, Estimates]], paths: Sequence[Path], needed: Needed, kind: ContrastKind
-    ) -> list[dict[int, Estimates]]:
-        """By group: as of stacked groups, with an interval that reaches the jump in one series too."""
-        again = self._as_stacked.measure([[path] for path in paths], [needed], kind)
-        for of_group, anew in zip(found, again, strict=True):
-            for output, in_series in of_group.items():
-                if isinstance(each := anew[output], OutputEstimates) and (cells := each.estimates[0]):
-                    of_group[output] = cells.or_else(in_series)
-        return found
-
     def _of_group(
         self, group: int, paths: Sequence[Path], needs: Sequence[Needed], kind: ContrastKind
     ) -> dict[int, list[Estimates]]:
@@ -308,6 +287,9 @@ class Reference:
                 between = self.between(path.columns, group, fitted.fit)
                 effects = plug_in(fitted, path, moves, fitted.fit.holds(needed, moving), kind, self.on_link)
                 cells = self.correction(fitted, group, output, needed, between).estimates(effects)
+                if path.column in self.structure.restarts:
+                    stacked = self.correction(fitted, group, output, needed, between, is_stacked=True)
+                    cells = stacked.estimates(effects).or_else(cells)
                 if kind == "difference" and not self.on_link:
                     cells = with_unseen_events(cells, path, rows, output)
                 found[output].append(without_unseen(with_open_ends(cells, path, rows), path, rows, spread))
@@ -331,16 +313,25 @@ class Reference:
         return fitted
 
     def correction(
-        self, fitted: FittedRows, group: int, output: int, needed: Needed = (), between: tuple[int, ...] = ()
+        self,
+        fitted: FittedRows,
+        group: int,
+        output: int,
+        needed: Needed = (),
+        between: tuple[int, ...] = (),
+        *,
+        is_stacked: bool = False,
     ) -> Correction:
-        key = group, output, needed, between
+        key = group, output, needed, between, is_stacked
         if key not in self._corrections:
             sums = self._residual_sums(fitted, group, output, needed)
             if sums.rows.values < ROWS_FOR_FIT:
                 sums = self._residual_sums(fitted, group, output, ())
             # Each holds a square matrix of all the coefficients.
             kept = {other: made for other, made in self._corrections.items() if other[:2] == key[:2]}
-            self._corrections = kept | {key: Correction(fitted.fit, fitted.design, sums, self.units, between)}
+            self._corrections = kept | {
+                key: Correction(fitted.fit, fitted.design, sums, self.units, between, is_stacked=is_stacked)
+            }
         return self._corrections[key]
 
     @property
