@@ -446,6 +446,35 @@ def step_in_a_walk(rng, rows=1200):
     ), 0.5
 
 
+def slope_of_a_curve(rng, rows=800):
+    """With so little noise, the error comes from which rows there are."""
+    X = pd.DataFrame({"x": rng.uniform(0, 3, rows), "z": rng.normal(size=rows)})
+    return slope(X, X["x"] ** 2 + X["z"] + 0.1 * rng.normal(size=rows), "x"), 3.0
+
+
+def _importance(X, y, feature, **options):
+    return el.importance(None, X, y=y, n_jobs=1, progress=False, **options).entry(feature)
+
+
+def importance_of_a_rare_flag(rng, rows=800):
+    X = pd.DataFrame({"flag": rng.random(rows) < 0.1, "z": rng.normal(size=rows)})
+    return _importance(X, 2 * X["flag"] + X["z"] + 0.05 * rng.normal(size=rows), "flag"), 0.6
+
+
+def importance_of_a_trait(rng, rows=800, shops=50):
+    shop = rng.integers(shops, size=rows)
+    X = pd.DataFrame({"size": rng.normal(size=shops)[shop], "z": rng.normal(size=rows)})
+    y = 2 * X["size"] + X["z"] + 0.3 * (rng.normal(size=shops)[shop] + rng.normal(size=rows))
+    return _importance(X, y, "size", cluster=shop), 2.0
+
+
+def sparse_follower(rng, rows=800):
+    x = rng.normal(size=rows)
+    rare = np.where(rng.random(rows) < 0.01, x, np.nan)
+    X = pd.DataFrame({"x": x, "z": 0.8 * x + 0.6 * rng.normal(size=rows), "rare": rare})
+    return _joint(X, x + 2 * X["z"] + 0.05 * rng.normal(size=rows), lambda at: 2.6 * at)
+
+
 def _joint(X, y, true_mean):
     group = el.together(*X)
     found = el.contrasts(None, X, [group], y=y, n_jobs=1, progress=False).contrast(group)
@@ -480,6 +509,7 @@ CASES |= {walks_among_noise: 88, series_with_copies: 88, growing_series: 88, ser
 CASES |= {trending_series: 88, numbered_panel: 88, few_events: 88, weekly_price: 88, noisy_walks: 88}
 CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 88, starting_over: 88}
 CASES |= {faint_drift: 80, calendar: 88, crossed_numbers: 88, trait_of_many_towns: 88, ratio_in_a_panel: 88}
+CASES |= {slope_of_a_curve: 88, importance_of_a_rare_flag: 88, importance_of_a_trait: 88, sparse_follower: 88}
 CASES |= {stacked_waves: 88, step_in_a_walk: 88}
 CASES |= {curved_follower: 88, proportional_follower: 80, part_with_gaps: 88}
 CASES |= {importance_of_a_store: 88, importance_of_a_date: 88}

@@ -252,3 +252,11 @@ def test_a_saved_result_prints_the_same_table(X, rng, tmp_path):
 def test_bad_input_names_its_cause(X, options, cause):
     with pytest.raises(el.InputError, match=cause):
         el.contrasts(**{"model": line, "X": X} | options)
+
+
+@pytest.mark.parametrize("ends", [None, [0.3, 1.5], [1, 8]])
+def test_a_slope_is_that_of_least_squares_on_the_rows_between_its_ends(ends):
+    X = pd.DataFrame({"x": np.random.default_rng(0).lognormal(0, 0.8, 3000)})
+    found = el.contrasts(lambda X: np.log(X["x"]), X, per={"x": 1}, at=ends and {"x": ends}).contrast("x")
+    x = X["x"][X["x"].between(found.start, found.end)]
+    assert found.model == pytest.approx(np.polyfit(x, np.log(x), 1)[0], rel=0.01)

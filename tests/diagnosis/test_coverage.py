@@ -18,7 +18,9 @@ from effectlens._fitting import mean_fit, nearby
 
 @pytest.mark.parametrize("case", hard_rows.CASES, ids=lambda case: case.__name__)
 def test_default_intervals_hold_on_hard_rows(case):
-    seeds = range(8 if case in (hard_rows.with_gaps, hard_rows.rare_large_amounts) else 4)
+    seeds = range(
+        8 if case in (hard_rows.with_gaps, hard_rows.rare_large_amounts, hard_rows.trait_of_many_towns) else 4
+    )
     assert hard_rows.outcomes(case, seeds)[:, 0].mean() >= 0.75
 
 

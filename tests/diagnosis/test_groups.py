@@ -116,3 +116,29 @@ def test_an_amount_goes_with_the_flag_that_says_whether_it_applies_and_not_with_
     ranking = el.importance(None, X, y=rng.normal(size=2000) - 2 * applies).ranking
     assert len(ranking) == groups
     assert groups > 1 or (ranking[0].features[0] == "smokes" and ranking[0].lower > 0.9)
+
+
+@pytest.mark.parametrize("none", [np.nan, 0.0])
+def test_an_amount_has_its_effect_among_those_it_applies_to_and_a_joint_one_beside_the_others(none):
+    rng = np.random.default_rng(0)
+    smokes, amount = rng.random(800) < 0.35, rng.gamma(4, 3, 800)
+    X = pd.DataFrame({"smokes": smokes, "amount": np.where(smokes, amount, none), "z": rng.normal(size=800)})
+    mean = smokes * (1 + 0.1 * amount)
+    y = mean + X["z"] + 0.05 * rng.normal(size=800)
+    found = el.contrasts(None, X, y=y)
+    own = next(entry for entry in found.entries if (entry.feature, entry.move) == ("amount", "range"))
+    assert own.start > 0 and own.estimate == pytest.approx(0.1 * (own.end - own.start), rel=0.03)
+    assert found.contrast(el.together("smokes", "amount")).estimate == pytest.approx(2.2, abs=0.1)
+    assert el.importance(None, X, y=y).ranking[0].estimate == pytest.approx(mean.std(), rel=0.05)
+
+
+def test_a_level_that_cannot_be_left_alone_says_nothing_against_the_true_function():
+    rng = np.random.default_rng(0)
+    line = rng.choice(["dsl", "fibre", "none"], 2500)
+    X = pd.DataFrame({"line": line, "tv": np.where(line == "none", "n/a", rng.choice(["yes", "no"], 2500))})
+
+    def truth(X):
+        return 2.0 * (X["line"] == "fibre") - (X["line"] == "none") - 1.5 * (X["tv"] == "yes")
+
+    diagnosis = el.diagnose(truth, X, y=truth(X) + rng.normal(size=2500))
+    assert {diagnosis[name].verdict for name in X} <= {"reliable", "direction_only"}

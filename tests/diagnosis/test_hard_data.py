@@ -304,3 +304,12 @@ def test_a_curve_that_turns_back_is_held_to_its_rise_too(X, rng, tilt, verdict):
     assert entry.size == pytest.approx(1, abs=0.05)
     assert entry.verdict == verdict
     assert ("from end to end" in str(entry.reason)) == bool(tilt)
+
+
+def test_an_infinite_value_is_not_taken_for_the_largest_one(rng):
+    X = pd.DataFrame(rng.normal(size=(120, 2)), columns=["a", "b"])
+    y = total(X) + 0.1 * rng.normal(size=120)
+    spoilt = (X.assign(a=X["a"].where(X["a"] > X["a"].min(), value)) for value in (np.nan, np.inf))
+    with_gap, found = (el.contrasts(None, each, y=y, per={"a": 1}).contrast("a") for each in spoilt)
+    assert found.estimate == pytest.approx(1, abs=0.02)
+    assert found.std_error == pytest.approx(with_gap.std_error, rel=0.1)

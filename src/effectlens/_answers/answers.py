@@ -26,7 +26,7 @@ from effectlens._messages import Message, message
 from effectlens._moments import standardised
 from effectlens._problem.study import Study
 from effectlens._problem.undeclared import shortened
-from effectlens._questions.paths import LevelPath, Path
+from effectlens._questions.paths import LevelPath, NumberPath, Path
 from effectlens._questions.plans import plan_features
 from effectlens._questions.questions import NumberQuestion, Question, usual_question
 from effectlens._results.together import Together
@@ -96,12 +96,16 @@ class Answers:
         return message("undeclared.never_alone", others=shortened(self.study.undeclared.tied_to(column.name)))
 
     def _leaves_ties(self, path: Path, group: int) -> Bools:
-        """The pairs of levels between which no tied column changes, as Yes and No of a service do."""
-        if not isinstance(path, LevelPath):
-            return np.zeros(path.n_cells, bool)
+        """The cells in which no tied column changes: Yes and No of a service, or an amount above nothing."""
         rows, tied = self.rows[group], self.study.undeclared.tied_to(path.column.name)
         names = tie_names(rows, [column for column in self.study.model_columns if column.name in tied])
         levels = rows.points(path.column)
+        if not isinstance(path, LevelPath):
+            assert isinstance(path, NumberPath)
+            is_above = np.append(path.points[:-1] > (least := path.points.min(initial=np.inf)), False)[
+                : path.n_cells
+            ]
+            return is_above & (len(np.unique(names[levels > least])) == 1)
         return np.array([len(np.unique(names[np.isin(levels, pair)])) == 1 for pair in path.pairs], bool)
 
     def is_between(self, column: Column, group: int = 0) -> bool:
@@ -267,9 +271,10 @@ def ask_data(
 
 def _off_shared_base(question: Question, study: Study, partners: Partners) -> Question:
     """Against a level that a column cannot leave alone, none of its contrasts would be known."""
-    if isinstance(question, NumberQuestion) or question.given or question.followers:
+    if question.given or question.followers or not (shared := partners.shared.get(question.plan.column)):
         return question
-    shared = partners.shared.get(question.plan.column, ())
+    if isinstance(question, NumberQuestion):
+        return question.beyond(shared, study.evidence.rows)
     if (
         not np.isin(question.marks[:1], shared).any()
         or np.isin(question.marks, shared, invert=True).sum() < 2

@@ -164,6 +164,15 @@ class _Reader:
             None if isinstance(data, Message) else data, model, errors, answers.raw(index, group, output)
         )
 
+    def _read(self, cells: _Cells, moves: Sequence[Asked], rows: Block) -> _Cells:
+        found, reference = cells.combined(np.array([move.weights for move in moves])), self._answers.reference
+        if reference is None or cells.data is None or found.data is None or not any(m.slope for m in moves):
+            return found
+        values = np.nan_to_num(cells.data.values)
+        by_row = [move.slope.errors(values) if move.slope else np.zeros(rows.n_rows) for move in moves]
+        of_rows = np.transpose([reference.units.sums(rows, errors) for errors in by_row])
+        return replace(found, data=replace(found.data, from_rows=np.vstack([found.data.from_rows, of_rows])))
+
     def entries(self, index: int, output: int) -> Iterator[Contrast]:
         answers, question, by_group = self._answers, self._answers.questions[index], []
         for group, label in enumerate(self._labels):
@@ -172,7 +181,7 @@ class _Reader:
             if not moves:
                 self._gaps["constant", None][question.name] = None
                 return
-            by_group.append((moves, cells.combined(np.array([move.weights for move in moves]))))
+            by_group.append((moves, self._read(cells, moves, rows)))
             rivals = np.ones(len(moves))
             if isinstance(question, NumberQuestion):
                 if cells.data is not None and question.given and question.is_finer_than_fit(rows):
@@ -180,7 +189,7 @@ class _Reader:
                 found, paid = self._found(question, rows, cells, output) if moves[0].backed else ([], [])
                 # Before the contrast of being missing.
                 moves, rivals = [moves[0], *found, *moves[1:]], np.array([1, *paid, *rivals[1:]])
-            numbers = cells.combined(np.array([move.weights for move in moves]))
+            numbers = self._read(cells, moves, rows)
             yield from self._contrasts(question, output, label, moves, numbers, rivals, rows.multiples.sum())
         for first, second in combinations(range(len(by_group)), 2):
             if first == 0 or len(by_group) <= _MOST_PAIRED_GROUPS:

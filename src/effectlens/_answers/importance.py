@@ -22,6 +22,8 @@ from effectlens._answers.model.stages import rows_stage
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.plan import GridOptions
+from effectlens._data.row_roles import names_clusters
+from effectlens._data.units import Units
 from effectlens._dependence.groups import group_name
 from effectlens._dependence.neighbours import nearby_rows
 from effectlens._dependence.search import TRADED_ROWS, association, tree_columns
@@ -243,11 +245,23 @@ class EffectSizes:
         """Rows without a target may add to it, but show nothing."""
         seen, *of_all = (
             Square.of_estimates(
-                cells.combined(curve.root(each)), self._level, curve.unevenness(each, cells.values)
+                cells.combined(curve.root(each)),
+                self._level,
+                curve.unevenness(each, cells.values, self._clusters(curve)),
             )
             for each in ([rows] if rows.with_target() is rows else [rows.with_target(), rows])
         )
         return replace(seen, upper=max(each.upper for each in (seen, *of_all)))
+
+    def _clusters(self, curve: Heights) -> Units | None:
+        """Shops are a sample of shops, unless their own name is what is measured."""
+        reference, rows, column = self._answers.reference, self._rows[0], curve.terms[0].column
+        if reference is None or (rows.cluster is None and not reference.units.ties):
+            return None
+        is_name = column.kind == "category" and (
+            column in reference.units.ties or names_clusters(column, rows)
+        )
+        return None if is_name else reference.units
 
     def _in_model(self, members: Members, beyond: Floats | None) -> float:
         total, curves, model = 0.0, self._curves[members], self._answers.model

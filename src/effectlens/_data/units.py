@@ -107,6 +107,10 @@ class Units:
             cuts.searchsorted(keys, "right") for cuts, keys in zip(self.cuts, self.keys(block), strict=True)
         ]
 
+    def sums(self, block: Block, errors: Floats) -> Floats:
+        """Of each row's part in an error, by batch. Their squares add up to its variance."""
+        return np.bincount(self.batches(block)[0], errors, self.sizes[0]) / np.sqrt(self.crowding)
+
     def folds(self, block: Block) -> Ints:
         if self.folds_by_row:
             return (row_keys(self._row_names(block), self.seed) * FOLDS).astype(np.intp)

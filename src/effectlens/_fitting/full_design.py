@@ -117,7 +117,9 @@ class FullDesign(Design):
             within += dense.T @ dense
             across += self.hats.across(part, root, dense)
         within, across = within[: len(used), : len(used)], self.by_coefficient(across[:, : len(used)])
-        gram = np.block([[self.main.gram(weights, rows), across], [across.T, within]])
+        gram = np.empty((first + len(used),) * 2)
+        gram[:first, :first], gram[:first, first:] = self.main.gram(weights, rows), across
+        gram[first:, :first], gram[first:, first:] = across.T, within
         if len(gram) == self.size:
             return gram
         whole, kept = np.zeros((self.size, self.size)), np.r_[:first, first + used]

@@ -133,13 +133,13 @@ def _spread_centres(places: Floats, count: int) -> tuple[Floats, Floats]:
     Each draw favours the rows that the earlier centres hold least, so that rare kinds of row get some.
     """
     rng, left = np.random.default_rng(0), np.ones(len(places))
-    chosen, features = list[int](), np.empty((len(places), 0))
+    chosen, features = list[int](), np.empty((0, len(places)))
     for _ in range(_DRAWS):
         drawn = np.argsort(rng.exponential(size=len(places)) / left.clip(1e-9))[: count // _DRAWS]
-        rest = likeness(places, places[drawn]) - features @ features[drawn].T
-        root = linalg.cholesky(rest[drawn] + _JITTER * np.eye(len(drawn)), lower=True, check_finite=False)
-        features = np.hstack([features, linalg.solve_triangular(root, rest.T, lower=True).T])
-        chosen, left = [*chosen, *drawn], 1 - np.square(features).sum(axis=1)
+        rest = likeness(places[drawn], places) - features[:, drawn].T @ features
+        root = np.linalg.cholesky(rest[:, drawn] + _JITTER * np.eye(len(drawn)))
+        features = np.vstack([features, further := np.linalg.inv(root) @ rest])
+        chosen, left = [*chosen, *drawn], left - np.einsum("fr,fr->r", further, further)
     return np.unique(places[chosen], axis=0), left.clip(0)
 
 
@@ -152,7 +152,7 @@ def _coordinates(term: Term, design: Design) -> Floats:
     line, seen = tamed(term.knots, ordered), tamed(ordered, ordered)
     # A rare value would lie so far out that nothing else is near it.
     line = np.append((line - seen.mean()) / (max(seen.std(), np.ptp(line) / 8) or 1), 0)
-    return np.column_stack([line, np.sqrt(2) * np.eye(size)[-1]])[:, : 1 + np.isnan(points).any()]
+    return np.column_stack([line, np.sqrt(2) * np.eye(size)[-1]])[:, : 2 - np.isfinite(points).all()]
 
 
 @dataclass(frozen=True)
@@ -169,27 +169,27 @@ class _Set:
     def loss(self, rates: Floats, variances: Floats) -> tuple[float, Floats]:
         """Minus the log likelihood, and its gradient in the logs. The first variance is the process's."""
         places, size = (self.places * rates[self.owners]).astype(np.float32), len(self.target)
-        process = np.sqrt(np.abs(squared_distances(places, places))).clip(max=30)
-        decay = np.exp(np.float32(np.log(variances[0])) - process)
+        process = squared_distances(places, places)
+        np.sqrt(np.abs(process, out=process), out=process)
+        decay = np.exp(np.float32(np.log(variances[0])) - np.minimum(process, 30, out=process))
         process += 1
         process *= decay
         flat = self.parts.reshape(len(self.parts), -1)
         matrix = (variances[1:].astype(np.float32) @ flat).reshape(size, size)
         matrix += process
-        matrix[np.diag_indices(size)] *= 1 + _JITTER
+        matrix.ravel()[:: size + 1] *= 1 + _JITTER
         root, fault = linalg.lapack.spotrf(matrix.T, overwrite_a=True)
         if fault:
             return 1e12, np.zeros(len(rates) + len(variances))
-        solved = linalg.cho_solve((root, False), self.target, check_finite=False)
+        solved = linalg.lapack.spotrs(root, self.target)[0]
         value = float(np.log(root.diagonal(), dtype=float).sum() + self.target @ solved / 2)
         # One half of the inverse less the outer product of `solved`; the other half is 0.
         half = linalg.blas.ssyr(-1.0, solved, a=inverse_from(root), overwrite_a=True).T
-        half[np.diag_indices(size)] /= 2
+        np.einsum("ii->i", half)[:] /= 2
         by_variance = np.append(np.vdot(half, process), variances[1:] * (flat @ half.ravel()))
         half *= decay
-        spread = (half.sum(axis=0) + half.sum(axis=1)) @ places**2 - 2 * (places * (half @ places)).sum(
-            axis=0
-        )
+        ones = np.ones(size, np.float32)
+        spread = (ones @ half + half @ ones) @ places**2 - 2 * ones @ (places * (half @ places))
         return value, np.append(-np.bincount(self.owners, spread), by_variance)
 
 
@@ -200,7 +200,8 @@ def _most_likely(sets: Sequence[_Set], usual: Floats) -> tuple[Floats, float]:
     pulls = np.append(np.ones(count), [0.25, 0, 1, 0.25][:parts]) / _RATE_SD**2
 
     def loss(logs: Floats) -> tuple[float, Floats]:
-        values, gradients = zip(*(rows.loss(*np.split(np.exp(logs), [count])) for rows in sets), strict=True)
+        rates, variances = np.exp(logs[:count]), np.exp(logs[count:])
+        values, gradients = zip(*(rows.loss(rates, variances) for rows in sets), strict=True)
         return sum(values) + pulls @ (logs - start) ** 2 / 2, sum(gradients) + pulls * (logs - start)
 
     bounds = [(-6, 3)] * count + [(-8, 6), (-4, 1), (-4, 1), (-8, 1)][:parts]

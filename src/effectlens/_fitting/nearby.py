@@ -35,14 +35,17 @@ class Nearby:
     moments: Floats
     rows: int
 
-    def bias(self, position: int, columns: Ints, representer: Floats, errors: Floats, rows: float) -> Floats:
+    def bias(
+        self, position: int, columns: Ints, representer: Floats, errors: Floats, rows: float, shares: Floats
+    ) -> Floats:
         """2 x a feature's cells: the part that is clear, and the part that is likely.
 
         `representer` is cells x those `columns`, and `errors` is the cells' covariance on so many rows.
+        Cells that the same rows make have `shares` of one say.
         """
         shown = self.moments[(*self.positions, position).index(position)][:, columns] @ representer.T
         # Confounding leans every cell the same way.
-        along = ratio(1.0, np.sqrt(np.abs(np.diag(errors))))
+        along = ratio(shares, np.sqrt(np.abs(np.diag(errors))))
         size, *flipped = np.square(shown @ along)
         by_luck = max(np.mean(flipped), along @ errors @ along * max(rows / self.rows, 1) / _NEIGHBOURS)
         real = 1 - np.square([CLEAR_OF_NOISE, BEYOND_NOISE]) * ratio(by_luck, size, 1.0)

@@ -10,15 +10,18 @@ _FAINT = 0.15
 _TOLERANCE, _MOST_STEPS = 1e-8, 200
 # Relative. It keeps exact duplicates positive through rounding.
 _JITTER = 1e-12
-_SMALL_TRIANGLE = 64
+_SMALL_TRIANGLE = 48
 
 
 def penalised_factor(gram: Floats, penalty: Floats) -> Floats:
     """The upper Cholesky factor, in place of `gram`."""
     # The transpose of a symmetric matrix is the same one, laid out as LAPACK wants it.
     matrix = gram.T if gram.flags.c_contiguous else gram
-    matrix[np.diag_indices_from(matrix)] += penalty + _JITTER * gram.diagonal()
-    return linalg.cholesky(matrix, overwrite_a=True, check_finite=False)
+    np.einsum("ii->i", matrix)[:] += penalty + _JITTER * gram.diagonal()
+    factor, fault = linalg.lapack.dpotrf(matrix, overwrite_a=True)
+    if fault:
+        raise linalg.LinAlgError("The matrix is not positive definite.")
+    return factor
 
 
 def penalised_solve(gram: Floats, penalty: Floats, right: Floats) -> Floats:

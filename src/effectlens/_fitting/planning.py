@@ -10,6 +10,7 @@ from effectlens._data.grids import distinct, sorted_finite, without_far_outliers
 from effectlens._data.units import fellow_traits, sets_described
 from effectlens._fitting.cycles import cycle_terms
 from effectlens._fitting.design import Design
+from effectlens._fitting.hats import Hats
 from effectlens._fitting.terms import Term, make_term
 from effectlens._messages import Message, message
 from effectlens._moments import ratio
@@ -93,7 +94,7 @@ def _reach(column: Column, rows: Block) -> tuple[float, float] | None:
 def _association(column: Column, block: Block) -> float:
     """How far the target's means in a few cells of the column differ, in standard errors."""
     assert block.y is not None
-    basis = make_term(column, block.points(column), 4, LEVELS).basis(block.points(column))
+    hats = Hats.of([make_term(column, block.points(column), 4, LEVELS)], [block.points(column)], block.n_rows)
     y = np.nan_to_num(ratio(block.y - np.nanmean(block.y, axis=0), np.nanstd(block.y, axis=0)))
-    between = ratio((basis.T @ y) ** 2, basis.sum(axis=0)[:, None]).sum(axis=0).max()
-    return float((between - basis.shape[1]) / np.sqrt(basis.shape[1]))
+    between = ratio(hats.moments(y) ** 2, hats.moments(np.ones((len(y), 1)))).sum(axis=0).max()
+    return float((between - hats.width) / np.sqrt(hats.width))

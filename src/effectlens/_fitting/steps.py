@@ -9,6 +9,7 @@ import numpy as np
 
 from effectlens._data.columns import CategoryColumn
 from effectlens._fitting.design import Design
+from effectlens._fitting.hats import Hats
 from effectlens._fitting.terms import Term
 from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
@@ -48,18 +49,18 @@ def _cuts(term: Term, ordered: Floats, targets: Floats) -> Iterator[tuple[float,
         return
     # A line with a knot at every value has no jumps left, though smoothing blurs them.
     knots = term.knots if len(after) > 2 * len(term.knots) else np.append(term.knots[:-2:3], term.knots[-1])
-    basis = Term(term.column, knots, term.transform, 0).basis(ordered)
-    values, vectors = np.linalg.eigh((basis.T @ basis).toarray())
+    hats = Hats.of([Term(term.column, knots, term.transform, 0)], [ordered], len(ordered))
+    values, vectors = np.linalg.eigh(gram := hats.gram(np.ones(len(ordered))))
     kept = values > 1e-9 * values[-1]
-    frame = basis @ (vectors[:, kept] / np.sqrt(values[kept]))
+    frame = hats.as_sparse() @ (vectors[:, kept] / np.sqrt(values[kept]))
     left, least = targets - frame @ (frame.T @ targets), 1e-6 * np.einsum("rt,rt->t", targets, targets)
-    sums, counts = frame.cumsum(axis=0), basis.sum(axis=0)[:, None]
+    sums, counts = frame.cumsum(axis=0), gram.sum(axis=1)[:, None]
     sizes = after + 1 - np.einsum("rk,rk->r", sums, sums)[after]
     for _ in range(_MOST_CUTS):
         # Each row's noise is that of its part of the column, or the usual one if that is larger.
-        local = basis.T @ left**2
+        local = hats.moments(left**2)
         usual = np.maximum(local.sum(axis=0), least) / len(left)
-        noise = np.maximum((basis @ ratio(local, counts)).take(after, axis=0), usual)
+        noise = np.maximum(hats.times(ratio(local, counts)).take(after, axis=0), usual)
         jumps = ratio(left.cumsum(axis=0).take(after, axis=0), (sizes * (sizes > 1))[:, None])
         jumps[:, 1:] *= np.abs(jumps[:, 1:]) > _PARTNER_JUMP
         gains = ratio(jumps**2 * sizes[:, None], noise)

@@ -23,7 +23,7 @@ _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
 class Term:
     """The term is `basis(points) @ transform @ coefficients`.
 
-    The basis has a function per knot or level, and a last one for rows that are missing or of another level.
+    The basis has a function per knot or level, and a last one for rows that are missing, infinite or of another level.
     The last `n_bends` coefficients are changes of slope, rotated to run from the broadest shape to the
     finest, which smoothing shrinks toward zero. The `n_slopes` before them are slopes per SD.
     """
@@ -58,9 +58,9 @@ class Term:
         if isinstance(self.column, CategoryColumn):
             below, toward_next = place_among(points, self.knots) % (other + 1), np.zeros(len(points))
         elif other < 2:
-            below, toward_next = np.where(np.isnan(points), other, 0), np.zeros(len(points))
+            below, toward_next = np.where(np.isfinite(points), 0, other), np.zeros(len(points))
         else:
-            inside, is_missing = points.clip(*self._ends), np.isnan(points)
+            inside, is_missing = points.clip(*self._ends), ~np.isfinite(points)
             below = count_below(inside, np.nextafter(self.knots[1:-1], -np.inf))
             toward_next = (inside - self.knots[below]) / np.diff(self.knots)[below]
             below[is_missing], toward_next[is_missing] = other, 0
@@ -119,7 +119,7 @@ def make_term(
         return Term(column, frequent.astype(float), transform, 0)
     ordered = without_far_outliers(sorted_finite(points))
     knots = _knots(ordered, pieces)
-    parts = [np.eye(len(knots) + 1)[:, -1:]] if np.isnan(points).any() and len(knots) else []
+    parts = [np.eye(len(knots) + 1)[:, -1:]] if not np.isfinite(points).all() and len(knots) else []
     lines = [(knots - ordered.mean()) / ordered.std()] if len(knots) > 1 else []
     if shrunk and len(knots) > 2:
         in_rows = tamed(ordered, ordered)

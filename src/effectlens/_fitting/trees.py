@@ -47,8 +47,12 @@ class Trees:
         return totals
 
     def of_fold(self, codes: Codes, fold: int) -> Floats:
-        totals = np.zeros(len(codes))
-        _add(codes.T.copy(), self.splits[fold], self.values[fold], totals)
+        return self.of_columns(codes.T.copy(), fold)
+
+    def of_columns(self, columns: Codes, fold: int) -> Floats:
+        totals = np.zeros(columns.shape[1])
+        if self.values.size:
+            _add(columns, self.splits[fold], self.values[fold], totals)
         return totals
 
 

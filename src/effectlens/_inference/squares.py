@@ -39,6 +39,7 @@ class Square:
         along = values @ covariance @ values / seen if seen else total
         squares = np.linspace(0, np.sqrt(seen) + 8 * np.sqrt(total), _CANDIDATES) ** 2
         squares = np.union1d(squares, (np.sqrt(seen) + np.linspace(-5, 5, _CANDIDATES) * np.sqrt(total)) ** 2)
+        squares = np.union1d(squares, seen * np.exp(np.linspace(-5, 5, _CANDIDATES) * min(relative_error, 1)))
         # A smaller effect has less detail to miss.
         detail, less = readouts.detail, 1 - ratio(squares, seen, 1.0).clip(max=1)
         along = along - less * ratio(values @ detail @ values, seen)

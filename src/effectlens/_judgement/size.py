@@ -29,6 +29,8 @@ class Size:
     plausible: Floats
     # The curve's correlation with the truth, as high as the reference's noise allows.
     likeness: float
+    # Whether the noise leaves room for the curve to be the truth.
+    could_be_true: bool
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -67,4 +69,10 @@ def size_of(
         return 1 + gap * ratio(np.sqrt(square), least, 1.0).clip(max=1)
 
     likeness = float(ratio(along, np.sqrt(along**2 + misfit)))
-    return Size(float(size(along)), size(along + error * _NORMAL_SCORES), likeness)
+    could_be_true = bool(not misfit and abs(along - length) < BEYOND_NOISE * error)
+    return Size(
+        float(size(along)),
+        size(along + error * _NORMAL_SCORES),
+        likeness,
+        could_be_true,
+    )

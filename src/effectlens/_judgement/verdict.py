@@ -10,7 +10,7 @@ from effectlens._dependence.partners import DEPENDENT
 from effectlens._judgement import thresholds
 from effectlens._judgement.checks import bin_change, cannot_separate, heterogeneity
 from effectlens._judgement.measurements import Measurements
-from effectlens._judgement.numbers import agreement_on
+from effectlens._judgement.numbers import agreement_on, is_clear
 from effectlens._judgement.size import Size
 from effectlens._messages import Message, message
 from effectlens._problem.undeclared import shortened
@@ -99,7 +99,9 @@ def _against_effect(measured: Measurements, size: Size, tolerance: float) -> _Ou
     on_number = agreement_on(measured.contrast, tolerance)
     is_missed = np.median(np.abs(size.plausible)) < thresholds.FRACTION
     is_unlike = size.interval[0] <= 0 or size.likeness < thresholds.SAME_DIRECTION
-    if is_missed or is_unlike or on_number == "differs":
+    # A level that the rows cannot place leaves any size open, and says nothing against the model.
+    is_open = size.could_be_true and on_number == "agrees" and is_clear(measured.contrast)
+    if ((is_missed or is_unlike) and not is_open) or on_number == "differs":
         return "effect", "differs", "other_shape"
     if on_number == "same_direction":
         return "effect", "same_direction", "size_unconfirmed"

@@ -8,6 +8,8 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from effectlens._data.block import Block
+from effectlens._data.units import Units
+from effectlens._fitting.hats import Hats
 from effectlens._fitting.terms import Term
 from effectlens._moments import ratio
 from effectlens._questions.questions import NumberQuestion, Question
@@ -52,17 +54,23 @@ class Heights:
 
     def root(self, rows: Block) -> Floats:
         """Readouts x cells, whose squares add up to the variance over the rows."""
-        basis, weights = self.basis(rows), shares_of(rows)
-        mass = weights @ basis
-        values, vectors = np.linalg.eigh((basis.T * weights @ basis).toarray() - np.outer(mass, mass))
+        gram = Hats.of(self.terms, [term.points(rows) for term in self.terms], rows.n_rows).gram(
+            shares_of(rows)
+        )
+        # Each term's functions add up to 1.
+        mass = gram.sum(axis=1) / len(self.terms)
+        values, vectors = np.linalg.eigh(gram - np.outer(mass, mass))
         return (vectors * np.sqrt(values.clip(0))) @ vectors.T @ self.heights
 
-    def unevenness(self, rows: Block, cells: Floats) -> float:
-        """The standard error of the variance, as a share of it, were the rows drawn again."""
+    def unevenness(self, rows: Block, cells: Floats, clusters: Units | None) -> float:
+        """The standard error of the variance, as a share of it, were the rows or clusters drawn again."""
         heights, weights = self.basis(rows) @ (self.heights @ cells), shares_of(rows)
         squares = (heights - weights @ heights) ** 2
         relative = ratio(squares, weights @ squares, 1.0) - 1
-        return float(np.linalg.norm(weights * relative / np.sqrt(rows.multiples)))
+        errors = weights * relative
+        return float(
+            np.linalg.norm(clusters.sums(rows, errors) if clusters else errors / np.sqrt(rows.multiples))
+        )
 
 
 def shares_of(rows: Block) -> Floats:

@@ -11,10 +11,10 @@ import pandas as pd
 from effectlens._data.backing import POOL, LevelBacking
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
-from effectlens._data.plan import point_shares
 from effectlens._moments import ratio
 from effectlens._questions.paths import LevelPath, NumberPath, Path
 from effectlens._questions.questions import LevelQuestion, NumberQuestion, Question
+from effectlens._questions.slopes import Slope
 from effectlens._results.contrasts import PRESENT, Move
 from effectlens._results.curve_moves import LEG_SHARE, turning_points
 from effectlens._types import Floats
@@ -34,6 +34,7 @@ class Asked:
     backed: bool = True
     step: Any = None
     on_overlap: bool = False
+    slope: Slope | None = None
 
 
 def label_of(column: Column, point: float) -> Any:
@@ -103,7 +104,6 @@ def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iter
                 both,
             )
             continue
-        # The curve's least-squares slope over the rows, which for a line is as precise as a regression's.
         between = slice(min(places[0], place), max(places[0], place) + 1)
         if not question.given:
             between = slice(
@@ -112,18 +112,15 @@ def _number_moves(question: NumberQuestion, rows: Block, is_group: bool) -> Iter
             both = between.stop - between.start > 1
             between = between if both else slice(None)
             ends = label_of(column, points[between][0]), label_of(column, points[between][-1])
-        x = points[between]
-        shares = point_shares(x, rows.points(column).clip(x[0], x[-1]), rows.weights)
-        centred = x - shares @ x
-        spread = shares @ centred**2
-        slope = (shares * centred) @ (heights[between] - heights[between][0]) / (spread or 1.0)
+        slope = Slope.of(column, points[between], heights[between], rows, question.step.length)
         yield Asked(
             "step",
             *ends,
-            slope * question.step.length,
+            slope.weights,
             float(np.isfinite(rows.points(column)) @ rows.multiples),
-            both and bool(spread > 0),
+            both and bool(np.ptp(slope.steps[slope.shares > 0]) if slope.shares.any() else 0),
             question.step.given,
+            slope=slope,
         )
     if question.with_missing:
         values = rows.points(column)

@@ -104,12 +104,19 @@ class NumberPath:
     def _axes(self) -> tuple[Axis, Axis]:
         return Axis(self.column, self.points), Axis(self.column, np.array([np.nan]))
 
+    @property
+    def _makers(self) -> Ints:
+        """By stretch: its bin. Those beyond the edges belong to the outer ones."""
+        return self.edges[1:-1].searchsorted(self.points[1:])
+
+    @property
+    def shares(self) -> Floats:
+        return np.append(1 / np.bincount(self._makers)[self._makers], 1)[: self.n_cells]
+
     def layers(self, block: Block) -> Iterator[Layer]:
         values, (axis, missing) = block.points(self.column), self._axes
         if self.n_steps:
-            # Stretches beyond the edges belong to the outer bins.
-            makers = self.edges[1:-1].searchsorted(self.points[1:])
-            for rows, cells in crossings(bin_of(values, self.edges), makers):
+            for rows, cells in crossings(bin_of(values, self.edges), self._makers):
                 if self.joint is None:
                     is_later = values[rows] > self.points[0]
                     shares = self.overlap.shares(block, rows, cells, is_later) if self.overlap else None

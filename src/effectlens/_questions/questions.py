@@ -23,6 +23,7 @@ from effectlens._yardsticks import FEW_VALUES, ROWS_FOR_VALUE
 
 # The share of the rows in about three of the fit's pieces.
 _RESOLVED = 0.15
+_TAIL_POINTS = 9
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,18 @@ class NumberQuestion:
     def name(self) -> Label:
         return _name(self.plan, self.followers)
 
+    def _snapped(self, points: Floats) -> Floats:
+        assert not isinstance(self.plan.column, CategoryColumn)
+        return self.plan.column.snap(points).clip(*self.plan.edges[[0, -1]])
+
     @cached_property
     def points(self) -> Floats:
-        return np.union1d(self.plan.edges, self.marks)
+        edges = self.plan.edges
+        if self.step is None or len(edges) <= FEW_VALUES:
+            return np.union1d(edges, self.marks)
+        # The tails weigh most in a slope, and one straight piece over each would bend it.
+        within_tails = self._snapped(np.linspace(edges[[0, -2]], edges[[1, -1]], _TAIL_POINTS).ravel())
+        return np.union1d(edges, np.append(self.marks, within_tails))
 
     @cached_property
     def heights(self) -> Floats:
@@ -62,6 +72,15 @@ class NumberQuestion:
     def curve(self) -> Floats:
         """ALE's points x cells."""
         return self.heights[self.points.searchsorted(self.plan.edges)]
+
+    def beyond(self, values: Sequence[float], rows: Block) -> "NumberQuestion":
+        """The usual range of the rows that have none of these values, if the marks start at one."""
+        points = rows.with_target().points(self.plan.column)
+        others = sorted_finite(points[~np.isin(points, values)])
+        if not np.isin(self.marks[:1], values).any() or not len(others):
+            return self
+        ends = self._snapped(central_range(others))
+        return replace(self, marks=ends) if ends[0] < ends[1] else self
 
     def is_finer_than_fit(self, rows: Block) -> bool:
         """Whether two marks are so close that the fit would spread a jump between them beyond both."""

@@ -148,6 +148,7 @@ class Correction:
             representer * self._information,
             of_noise.covariance,
             self._count,
+            effects.shares,
         )
         removed = step - steps(np.flatnonzero(self._is_exact[held]))[0] - clear
         left = _STILL_CONFOUNDED * removed - (likely - clear)

@@ -9,11 +9,13 @@ import numpy as np
 from scipy import sparse
 
 from effectlens._answers.data.fitted_rows import FittedRows
+from effectlens._data.units import FOLDS
 from effectlens._engines.engine import Move
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.gram import mixed_rows
 from effectlens._fitting.matern import add_ends
 from effectlens._fitting.product_kernels import add_by_cell, add_margins
+from effectlens._fitting.trees import Codes
 from effectlens._questions.paths import Layer
 from effectlens._types import Bools, Floats, Ints
 
@@ -26,10 +28,11 @@ class Reach:
         self.terms = [at for at, term in enumerate(design.terms) if term.column.position in positions]
         self.pairs = [at for at, pair in enumerate(products.pairs) if set(pair) & set(self.terms)]
         self.in_kernel = [at for at in self.terms if at in design.kernel.tables]
-        spans = [np.r_[main.spans[index]] for index in self.terms]
-        spans += [main.size + np.r_[products.spans[place]] for place in self.pairs]
-        spans += [np.r_[design.kernel_span]] * bool(self.in_kernel)
-        moved = (np.r_[design.kernel.spans[index]] for index in self.in_kernel)
+        every = np.arange(max(design.size, design.places.shape[1]))
+        spans = [every[main.spans[index]] for index in self.terms]
+        spans += [main.size + every[products.spans[place]] for place in self.pairs]
+        spans += [every[design.kernel_span]] * bool(self.in_kernel)
+        moved = (every[design.kernel.spans[index]] for index in self.in_kernel)
         self.coordinates: Ints = np.concatenate([np.empty(0, np.intp), *moved])
         self.coefficients: Ints = np.concatenate([np.empty(0, np.intp), *spans])
 
@@ -57,6 +60,7 @@ class Moved:
         self._coded = [place for place, coder in enumerate(fit.coders) if coder.column.position in positions]
         self._trees = fit.rival.on(self._coded), fit.trees.on(self._coded)
         paired = {index for place in self._reach.pairs for index in design.products.pairs[place]}
+        self._on_axes: dict[tuple[int, int], sparse.csr_array] = {}
         self._real = End(
             {index: (design.term_basis(index), layer.rows) for index in self._reach.terms},
             {index: design.scores[index].take(layer.rows, axis=1) for index in paired},
@@ -76,7 +80,8 @@ class Moved:
         by_position = {move.axis.column.position: move for move in moves}
         for index in self._reach.terms:
             if (move := by_position.get(design.terms[index].column.position)) is not None:
-                basis = design.terms[index].basis(move.axis.points)
+                if (basis := self._on_axes.get(key := (index, id(move.axis)))) is None:
+                    basis = self._on_axes[key] = design.terms[index].basis(move.axis.points)
                 bases[index] = basis, move.index
                 if index in scores:
                     scores[index] = (basis @ design.products.tables[index]).T.take(move.index, axis=1)
@@ -121,16 +126,29 @@ class Moved:
             margin += smooth.of_kernel[rows]
         return np.vstack([margin, self._of_trees(end)])
 
+    @cached_property
+    def _by_fold(self) -> list[tuple[Ints, Codes]]:
+        """The places of each fold's rows in the layer, and columns x those rows."""
+        members = (np.flatnonzero(self._folds == fold) for fold in range(FOLDS))
+        return [(at, self._fitted.codes.take(self._layer.rows[at], axis=0).T.copy()) for at in members]
+
     def _of_trees(self, end: End) -> Floats:
-        fit, rows = self._fitted.fit, self._layer.rows
+        coders, totals = self._fitted.fit.coders, np.zeros((2, len(self._folds)))
         if not any(trees.values.size for trees in self._trees):
-            return np.zeros((2, len(rows)))
-        codes = self._fitted.codes.take(rows, axis=0)
-        for move in end.moves:
-            for place in self._coded:
-                if fit.coders[place].column.position == move.axis.column.position:
-                    codes[:, place] = fit.coders[place](move.axis.points)[move.index]
-        return np.array([trees.predict(codes, self._folds) for trees in self._trees])
+            return totals
+        changed = [
+            (place, coders[place](move.axis.points)[move.index])
+            for move in end.moves
+            for place in self._coded
+            if coders[place].column.position == move.axis.column.position
+        ]
+        for fold, (members, real) in enumerate(self._by_fold):
+            columns = real.copy()
+            for place, codes in changed:
+                columns[place] = codes[members]
+            for total, trees in zip(totals, self._trees, strict=True):
+                total[members] = trees.of_columns(columns, fold)
+        return totals
 
     @cached_property
     def real_margin(self) -> Floats:

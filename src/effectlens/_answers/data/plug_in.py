@@ -42,6 +42,8 @@ class PlugIn:
     # Which of the fit's propensities are this path's, and cells x those: the gradient in their coefficients.
     propensities: Ints
     by_propensity: Floats
+    # By cell: 1 over the number of cells that its rows make.
+    shares: Floats
 
 
 def sampling_rates(path: Path, rows: Block) -> Floats:
@@ -135,7 +137,7 @@ def plug_in(
     of_functions = np.einsum("sc,sfc->cf", by_sum, by_function)
     from_rows = deviations(numerators, denominators, sizes) * by_sum[0]
     if isinstance(path, NumberPath) and path.joint and path.n_steps:
-        of_courses = course_errors(fitted, path, kind, sizes, lambda at: on_scale(fit, at, on_link)[0])
+        of_courses = course_errors(fitted, path, known, kind, sizes, lambda at: on_scale(fit, at, on_link)[0])
         from_rows = np.vstack([from_rows, of_courses])
     return PlugIn(
         positions[0],
@@ -147,6 +149,7 @@ def plug_in(
         of_functions[:, 0],
         held,
         of_functions[:, 1:],
+        path.shares if isinstance(path, NumberPath) else np.ones(n_cells),
     )
 
 

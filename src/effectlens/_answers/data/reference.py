@@ -79,6 +79,7 @@ class Reference:
         self._fitted: dict[tuple[int, int], FittedRows] = {}
         # By a path's id, which stays its own while it is kept here: the estimates by group and output.
         self._measured: dict[tuple[int, ContrastKind], tuple[list[dict[int, Estimates]], Path]] = {}
+        self._between: dict[tuple[Any, ...], tuple[int, ...]] = {}
         self._wider: dict[frozenset[Column], Reference] = {}
         self._between_sets: dict[Column, Reference] = {}
         self._without_gaps: dict[frozenset[Column], Reference] = {}
@@ -126,7 +127,13 @@ class Reference:
 
     def between(self, moved: Sequence[Column], group: int, fit: MeanFit) -> tuple[int, ...]:
         """The fit's terms of many levels, within each of which one of these columns is constant."""
-        rows, positions = self.samples[group], {column.position for column in moved}
+        if (key := (id(fit), *moved)) not in self._between:
+            self._between[key] = self._find_between(moved, self.samples[group], fit)
+        return self._between[key]
+
+    @staticmethod
+    def _find_between(moved: Sequence[Column], rows: Block, fit: MeanFit) -> tuple[int, ...]:
+        positions = {column.position for column in moved}
         return tuple(
             index
             for index, term in enumerate(fit.terms)
@@ -259,7 +266,9 @@ class Reference:
         for of_group, anew, path in zip(found, again, paths, strict=True):
             for output, first in of_group.items():
                 if isinstance(each := anew[output], OutputEstimates) and (cells := each.estimates[0]):
-                    of_group[output] = cells.mixed(first, ~cells_at_gaps(path, gappy))
+                    of_group[output] = cells.mixed(
+                        first, ~cells_at_gaps(path, gappy) & ~np.isnan(cells.values)
+                    )
         return found
 
     def _of_group(
