@@ -23,7 +23,7 @@ _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
 class Term:
     """The term is `basis(points) @ transform @ coefficients`.
 
-    The basis has a function per knot or level, and a last one for rows that are missing, infinite or of another level.
+    The basis has a function per knot or level, and a last one for gaps, infinities and other levels.
     The last `n_bends` coefficients are changes of slope, rotated to run from the broadest shape to the
     finest, which smoothing shrinks toward zero. The `n_slopes` before them are slopes per SD.
     """
