@@ -10,7 +10,7 @@ _FAINT = 0.15
 _TOLERANCE, _MOST_STEPS = 1e-8, 200
 # Relative. It keeps exact duplicates positive through rounding.
 _JITTER = 1e-12
-_SMALL_TRIANGLE = 48
+_SMALL_TRIANGLE = 64
 
 
 def penalised_factor(gram: Floats, penalty: Floats) -> Floats:

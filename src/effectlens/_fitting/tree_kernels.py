@@ -47,23 +47,34 @@ def _divide(codes: Any, split: Any, rows: Any, seconds: Any) -> int:
 
 
 @inlined
+def _totals(sums: Any, count: int) -> tuple[float, float]:
+    """Of the first codes. With two running sums of each kind, no addition waits for the last."""
+    total = weight = other_total = other_weight = 0.0
+    for pair in range(uint64(count) >> uint64(1)):
+        code = pair + pair
+        total, weight = total + sums[code, 0], weight + sums[code, 1]
+        other_total, other_weight = (
+            other_total + sums[code + uint64(1), 0],
+            other_weight + sums[code + uint64(1), 1],
+        )
+    if count % 2:
+        total, weight = total + sums[count - 1, 0], weight + sums[count - 1, 1]
+    return total + other_total, weight + other_weight
+
+
+@inlined
 def _best_split(
     sums: Any, sizes: Any, tried: Any, ridge: float, least_weight: float, least_gain: float, split: Any
 ) -> tuple[float, float]:
     """Fill in `split`, and return the Newton step of each child."""
-    total = weight = 0.0
-    for code in range(sizes[0]):
-        total += sums[0, code, 0]
-        weight += sums[0, code, 1]
+    total, weight = _totals(sums[0], sizes[0])
     best, best_total, best_weight = total * total / (weight + ridge) + least_gain, 0.0, 0.0
     split[0], split[1], split[2] = -1, 1, 0
     for column in range(len(sizes) if weight >= 2 * least_weight else 0):
-        below = below_weight = 0.0
-        for code in range(min(sizes[column], tried[1, column])):
+        below, below_weight = _totals(sums[column], tried[0, column])
+        for code in range(tried[0, column], min(sizes[column], tried[1, column])):
             below += sums[column, code, 0]
             below_weight += sums[column, code, 1]
-            if code < tried[0, column]:
-                continue
             for alone in range(2):
                 part = sums[column, code, 0] if alone else below
                 part_weight = sums[column, code, 1] if alone else below_weight

@@ -1,5 +1,6 @@
 """Boosted trees, one set per fold, that start from a given fit and stop when held-out rows stop gaining."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -90,13 +91,19 @@ class Booster:
         training = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
         losses, places = [loss(margins[folds, every])], folds * len(target) + every
         share = min(self.row_share, _TREE_ROWS / len(target))
+        # A tree must earn its place, or the held-out rows that choose the round would reward luck.
+        price, kept = max(0.25 / len(target), 2e-4), 0
         for tree in range(self.rounds):
             drawn = rng.random(len(target)) < share
             cuts = rng.random((n_folds, NODES, 1, len(sizes))) * (sizes - 1) if self.cuts_at_random else None
             ranges = [every_cut] * n_folds if cuts is None else cuts.astype(np.intp) + np.arange(2)[:, None]
             means, variances = inverse_link(margins)
-            gradients, curvatures = weights * (target - means), weights * variances
-            for fold, per_row in enumerate(curvatures.mean(axis=1).tolist()):
+            gradients = weights * (target - means)
+            # On a line, they never change.
+            if not tree or means is not margins:
+                curvatures = weights * variances
+                by_row = curvatures.mean(axis=1).tolist()
+            for fold, per_row in enumerate(by_row):
                 rows, gradient = training[fold], gradients[fold]
                 least_gain = self.least_gain and self.least_gain * (gradient @ gradient) / (
                     per_row * len(target)
@@ -117,9 +124,10 @@ class Booster:
             for fold, margin in enumerate(margins):
                 _add(columns, splits[fold, tree, None], values[fold, tree, None], margin)
             losses.append(loss(margins.take(places)))
-            if tree + 1 - _best_round(losses, len(target)) >= self.patience:
+            if math.log(max(losses[-1], 1e-12) / max(losses[kept], 1e-12)) < -price * (tree + 1 - kept):
+                kept = tree + 1
+            if tree + 1 - kept >= self.patience:
                 break
-        kept = _best_round(losses, len(target))
         return Trees(splits[:, :kept].copy(), values[:, :kept].copy())
 
 
@@ -148,9 +156,3 @@ def _room(codes: Codes) -> tuple[Any, ...]:
     sizes = codes.max(axis=0).astype(np.intp) + 1
     tried = np.tile([0 * sizes, sizes], (NODES, 1, 1))
     return sizes, tried, np.empty((NODES, len(sizes), sizes.max(), 2)), np.empty((2, len(codes)), np.uint32)
-
-
-def _best_round(losses: Sequence[float], n_rows: int) -> int:
-    """A tree must earn its place, or the held-out rows that choose the round would reward luck."""
-    price = max(0.25 / n_rows, 2e-4)
-    return int(np.argmin(np.log(np.maximum(losses, 1e-12)) + price * np.arange(len(losses))))
