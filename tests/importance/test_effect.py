@@ -124,3 +124,16 @@ def test_a_total_and_its_parts_count_with_all_their_terms():
         terms.std(), rel=0.05
     )
     assert found.lower < terms.std() < found.upper < found.lower + 0.3
+
+
+@pytest.mark.parametrize("shared", [0, 1])
+def test_columns_that_wander_beside_a_wandering_target_get_no_importance(shared):
+    chances = []
+    for rng in map(np.random.default_rng, range(4)):
+        trend = shared * (0.3 + 0.3 * rng.normal(size=1000)).cumsum()
+        X = pd.DataFrame(
+            trend[:, None] + 0.15 * rng.normal(size=(1000, 3)).cumsum(axis=0), columns=list("abc")
+        )
+        ranking = el.importance(None, X, y=0.3 * rng.normal(size=1000).cumsum()).ranking
+        chances += [entry.p_value for entry in ranking]
+    assert np.mean(np.array(chances) < 0.05) <= 0.1

@@ -139,7 +139,8 @@ class EffectSizes:
         for members in self._trades:
             if reference is None or len(members) < 2 or any(column.kind == "category" for column in members):
                 continue
-            if association(tree_columns(members, rows.spread_out(TRADED_ROWS)))[0].min() > _IN_LINE:
+            closeness = association(tree_columns(members, rows.spread_out(TRADED_ROWS)))[0].min()
+            if closeness > _IN_LINE and not reference.runs_with_walk(members):
                 continue
             plans = [plan for plan in plan_features(study, GridOptions(), members) if len(plan.edges) > 1]
             questions = [usual_question(plan, answers.rows[0]) for plan in plans]

@@ -95,6 +95,11 @@ def goes_on(values: Floats) -> bool:
     return bool(np.mean(steps[1:] * steps[:-1]) > _REVERSING)
 
 
+def runs_smoothly(column: Column, clock: Clock, rows: Block) -> bool:
+    points = rows.points(column)[np.argsort(clock(rows), kind="stable")]
+    return _likeness(points[np.isfinite(points)]) > _ROUGH
+
+
 def _likeness(values: Floats) -> float:
     """The correlation of neighbours."""
     return float(1 - np.diff(standardised(values)).var() / 2) if len(values) > 2 and np.ptp(values) else 0.0

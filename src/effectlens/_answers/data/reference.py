@@ -23,6 +23,7 @@ from effectlens._data.units import Units, is_constant_within
 from effectlens._engines.engine import Engine
 from effectlens._executors.executor import Partials, merge_partials
 from effectlens._fitting.mean_fit import MeanFit
+from effectlens._fitting.runs import runs_smoothly
 from effectlens._fitting.terms import Term
 from effectlens._inference.estimates import Estimates, adding_to_zero
 from effectlens._messages import Message
@@ -140,6 +141,21 @@ class Reference:
             if term.marks_sets and term.column.position not in positions
             if any(is_constant_within(rows.points(column), term.points(rows)) for column in moved)
         )
+
+    def runs_with_walk(self, moved: Sequence[Column]) -> bool:
+        """Whether the fit has a walk, and one of these changes as slowly."""
+        return self.structure.wanders and any(
+            runs_smoothly(column, self.structure.clock, self.samples[0]) for column in moved
+        )
+
+    def as_slow_as(self, moved: Sequence[Column], fit: MeanFit) -> list[int]:
+        """The fit's walk and heights that could stand in for one of these, and are not its own."""
+        if self.with_heights.intersection(moved):
+            return []
+        walks = [
+            at for at, term in enumerate(fit.terms) if term.role == "clock" and self.runs_with_walk(moved)
+        ]
+        return [*walks, *self.between(moved, 0, fit)]
 
     def is_absorbed(self, moved: Sequence[Column]) -> bool:
         absorbed, rows = self.absorbed, self._every_row.with_target()

@@ -18,6 +18,9 @@ from effectlens._questions.paths import Layer
 from effectlens._types import Floats, Ints
 
 _LEAST_KEPT = 0.2
+# A walk, or the heights of shops, offset whatever the fit has wrongly given to a column that changes as
+# slowly, and so leave no residual. Up to this share of their variance may be that.
+_OFFSET = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Change:
     # They add up to 1.
     weights: Floats
     batches: Ints
+    # How much of a mean square the residuals could not refute, and the most that they could bear out.
+    unchecked: float
+    most: float
 
     def square(self, part: Floats, level: float) -> Square:
         """The mean product of some part of the fit with the same part of the truth.
@@ -42,7 +48,9 @@ class Change:
         count = max(int(np.count_nonzero(shares)), 2)
         # Each pair of rows meets twice: either one's noise shaped the other's fit.
         variance = 2 * np.square(sums - shares * terms.sum()).sum() * count / (count - 1)
-        found = Square.of_mean(float(terms.sum()), float(np.sqrt(variance)), count - 1, level)
+        seen = min(float(terms.sum()) - self.unchecked, self.most)
+        found = Square.of_mean(seen, float(np.sqrt(variance)), count - 1, level)
+        found = replace(found, upper=found.upper + float(terms.sum()) - seen)
         # One odd row can make the mean any size, and its error with it. So it is shrunk (James and Stein).
         return replace(found, value=found.value * max(1 - float(ratio(variance, found.value**2)), 0))
 
@@ -74,6 +82,11 @@ def change_in_fit(
     )
     weights, variance = fitted.weights * fitted.usable, inverse_link(fit.link, fitted.held_out)[1]
     residuals = ratio(fitted.residuals(fitted.usable)[1] * slope, weights * variance) + seen - before
+    shares = ratio(weights, weights.sum())
+    slow = reference.as_slow_as(tuple(traded), fit)
+    offset = sum((fitted.design.part(index, fit.coefficients) for index in slow), np.zeros(rows.n_rows))
+    unchecked = _OFFSET * shares @ (slope * (offset - shares @ offset) / (1 - fit.share)) ** 2
+    most = float(np.cov(before + residuals, aweights=shares)) if slow else np.inf
     return Change(
-        after - before, with_heights - after, residuals, ratio(weights, weights.sum()), fitted.batches[0]
+        after - before, with_heights - after, residuals, shares, fitted.batches[0], float(unchecked), most
     )
