@@ -31,9 +31,7 @@ def test_a_level_without_targets_has_no_estimate_and_may_matter(X, y):
     unseen = el.contrasts(truth, X, y=y).contrast("kind", to="c")
     assert (unseen.model, unseen.estimate, unseen.raw) == (pytest.approx(3), None, None)
     assert el.importance(None, X, y=y).entry("kind").upper > 3 * np.std(X["kind"] == "c")
-    assert "model_data_disagree" not in {
-        finding.code for finding in el.diagnose(truth, X, y=y)["kind"].warnings
-    }
+    assert "model_data_disagree" not in el.diagnose(truth, X, y=y)["kind"].warnings
 
 
 def test_a_gap_that_only_rows_without_targets_have_gets_no_estimate(X, y):

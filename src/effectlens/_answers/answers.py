@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
+from effectlens._answers.data.ends import withheld
 from effectlens._answers.data.fitting import MOST_POOLED, column_to_absorb
 from effectlens._answers.data.gaps import Needed, needed_partners
 from effectlens._answers.data.leaks import computed_from_target
@@ -87,7 +88,7 @@ class Answers:
         if is_alone and undeclared.never_moves_alone(column.name) and not self._is_collinear(column, group):
             if not (is_free := self._leaves_ties(path, group)).any():
                 return self.never_alone(column)
-            cells = replace(cells, values=np.where(is_free, cells.values, np.nan))
+            cells = withheld(cells, ~is_free, path, self.reference.spread(findings.fit, self.kind))
         if self.kind == "odds_ratio" and serving.absorbed and not self.is_between(column, group):
             return message("findings.absorbed_odds", column=serving.absorbed.name)
         return self.confounded.get(column.position) or cells

@@ -28,6 +28,7 @@ _MOST_LEVELS = 60
 _LEFT, _LEFT_BY_ONE = 0.08, 0.12
 # How much of it may add up along a chain.
 _LEFT_IN_CHAIN = 0.2
+_LEFT_OF_TOTAL = 0.02
 # Without a partner that is needed, this many times as much is left. A neighbour in a series stays below 2.
 _NEEDED = 2.5
 _MOST_PARTNERS, _LEAST_GAIN, _AS_CLOSE = 12, 0.05, 0.03
@@ -53,6 +54,15 @@ def _groups(columns: Sequence[Column], rows: Block, undeclared: Undeclared) -> l
     for most in (1, _MOST_PARTNERS):
         while sum(map(joined.add, sorted(fits.links(joined.is_free.copy(), most)))):
             pass
+    # A part that has stepped aside for another column is still a part of its total.
+    totals = set()
+    for link in sorted(fits.links(np.ones(len(columns), bool), _MOST_PARTNERS, of=joined.is_free.copy())):
+        members = [link.column, *link.partners]
+        is_total = (
+            link.left < _LEFT_OF_TOTAL and len(link.partners) > 1 and np.ptp(joined.labels[members]) > 0
+        )
+        if is_total and joined.join(members, as_one=False):
+            totals.add(link.column)
     for states in (shared := shared_states(by_name, rows)):
         joined.join([by_name.index(state.column) for state in states], as_one=True)
     groups, computed = [], {relation.column for relation in undeclared.relations if relation.formula}
@@ -65,6 +75,7 @@ def _groups(columns: Sequence[Column], rows: Block, undeclared: Undeclared) -> l
         members = sorted(np.flatnonzero(joined.labels == label).tolist(), key=lambda at: by_name[at].position)
         # What is computed from a member follows it, and so does the number of a cluster.
         sources = [at for at in members if by_name[at].name not in computed] or members
+        sources = [at for at in sources if at in totals] or sources
         members.insert(0, members.pop(members.index(fits.leader(sources, members))))
         groups.append(tuple(by_name[at] for at in members))
     return sorted(groups, key=lambda group: min(column.position for column in group))
@@ -204,9 +215,9 @@ class _Fits:
         )
         return float(sum(shares) / len(others))
 
-    def links(self, among: Bools, most: int) -> Iterator[_Link]:
+    def links(self, among: Bools, most: int, of: Bools | None = None) -> Iterator[_Link]:
         limit = _LEFT_BY_ONE if most == 1 else _LEFT
-        for column in np.flatnonzero(among).tolist():
+        for column in np.flatnonzero(among if of is None else of).tolist():
             others = among & (np.arange(len(among)) != column)
             for products in self._products(column):
                 partners, share = self._chosen(products, others, most)

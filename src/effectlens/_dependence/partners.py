@@ -83,9 +83,14 @@ class Partners:
         return () if undeclared.is_on_circle(plan.name) else tuple(dict.fromkeys((*partners, *computed)))
 
     def led_groups(self, plans: Sequence[FeaturePlan]) -> list[tuple[Column, ...]]:
-        """The groups that hold one of these features. A sine cannot lead, nor a dummy its own set."""
+        """The groups that hold one of these features. A sine cannot lead, nor a dummy a set of over two."""
         asked, undeclared = {plan.column for plan in plans}, self._study.undeclared
-        dummies = {name for found in undeclared.dummies for name in found.columns}
+        dummies = {
+            name
+            for found in undeclared.dummies
+            if len(found.columns) > 2 or not found.is_complete
+            for name in found.columns
+        }
         return [
             group
             for group in self.groups

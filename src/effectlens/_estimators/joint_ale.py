@@ -36,6 +36,13 @@ class JointPlan:
     def name(self) -> Together:
         return Together((self.leader.name, *(column.name for column in self.followers)))
 
+    @property
+    def segments(self) -> int:
+        """The most that a follower's course has, or 0 if they take the values of real rows."""
+        return max(
+            (route.segments for route in self.routes if not isinstance(route, AcrossLevels)), default=0
+        )
+
     def drawn_once(self) -> "JointPlan":
         """For a sample, which gains more from other rows than from repeats."""
         return replace(self, draws=1)
@@ -84,6 +91,14 @@ class JointPlan:
         return moves_to(column, points)
 
 
+def _is_switch(edges: Floats, x: Floats, values: Floats) -> bool:
+    """Whether a flag says if a follower has a value at all. Along a number, gaps would stay as they are."""
+    if len(edges) != 2 or (edges % 1).any() or not np.array_equal(np.unique(x), edges):
+        return False
+    off, on = (np.isnan(values[:, x == edge]).all(axis=1) for edge in edges)
+    return bool((off != on).any())
+
+
 def plan_joint(leader: FeaturePlan, followers: Sequence[Column], rows: Block, seed: int) -> JointPlan:
     block = rows if rows.n_rows <= _FITTED_ROWS else rows.take(sample_rows(rows.ids, _FITTED_ROWS, seed))
     x, values = block.points(leader.column), np.array([block.points(column) for column in followers])
@@ -91,7 +106,7 @@ def plan_joint(leader: FeaturePlan, followers: Sequence[Column], rows: Block, se
     known = np.isfinite(x) if leader.is_category else leader.bins(block) >= 0
 
     def route(chosen: Any) -> AlongNumber | AlongClouds | AcrossLevels:
-        if leader.is_category:
+        if leader.is_category or _is_switch(leader.edges, x[chosen], values[:, chosen]):
             return AcrossLevels.of(x[chosen], values[:, chosen], weights[chosen])
         seen = (followers, x[chosen], values[:, chosen], weights[chosen])
         plain = AlongNumber.of(leader.edges, *seen)

@@ -124,7 +124,8 @@ class NumberPath:
                     continue
                 for draw in range(draws := self.joint.draws):
                     moves = self.joint.moves(block, cells, cells + 1, draw, rows)
-                    yield Layer(rows, cells, *moves, np.full(len(rows), 1 / draws))
+                    lends_after = None if self.joint.segments else values[rows] > self.points[0]
+                    yield Layer(rows, cells, *moves, np.full(len(rows), 1 / draws), lends_after)
         if self.with_missing and len(rows := np.flatnonzero(np.isfinite(values))):
             yield Layer(rows, np.full(len(rows), self.n_steps), (), (Move(missing, np.zeros_like(rows)),))
 

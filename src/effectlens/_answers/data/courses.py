@@ -12,7 +12,6 @@ from effectlens._answers.data.fitted_rows import FittedRows
 from effectlens._answers.data.moved import Moved
 from effectlens._data.grids import bin_of
 from effectlens._estimators.conditional_mean import broken_lines
-from effectlens._estimators.following import AcrossLevels
 from effectlens._moments import ratio
 from effectlens._questions.kinds import terms_of
 from effectlens._questions.paths import Layer, NumberPath
@@ -55,7 +54,7 @@ def course_errors(
     # Half of that variance is the other row's, unless the own rows' parts add up over a cluster.
     if fitted.are_apart:
         changes = changes * np.sqrt(len(rows) / max(fitted_to, len(rows)) / 2)
-    segments = [max(route.segments for route in joint.routes if not isinstance(route, AcrossLevels))]
+    segments = [joint.segments]
     changes = changes - broken_lines(x[rows], changes, weights, x[rows], segments)[0]
     by_batch = [
         changes[:, None] * (batch[rows, None] % size == np.arange(size))

@@ -34,9 +34,9 @@ def unseen_cells(path: Path, rows: Block) -> Bools:
     return np.append(is_beyond, not np.isnan(points).any())[: path.n_cells]
 
 
-def without_unseen(cells: Estimates, path: Path, rows: Block, spread: float) -> Estimates:
+def withheld(cells: Estimates, is_unseen: Bools, path: Path, spread: float) -> Estimates:
     """A whole curve still passes through them, so they may be as large as the `spread` of the fit allows."""
-    if not (is_unseen := unseen_cells(path, rows)).any():
+    if not is_unseen.any():
         return cells
     sizes = is_unseen * BEYOND_NOISE * spread
     added = (

@@ -136,7 +136,7 @@ def plug_in(
     by_sum = np.array(scales) * np.isfinite(values)
     of_functions = np.einsum("sc,sfc->cf", by_sum, by_function)
     from_rows = deviations(numerators, denominators, sizes) * by_sum[0]
-    if isinstance(path, NumberPath) and path.joint and path.n_steps:
+    if isinstance(path, NumberPath) and path.joint and path.joint.segments and path.n_steps:
         of_courses = course_errors(fitted, path, known, kind, sizes, lambda at: on_scale(fit, at, on_link)[0])
         from_rows = np.vstack([from_rows, of_courses])
     return PlugIn(

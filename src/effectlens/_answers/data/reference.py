@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from effectlens._answers.data.correction import Correction
-from effectlens._answers.data.ends import with_open_ends, without_unseen
+from effectlens._answers.data.ends import unseen_cells, with_open_ends, withheld
 from effectlens._answers.data.few_events import with_unseen_events
 from effectlens._answers.data.fitted_rows import FittedRows, ResidualSums
 from effectlens._answers.data.fitting import fit_reference
@@ -307,7 +307,6 @@ class Reference:
         ]
         for output in found:
             fitted = self.on_rows(group, output, moving)
-            spread = fitted.fit.spread if self.on_link or kind != "difference" else fitted.fit.mean_spread
             for path, moves, needed in zip(paths, layers, needs, strict=True):
                 between = self.between(path.columns, group, fitted.fit)
                 effects = plug_in(fitted, path, moves, fitted.fit.holds(needed, moving), kind, self.on_link)
@@ -317,7 +316,10 @@ class Reference:
                     cells = stacked.estimates(effects).or_else(cells)
                 if kind == "difference" and not self.on_link:
                     cells = with_unseen_events(cells, path, rows, output)
-                found[output].append(without_unseen(with_open_ends(cells, path, rows), path, rows, spread))
+                cells = with_open_ends(cells, path, rows)
+                found[output].append(
+                    withheld(cells, unseen_cells(path, rows), path, self.spread(fitted.fit, kind))
+                )
         if moving is not rows:
             self._fitted = {}
         classes = self.study.predictor.adapter.classes or ()
@@ -325,6 +327,10 @@ class Reference:
             by_path = [adding_to_zero(each) for each in zip(*found.values(), strict=True)]
             return {output: [each[output] for each in by_path] for output in found}
         return found
+
+    def spread(self, fit: MeanFit, kind: ContrastKind) -> float:
+        """On the scale of the cells."""
+        return fit.spread if self.on_link or kind != "difference" else fit.mean_spread
 
     def on_rows(self, group: int, output: int, rows: Block) -> FittedRows:
         """The latest is kept, since a small table's sums and moves are of the same rows."""
