@@ -84,6 +84,7 @@ def ordinary(figures):
 
 def small(figures):
     """A case of each held-out table and kind of `calibration.py`, with every feature and no model."""
+    by_split = []
     for split in ("real-held-out", "learned-held-out"):
         cases = [source_of(split).draw(*case) for case in plan(split, 1)]
         with tempfile.TemporaryDirectory() as folder:
@@ -94,6 +95,9 @@ def small(figures):
             old, new = (float(python(package, *arguments).stdout) for package in (installed_release(), OURS))
         detail = f"{new / len(cases):.2f} s a table against {old / len(cases):.2f} s"
         figures.show(f"Time of contrasts, {split} / 0.2.0", new / old, "x", most=2, aim=1, detail=detail)
+        by_split.append((old, new))
+    old, new = map(sum, zip(*by_split, strict=True))
+    figures.show("Time of contrasts, both sets / 0.2.0", new / old, "x", most=2, aim=1)
 
 
 def _large_cases():

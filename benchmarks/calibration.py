@@ -27,7 +27,6 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 import effectlens as el
-from effectlens._results.curve import central_points
 
 FIRST_SEED = {
     "real-tuning": 300_000,
@@ -101,7 +100,6 @@ def measure(table, kind, seed):
         contrast, entry = found.contrast(name), diagnosis[name]
         curve = diagnosis.effects.curve(name, entry.recommended)
         numbers = {
-            "span": np.ptp(curve.estimate[central_points(curve)]),
             "truth": true_contrast(case, name, *ends),
             "model": on_curve(curve, *ends),
             **{field: getattr(contrast, field) for field in ("estimate", "lower", "upper")},
@@ -124,10 +122,6 @@ def figures(rows):
         "half_width": (rows["upper"] - rows["lower"]).median() / 2,
         "sign_settled": np.where(truth > 0, rows["lower"] > 0, rows["upper"] < 0)[large].mean(),
         "reliable_right": (model_error <= 0.2 * truth.abs())[is_reliable].mean(),
-        # Where a curve turns back, as a season's does, 20% of its rise from end to end is next to nothing.
-        "reliable_right_unturned": (model_error <= 0.2 * truth.abs())[
-            is_reliable & (rows["model"].abs() > rows["span"] / 2)
-        ].mean(),
         "close_called_reliable": is_reliable[large & (model_error <= 0.1 * truth.abs())].mean(),
         "wrong_no_effect": (rows["verdict"] == "no_effect")[truth.abs() > 0.2].mean(),
         "nothing_called_no_effect": (rows["verdict"] == "no_effect")[truth == 0].mean(),

@@ -1,9 +1,9 @@
 """The reference from start to end: fit on a sample, sum all the rows' residuals, and correct any question."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,27 +16,23 @@ from effectlens._answers.data.fitted_rows import FittedRows, ResidualSums
 from effectlens._answers.data.fitting import fit_reference
 from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
+from effectlens._answers.data.summing import Summing, as_fitted
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
 from effectlens._data.numbering import counts_off, names_sets, numbered_traits
-from effectlens._data.units import Units, is_constant_within
-from effectlens._engines.engine import Engine
-from effectlens._executors.executor import Partials, merge_partials
+from effectlens._data.units import is_constant_within
 from effectlens._fitting.mean_fit import MeanFit
 from effectlens._fitting.runs import runs_smoothly
 from effectlens._fitting.terms import Term
 from effectlens._inference.estimates import Estimates, adding_to_zero
 from effectlens._messages import Message
-from effectlens._models.transforms import Transform
 from effectlens._problem.row_set import RowSet
 from effectlens._problem.study import Study
-from effectlens._progress import Advance
 from effectlens._questions.overlap import Traits
 from effectlens._questions.paths import Path
 from effectlens._types import Bools, ContrastKind, Label
 from effectlens._yardsticks import ROWS_FOR_FIT
 
-_CHUNK_ROWS = 10_000
 # Of the fit's SD: a column with less effect confounds no other.
 _SLIGHT = 0.05
 
@@ -68,7 +64,7 @@ class Reference:
     ) -> None:
         self._refused, self._adds_heights = refused, adds_heights
         self.study, self._evidence, self.columns = study, evidence, tuple(columns)
-        self._every_row = _as_fitted(evidence.rows, study.predictor.back)
+        self._every_row = as_fitted(evidence.rows, study.predictor.back)
         self.rows = list(group_rows(evidence.rows))
         found = fit_reference(study, self._every_row, columns, absorbed, adds_heights=adds_heights)
         self.units, self.structure, self.absorbed = found.units, found.structure, found.absorbed
@@ -335,7 +331,7 @@ class Reference:
     def on_rows(self, group: int, output: int, rows: Block) -> FittedRows:
         """The latest is kept, since a small table's sums and moves are of the same rows."""
         if (fitted := self._fitted.get((group, output))) is None or self._fitted_on is not rows:
-            fit, y = self.fits[group][output], _as_fitted(rows, self.study.predictor.back).y
+            fit, y = self.fits[group][output], as_fitted(rows, self.study.predictor.back).y
             assert isinstance(fit, MeanFit) and y is not None
             made = self._designs.pop((group, output), None)
             design = made if made is not None and made.block is rows else fit.design(rows)
@@ -380,7 +376,7 @@ class Reference:
         fits = {(group, output): fit for group in range(len(self.rows)) for output, fit in self.fitted(group)}
         if self._is_small or not subsets or not fits:
             return
-        study, work = self.study, _Work(self.units, fits, subsets, self.study.predictor.back, self.absorbed)
+        study, work = self.study, Summing(self.units, fits, subsets, self.study.predictor.back, self.absorbed)
         # An absorbed level's rows must be in one block.
         if self.absorbed is not None and study.is_in_memory:
             sums = iter(work(self._evidence.rows, study.engine, lambda share: None))
@@ -391,11 +387,6 @@ class Reference:
                 self._sums.setdefault(needed, {})[key] = next(sums)
 
 
-def _as_fitted(rows: Block, back: Transform | None) -> Block:
-    """A model of a transformed target is held against the mean of that, taken back the same way."""
-    return rows if back is None or rows.y is None else replace(rows, y=back.forward(rows.y))
-
-
 @dataclass(frozen=True)
 class _Clustered:
     column: Column
@@ -403,34 +394,3 @@ class _Clustered:
     def __call__(self, block: Block) -> Block:
         names = pd.util.hash_array(block.points(self.column)).view(np.intp)
         return block if block.cluster is not None else replace(block, cluster=names)
-
-
-@dataclass(frozen=True)
-class _Work:
-    """A block's sums, for each fit and each subset of the rows."""
-
-    units: Units
-    fits: dict[tuple[int, int], MeanFit]
-    subsets: Sequence[Needed]
-    back: Transform | None
-    absorbed: Column | None
-
-    def __call__(self, block: Block, engine: Engine, advance: Advance) -> Partials:
-        count, places = -(-block.n_rows // _CHUNK_ROWS), np.arange(block.n_rows) // _CHUNK_ROWS
-        if self.absorbed is not None:
-            places = pd.factorize(block.points(self.absorbed))[0] % count
-
-        def of_chunk(place: int) -> Partials:
-            chunk = _as_fitted(block.take(np.flatnonzero(places == place)), self.back)
-            partials = list(self._sums(list(group_rows(chunk))))
-            advance(1 / count)
-            return partials
-
-        return reduce(merge_partials, map(of_chunk, range(count)))
-
-    def _sums(self, groups: Sequence[Block]) -> Iterator[ResidualSums]:
-        for (group, output), fit in self.fits.items():
-            rows = groups[group]
-            assert rows.y is not None
-            fitted = FittedRows(fit, fit.design(rows), self.units, rows.y[:, output])
-            yield from (fitted.residual_sums(fit.holds(needed, rows)) for needed in self.subsets)
