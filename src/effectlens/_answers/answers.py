@@ -159,17 +159,14 @@ class Answers:
         )
 
     def needed(self, question: Question) -> Needed:
-        if self.reference is None or not (self.reference.with_gaps or question.followers):
+        if self.reference is None:
             return ()
+        gappy = self.reference.with_gaps
+        dependence = self.partners.of(question.plan) if gappy else None
+        held = (c for c in (dependence.partners if dependence else ()) if c not in question.followers)
+        partners = [column for column in held if column.position in gappy]
         # A follower that is missing cannot follow, and the others' moves then lack what it would undo.
-        dependence = self.partners.of(question.plan)
-        held = (
-            c for c in (dependence.partners if dependence else ()) if c.position in self.reference.with_gaps
-        )
-        following = (column for column in question.followers if column.kind != "category")
-        partners = dict.fromkeys(
-            [*(column for column in held if column not in question.followers), *following]
-        )
+        partners += [column for column in question.followers if column.kind != "category"]
         return needed_partners(question.plan, partners, self.study.evidence.rows, self.reference.holds)
 
     @property
