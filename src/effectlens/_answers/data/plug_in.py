@@ -97,6 +97,9 @@ def plug_in(
     by_function = np.zeros((len(gradients), 1 + len(held), n_cells))
     # A difference within absorbed levels is that of the levels in which the feature varies. So is its base.
     shares = np.maximum(known, 1e-9) * (fitted.shares_within(path.columns[0]) if kind == "ratio" else 1)
+    of_courses = np.empty((0, n_cells))
+    if isinstance(path, NumberPath) and path.joint and path.joint.segments and path.n_steps:
+        of_courses = course_errors(fitted, path, known, kind, sizes, lambda at: on_scale(fit, at, on_link)[0])
     for layer in layers:
         moved, weights = Moved(fitted, layer), layer.weights(fitted.block) * shares[layer.rows]
         (before, slope_before), (after, slope_after) = (on_scale(fit, end, on_link) for end in moved.margins)
@@ -135,10 +138,7 @@ def plug_in(
     )
     by_sum = np.array(scales) * np.isfinite(values)
     of_functions = np.einsum("sc,sfc->cf", by_sum, by_function)
-    from_rows = deviations(numerators, denominators, sizes) * by_sum[0]
-    if isinstance(path, NumberPath) and path.joint and path.joint.segments and path.n_steps:
-        of_courses = course_errors(fitted, path, known, kind, sizes, lambda at: on_scale(fit, at, on_link)[0])
-        from_rows = np.vstack([from_rows, of_courses])
+    from_rows = np.vstack([deviations(numerators, denominators, sizes) * by_sum[0], of_courses])
     return PlugIn(
         positions[0],
         values,
