@@ -103,9 +103,8 @@ class Answers:
         levels = rows.points(path.column)
         if not isinstance(path, LevelPath):
             assert isinstance(path, NumberPath)
-            is_above = np.append(path.points[:-1] > (least := path.points.min(initial=np.inf)), False)[
-                : path.n_cells
-            ]
+            least = path.points.min(initial=np.inf)
+            is_above = np.append(path.points[:-1] > least, False)[: path.n_cells]
             return is_above & (len(np.unique(names[levels > least])) == 1)
         return np.array([len(np.unique(names[np.isin(levels, pair)])) == 1 for pair in path.pairs], bool)
 

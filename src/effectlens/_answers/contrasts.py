@@ -181,7 +181,8 @@ class _Reader:
             if not moves:
                 self._gaps["constant", None][question.name] = None
                 return
-            by_group.append((moves, self._read(cells, moves, rows)))
+            if len(self._labels) > 1:
+                by_group.append((moves, self._read(cells, moves, rows)))
             rivals = np.ones(len(moves))
             if isinstance(question, NumberQuestion):
                 if cells.data is not None and question.given and question.is_finer_than_fit(rows):

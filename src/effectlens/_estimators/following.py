@@ -126,9 +126,8 @@ def _spreads(edges: Floats, x: Floats, y: Floats) -> Floats:
     gaps, bins = np.abs(y[1:-1] - y[:-2] - part * (y[2:] - y[:-2])), _position(edges, x[1:-1])[0]
     if len(gaps) < ROWS_FOR_FIT or gaps.mean() < _ROUNDING * y.std():
         return np.ones(len(edges))
-    if abs(standardised(np.column_stack([np.sqrt(gaps), bins])).prod(axis=1).mean()) < BEYOND_DOUBT / np.sqrt(
-        len(gaps)
-    ):
+    correlation = standardised(np.column_stack([np.sqrt(gaps), bins])).prod(axis=1).mean()
+    if abs(correlation) < BEYOND_DOUBT / np.sqrt(len(gaps)):
         return np.ones(len(edges))
     used, bins, sizes = np.unique(bins, return_inverse=True, return_counts=True)
     logs = np.log(np.bincount(bins, gaps) / sizes / gaps.mean() + _LEAST_SPREAD)

@@ -232,8 +232,9 @@ class Measurements:
         is_possible = self.reference is None or (
             self.largest_effect > thresholds.MATERIAL or self.possible_rise(1) > thresholds.RULED_OUT
         )
-        is_shown = bool(self.of_values) and settled_size(first := leading(self.of_values)) > 0
-        is_shown = is_shown and self.share_of_scale(abs(first.estimate or 0)) > thresholds.MATERIAL
+        first = leading(self.of_values) if self.of_values else None
+        shown = abs(first.estimate or 0) if first and settled_size(first) > 0 else 0.0
+        is_shown = self.share_of_scale(shown) > thresholds.MATERIAL
         return not (is_possible or is_shown or any(map(self.matters, self.of_values)))
 
     @cached_property

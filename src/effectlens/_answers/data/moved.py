@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from effectlens._answers.data.fitted_rows import FittedRows
+from effectlens._data.plan import Axis
 from effectlens._data.units import FOLDS
 from effectlens._engines.engine import Move
 from effectlens._fitting.full_design import FullDesign
@@ -60,7 +61,7 @@ class Moved:
         self._coded = [place for place, coder in enumerate(fit.coders) if coder.column.position in positions]
         self._trees = fit.rival.on(self._coded), fit.trees.on(self._coded)
         paired = {index for place in self._reach.pairs for index in design.products.pairs[place]}
-        self._on_axes: dict[tuple[int, int], sparse.csr_array] = {}
+        self._on_axes: dict[tuple[int, Axis], sparse.csr_array] = {}
         self._real = End(
             {index: (design.term_basis(index), layer.rows) for index in self._reach.terms},
             {index: design.scores[index].take(layer.rows, axis=1) for index in paired},
@@ -80,7 +81,7 @@ class Moved:
         by_position = {move.axis.column.position: move for move in moves}
         for index in self._reach.terms:
             if (move := by_position.get(design.terms[index].column.position)) is not None:
-                if (basis := self._on_axes.get(key := (index, id(move.axis)))) is None:
+                if (basis := self._on_axes.get(key := (index, move.axis))) is None:
                     basis = self._on_axes[key] = design.terms[index].basis(move.axis.points)
                 bases[index] = basis, move.index
                 if index in scores:
