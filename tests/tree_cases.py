@@ -113,8 +113,14 @@ def assert_engines_agree(model, X, *, seed=0, tolerance=1e-9, engine="tree", **o
     expected = answers(plain)
     compare()
     if engine == "tree":
+        for member in getattr(fast, "members", [fast]):
+            member.remember()
+        # The second time, all is recalled.
+        compare()
+        compare()
         # The form for small work.
         for member in getattr(fast, "members", [fast]):
+            member._known = None
             member.evaluator = LeafSets(member.model)
         compare()
     return study

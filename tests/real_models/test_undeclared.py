@@ -205,3 +205,9 @@ def test_a_reports_hidden_variables_are_the_declared_ones_on_the_same_weighted_r
     hidden = [c for c in report.joint_contrasts.entries if c.feature.members[0] == "k"]
     assert [c.model for c in hidden] == pytest.approx([c.model for c in declared])
     assert not [note for note in report.notes if getattr(note, "key", "") == "report.part_failed"]
+
+
+def test_columns_that_hardly_vary_do_not_use_up_the_search():
+    narrow = {f"year{place}": random.integers(2000, 2006, ROWS) + 100 * place for place in range(12)}
+    X = REAL.assign(**narrow, new=REAL.age + REAL.weight - 2 * REAL.z)
+    assert [options_in(note, X) for note in notes_of(X)] == [{"derived": {"new": "age + weight - 2 * z"}}]

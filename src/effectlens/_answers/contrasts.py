@@ -51,7 +51,7 @@ def find_contrasts(
     require_real_groups(study)
     of_trades = trades_stage(study) if ranked else nullcontext()
     joints: Joints = "all" if study.is_judged else "groups" if ranked else "none"
-    answers = ask_both(study, questions_of(study, at, per), kind, joints=joints)
+    answers = ask_both(study.remembering(), questions_of(study, at, per), kind, joints=joints)
     found = contrasts_of(answers, level)
     grouped = {member for joint in answers.inseparable for member in joint.members}
     # A cluster's traits, and columns that share a level, are ranked as one but have estimates of their own.

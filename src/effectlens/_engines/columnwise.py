@@ -103,9 +103,7 @@ class ColumnwiseEngine(Converter):
             return parts
 
         # Small cases share a pass.
-        ends = np.cumsum([len(case.rows) for case in cases])
-        for _, places in groupby(range(len(cases)), lambda at: ends[at] // min(_PASS_ROWS, self.block_rows)):
-            run = [cases[at] for at in places]
+        for run in runs_of(cases, min(_PASS_ROWS, self.block_rows)):
             pieces = (
                 moved_parts(case, slice(first, first + self.block_rows))
                 for case in run
@@ -116,6 +114,12 @@ class ColumnwiseEngine(Converter):
                 list(map(self.evaluator.predict, [np.hstack([*pieces])] if is_small else pieces))
             )
             yield from map(require_finite, np.split(values, np.cumsum([len(case.rows) for case in run])[:-1]))
+
+
+def runs_of(cases: Sequence[Case], rows: int) -> Iterator[list[Case]]:
+    """Each has fewer than so many rows after its first case."""
+    ends = np.cumsum([len(case.rows) for case in cases]) // max(rows, 1)
+    return ([cases[at] for at in places] for _, places in groupby(range(len(cases)), ends.__getitem__))
 
 
 def require_finite(values: Floats) -> Floats:

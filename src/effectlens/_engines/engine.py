@@ -60,6 +60,9 @@ class Case(NamedTuple):
     rows: Ints
     moves: Sequence[Move]
 
+    def among(self, places: Ints) -> "Case":
+        return Case(self.rows[places], [Move(move.axis, move.index[places]) for move in self.moves])
+
 
 class Engine(Protocol):
     """Results come lazily and in order, so that many features never have to be in memory at once."""

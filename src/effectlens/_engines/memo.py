@@ -21,27 +21,66 @@ _CAPACITY = 8_000_000
 _MOST_HASHED_COLUMNS = 1000
 
 
-class Memo:
+class Recall:
+    """Predictions by key. Threads may share it: at worst, one's additions are lost."""
+
+    def __init__(self, capacity: float) -> None:
+        # Each sorted by key, and over twice as long as the next.
+        self._runs: tuple[tuple[Keys, Floats], ...] = ()
+        self._capacity = capacity
+        # How many rows it did not know.
+        self.missed = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A Dask worker starts afresh."""
+        return vars(self) | {"_runs": ()}
+
+    def recall(
+        self, keys: Keys, n_outputs: int, predict: Callable[[Ints], Floats], kept: Bools | None = None
+    ) -> Floats:
+        """The predictions for `keys`. `predict` gets the places of new ones; `kept` marks those to keep."""
+        # Hashing is several times as quick as a stable sort. It numbers keys as they first appear.
+        inverse, distinct = pd.factorize(keys)
+        first = np.flatnonzero(np.diff(np.maximum.accumulate(inverse), prepend=-1))
+        values, new = np.empty((len(distinct), n_outputs)), distinct.argsort()
+        for known, predictions in self._runs:
+            places = known[:-1].searchsorted(sought := distinct[new])
+            found = known[places] == sought
+            values[new[found]], new = predictions[places[found]], new[~found]
+        asked = np.sort(new)
+        values[asked] = predict(first[asked])
+        self.missed += len(asked)
+        if kept is not None:
+            new = new[np.bincount(inverse, kept, len(distinct))[new] > 0]
+        self._add(distinct[new], values[new])
+        return values[inverse]
+
+    def _add(self, keys: Keys, values: Floats) -> None:
+        runs = list(self._runs)
+        held = len(keys) + sum(len(known) for known, _ in runs)
+        if not len(keys) or held * (1 + values.shape[1]) > self._capacity:
+            return
+        while runs and len(runs[-1][0]) <= 2 * len(keys):
+            known, predictions = runs.pop()
+            keys, values = np.concatenate([known, keys]), np.concatenate([predictions, values])
+            order = keys.argsort(kind="stable")
+            keys, values = keys[order], values.take(order, axis=0)
+        self._runs = (*runs, (keys, values))
+
+
+class Memo(Recall):
     """For blocks of one table: a row's id stands for its content.
 
     A row's key is the sum of its cells' keys, so a move only has to exchange one term.
     """
 
     def __init__(self, rows: Block) -> None:
+        super().__init__(_CAPACITY)
         self._ids, self._keys = pd.Index(rows.ids), pd.util.hash_array(rows.ids)
         if len(rows.table.names) <= _MOST_HASHED_COLUMNS:
             self._keys[:] = 0
             for position in range(len(rows.table.names)):
                 self._keys += cell_keys(rows.table.series(position), position)
-        # Each sorted by key, and over twice as long as the next.
-        self._runs: list[tuple[Keys, Floats]] = []
-        self._capacity: float = _CAPACITY
-        # How many rows it did not know.
-        self.missed = 0
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A Dask worker starts afresh."""
-        return vars(self) | {"_runs": []}
 
     @contextmanager
     def keeping_all(self, n_outputs: int) -> Iterator[int]:
@@ -70,34 +109,6 @@ class Memo:
         for move in moves:
             keys += cell_keys(move.axis.values, move.axis.column.position)[move.index]
         return keys
-
-    def recall(
-        self, keys: Keys, n_outputs: int, predict: Callable[[Ints], Floats], kept: Bools | None
-    ) -> Floats:
-        """The predictions for `keys`. `predict` gets the places of new ones; `kept` marks those to keep."""
-        distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        values, is_new = np.empty((len(distinct), n_outputs)), np.ones(len(distinct), dtype=bool)
-        for known, predictions in self._runs:
-            places = known.searchsorted(distinct).clip(max=len(known) - 1)
-            found = known[places] == distinct
-            values[found], is_new[found] = predictions[places[found]], False
-        asked = np.sort(first[is_new])
-        values[inverse[asked]] = predict(asked)
-        self.missed += len(asked)
-        if kept is not None:
-            is_new &= np.bincount(inverse, kept, len(distinct)) > 0
-        self._add(distinct[is_new], values[is_new])
-        return values[inverse]
-
-    def _add(self, keys: Keys, values: Floats) -> None:
-        held = len(keys) + sum(len(known) for known, _ in self._runs)
-        if not len(keys) or held * (1 + values.shape[1]) > self._capacity:
-            return
-        while self._runs and len(self._runs[-1][0]) <= 2 * len(keys):
-            known, predictions = self._runs.pop()
-            places = known.searchsorted(keys)
-            keys, values = np.insert(known, places, keys), np.insert(predictions, places, values, axis=0)
-        self._runs.append((keys, values))
 
 
 def cell_keys(values: pd.Series, position: int) -> Keys:

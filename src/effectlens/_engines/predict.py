@@ -96,7 +96,7 @@ class PredictEngine:
             return self._pass_rows(block, rows, moves)
 
         def predict(new: Ints) -> Floats:
-            return self._pass_rows(block, rows[new], [Move(move.axis, move.index[new]) for move in moves])
+            return self._pass_rows(block, *Case(rows, moves).among(new))
 
         return self.memo.recall(
             self.memo.keys(block, rows, moves), len(self.predictor.outputs), predict, kept
@@ -123,7 +123,7 @@ class PredictEngine:
             lower = moves[0].index[suspects] < values[len(values) // 2]
             for half in (suspects[lower], suspects[~lower]):
                 try:
-                    self._call(block, rows[half], [Move(move.axis, move.index[half]) for move in moves])
+                    self._call(block, *Case(rows, moves).among(half))
                 except ModelError as narrower:
                     suspects, error = half, narrower
                     break
@@ -131,7 +131,7 @@ class PredictEngine:
                     continue
             else:
                 break
-        return while_trying(error, [Move(move.axis, move.index[suspects]) for move in moves])
+        return while_trying(error, Case(rows, moves).among(suspects).moves)
 
 
 def _next_to_actual(block: Block, rows: Ints, moves: Sequence[Move]) -> Bools:

@@ -22,7 +22,7 @@ _CACHED_ROWS = 512
 
 
 @kernel(*_BASIS, reads(float64), writes(float64), writes(float64), writes(float64, 2))
-def _add_upper_half(
+def _add_gram(
     firsts: Any, values: Any, bounds: Any, weights: Any, weighted: Any, cells: Any, total: Any
 ) -> None:
     for one in range(len(firsts)):
@@ -38,18 +38,28 @@ def _add_upper_half(
             total[line, line] += low * heights[2 * row]
             total[line, line + 1] += low * heights[2 * row + 1]
             total[line + 1, line + 1] += high * heights[2 * row + 1]
+        for line in range(start, bounds[one + 1] - 1):
+            total[line + 1, line] = total[line, line + 1]
         for other in range(one + 1, len(firsts)):
             columns, theirs, width = firsts[other], values[other], bounds[other + 1] - bounds[other]
-            for place in range(4 * width * (bounds[one + 1] - start)):
+            size = 4 * width * (bounds[one + 1] - start)
+            # Rows of one level would each wait for the last one's sum, so they take turns at a few copies.
+            turns = 3 * (4 * size < len(weights))
+            for place in range(size * (turns + 1)):
                 cells[place] = 0.0
             for row in range(len(weights)):
-                add_times_pair(
-                    cells, 4 * (lines[row] * width + columns[row]), weighted, 4 * row, theirs, 2 * row
-                )
+                cell = size * (row & turns) + 4 * (lines[row] * width + columns[row])
+                add_times_pair(cells, cell, weighted, 4 * row, theirs, 2 * row)
+            for turn in range(1, turns + 1):
+                for place in range(uint64(size)):
+                    cells[place] += cells[uint64(turn * size) + place]
             for line in range(bounds[one + 1] - start):
                 for place in range(4 * width):
-                    column = bounds[other] + (place >> 2) + (place & 1)
-                    total[start + line + (place >> 1 & 1), column] += cells[4 * line * width + place]
+                    mine, column = start + line + (place >> 1 & 1), bounds[other] + (place >> 2) + (place & 1)
+                    total[mine, column] += cells[4 * line * width + place]
+            for column in range(bounds[other], bounds[other + 1]):
+                for line in range(start, bounds[one + 1]):
+                    total[column, line] = total[line, column]
 
 
 @kernel(*_BASIS, reads(float64, 2), writes(float64), writes(float64), writes(float64))
@@ -173,15 +183,15 @@ class Hats:
 
     def _scratch(self) -> tuple[Floats, Floats]:
         """Four numbers for each row, and for each cell of the largest pair of terms."""
-        return np.empty(4 * self.firsts.shape[1]), np.empty(4 * np.sort(self.widths)[-2:].prod())
+        return np.empty(4 * self.firsts.shape[1]), np.empty(
+            4 * np.sort(self.widths)[-2:].prod() + self.firsts.shape[1]
+        )
 
     def gram(self, weights: Floats) -> Floats:
         assert len(weights) == self.firsts.shape[1]
-        upper = np.zeros((self.width + 1,) * 2)
-        _add_upper_half(*self._parts, np.ascontiguousarray(weights), *self._scratch(), upper)
-        total = upper[:-1, :-1] + upper[:-1, :-1].T
-        total[np.diag_indices_from(total)] /= 2
-        return total
+        total = np.zeros((self.width + 1,) * 2)
+        _add_gram(*self._parts, np.ascontiguousarray(weights), *self._scratch(), total)
+        return total[:-1, :-1]
 
     def quadratic_forms(self, symmetric: Floats) -> Floats:
         """The diagonal of `basis @ symmetric @ basis.T`."""

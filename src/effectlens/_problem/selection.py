@@ -164,7 +164,7 @@ class Columns:
                 continue
             if looks_like_id(column, self._rows.n_rows):
                 notes.append(unparsed_note(column) or curve_note("notes.skipped_id", feature=name))
-            elif pd.isna(self._values(position).array).all():
+            elif all(pd.isna(self._values(position).array[:rows]).all() for rows in (1, None)):
                 notes.append(curve_note("notes.skipped_empty", feature=name))
             else:
                 columns.append(column)

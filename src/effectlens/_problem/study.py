@@ -22,6 +22,7 @@ from effectlens._engines.choice import choose_engine
 from effectlens._engines.engine import Engine, Move
 from effectlens._engines.memo import Memo
 from effectlens._engines.predict import PredictEngine, while_trying
+from effectlens._engines.tree.engine import TreeEngine
 from effectlens._errors import ModelError
 from effectlens._executors.executor import LocalExecutor
 from effectlens._messages import Message, message
@@ -231,6 +232,8 @@ class Study:
         """From here on, a row that the model has predicted is not passed to it again."""
         if isinstance(self.engine, PredictEngine) and self.engine.memo is None:
             self.engine.memo = Memo(self.rows)
+        elif isinstance(self.engine, TreeEngine):
+            self.engine.remember()
         return self
 
     def with_model(self, model: Any) -> "Study":

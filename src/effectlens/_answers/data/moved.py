@@ -72,12 +72,17 @@ class Moved:
     def ends(self) -> list[End]:
         return [self._end(moves) for moves in (self._layer.before, self._layer.after)]
 
+    @cached_property
+    def _real_places(self) -> Floats:
+        design = self._fitted.design
+        parts = (design.places[:, design.kernel.spans[index]] for index in self._reach.in_kernel)
+        return np.hstack([design.places[:, :0], *parts]).take(self._layer.rows, axis=0)
+
     def _end(self, moves: Sequence[Move]) -> End:
         design, kernel = self._fitted.design, self._fitted.design.kernel
         bases, scores = dict(self._real.bases), dict(self._real.scores)
         rows, coordinates = self._layer.rows, self._reach.coordinates
-        real = design.places.take(coordinates, axis=1).take(rows, axis=0)
-        places = real.copy()
+        places = self._real_places.copy()
         by_position = {move.axis.column.position: move for move in moves}
         for index in self._reach.terms:
             if (move := by_position.get(design.terms[index].column.position)) is not None:
@@ -91,13 +96,8 @@ class Moved:
                     places[:, first : first + table.shape[1]] = (basis @ table)[move.index]
         if not self._reach.in_kernel:
             return End(bases, scores, moves)
-        return End(
-            bases,
-            scores,
-            moves,
-            places,
-            kernel.near_moved(self._fitted.squares, rows, coordinates, real, places),
-        )
+        near = kernel.near_moved(self._fitted.squares, rows, coordinates, self._real_places, places)
+        return End(bases, scores, moves, places, near)
 
     def places(self, kept: Bools) -> list[Floats] | None:
         """For each end: some of the rows x all the kernel's coordinates."""

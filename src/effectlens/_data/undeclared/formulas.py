@@ -132,6 +132,9 @@ def _sums(name: Label, y: Floats, terms: Mapping[str, Floats]) -> Iterator[Guess
     sizes = np.abs(design).max(axis=0)
     weights = np.linalg.lstsq(design / sizes, y, rcond=None)[0] / sizes
     error = np.abs(design @ weights - y).max()
+    # Columns that hardly vary, as years and latitudes, all look like each other's products.
+    if error > y.std():
+        return
     # Many weights of many digits would fit any smooth spectrum.
     for digits in (2, 4, 7, 12) if len(terms) <= 3 else (2,):
         rounded = np.array([float(f"{weight:.{digits}g}") for weight in weights])

@@ -3,23 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis
 from effectlens._data.table import Table
-from effectlens._engines.columnwise import ColumnwiseEngine, Evaluator, require_finite
+from effectlens._engines.columnwise import ColumnwiseEngine, Evaluator, require_finite, runs_of
 from effectlens._engines.converter import BLOCK_CELLS, Probe
 from effectlens._engines.engine import Case, EngineName
+from effectlens._engines.memo import Keys, Recall
 from effectlens._engines.tree.leaves import LeafSets
 from effectlens._engines.tree.ranking import rank_rows
 from effectlens._models.adapt import adapt
 from effectlens._models.libraries import Unsupported
 from effectlens._models.predictor import Predictor
-from effectlens._models.trees.ensemble import MOST_WHOLE_NODES
+from effectlens._models.trees.ensemble import MOST_WHOLE_NODES, bounds_of
 from effectlens._models.trees.model import TreeModel, without_call
-from effectlens._types import Floats, Ranks
+from effectlens._types import Floats, Ints, Ranks
 
 # Whole tiles of the kernels.
 _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 8192, 65_536
@@ -30,12 +32,15 @@ _BLOCK_WORK = 3_000_000_000
 _SMALL_WORK, _FEWEST_COUNTED_ROWS, _MOST_SMALL_ROWS = 150_000_000, 400, 10_000
 # Of one walk for several cases.
 _MOST_CASES, _MOVED_CELLS = 64, 1_000_000
+# The predictions that are looked up at once; and those that are kept, with their keys.
+_RECALLED_CELLS, _KNOWN_NUMBERS = 50_000, 1_000_000
 # Of the tables of `LeafSets`.
 _SMALL_BYTES = 50_000_000
 
 
 class TreeEngine(ColumnwiseEngine):
     name: EngineName = "tree"
+    _known: Recall | None = None
 
     def __init__(self, model: TreeModel, predictor: Predictor, reason: str, compiled: bool) -> None:
         super().__init__(_kernels(model) if compiled else LeafSets(model), model.entangled, predictor, reason)
@@ -43,10 +48,17 @@ class TreeEngine(ColumnwiseEngine):
         by_time = max(_FEWEST_BLOCK_ROWS, _BLOCK_WORK // max(1, len(ensemble.nodes)))
         by_memory = max(256, BLOCK_CELLS // max(model.n_inputs, ensemble.n_outputs))
         self.block_rows = min(_MOST_BLOCK_ROWS, by_time, by_memory)
+        self._keys = WeakKeyDictionary[Table, Keys]()
+        self._factors = np.random.default_rng(0).integers(-(2**63), 2**63, len(ensemble.columns)) | 1
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An adapter's function is a closure, which plain pickle refuses. It is made anew on arrival."""
         return _unpickled, (self.model, without_call(self._plain.predictor), self.reason, self._compiled)
+
+    def remember(self) -> None:
+        """Large trees round each case in their own way, so there the order of threads would show."""
+        if self._compiled and self.model.ensemble.most_nodes <= MOST_WHOLE_NODES:
+            self._known = self._known or Recall(_KNOWN_NUMBERS)
 
     def fed_by(self, source: int) -> range:
         return self.model.ensemble.fed_by(source)
@@ -62,17 +74,48 @@ class TreeEngine(ColumnwiseEngine):
         return not self.entangled and super()._can_predict(case)
 
     def _predictions(self, table: Table, cases: Sequence[Case]) -> Iterator[Floats]:
-        """In large trees, cases share one walk of the rows as they are."""
-        ensemble = self.model.ensemble
-        if not self._compiled or ensemble.most_nodes <= MOST_WHOLE_NODES or table.n_rows > self.block_rows:
+        is_large = self._compiled and self.model.ensemble.most_nodes > MOST_WHOLE_NODES
+        if not (is_large or self._known) or table.n_rows > self.block_rows:
             yield from super()._predictions(table, cases)
             return
         probe_of = self.probes(table, [move.axis for case in cases for move in case.moves])
+        if self._known:
+            for run in runs_of(cases, _RECALLED_CELLS // self._n_outputs):
+                yield from self._recalled(self._known, table, run, probe_of)
+            return
+        # In large trees, cases share one walk of the rows as they are.
         for run in self._runs(cases, table.n_rows):
             if len(run) > 1 and sum(len(case.rows) for case in run) >= table.n_rows:
                 yield from self._together(self.parts_of(table), run, probe_of)
             else:
                 yield from super()._predictions(table, run)
+
+    def _recalled(
+        self, known: Recall, table: Table, cases: list[Case], probe_of: dict[Axis, Probe]
+    ) -> list[Floats]:
+        """Most moves cross no cut, or lead where another has. So each row of ranks is predicted once."""
+        ranks, every = self.parts_of(table), range(len(self._factors))
+        if (real := self._keys.get(table)) is None:
+            real = self._keys[table] = self._key(every, ranks)
+        keys = [real[case.rows] for case in cases]
+        for of_case, (rows, moves) in zip(keys, cases, strict=True):
+            for move in moves:
+                fed = self.fed_by(move.axis.column.position)
+                of_case += self._key(fed, probe_of[move.axis].parts)[move.index]
+                of_case -= self._key(fed, ranks[fed.start : fed.stop].take(rows, axis=1))
+        bounds = bounds_of(list(map(len, keys)))
+
+        def predict(new: Ints) -> Floats:
+            places = zip(cases, np.split(new, new.searchsorted(bounds[1:-1])), bounds, strict=False)
+            unknown = [case.among(its - first) for case, its, first in places if len(its)]
+            found = ColumnwiseEngine._predictions(self, table, unknown)
+            return np.vstack([np.empty((0, self._n_outputs)), *found])
+
+        return np.split(known.recall(np.concatenate(keys), self._n_outputs, predict), bounds[1:-1])
+
+    def _key(self, places: range, ranks: Ranks) -> Keys:
+        """Some columns' part in the key of each row, which is a random sum of its ranks."""
+        return np.einsum("c,cr->r", self._factors[places.start : places.stop], ranks).view(np.uint64)
 
     def _sources(self, case: Case) -> tuple[int, ...]:
         """Those that it moves, and that the trees read."""
