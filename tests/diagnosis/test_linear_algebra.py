@@ -12,7 +12,7 @@ from scipy.special import expit
 from tree_cases import awkward_table
 
 import effectlens as el
-from effectlens._dependence.neighbours import nearby_rows
+from effectlens._data.neighbours import nearby_rows
 from effectlens._estimators.conditional_mean import _knots, broken_lines
 from effectlens._fitting import gram, mean_fit
 from effectlens._fitting.full_design import FullDesign

@@ -21,11 +21,11 @@ from effectlens._answers.model.budget import Stage, affordable
 from effectlens._answers.model.stages import rows_stage
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.neighbours import nearby_rows
 from effectlens._data.plan import GridOptions
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units
 from effectlens._dependence.groups import group_name
-from effectlens._dependence.neighbours import nearby_rows
 from effectlens._dependence.search import TRADED_ROWS, association, tree_columns
 from effectlens._engines.engine import Case, Move, moves_to
 from effectlens._inference.estimates import Estimates

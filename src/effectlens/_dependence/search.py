@@ -13,10 +13,10 @@ from scipy.special import ndtri
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
+from effectlens._data.neighbours import nearby_rows
 from effectlens._data.plan import FeaturePlan
 from effectlens._data.units import sets_described
 from effectlens._dependence.feature_study import BY_DISTANCE, FeatureStudy, rank_shares
-from effectlens._dependence.neighbours import nearby_rows
 from effectlens._dependence.pair_terms import as_factors, pair_terms, telling_pairs
 from effectlens._dependence.residual_trees import as_codes, explained_share, search_residuals
 from effectlens._dependence.smoother import Bases, Smoother

@@ -190,13 +190,14 @@ def _position(edges: Floats, x: Floats) -> tuple[Ints, Floats]:
 class AcrossLevels:
     """A row that changes level takes the followers of a real row there, of the same rank in the first."""
 
+    edges: Floats
     # By level: followers x rows, in order of the first.
     donors: dict[int, Floats]
 
-    is_random = False
+    is_random, segments = False, 0
 
     @classmethod
-    def of(cls, x: Floats, values: Floats, weights: Floats) -> "AcrossLevels":
+    def of(cls, edges: Floats, x: Floats, values: Floats, weights: Floats) -> "AcrossLevels":
         donors = {}
         for level in np.unique(x):
             rows = np.flatnonzero(x == level)
@@ -205,18 +206,17 @@ class AcrossLevels:
             donors[int(level)] = values[
                 :, rows[mass.searchsorted((np.arange(count) + 0.5) / count * mass[-1])]
             ]
-        return cls(donors)
+        return cls(edges, donors)
 
-    def at(self, x: Floats, values: Floats, levels: Floats, luck: Floats) -> Floats:
-        """Followers x rows, with the leader at `levels`."""
-        moved, rank = values.copy(), luck.copy()
-        for level in self.donors.keys() & set(np.unique(x).tolist()):
-            rows, ordered = x == level, self.donors[level][0]
+    def ends(self, x: Floats, values: Floats, start: Ints, stop: Ints, luck: Floats) -> Floats:
+        """As `AlongNumber.ends`."""
+        ends, rank = np.array([values, values]), luck.copy()
+        for level in self.donors.keys() & set(pd.unique(x).tolist()):
+            rows, ordered = np.flatnonzero(x == level), self.donors[level][0]
             first, last = (ordered.searchsorted(values[0, rows], side) for side in ("left", "right"))
             rank[rows] = (first + luck[rows] * (last - first)) / len(ordered)
-        for level in self.donors.keys() & set(np.unique(levels).tolist()):
-            rows, donors = (levels == level) & (x != level), self.donors[level]
-            moved[:, rows] = donors[
-                :, np.minimum(rank[rows] * donors.shape[1], donors.shape[1] - 1).astype(np.intp)
-            ]
-        return moved
+        for moved, levels in zip(ends, (self.edges[start], self.edges[stop]), strict=True):
+            for level in self.donors.keys() & set(pd.unique(levels).tolist()):
+                rows, donors = np.flatnonzero((levels == level) & (x != level)), self.donors[level]
+                moved[:, rows] = donors.take((rank[rows] * donors.shape[1]).astype(np.intp), 1, mode="clip")
+        return ends

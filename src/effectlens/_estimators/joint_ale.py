@@ -39,9 +39,7 @@ class JointPlan:
     @property
     def segments(self) -> int:
         """The most that a follower's course has, or 0 if they take the values of real rows."""
-        return max(
-            (route.segments for route in self.routes if not isinstance(route, AcrossLevels)), default=0
-        )
+        return max(route.segments for route in self.routes)
 
     def drawn_once(self) -> "JointPlan":
         """For a sample, which gains more from other rows than from repeats."""
@@ -51,19 +49,13 @@ class JointPlan:
         self, block: Block, start: Ints, stop: Ints, draw: int = 0, among: Ints | slice = slice(None)
     ) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
         """All the members, with each row's leader at the edge `start`, and at the edge `stop`."""
-        x, edges, ids = block.points(self.leader.column)[among], self.leader.edges, block.ids[among]
+        x, ids = block.points(self.leader.column)[among], block.ids[among]
         values = np.array([block.points(column)[among] for column in self.followers])
         luck = (row_keys(ids, self.seed + 1) + draw) / self.draws
         ends = np.empty((2, *values.shape))
         for group, route in enumerate(self.routes):
-            rows = block.group_codes()[among] == group
-            if not isinstance(route, AcrossLevels):
-                ends[:, :, rows] = route.ends(x[rows], values[:, rows], start[rows], stop[rows], luck[rows])
-            else:
-                ends[:, :, rows] = [
-                    route.at(x[rows], values[:, rows], edges[edge[rows]], luck[rows])
-                    for edge in (start, stop)
-                ]
+            rows = slice(None) if block.groups is None else block.groups[among] == group
+            ends[:, :, rows] = route.ends(x[rows], values[:, rows], start[rows], stop[rows], luck[rows])
         before, after = (
             (
                 Move(self.leader.edge_axis, edge),
@@ -107,7 +99,7 @@ def plan_joint(leader: FeaturePlan, followers: Sequence[Column], rows: Block, se
 
     def route(chosen: Any) -> AlongNumber | AlongClouds | AcrossLevels:
         if leader.is_category or _is_switch(leader.edges, x[chosen], values[:, chosen]):
-            return AcrossLevels.of(x[chosen], values[:, chosen], weights[chosen])
+            return AcrossLevels.of(leader.edges, x[chosen], values[:, chosen], weights[chosen])
         seen = (followers, x[chosen], values[:, chosen], weights[chosen])
         plain = AlongNumber.of(leader.edges, *seen)
         return AlongClouds.of(plain, *seen) or plain

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.special import expit, logit, xlogy
+from scipy.special import expit, logit
 
 from effectlens._fitting.design import Design
 from effectlens._fitting.penalised import PenalisedSystem, penalised_inverse
@@ -247,5 +247,10 @@ class _LeastSquares:
 def deviance(link: Link, target: Floats, mean: Floats, weights: Floats) -> float:
     if link == "identity":
         return float(weights @ (target - mean) ** 2)
-    rest = xlogy(1 - target, (1 - target) / (1 - mean)) if link == "logit" else mean - target
-    return float(weights @ (xlogy(target, target / mean) + rest))
+    rest = _surprise(1 - target, 1 - mean) if link == "logit" else mean - target
+    return float(weights @ (_surprise(target, mean) + rest))
+
+
+def _surprise(target: Floats, mean: Floats) -> Floats:
+    """SciPy's `rel_entr`, which takes several times as long."""
+    return target * np.log(target / mean + (target == 0))

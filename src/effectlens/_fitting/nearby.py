@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from effectlens._data.neighbours import nearest
 from effectlens._fitting.fit import AdditiveFit
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.penalised import penalised_solve
@@ -54,8 +55,6 @@ class Nearby:
     @classmethod
     def of(cls, design: FullDesign, fit: AdditiveFit, residuals: Floats, propensities: Floats) -> "Nearby":
         """`residuals` are weighted, and `propensities` is rows x those."""
-        from scipy.spatial import KDTree
-
         # What the design can hold, the correction removes by itself.
         step = penalised_solve(fit.gram.copy(), fit.penalty, fit.design.moment(residuals))
         signs = np.random.default_rng(0).choice([-1, 1], (len(residuals), _FLIPS))
@@ -66,10 +65,9 @@ class Nearby:
         luck, parts = 1e-6 * row_keys(design.block.ids, 1), []
         for own in [*ranked[:_COLUMNS], None]:
             others = [design.places[:, spans[index]] for index in ranked if index != own][:_COLUMNS]
-            places = np.column_stack([luck, *others])
-            nearest = KDTree(places, 16, balanced_tree=False).query(places, 1 + _NEIGHBOURS, eps=2)[1].T[1:]
-            shares = ratio(fit.information, fit.information[nearest].sum(axis=0))
-            parts.append(left.take(nearest, axis=0).sum(axis=0) * shares[:, None])
+            around = nearest(np.column_stack([luck, *others]), _NEIGHBOURS, 16, 2)
+            shares = ratio(fit.information, fit.information[around].sum(axis=0))
+            parts.append(left.take(around, axis=0).sum(axis=0) * shares[:, None])
         near = np.hstack(parts)
         moments = np.hstack([fit.design.moment(near).T, near.T @ propensities]) / fit.information.sum()
         return cls(

@@ -13,6 +13,8 @@ from effectlens._engines.tree.vectors import add_pair
 
 DEPTH = 4
 NODES, LEAVES = 2**DEPTH - 1, 2**DEPTH
+# Splits often tie, and all later trees would follow from how the machine rounded them. So the first wins.
+_CLEARLY = 1 + 1e-9
 
 
 @inlined
@@ -85,7 +87,7 @@ def _best_split(
                     scaled > best * inside * outside
                     and min(part_weight, weight - part_weight) >= least_weight
                 ):
-                    best, best_total, best_weight = scaled / (inside * outside), part, part_weight
+                    best, best_total, best_weight = _CLEARLY * scaled / (inside * outside), part, part_weight
                     split[0], split[1], split[2] = column, code * alone, code
     return (total - best_total) / (weight - best_weight + ridge), best_total / (best_weight + ridge)
 

@@ -16,7 +16,8 @@ Codes: TypeAlias = NDArray[np.uint8]
 # From margins to the mean and the variance function.
 InverseLink: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 
-_LEAF_ROWS, _RIDGE_ROWS = 4, 8
+# Just under four rows, or rounding would decide about a leaf of four.
+_LEAF_ROWS, _RIDGE_ROWS = 3.99, 8
 _LARGEST_STEP = 3.0
 # No tree sees more.
 _TREE_ROWS = 8000
@@ -88,7 +89,7 @@ class Booster:
         if not codes.shape[1]:
             return Trees(splits[:, :0], values[:, :0])
         sizes, every_cut, *scratch = _room(codes)
-        training = [np.flatnonzero(folds != fold) for fold in range(n_folds)]
+        training = folds != np.arange(n_folds)[:, None]
         losses, places = [loss(margins[folds, every])], folds * len(target) + every
         share = min(self.row_share, _TREE_ROWS / len(target))
         # A tree must earn its place, or the held-out rows that choose the round would reward luck.
@@ -104,22 +105,13 @@ class Booster:
                 curvatures = weights * variances
                 by_row = curvatures.mean(axis=1).tolist()
             for fold, per_row in enumerate(by_row):
-                rows, gradient = training[fold], gradients[fold]
+                rows, gradient = np.flatnonzero(training[fold] & drawn), gradients[fold]
                 least_gain = self.least_gain and self.least_gain * (gradient @ gradient) / (
                     per_row * len(target)
                 )
                 limits = (_RIDGE_ROWS * per_row, _LEAF_ROWS * per_row, least_gain)
-                sample = rows if share >= 1 else rows[drawn[rows]], gradient, curvatures[fold]
-                grow(
-                    codes,
-                    sizes,
-                    ranges[fold],
-                    *sample,
-                    *limits,
-                    *scratch,
-                    splits[fold, tree],
-                    values[fold, tree],
-                )
+                sample, grown = (rows, gradient, curvatures[fold]), (splits[fold, tree], values[fold, tree])
+                grow(codes, sizes, ranges[fold], *sample, *limits, *scratch, *grown)
             values[:, tree] = self.rate * values[:, tree].clip(-_LARGEST_STEP, _LARGEST_STEP)
             for fold, margin in enumerate(margins):
                 _add(columns, splits[fold, tree, None], values[fold, tree, None], margin)

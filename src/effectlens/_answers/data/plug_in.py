@@ -1,7 +1,7 @@
 """Step 2: the fit's own effect in each cell of a path, and how that depends on its coefficients."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def sampling_rates(path: Path, rows: Block) -> Floats:
             counts.sum() + counts.max(initial=0) * (np.count_nonzero(counts) - 2), 1
         )
         return ratio(np.minimum(most, np.maximum(_CELL_ROWS, sizes * share)), sizes, 1.0).clip(max=1)
-    for layer in path.layers(rows) if rows.n_rows > MOVED_ROWS else ():
+    for layer in replace(path, joint=None).layers(rows) if rows.n_rows > MOVED_ROWS else ():
         sizes += np.bincount(layer.cells, layer.shares, path.n_cells)
     return np.maximum(ratio(_CELL_ROWS, sizes, 1.0), MOVED_ROWS / rows.n_rows).clip(max=1)
 
