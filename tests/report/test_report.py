@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import datasets
@@ -27,6 +28,11 @@ import effectlens as el
 from effectlens._analysis.score import measure
 from effectlens._judgement import highlights
 from effectlens._messages import catalogue
+from effectlens._plots.forest import Estimates
+from effectlens._plots.style import MODEL, Theme
+from effectlens._report.page import page_style
+from effectlens._report.pictures import Pictures
+from effectlens._report.sheets import Sheet
 from effectlens._results.score import is_weak
 
 
@@ -153,6 +159,34 @@ def test_json_gives_the_same_page_under_any_plot_style(plant_report, plant_page,
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == plant_page
     with pytest.raises(el.InputError, match=r"\.html"):
         plant_report.save(tmp_path / "report.docx")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_chart_shows_nothing_of_the_one_before(step):
+    rng, n = np.random.default_rng(0), 300
+    X = pd.DataFrame(
+        {
+            "slanted": rng.choice([f"a_rather_long_name_{i}" for i in range(7)], n),
+            "gaps": np.where(rng.random(n) < 0.2, np.nan, rng.lognormal(size=n)),
+            "upright": rng.choice([f"地域{i}" for i in range(30)], n),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 90, n), "D"),
+            "flag": rng.integers(0, 2, n),
+            "far": 1e9 + rng.random(n),
+        }
+    )
+    effects = el.effects(lambda X: X["gaps"].fillna(3) + X["flag"], X, methods="pd")
+    theme = Theme({"pd": MODEL}, words={"method_pd": "PD", "column_pd": "PD"})
+
+    def charts(pictures, name):
+        curve, sheet = effects.curve(name, "pd"), Sheet(name, "en")
+        yield pictures().curves([curve], effects.distribution(name), theme, name, name).svg
+        series = [Estimates.exact(name, MODEL, curve.estimate)]
+        yield pictures().forest(list(map(str, curve.x)), series, sheet, [], name).svg
+
+    kept = Pictures("en", repeat(0))
+    with page_style():
+        for name in X.columns[::step]:
+            assert list(charts(lambda: kept, name)) == list(charts(lambda: Pictures("en", repeat(0)), name))
 
 
 def test_it_is_a_result_like_the_others(plant_report):

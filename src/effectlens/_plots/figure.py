@@ -5,15 +5,17 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator, NullLocator
 from matplotlib.transforms import Bbox
 
 from effectlens._errors import InputError
-from effectlens._plots.style import MUTED, SMALL, axes_size
+from effectlens._plots.style import MUTED, SMALL, STYLED, axes_size
 from effectlens._plots.text import literal, plain, text_width, wrap
 
 # A legend: the artist, or tuple of artists, drawn beside each label.
@@ -72,6 +74,22 @@ def panel_grid(
     cells |= {index: grid[narrow_rows + place, :] for place, index in enumerate(wide)}
     cells |= {index: cells[index].subgridspec(1, 1)[0] for index in apart or ()}
     return figure, [figure.add_subplot(cells[index]) for index in range(count)]
+
+
+def wipe(ax: Axes, size: tuple[float, float]) -> None:
+    """Empty a lone panel's figure for another picture of its kind. Unlike `clear`, it keeps the ticks."""
+    figure = figure_of(ax)
+    for artist in (*ax.lines, *ax.patches, *ax.collections, *ax.texts, *figure.legends, *figure.texts):
+        artist.remove()
+    if isinstance(ax.xaxis.get_major_locator(), FixedLocator):
+        # Names leave their font and slant on the ticks.
+        for tick in ax.xaxis.majorTicks:
+            tick.label1.set(rotation=0, rotation_mode=None, ha="center", va="top", **literal(SMALL, ""))
+    ax.xaxis.set_minor_locator(NullLocator())
+    figure.set_dpi(mpl.rcParams["figure.dpi"])
+    figure.set_size_inches(size)
+    figure.set_layout_engine("constrained")
+    ax.set(subplotspec=ax.get_subplotspec(), in_layout=True, label=STYLED)
 
 
 def figure_of(ax: Axes) -> Figure:
@@ -156,10 +174,14 @@ def _legend_columns(labels: list[str], room: float) -> int:
 
 def add_footer(figure: Figure, entries: Entries, notes: Sequence[str] = ()) -> None:
     """Lengthen a figure from `panel_grid` by its legend and notes. Call it once, last."""
+    make_room(figure, add_legend(figure, entries), notes)
+
+
+def make_room(figure: Figure, legend: Legend | None, notes: Sequence[str] = ()) -> None:
+    """`add_footer`, for a legend that the figure has already."""
     width, height = figure.get_size_inches() * 72
     lines = "\n".join(wrap(plain(note), width - 2 * _MARGIN, SMALL, 4) for note in notes)
     notes_height = (lines.count("\n") + 1) * SMALL * 1.35 + _MARGIN if notes else 0
-    legend = add_legend(figure, entries)
     legend_height = legend.get_window_extent().height * 72 / figure.dpi + _MARGIN if legend else 0
     footer = notes_height + legend_height
     height += footer

@@ -15,6 +15,8 @@ MUTED = "#6e6e6e"
 FAINT = "#9a9a9a"
 BARS = "#c3c7cc"
 OFF_DATA = "#c9a227"
+# The label of a panel that keeps its style from an earlier picture. Styling it again would visit every tick.
+STYLED = "_styled"
 
 # Okabe and Ito's palette for colour-blind readers, with a wine for its yellow, which is faint on white.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#555555")
@@ -81,6 +83,8 @@ def axes_size(ax: Axes) -> tuple[float, float]:
 
 
 def style_axes(ax: Axes, *, grid: bool = True) -> None:
+    if ax.get_label() == STYLED:
+        return
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set(color=FAINT, linewidth=0.7)
     ax.tick_params(which="both", color=FAINT, labelsize=SMALL, length=3, width=0.7)

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from effectlens._messages import Message
-from effectlens._plots.figure import Entries, panel_grid
+from effectlens._plots.figure import Entries, figure_of, panel_grid, wipe
 from effectlens._plots.forest import Estimates, draw_dividers, draw_forest
 from effectlens._plots.heights import mark_overflow, set_heights
 from effectlens._plots.pairs import draw_pair
@@ -59,6 +59,8 @@ class Pictures:
 
     language: str
     numbers: "count[int]" = field(default_factory=count)
+    # By kind of chart. Making a panel and its ticks takes longer than drawing on it.
+    panels: dict[str, Axes] = field(default_factory=dict)
 
     @_one_at_a_time()
     def curves(
@@ -78,7 +80,7 @@ class Pictures:
 
         `side_by_side` gives each series a column of the sheet.
         """
-        figure, ax, heading = self._panel(title, _HEIGHT)
+        figure, ax, heading = self._panel("curves", title, _HEIGHT)
         options |= {"language": self.language, "title": "", "theme": theme, "in_view": marked}
         panel = draw_panel(ax, curves, distribution, **options)
         ax.set_ylabel("")
@@ -115,7 +117,7 @@ class Pictures:
         """`rows` has the name's place for each row of the sheet. With `limits`, it is a wide download."""
         width = _WIDTH if limits is None else _WIDE
         each = max(0.19, 0.085 * len(series)) if limits is None else 0.24
-        figure, ax, heading = self._panel(sheet.title, 0.45 + each * len(names), width)
+        figure, ax, heading = self._panel("forest", sheet.title, 0.45 + each * len(names), width)
         shown = shorten_apart(names, _NAME_WIDTH if limits is None else _WIDE_NAME_WIDTH, SMALL)
         legend = draw_forest(ax, shown, series, self.language, limits=limits)
         draw_dividers(ax, range(1, len(names)))
@@ -124,7 +126,7 @@ class Pictures:
 
     @_one_at_a_time()
     def pair(self, curve: Curve, title: Message, name: str, colormap: str) -> Chart:
-        figure, ax, heading = self._panel(title, _HEIGHT + 0.3)
+        figure, ax, heading = self._panel(None, title, _HEIGHT + 0.3)
         draw_pair(ax, curve, self.language, colormap=colormap, bare=True)
         sheet, x, y = sheet_of_pair(curve, Sheet(title, self.language))
         svg = self._svg(figure, heading, title)
@@ -133,10 +135,17 @@ class Pictures:
     def _text(self, sentence: str) -> str:
         return as_text(sentence, self.language)
 
-    def _panel(self, title: str, height: float, width: float = _WIDTH) -> tuple[Figure, Axes, str]:
-        heading = wrap(self._text(title), width * 72, SMALL, 4)
-        figure, (ax,) = panel_grid(1, size=(width, height))
-        return figure, ax, heading
+    def _panel(
+        self, kind: str | None, title: str, height: float, width: float = _WIDTH
+    ) -> tuple[Figure, Axes, str]:
+        """Charts of one `kind` take turns on one panel."""
+        if kind in self.panels:
+            wipe(ax := self.panels[kind], (width, height))
+        else:
+            _, (ax,) = panel_grid(1, size=(width, height))
+        if kind:
+            self.panels[kind] = ax
+        return figure_of(ax), ax, wrap(self._text(title), width * 72, SMALL, 4)
 
     def _svg(self, figure: Figure, heading: str, label: str, legend: Entries | None = None) -> Markup:
         prefix = f"p{next(self.numbers)}"
