@@ -3,7 +3,7 @@
 import io
 import re
 import threading
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from html import escape
 from typing import Any
 
@@ -13,10 +13,12 @@ from matplotlib.backends.backend_mixed import MixedModeRenderer
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
-from matplotlib.offsetbox import TextArea
+from matplotlib.offsetbox import OffsetBox
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
+from matplotlib.transforms import Bbox
 
-from effectlens._plots.figure import Entries, add_footer, add_heading, lay_out
+from effectlens._plots.figure import Entries, add_heading, add_legend, lay_out, make_room
 
 # Matplotlib's settings and fonts belong to the whole process. Hold this from a figure's creation to its SVG.
 DRAWING = threading.RLock()
@@ -24,11 +26,13 @@ DRAWING = threading.RLock()
 # None is wider than DejaVu Sans, for which the layout makes room.
 _FONTS = "'Helvetica Neue',Arial,'Hiragino Sans','Yu Gothic',Meiryo,'Noto Sans CJK JP',sans-serif"
 _IMAGE_DPI = 150
-_TAG = re.compile(r"<[^>]+>\s*(?=<)|<[^>]+>")
-# The page's fonts apply, and a hundredth of a point is as fine as a screen shows.
-_NEEDLESS = re.compile(r'font-family:[^;"]*;?|xlink:| transform="rotate\(-?0 [^"]*"|(?<=\d\.\d\d)\d+')
-_SPACE = re.compile(r"\s+(?=[MLCQz][\s\"])|(?<=[MLCQ:;>])\s+")
-_HUNDREDTHS = re.compile(r"(?<=\d\.\d)\d+")
+_WORDS = re.compile(r">([^<>]*)</text>")
+_STRAIGHT = re.compile(r'<path d="[^"C]*"')
+_TENTHS = re.compile(r"(\.\d)\d+")
+_HUNDREDTHS = re.compile(r"(\.\d\d)\d+")
+# The page's fonts apply. Apart, each starts with a fixed character, which is far quicker to search for.
+_NEEDLESS = (r"\n *", r'font-family:[^;"]*;? ?', r' transform="rotate\(-?0 [^"]*"', "xlink:")
+_SPACE = r' (?:(?<=[MLCQ:;] )|(?=[MLCQz"]))'
 
 
 @lru_cache(4096)
@@ -50,13 +54,15 @@ class _Renderer(RendererSVG):
         pass
 
 
-class _MeasuringCanvas(FigureCanvasBase):
-    def __init__(self, figure: Figure) -> None:
+class _Canvas(FigureCanvasBase):
+    """One renderer measures and draws, since matplotlib keeps measurements by renderer."""
+
+    def __init__(self, figure: Figure, renderer: _Renderer) -> None:
         super().__init__(figure)
-        self._measurer = _Renderer(1, 1, io.StringIO())
+        self._renderer = renderer
 
     def get_renderer(self) -> _Renderer:
-        return self._measurer
+        return self._renderer
 
 
 def to_svg(
@@ -70,22 +76,30 @@ def to_svg(
     settings: Any = {"svg.fonttype": "none", "svg.image_inline": True, "svg.hashsalt": prefix}
     raw = io.StringIO()
     with DRAWING, mpl.rc_context(settings):
-        _MeasuringCanvas(figure)
+        vectors = _Renderer(1, 1, raw, image_dpi=_IMAGE_DPI)
+        # Skips the header, whose style sheet has a `*` rule that would reach the whole page.
+        start = raw.tell()
+        _Canvas(figure, vectors)
         figure.set_dpi(72)
-        add_footer(figure, legend or {})
+        key = add_legend(figure, legend or {})
+        # Matplotlib measures a legend's entries ten times over.
+        for box in key.findobj(OffsetBox) if key else ():
+            vars(box)["get_bbox"] = cache(box.get_bbox)
+        make_room(figure, key)
         if heading:
             add_heading(figure, heading)
         _spare_measuring(figure)
         lay_out(figure)
         inches = figure.get_size_inches()
-        width, height = inches * 72
-        vectors = _Renderer(width, height, raw, image_dpi=_IMAGE_DPI)
-        # Skips the header, whose style sheet has a `*` rule that would reach the whole page.
-        start = raw.tell()
+        width, height = vectors.width, vectors.height = inches * 72
+        renderer: Any = vectors
+        # Only a colour bar is drawn as pixels.
+        if any(shape.get_rasterized() for ax in figure.axes for shape in ax.collections):
+            renderer = MixedModeRenderer(figure, inches[0], inches[1], _IMAGE_DPI, vectors)
         # Not savefig, which draws everything twice.
-        figure.draw(MixedModeRenderer(figure, inches[0], inches[1], _IMAGE_DPI, vectors))  # type: ignore[arg-type]
+        figure.draw(renderer)
         vectors.finalize()
-    body = _TAG.sub(_shortened, raw.getvalue()[start:]).strip()
+    body = _shortened(raw.getvalue()[start:])
     spoken = "" if label is None else f' role="img" aria-label="{escape(label)}"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width:g}pt" height="{height:g}pt" '
@@ -94,17 +108,31 @@ def to_svg(
 
 
 def _spare_measuring(figure: Figure) -> None:
-    """Matplotlib measures a legend's entries ten times over, and the ticks again for every empty label."""
-    for area in (area for legend in figure.legends for area in legend.findobj(TextArea)):
-        vars(area)["get_bbox"] = cache(area.get_bbox)
-    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis) if not axis.get_label_text()):
-        axis.set_label_coords(0.5, 0.5)
+    """Matplotlib measures a tick's label up to four times, and the ticks again for every empty label."""
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+        if not axis.get_label_text():
+            axis.set_label_coords(0.5, 0.5)
+        for tick in axis.get_major_ticks():
+            vars(tick.label1)["get_window_extent"] = partial(_extent, tick.label1, {})
 
 
-def _shortened(found: re.Match[str]) -> str:
-    tag = _SPACE.sub("", _NEEDLESS.sub("", found[0]))
-    if not tag.startswith('<path d="') or "C" in tag:
-        return tag
-    # Straight lines are most of a picture, and a tenth of a point serves them.
-    line, _, rest = tag.removeprefix('<path d="').partition('"')
-    return f'<path d="{_HUNDREDTHS.sub("", line)}"{rest}'
+def _extent(label: Text, known: dict[str, Bbox], renderer: Any = None) -> Bbox:
+    """`known` has the box around each text's anchor, which holds wherever the panel moves."""
+    x, y = label.get_transform().transform(label.get_unitless_position())
+    if label.get_text() not in known:
+        known[label.get_text()] = Text.get_window_extent(label, renderer).translated(-x, -y)
+    return known[label.get_text()].translated(x, y)
+
+
+def _shortened(svg: str) -> str:
+    """Only the tags change."""
+    pieces = _WORDS.split(svg)
+    # A null character, which XML cannot hold, keeps each text's place.
+    tags = ">\0</text>".join(pieces[::2])
+    # A hundredth of a point is as fine as a screen shows. Straight lines, most of a picture, need a tenth.
+    tags = _STRAIGHT.sub(lambda line: "".join(_TENTHS.split(line[0])), tags)
+    tags = "".join(_HUNDREDTHS.split(tags))
+    for needless in (*_NEEDLESS, _SPACE):
+        tags = re.sub(needless, "", tags)
+    pieces[::2] = tags.split("\0")
+    return "".join(pieces).strip()
