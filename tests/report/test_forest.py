@@ -1,10 +1,15 @@
 """The forest plot of contrasts."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import effectlens as el
+from effectlens._plots.forest import Estimates, draw_forest
+from effectlens._plots.style import DATA
 
 
 def model(X):
@@ -46,3 +51,13 @@ def test_a_few_groups_share_a_row_and_many_get_one_each():
     assert names[:3] == ["shop: a", "shop: b", "shop: b vs a"]
     many = contrasts("abcd", by="shop")
     assert len(many.plot("x").axes[0].get_yticks()) == sum(own.feature == "x" for own in many.entries)
+
+
+@pytest.mark.parametrize("low", [-15_000, -32_000, -55_000, -110_000])
+def test_large_numbers_beside_long_names_do_not_collide(low):
+    figure = Figure((3.6, 1.2), layout="constrained")
+    series = Estimates.exact("data", DATA, np.array([low, -0.7 * low]))
+    draw_forest(ax := figure.add_subplot(), ["hot water/steam vs air", "oil"], [series], "en")
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels() if label.get_text()]
+    assert len(boxes) > 1 and all(one.x1 < other.x0 for one, other in pairwise(boxes))

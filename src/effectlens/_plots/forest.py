@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from effectlens._messages import text
 from effectlens._plots.figure import Entries
 from effectlens._plots.style import FAINT, MUTED, SMALL, Look, axes_size, style_axes
-from effectlens._plots.text import literal
+from effectlens._plots.text import literal, text_width
 from effectlens._plots.ticks import number_ticks, numbers_that_fit
 from effectlens._types import Floats
 
@@ -103,7 +103,9 @@ def draw_forest(
                 head["color"] = MUTED
                 overflow[text("plots.overflow", language)] = Line2D([], [], **head)
     ax.axvline(float(is_ratio), color=MUTED, linewidth=0.7, zorder=1)
-    _set_scale(ax, limits, is_ratio)
+    # The names take their share of the width, once the margins are used up.
+    width = axes_size(ax)[0]
+    _set_scale(ax, limits, min(0.8 * width, 1.1 * width - text_width("\n".join(names), SMALL)), is_ratio)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.set_yticks(np.arange(len(names)), names, **literal(SMALL, "".join(names)))
     ax.tick_params(axis="y", length=0)
@@ -117,7 +119,7 @@ def draw_dividers(ax: Axes, rows: Sequence[int]) -> None:
     ax.hlines(np.array(rows) - 0.5, 0, 1, transform=across, color=FAINT, alpha=0.35, linewidth=0.5)
 
 
-def _set_scale(ax: Axes, limits: Floats, is_ratio: bool) -> None:
+def _set_scale(ax: Axes, limits: Floats, room: float, is_ratio: bool) -> None:
     if is_ratio:
         ax.set_xscale("log")
         ax.xaxis.set_minor_formatter(NullFormatter())
@@ -126,5 +128,4 @@ def _set_scale(ax: Axes, limits: Floats, is_ratio: bool) -> None:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if limits[1] < 500 * limits[0] else (1,)))
         ax.xaxis.set_major_formatter("{x:g}")
     else:
-        # The names take their share of the width.
-        number_ticks(ax.xaxis, min(numbers_that_fit(limits[0], limits[1], axes_size(ax)[0] * 0.8), 6))
+        number_ticks(ax.xaxis, min(numbers_that_fit(limits[0], limits[1], room), 6))

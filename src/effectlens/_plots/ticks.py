@@ -74,9 +74,9 @@ class _PartOfAxis(Locator):
 def number_ticks(
     axis: Axis, most: int = 6, *, integer: bool = False, part: tuple[float, float] = (0, 1)
 ) -> None:
-    inner = MaxNLocator(
-        most, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=2 if integer else min(most + 1, 4)
-    )
+    # To reach the fewest, the locator may double the ticks. Side by side they would then collide.
+    fewest = 2 if integer else min(max(most - 1, 2) if axis.axis_name == "x" else most + 1, 4)  # type: ignore[attr-defined]
+    inner = MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=fewest)
     axis.set_major_locator(_PartOfAxis(inner, part))
     axis.set_major_formatter(_NumberFormatter())
 
