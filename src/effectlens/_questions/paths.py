@@ -178,6 +178,7 @@ class Paths:
 
     parts: tuple[NumberPath, ...]
     joint: JointPlan | None = None
+    overlap: Overlap | None = None
 
     @property
     def column(self) -> Column:

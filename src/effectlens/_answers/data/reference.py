@@ -295,8 +295,8 @@ class Reference:
         if rows.n_rows > MOVED_ROWS:
             is_moving = np.zeros(rows.n_rows, dtype=bool)
             for path, rate in zip(paths, rates, strict=True):
-                # Where its followers go does not change which rows move.
-                for layer in sampled_layers(replace(path, joint=None), rate, rows, seed):
+                # Neither changes which rows move.
+                for layer in sampled_layers(replace(path, joint=None, overlap=None), rate, rows, seed):
                     is_moving[layer.rows] = True
             moving = rows.take(np.flatnonzero(is_moving))
         layers = [

@@ -33,7 +33,7 @@ _SMALL_WORK, _FEWEST_COUNTED_ROWS, _MOST_SMALL_ROWS = 150_000_000, 400, 10_000
 # Of one walk for several cases.
 _MOST_CASES, _MOVED_CELLS = 64, 1_000_000
 # The predictions that are looked up at once; and those that are kept, with their keys.
-_RECALLED_CELLS, _KNOWN_NUMBERS = 50_000, 1_000_000
+_RECALLED_CELLS, _KNOWN_NUMBERS = 50_000, 500_000
 # Of the tables of `LeafSets`.
 _SMALL_BYTES = 50_000_000
 
