@@ -145,8 +145,8 @@ def test_small_work_in_several_runs_of_points(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", list(MODELS))
-def test_cases_that_share_a_walk(kind, monkeypatch):
-    monkeypatch.setattr("effectlens._engines.tree.engine.MOST_WHOLE_NODES", 0)
+def test_rows_that_descend_singly(kind, monkeypatch):
+    monkeypatch.setattr("effectlens._engines.tree.descent.MOST_WHOLE_NODES", 0)
     assert_engines_agree(MODELS[kind], pd.concat([X] * 15), seed=len(kind))
 
 

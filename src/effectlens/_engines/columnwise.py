@@ -89,12 +89,15 @@ class ColumnwiseEngine(Converter):
             stays = len(step.axis) == 1
             yield np.zeros((block.n_rows, self._n_outputs)) if stays else require_finite(next(results))
 
+    def _rows_of(self, table: Table, rows: Ints) -> Parts:
+        return self.parts_of(table).take(rows, axis=1)
+
     def _predictions(self, table: Table, cases: Sequence[Case]) -> Iterator[Floats]:
         probe_of = self.probes(table, [move.axis for case in cases for move in case.moves])
 
         def moved_parts(case: Case, some: slice) -> Parts:
             if table.n_rows <= self.block_rows:
-                parts = self.parts_of(table).take(case.rows[some], axis=1)
+                parts = self._rows_of(table, case.rows[some])
             else:
                 parts = self.parts_of(table.take(case.rows[some]))
             for move in case.moves:

@@ -10,7 +10,7 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.plan import Axis
 from effectlens._data.table import Table
-from effectlens._engines.columnwise import ColumnwiseEngine, Evaluator, require_finite, runs_of
+from effectlens._engines.columnwise import ColumnwiseEngine, Evaluator, runs_of
 from effectlens._engines.converter import BLOCK_CELLS, Probe
 from effectlens._engines.engine import Case, EngineName
 from effectlens._engines.memo import Keys, Recall
@@ -19,7 +19,7 @@ from effectlens._engines.tree.ranking import rank_rows
 from effectlens._models.adapt import adapt
 from effectlens._models.libraries import Unsupported
 from effectlens._models.predictor import Predictor
-from effectlens._models.trees.ensemble import MOST_WHOLE_NODES, bounds_of
+from effectlens._models.trees.ensemble import bounds_of
 from effectlens._models.trees.model import TreeModel, without_call
 from effectlens._types import Floats, Ints, Ranks
 
@@ -30,10 +30,10 @@ _BLOCK_WORK = 3_000_000_000
 # Rows x leaves x columns x outputs, with the rows counted as at least the points of a few curves. Up to this
 # size NumPy draws all curves within a second.
 _SMALL_WORK, _FEWEST_COUNTED_ROWS, _MOST_SMALL_ROWS = 150_000_000, 400, 10_000
-# Of one walk for several cases.
-_MOST_CASES, _MOVED_CELLS = 64, 1_000_000
-# The predictions that are looked up at once; and those that are kept, with their keys.
-_RECALLED_CELLS, _KNOWN_NUMBERS = 50_000, 500_000
+# The predictions that are looked up at once.
+_RECALLED_CELLS = 50_000
+# Those that are kept, with their keys. A larger model's are worth more memory.
+_KNOWN_PER_NODE, _KNOWN_NUMBERS = 10, (500_000, 2_000_000)
 # Of the tables of `LeafSets`.
 _SMALL_BYTES = 50_000_000
 
@@ -48,7 +48,7 @@ class TreeEngine(ColumnwiseEngine):
         by_time = max(_FEWEST_BLOCK_ROWS, _BLOCK_WORK // max(1, len(ensemble.nodes)))
         by_memory = max(256, BLOCK_CELLS // max(model.n_inputs, ensemble.n_outputs))
         self.block_rows = min(_MOST_BLOCK_ROWS, by_time, by_memory)
-        self._keys = WeakKeyDictionary[Table, Keys]()
+        self._keys, self._by_row = WeakKeyDictionary[Table, Keys](), WeakKeyDictionary[Table, Any]()
         self._factors = np.random.default_rng(0).integers(-(2**63), 2**63, len(ensemble.columns)) | 1
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -56,9 +56,10 @@ class TreeEngine(ColumnwiseEngine):
         return _unpickled, (self.model, without_call(self._plain.predictor), self.reason, self._compiled)
 
     def remember(self) -> None:
-        """Large trees round each case in their own way, so there the order of threads would show."""
-        if self._compiled and self.model.ensemble.most_nodes <= MOST_WHOLE_NODES:
-            self._known = self._known or Recall(_KNOWN_NUMBERS)
+        """A row's digits do not depend on the others, so it does not show which thread came first."""
+        if self._compiled:
+            room = np.clip(_KNOWN_PER_NODE * len(self.model.ensemble.nodes), *_KNOWN_NUMBERS)
+            self._known = self._known or Recall(float(room))
 
     def fed_by(self, source: int) -> range:
         return self.model.ensemble.fed_by(source)
@@ -73,22 +74,21 @@ class TreeEngine(ColumnwiseEngine):
         # For one prediction a row, the model looks its statistics up sooner.
         return not self.entangled and super()._can_predict(case)
 
+    def _rows_of(self, table: Table, rows: Ints) -> Ranks:
+        """Large trees take their ranks row by row."""
+        if getattr(self.evaluator, "descent", None) is None:
+            return super()._rows_of(table, rows)
+        if (by_row := self._by_row.get(table)) is None:
+            by_row = self._by_row[table] = self.parts_of(table).T.astype(np.uint16, order="C")
+        return by_row.take(rows, axis=0).T
+
     def _predictions(self, table: Table, cases: Sequence[Case]) -> Iterator[Floats]:
-        is_large = self._compiled and self.model.ensemble.most_nodes > MOST_WHOLE_NODES
-        if not (is_large or self._known) or table.n_rows > self.block_rows:
+        if self._known is None or table.n_rows > self.block_rows:
             yield from super()._predictions(table, cases)
             return
         probe_of = self.probes(table, [move.axis for case in cases for move in case.moves])
-        if self._known:
-            for run in runs_of(cases, _RECALLED_CELLS // self._n_outputs):
-                yield from self._recalled(self._known, table, run, probe_of)
-            return
-        # In large trees, cases share one walk of the rows as they are.
-        for run in self._runs(cases, table.n_rows):
-            if len(run) > 1 and sum(len(case.rows) for case in run) >= table.n_rows:
-                yield from self._together(self.parts_of(table), run, probe_of)
-            else:
-                yield from super()._predictions(table, run)
+        for run in runs_of(cases, _RECALLED_CELLS // self._n_outputs):
+            yield from self._recalled(self._known, table, run, probe_of)
 
     def _recalled(
         self, known: Recall, table: Table, cases: list[Case], probe_of: dict[Axis, Probe]
@@ -116,42 +116,6 @@ class TreeEngine(ColumnwiseEngine):
     def _key(self, places: range, ranks: Ranks) -> Keys:
         """Some columns' part in the key of each row, which is a random sum of its ranks."""
         return np.einsum("c,cr->r", self._factors[places.start : places.stop], ranks).view(np.uint64)
-
-    def _sources(self, case: Case) -> tuple[int, ...]:
-        """Those that it moves, and that the trees read."""
-        return tuple(sorted(filter(self.fed_by, {move.axis.column.position for move in case.moves})))
-
-    def _runs(self, cases: Sequence[Case], n_rows: int) -> Iterator[list[Case]]:
-        """Within a run, no row repeats in a case, and any two move the same sources or none in common."""
-        run, moved, cells = list[Case](), dict[int, tuple[int, ...]](), 0
-        for case in cases:
-            sources = self._sources(case)
-            size = n_rows * max(sum(len(self.fed_by(source)) for source in sources), self._n_outputs)
-            is_alone = np.bincount(case.rows).max() > 1
-            is_full = len(run) == _MOST_CASES or cells + size > _MOVED_CELLS
-            if run and (is_alone or is_full or any(moved.get(at, sources) != sources for at in sources)):
-                yield run
-                run, moved, cells = [], {}, 0
-            run.append(case)
-            moved, cells = moved | dict.fromkeys(sources, sources), _MOVED_CELLS if is_alone else cells + size
-        if run:
-            yield run
-
-    def _together(self, ranks: Ranks, cases: list[Case], probe_of: dict[Axis, Probe]) -> Iterator[Floats]:
-        from effectlens._engines.tree.stepping import moved_predictions
-
-        moved, anyone = [], (int(self.model.ensemble.sources[0]),)
-        every = list(map(self._sources, cases))
-        for sources, (rows, moves) in zip(every, cases, strict=True):
-            # A case that moves nothing may go with any other.
-            sources = sources or next(filter(None, every), anyone)
-            by_source = {source: ranks[self.fed_by(source)] for source in sources}
-            for move in moves:
-                if (probe := probe_of[move.axis]).source in by_source:
-                    by_source[probe.source][:, rows] = probe.parts[:, move.index]
-            moved.append((sources, np.vstack(list(by_source.values()))))
-        for values, case in zip(moved_predictions(self.model, ranks, moved), cases, strict=True):
-            yield require_finite(values[case.rows])
 
 
 def is_small_work(models: Sequence[TreeModel], block: Block) -> bool:

@@ -1,7 +1,7 @@
 """Steps on ranked rows, many in one pass over the trees: lays out the kernels' memory and runs them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ from effectlens._engines.tree.passes import TILE_CELLS, tree_batches
 from effectlens._engines.tree.splits import CutIndex, tile_size
 from effectlens._engines.tree.step_walk import FIRST_PROBE, FRAME_FIELDS, walk_steps
 from effectlens._engines.tree.symmetric_walk import walk_symmetric
-from effectlens._models.trees.ensemble import LEAF, SOURCE, Ensemble, bounds_of
+from effectlens._models.trees.ensemble import Ensemble, bounds_of
 from effectlens._models.trees.model import TreeModel
-from effectlens._types import Bools, Floats, Ints, Ranks
+from effectlens._types import Floats, Ints, Ranks
 
 
 @dataclass(frozen=True)
@@ -37,50 +37,6 @@ def step_changes(model: TreeModel, ranks: Ranks, steps: Sequence[RankedStep]) ->
         else:
             result[:, rows] = model.selection.select(leaves)
     return result
-
-
-def moved_predictions(
-    model: TreeModel, ranks: Ranks, cases: Sequence[tuple[tuple[int, ...], Ranks]]
-) -> list[Floats]:
-    """For each case, rows x outputs. It has some sources, and the columns that they feed x rows.
-
-    Two cases have the same sources or none in common. A case's sources count as one, and each two cases as
-    the ends of a step in it.
-    """
-    ensemble, nodes, probes = model.ensemble, model.ensemble.nodes, list[int]()
-    as_one = np.append(np.arange(ensemble.sources.max() + 1), LEAF).astype(nodes.dtype)
-    for sources in sorted({sources for sources, _ in cases}):
-        as_one[list(sources)] = sources[0]
-        alike = [at for at, case in enumerate(cases) if case[0] == sources]
-        probes += alike + [~alike[0]] * (len(alike) % 2)
-    if any(len(sources) > 1 for sources, _ in cases):
-        nodes = nodes.copy()
-        nodes[:, SOURCE] = as_one.take(nodes[:, SOURCE])
-    of_probes = [cases[max(at, ~at)][0] for at in probes]
-    is_moved = np.array([np.isin(ensemble.sources, sources) for sources in of_probes])
-    # An odd case out is paired with the rows as they are, which costs next to nothing.
-    moved = [cases[at][1] if at >= 0 else ranks[fed] for at, fed in zip(probes, is_moved, strict=True)]
-    ends, firsts = _MovedRows(ensemble, is_moved, np.vstack(moved)), [each[0] for each in of_probes[::2]]
-    tiles = _tiles(replace(ensemble, nodes=nodes), ranks, ends, np.array(firsts), True)
-    places = 1 + np.array([probes.index(at) for at in range(len(cases))])
-    return list(np.hstack([model.outputs(leaves[0] + leaves[places]) for _, leaves in tiles]))
-
-
-class _MovedRows:
-    """As `_Ends`, where each row has values of its own. `is_moved` is probes x columns."""
-
-    def __init__(self, ensemble: Ensemble, is_moved: Bools, moved: Ranks) -> None:
-        counts = np.diff(ensemble.cut_bounds)
-        self._ranks, self._is_moved = moved, np.repeat(is_moved, counts, axis=1).ravel()
-        self.set_counts = counts[np.nonzero(is_moved)[1]]
-        self.set_of = np.zeros(len(self._is_moved), np.int32)
-        self.shifts = len(ensemble.cuts) * np.arange(len(is_moved), dtype=np.int64)
-
-    def sets_of(self, rows: slice, size: int, left_out: Any) -> Any:
-        left_out[:], index = 0, CutIndex(self.set_counts, size)
-        index.fill(self._ranks, rows)
-        self.set_of[self._is_moved] = index.set_of
-        return index.sets
 
 
 class _Ends:
@@ -121,7 +77,7 @@ class _Ends:
 
 
 def _tiles(
-    ensemble: Ensemble, ranks: Ranks, ends: _Ends | _MovedRows, sources: Ints, whole: bool
+    ensemble: Ensemble, ranks: Ranks, ends: _Ends, sources: Ints, whole: bool
 ) -> Iterator[tuple[slice, Floats]]:
     """Some rows at a time, and cells x those rows x outputs. `sources` has each step's.
 

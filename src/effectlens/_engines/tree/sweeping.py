@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from effectlens._data.block import Block
 from effectlens._engines.columnwise import Probes
 from effectlens._engines.converter import BLOCK_CELLS, Probe
 from effectlens._engines.engine import Swept
+from effectlens._engines.tree.descent import Descent
 from effectlens._engines.tree.passes import TILE_CELLS, Pass
 from effectlens._engines.tree.rowsets import TILE
 from effectlens._engines.tree.stepping import RankedStep, step_changes
@@ -31,7 +33,13 @@ _ROWS_PER_WALK = 100
 class CompiledTrees:
     model: TreeModel
 
+    @cached_property
+    def descent(self) -> Descent | None:
+        return Descent(self.model.ensemble) if Descent.serves(self.model.ensemble) else None
+
     def predict(self, parts: Ranks) -> Floats:
+        if self.descent is not None:
+            return self.model.outputs(self.descent.sums(parts))
         tiles = Pass(self.model.ensemble).tiles(parts)
         return np.concatenate([self.model.outputs(sums[0, 0, :, : r.stop - r.start].T) for r, sums in tiles])
 
