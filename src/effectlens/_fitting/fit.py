@@ -101,11 +101,12 @@ def fit_additive(
     target, baseline = (target - offset) / unit, (average - offset) / unit
     fixed_noise = 1.0 if link == "logit" and np.isin(target[known], (0, 1)).all() else None
 
-    penalty, coefficients = np.ones(design.size), np.zeros(design.size)
+    penalty, level = np.ones(design.size), np.zeros(design.size)
+    level[0] = logit(baseline) if link == "logit" else 0.0
+    coefficients = level.copy()
     if start is None:
         middle = (target + baseline) / 2
         margin = target if link == "identity" else logit(middle) if link == "logit" else np.log(middle)
-        coefficients[0] = logit(baseline) if link == "logit" else 0.0
     else:
         margin, penalty = start.margin, penalty * np.sqrt(np.diag(start.gram)[0])
         penalty = penalty if guess is None else np.where(np.isnan(guess), penalty, start.noise / guess)
@@ -136,9 +137,14 @@ def fit_additive(
         if link == "identity":
             coefficients, margin = proposed, design.times(proposed)
             break
-        # Shrunk to the new penalty, under which any step would otherwise look like a gain.
-        last = coefficients * np.sqrt(np.minimum(before / penalty, 1))
-        coefficients, margin = _descending(design, link, target, weights, penalty, last, proposed)
+        # Under a far larger penalty, any step would look like a gain on the last fit. Shrunk to that penalty,
+        # the fit may lose the balance of its terms. The level alone is never far off.
+        starts = np.array([coefficients, coefficients * np.sqrt(np.minimum(before / penalty, 1)), level])
+        coefficients, margin = _descending(design, link, target, weights, penalty, starts, proposed)
+        if not np.allclose(coefficients, proposed):
+            # Those penalties were chosen as if the step held. Where classes nearly separate, they run away.
+            proposed, penalty, noise, freedom = problem.solve(before, _PRIOR_SD[link], fixed_noise, 1)
+            coefficients, margin = _descending(design, link, target, weights, penalty, starts, proposed)
         drift, step = (
             _largest_move(design, of_gram / noise, margin - earlier) for earlier in (gram_margin, previous)
         )
@@ -177,25 +183,27 @@ def _largest_move(design: Design, information: Floats, change: Floats) -> float:
 
 
 def _descending(
-    design: Design, link: Link, target: Floats, weights: Floats, penalty: Floats, start: Floats, end: Floats
+    design: Design, link: Link, target: Floats, weights: Floats, penalty: Floats, starts: Floats, end: Floats
 ) -> tuple[Floats, Floats]:
-    """The coefficients and margins after Newton's step.
+    """The coefficients and margins after Newton's step, taken from the best of some `starts`.
 
     It is halved while it raises the loss: one surprising row can throw it off without limit.
     """
-    margins = design.times(np.column_stack([start, end - start]))
 
-    def loss(share: float) -> float:
-        margin = margins @ [1, share]
+    def loss(coefficients: Floats, margin: Floats) -> float:
         if link == "logit":
             misfit = np.logaddexp(0, margin) - target * margin
         else:
             misfit = np.exp(np.minimum(margin, 10 * _LARGEST_MARGIN)) - target * margin
-        return float(weights @ misfit + penalty @ (start + share * (end - start)) ** 2 / 2)
+        return float(weights @ misfit + penalty @ coefficients**2 / 2)
 
-    before = loss(0.0)
-    share = next((share for share in 0.5 ** np.arange(40) if loss(share) <= before), 0)
-    return start + share * (end - start), margins @ [1, share]
+    *margins, reached = design.times(np.vstack([starts, end]).T).T
+    losses = list(map(loss, starts, margins))
+    start, margin = starts[np.argmin(losses)], margins[np.argmin(losses)]
+    steps = (
+        (start + share * (end - start), margin + share * (reached - margin)) for share in 0.5 ** np.arange(40)
+    )
+    return next((step for step in steps if loss(*step) <= min(losses)), (start, margin))
 
 
 def as_row_counts(weights: Floats, deviations: Floats, counts: Floats | None = None) -> float:
@@ -218,12 +226,12 @@ class _LeastSquares:
     excess: float
 
     def solve(
-        self, penalty: Floats, prior_sd: float, fixed_noise: float | None
+        self, penalty: Floats, prior_sd: float, fixed_noise: float | None, rounds: int = _SMOOTHING_ROUNDS
     ) -> tuple[Floats, Floats, float, float]:
         """Coefficients, penalties, noise variance and degrees of freedom, by Fellner-Schall updates."""
         settled, last = np.full(len(penalty), np.inf), np.zeros(len(penalty))
         family, pulls = self.design.family_of, self.design.pulls
-        for remaining in reversed(range(_SMOOTHING_ROUNDS)):
+        for remaining in reversed(range(rounds)):
             system = PenalisedSystem(self.gram, penalty)
             coefficients, freedom = system.solve(self.moment), system.freedom
             left = self.sum_of_squares - float(coefficients @ (2 * self.moment - self.gram @ coefficients))

@@ -88,9 +88,7 @@ class Descent:
         lengths = np.maximum((counts + 1) // 2, 1)
         bounds, node = bounds_of(lengths), np.repeat(np.arange(len(nodes)), lengths)
         self._starts, places = bounds.astype(np.int32), np.arange(len(node))
-        source, left, right, first, stop = (
-            nodes[node, field] for field in (SOURCE, LEFT, RIGHT, FIRST, STOP)
-        )
+        source, left, right, first, stop = nodes.T[[SOURCE, LEFT, RIGHT, FIRST, STOP]].take(node, axis=1)
         # From the highest cut down, every other stretch goes left.
         top, is_leaf = np.where(source == LEAF, -1, stop - 1 - 2 * (places - bounds[node])), source == LEAF
         high, low = (np.where(cut >= first, above.take(cut, mode="clip"), 0) for cut in (top, top - 1))
