@@ -11,7 +11,7 @@ from effectlens._data.columns import Column
 from effectlens._data.units import is_constant_within, tie_names
 from effectlens._moments import standardised
 from effectlens._types import Floats
-from effectlens._yardsticks import ALIKE, BEYOND_PICKING, CLEAR_OF_NOISE, ROWS_FOR_FIT
+from effectlens._yardsticks import ALIKE, BEYOND_PICKING, CLEAR_OF_NOISE, ROWS_FOR_FIT, ROWS_FOR_MEAN
 
 # A table whose target changes this seldom, or this nearly always one way, may have been sorted by it.
 _FEW_CHANGES, _ONE_WAY = 10, 0.9
@@ -168,5 +168,7 @@ def _unless_sorted(
         # Rows that were stacked from a few sources are alike too, but only loosely, and along one course.
         is_one_course = abs(opposed) + CLEAR_OF_NOISE * by_luck > by_sorting
         least = _ROUGH if is_one_course else ALIKE if moves <= _FEW_CHANGES else -np.inf
-        return runs._replace(may_be_sorted=not is_series and 1 - own[1] < least)
+        # A target that stays put while the fit jumps about leaves a walk nothing to set against the features.
+        is_in_blocks = changes * ROWS_FOR_MEAN < len(y) and _likeness(y) > _SMOOTH and 1 - own[0] < _ROUGH
+        return runs._replace(may_be_sorted=is_in_blocks or (not is_series and 1 - own[1] < least))
     return Runs() if 1 - own[0] < _ROUGH or opposed > 3 * ALIKE else runs._replace(may_be_sorted=True)
