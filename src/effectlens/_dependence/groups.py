@@ -55,14 +55,16 @@ def _groups(columns: Sequence[Column], rows: Block, undeclared: Undeclared) -> l
         while sum(map(joined.add, sorted(fits.links(joined.is_free.copy(), most)))):
             pass
     # A part that has stepped aside for another column is still a part of its total.
-    totals = set()
-    for link in sorted(fits.links(np.ones(len(columns), bool), _MOST_PARTNERS, of=joined.is_free.copy())):
+    totals, links = set(), sorted(fits.links(np.ones(len(columns), bool), _MOST_PARTNERS, of=joined.is_free))
+    for link in links:
         members = [link.column, *link.partners]
         is_total = (
             link.left < _LEFT_OF_TOTAL and len(link.partners) > 1 and np.ptp(joined.labels[members]) > 0
         )
         if is_total and joined.join(members, as_one=False):
             totals.add(link.column)
+    for pair in _hiding_each_other(links, joined):
+        joined.join(pair, as_one=False)
     for states in (shared := shared_states(by_name, rows)):
         joined.join([by_name.index(state.column) for state in states], as_one=True)
     groups, computed = [], {relation.column for relation in undeclared.relations if relation.formula}
@@ -116,6 +118,18 @@ class _Joined:
         self.is_free[link.column] = False
         self._left[members] = np.maximum(self._left[members], left)
         return True
+
+
+def _hiding_each_other(links: Sequence[_Link], joined: _Joined) -> list[tuple[int, int]]:
+    """Pairs that determine each other beside a group too large for them, as months and their total bill."""
+    is_alone = np.bincount(joined.labels)[joined.labels] == 1
+    beside = {
+        (link.column, partner)
+        for link in links
+        for partner in link.partners
+        if is_alone[link.column] and is_alone[partner] and len(set(joined.labels[list(link.partners)])) == 2
+    }
+    return sorted(pair for pair in beside if pair[::-1] in beside and pair[0] < pair[1])
 
 
 def _join_undeclared(joined: _Joined, undeclared: Undeclared, place_of: dict[Label, int]) -> None:
