@@ -127,9 +127,10 @@ def _dependences(columns: Floats) -> Iterator[tuple[list[int], Floats]]:
 def _sums(name: Label, y: Floats, terms: Mapping[str, Floats]) -> Iterator[Guess]:
     """The weighted sum of terms and a constant that is closest to `y`, with the roundest weights first."""
     design = np.column_stack([*terms.values(), np.ones(len(y))])
-    if not np.isfinite(design).all():
-        return
     sizes = np.abs(design).max(axis=0)
+    # A large power can overflow, or vanish.
+    if not (np.isfinite(sizes) & (sizes > 0)).all():
+        return
     weights = np.linalg.lstsq(design / sizes, y, rcond=None)[0] / sizes
     error = np.abs(design @ weights - y).max()
     # Columns that hardly vary, as years and latitudes, all look like each other's products.
