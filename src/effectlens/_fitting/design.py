@@ -31,8 +31,10 @@ class Design:
         points = [np.empty(0), *(term.points(block) for term in terms)]
         self.hats = Hats.of([None, *terms], points, block.n_rows)
         self.basis = self.hats.as_sparse()
-        self.transform = sparse.block_diag([sparse.eye_array(1), *(term.transform for term in terms)], "csr")
-        self._blocks = [np.ones((1, 1)), *(term.transform.T for term in terms)]
+        self.transform = sparse.block_diag(
+            [sparse.eye_array(1), *(term.transposed.T for term in terms)], "csr"
+        )
+        self._blocks = [np.ones((1, 1)), *(term.transposed for term in terms)]
         ends = np.cumsum([1, *(term.size for term in terms)])
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
         self.bends = [

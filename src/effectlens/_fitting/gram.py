@@ -57,18 +57,22 @@ def product(matrix: Any, dense: Floats) -> Floats:
     return total
 
 
-def through_blocks(blocks: Sequence[Floats], dense: Floats) -> Floats:
+def through_blocks(blocks: Sequence[Any], dense: Floats) -> Floats:
     """`block_diag(*blocks) @ dense`."""
-    result = np.empty((sum(map(len, blocks)), dense.shape[1]))
+    result = np.empty((sum(block.shape[0] for block in blocks), dense.shape[1]))
     line = source = 0
     for block in blocks:
         height, width = block.shape
-        np.matmul(block, dense[source : source + width], out=result[line : line + height])
+        part, out = dense[source : source + width], result[line : line + height]
+        if isinstance(block, np.ndarray):
+            np.matmul(block, part, out=out)
+        else:
+            out[:] = block @ part
         line, source = line + height, source + width
     return result
 
 
-def sandwich(blocks: Sequence[Floats], symmetric: Floats) -> Floats:
+def sandwich(blocks: Sequence[Any], symmetric: Floats) -> Floats:
     """`outer @ symmetric @ outer.T`, where `outer` has the blocks on its diagonal."""
     return through_blocks(blocks, through_blocks(blocks, symmetric).T)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from effectlens._yardsticks import FEWEST_SETS, ROWS_FOR_VALUE
 
 # Extra knots, because one straight piece over a whole tail bends the fit next to it.
 _TAIL_QUANTILES = (0.005, 0.02, 0.98, 0.995)
+_MANY_LEVELS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,12 @@ class Term:
     @property
     def size(self) -> int:
         return self.transform.shape[1]
+
+    @cached_property
+    def transposed(self) -> Any:
+        """Of the transform. That of many levels only picks some, which is far quicker as a sparse matrix."""
+        is_sparse = self.column.kind == "category" and self.size > _MANY_LEVELS
+        return sparse.csr_array(self.transform.T) if is_sparse else self.transform.T
 
     @property
     def marks_sets(self) -> bool:
