@@ -58,7 +58,7 @@ def find_ties(rows: Block, columns: Sequence[Column], residuals: Floats, least: 
         chosen, sizes = (*chosen, column), np.bincount(sets)
         likeness, as_equal_sets = 2 * products / (n_rows - len(sizes)), n_rows**2 / (sizes @ sizes)
         are_many = as_equal_sets >= FOLDS and np.count_nonzero(sizes > 1) >= FEWEST_SETS
-        # The rows in which an amount is 0 are no cluster, and a fold that held them all out could not fit them.
+        # The rows in which an amount is 0 are no cluster. A fold that held them all out could not fit them.
         are_many &= column.kind == "category" or sizes.max() < n_rows / 3
         if score > best * (1.2 if found.columns else 1) and likeness > least and are_many:
             best, found = score, Ties(chosen, likeness)
