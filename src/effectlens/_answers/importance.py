@@ -7,7 +7,7 @@ its members do apart from their leader.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -244,14 +244,16 @@ class EffectSizes:
 
     def _square(self, curve: Heights, cells: Estimates, rows: Block) -> Square:
         """Rows without a target may add to it, but show nothing."""
-        seen, *of_all = (
-            Square.of_estimates(
-                cells.combined(curve.root(each)),
-                self._level,
-                curve.unevenness(each, cells.values, self._clusters(curve)),
-            )
-            for each in ([rows] if rows.with_target() is rows else [rows.with_target(), rows])
-        )
+
+        def among(some: Block) -> Square:
+            unevenness = partial(curve.unevenness, some, cells.values, self._clusters(curve))
+            square = Square.of_estimates(cells.combined(curve.root(some)), self._level, unevenness())
+            if curve.terms[0].column.kind == "category":
+                return square
+            readout, inside = curve.along_ranks(some)
+            return square.at_least(cells.combined(readout), self._level, unevenness(inside))
+
+        seen, *of_all = map(among, [rows] if rows.with_target() is rows else [rows.with_target(), rows])
         return replace(seen, upper=max(each.upper for each in (seen, *of_all)))
 
     def _clusters(self, curve: Heights) -> Units | None:

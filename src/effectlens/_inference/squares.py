@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammainc, gammaincc, stdtr
@@ -67,6 +67,16 @@ class Square:
     def of_mean(cls, mean: float, error: float, freedom: float, level: float) -> "Square":
         reach = float(errors_within(level, freedom)) * error
         return cls(mean, mean - reach, mean + reach, float(stdtr(freedom, -mean / error)) if error else 1.0)
+
+    def at_least(self, part: Estimates, level: float, relative_error: float) -> "Square":
+        """Given one readout that is no larger in size. A few far rows can leave only that one certain."""
+        sure = 1 - (1 - level) * (1 - _FIRST_SHARE)
+        (lower,), (upper,) = part.interval(sure)
+        least = max(lower, -upper, 0) ** 2 * math.exp(-errors_within(sure, np.inf) * relative_error)
+        chance = min(self.p_value, part.p_values[0] * _FIRST_SHARE / (1 - _FIRST_SHARE))
+        if not least > self.lower:
+            return replace(self, p_value=float(chance))
+        return Square(max(self.value, least), least, max(self.upper, least), float(chance))
 
     def plus(self, lesser: "Square") -> "Square":
         """With a further, independent part (Zou and Donner's limits)."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.linalg import block_diag
 
@@ -13,8 +14,10 @@ from effectlens._fitting.hats import Hats
 from effectlens._fitting.terms import Term
 from effectlens._moments import ratio
 from effectlens._questions.questions import NumberQuestion, Question
-from effectlens._types import Floats
+from effectlens._types import Bools, Floats
 from effectlens._yardsticks import ROWS_FOR_VALUE
+
+_TAIL = 0.025
 
 
 @dataclass(frozen=True)
@@ -62,9 +65,21 @@ class Heights:
         values, vectors = np.linalg.eigh(gram - np.outer(mass, mass))
         return (vectors * np.sqrt(values.clip(0))) @ vectors.T @ self.heights
 
-    def unevenness(self, rows: Block, cells: Floats, clusters: Units | None) -> float:
+    def along_ranks(self, rows: Block) -> tuple[Floats, Bools]:
+        """1 x cells: the covariance with the first column's rank, which the SD is at least. And the rows
+        that count in it, which are all but its tails."""
+        ranks, shares = pd.Series(self.terms[0].points(rows)).rank(pct=True).to_numpy(), shares_of(rows)
+        inside = np.abs(ranks - 0.5) < 0.5 - _TAIL
+        scores = np.where(inside, ranks - ratio(shares[inside] @ ranks[inside], shares @ inside), 0)
+        readout = ratio(shares * scores, np.sqrt(shares @ scores**2)) @ self.basis(rows) @ self.heights
+        return readout[None], inside
+
+    def unevenness(
+        self, rows: Block, cells: Floats, clusters: Units | None, among: Bools | bool = True
+    ) -> float:
         """The standard error of the variance, as a share of it, were the rows or clusters drawn again."""
-        heights, weights = self.basis(rows) @ (self.heights @ cells), shares_of(rows)
+        heights, weights = self.basis(rows) @ (self.heights @ cells), shares_of(rows) * among
+        weights = ratio(weights, weights.sum())
         squares = (heights - weights @ heights) ** 2
         relative = ratio(squares, weights @ squares, 1.0) - 1
         errors = weights * relative
