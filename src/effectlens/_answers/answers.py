@@ -132,6 +132,14 @@ class Answers:
         left = values[:, 0] - values[:, 1:] @ np.linalg.lstsq(values[:, 1:], values[:, 0], rcond=None)[0]
         return bool(left.std() < 1e-5)
 
+    @property
+    def is_of_chances(self) -> bool:
+        """Whether the cells are differences in a probability."""
+        return self.kind == "difference" and self.study.predictor.adapter.quantity in (
+            "probability",
+            "survival",
+        )
+
     def asking(self, questions: Sequence[Question]) -> "Answers":
         """Other questions about the same columns, put to the reference that is already fitted."""
         seed, reference = self.study.options.random_state, self.reference

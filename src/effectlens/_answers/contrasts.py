@@ -280,8 +280,7 @@ class _Reader:
 
     def _intervals(self, data: Estimates, *, is_pair: bool) -> dict[str, Floats]:
         is_difference = self._answers.kind == "difference"
-        is_chance = is_difference and self._study.predictor.adapter.quantity in ("probability", "survival")
-        bound = 1.0 + is_pair if is_chance else np.inf
+        bound = 1.0 + is_pair if self._answers.is_of_chances else np.inf
         ends = dict(zip(("estimate", "lower", "upper"), data.bounded(self._level, bound), strict=True))
         if not is_difference:
             ends = {name: np.exp(values.clip(-700, 700)) for name, values in ends.items()}

@@ -236,11 +236,12 @@ class EffectSizes:
             if isinstance(cells, Estimates):
                 square = self._square(curve, replace(cells, values=np.nan_to_num(cells.values)), rows)
                 squares[group, output] = square.plus(beyond) if beyond else square
-        return (
-            weighted_total(list(squares.values()), [self._parts[part] for part in squares], self._level)
-            if squares
-            else None
-        )
+        if not squares:
+            return None
+        # Steep steps can add up to any size, but a chance has an SD of at most a half.
+        most = 0.5 if self._answers.is_of_chances else np.inf
+        bounded = [square.at_most(most) for square in squares.values()]
+        return weighted_total(bounded, [self._parts[part] for part in squares], self._level)
 
     def _square(self, curve: Heights, cells: Estimates, rows: Block) -> Square:
         """Rows without a target may add to it, but show nothing."""

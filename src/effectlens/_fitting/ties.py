@@ -24,7 +24,7 @@ from effectlens._yardsticks import (
     SEARCHED_COLUMNS,
 )
 
-_MOST_TIED = 3
+_MOST_TIED, _SPIKE = 3, 5
 _ROWS_PER_NAME = 1.2
 # Shares of a column's variance: the least that lies within the sets of a name, and between one and the next.
 _VARIES, _NAMED = 0.001, 0.3
@@ -39,7 +39,7 @@ class Ties(NamedTuple):
 def find_ties(rows: Block, columns: Sequence[Column], residuals: Floats, least: float = ALIKE / 2) -> Ties:
     """Greedily. A second column must tie along with the first far more often than chance would have it."""
     n_rows, best, found = len(residuals), BEYOND_PICKING + 1, Ties()
-    codes = {column: pd.factorize(rows.points(column), use_na_sentinel=False)[0] for column in columns}
+    codes = {column: _sets_of(column, rows) for column in columns}
     agreeing = {column: _pairs(sets) / (n_rows * (n_rows - 1) / 2) for column, sets in codes.items()}
     chosen, sets = tuple[Column, ...](), np.zeros(n_rows, np.intp)
     # In a table of counts, a set may stand for so many rows that any likeness matters.
@@ -58,11 +58,18 @@ def find_ties(rows: Block, columns: Sequence[Column], residuals: Floats, least: 
         chosen, sizes = (*chosen, column), np.bincount(sets)
         likeness, as_equal_sets = 2 * products / (n_rows - len(sizes)), n_rows**2 / (sizes @ sizes)
         are_many = as_equal_sets >= FOLDS and np.count_nonzero(sizes > 1) >= FEWEST_SETS
-        # The rows in which an amount is 0 are no cluster. A fold that held them all out could not fit them.
-        are_many &= column.kind == "category" or sizes.max() < n_rows / 3
         if score > best * (1.2 if found.columns else 1) and likeness > least and are_many:
             best, found = score, Ties(chosen, likeness)
     return found
+
+
+def _sets_of(column: Column, rows: Block) -> Ints:
+    """The many rows in which an amount is 0, or missing, are no set."""
+    sets = pd.factorize(rows.points(column), use_na_sentinel=False)[0]
+    *_, second, most = np.sort(sizes := np.bincount(sets, minlength=2))
+    if column.kind == "category" or len(sizes) < FEWEST_SETS or most <= _SPIKE * second:
+        return sets
+    return pd.factorize(np.where(sets == sizes.argmax(), ~np.arange(len(sets)), sets))[0]
 
 
 def find_crossing(

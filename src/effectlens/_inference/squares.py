@@ -78,6 +78,13 @@ class Square:
             return replace(self, p_value=float(chance))
         return Square(max(self.value, least), least, max(self.upper, least), float(chance))
 
+    def at_most(self, bound: float) -> "Square":
+        """As `Estimates.bounded`, for a bound on the root."""
+        if self.value <= bound**2:
+            return replace(self, upper=min(self.upper, bound**2))
+        lower = max(bound - math.sqrt(self.value) + math.sqrt(max(self.lower, 0)), 0)
+        return Square((lower + bound) ** 2 / 4, lower**2, bound**2, self.p_value if lower else 1.0)
+
     def plus(self, lesser: "Square") -> "Square":
         """With a further, independent part (Zou and Donner's limits)."""
         parts = [(max(s.value, 0), max(s.lower, 0), max(s.upper, 0)) for s in (self, lesser)]
