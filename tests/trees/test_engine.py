@@ -28,6 +28,7 @@ from effectlens._engines.tree import leaves, rowsets
 from effectlens._engines.tree.engine import TreeEngine
 from effectlens._engines.tree.ranking import count_below
 from effectlens._engines.tree.rowsets import COUNTED_TILE
+from effectlens._engines.tree.sweeping import CompiledTrees
 from effectlens._problem.options import Options
 
 X, SCORE = awkward_table(0, n=600)
@@ -241,3 +242,27 @@ def test_the_kernel_counts_edges_below_a_value_as_numpy_does(kind, n_edges):
     values = COLUMNS[kind](np.random.default_rng(0))
     edges = np.unique(values[np.isfinite(values)][:n_edges])
     np.testing.assert_array_equal(count_below(values, edges), edges.searchsorted(values))
+
+
+@pytest.mark.parametrize("n_leaves", [30, 400])
+def test_a_diagnosis_predicts_each_row_of_ranks_once_whatever_the_threads(n_leaves, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(900, 4)) + 2 * rng.normal(size=(900, 1))).round(1).add_prefix("x")
+    y = X["x0"] * X["x1"] + rng.normal(size=900)
+    model = ExtraTreesRegressor(5, max_leaf_nodes=n_leaves, random_state=0).fit(X, y)
+    predicted, predict = [], CompiledTrees.predict
+
+    def recorded(trees, ranks):
+        predicted.append(ranks.T.astype(int))
+        return predict(trees, ranks)
+
+    in_threads = el.diagnose(model, X, y=y, engine="tree", n_jobs=2)
+    monkeypatch.setattr(CompiledTrees, "predict", recorded)
+    pd.testing.assert_frame_equal(
+        el.diagnose(model, X, y=y, engine="tree", n_jobs=1).to_frame(),
+        in_threads.to_frame(),
+        check_exact=True,
+    )
+    rows = np.vstack(predicted)
+    # Only the check against the model comes before it remembers.
+    assert len(rows) > 5 * len(X) and len(rows) - len(np.unique(rows, axis=0)) < len(X)

@@ -51,22 +51,22 @@ def _add_leaves(
         seen = 0
         for place in range(start, min(start + tree_size, len(tests)), _PER_CACHE_LINE):
             seen |= tests[uint64(place)].entries
-        places[_ABREAST] = seen
+        places[len(ranks)] = seen
         for first in range(0, len(ranks), _ABREAST):
+            abreast, moving = places[first : first + _ABREAST], 1
             for lane in range(_ABREAST):
-                places[lane] = start
-            moving = 1
+                abreast[lane] = start
             while moving:
                 moving = 0
                 for lane in range(_ABREAST):
-                    places[lane] = _next(tests[places[lane]], ranks[uint64(first + lane)])
+                    abreast[lane] = _next(tests[abreast[lane]], ranks[uint64(first + lane)])
                 for lane in range(_ABREAST):
-                    following = _next(tests[places[lane]], ranks[uint64(first + lane)])
-                    moving, places[lane] = moving | (following ^ places[lane]), following
-            for lane in range(_ABREAST):
-                leaf = tests[places[lane]]
-                for entry in range(uint64(leaf.next[1]), uint64(leaf.next[1] + leaf.entries)):
-                    sums[uint64(first + lane), uint32(outputs[entry])] += values[entry]
+                    following = _next(tests[abreast[lane]], ranks[uint64(first + lane)])
+                    moving, abreast[lane] = moving | (following ^ abreast[lane]), following
+        for row in range(len(ranks)):
+            leaf = tests[places[row]]
+            for entry in range(uint64(leaf.next[1]), uint64(leaf.next[1] + leaf.entries)):
+                sums[row, uint32(outputs[entry]) if sums.shape[1] > 1 else uint32(0)] += values[entry]
 
 
 class Descent:
@@ -103,7 +103,7 @@ class Descent:
         ensemble, (width, n_rows) = self._ensemble, ranks.shape
         by_row = np.zeros((n_rows + -n_rows % _ABREAST, width), np.uint16)
         by_row[:n_rows] = ranks.T
-        sums, places = np.zeros((len(by_row), ensemble.n_outputs)), new_array(_ABREAST + 1, np.uint32)
+        sums, places = np.zeros((len(by_row), ensemble.n_outputs)), new_array(len(by_row) + 1, np.uint32)
         trees = self._tests, len(self._tests) // len(ensemble.roots), ensemble.outputs, ensemble.values
         size = _ABREAST * max(_TILE_CELLS // (_ABREAST * width), 4)
         for rows in (slice(first, first + size) for first in range(0, n_rows, size)):
