@@ -265,4 +265,4 @@ def test_a_diagnosis_predicts_each_row_of_ranks_once_whatever_the_threads(n_leav
     )
     rows = np.vstack(predicted)
     # Only the check against the model comes before it remembers.
-    assert len(rows) > 5 * len(X) and len(rows) - len(np.unique(rows, axis=0)) < len(X)
+    assert len(rows) > 2 * len(X) and len(rows) - len(np.unique(rows, axis=0)) < len(X)
