@@ -142,8 +142,10 @@ def fit_additive(
         starts = np.array([coefficients, coefficients * np.sqrt(np.minimum(before / penalty, 1)), level])
         coefficients, margin = _descending(design, link, target, weights, penalty, starts, proposed)
         if not np.allclose(coefficients, proposed):
-            # Those penalties were chosen as if the step held. Where classes nearly separate, they run away.
-            proposed, penalty, noise, freedom = problem.solve(before, _PRIOR_SD[link], fixed_noise, 1)
+            # Penalties that ease as if the step had held run away where classes nearly separate.
+            proposed, penalty, noise, freedom = problem.solve(
+                np.maximum(before, penalty), _PRIOR_SD[link], fixed_noise, 1
+            )
             coefficients, margin = _descending(design, link, target, weights, penalty, starts, proposed)
         drift, step = (
             _largest_move(design, of_gram / noise, margin - earlier) for earlier in (gram_margin, previous)

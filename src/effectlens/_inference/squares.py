@@ -79,13 +79,13 @@ class Square:
         return Square(max(self.value, least), least, max(self.upper, least), float(chance))
 
     def at_most(self, bound: float) -> "Square":
-        """As `Estimates.bounded`, for a bound on the root. One that could be any size does not lead."""
+        """For a bound on the root. The further past it, the less a size is believed."""
         if self.value <= bound**2:
             return replace(self, upper=min(self.upper, bound**2))
         lower = max(bound - math.sqrt(self.value) + math.sqrt(max(self.lower, 0)), 0)
         if not lower:
             return Square(0.0, 0.0, bound**2, 1.0)
-        return Square((lower + bound) ** 2 / 4, lower**2, bound**2, self.p_value)
+        return Square(max(bound**4 / self.value, lower**2), lower**2, bound**2, self.p_value)
 
     def plus(self, lesser: "Square") -> "Square":
         """With a further, independent part (Zou and Donner's limits)."""
