@@ -76,7 +76,8 @@ class Square:
         chance = min(self.p_value, part.p_values[0] * _FIRST_SHARE / (1 - _FIRST_SHARE))
         if not least > self.lower:
             return replace(self, p_value=float(chance))
-        return Square(max(self.value, least), least, max(self.upper, least), float(chance))
+        value = max(self.value, float(part.values[0]) ** 2)
+        return Square(value, least, max(self.upper, value), float(chance))
 
     def at_most(self, bound: float) -> "Square":
         """For a bound on the root. The further past it, the less a size is believed."""
