@@ -195,9 +195,7 @@ class EffectSizes:
         study, rows = self._answers.study, trades[0].rows
         paid = affordable(study.sampled(TRADED_ROWS), 1 + len(trades), ROWS_FOR_AVERAGE)[0].rows
         among = np.flatnonzero(np.isin(rows.ids, paid.ids))
-        cases = [
-            Case(among, [Move(move.axis, move.index[among]) for move in trade.moves]) for trade in trades
-        ]
+        cases = [Case(among, [move.among(among) for move in trade.moves]) for trade in trades]
         predictions = study.engine.predictions(rows, [Case(among, ()), *cases])
         real, weights = next(predictions), shares_of(rows.take(among))
         return {

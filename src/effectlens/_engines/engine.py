@@ -10,7 +10,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.plan import Axis
 from effectlens._messages import Message
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
 
 EngineName: TypeAlias = Literal["tree", "predict"]
 
@@ -41,6 +41,9 @@ class Move:
     axis: Axis
     index: Ints
 
+    def among(self, places: Ints | Bools | slice) -> "Move":
+        return Move(self.axis, self.index[places])
+
 
 def moves_to(column: Column, points: Floats) -> Move:
     """Row i gets `points[i]`."""
@@ -61,7 +64,7 @@ class Case(NamedTuple):
     moves: Sequence[Move]
 
     def among(self, places: Ints) -> "Case":
-        return Case(self.rows[places], [Move(move.axis, move.index[places]) for move in self.moves])
+        return Case(self.rows[places], [move.among(places) for move in self.moves])
 
 
 class Engine(Protocol):

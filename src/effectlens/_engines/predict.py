@@ -105,7 +105,7 @@ class PredictEngine:
     def _pass_rows(self, block: Block, rows: Ints, moves: Sequence[Move]) -> Floats:
         values = np.empty((len(rows), len(self.predictor.outputs)))
         for batch in _batches(len(rows), self._batch_rows(block)):
-            batch_moves = [Move(move.axis, move.index[batch]) for move in moves]
+            batch_moves = [move.among(batch) for move in moves]
             try:
                 values[batch] = self._call(block, rows[batch], batch_moves)
             except ModelError as error:
@@ -131,7 +131,7 @@ class PredictEngine:
                     continue
             else:
                 break
-        return while_trying(error, Case(rows, moves).among(suspects).moves)
+        return while_trying(error, [move.among(suspects) for move in moves])
 
 
 def _next_to_actual(block: Block, rows: Ints, moves: Sequence[Move]) -> Bools:

@@ -45,9 +45,7 @@ class Layer:
         return {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
 
     def among(self, kept: Ints | Bools) -> "Layer":
-        before, after = (
-            tuple(Move(move.axis, move.index[kept]) for move in end) for end in (self.before, self.after)
-        )
+        before, after = (tuple(move.among(kept) for move in end) for end in (self.before, self.after))
         return Layer(before=before, after=after, **{name: part[kept] for name, part in self._arrays.items()})
 
     def shares_axes_with(self, other: "Layer") -> bool:

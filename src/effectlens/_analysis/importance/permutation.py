@@ -141,7 +141,7 @@ class _Shuffle:
         every, quantiles = np.arange(rows.n_rows), (luck + np.arange(self.repeats)[:, None]) / self.repeats
         for place, draws in self.draws.items():
             donors = draws.order[draws.reached.searchsorted(quantiles, "right")]
-            moves = [Move(move.axis, move.index[donors.ravel()]) for move in draws.moves]
+            moves = [move.among(donors.ravel()) for move in draws.moves]
             (predicted,) = engine.predictions(rows, [Case(np.tile(every, self.repeats), moves)])
             rises = self._losses(rows, predicted.reshape(*donors.shape, -1)) - losses
             usual = (

@@ -6,7 +6,6 @@ the result is exact.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -68,7 +67,7 @@ class Swaps:
         values = np.empty((*self._partner.shape, self._unchanged.shape[1]))
         for part, block in self._pieces:
             cases = [
-                Case(np.arange(block.n_rows), [replace(move, index=move.index[donors]) for move in moves])
+                Case(np.arange(block.n_rows), [move.among(donors) for move in moves])
                 for donors in self._partner[:, part]
             ]
             for of_partner, predicted in zip(values, self._engine.predictions(block, cases), strict=True):
