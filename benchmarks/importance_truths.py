@@ -16,6 +16,16 @@ from speed_figures import run
 
 import effectlens as el
 
+# How much higher the target is in the rows that a join missed.
+UNMATCHED = 1.5
+# From a uniform number, the year and the site: the rows that lack each of three columns.
+GAPS = {
+    "join": lambda luck, year, site: [luck < 0.3] * 3,
+    "dropping out": lambda luck, year, site: [luck < 0.15, luck < 0.25, luck < 0.35],
+    "later columns": lambda luck, year, site: [year < 2012, year < 2013, year < 2015],
+    "sites": lambda luck, year, site: [site == "A", np.isin(site, ["A", "B"]), site == "C"],
+}
+
 
 def draw(table, seed):
     rng = np.random.default_rng(seed)
@@ -76,5 +86,31 @@ def calibration(figures, split="real-held-out", repeats=6):
     return rows
 
 
+def with_gaps(pattern, seed, rows=2000):
+    """The terms are those of the known values."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["slope", "bend", "whole"])
+    X["kind"], X["site"] = rng.choice(list("pqr"), rows), rng.choice(list("ABCDEFGH"), rows)
+    X["year"], luck = rng.integers(2010, 2020, rows), rng.random(rows)
+    terms = {"slope": 0.5 * X["slope"], "bend": 0.25 * X["bend"] ** 2, "kind": 0.5 * (X["kind"] == "p")}
+    for name, lacking in zip(terms, GAPS[pattern](luck, X["year"], X["site"]), strict=True):
+        terms[name] = (terms[name] - terms[name][~lacking].mean()) * ~lacking
+        X[name] = X[name].mask(lacking)
+    y = sum(terms.values()) + X["whole"] + UNMATCHED * (pattern == "join") * X["slope"].isna()
+    return X, y + rng.standard_t(8, rows), terms
+
+
+def gaps(figures, seeds=range(900_000, 900_040)):
+    covers, of_join = [], []
+    for pattern, seed in product(GAPS, seeds):
+        X, y, terms = with_gaps(pattern, seed)
+        found = el.importance(None, X, y=y, n_jobs=1, progress=False)
+        covers += [found.entry(name).lower <= terms[name].std() <= found.entry(name).upper for name in terms]
+        notes = (note.values for note in found.notes if pattern == "join" and "lower" in note.values)
+        of_join += [float(note["lower"]) <= UNMATCHED <= float(note["upper"]) for note in notes]
+    for name, each in (("Beside gaps that others tell", covers), ("What a missed join does", of_join)):
+        figures.show(f"{name}: covers", 100 * np.mean(each), "%", least=88, aim=95, detail=f"of {len(each)}")
+
+
 if __name__ == "__main__":
-    run(__doc__, [calibration])
+    run(__doc__, [calibration, gaps])

@@ -9,7 +9,7 @@ import numpy as np
 
 from effectlens._answers.data.ends import withheld
 from effectlens._answers.data.fitting import MOST_POOLED, column_to_absorb
-from effectlens._answers.data.gaps import Needed, needed_partners
+from effectlens._answers.data.gaps import Needed, has_open_gaps, needed_partners
 from effectlens._answers.data.leaks import computed_from_target
 from effectlens._answers.data.raw import raw_cells
 from effectlens._answers.data.reference import OutputEstimates, Reference
@@ -21,6 +21,7 @@ from effectlens._data.plan import GridOptions
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import tie_names
 from effectlens._dependence.partners import Partners
+from effectlens._dependence.shared_levels import levels_without
 from effectlens._fitting.ties import follows_sets
 from effectlens._inference.estimates import Estimates, of_found_groups
 from effectlens._messages import Message, message
@@ -92,6 +93,10 @@ class Answers:
         if self.kind == "odds_ratio" and serving.absorbed and not self.is_between(column, group):
             return message("findings.absorbed_odds", column=serving.absorbed.name)
         return self.confounded.get(column.position) or cells
+
+    def has_open_gaps(self, question: int) -> bool:
+        every = product(range(len(self.rows)), range(len(self.data[0])))
+        return has_open_gaps(self.paths[0][question], (self.estimates(question, *each) for each in every))
 
     def never_alone(self, column: Column) -> Message:
         return message("undeclared.never_alone", others=shortened(self.study.undeclared.tied_to(column.name)))
@@ -276,10 +281,12 @@ def ask_data(
 
 def _off_shared_base(question: Question, study: Study, partners: Partners) -> Question:
     """Against a level that a column cannot leave alone, none of its contrasts would be known."""
-    if question.given or question.followers or not (shared := partners.shared.get(question.plan.column)):
+    if question.given or question.followers:
         return question
+    shared = partners.shared.get(question.plan.column, [])
     if isinstance(question, NumberQuestion):
-        return question.beyond(shared, study.evidence.rows)
+        return question.beyond(shared, study.evidence.rows) if shared else question
+    shared = [*shared, *levels_without(question.plan.column, partners.with_gaps, study.evidence.rows)]
     if (
         not np.isin(question.marks[:1], shared).any()
         or np.isin(question.marks, shared, invert=True).sum() < 2

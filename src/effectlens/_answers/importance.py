@@ -15,7 +15,7 @@ import numpy as np
 from scipy import linalg
 
 from effectlens._answers.answers import Answers
-from effectlens._answers.data.gaps import Needed
+from effectlens._answers.data.gaps import Needed, has_open_gaps
 from effectlens._answers.data.traded import change_in_fit
 from effectlens._answers.model.budget import Stage, affordable
 from effectlens._answers.model.stages import rows_stage
@@ -39,7 +39,7 @@ from effectlens._questions.questions import usual_question
 from effectlens._results.importance import FeatureImportance, Importance, in_order
 from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
-from effectlens._yardsticks import LARGE_SAMPLE, ROWS_FOR_AVERAGE
+from effectlens._yardsticks import BEYOND_NOISE, LARGE_SAMPLE, ROWS_FOR_AVERAGE
 
 Members = tuple[Column, ...]
 
@@ -101,8 +101,9 @@ class EffectSizes:
         question, paths = self._answers.questions[index], self._answers.paths
         if not paths[0][index].n_cells or not len(question.marks):
             return None
+        with_gaps = not self._answers.has_open_gaps(index)
         return [
-            Heights.of(question, rows, each[index].n_cells)
+            Heights.of(question, rows, each[index].n_cells, with_gaps=with_gaps)
             for rows, each in zip(self._rows, paths, strict=True)
         ]
 
@@ -149,17 +150,13 @@ class EffectSizes:
             ]
             if len(paths) < 2 or any(column in (*answers.leaks, reference.absorbed) for column in members):
                 continue
-            curve = Heights.added(
-                [Heights.of(q, rows, path.n_cells) for q, path in zip(questions, paths, strict=True)]
-            )
             summed = Paths(tuple(path for path in paths if isinstance(path, NumberPath)))
             needed = answers.needed(replace(questions[0], followers=members))
             (by_output,) = reference.measure([[summed]], [needed], "difference")
-            found[members] = _Sum(
-                curve,
-                [None if isinstance(each, Message) else each.estimates[0] for each in by_output],
-                needed,
-            )
+            estimates = [None if isinstance(each, Message) else each.estimates[0] for each in by_output]
+            of_member = partial(Heights.of, with_gaps=not has_open_gaps(summed, estimates))
+            curves = [of_member(q, rows, path.n_cells) for q, path in zip(questions, paths, strict=True)]
+            found[members] = _Sum(Heights.added(curves), estimates, needed)
         return found
 
     def _first_curve(self, members: Members) -> Heights | None:
@@ -232,7 +229,8 @@ class EffectSizes:
                 squares |= {} if beyond is None else {(group, output): beyond}
                 continue
             if isinstance(cells, Estimates):
-                square = self._square(curve, replace(cells, values=np.nan_to_num(cells.values)), rows)
+                known = replace(cells, values=np.nan_to_num(cells.values))
+                square = self._square(curve, known, rows, self._plausible(group, output))
                 squares[group, output] = square.plus(beyond) if beyond else square
         if not squares:
             return None
@@ -241,16 +239,20 @@ class EffectSizes:
         bounded = [square.at_most(most) for square in squares.values()]
         return weighted_total(bounded, [self._parts[part] for part in squares], self._level)
 
-    def _square(self, curve: Heights, cells: Estimates, rows: Block) -> Square:
+    def _plausible(self, group: int, output: int) -> float:
+        """A size that few effects exceed."""
+        reference = self._answers.reference
+        assert reference is not None
+        return BEYOND_NOISE * reference.spread(dict(reference.fitted(group))[output], "difference")
+
+    def _square(self, curve: Heights, cells: Estimates, rows: Block, plausible: float) -> Square:
         """Rows without a target may add to it, but show nothing."""
 
         def among(some: Block) -> Square:
             unevenness = partial(curve.unevenness, some, cells.values, self._clusters(curve))
-            square = Square.of_estimates(cells.combined(curve.root(some)), self._level, unevenness())
-            if curve.terms[0].column.kind == "category":
-                return square
-            readout, inside = curve.along_ranks(some)
-            return square.at_least(cells.combined(readout), self._level, unevenness(inside))
+            readouts, error = cells.combined(curve.root(some)), unevenness()
+            square = Square.of_estimates(readouts, self._level, error).tempered(readouts, plausible)
+            return square.at_least_settled(readouts, self._level, unevenness(curve.bulk(some)))
 
         seen, *of_all = map(among, [rows] if rows.with_target() is rows else [rows.with_target(), rows])
         return replace(seen, upper=max(each.upper for each in (seen, *of_all)))

@@ -8,15 +8,18 @@ import numpy as np
 import pandas as pd
 
 from effectlens._answers.answers import Answers
-from effectlens._answers.data.gaps import Needed
+from effectlens._answers.data.gaps import FEW_GAPS, Needed
 from effectlens._answers.data.reference import OutputEstimates
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.units import REPEATED_SHARE
+from effectlens._dependence.shared_levels import shared_gaps
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
+from effectlens._problem.undeclared import shortened
 from effectlens._results.diagnosis import Finding
+from effectlens._results.formatting import places_for, written
 from effectlens._types import Label
-from effectlens._yardsticks import ALIKE, ROWS_FOR_FIT, SMALL_SAMPLE
+from effectlens._yardsticks import ALIKE, LARGE_SAMPLE, ROWS_FOR_FIT, ROWS_FOR_MEAN, SMALL_SAMPLE
 
 # A column restates the target from this rank correlation, which a rounded copy still reaches.
 _SAME_ORDER = 0.999
@@ -45,6 +48,7 @@ def notes_on(answers: Answers) -> Iterator[Message]:
             )
     if not any(answers.reference.fitted(group) for group in range(len(answers.rows))):
         return
+    yield from _open_gaps(answers)
     if far := _far_targets(answers):
         yield message("contrasts.far_targets", rows=far)
     yield from target_cautions(answers)
@@ -59,6 +63,33 @@ def notes_on(answers: Answers) -> Iterator[Message]:
     if (finding := independence(answers, 0)).status == "warning":
         assert isinstance(finding.message, Message)
         yield finding.message
+
+
+def _open_gaps(answers: Answers) -> Iterator[Message]:
+    """No column gets the credit for them, so this also says what those that are shared do as a whole."""
+    reference, rows = answers.reference, answers.study.evidence.rows
+    assert reference is not None
+    columns = [
+        asked.plan.column
+        for index, asked in enumerate(answers.questions)
+        if not asked.followers and answers.has_open_gaps(index)
+        if np.mean(~rows.having([asked.plan.column])) >= max(FEW_GAPS, ROWS_FOR_MEAN / rows.n_rows)
+    ]
+    if not columns:
+        return
+    yield message("contrasts.open_gaps", features=tuple(column.name for column in columns))
+    if len(answers.rows) > 1 or len(answers.data[0]) > 1 or reference.on_link:
+        return
+    for shared in shared_gaps(answers.study.model_columns, rows.spread_out(LARGE_SAMPLE)):
+        if set(shared) & set(columns) and (cells := reference.all_missing(shared)):
+            (lower,), (upper,) = cells.interval()
+            numbers = {"estimate": cells.values[0], "lower": lower, "upper": upper}
+            places = places_for((upper - lower) / 2, 2)
+            yield message(
+                "contrasts.shared_gaps",
+                columns=shortened(tuple(column.name for column in shared)),
+                **{name: written(value, places, minus="-") for name, value in numbers.items()},
+            )
 
 
 def _far_targets(answers: Answers) -> int:

@@ -200,7 +200,13 @@ ScalarColumn: TypeAlias = NumberColumn | TimeColumn
 Column: TypeAlias = ScalarColumn | CategoryColumn
 
 
+def missing_point(column: Column) -> float:
+    return (
+        len(column.levels) - 1.0
+        if isinstance(column, CategoryColumn) and column.has_missing_level
+        else np.nan
+    )
+
+
 def is_missing(column: Column, points: Floats) -> Bools:
-    if isinstance(column, CategoryColumn) and column.has_missing_level:
-        return np.isnan(points) | (points == len(column.levels) - 1)
-    return np.isnan(points)
+    return np.isnan(points) | (points == missing_point(column))

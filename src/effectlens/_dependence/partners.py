@@ -66,6 +66,12 @@ class Partners:
             found[state.column].append(state.point)
         return dict(found)
 
+    @cached_property
+    def with_gaps(self) -> list[Column]:
+        """The columns that are held fixed, and that most rows have but not all."""
+        rows = self._study.evidence.rows
+        return [column for column in self._study.controls if 0.5 < rows.having([column]).mean() < 1]
+
     def of(self, plan: FeaturePlan) -> Dependence | None:
         if plan.column.position not in self._found:
             self._found[plan.column.position] = self.search().measure(plan, with_grid=self._with_grids)

@@ -6,18 +6,23 @@ them can enter or leave that state alone.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column, is_missing
 from effectlens._data.grids import distinct, sorted_finite
+from effectlens._moments import standardised
 from effectlens._types import Bools
 from effectlens._yardsticks import ROWS_FOR_FIT
 
 # A rarer state blurs little of a column's effect.
 _LEAST_SHARE = 0.1
+# The correlation from which two columns' gaps are the same ones.
+_SAME_GAPS = 0.9
 
 
 class State(NamedTuple):
@@ -35,6 +40,23 @@ def shared_states(columns: Sequence[Column], rows: Block) -> list[list[State]]:
             if least <= np.count_nonzero(has_it) <= rows.n_rows - least:
                 by_rows[np.packbits(has_it).tobytes()].append(state)
     return [states for states in by_rows.values() if len(states) > 1 and any(s.is_named for s in states)]
+
+
+def shared_gaps(columns: Sequence[Column], rows: Block) -> list[tuple[Column, ...]]:
+    """The sets that are missing in about the same rows, as after a join that found no match."""
+    known = {column: has_it for column in columns if not (has_it := rows.having([column])).all()}
+    if len(known) < 2:
+        return []
+    flags = standardised(np.column_stack(list(known.values())).astype(float))
+    count, places = connected_components(flags.T @ flags > _SAME_GAPS * rows.n_rows)
+    sets = (tuple(compress(known, places == place)) for place in range(count))
+    return [each for each in sets if len(each) > 1]
+
+
+def levels_without(column: Column, others: Sequence[Column], rows: Block) -> list[float]:
+    """Those in which one of the `others` was never recorded, as at a site without that test."""
+    points, known = rows.points(column), (rows.having([other]) for other in others if other != column)
+    return [level for has_it in known for level in np.setdiff1d(points[~has_it], points[has_it])]
 
 
 def _states(column: Column, rows: Block, least: float) -> Iterator[tuple[State, Bools]]:

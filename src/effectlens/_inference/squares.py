@@ -14,6 +14,8 @@ from effectlens._types import Floats
 _CANDIDATES = 400
 # Of a test's level, the share that goes to the first of two parts.
 _FIRST_SHARE = 0.8
+# A direction is left open if its variance is this many times the median of so many of the largest.
+_OPEN, _LEADING = 4.0, 9
 
 
 @dataclass(frozen=True)
@@ -68,16 +70,30 @@ class Square:
         reach = float(errors_within(level, freedom)) * error
         return cls(mean, mean - reach, mean + reach, float(stdtr(freedom, -mean / error)) if error else 1.0)
 
-    def at_least(self, part: Estimates, level: float, relative_error: float) -> "Square":
-        """Given one readout that is no larger in size. A few far rows can leave only that one certain."""
-        sure = 1 - (1 - level) * (1 - _FIRST_SHARE)
-        (lower,), (upper,) = part.interval(sure)
-        least = max(lower, -upper, 0) ** 2 * math.exp(-errors_within(sure, np.inf) * relative_error)
-        chance = min(self.p_value, part.p_values[0] * _FIRST_SHARE / (1 - _FIRST_SHARE))
-        if not least > self.lower:
-            return replace(self, p_value=float(chance))
-        value = max(self.value, float(part.values[0]) ** 2)
-        return Square(value, least, max(self.upper, value), float(chance))
+    def tempered(self, readouts: Estimates, plausible: float) -> "Square":
+        """What the rows leave open counts as far as a prior of that size would believe it."""
+        variances, directions = np.linalg.eigh(readouts.unidentified)
+        doubts = ratio(variances, variances + max(plausible**2, self.lower)).clip(0)
+        noise = sum(
+            np.square(part @ directions).sum(axis=0) for part in (readouts.from_noise, readouts.from_rows)
+        )
+        doubted = max(float(doubts @ ((readouts.values @ directions) ** 2 - noise)), 0)
+        return replace(self, value=max(self.value - doubted, min(self.lower, self.value)))
+
+    def at_least_settled(self, readouts: Estimates, level: float, relative_error: float) -> "Square":
+        """A level or a few far rows that are left open must not hide all the rest. So a second look shrinks
+        each direction to a usual variance, which can only make the sum smaller."""
+        variances, directions = np.linalg.eigh(readouts.covariance)
+        leading = variances[variances > 1e-12 * variances[-1]][-_LEADING:]
+        if not len(leading) or leading[-1] < _OPEN * (usual := leading[(len(leading) - 1) // 2]):
+            return self
+        settled = readouts.combined(np.sqrt(usual / np.maximum(variances, usual))[:, None] * directions.T)
+        part = Square.of_estimates(settled, 1 - (1 - level) * (1 - _FIRST_SHARE), relative_error)
+        chance = min(self.p_value, part.p_value * _FIRST_SHARE / (1 - _FIRST_SHARE))
+        if not part.lower > self.lower:
+            return replace(self, p_value=chance)
+        value = max(self.value, part.value)
+        return Square(value, part.lower, max(self.upper, value), chance)
 
     def at_most(self, bound: float) -> "Square":
         """For a bound on the root. The further past it, the less a size is believed."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.linalg import block_diag
 
 from effectlens._data.block import Block
+from effectlens._data.columns import is_missing
 from effectlens._data.units import Units
 from effectlens._fitting.hats import Hats
 from effectlens._fitting.terms import Term
@@ -29,19 +29,20 @@ class Heights:
     heights: Floats
 
     @classmethod
-    def of(cls, question: Question, rows: Block, n_cells: int) -> "Heights":
+    def of(cls, question: Question, rows: Block, n_cells: int, *, with_gaps: bool) -> "Heights":
         column = question.plan.column
         if isinstance(question, NumberQuestion):
             knots, heights = question.points, question.heights
         else:
             knots, heights = question.marks, np.eye(len(question.marks), n_cells, -1)
             is_known = question.counts(rows)[knots.astype(np.intp)] >= ROWS_FOR_VALUE
+            is_known &= with_gaps | ~is_missing(column, knots)
             knots, heights = knots[is_known], heights[is_known]
         term = Term(column, knots, np.empty((0, 0)), 0)
         mass = (shares_of(rows) @ term.on(rows))[:-1]
         mean = ratio(mass, mass.sum()) @ heights
-        # Rare levels stand at the mean, and so do missing values unless they were asked about.
-        missing = mean + np.eye(n_cells)[-1] * getattr(question, "with_missing", False)
+        # Rare levels stand at the mean, and so do missing values unless they count.
+        missing = mean + np.eye(n_cells)[-1] * (with_gaps and getattr(question, "with_missing", False))
         return cls((term,), np.vstack([heights, missing]))
 
     @classmethod
@@ -65,14 +66,13 @@ class Heights:
         values, vectors = np.linalg.eigh(gram - np.outer(mass, mass))
         return (vectors * np.sqrt(values.clip(0))) @ vectors.T @ self.heights
 
-    def along_ranks(self, rows: Block) -> tuple[Floats, Bools]:
-        """1 x cells: the covariance with the first column's rank, which the SD is at least. And the rows
-        that count in it, which are all but its tails."""
-        ranks, shares = pd.Series(self.terms[0].points(rows)).rank(pct=True).to_numpy(), shares_of(rows)
-        inside = np.abs(ranks - 0.5) < 0.5 - _TAIL
-        scores = np.where(inside, ranks - ratio(shares[inside] @ ranks[inside], shares @ inside), 0)
-        readout = ratio(shares * scores, np.sqrt(shares @ scores**2)) @ self.basis(rows) @ self.heights
-        return readout[None], inside
+    def bulk(self, rows: Block) -> Bools:
+        """All the rows but those in the tails of the first column, if it is a number."""
+        points = self.terms[0].points(rows)
+        if self.terms[0].column.kind == "category" or np.isnan(points).all():
+            return np.ones(rows.n_rows, bool)
+        low, high = np.nanquantile(points, [_TAIL, 1 - _TAIL], method="nearest")
+        return ~((points < low) | (points > high))
 
     def unevenness(
         self, rows: Block, cells: Floats, clusters: Units | None, among: Bools | bool = True

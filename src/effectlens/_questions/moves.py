@@ -149,10 +149,11 @@ def found_moves(
     first, last = question.points.searchsorted(question.marks)
     variances = np.diag(covariance)
     noise = np.sqrt(np.maximum(variances[:, None] + variances - 2 * covariance, 0))
-    needed, span = np.maximum(BEYOND_PICKING * noise, least), np.ptp(curve[first : last + 1])
-    turns = turning_points(curve, first, last, np.maximum(needed, LEG_SHARE * span))
+    clear_of_noise = np.maximum(BEYOND_PICKING * noise, least)
+    needed = np.maximum(clear_of_noise, LEG_SHARE * np.ptp(curve[first : last + 1]))
+    turns = turning_points(curve, first, last, needed)
     found: list[tuple[Move, int, int]] = [("leg", *ends) for ends in pairwise(turns) if len(turns) > 2]
-    if not found and abs(curve[last] - curve[first]) <= needed[first, last]:
+    if not found and abs(curve[last] - curve[first]) <= clear_of_noise[first, last]:
         for inner, outer in ((first, np.arange(first)), (last, np.arange(last + 1, len(curve)))):
             clear = np.abs(curve[outer] - curve[inner]) / np.maximum(needed[inner, outer], 1e-300)
             if clear.max(initial=0) > 1:

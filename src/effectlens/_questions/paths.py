@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from effectlens._data.block import Block
-from effectlens._data.columns import Column
+from effectlens._data.columns import Column, missing_point
 from effectlens._data.grids import bin_of
 from effectlens._data.plan import Axis
 from effectlens._engines.engine import Move, Step, joined_moves
@@ -85,6 +85,8 @@ class NumberPath:
     joint: JointPlan | None = None
     # For two values, of which one is rare and unlike the other.
     overlap: Overlap | None = None
+    # The columns that go missing with it.
+    gone_too: tuple[Column, ...] = ()
 
     @property
     def n_steps(self) -> int:
@@ -96,11 +98,12 @@ class NumberPath:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        return (self.column, *(self.joint.followers if self.joint else ()))
+        return (self.column, *(self.joint.followers if self.joint else ()), *self.gone_too)
 
     @cached_property
-    def _axes(self) -> tuple[Axis, Axis]:
-        return Axis(self.column, self.points), Axis(self.column, np.array([np.nan]))
+    def _axes(self) -> tuple[Axis, ...]:
+        gaps = (Axis(column, np.array([missing_point(column)])) for column in (self.column, *self.gone_too))
+        return Axis(self.column, self.points), *gaps
 
     @property
     def _makers(self) -> Ints:
@@ -112,7 +115,7 @@ class NumberPath:
         return np.append(1 / np.bincount(self._makers)[self._makers], 1)[: self.n_cells]
 
     def layers(self, block: Block) -> Iterator[Layer]:
-        values, (axis, missing) = block.points(self.column), self._axes
+        values, (axis, *gaps) = block.points(self.column), self._axes
         if self.n_steps:
             for rows, cells in crossings(bin_of(values, self.edges), self._makers):
                 if self.joint is None:
@@ -124,8 +127,10 @@ class NumberPath:
                     moves = self.joint.moves(block, cells, cells + 1, draw, rows)
                     lends_after = None if self.joint.segments else values[rows] > self.points[0]
                     yield Layer(rows, cells, *moves, np.full(len(rows), 1 / draws), lends_after)
-        if self.with_missing and len(rows := np.flatnonzero(np.isfinite(values))):
-            yield Layer(rows, np.full(len(rows), self.n_steps), (), (Move(missing, np.zeros_like(rows)),))
+        if self.with_missing:
+            rows = np.flatnonzero(np.isfinite(values) & block.having(gap.column for gap in gaps))
+            gone = tuple(Move(gap, np.zeros_like(rows)) for gap in gaps)
+            yield from [Layer(rows, np.full(len(rows), self.n_steps), (), gone)] * bool(len(rows))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from effectlens._data.block import Block
+from effectlens._data.columns import is_missing
 from effectlens._data.grids import sorted_finite
 from effectlens._fitting.planning import REACH
 from effectlens._inference.estimates import Estimates
@@ -31,7 +32,7 @@ def unseen_cells(path: Path, rows: Block) -> Bools:
     are_few = np.array([(every < ends[0]).sum(), (every > ends[1]).sum()]) < ROWS_FOR_FIT
     low, high = np.where(are_few, [-np.inf, np.inf], ends)
     is_beyond = (path.points[:-1] < low) | (path.points[1:] > high)
-    return np.append(is_beyond, not np.isnan(points).any())[: path.n_cells]
+    return np.append(is_beyond, not is_missing(path.column, points).any())[: path.n_cells]
 
 
 def withheld(cells: Estimates, is_unseen: Bools, path: Path, spread: float) -> Estimates:

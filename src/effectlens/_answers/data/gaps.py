@@ -9,6 +9,8 @@ import numpy as np
 from effectlens._data.block import Block
 from effectlens._data.columns import Column, is_missing
 from effectlens._data.plan import FeaturePlan
+from effectlens._inference.estimates import LEVEL, Estimates
+from effectlens._messages import Message
 from effectlens._questions.paths import LevelPath, Path, Paths
 from effectlens._types import Bools
 from effectlens._yardsticks import ROWS_FOR_FIT
@@ -17,7 +19,9 @@ from effectlens._yardsticks import ROWS_FOR_FIT
 Needed: TypeAlias = tuple[Column, ...]
 
 # Fewer gaps than this share of the rows cannot move an estimate.
-_FEW_GAPS = 0.01
+FEW_GAPS = 0.01
+# Of an estimate's variance.
+_MOSTLY = 2 / 3
 
 
 def only_rows_with(needed: Iterable[Column], rows: Block) -> Block:
@@ -35,6 +39,21 @@ def cells_at_gaps(path: Path, columns: Collection[Column]) -> Bools:
     return (np.arange(path.n_cells) == path.n_steps) & (path.column in columns)
 
 
+def has_open_gaps(path: Path, by_output: Iterable[Estimates | Message | None]) -> bool:
+    """Whether the rows show next to nothing of going missing, since other columns tell which rows do."""
+    at_gaps = cells_at_gaps(path, path.columns)
+    if isinstance(path, LevelPath):
+        # The others are ALE's walk.
+        at_gaps &= path.pairs[:, 0] == path.pairs[:1, 0]
+    found = [cells for cells in by_output if isinstance(cells, Estimates)] if at_gaps.any() else []
+    return bool(found) and not any(
+        ((np.diag(cells.unidentified) < _MOSTLY * np.diag(cells.covariance)) | (cells.p_values < 1 - LEVEL))[
+            at_gaps
+        ].all()
+        for cells in found
+    )
+
+
 def needed_partners(
     plan: FeaturePlan,
     partners: Iterable[Column],
@@ -48,12 +67,12 @@ def needed_partners(
     needed: list[Column] = []
     for partner in partners:
         lacking, left = ~holds([partner], rows), holds([*needed, partner], rows)
-        if lacking.mean() < _FEW_GAPS or left.sum() < ROWS_FOR_FIT:
+        if lacking.mean() < FEW_GAPS or left.sum() < ROWS_FOR_FIT:
             continue
         bins = plan.bins(rows) + 1
         if plan.tied_minimum:
             bins[rows.points(plan.column) == plan.edges[0]] = plan.n_bins + 1
-        beside_known = np.bincount(bins, ~lacking)[bins] > _FEW_GAPS * np.bincount(bins)[bins]
+        beside_known = np.bincount(bins, ~lacking)[bins] > FEW_GAPS * np.bincount(bins)[bins]
         if beside_known[lacking].mean() > 0.5:
             needed.append(partner)
     return tuple(sorted(needed, key=lambda column: column.position))

@@ -29,7 +29,7 @@ from effectlens._messages import Message
 from effectlens._problem.row_set import RowSet
 from effectlens._problem.study import Study
 from effectlens._questions.overlap import Traits
-from effectlens._questions.paths import Path
+from effectlens._questions.paths import NumberPath, Path
 from effectlens._types import Bools, ContrastKind, Label
 from effectlens._yardsticks import ROWS_FOR_FIT
 
@@ -80,6 +80,7 @@ class Reference:
         self._wider: dict[frozenset[Column], Reference] = {}
         self._between_sets: dict[Column, Reference] = {}
         self._without_gaps: dict[frozenset[Column], Reference] = {}
+        self._to_missing: dict[tuple[Column, ...], Path] = {}
         self._fitted_on: Block | None = None
         self._designs = {key: made for key, made in found.designs.items() if made.block is self.rows[key[0]]}
 
@@ -258,6 +259,13 @@ class Reference:
             ]
             for group, fits in enumerate(self.fits)
         ]
+
+    def all_missing(self, columns: tuple[Column, ...]) -> Estimates | None:
+        """The difference when these go missing at once. For one group and one output."""
+        path = NumberPath(columns[0], np.empty(0), np.empty(0), with_missing=True, gone_too=columns[1:])
+        ((found,),) = self.measure([[self._to_missing.setdefault(columns, path)]], [()], "difference")
+        cells = found.estimates[0] if isinstance(found, OutputEstimates) else None
+        return cells if cells and np.isfinite(cells.values).all() else None
 
     def _mended(
         self, found: list[dict[int, Estimates]], paths: Sequence[Path], needed: Needed, kind: ContrastKind
