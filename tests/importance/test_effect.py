@@ -200,3 +200,22 @@ def test_one_level_that_the_rows_leave_open_does_not_hide_the_others(confounder)
     assert entry.p_value < 1e-6 and 0.1 < entry.lower < term.std() < entry.upper
     moves = el.contrasts(None, X[["kind", confounder]], y=y).to_frame()["move"]
     assert "tail" not in set(moves)
+
+
+def test_a_long_tail_leaves_no_more_open_than_its_targets_allow():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": rng.lognormal(0, 2, N), "other": rng.normal(size=N)})
+    term = 0.25 * np.log(X["income"])
+    entry = el.importance(None, X, y=term + X["other"] + rng.normal(size=N)).entry("income")
+    assert entry.lower < term.std() < entry.upper < entry.lower + 0.25
+
+
+def test_the_wiggles_of_a_fit_to_rare_events_are_no_effect():
+    chances = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.lognormal(size=(5000, 3)), columns=["real", "idle", "other"])
+        y = rng.random(len(X)) < 0.02 * np.sqrt(X["real"])
+        found = el.importance(None, X, ["idle", "other"], y=y)
+        chances += [entry.p_value for entry in found.ranking]
+    assert min(chances) > 0.001

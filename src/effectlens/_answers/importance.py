@@ -230,7 +230,7 @@ class EffectSizes:
                 continue
             if isinstance(cells, Estimates):
                 known = replace(cells, values=np.nan_to_num(cells.values))
-                square = self._square(curve, known, rows, self._plausible(group, output))
+                square = self._square(curve, known, rows, group, output)
                 squares[group, output] = square.plus(beyond) if beyond else square
         if not squares:
             return None
@@ -239,20 +239,20 @@ class EffectSizes:
         bounded = [square.at_most(most) for square in squares.values()]
         return weighted_total(bounded, [self._parts[part] for part in squares], self._level)
 
-    def _plausible(self, group: int, output: int) -> float:
-        """A size that few effects exceed."""
+    def _square(self, curve: Heights, cells: Estimates, rows: Block, group: int, output: int) -> Square:
+        """Rows without a target may add to it, but show nothing."""
         reference = self._answers.reference
         assert reference is not None
-        return BEYOND_NOISE * reference.spread(dict(reference.fitted(group))[output], "difference")
-
-    def _square(self, curve: Heights, cells: Estimates, rows: Block, plausible: float) -> Square:
-        """Rows without a target may add to it, but show nothing."""
+        spread = reference.spread(fit := dict(reference.fitted(group))[output], "difference")
 
         def among(some: Block) -> Square:
             unevenness = partial(curve.unevenness, some, cells.values, self._clusters(curve))
-            readouts, error = cells.combined(curve.root(some)), unevenness()
-            square = Square.of_estimates(readouts, self._level, error).tempered(readouts, plausible)
-            return square.at_least_settled(readouts, self._level, unevenness(curve.bulk(some)))
+            readouts = cells.combined(curve.root(some))
+            square = Square.of_estimates(readouts, self._level, unevenness())
+            square = square.tempered(readouts, BEYOND_NOISE * spread)
+            if (settled := readouts.settled(fit.noise_ratio * spread)) is None:
+                return square
+            return square.at_least(settled, self._level, unevenness(curve.bulk(some)))
 
         seen, *of_all = map(among, [rows] if rows.with_target() is rows else [rows.with_target(), rows])
         return replace(seen, upper=max(each.upper for each in (seen, *of_all)))

@@ -88,6 +88,8 @@ class MeanFit:
     # The SD of the fit on the link, and its mean's `usual_spread` in the target's units.
     spread: float
     mean_spread: float
+    # The SD of one row's noise, over that of the fit.
+    noise_ratio: float
     # For a 0/1 target, the noise that its weights imply; otherwise 0.
     least_noise: float
     # The share of the target's variance or deviance that the broken lines alone explain, and all on new rows.
@@ -242,6 +244,7 @@ class MeanFitter:
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
         means = smooth.unit * inverse_link(link, held_out)[0]
         propensities = self._propensities.needed(folds, residuals, is_rough=bool(share or trees.values.size))
+        spread = float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0)))
         return MeanFit(
             link,
             smooth.offset,
@@ -262,7 +265,8 @@ class MeanFitter:
             leaning_on_gaps(smooth, self._asked),
             amplitudes=stage.amplitudes,
             prior=smooth.noise / smooth.penalty + as_a_walk(stage.additive, full),
-            spread=float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0))),
+            spread=spread,
+            noise_ratio=float(ratio(np.sqrt(smooth.noise / smooth.information[weights > 0].mean()), spread)),
             mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),
             back=back,
             least_noise=1 / as_row_counts(given, scaled - average, main.block.counts)

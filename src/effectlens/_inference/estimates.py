@@ -14,6 +14,8 @@ LEVEL = 0.95
 _DRAWS = 2000
 # An error of this share of a gap makes an interval reach across it, with room for the errors at its far side.
 _OF_GAP = 0.65
+# A direction stands out if it has this many times the usual variance, which is among so many of the largest.
+_STANDS_OUT, _LEADING = 4.0, 9
 _OPEN = ("expected", "unidentified", "detail")
 
 
@@ -78,6 +80,19 @@ class Estimates:
         gaps = np.nan_to_num(other.values - self.values) * _OF_GAP
         added = _beyond(other.covariance, self.covariance) + np.outer(gaps, gaps)
         return replace(self, unidentified=self.unidentified + added)
+
+    def settled(self, noise: float) -> "Estimates | None":
+        """With the least certain directions shrunk to a usual variance, or None if none stands out.
+
+        That is no less than a mean's, if each row has this `noise`: below it, smoothing has set the variance.
+        """
+        variances, directions = np.linalg.eigh(self.covariance)
+        variances = variances.clip(0)
+        leading = variances[variances >= 1e-12 * variances[-1]][-_LEADING:]
+        usual = max(leading[(len(leading) - 1) // 2], float(ratio(noise**2, self.rows)))
+        if not variances[-1] > _STANDS_OUT * usual:
+            return None
+        return self.combined(np.sqrt(usual / np.maximum(variances, usual))[:, None] * directions.T)
 
     @cached_property
     def covariance(self) -> Floats:

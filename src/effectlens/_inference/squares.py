@@ -14,8 +14,6 @@ from effectlens._types import Floats
 _CANDIDATES = 400
 # Of a test's level, the share that goes to the first of two parts.
 _FIRST_SHARE = 0.8
-# A direction is left open if its variance is this many times the median of so many of the largest.
-_OPEN, _LEADING = 4.0, 9
 
 
 @dataclass(frozen=True)
@@ -80,15 +78,9 @@ class Square:
         doubted = max(float(doubts @ ((readouts.values @ directions) ** 2 - noise)), 0)
         return replace(self, value=max(self.value - doubted, min(self.lower, self.value)))
 
-    def at_least_settled(self, readouts: Estimates, level: float, relative_error: float) -> "Square":
-        """A level or a few far rows that are left open must not hide all the rest. So a second look shrinks
-        each direction to a usual variance, which can only make the sum smaller."""
-        variances, directions = np.linalg.eigh(readouts.covariance)
-        leading = variances[variances > 1e-12 * variances[-1]][-_LEADING:]
-        if not len(leading) or leading[-1] < _OPEN * (usual := leading[(len(leading) - 1) // 2]):
-            return self
-        settled = readouts.combined(np.sqrt(usual / np.maximum(variances, usual))[:, None] * directions.T)
-        part = Square.of_estimates(settled, 1 - (1 - level) * (1 - _FIRST_SHARE), relative_error)
+    def at_least(self, smaller: Estimates, level: float, relative_error: float) -> "Square":
+        """Given readouts whose sum is no larger. A level or a few far rows can leave only those certain."""
+        part = Square.of_estimates(smaller, 1 - (1 - level) * (1 - _FIRST_SHARE), relative_error)
         chance = min(self.p_value, part.p_value * _FIRST_SHARE / (1 - _FIRST_SHARE))
         if not part.lower > self.lower:
             return replace(self, p_value=chance)

@@ -11,7 +11,7 @@ from effectlens._fitting.planning import REACH
 from effectlens._inference.estimates import Estimates
 from effectlens._questions.paths import LevelPath, NumberPath, Path, Paths
 from effectlens._questions.questions import pinned_range
-from effectlens._types import Bools
+from effectlens._types import Bools, Floats
 from effectlens._yardsticks import BEYOND_NOISE, ROWS_FOR_FIT
 
 # The prior SD of the rise beyond the pinned range, as a share of what its slope or the usual one gives.
@@ -48,19 +48,29 @@ def withheld(cells: Estimates, is_unseen: Bools, path: Path, spread: float) -> E
     )
 
 
-def with_open_ends(cells: Estimates, path: Path, rows: Block) -> Estimates:
+def with_open_ends(cells: Estimates, path: Path, rows: Block, output: int | None) -> Estimates:
+    """With an `output`, the cells are differences in its units."""
     if not isinstance(path, NumberPath) or len(path.edges) < 4:
         return cells
-    points, added = path.points, np.zeros_like(cells.detail)
+    points, added, rows = path.points, np.zeros_like(cells.detail), rows.with_target()
     heights = np.append(0, np.nan_to_num(cells.values[: path.n_steps]).cumsum())
     rises, widths = np.abs(np.diff(np.interp(path.edges, points, heights))), np.diff(path.edges)
-    for end, pinned in zip(
-        (0, -1), pinned_range(rows.with_target().points(path.column), ROWS_FOR_FIT), strict=True
-    ):
+    values = rows.points(path.column)
+    for end, pinned in zip((0, -1), pinned_range(values, ROWS_FOR_FIT), strict=True):
         if (length := path.edges[end] - pinned) * (-1 if end == 0 else 1) > 0:
-            slope = max(rises[end] / widths[end], rises[1:-1].sum() / widths[1:-1].sum())
-            error = (
-                _OPEN_SHARE * slope * abs(length) * np.diff(np.maximum((points - pinned) / length, 0) ** 2)
-            )
+            rise = abs(length) * max(rises[end] / widths[end], rises[1:-1].sum() / widths[1:-1].sum())
+            if output is not None and rows.y is not None and path.edges[end] in values:
+                rise = min(rise, _room(rows.y[:, output], (values - pinned) / length >= 0))
+            error = _OPEN_SHARE * rise * np.diff(np.maximum((points - pinned) / length, 0) ** 2)
             added[: path.n_steps, : path.n_steps] += np.outer(error, error)
     return replace(cells, unidentified=cells.unidentified + added, detail=cells.detail + added)
+
+
+def _room(y: Floats, in_tail: Bools) -> float:
+    """A larger rise would show in the targets of the tail's own rows."""
+    known = np.isfinite(y)
+    return (
+        float(max(np.ptp(y[known & in_tail]), BEYOND_NOISE * y[known].std()))
+        if known[in_tail].any()
+        else np.inf
+    )

@@ -319,9 +319,9 @@ class Reference:
                 if path.column in self.structure.restarts:
                     stacked = self.correction(fitted, group, output, needed, between, is_stacked=True)
                     cells = stacked.estimates(effects).or_else(cells)
-                if kind == "difference" and not self.on_link:
+                if in_units := kind == "difference" and not self.on_link:
                     cells = with_unseen_events(cells, path, rows, output)
-                cells = with_open_ends(cells, path, rows)
+                cells = with_open_ends(cells, path, rows, output if in_units else None)
                 found[output].append(
                     withheld(cells, unseen_cells(path, rows), path, self.spread(fitted.fit, kind))
                 )
