@@ -175,7 +175,10 @@ class CategoryColumn:
         return bool(self.levels) and self.levels[-1] is None
 
     def encode(self, series: pd.Series) -> Floats:
-        codes, labels = pd.factorize(series)
+        values = series.array
+        codes, labels = (
+            (values.codes, values.categories) if isinstance(values, pd.Categorical) else pd.factorize(series)
+        )
         point_of = {level: float(point) for point, level in enumerate(self.levels)}
         # Code -1, a missing value, reads the last entry.
         return np.array([point_of.get(label, np.nan) for label in [*labels.tolist(), None]])[codes]

@@ -27,7 +27,10 @@ def held_out_units(rows: Block, columns: Sequence[Column], seed: int) -> Units:
 
 def dependent_units(rows: Block, columns: Sequence[Column], seed: int) -> Ints | None:
     """Each row's batch, or None if the rows are independent."""
-    units = held_out_units(rows, columns, seed)
+    return shared_batches(held_out_units(rows, columns, seed), rows)
+
+
+def shared_batches(units: Units, rows: Block) -> Ints | None:
     is_independent = rows.cluster is None and rows.time is None and not units.are_found
     return None if is_independent else units.batches(rows)[0]
 

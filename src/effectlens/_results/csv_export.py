@@ -18,5 +18,5 @@ def to_csv(frame: pd.DataFrame) -> str:
     guarded = frame.copy()
     for name in frame.columns:
         if frame[name].dtype.kind == "O":
-            guarded[name] = pd.Series([as_text(value) for value in frame[name]], frame.index, dtype=object)
+            guarded[name] = pd.Series(map(as_text, frame[name].tolist()), frame.index, dtype=object)
     return guarded.rename(columns=as_text).to_csv(index=False, lineterminator="\n")

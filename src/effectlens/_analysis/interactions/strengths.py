@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -26,6 +27,9 @@ from effectlens._results.interactions import Interaction, Interactions
 from effectlens._types import Floats
 from effectlens._yardsticks import ROWS_FOR_AVERAGE
 
+if TYPE_CHECKING:
+    from effectlens._dependence.partners import Partners
+
 _FEWEST_PAIRS = 15
 _MOST_BINS = 10
 _REMEMBERED_NUMBERS = 20_000_000
@@ -37,7 +41,7 @@ _NOTABLE = 0.02
 Pair = tuple[Column, Column]
 
 
-def measure_interactions(study: Study) -> Interactions:
+def measure_interactions(study: Study, partners: "Partners | None" = None) -> Interactions:
     columns = study.selection.columns
     singles = study.selection.singles
     n_possible = len(singles) * (len(singles) - 1) // 2
@@ -75,7 +79,7 @@ def measure_interactions(study: Study) -> Interactions:
         for measured in ordered_map(measure, range(len(pairs)), threads):
             entries += measured
             advance(2)
-        entries = _marked_if_dependent(study, entries)
+        entries = _marked_if_dependent(study, entries, partners)
     notes = [message("interactions.screened", measured=n_screened, total=n_possible)] * (
         n_screened < n_possible
     )
@@ -127,7 +131,9 @@ def _pair_measure(
     return measure
 
 
-def _marked_if_dependent(study: Study, entries: list[Interaction]) -> list[Interaction]:
+def _marked_if_dependent(
+    study: Study, entries: list[Interaction], partners: "Partners | None"
+) -> list[Interaction]:
     """Between independent features, H and ALE differ by noise alone."""
     marked = {name for entry in entries if entry.disagree for name in entry.features}
     if not marked:
@@ -137,7 +143,7 @@ def _marked_if_dependent(study: Study, entries: list[Interaction]) -> list[Inter
 
     columns = tuple(column for column in study.selection.columns if column.name in marked)
     plans = plan_features(study, GridOptions(resolution=2), columns, order_levels=False)
-    dependent = {plan.name for plan in filter(Partners(study).has_any, plans)}
+    dependent = {plan.name for plan in filter((partners or Partners(study)).has_any, plans)}
     return [
         replace(entry, disagree=not dependent.isdisjoint(entry.features)) if entry.disagree else entry
         for entry in entries

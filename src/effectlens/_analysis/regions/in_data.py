@@ -8,7 +8,7 @@ import numpy as np
 from effectlens._analysis.regions.cells import Cells, Leaf, cut_column
 from effectlens._analysis.regions.tested_split import FEWEST_ROWS, TestedSplit, tested_split
 from effectlens._analysis.screening import screened
-from effectlens._answers.answers import ask_data
+from effectlens._answers.answers import Answers, ask_data
 from effectlens._answers.contrasts import contrasts_of
 from effectlens._answers.curves import reference_curve
 from effectlens._answers.data.scores import Scores, Scoring
@@ -18,6 +18,7 @@ from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.groups import Grouping
 from effectlens._data.plan import GridOptions
+from effectlens._data.units import Units
 from effectlens._dependence.partners import Partners
 from effectlens._errors import InputError, worded
 from effectlens._inference.estimates import LEVEL
@@ -48,7 +49,9 @@ class Found:
     root: TestedSplit | None
 
 
-def search_data(study: Study, max_depth: int, kind: ContrastKind = "difference") -> list[Found]:
+def search_data(
+    study: Study, max_depth: int, kind: ContrastKind, partners: Partners, units: Units | None = None
+) -> list[Found]:
     """For each of the study's features. The chance of reporting any group in error is shared among them."""
     if not study.is_judged:
         raise InputError(
@@ -64,12 +67,12 @@ def search_data(study: Study, max_depth: int, kind: ContrastKind = "difference")
         )
     if not np.ptp(np.asarray(rows.y), axis=0).any():
         raise InputError("y has one value, so no effect can differ.")
-    scoring, seed = Scoring(study, rows, kind), study.options.second_seed
+    scoring, seed = Scoring(study, rows, kind, units), study.options.second_seed
     every = [
         cut_column(column, rows.points(column))
         for column in dict.fromkeys([*study.columns.usable()[0], *study.controls])
     ]
-    group_of = {column: group for group in Partners(study).groups for column in group}
+    group_of = {column: group for group in partners.groups for column in group}
 
     def grown(
         scores: Scores, among: list[Cells], leaf: Leaf, split: TestedSplit | None, depth: int
@@ -93,7 +96,7 @@ def search_data(study: Study, max_depth: int, kind: ContrastKind = "difference")
 
 
 def measured_regions(
-    study: Study, found: Sequence[Found], max_depth: int, kind: ContrastKind = "difference"
+    study: Study, found: Sequence[Found], max_depth: int, kind: ContrastKind, partners: Partners
 ) -> Regions:
     """Features with one region share a fit."""
     whole = [each for each in found if len(each.leaves) == 1]
@@ -106,7 +109,7 @@ def measured_regions(
         grouped = _grouped(study, batch[0].leaves).about([each.column.name for each in batch])
         plans = plan_features(grouped, GridOptions())
         questions = [usual_question(plan, grouped.evidence.rows, with_curve=True) for plan in plans]
-        answers = ask_data(grouped, questions, Partners(study), kind)
+        answers = ask_data(grouped, questions, partners, kind)
         if (root := batch[0].root) is not None and len(batch[0].leaves) > 1:
             answers = answers.in_found_groups(root.recurring)
         with part(1 / (len(batches) - place)):
@@ -161,20 +164,25 @@ def measured_regions(
 
 
 def regions_in_data(study: Study, max_depth: int, kind: ContrastKind) -> Regions:
+    partners = Partners(study)
     with Stage(study, 1):
-        return measured_regions(study, search_data(study, max_depth, kind), max_depth, kind)
+        return measured_regions(
+            study, search_data(study, max_depth, kind, partners), max_depth, kind, partners
+        )
 
 
-def clearest_difference(study: Study, apart_from: Label) -> Regions | None:
+def clearest_difference(study: Study, apart_from: Label, of_all: Answers) -> Regions | None:
     """Two regions of the one feature whose effect differs most, if any does, other than by that column."""
-    if not study.is_judged or study.rows.n_rows < 8 * FEWEST_ROWS:
+    if of_all.reference is None or study.rows.n_rows < 8 * FEWEST_ROWS:
         return None
     split = {
         each.root.gain: each
-        for each in search_data(study, 1)
+        for each in search_data(study, 1, "difference", of_all.partners, of_all.reference.units)
         if each.root and len(each.leaves) > 1 and each.root.cells.column.name != apart_from
     }
-    return measured_regions(study, [split[max(split)]], 1) if max(split, default=0) > _WORTH_TELLING else None
+    if max(split, default=0) <= _WORTH_TELLING:
+        return None
+    return measured_regions(study, [split[max(split)]], 1, "difference", of_all.partners)
 
 
 def _grouped(study: Study, leaves: Sequence[Leaf]) -> Study:

@@ -145,10 +145,10 @@ class _Parts:
         names = list(dict.fromkeys(entry.feature for entry in entries))
         uneven = list(dict.fromkeys(entry.feature for entry in entries if "heterogeneous" in entry.warnings))
         moving = {entry.feature for entry in entries if entry.evidence != "none"}
-        correlated = highlights.correlated_groups(diagnosis)
+        correlated, answers = highlights.correlated_groups(diagnosis), self.examination.features.answers
         interactions = self._attempt(
             "interactions",
-            lambda asked: measure_interactions(self._sample(asked, SMALL_SAMPLE)),
+            lambda asked: measure_interactions(self._sample(asked, SMALL_SAMPLE), answers.partners),
             names if len(names) > 1 and self.study.rows.n_rows >= _FEWEST_ROWS_FOR_PAIRS else [],
         )
         pairs = [] if interactions is None else highlights.notable_pairs(interactions, diagnosis)
@@ -175,7 +175,7 @@ class _Parts:
             ),
             "for_whom": self._attempt(
                 "for_whom",
-                lambda asked: clearest_difference(self._sample(asked, _SEARCHED_ROWS), by),
+                lambda asked: clearest_difference(self._sample(asked, _SEARCHED_ROWS), by, answers),
                 [line.feature for line in diagnosis.importance.ranking[:_SEARCHED] if line.feature in moving],
             ),
             "breakdowns": self._attempt(

@@ -10,12 +10,13 @@ import numpy as np
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.units import Units
 from effectlens._dependence.search import DependenceSearch
 from effectlens._errors import InputError
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import AdditiveFit, Link, fit_additive
 from effectlens._fitting.full_design import FullDesign
-from effectlens._fitting.held_out import dependent_units
+from effectlens._fitting.held_out import held_out_units, shared_batches
 from effectlens._fitting.kernel import NO_KERNEL
 from effectlens._fitting.planning import plan_terms
 from effectlens._fitting.products import PairScreen
@@ -52,9 +53,9 @@ class Scores:
 
 
 class Scoring:
-    """`rows` are the study's with a known target, which must vary."""
+    """`rows` are the study's with a known target, which must vary. Their units may be `known` already."""
 
-    def __init__(self, study: Study, rows: Block, kind: ContrastKind) -> None:
+    def __init__(self, study: Study, rows: Block, kind: ContrastKind, known: Units | None) -> None:
         self._rows, self._held, seed = rows, study.controls, study.options.second_seed
         footing, back = study.predictor.footing, study.predictor.back
         assert rows.y is not None
@@ -64,7 +65,7 @@ class Scoring:
             self._link = "log"
         elif kind == "odds_ratio" or footing == "log-odds":
             self._link = "logit"
-        units = dependent_units(rows, self._held, seed)
+        units = shared_batches(known or held_out_units(rows, self._held, seed), rows)
         self._units = np.arange(rows.n_rows) if units is None else units
         self._seed, self._searches = seed, dict[frozenset[Column], DependenceSearch]()
         self._fits: dict[frozenset[Column], list[tuple[Floats, AdditiveFit]]] = {}

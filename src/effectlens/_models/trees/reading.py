@@ -60,8 +60,10 @@ def rounded(values: Any, dtype: Any) -> Floats:
 
 def label_codes(series: pd.Series, labels: Sequence[Any], unseen: float) -> Floats:
     """Each value's place in `labels`, for a categorical series."""
-    places = pd.Index(labels).get_indexer(series.cat.categories)
-    return np.append(np.where(places < 0, unseen, places), np.nan)[series.cat.codes.to_numpy()]
+    values: Any = series.array
+    is_same = values.categories.tolist() == labels
+    places = np.arange(len(labels)) if is_same else pd.Index(labels).get_indexer(values.categories)
+    return np.append(np.where(places < 0, unseen, places), np.nan)[values.codes]
 
 
 def matrix_columns(matrix: Any, columns: Ints, dtype: Any, absent: float = 0.0) -> Iterator[Floats]:
