@@ -219,3 +219,10 @@ def test_the_wiggles_of_a_fit_to_rare_events_are_no_effect():
         found = el.importance(None, X, ["idle", "other"], y=y)
         chances += [entry.p_value for entry in found.ranking]
     assert min(chances) > 0.001
+
+
+@pytest.mark.parametrize(("language", "words"), [("en", "missing in the same rows"), ("ja", "同じ行で欠損")])
+def test_a_report_tells_of_a_missed_join_under_its_ranking(language, words):
+    X, y, _ = importance_truths.with_gaps("join", 3)
+    page = el.report(lambda rows: rows["whole"], X, y=y, language=language).to_html()
+    assert words in page[: page.index('id="held-fixed"')]

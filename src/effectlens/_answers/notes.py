@@ -67,7 +67,7 @@ def notes_on(answers: Answers) -> Iterator[Message]:
 
 def _open_gaps(answers: Answers) -> Iterator[Message]:
     """No column gets the credit for them, so this also says what those that are shared do as a whole."""
-    reference, rows = answers.reference, answers.study.evidence.rows
+    reference, rows = answers.reference, answers.study.evidence.rows.with_target()
     assert reference is not None
     columns = [
         asked.plan.column

@@ -44,6 +44,9 @@ from effectlens._results.score import rounded
 _ONE_PAGE_AT_A_TIME = threading.RLock()
 _NEW_OBJECTS = 50_000
 
+# The notes on what no entry of the ranking gets the credit for.
+_UNRANKED = ("open_gaps", "shared_gaps")
+
 
 @cache
 def _environment(language: str) -> jinja2.Environment:
@@ -124,6 +127,7 @@ def _content(report: Report) -> dict[str, Any]:
         "first_shown": FIRST_SHOWN,
         "top_pair": top_pair(narrator),
         "notes": list(map(reworded, report.notes)),
+        "unranked": [note for note in report.notes if getattr(note, "key", "").endswith(_UNRANKED)],
         "badges": [badge for badge in get_args(Badge) if badge in badges],
         "margin": NEAR * diagnosis.tolerance,
         "all_effects": all_effects(report, narrator).link,
