@@ -359,6 +359,54 @@ def starting_over(rng, rows=900):
     return slope(X.iloc[order].reset_index(drop=True), y[order], "group"), 0.3
 
 
+def spells_table(rng, rows, changes):
+    """A 0/1 target that changes so often, beside a noisy walk and a plain column that both mean nothing."""
+    x, inner = rng.normal(size=rows).cumsum(), np.arange(rows // 10, rows - rows // 10)
+    X = pd.DataFrame({"x": x / x.std() + rng.choice([0.1, 0.3, 0.6]) * rng.normal(size=rows)})
+    y = np.isin(np.arange(rows), rng.choice(inner, changes, replace=False)).cumsum() % 2
+    return X.assign(z=rng.normal(size=rows)), y
+
+
+def long_spells(rng):
+    return slope(*spells_table(rng, rng.choice([300, 1000, 3000]), rng.choice([1, 2, 4, 8, 20])), "x"), 0.0
+
+
+def state_above_a_threshold(rng):
+    """The target tells whether a slow series is above its median."""
+    level = _series(rng, rng.choice([0.98, 0.995, 0.999]), rows := rng.choice([300, 1000, 3000]))
+    X = spells_table(rng, rows, 0)[0]
+    return slope(X, (level > np.median(level)) * 1, "x"), 0.0
+
+
+def stacked_states(rng, months=50):
+    """Many such series, one after another. The feature jumps between them, and a column may name them."""
+    count = rng.choice([20, 40])
+    x, level = (np.ravel([_series(rng, memory, months) for _ in range(count)]) for memory in (0.97, 0.99))
+    X = pd.DataFrame({"x": x, "country": np.arange(count).repeat(months).astype(str)})
+    return slope(X if rng.random() < 0.5 else X[["x"]], (level > 0) * 1, "x"), 0.0
+
+
+def sorted_sources(rng, sources, key, is_count=False, rows=1000):
+    """Independent rows from some sources, each sorted by the target and then by a `key`. With the slope."""
+    X, source = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "z"]), rng.integers(sources, size=rows)
+    mean = (np.exp if is_count else expit)(0.5 * X["x"] + 0.5 * X["z"] - 1.5)
+    y = rng.poisson(mean) if is_count else (rng.random(rows) < mean) * 1
+    order = np.lexsort([X[key] if key else rng.random(rows), y == 0, source])
+    true = 0.5 * np.mean(mean if is_count else mean * (1 - mean))
+    return X.iloc[order].reset_index(drop=True), np.asarray(y)[order], true
+
+
+def classes_in_blocks(rng):
+    X, y, true = sorted_sources(rng, rng.choice([1, 3, 8]), rng.choice(["", "x", "z"]))
+    return slope(X, y, "x"), true
+
+
+def zeros_last(rng):
+    """A count that is mostly 0. The rows that have any come first, and both parts are sorted by a feature."""
+    X, y, true = sorted_sources(rng, 1, rng.choice(["x", "z"]), is_count=True)
+    return slope(X, y, "x"), true
+
+
 def few_events(rng, rows=1500):
     """One to four events are due in the rows that have a flag, a level or a gap."""
     X = pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "z"])
@@ -511,6 +559,8 @@ CASES |= {split_series: 88, short_panel: 88, steady_answers: 88, numbered_arms: 
 CASES |= {faint_drift: 80, calendar: 88, crossed_numbers: 88, trait_of_many_towns: 88, ratio_in_a_panel: 88}
 CASES |= {slope_of_a_curve: 88, importance_of_a_rare_flag: 88, importance_of_a_trait: 88, sparse_follower: 88}
 CASES |= {stacked_waves: 88, step_in_a_walk: 88}
+CASES |= {long_spells: 80, state_above_a_threshold: 88, stacked_states: 88}
+CASES |= {classes_in_blocks: 88, zeros_last: 88}
 CASES |= {curved_follower: 88, proportional_follower: 80, part_with_gaps: 88}
 CASES |= {importance_of_a_store: 88, importance_of_a_date: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}

@@ -123,7 +123,9 @@ class Units:
             if np.isinf(self.worth)
             else self.worth / _STRETCH_WORTH
         )
-        stretches, cuts = FOLDS * round(np.clip(usual, *_STRETCHES) / FOLDS) - fewer, []
+        # No more than the rows are worth, but one for each fold.
+        usual = min(np.clip(usual, *_STRETCHES), max(self.worth, FOLDS))
+        stretches, cuts = FOLDS * round(usual / FOLDS) - fewer, []
         for keys in self.keys(block):
             is_time = keys is block.time or self.in_order
             ordered, count = (np.sort(keys), stretches) if is_time else (np.unique(keys), most)

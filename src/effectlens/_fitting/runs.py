@@ -1,6 +1,6 @@
 """Whether residuals run in time or in row order, and whether sorting by the target could explain that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -11,9 +11,17 @@ from effectlens._data.columns import Column
 from effectlens._data.units import is_constant_within, tie_names
 from effectlens._moments import standardised
 from effectlens._types import Floats
-from effectlens._yardsticks import ALIKE, BEYOND_PICKING, CLEAR_OF_NOISE, ROWS_FOR_FIT, ROWS_FOR_MEAN
+from effectlens._yardsticks import (
+    ALIKE,
+    BEYOND_PICKING,
+    CLEAR_OF_NOISE,
+    FEWEST_SETS,
+    ROWS_FOR_FIT,
+    ROWS_FOR_MEAN,
+    ROWS_FOR_VALUE,
+)
 
-# A table whose target changes this seldom, or this nearly always one way, may have been sorted by it.
+# A table may have been sorted by a column that changes this seldom, or by a target this nearly one way.
 _FEW_CHANGES, _ONE_WAY = 10, 0.9
 # Below this correlation of neighbours, they are no series.
 _ROUGH = 0.6
@@ -58,12 +66,15 @@ def find_runs(
         rows, residuals = rows.take(sizes.cumsum() - 1), standardised(residuals * np.sqrt(sizes))
     runs = _runs(clock(rows), residuals)
     is_series = _may_hide_drift(runs, clock, rows, columns)
-    if runs.likeness:
+    if not runs.likeness:
+        return runs._replace(spans=1.0) if is_series else runs
+    if _comes_in_spells(levels := np.nan_to_num(y)):
+        runs = _in_spells(runs, levels, margins, map(rows.points, columns))
+    else:
         known = (points[np.isfinite(points)] for points in map(rows.points, columns))
         moves = [int(np.count_nonzero(np.diff(each))) for each in known if _likeness(each) > _ROUGH]
         runs = _unless_sorted(runs, max(moves, default=0), is_series, y, margins, residuals)
-        is_series &= bool(runs.likeness)
-    return runs._replace(spans=1.0) if is_series else runs
+    return runs._replace(spans=1.0) if is_series and runs.likeness else runs
 
 
 def _may_hide_drift(runs: Runs, clock: Clock, rows: Block, columns: Sequence[Column]) -> bool:
@@ -143,6 +154,81 @@ def _runs(times: Floats, residuals: Floats) -> Runs:
     return Runs(float(near.max()), n_rows / memory, spans=n_rows * near.max() / (memory - 1))
 
 
+def _comes_in_spells(y: Floats) -> bool:
+    """Whether the target has a few common values, and keeps them far longer than shuffled rows would."""
+    ties = np.square(np.bincount(pd.factorize(y)[0]) / len(y)).sum()
+    return bool(ties * FEWEST_SETS > 1 and np.mean(np.diff(y) != 0) < (1 - _ROUGH) * (1 - ties))
+
+
+def _in_spells(runs: Runs, y: Floats, margins: Floats, features: Iterable[Floats]) -> Runs:
+    """Such a target's residuals run in any case, so only the features can tell a series from sorted rows.
+
+    In a series they still run with the target held fixed, and go on across its changes. In sorted rows they
+    do not run, or start over with a second key.
+    """
+    target = standardised(_ranks(y))
+
+    def held(values: Floats) -> Floats:
+        # Rounding must not give a constant column the target's course.
+        shifted = values - values[0]
+        return shifted - target * (target @ shifted) / len(y)
+
+    smoothest = _ranks(max(map(_filled, features), key=lambda each: _likeness(held(each)), default=margins))
+    if _starts_over(smoothest, y):
+        return Runs()
+    wanders = _likeness(held(smoothest)) > BEYOND_PICKING / np.sqrt(len(y)) and _wanders(smoothest)
+    of_fit = _runs(np.arange(len(y), dtype=float), standardised(held(fit := _ranks(margins))))
+    fit_goes_on = bool(of_fit.likeness) and not _jumps_with(fit, y)
+    runs_slowly = wanders or of_fit.likeness > _ROUGH
+    if not (runs_slowly or fit_goes_on):
+        return Runs()
+    ups, downs = _ups_and_downs(y)
+    # A walk learns from the changes alone. Given few, or a rough fit, it would leave no effect.
+    can_walk = min(ups, downs) > ROWS_FOR_VALUE and fit_goes_on and runs_slowly
+    # Errors add up over a whole spell, unless the features forget sooner.
+    worth = min(runs.worth, 1 + ups + downs) if wanders else max(runs.worth, of_fit.worth)
+    return runs._replace(worth=worth, may_be_sorted=not can_walk)
+
+
+def _ups_and_downs(y: Floats) -> tuple[int, int]:
+    steps = np.diff(y)
+    return int((steps > 0).sum()), int((steps < 0).sum())
+
+
+def _filled(points: Floats) -> Floats:
+    """A gap takes the last value before it."""
+    known = np.isfinite(points)
+    return points if known.all() else np.append(points[known], 0)[(known.cumsum() - 1).clip(0)]
+
+
+def _ranks(values: Floats) -> Floats:
+    return pd.Series(values).rank().to_numpy()
+
+
+def _starts_over(values: Floats, y: Floats) -> bool:
+    """A second key goes back across its range at each change. Between stacked series, jumps go either way."""
+    step, elsewhere = _step_at_changes(values, y, 1, 1.0)
+    return bool(abs(step) > max(CLEAR_OF_NOISE * elsewhere, values.std()))
+
+
+def _jumps_with(values: Floats, y: Floats) -> bool:
+    step, elsewhere = _step_at_changes(values, y, ROWS_FOR_MEAN, np.sign(np.diff(y)))
+    return step > CLEAR_OF_NOISE * elsewhere
+
+
+def _step_at_changes(values: Floats, y: Floats, width: int, signs: Floats | float) -> tuple[float, float]:
+    """Between the means of so many rows: the mean step where the target changes, and its size elsewhere."""
+    ends, sums = np.arange(1, len(y)), np.append(0, values.cumsum())
+    first, last = (ends - width).clip(0), (ends + width).clip(max=len(y))
+    before, after = ends - first, last - ends
+    steps = (sums[last] - sums[1:-1]) / after - (sums[1:-1] - sums[first]) / before
+    steps, changes = steps / np.sqrt(1 / before + 1 / after), np.flatnonzero(np.diff(y))
+    spells, elsewhere = np.diff(changes, prepend=-1, append=len(ends)), y[first] == y[last - 1]
+    # Sorting shows beside the long spells.
+    at_changes = np.average((signs * steps)[changes], weights=(spells[1:] + spells[:-1]) ** 2.0)
+    return float(at_changes), float(np.linalg.norm(steps[elsewhere]) / np.sqrt(max(elsewhere.sum(), 1)))
+
+
 def _unless_sorted(
     runs: Runs, moves: int, is_series: bool, y: Floats, margins: Floats, residuals: Floats
 ) -> Runs:
@@ -154,13 +240,11 @@ def _unless_sorted(
     steps = np.diff(both := standardised(np.column_stack([margins, residuals])), axis=0)
     # Of the fit and the residuals: the variance that neighbours do not share.
     own = steps.var(axis=0).clip(1e-9, 2) / 2
-    ups, downs = (np.count_nonzero(sign * np.diff(y) > 0) for sign in (1, -1))
+    ups, downs = _ups_and_downs(y)
     # Sorting by the target leaves those shares adding up to 1, unless a second key orders its ties.
     is_smooth, changes = own.sum() < _ONE_COURSE, ups + downs
     if max(ups, downs) >= _ONE_WAY * changes:
-        return runs if is_smooth and 2 * min(int(changes), moves) > len(y) else Runs()
-    if changes <= _FEW_CHANGES:
-        return runs._replace(may_be_sorted=True) if is_smooth and changes > 2 else Runs()
+        return runs if is_smooth and 2 * min(changes, moves) > len(y) else Runs()
     opposed = -standardised(steps).prod(axis=1).mean()
     # The fit's own error shows in the steps too. Sorting would give both one course along the rows.
     by_luck, by_sorting = np.sqrt([(1 + own[0] / own[1]) / len(both), (1 / own - 1).prod()])
@@ -168,7 +252,5 @@ def _unless_sorted(
         # Rows that were stacked from a few sources are alike too, but only loosely, and along one course.
         is_one_course = abs(opposed) + CLEAR_OF_NOISE * by_luck > by_sorting
         least = _ROUGH if is_one_course else ALIKE if moves <= _FEW_CHANGES else -np.inf
-        # A target that stays put while the fit jumps about leaves a walk nothing to set against the features.
-        is_in_blocks = changes * ROWS_FOR_MEAN < len(y) and _likeness(y) > _SMOOTH and 1 - own[0] < _ROUGH
-        return runs._replace(may_be_sorted=is_in_blocks or (not is_series and 1 - own[1] < least))
+        return runs._replace(may_be_sorted=not is_series and 1 - own[1] < least)
     return Runs() if 1 - own[0] < _ROUGH or opposed > 3 * ALIKE else runs._replace(may_be_sorted=True)
