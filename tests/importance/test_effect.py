@@ -226,3 +226,15 @@ def test_a_report_tells_of_a_missed_join_under_its_ranking(language, words):
     X, y, _ = importance_truths.with_gaps("join", 3)
     page = el.report(lambda rows: rows["whole"], X, y=y, language=language).to_html()
     assert words in page[: page.index('id="held-fixed"')]
+
+
+def test_the_upper_limit_allows_for_levels_that_are_too_rare_to_measure():
+    covers = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        places = rng.zipf(1.3, 4000) % 900
+        X = pd.DataFrame({"postcode": places.astype(str), "x": rng.normal(size=4000)})
+        term = 0.5 * rng.normal(size=900)[places]
+        entry = el.importance(None, X, y=term + X["x"] + rng.normal(size=4000)).entry("postcode")
+        covers.append(entry.lower < term.std() < entry.upper < 1.3 * term.std())
+    assert sum(covers) >= 4

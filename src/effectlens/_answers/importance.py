@@ -172,9 +172,9 @@ class EffectSizes:
                 every = np.arange(trade.rows.n_rows)
                 change = change_in_fit(serving, output, trade.rows, trade.moves, trade.donors)
                 curve = self._sums[members].curve if members in self._sums else self._first_curve(members)
-                found[members, output] = change.square(
-                    trade.beyond_curve(change.values, every, curve) + change.of_heights, self._level
-                )
+                part = trade.beyond_curve(change.values, every, curve) + change.of_heights
+                is_pooled = curve.pools(trade.rows) if curve else np.zeros(len(every), bool)
+                found[members, output] = change.square(part, self._level, is_pooled)
         return found
 
     def interaction(self, column: Column, output: int) -> float:

@@ -24,6 +24,8 @@ class Square:
     lower: float
     upper: float
     p_value: float
+    # What a further part may add beyond its limit. That is a bias, and no error that others could offset.
+    hidden: float = 0.0
 
     @classmethod
     def of_estimates(cls, readouts: Estimates, level: float, relative_error: float) -> "Square":
@@ -102,7 +104,7 @@ class Square:
         total = sum(value for value, _, _ in parts)
         below, above = (math.hypot(*(part[0] - part[side] for part in parts)) for side in (1, 2))
         chance = min(self.p_value / _FIRST_SHARE, lesser.p_value / (1 - _FIRST_SHARE), 1)
-        return Square(total, total - below, total + above, chance)
+        return Square(total, total - below, total + above + lesser.hidden, chance)
 
 
 def weighted_total(squares: Sequence[Square], weights: Sequence[float], level: float) -> Square:

@@ -66,6 +66,12 @@ class Heights:
         values, vectors = np.linalg.eigh(gram - np.outer(mass, mass))
         return (vectors * np.sqrt(values.clip(0))) @ vectors.T @ self.heights
 
+    def pools(self, rows: Block) -> Bools:
+        """The rows whose level is too rare for a height."""
+        term = self.terms[0]
+        is_level = rows.having([term.column]) & (term.column.kind == "category")
+        return is_level & term.beyond(term.points(rows))
+
     def bulk(self, rows: Block) -> Bools:
         """All the rows but those in the tails of the first column, if it is a number."""
         points = self.terms[0].points(rows)

@@ -15,7 +15,8 @@ from effectlens._fitting.mean_fit import MeanFit
 from effectlens._inference.squares import Square
 from effectlens._moments import ratio
 from effectlens._questions.paths import Layer
-from effectlens._types import Floats, Ints
+from effectlens._types import Bools, Floats, Ints
+from effectlens._yardsticks import BEYOND_NOISE
 
 _LEAST_KEPT = 0.2
 # A walk, or the heights of shops, offset whatever the fit has wrongly given to a column that changes as
@@ -38,10 +39,11 @@ class Change:
     unchecked: float
     most: float
 
-    def square(self, part: Floats, level: float) -> Square:
+    def square(self, part: Floats, level: float, is_pooled: Bools) -> Square:
         """The mean product of some part of the fit with the same part of the truth.
 
         `part` is how much it changes when rows trade values. Noise in the fit averages out of the product.
+        What sets `is_pooled` rows apart is not counted, since noise could pass for it.
         """
         terms = self.weights * part * (part / 2 - self.residuals)
         sums, shares = (np.bincount(self.batches, values) for values in (terms, self.weights))
@@ -50,7 +52,10 @@ class Change:
         variance = 2 * np.square(sums - shares * terms.sum()).sum() * count / (count - 1)
         seen = min(float(terms.sum()) - self.unchecked, self.most)
         found = Square.of_mean(seen, float(np.sqrt(variance)), count - 1, level)
-        found = replace(found, upper=found.upper + float(terms.sum()) - seen)
+        usual = ratio((self.weights * self.residuals**2) @ ~is_pooled, self.weights @ ~is_pooled)
+        excess = (self.weights * ((self.residuals - self.values) ** 2 - usual))[is_pooled]
+        hidden = max(excess.sum() + BEYOND_NOISE * np.linalg.norm(excess), 0)
+        found = replace(found, upper=found.upper + float(terms.sum()) - seen, hidden=float(hidden))
         # One odd row can make the mean any size, and its error with it. So it is shrunk (James and Stein).
         return replace(found, value=found.value * max(1 - float(ratio(variance, found.value**2)), 0))
 
