@@ -79,7 +79,7 @@ class Reference:
         self._between: dict[tuple[Any, ...], tuple[int, ...]] = {}
         self._wider: dict[frozenset[Column], Reference] = {}
         self._between_sets: dict[Column, Reference] = {}
-        self._without_gaps: dict[frozenset[Column], Reference] = {}
+        self._without_gaps: dict[bytes, Reference] = {}
         self._to_missing: dict[tuple[Column, ...], Path] = {}
         self._fitted_on: Block | None = None
         self._designs = {key: made for key, made in found.designs.items() if made.block is self.rows[key[0]]}
@@ -274,15 +274,17 @@ class Reference:
         leaning = (fit.leaning_on_gaps for group in range(len(paths)) for _, fit in self.fitted(group))
         if not (gappy := frozenset().union(*leaning) & set(paths[0].columns)):
             return found
-        if gappy not in self._without_gaps:
+        # Columns often lack the same rows.
+        if (key := self._evidence.rows.having(gappy).tobytes()) not in self._without_gaps:
             evidence = self._evidence.mapped(partial(only_rows_with, gappy))
-            self._without_gaps[gappy] = Reference(
+            self._without_gaps[key] = Reference(
                 self.study, evidence, self.columns, self.absorbed, adds_heights=self._adds_heights
             )
-        refit = self._without_gaps[gappy]
-        again = refit.measure([[path] for path in paths], [needed], kind)
+        refit = self._without_gaps[key]
         # Many columns may have gaps, and each of these is as large as the design.
-        refit._fitted, refit._corrections = {}, {}
+        for other in set(self._without_gaps.values()) - {refit}:
+            other._fitted, other._corrections = {}, {}
+        again = refit.measure([[path] for path in paths], [needed], kind)
         for of_group, anew, path in zip(found, again, paths, strict=True):
             for output, first in of_group.items():
                 if isinstance(each := anew[output], OutputEstimates) and (cells := each.estimates[0]):
