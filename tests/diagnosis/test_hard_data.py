@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import effectlens as el
+from effectlens._answers.data import reference
 
 N = 3000
 
@@ -420,3 +421,19 @@ def test_a_few_dozen_events_get_an_interval_of_their_size(seed):
     y = rng.poisson(np.exp(-4.5 + 1.2 * X["a"]))
     (found,) = el.contrasts(PoissonRegressor().fit(X, y), X, "a", y=y).entries
     assert 0 < found.estimate < 0.15 and found.upper - found.lower < 0.3
+
+
+def test_columns_with_like_gaps_share_one_fit_without_them(monkeypatch):
+    rng, fits = np.random.default_rng(0), []
+    X = pd.DataFrame(rng.normal(size=(1500, 6)).cumsum(axis=0)).add_prefix("x")
+    y = X.sum(axis=1) + rng.normal(size=1500).cumsum()
+    X = X.mask((rng.random((1500, 1)) < 0.2) | (rng.random(X.shape) < 0.003))
+    fit = reference.fit_reference
+    monkeypatch.setattr(
+        reference, "fit_reference", lambda *args, **named: fits.append(1) or fit(*args, **named)
+    )
+    found = el.contrasts(None, X, list(X), y=y, per=dict.fromkeys(X, 1))
+    assert len(fits) == 2
+    slopes = [found.contrast(name) for name in X]
+    assert all(slope.lower < 1 < slope.upper for slope in slopes)
+    assert min(slope.upper - slope.lower for slope in slopes) < 0.3

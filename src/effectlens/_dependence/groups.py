@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.stats import rankdata
+import pandas as pd
 
 from effectlens._data.block import Block
 from effectlens._data.columns import CategoryColumn, Column
@@ -168,7 +168,7 @@ class _Shapes:
             # Values show sums, and ranks any rising or falling relation.
             values, ranks = (
                 (points[known] - bulk[0]) / np.ptp(bulk),
-                2 * rankdata(points[known]) / len(bulk) - 1,
+                2 * pd.Series(points[known]).rank().to_numpy() / len(bulk) - 1,
             )
             basis[known] = np.column_stack([values, ranks, ranks * ranks, ranks * ranks * ranks])
         return cls(known, basis, (basis[:, :1], basis[:, 1:2]))

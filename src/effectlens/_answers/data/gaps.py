@@ -20,6 +20,8 @@ Needed: TypeAlias = tuple[Column, ...]
 
 # Fewer gaps than this share of the rows cannot move an estimate.
 FEW_GAPS = 0.01
+# Of a column's rows, in a fit that serves other columns too.
+_KEPT = 0.95
 # Of an estimate's variance.
 _MOSTLY = 2 / 3
 
@@ -28,6 +30,21 @@ def only_rows_with(needed: Iterable[Column], rows: Block) -> Block:
     """The others lose their target."""
     assert rows.y is not None
     return replace(rows, y=np.where(rows.having(needed)[:, None], rows.y, np.nan))
+
+
+def with_like_gaps(columns: Iterable[Column], rows: Block) -> list[set[Column]]:
+    """Sets of the columns that have gaps, such that each has few more rows than its whole set has."""
+    known = {column: has_it for column in columns if not (has_it := rows.having([column])).all()}
+    sets: list[tuple[set[Column], Bools, int]] = []
+    for column in sorted(known, key=lambda column: (-known[column].sum(), str(column.name))):
+        for members, shared, most in sets:
+            if np.count_nonzero(shared & known[column]) >= _KEPT * most:
+                members.add(column)
+                shared &= known[column]
+                break
+        else:
+            sets.append(({column}, known[column], known[column].sum()))
+    return [members for members, _, _ in sets]
 
 
 def cells_at_gaps(path: Path, columns: Collection[Column]) -> Bools:

@@ -14,7 +14,7 @@ from effectlens._answers.data.ends import unseen_cells, with_open_ends, withheld
 from effectlens._answers.data.few_events import with_unseen_events
 from effectlens._answers.data.fitted_rows import FittedRows, ResidualSums
 from effectlens._answers.data.fitting import fit_reference
-from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with
+from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with, with_like_gaps
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._answers.data.summing import Summing, as_fitted
 from effectlens._data.block import Block, group_rows
@@ -79,7 +79,7 @@ class Reference:
         self._between: dict[tuple[Any, ...], tuple[int, ...]] = {}
         self._wider: dict[frozenset[Column], Reference] = {}
         self._between_sets: dict[Column, Reference] = {}
-        self._without_gaps: dict[bytes, Reference] = {}
+        self._without_gaps: dict[frozenset[Column], Reference] = {}
         self._to_missing: dict[tuple[Column, ...], Path] = {}
         self._fitted_on: Block | None = None
         self._designs = {key: made for key, made in found.designs.items() if made.block is self.rows[key[0]]}
@@ -267,6 +267,10 @@ class Reference:
         cells = found.estimates[0] if isinstance(found, OutputEstimates) else None
         return cells if cells and np.isfinite(cells.values).all() else None
 
+    @cached_property
+    def _like_gaps(self) -> list[set[Column]]:
+        return with_like_gaps(self.columns, self._every_row.with_target())
+
     def _mended(
         self, found: list[dict[int, Estimates]], paths: Sequence[Path], needed: Needed, kind: ContrastKind
     ) -> list[dict[int, Estimates]]:
@@ -274,13 +278,13 @@ class Reference:
         leaning = (fit.leaning_on_gaps for group in range(len(paths)) for _, fit in self.fitted(group))
         if not (gappy := frozenset().union(*leaning) & set(paths[0].columns)):
             return found
-        # Columns often lack the same rows.
-        if (key := self._evidence.rows.having(gappy).tobytes()) not in self._without_gaps:
+        gappy = gappy.union(*(alike for alike in self._like_gaps if alike & gappy))
+        if gappy not in self._without_gaps:
             evidence = self._evidence.mapped(partial(only_rows_with, gappy))
-            self._without_gaps[key] = Reference(
+            self._without_gaps[gappy] = Reference(
                 self.study, evidence, self.columns, self.absorbed, adds_heights=self._adds_heights
             )
-        refit = self._without_gaps[key]
+        refit = self._without_gaps[gappy]
         # Many columns may have gaps, and each of these is as large as the design.
         for other in set(self._without_gaps.values()) - {refit}:
             other._fitted, other._corrections = {}, {}
