@@ -146,7 +146,10 @@ def test_gaps_that_other_columns_tell_do_not_blur_an_importance(pattern):
     found = el.importance(None, X, y=y)
     for name, term in terms.items():
         entry = found.entry(name)
-        assert entry.p_value < 0.001 and entry.upper - entry.lower < 0.2
+        assert entry.p_value < 0.001 and entry.estimate - entry.lower < 0.1
+        # Any of the three may be why the rows that a join missed differ.
+        with_gaps = (term + importance_truths.UNMATCHED * (pattern == "join") * X[name].isna()).std()
+        assert entry.upper == pytest.approx(with_gaps, abs=0.12)
         assert entry.estimate == pytest.approx(term.std(), abs=0.08)
     assert any("only the known values" in note for note in found.notes)
 
@@ -238,3 +241,18 @@ def test_the_upper_limit_allows_for_levels_that_are_too_rare_to_measure():
         entry = el.importance(None, X, y=term + X["x"] + rng.normal(size=4000)).entry("postcode")
         covers.append(entry.lower < term.std() < entry.upper < 1.3 * term.std())
     assert sum(covers) >= 4
+
+
+def test_a_straight_effect_with_a_very_long_tail_is_not_shrunk():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.lognormal(0, 3, 600), "z": rng.normal(size=600)})
+    entry = el.importance(None, X, y=X["x"] + X["z"] + rng.normal(size=600)).entry("x")
+    assert entry.estimate == pytest.approx(X["x"].std(), rel=0.03)
+
+
+def test_gaps_that_matter_and_that_no_column_can_claim_are_not_ruled_out():
+    rng = np.random.default_rng(0)
+    X, is_first = pd.DataFrame(rng.normal(size=(N, 2)), columns=["one", "other"]), rng.random(N) < 0.3
+    X = X.mask(np.column_stack([is_first, ~is_first]))
+    found = el.importance(None, X, y=2 * is_first + rng.normal(size=N))
+    assert all(found.entry(name).upper > 0.85 for name in X)

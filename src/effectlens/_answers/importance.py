@@ -31,6 +31,7 @@ from effectlens._engines.engine import Case, Move, moves_to
 from effectlens._inference.estimates import Estimates
 from effectlens._inference.squares import Square, weighted_total
 from effectlens._messages import Message
+from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._questions.heights import Heights, shares_of
 from effectlens._questions.paths import NumberPath, Paths
@@ -255,7 +256,8 @@ class EffectSizes:
             return square.at_least(settled, self._level, unevenness(curve.bulk(some)))
 
         seen, *of_all = map(among, [rows] if rows.with_target() is rows else [rows.with_target(), rows])
-        return replace(seen, upper=max(each.upper for each in (seen, *of_all)))
+        of_gaps = curve.left_to_gaps(self._rows[group], output) * float(ratio(spread, fit.mean_spread)) ** 2
+        return replace(seen, upper=max(each.upper for each in (seen, *of_all)) + of_gaps)
 
     def _clusters(self, curve: Heights) -> Units | None:
         """Shops are a sample of shops, unless their own name is what is measured."""

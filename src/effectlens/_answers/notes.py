@@ -12,14 +12,14 @@ from effectlens._answers.data.gaps import FEW_GAPS, Needed
 from effectlens._answers.data.reference import OutputEstimates
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.units import REPEATED_SHARE
-from effectlens._dependence.shared_levels import shared_gaps
+from effectlens._dependence.shared_levels import missing_with
 from effectlens._messages import Message, message
 from effectlens._moments import standardised
 from effectlens._problem.undeclared import shortened
 from effectlens._results.diagnosis import Finding
 from effectlens._results.formatting import places_for, written
 from effectlens._types import Label
-from effectlens._yardsticks import ALIKE, LARGE_SAMPLE, ROWS_FOR_FIT, ROWS_FOR_MEAN, SMALL_SAMPLE
+from effectlens._yardsticks import ALIKE, ROWS_FOR_FIT, ROWS_FOR_MEAN, SMALL_SAMPLE
 
 # A column restates the target from this rank correlation, which a rounded copy still reaches.
 _SAME_ORDER = 0.999
@@ -66,23 +66,29 @@ def notes_on(answers: Answers) -> Iterator[Message]:
 
 
 def _open_gaps(answers: Answers) -> Iterator[Message]:
-    """No column gets the credit for them, so this also says what those that are shared do as a whole."""
+    """No column gets the credit for them, so this also says where several clearly matter as a whole."""
     reference, rows = answers.reference, answers.study.evidence.rows.with_target()
     assert reference is not None
     columns = [
         asked.plan.column
         for index, asked in enumerate(answers.questions)
-        if not asked.followers and answers.has_open_gaps(index)
+        if not asked.followers
+        and answers.has_open_gaps(index)
+        and (asked.plan.column,) in answers.partners.groups
         if np.mean(~rows.having([asked.plan.column])) >= max(FEW_GAPS, ROWS_FOR_MEAN / rows.n_rows)
     ]
     if not columns:
         return
     yield message("contrasts.open_gaps", features=tuple(column.name for column in columns))
-    if len(answers.rows) > 1 or len(answers.data[0]) > 1 or reference.on_link:
+    if len(answers.rows) > 1 or len(answers.data[0]) > 1 or reference.on_link or answers.kind != "difference":
         return
-    for shared in shared_gaps(answers.study.model_columns, rows.spread_out(LARGE_SAMPLE)):
-        if set(shared) & set(columns) and (cells := reference.all_missing(shared)):
-            (lower,), (upper,) = cells.interval()
+    sets = dict.fromkeys(missing_with(column, reference.columns, rows) for column in columns)
+    for shared in sets:
+        is_told = any({*shared} < {*other} for other in sets)
+        if len(shared) < 2 or is_told or (cells := reference.all_missing(shared)) is None:
+            continue
+        (lower,), (upper,) = cells.interval()
+        if lower > 0 or upper < 0:
             numbers = {"estimate": cells.values[0], "lower": lower, "upper": upper}
             places = places_for((upper - lower) / 2, 2)
             yield message(

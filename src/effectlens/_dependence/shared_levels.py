@@ -6,23 +6,19 @@ them can enter or leave that state alone.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from effectlens._data.block import Block
 from effectlens._data.columns import Column, is_missing
 from effectlens._data.grids import distinct, sorted_finite
-from effectlens._moments import standardised
 from effectlens._types import Bools
 from effectlens._yardsticks import ROWS_FOR_FIT
 
 # A rarer state blurs little of a column's effect.
 _LEAST_SHARE = 0.1
-# The correlation from which two columns' gaps are the same ones.
-_SAME_GAPS = 0.9
+_EXCEPTIONS = 0.2
 
 
 class State(NamedTuple):
@@ -42,15 +38,10 @@ def shared_states(columns: Sequence[Column], rows: Block) -> list[list[State]]:
     return [states for states in by_rows.values() if len(states) > 1 and any(s.is_named for s in states)]
 
 
-def shared_gaps(columns: Sequence[Column], rows: Block) -> list[tuple[Column, ...]]:
-    """The sets that are missing in about the same rows, as after a join that found no match."""
-    known = {column: has_it for column in columns if not (has_it := rows.having([column])).all()}
-    if len(known) < 2:
-        return []
-    flags = standardised(np.column_stack(list(known.values())).astype(float))
-    count, places = connected_components(flags.T @ flags > _SAME_GAPS * rows.n_rows)
-    sets = (tuple(compress(known, places == place)) for place in range(count))
-    return [each for each in sets if len(each) > 1]
+def missing_with(column: Column, columns: Sequence[Column], rows: Block) -> tuple[Column, ...]:
+    """Those that nearly all the rows without it lack, as after a join that found no match."""
+    lacking = ~rows.having([column])
+    return tuple(other for other in columns if rows.having([other])[lacking].mean() < _EXCEPTIONS)
 
 
 def levels_without(column: Column, others: Sequence[Column], rows: Block) -> list[float]:

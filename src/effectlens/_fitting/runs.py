@@ -27,6 +27,8 @@ _FEW_CHANGES, _ONE_WAY = 10, 0.9
 _ROUGH = 0.6
 # In sorted rows, the courses of the fit and of the residuals have at least this correlation.
 _ONE_COURSE = 0.5
+# The square of a step between two people is at least this many times that within one.
+_BREAK = 2.0
 # Halfway between the correlation of successive steps in a walk, and in noise around a sorted column.
 _REVERSING = -0.25
 # A walk's means over so many stretches follow each other this closely, and lean one way by less than this.
@@ -180,11 +182,12 @@ def _in_spells(runs: Runs, y: Floats, margins: Floats, features: Iterable[Floats
     of_fit = _runs(np.arange(len(y), dtype=float), standardised(held(fit := _ranks(margins))))
     fit_goes_on = bool(of_fit.likeness) and not _jumps_with(fit, y)
     runs_slowly = wanders or of_fit.likeness > _ROUGH
-    if not (runs_slowly or fit_goes_on):
-        return Runs()
     ups, downs = _ups_and_downs(y)
+    # A target that goes only one way was nearly always stacked, and each part may have its own order.
+    if not ((fit_goes_on or runs_slowly) if min(ups, downs) else (fit_goes_on and wanders)):
+        return Runs()
     # A walk learns from the changes alone. Given few, or a rough fit, it would leave no effect.
-    can_walk = min(ups, downs) > ROWS_FOR_VALUE and fit_goes_on and runs_slowly
+    can_walk = min(ups, downs) > ROWS_FOR_VALUE and fit_goes_on and runs_slowly and not _breaks_at(fit, y)
     # Errors add up over a whole spell, unless the features forget sooner.
     worth = min(runs.worth, 1 + ups + downs) if wanders else max(runs.worth, of_fit.worth)
     return runs._replace(worth=worth, may_be_sorted=not can_walk)
@@ -214,6 +217,12 @@ def _starts_over(values: Floats, y: Floats) -> bool:
 def _jumps_with(values: Floats, y: Floats) -> bool:
     step, elsewhere = _step_at_changes(values, y, ROWS_FOR_MEAN, np.sign(np.diff(y)))
     return step > CLEAR_OF_NOISE * elsewhere
+
+
+def _breaks_at(values: Floats, y: Floats) -> bool:
+    """As from one patient's visits to the next one's: steps at the target's changes are large, either way."""
+    squares, changes = np.diff(values) ** 2, np.diff(y) != 0
+    return bool(squares[changes].mean() > _BREAK * squares[~changes].mean())
 
 
 def _step_at_changes(values: Floats, y: Floats, width: int, signs: Floats | float) -> tuple[float, float]:

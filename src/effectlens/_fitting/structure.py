@@ -24,6 +24,8 @@ from effectlens._yardsticks import ALIKE, FEWEST_SETS
 
 # Between two series, the square of a step in the target is at least this many times that within one.
 _JUMP = 3.0
+# The share of neighbouring people who may tie in a trait.
+_BY_CHANCE = 0.05
 # Sets that several columns mark out get heights of their own from this many rows each.
 _LARGE_SET = 20
 # A series wanders if its errors forget their past fewer times than this. Its term then has a knot so often.
@@ -151,25 +153,19 @@ def find_structure(
     for column in columns if rows.cluster is not None else ():
         # The order of a cluster's number means nothing.
         if column.kind == "number" and names_clusters(column, rows):
-            crossed = find_crossing(rows, columns, (column,), residuals)
-            return replace(_tied((column,), rows, y), crossed=crossed)
+            return _tied((column,), rows, columns, y, residuals)
     ties = find_ties(rows, columns, residuals)
     runs = find_runs(units.places, rows, columns, y, margins, residuals)
     # A table that is sorted by shop has runs too.
     outweighed = runs.likeness and (rows.counts is not None or runs.likeness >= ties.likeness + ALIKE)
     is_undeclared = rows.time is None and rows.cluster is None
+    worth = np.inf if rows.time is None else runs.worth
     if ties.columns and not outweighed:
-        crossed = find_crossing(rows, columns, ties.columns, residuals)
-        worth = np.inf if rows.time is None else runs.worth
-        found = replace(_tied(ties.columns, rows, y), worth=worth, likeness=ties.likeness, crossed=crossed)
+        found = replace(_tied(ties.columns, rows, columns, y, residuals), worth=worth, likeness=ties.likeness)
     elif runs.likeness and is_undeclared and (series := _names_series(rows, columns, y)):
         found = Structure(ties=(series,), likeness=runs.likeness, have_heights=series.kind == "category")
     elif name := find_name(rows, columns):
-        worth, crossed = (
-            np.inf if rows.time is None else runs.worth,
-            find_crossing(rows, columns, (name,), residuals),
-        )
-        found = replace(_tied((name,), rows, y), worth=worth, crossed=crossed)
+        found = replace(_tied((name,), rows, columns, y, residuals), worth=worth)
     else:
         return Structure(
             runs.likeness, runs.worth, runs.spans, may_be_sorted=runs.may_be_sorted, clock=units.places
@@ -193,9 +189,25 @@ def _tamed(residuals: Floats) -> Floats:
     return ratio(residuals - residuals.mean(), residuals.std())
 
 
-def _tied(ties: tuple[Column, ...], rows: Block, y: Floats) -> Structure:
+def _tied(
+    ties: tuple[Column, ...], rows: Block, columns: Sequence[Column], y: Floats, residuals: Floats
+) -> Structure:
     known = np.isfinite(y)
-    return Structure(ties=ties, decide_target=is_constant_within(y[known], tie_names(rows, ties)[known]))
+    if _is_copied(
+        y[known], tie_names(rows, ties)[known], None if rows.cluster is None else rows.cluster[known]
+    ):
+        # Within such a set the residuals are the fit itself, so any column would seem to cut across.
+        return Structure(ties=ties, decide_target=True)
+    return Structure(ties=ties, crossed=find_crossing(rows, columns, ties, residuals))
+
+
+def _is_copied(y: Floats, names: Floats, clusters: Ints | None) -> bool:
+    """Whether each person has one target in all their rows. Two may share an age, but seldom in a row."""
+    if is_constant_within(y, names) or (clusters is not None and is_constant_within(y, clusters)):
+        return True
+    goes_on = np.diff(names) == 0
+    at_changes = goes_on[np.diff(y) != 0]
+    return bool(goes_on.mean() >= 0.5 and len(at_changes) >= FEWEST_SETS and at_changes.mean() < _BY_CHANCE)
 
 
 def _start_of_set(units: Units, ties: tuple[Column, ...], starts: "pd.Series[float]", rows: Block) -> Floats:

@@ -72,8 +72,9 @@ class Square:
 
     def tempered(self, readouts: Estimates, plausible: float) -> "Square":
         """What the rows leave open counts as far as a prior of that size would believe it."""
-        variances, directions = np.linalg.eigh(readouts.unidentified)
-        doubts = ratio(variances, variances + max(plausible**2, self.lower)).clip(0)
+        variances, directions = np.linalg.eigh(readouts.unidentified - readouts.detail)
+        variances = variances.clip(0)
+        doubts = ratio(variances, variances + max(plausible**2, self.lower))
         noise = sum(
             np.square(part @ directions).sum(axis=0) for part in (readouts.from_noise, readouts.from_rows)
         )

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from effectlens._data.block import Block
-from effectlens._data.columns import is_missing
+from effectlens._data.columns import Column, is_missing
 from effectlens._data.units import Units
 from effectlens._fitting.hats import Hats
 from effectlens._fitting.terms import Term
@@ -27,10 +27,13 @@ class Heights:
     terms: tuple[Term, ...]
     # The terms' basis functions x cells.
     heights: Floats
+    # The columns whose gaps stand at the mean, though they may matter.
+    uncounted: tuple[Column, ...]
 
     @classmethod
     def of(cls, question: Question, rows: Block, n_cells: int, *, with_gaps: bool) -> "Heights":
         column = question.plan.column
+        with_gaps &= getattr(question, "with_missing", True)
         if isinstance(question, NumberQuestion):
             knots, heights = question.points, question.heights
         else:
@@ -42,14 +45,15 @@ class Heights:
         mass = (shares_of(rows) @ term.on(rows))[:-1]
         mean = ratio(mass, mass.sum()) @ heights
         # Rare levels stand at the mean, and so do missing values unless they count.
-        missing = mean + np.eye(n_cells)[-1] * (with_gaps and getattr(question, "with_missing", False))
-        return cls((term,), np.vstack([heights, missing]))
+        missing = mean + np.eye(n_cells)[-1] * (with_gaps and isinstance(question, NumberQuestion))
+        return cls((term,), np.vstack([heights, missing]), () if with_gaps else (column,))
 
     @classmethod
     def added(cls, parts: Sequence["Heights"]) -> "Heights":
         return cls(
             tuple(term for part in parts for term in part.terms),
             block_diag(*(part.heights for part in parts)),
+            tuple(column for part in parts for column in part.uncounted),
         )
 
     def basis(self, rows: Block) -> sparse.csr_array:
@@ -65,6 +69,16 @@ class Heights:
         mass = gram.sum(axis=1) / len(self.terms)
         values, vectors = np.linalg.eigh(gram - np.outer(mass, mass))
         return (vectors * np.sqrt(values.clip(0))) @ vectors.T @ self.heights
+
+    def left_to_gaps(self, rows: Block, output: int) -> float:
+        """The target's variance between the rows with uncounted gaps and the others."""
+        assert rows.y is not None
+        y = rows.y[:, output]
+        sides, weights = rows.having(self.uncounted).astype(np.intp), shares_of(rows) * np.isfinite(y)
+        shares, sums = (
+            np.bincount(sides, weights * each, 2) / (weights.sum() or 1) for each in (1, np.nan_to_num(y))
+        )
+        return float(shares.prod() * np.diff(ratio(sums, shares))[0] ** 2)
 
     def pools(self, rows: Block) -> Bools:
         """The rows whose level is too rare for a height."""
