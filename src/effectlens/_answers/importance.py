@@ -87,6 +87,8 @@ class EffectSizes:
         self._answers, self._level, self._entries = answers, level, entries
         self._places = {question.name: index for index, question in enumerate(answers.questions)}
         self._rows = [rows.spread_out(LARGE_SAMPLE) for rows in answers.rows]
+        # Steep steps can add up to any size, but a chance has an SD of at most a half.
+        self._most = 0.5 if answers.is_of_chances else np.inf
         self._outputs = range(len(answers.study.predictor.outputs))
         self._singles = {(question.plan.column,) for question in answers.questions if not question.followers}
         every = [
@@ -235,9 +237,7 @@ class EffectSizes:
                 squares[group, output] = square.plus(beyond) if beyond else square
         if not squares:
             return None
-        # Steep steps can add up to any size, but a chance has an SD of at most a half.
-        most = 0.5 if self._answers.is_of_chances else np.inf
-        bounded = [square.at_most(most) for square in squares.values()]
+        bounded = [square.at_most(self._most) for square in squares.values()]
         return weighted_total(bounded, [self._parts[part] for part in squares], self._level)
 
     def _square(self, curve: Heights, cells: Estimates, rows: Block, group: int, output: int) -> Square:
@@ -251,7 +251,8 @@ class EffectSizes:
             readouts = cells.combined(curve.root(some))
             square = Square.of_estimates(readouts, self._level, unevenness())
             square = square.tempered(readouts, BEYOND_NOISE * spread)
-            if (settled := readouts.settled(fit.noise_ratio * spread)) is None:
+            is_possible = np.linalg.norm(readouts.values) <= self._most
+            if not is_possible or (settled := readouts.settled(fit.noise_ratio * spread)) is None:
                 return square
             return square.at_least(settled, self._level, unevenness(curve.bulk(some)))
 
