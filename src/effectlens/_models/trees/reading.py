@@ -61,7 +61,7 @@ def rounded(values: Any, dtype: Any) -> Floats:
 def label_codes(series: pd.Series, labels: Sequence[Any], unseen: float) -> Floats:
     """Each value's place in `labels`, for a categorical series."""
     values: Any = series.array
-    is_same = values.categories.tolist() == labels
+    is_same = values.categories.tolist() == list(labels)
     places = np.arange(len(labels)) if is_same else pd.Index(labels).get_indexer(values.categories)
     return np.append(np.where(places < 0, unseen, places), np.nan)[values.codes]
 
