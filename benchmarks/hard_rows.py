@@ -338,6 +338,32 @@ def steady_answers(rng, people=250):
     return slope(X, (lean > 0) * 1, "trait"), ndtr(0.7) - 0.5
 
 
+def visits_table(rng, people, visits, digits, is_copied):
+    """No column names the people, and their traits are rounded. With the true slopes."""
+    person = np.arange(people).repeat(visits)
+    traits, (level, own) = rng.normal(size=(people, 3)).round(digits), rng.normal(size=(2, people))[:, person]
+    X = pd.DataFrame(traits[person], columns=["age", "height", "weight"])
+    X["reading"] = level + 0.5 * rng.normal(size=len(person))
+    of_reading = level if is_copied else 0.8 * X["reading"] + 0.7 * rng.normal(size=len(person))
+    return X, 0.5 * X["age"] + 0.3 * X["height"] + of_reading + own, person, {"age": 0.5, "reading": 0.8}
+
+
+def _visits(rng, is_copied):
+    sizes = [(100, 12), (400, 5), (1500, 3)][rng.integers(3)]
+    X, y, person, true = visits_table(rng, *sizes, rng.choice([0, 1, 9]), is_copied)
+    feature, options = rng.choice(list(true)), {"cluster": person} if rng.random() < 0.5 else {}
+    return slope(X, y, feature, **options), true[feature]
+
+
+def rounded_traits(rng):
+    return _visits(rng, is_copied=False)
+
+
+def outcome_on_each_visit(rng):
+    """It follows the person's usual reading, so the changes between their visits say nothing."""
+    return _visits(rng, is_copied=True)
+
+
 def trial(rng, name, people, trend=0.0, visits=4):
     """The people are numbered arm by arm, and the treatment adds 1."""
     number, visit = np.divmod(np.arange(people * visits), visits)
@@ -477,7 +503,6 @@ def importance_of_a_date(rng, rows=2000):
     return el.importance(None, X, y=y, n_jobs=1, progress=False).entry("date"), own.std()
 
 
-# By case: the share that must be covered.
 def stacked_waves(rng, rows=1200):
     """Two surveys, each sorted by a region that the table lacks."""
     X = pd.DataFrame({"wave": np.repeat([0, 1], rows // 2), "z": rng.normal(size=rows)})
@@ -549,6 +574,7 @@ def part_with_gaps(rng, rows=600):
     return _joint(X, 3 * a + 0.5 * (b + c) + 0.2 * rng.normal(size=rows), lambda at: 3.8 * at)
 
 
+# By case: the share that must be covered.
 CASES = dict.fromkeys((places, drifting_series, random_walks, shuffled_clusters, picked_level), 88)
 CASES |= {cut_off: 80, rare_large_amounts: 80, short_and_wide: 88, panel: 88}
 CASES |= {eligibility_rule: 80, crossed_cells: 88, fine_cycle: 88, stacked_series: 88}
@@ -560,7 +586,7 @@ CASES |= {faint_drift: 80, calendar: 88, crossed_numbers: 88, trait_of_many_town
 CASES |= {slope_of_a_curve: 88, importance_of_a_rare_flag: 88, importance_of_a_trait: 88, sparse_follower: 88}
 CASES |= {stacked_waves: 88, step_in_a_walk: 88}
 CASES |= {long_spells: 80, state_above_a_threshold: 88, stacked_states: 88}
-CASES |= {classes_in_blocks: 88, zeros_last: 88}
+CASES |= {classes_in_blocks: 88, zeros_last: 88, rounded_traits: 88, outcome_on_each_visit: 88}
 CASES |= {curved_follower: 88, proportional_follower: 80, part_with_gaps: 88}
 CASES |= {importance_of_a_store: 88, importance_of_a_date: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}

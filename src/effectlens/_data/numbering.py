@@ -68,6 +68,10 @@ def names_sets(column: Column, rows: Block) -> bool:
     return _is_called_id(column) or is_regular or names_clusters(column, rows)
 
 
+def is_numbering(column: Column, rows: Block) -> bool:
+    return _is_called_id(column) or counts_off(column, rows) or names_clusters(column, rows)
+
+
 def _is_called_id(column: Column) -> bool:
     return bool(ID_NAME.search(name := str(column.name)) or _UNIT_NAME.fullmatch(name))
 

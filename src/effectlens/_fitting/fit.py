@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.special import expit, logit
 
+from effectlens._fitting.crowding import Crowding
 from effectlens._fitting.design import Design
 from effectlens._fitting.penalised import PenalisedSystem, penalised_inverse
 from effectlens._moments import ratio
@@ -60,6 +61,8 @@ class AdditiveFit:
     penalty: Floats
     noise: float
     freedom: float
+    # By coefficient: how many times as noisy as on independent rows.
+    crowding: Floats
 
     @cached_property
     def margin(self) -> Floats:
@@ -80,7 +83,12 @@ class AdditiveFit:
 
 
 def fit_additive(
-    design: Design, target: Floats, link: Link, start: AdditiveFit | None = None, guess: Floats | None = None
+    design: Design,
+    target: Floats,
+    link: Link,
+    start: AdditiveFit | None = None,
+    guess: Floats | None = None,
+    sets: Crowding | None = None,
 ) -> AdditiveFit:
     """Rows with a NaN target or a far outlier get no weight. The target must vary.
 
@@ -112,12 +120,14 @@ def fit_additive(
         penalty = penalty if guess is None else np.where(np.isnan(guess), penalty, start.noise / guess)
         penalty[: len(start.penalty)] = start.penalty
         coefficients[: len(start.penalty)] = start.coefficients
-    of_gram, drift = np.zeros(len(weights)), 0.0
+    of_gram, drift, crowding = np.zeros(len(weights)), 0.0, np.ones(len(design.pulls))
     for _ in range(_REWEIGHTINGS):
         mean, slope = inverse_link(link, margin)
         working_weights = weights * slope
         if drift > _STALE or np.abs(working_weights - of_gram).sum() > _STALE * working_weights.sum():
             gram = design.gram(working_weights, needed=penalty < MOST_PENALTY)
+            if sets and not of_gram.any():
+                crowding = sets.by_family(design, working_weights, gram)
             of_gram, gram_margin = working_weights, margin
         # The score is exact, so an old Gram matrix changes the steps but not where they lead.
         of_rows = of_gram * margin + weights * (target - mean)
@@ -131,7 +141,9 @@ def fit_additive(
             if link == "log"
             else 1
         )
-        problem = _LeastSquares(design, gram, moment, float(squares), weights.sum(), max(float(excess), 1))
+        problem = _LeastSquares(
+            design, gram, moment, float(squares), weights.sum(), max(float(excess), 1), crowding
+        )
         before, previous = penalty, margin
         proposed, penalty, noise, freedom = problem.solve(penalty, _PRIOR_SD[link], fixed_noise)
         if link == "identity":
@@ -171,6 +183,7 @@ def fit_additive(
         penalty=penalty,
         noise=noise,
         freedom=freedom,
+        crowding=crowding[design.family_of],
     )
 
 
@@ -226,6 +239,8 @@ class _LeastSquares:
     n_rows: float
     # How many times as large the noise is in the rows that weigh most.
     excess: float
+    # And by family, how many times as large again.
+    crowding: Floats
 
     def solve(
         self, penalty: Floats, prior_sd: float, fixed_noise: float | None, rounds: int = _SMOOTHING_ROUNDS
@@ -245,7 +260,7 @@ class _LeastSquares:
             ):
                 break
             used, wiggle = (np.bincount(family, part, len(pulls)) for part in (freedom, coefficients**2))
-            weight = noise * np.maximum(used + pulls, 1e-9) / np.maximum(wiggle, 1e-30)
+            weight = noise * self.crowding * np.maximum(used + pulls, 1e-9) / np.maximum(wiggle, 1e-30)
             weight[0] = 0
             limits = noise / prior_sd**2, MOST_PENALTY
             step = np.log(weight.clip(*limits)[family] / penalty)

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import linalg, optimize
 
 from effectlens._data.columns import CategoryColumn
@@ -78,12 +79,12 @@ NO_KERNEL = Kernel({}, np.empty((0, 0)), np.empty((0, 0)))
 
 
 def learn_kernel(
-    additive: AdditiveFit, amplitudes: Floats, shared: Callable[[Ints], Floats] | None
+    additive: AdditiveFit, amplitudes: Floats, shared: Callable[[Ints], Floats] | None, people: Ints | None
 ) -> Kernel:
     """Beside an additive fit, whose terms have these SDs.
 
     `shared` gives the correlation of some rows' errors where they are not independent, so that the process
-    does not take that for a signal.
+    does not take that for a signal. Of `people` who have one target in all their rows, one row each counts.
     """
     design, weights = additive.design, additive.information
     chosen = np.sort(np.argsort(-amplitudes, kind="stable")[:SEARCHED_COLUMNS]).tolist()
@@ -112,7 +113,8 @@ def learn_kernel(
         return _Set(places[rows], np.float32(target - target.mean()), np.array(parts, np.float32), owners)
 
     growth = (len(order) / SMALL_SAMPLE) ** _GROWTH
-    taken = order[: int(_SETS * _SET_ROWS * max(growth, 1))]
+    apart = order if people is None else order[~pd.Index(people[order]).duplicated()]
+    taken = apart[: int(_SETS * _SET_ROWS * max(growth, 1))]
     # A class tells less of its row's mean than a number does, so its sets are larger.
     count = min(_SETS, -(-len(taken) // _SET_ROWS)) / (2 if additive.link == "logit" else 1)
     sets = np.array_split(taken, int(np.ceil(count)))

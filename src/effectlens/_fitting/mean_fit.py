@@ -15,6 +15,7 @@ from effectlens._data.columns import Column
 from effectlens._data.units import FOLDS, is_constant_within
 from effectlens._fitting.absorbing import Absorbing, Levels, within
 from effectlens._fitting.coders import Coder, codes_of
+from effectlens._fitting.crowding import Crowding
 from effectlens._fitting.design import Design
 from effectlens._fitting.fit import (
     AdditiveFit,
@@ -133,13 +134,17 @@ class Smooth:
     design: FullDesign
     fit: AdditiveFit
     is_binary: bool
+    # By row, where each person has one target: who it is.
+    people: Ints | None
 
 
-def _share(smooth: AdditiveFit, margins: Floats, gaps: Floats, loss: Callable[[Floats], float]) -> float:
+def _share(stage: Smooth, margins: Floats, gaps: Floats, loss: Callable[[Floats], float]) -> float:
     """How far to go along the `gaps` from held-out margins, shrunk as James and Stein would."""
     best = min(np.linspace(0, 0.5, 16), key=lambda share: loss(margins + share * gaps))
+    smooth = stage.fit
     mean, slope = inverse_link(smooth.link, margins)
     gains = smooth.weights * ((smooth.fitted + smooth.residuals) / smooth.unit - mean) * gaps
+    gains = gains if stage.people is None else np.bincount(stage.people, gains).astype(float)
     by_luck = max(gains @ gains, smooth.noise * smooth.weights @ (slope * gaps**2))
     real = 1 - ratio(by_luck, gains.sum() ** 2, 1.0)
     return float(np.clip(_OFF_THE_ROWS * best * real, 0, _LARGEST_SHARE))
@@ -177,6 +182,14 @@ class MeanFitter:
     def smooth(self, additive: AdditiveFit, structure: Structure) -> Smooth:
         """`additive` is this fitter's."""
         main, link, block, target = self.design, additive.link, self.design.block, additive.target
+        sets, people = None, None
+        if self.absorbed is None and (names := structure.without_heights(main)) is not None:
+            is_copied = structure.decide_target or is_constant_within(target, names)
+            sets = Crowding.of(names, additive.pearson_residuals, is_copied=is_copied)
+            additive = fit_additive(main, target, link, sets=sets)
+            # The first fit had followed part of the sets' own errors.
+            sets = Crowding.of(names, additive.pearson_residuals, is_copied=is_copied)
+            people = sets.sets if is_copied else None
         amplitudes = [
             main.part(index, additive.coefficients)[self._link_rows].std() for index in range(len(self._own))
         ]
@@ -186,8 +199,8 @@ class MeanFitter:
         evidence = int(min(known.sum(), (1 - known).sum())) if is_binary else main.block.n_rows
         most = min(_MOST_PRODUCTS, evidence // 2)
         products = self._screen.choose(additive.weights * additive.residuals, np.array(amplitudes), most)
-        shared = structure.shared(block) if self.absorbed is None else None
-        kernel = learn_kernel(additive, np.array(amplitudes), shared)
+        shared = structure.shared(block) if self.absorbed is None and people is None else None
+        kernel = learn_kernel(additive, np.array(amplitudes), shared, people)
         further = step_terms(main, additive.pearson_residuals, additive.weights, *self._screen.scores)
         further = [term for term in further if structure.varies(term.column, block)]
         further += structure.terms(main)
@@ -196,7 +209,7 @@ class MeanFitter:
         full.family_of[_of_traits(full.main, structure.ties)] = 0
         guess = np.full(full.size, np.nan)
         guess[full.kernel_span] = kernel.variance
-        smooth = fit_additive(self._within(full, target), target, link, additive, guess)
+        smooth = fit_additive(self._within(full, target), target, link, additive, guess, sets)
         full, kept = full.keeping(smooth.gram.diagonal() > _UNSEEN * smooth.penalty)
         smooth = replace(
             smooth,
@@ -204,8 +217,9 @@ class MeanFitter:
             coefficients=smooth.coefficients[kept],
             gram=smooth.gram[kept][:, kept],
             penalty=smooth.penalty[kept],
+            crowding=smooth.crowding[kept],
         )
-        return Smooth(additive, np.array(amplitudes), full, smooth, bool(is_binary))
+        return Smooth(additive, np.array(amplitudes), full, smooth, bool(is_binary), people)
 
     def finished(self, stage: Smooth, folds: Ints, back: Transform | None) -> MeanFit:
         main, full, smooth, link, target = (
@@ -234,7 +248,7 @@ class MeanFitter:
         margins, rival = centred(margins), boosted(_FROM_NOTHING, centred(np.full_like(margins, middle)))
         rivals = np.array([rival.of_fold(self._codes, fold) for fold in range(FOLDS)])
         gaps = centred(middle + rivals) - margins
-        share = _share(smooth, margins[held], gaps[held], loss) if len(self._coders) > 1 else 0.0
+        share = _share(stage, margins[held], gaps[held], loss) if len(self._coders) > 1 else 0.0
         margins += share * gaps
         trees = boosted(_ON_RESIDUALS, margins)
         held_out = margins[held] + trees.predict(self._codes, folds)
@@ -243,7 +257,9 @@ class MeanFitter:
         average = np.average(scaled, weights=weights)
         given = np.where(weights > 0, 1.0 if main.block.weights is None else main.block.weights, 0.0)
         means = smooth.unit * inverse_link(link, held_out)[0]
-        propensities = self._propensities.needed(folds, residuals, is_rough=bool(share or trees.values.size))
+        propensities = self._propensities.needed(
+            folds, residuals, stage.people, is_rough=bool(share or trees.values.size)
+        )
         spread = float(np.sqrt(np.cov(held_out, aweights=weights, ddof=0)))
         return MeanFit(
             link,
@@ -261,10 +277,16 @@ class MeanFitter:
             share,
             trees,
             propensities,
-            Nearby.of(full, smooth, residuals, within(levels, predicted(propensities, self._codes, folds))),
+            Nearby.of(
+                full,
+                smooth,
+                residuals,
+                within(levels, predicted(propensities, self._codes, folds)),
+                stage.people,
+            ),
             leaning_on_gaps(smooth, self._asked),
             amplitudes=stage.amplitudes,
-            prior=smooth.noise / smooth.penalty + as_a_walk(stage.additive, full),
+            prior=smooth.noise * smooth.crowding / smooth.penalty + as_a_walk(stage.additive, full),
             spread=spread,
             noise_ratio=float(ratio(np.sqrt(smooth.noise / smooth.information[weights > 0].mean()), spread)),
             mean_spread=usual_spread(means if back is None else back.inverse(smooth.offset + means), weights),

@@ -53,12 +53,21 @@ class Nearby:
         return np.outer(real.clip(0, 1), shown[0] / _SHOWN)
 
     @classmethod
-    def of(cls, design: FullDesign, fit: AdditiveFit, residuals: Floats, propensities: Floats) -> "Nearby":
-        """`residuals` are weighted, and `propensities` is rows x those."""
+    def of(
+        cls,
+        design: FullDesign,
+        fit: AdditiveFit,
+        residuals: Floats,
+        propensities: Floats,
+        people: Ints | None,
+    ) -> "Nearby":
+        """`residuals` are weighted, and `propensities` is rows x those. One of the `people` has one noise."""
         # What the design can hold, the correction removes by itself.
         step = penalised_solve(fit.gram.copy(), fit.penalty, fit.design.moment(residuals))
         signs = np.random.default_rng(0).choice([-1, 1], (len(residuals), _FLIPS))
         left = (residuals - fit.information * fit.design.times(step))[:, None] * np.insert(signs, 0, 1, 1)
+        # A last row of zeros stands for no neighbour.
+        left, information = np.pad(left, ((0, 1), (0, 0))), np.append(fit.information, 0)
         spreads, spans = design.places.var(axis=0), design.kernel.spans
         ranked = sorted(spans, key=lambda index: -spreads[spans[index]].sum())
         # Among equal rows, luck decides.
@@ -66,7 +75,9 @@ class Nearby:
         for own in [*ranked[:_COLUMNS], None]:
             others = [design.places[:, spans[index]] for index in ranked if index != own][:_COLUMNS]
             around = nearest(np.column_stack([luck, *others]), _NEIGHBOURS, 16, 2)
-            shares = ratio(fit.information, fit.information[around].sum(axis=0))
+            if people is not None:
+                around[people[around] == people] = -1
+            shares = ratio(fit.information, information[around].sum(axis=0))
             parts.append(left.take(around, axis=0).sum(axis=0) * shares[:, None])
         near = np.hstack(parts)
         moments = np.hstack([fit.design.moment(near).T, near.T @ propensities]) / fit.information.sum()

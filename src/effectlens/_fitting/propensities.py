@@ -98,13 +98,16 @@ class Propensities:
             if term.column in asked and (term.n_slopes or len(term.knots) <= _MOST_LEVELS)
         }
 
-    def needed(self, folds: Ints, residuals: Floats, *, is_rough: bool) -> tuple[tuple[int, Propensity], ...]:
+    def needed(
+        self, folds: Ints, residuals: Floats, people: Ints | None, *, is_rough: bool
+    ) -> tuple[tuple[int, Propensity], ...]:
         """With each feature's position. Trees take time, so a number gets them only if the target `is_rough`.
 
         A flag always does: a rule can decide most of it, and yet hardly show in the target beside it.
+        The rows of `people` are alike in any case, so they say nothing for a cell.
         """
         design, codes, weights = self._design, self._codes, self._weights
-        telling, found = _telling_cells(residuals, codes, self._categories[:_CROSSED_COLUMNS]), []
+        telling, found = _telling_cells(residuals, people, codes, self._categories[:_CROSSED_COLUMNS]), []
         for place, own in self._places.items():
             term, others = design.terms[place], tuple(sorted(telling - own))
             has_cells = len(others) > bool(telling & own)
@@ -147,13 +150,18 @@ def _is_between(values: Floats, cells: Ints, folds: Ints) -> bool:
     return len(sizes) >= FEWEST_SETS and together > _IN_ONE_UNIT
 
 
-def _telling_cells(residuals: Floats, codes: Codes, places: list[int]) -> set[int]:
+def _telling_cells(residuals: Floats, people: Ints | None, codes: Codes, places: list[int]) -> set[int]:
     """Some of these columns, or any one, in whose cells the residuals are most clearly alike."""
     within = WithinSets(residuals)
 
     @cache
     def clearness(crossed: frozenset[int]) -> float:
-        return within.products(pd.factorize(_cells(codes, crossed))[0])[1] if crossed else -np.inf
+        if not crossed:
+            return -np.inf
+        cells = pd.factorize(_cells(codes, crossed))[0]
+        if people is None:
+            return within.products(cells)[1]
+        return float(ratio(*within.parted(cells, pd.factorize(cells * len(cells) + people)[0])))
 
     def best_of(crossings: Iterable[Iterable[int]]) -> frozenset[int]:
         return max(map(frozenset, crossings), key=clearness, default=frozenset())

@@ -176,7 +176,7 @@ def _in_spells(runs: Runs, y: Floats, margins: Floats, features: Iterable[Floats
         return shifted - target * (target @ shifted) / len(y)
 
     smoothest = _ranks(max(map(_filled, features), key=lambda each: _likeness(held(each)), default=margins))
-    if _starts_over(smoothest, y):
+    if _starts_over(smoothest, y) or _turns_only_with(smoothest, y):
         return Runs()
     wanders = _likeness(held(smoothest)) > BEYOND_PICKING / np.sqrt(len(y)) and _wanders(smoothest)
     of_fit = _runs(np.arange(len(y), dtype=float), standardised(held(fit := _ranks(margins))))
@@ -212,6 +212,14 @@ def _starts_over(values: Floats, y: Floats) -> bool:
     """A second key goes back across its range at each change. Between stacked series, jumps go either way."""
     step, elsewhere = _step_at_changes(values, y, 1, 1.0)
     return bool(abs(step) > max(CLEAR_OF_NOISE * elsewhere, values.std()))
+
+
+def _turns_only_with(values: Floats, y: Floats) -> bool:
+    """Whether it moves within the spells, but one way in each, as a second key does in either direction."""
+    moves, spells = np.flatnonzero(np.diff(values)), np.append(0, np.diff(y) != 0).cumsum()
+    turns = np.diff(np.diff(values)[moves] > 0)
+    is_inside = spells[moves[:-1]] == spells[moves[1:] + 1]
+    return bool(turns.any() and is_inside.mean() > 0.5 and not (turns & is_inside).any())
 
 
 def _jumps_with(values: Floats, y: Floats) -> bool:

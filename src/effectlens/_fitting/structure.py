@@ -26,8 +26,6 @@ from effectlens._yardsticks import ALIKE, FEWEST_SETS
 _JUMP = 3.0
 # The share of neighbouring people who may tie in a trait.
 _BY_CHANCE = 0.05
-# Sets that several columns mark out get heights of their own from this many rows each.
-_LARGE_SET = 20
 # A series wanders if its errors forget their past fewer times than this. Its term then has a knot so often.
 _WANDERS, _ROWS_PER_KNOT, _MOST_KNOTS = 60, 3, 400
 # Of a walk that does not show, only the slowest waves can matter.
@@ -88,6 +86,13 @@ class Structure:
             else heights
         )
 
+    def without_heights(self, design: Design) -> Floats | Ints | None:
+        """A name for each row's set, unless the fit takes up the sets' own errors."""
+        rows = design.block
+        if self.have_heights or any(term.ties == self.ties for term in self.terms(design)):
+            return None
+        return tie_names(rows, self.ties) if rows.cluster is None and self.ties else rows.cluster
+
     def too_fine(self, rows: Block) -> list[Column]:
         """The columns, finest first, whose sets are too many or too small for heights to serve well."""
         sets = (self.crossed,) if self.have_heights else (self.ties, self.crossed)
@@ -131,7 +136,7 @@ class Structure:
 
 def _heights(rows: Block, ties: tuple[Column, ...], most: int) -> Term | None:
     names = np.unique(tie_names(rows, ties))
-    if len(names) > min(most, rows.n_rows / (2 if len(ties) == 1 else _LARGE_SET)):
+    if len(names) > min(most, rows.n_rows / 2):
         return None
     heights, read = np.eye(len(names) + 1, len(names)), partial(tie_names, columns=ties)
     return Term(_TIES, names, heights, len(names), role="ties", read=read, ties=ties)

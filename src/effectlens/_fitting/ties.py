@@ -1,6 +1,6 @@
 """The columns in which rows tie whose residuals are alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,11 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.grids import is_whole
-from effectlens._data.numbering import counts_off
+from effectlens._data.numbering import counts_off, is_numbering
 from effectlens._data.units import FOLDS, is_constant_within, tie_names
 from effectlens._fitting.absorbing import Levels, within
 from effectlens._fitting.within_sets import WithinSets
-from effectlens._moments import standardised
+from effectlens._moments import ratio, standardised
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import (
     ALIKE,
@@ -25,6 +25,8 @@ from effectlens._yardsticks import (
 )
 
 _MOST_TIED, _SPIKE = 3, 5
+# A trait is the same in at least this share of a set's pairs of rows, beyond chance.
+_TRAIT = 0.2
 _ROWS_PER_NAME = 1.2
 # Shares of a column's variance: the least that lies within the sets of a name, and between one and the next.
 _VARIES, _NAMED = 0.001, 0.3
@@ -60,7 +62,29 @@ def find_ties(rows: Block, columns: Sequence[Column], residuals: Floats, least: 
         are_many = as_equal_sets >= FOLDS and np.count_nonzero(sizes > 1) >= FEWEST_SETS
         if score > best * (1.2 if found.columns else 1) and likeness > least and are_many:
             best, found = score, Ties(chosen, likeness)
-    return found
+    return _with_fellow_traits(found, rows, codes, in_sets) if found.columns else found
+
+
+def _with_fellow_traits(found: Ties, rows: Block, codes: Mapping[Column, Ints], in_sets: WithinSets) -> Ties:
+    """Two people may share an age. Their other traits would then seem to vary within a person.
+
+    So a column joins if it is often the same within a set, and the rows that it parts are not alike.
+    """
+    ties, (first, *others) = found.columns, found.columns
+    if not others and (first.kind == "category" or is_numbering(first, rows)):
+        return found
+    sets, every_pair = pd.factorize(tie_names(rows, ties))[0], rows.n_rows * (rows.n_rows - 1) / 2
+    for column in sorted(codes, key=lambda column: _pairs(codes[column])):
+        finer = pd.factorize(sets * rows.n_rows + codes[column])[0]
+        pairs, kept = _pairs(sets), _pairs(finer)
+        by_chance = _pairs(codes[column]) / every_pair
+        if not _TRAIT < ratio(kept / pairs - by_chance, 1 - by_chance) < 1:
+            continue
+        if_alike = in_sets.products(finer)[0] / kept * (pairs - kept)
+        parted, by_luck = in_sets.parted(sets, finer)
+        if parted < max(if_alike / 2, CLEAR_OF_NOISE * by_luck * (2 * kept > pairs)):
+            ties, sets = (*ties, column), finer
+    return found._replace(columns=ties)
 
 
 def _sets_of(column: Column, rows: Block) -> Ints:

@@ -59,7 +59,8 @@ def group_text(result: Contrasts, group: Label, language: str) -> str:
 
 def number_texts(contrast: Contrast, values: Sequence[float | None]) -> list[str]:
     """To two digits of the interval's half-width, but to no more than four of the estimate."""
-    size = max((abs(v) for v in (contrast.estimate, contrast.model) if v and math.isfinite(v)), default=1.0)
+    sizes = (abs(v) for v in (contrast.estimate, contrast.model) if v and math.isfinite(v))
+    size = max(sizes, default=abs(contrast.raw or 1.0))
     precision = size / 10
     if contrast.lower is not None and contrast.estimate is not None:
         precision = max(contrast.estimate - contrast.lower, size / 100)

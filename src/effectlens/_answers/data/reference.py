@@ -212,14 +212,9 @@ class Reference:
             return self._across(sets)
         if self.on_link or self._adds_heights or not (fitted := self.fitted(0)):
             return self
-        rows, found, fit = self.samples[0], self.structure, fitted[0][1]
+        fit = fitted[0][1]
         # On a logit, the height of a person who always says yes leaves a trait of theirs nothing to move.
-        if fit.link == "logit" and self.between(moved, 0, fit):
-            return self._with_added_heights
-        is_copied = found.decide_target and not fit.is_separated
-        if is_copied and any(not found.varies(column, rows) for column in moved):
-            return self._with_added_heights
-        return self
+        return self._with_added_heights if fit.link == "logit" and self.between(moved, 0, fit) else self
 
     def holding(self, moved: Sequence[Column]) -> "Reference":
         """This one or, for columns that are not held fixed for the others, one that has those too."""
