@@ -25,5 +25,7 @@ LARGE_SAMPLE = 20_000
 FEW_VALUES = 30
 # From this many, levels or sets of tied rows are like clusters: a sample of those that there could be.
 FEWEST_SETS = 15
+# Of the pairs of rows that tie in one trait of some people, at least this share tie in another.
+SAME_IN_A_TRAIT = 0.2
 # A search or a flexible fit uses so many of the most telling columns.
 SEARCHED_COLUMNS = 30

@@ -151,6 +151,15 @@ def test_a_short_wide_table_keeps_partners_that_are_each_within_chance(rng):
     assert el.diagnose(lambda X: X["v0"], X, "v0")["v0"].dependence > 0.97
 
 
+@pytest.mark.parametrize("is_declared", [False, True])
+def test_traits_depend_on_each_other_among_visits_as_they_do_among_people(rng, is_declared):
+    X, _, person, _ = hard_rows.visits_table(rng, 150, 8, 1, is_copied=False)
+    X["weight"] += X["height"]
+    diagnosis = el.diagnose(lambda X: X["age"], X, cluster=person if is_declared else None)
+    shares = {entry.feature: entry.dependence for entry in diagnosis.entries}
+    assert shares == pytest.approx({"age": 0, "height": 0.5, "weight": 0.5, "reading": 0}, abs=0.17)
+
+
 def test_thirty_rows_show_a_close_partner(rng):
     X = pd.DataFrame(rng.normal(size=(30, 10))).add_prefix("x")
     X["x0"] = X["x1"] + 0.6 * X["x0"] * X["x1"].std() / X["x0"].std()

@@ -41,7 +41,7 @@ class FeatureStudy:
     seed: int
     # The real rows come first.
     real: Bools
-    # Where the feature is a trait of shops, which trees could learn by heart: each row's.
+    # Where trees could learn the values of some people or shops by heart: each row's.
     sets: Ints | None
 
     def values(self, points: Floats, plan: FeaturePlan, with_grid: bool) -> tuple[float, Floats, Bools]:

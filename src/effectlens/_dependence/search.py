@@ -15,9 +15,10 @@ from effectlens._data.columns import CategoryColumn, Column
 from effectlens._data.grids import distinct, sorted_finite
 from effectlens._data.neighbours import nearby_rows
 from effectlens._data.plan import FeaturePlan
-from effectlens._data.units import sets_described
+from effectlens._data.units import is_constant_within, sets_described
 from effectlens._dependence.feature_study import BY_DISTANCE, FeatureStudy, rank_shares
 from effectlens._dependence.pair_terms import as_factors, pair_terms, telling_pairs
+from effectlens._dependence.people import unnamed_people
 from effectlens._dependence.residual_trees import as_codes, explained_share, search_residuals
 from effectlens._dependence.smoother import Bases, Smoother
 from effectlens._fitting.penalised import penalised_inverse
@@ -104,11 +105,13 @@ class DependenceSearch:
         self._weights = np.append(weights, np.full(n_supposed, _SUPPOSED_WEIGHT))
         self._real = np.arange(len(self._weights)) < block.n_rows
         self._most = int(np.clip(block.n_rows // 10, 1, SEARCHED_COLUMNS if fine else _MOST_PREDICTORS))
-        pieces = block.n_rows // ((4 if fine else 10) * min(len(columns), self._most))
-        pieces = int(np.clip(pieces, 2, _FINE_PIECES if fine else _MOST_PIECES))
+        self._people = None if fine else unnamed_people(block, columns)
         n_categories = sum(isinstance(column, CategoryColumn) for column in columns)
         levels = max(FEW_VALUES, fine * min(block.n_rows // 4, _FINE_LEVELS) // max(n_categories, 1))
-        terms = [make_term(column, block.points(column), pieces, levels) for column in columns]
+        terms = [
+            make_term(column, block.points(column), self._pieces(column, len(columns)), levels)
+            for column in columns
+        ]
         self._terms = [term for term in terms if term.size]
         used = [term.column for term in self._terms]
         points = list(map(self._points, used))
@@ -120,6 +123,14 @@ class DependenceSearch:
         )
         real = codes[: block.n_rows]
         self._association = np.maximum(association(real), _partial_association(real)) if screened else None
+
+    def _pieces(self, column: Column, n_columns: int) -> int:
+        """Of its curve. A trait has as many independent values as there are people."""
+        count, people = self.rows.n_rows, self._people
+        if people is not None and is_constant_within(self.rows.points(column), people):
+            count = int(people.max()) + 1
+        pieces = count // ((4 if self._fine else 10) * min(n_columns, self._most))
+        return int(np.clip(pieces, 2, _FINE_PIECES if self._fine else _MOST_PIECES))
 
     def _points(self, column: Column) -> Floats:
         points = self.rows.points(column)
@@ -143,8 +154,13 @@ class DependenceSearch:
         if rows.all() and not self._supposed and not self._fine and len(rows) <= TRADED_ROWS:
             self._predicted[plan.column] = self._fitted(self._apart([plan.column])[0][0], smoother)
         as_levels = plan.is_category or has_few_values(points)
-        is_trait = not as_levels and sets_described(plan.column, self.rows) is not None
-        sets = np.unique(points[rows], return_inverse=True)[1] if is_trait else None
+        if not as_levels and sets_described(plan.column, self.rows) is not None:
+            sets: Ints | None = np.unique(points[rows], return_inverse=True)[1]
+        elif self._people is not None:
+            # A supposed row is a person of its own.
+            sets = np.append(self._people, np.flatnonzero(~self._real))[rows]
+        else:
+            sets = None
         study = FeatureStudy(smoother, self._codes.take(others, axis=1)[rows], self._seed, real, sets)
         strength, scores, off = (study.levels if as_levels else study.values)(points[rows], plan, with_grid)
         order = np.argsort(-scores, kind="stable")

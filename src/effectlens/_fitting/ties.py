@@ -21,12 +21,11 @@ from effectlens._yardsticks import (
     BEYOND_PICKING,
     CLEAR_OF_NOISE,
     FEWEST_SETS,
+    SAME_IN_A_TRAIT,
     SEARCHED_COLUMNS,
 )
 
 _MOST_TIED, _SPIKE = 3, 5
-# A trait is the same in at least this share of a set's pairs of rows, beyond chance.
-_TRAIT = 0.2
 _ROWS_PER_NAME = 1.2
 # Shares of a column's variance: the least that lies within the sets of a name, and between one and the next.
 _VARIES, _NAMED = 0.001, 0.3
@@ -78,7 +77,7 @@ def _with_fellow_traits(found: Ties, rows: Block, codes: Mapping[Column, Ints], 
         finer = pd.factorize(sets * rows.n_rows + codes[column])[0]
         pairs, kept = _pairs(sets), _pairs(finer)
         by_chance = _pairs(codes[column]) / every_pair
-        if not _TRAIT < ratio(kept / pairs - by_chance, 1 - by_chance) < 1:
+        if not SAME_IN_A_TRAIT < ratio(kept / pairs - by_chance, 1 - by_chance) < 1:
             continue
         if_alike = in_sets.products(finer)[0] / kept * (pairs - kept)
         parted, by_luck = in_sets.parted(sets, finer)
