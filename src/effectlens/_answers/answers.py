@@ -12,7 +12,8 @@ from effectlens._answers.data.fitting import MOST_POOLED, column_to_absorb
 from effectlens._answers.data.gaps import Needed, has_open_gaps, needed_partners
 from effectlens._answers.data.leaks import computed_from_target
 from effectlens._answers.data.raw import raw_cells
-from effectlens._answers.data.reference import OutputEstimates, Reference
+from effectlens._answers.data.reference import Reference
+from effectlens._answers.data.references import OutputEstimates, References
 from effectlens._answers.model.moves import model_effects
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
@@ -48,7 +49,7 @@ class Answers:
     kind: ContrastKind
     rows: list[Block]
     paths: list[list[Path]]
-    reference: Reference | None
+    references: References | None
     data: list[list[OutputEstimates | Message]]
     # By position: why the data cannot answer for a column.
     confounded: Mapping[int, Message]
@@ -63,6 +64,15 @@ class Answers:
     # Of its errors, where the budget called for samples: cells x cells x outputs.
     model_covariance: list[list[Floats]] | None = None
 
+    @property
+    def reference(self) -> Reference | None:
+        return None if self.references is None else self.references.main
+
+    def holding(self, moved: Sequence[Column]) -> Reference:
+        """The reference that has these columns, given that the data are asked."""
+        assert self.references is not None
+        return self.references.holding(moved)
+
     def estimates(self, question: int, group: int, output: int) -> Estimates | Message:
         """Of the question's cells, or why there are none."""
         findings = self.data[group][output]
@@ -74,7 +84,7 @@ class Answers:
             self.paths[group][question],
             findings.estimates[question],
         )
-        serving = self.reference.holding(path.columns)
+        serving = self.holding(path.columns)
         fitted = [serving.absorbed, *(term.column for term in serving.terms(group))]
         if any(column.position == leak.position for leak in self.leaks):
             return message("findings.from_target", column=column.name)
@@ -115,8 +125,10 @@ class Answers:
 
     def is_between(self, column: Column, group: int = 0) -> bool:
         """Whether it is constant within clusters, and so is estimated between them."""
-        reference = self.reference and self.reference.holding([column])
-        return reference is not None and (
+        if self.references is None:
+            return False
+        reference = self.holding([column])
+        return (
             any(reference.between([column], group, fit) for _, fit in reference.fitted(group)[:1])
             or reference.in_the_way([column]) is not None
         )
@@ -159,7 +171,7 @@ class Answers:
             for group, rows in enumerate(self.rows)
         ]
         needs = tuple(map(self.needed, questions))
-        data = self.data if reference is None else reference.measure(paths, needs, self.kind)
+        data = self.data if self.references is None else self.references.measure(paths, needs, self.kind)
         return replace(
             self,
             questions=tuple(questions),
@@ -173,7 +185,7 @@ class Answers:
     def needed(self, question: Question) -> Needed:
         if self.reference is None:
             return ()
-        gappy = self.reference.with_gaps
+        gappy = self.reference.incomplete
         dependence = self.partners.of(question.plan) if gappy else None
         held = (c for c in (dependence.partners if dependence else ()) if c not in question.followers)
         partners = [column for column in held if column.position in gappy]
@@ -261,7 +273,7 @@ def ask_data(
         leaks = computed_from_target(study.evidence.rows, study.model_columns)
         absorbed = column_to_absorb(study)
         held = [column for column in study.controls if column not in (*leaks, absorbed)]
-        reference = Reference(study, study.evidence, held, absorbed, leaks)
+        reference = Reference(study, study.evidence, held, absorbed)
     obstacle = study.standing.obstacle or message("findings.needs_y")
     unasked: list[OutputEstimates | Message] = [obstacle] * len(study.predictor.outputs)
     return Answers(
@@ -270,7 +282,7 @@ def ask_data(
         kind,
         rows,
         [],
-        reference,
+        None if reference is None else References(reference, leaks),
         data=[unasked] * len(rows),
         confounded={} if reference is None else _confounded(reference, questions, partners),
         inseparable=tuple(question.name for question in inseparable if isinstance(question.name, Together)),

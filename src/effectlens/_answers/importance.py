@@ -139,23 +139,23 @@ class EffectSizes:
         Each is uncertain, but their errors cancel.
         """
         answers, found = self._answers, {}
-        study, reference, rows = answers.study, answers.reference, self._rows[0]
+        study, references, rows = answers.study, answers.references, self._rows[0]
         for members in self._trades:
-            if reference is None or len(members) < 2 or any(column.kind == "category" for column in members):
+            if references is None or len(members) < 2 or any(column.kind == "category" for column in members):
                 continue
             closeness = association(tree_columns(members, rows.spread_out(TRADED_ROWS)))[0].min()
-            if closeness > _IN_LINE and not reference.runs_with_walk(members):
+            if closeness > _IN_LINE and not references.main.runs_with_walk(members):
                 continue
             plans = [plan for plan in plan_features(study, GridOptions(), members) if len(plan.edges) > 1]
             questions = [usual_question(plan, answers.rows[0]) for plan in plans]
             paths = [
                 question.path(answers.rows[0], None, study.options.random_state) for question in questions
             ]
-            if len(paths) < 2 or any(column in (*answers.leaks, reference.absorbed) for column in members):
+            if len(paths) < 2 or not {*answers.leaks, references.main.absorbed}.isdisjoint(members):
                 continue
             summed = Paths(tuple(path for path in paths if isinstance(path, NumberPath)))
             needed = answers.needed(replace(questions[0], followers=members))
-            (by_output,) = reference.measure([[summed]], [needed], "difference")
+            (by_output,) = references.measure([[summed]], [needed], "difference")
             estimates = [None if isinstance(each, Message) else each.estimates[0] for each in by_output]
             of_member = partial(Heights.of, with_gaps=not has_open_gaps(summed, estimates))
             curves = [of_member(q, rows, path.n_cells) for q, path in zip(questions, paths, strict=True)]
@@ -167,11 +167,9 @@ class EffectSizes:
 
     @cached_property
     def _beyond_in_data(self) -> dict[tuple[Members, int], Square]:
-        reference, found = self._answers.reference, {}
-        outputs = self._outputs if reference is not None else ()
+        found, outputs = {}, self._outputs if self._answers.references else ()
         for output, (members, trade) in product(outputs, self._trades.items() if outputs else ()):
-            assert reference is not None
-            if output in dict((serving := reference.holding(members)).fitted(0)):
+            if output in dict((serving := self._answers.holding(members)).fitted(0)):
                 every = np.arange(trade.rows.n_rows)
                 change = change_in_fit(serving, output, trade.rows, trade.moves, trade.donors)
                 curve = self._sums[members].curve if members in self._sums else self._first_curve(members)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from effectlens._answers.answers import Answers
 from effectlens._answers.data.gaps import FEW_GAPS, Needed
-from effectlens._answers.data.reference import OutputEstimates
+from effectlens._answers.data.references import OutputEstimates
 from effectlens._data.grids import sorted_finite, without_far_outliers
 from effectlens._data.units import REPEATED_SHARE
 from effectlens._dependence.shared_levels import missing_with
@@ -67,8 +67,8 @@ def notes_on(answers: Answers) -> Iterator[Message]:
 
 def _open_gaps(answers: Answers) -> Iterator[Message]:
     """No column gets the credit for them, so this also says where several clearly matter as a whole."""
-    reference, rows = answers.reference, answers.study.evidence.rows.with_target()
-    assert reference is not None
+    assert answers.references is not None
+    reference, rows = answers.references.main, answers.study.evidence.rows.with_target()
     columns = [
         asked.plan.column
         for index, asked in enumerate(answers.questions)
@@ -85,7 +85,7 @@ def _open_gaps(answers: Answers) -> Iterator[Message]:
     sets = dict.fromkeys(missing_with(column, reference.columns, rows) for column in columns)
     for shared in sets:
         is_told = any({*shared} < {*other} for other in sets)
-        if len(shared) < 2 or is_told or (cells := reference.all_missing(shared)) is None:
+        if len(shared) < 2 or is_told or (cells := answers.references.all_missing(shared)) is None:
             continue
         (lower,), (upper,) = cells.interval()
         if lower > 0 or upper < 0:

@@ -141,12 +141,9 @@ def _leads_in(by_model: Mapping[Label, Answers], index: int, output: int) -> Boo
 
 def _onto_broken_lines(answers: Answers, question: NumberQuestion, roots: Floats) -> Floats:
     """Points x points: the projection of a weighted curve on the reference's own term."""
-    assert answers.reference is not None
     position = question.plan.column.position
     (term,) = (
-        term
-        for term in answers.reference.holding([question.plan.column]).terms(0)
-        if term.column.position == position
+        term for term in answers.holding([question.plan.column]).terms(0) if term.column.position == position
     )
     points = np.append(question.plan.edges, [np.nan] * question.with_missing)
     basis = orth(roots[:, None] * term.basis(points).toarray())

@@ -1,20 +1,18 @@
-"""The reference from start to end: fit on a sample, sum all the rows' residuals, and correct any question."""
+"""One reference from start to end: fit on a sample, sum all the rows' residuals, and correct any question."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from effectlens._answers.data.correction import Correction
 from effectlens._answers.data.ends import unseen_cells, with_open_ends, withheld
 from effectlens._answers.data.few_events import with_unseen_events
 from effectlens._answers.data.fitted_rows import FittedRows, ResidualSums
 from effectlens._answers.data.fitting import fit_reference
-from effectlens._answers.data.gaps import Needed, cells_at_gaps, only_rows_with, with_like_gaps
+from effectlens._answers.data.gaps import Needed
 from effectlens._answers.data.plug_in import MOVED_ROWS, plug_in, sampled_layers, sampling_rates
 from effectlens._answers.data.summing import Summing, as_fitted
 from effectlens._data.block import Block, group_rows
@@ -25,11 +23,10 @@ from effectlens._fitting.mean_fit import MeanFit
 from effectlens._fitting.runs import runs_smoothly
 from effectlens._fitting.terms import Term
 from effectlens._inference.estimates import Estimates, adding_to_zero
-from effectlens._messages import Message
 from effectlens._problem.row_set import RowSet
 from effectlens._problem.study import Study
 from effectlens._questions.overlap import Traits
-from effectlens._questions.paths import NumberPath, Path
+from effectlens._questions.paths import Path
 from effectlens._types import Bools, ContrastKind, Label
 from effectlens._yardsticks import ROWS_FOR_FIT
 
@@ -37,19 +34,10 @@ from effectlens._yardsticks import ROWS_FOR_FIT
 _SLIGHT = 0.05
 
 
-@dataclass(frozen=True)
-class OutputEstimates:
-    """What the rows of one group say of one output."""
-
-    fit: MeanFit
-    # In the order of the paths. None where a path needed another fit, and that failed.
-    estimates: tuple[Estimates | None, ...]
-
-
 class Reference:
     """Fitted once, it answers for any paths. The levels of `absorbed` are held fixed beside the `columns`.
 
-    The `refused` columns enter no fit. With `adds_heights`, sets of tied rows add to the mean itself.
+    With `adds_heights`, sets of tied rows add to the mean itself.
     """
 
     def __init__(
@@ -58,12 +46,11 @@ class Reference:
         evidence: RowSet,
         columns: Sequence[Column],
         absorbed: Column | None = None,
-        refused: Sequence[Column] = (),
         *,
         adds_heights: bool = False,
     ) -> None:
-        self._refused, self._adds_heights = refused, adds_heights
-        self.study, self._evidence, self.columns = study, evidence, tuple(columns)
+        self.study, self.evidence, self.columns = study, evidence, tuple(columns)
+        self.adds_heights = adds_heights
         self._every_row = as_fitted(evidence.rows, study.predictor.back)
         self.rows = list(group_rows(evidence.rows))
         found = fit_reference(study, self._every_row, columns, absorbed, adds_heights=adds_heights)
@@ -74,13 +61,7 @@ class Reference:
         self._sums: dict[Needed, dict[tuple[int, int], ResidualSums]] = {}
         self._corrections: dict[Any, Correction] = {}
         self._fitted: dict[tuple[int, int], FittedRows] = {}
-        # By a path's id, which stays its own while it is kept here: the estimates by group and output.
-        self._measured: dict[tuple[int, ContrastKind], tuple[list[dict[int, Estimates]], Path]] = {}
         self._between: dict[tuple[Any, ...], tuple[int, ...]] = {}
-        self._wider: dict[frozenset[Column], Reference] = {}
-        self._between_sets: dict[Column, Reference] = {}
-        self._without_gaps: dict[frozenset[Column], Reference] = {}
-        self._to_missing: dict[tuple[Column, ...], Path] = {}
         self._fitted_on: Block | None = None
         self._designs = {key: made for key, made in found.designs.items() if made.block is self.rows[key[0]]}
 
@@ -88,6 +69,11 @@ class Reference:
     def held(self) -> tuple[Label, ...]:
         columns = {*self.columns, *filter(None, [self.absorbed])}
         return tuple(column.name for column in sorted(columns, key=lambda column: column.position))
+
+    @property
+    def with_target(self) -> Block:
+        """The rows of all groups that have one."""
+        return self._every_row.with_target()
 
     def fitted(self, group: int) -> list[tuple[int, MeanFit]]:
         """The outputs that have a fit."""
@@ -103,7 +89,7 @@ class Reference:
         return [Traits.of(self.terms(group), rows) for group, rows in enumerate(self.rows)]
 
     @cached_property
-    def with_gaps(self) -> frozenset[int]:
+    def incomplete(self) -> frozenset[int]:
         """The positions of the columns that are missing or pooled in some rows, and matter to the target."""
         return frozenset(
             term.column.position
@@ -155,7 +141,7 @@ class Reference:
         return [*walks, *self.between(moved, 0, fit)]
 
     def is_absorbed(self, moved: Sequence[Column]) -> bool:
-        absorbed, rows = self.absorbed, self._every_row.with_target()
+        absorbed, rows = self.absorbed, self.with_target
         return absorbed is not None and any(
             is_constant_within(rows.points(column), rows.points(absorbed), 1) for column in moved
         )
@@ -185,7 +171,7 @@ class Reference:
 
     @cached_property
     def _numberings(self) -> dict[Column, Column]:
-        return numbered_traits(self.columns, self._every_row.with_target())
+        return numbered_traits(self.columns, self.with_target)
 
     def in_the_way(self, moved: Sequence[Column]) -> Column | None:
         """The column that would hide these if it were held fixed. Its sets of rows are their clusters."""
@@ -194,103 +180,20 @@ class Reference:
         names = (self._numberings.get(column) for column in moved)
         return next((name for name in names if name is not None and name not in moved), None)
 
-    def _across(self, sets: Column) -> "Reference":
-        if sets not in self._between_sets:
-            evidence = self._evidence.mapped(_Clustered(sets))
-            held = [column for column in self.columns if column != sets or self.is_trait(sets)]
-            absorbed = None if sets == self.absorbed else self.absorbed
-            self._between_sets[sets] = Reference(self.study, evidence, held, absorbed)
-        return self._between_sets[sets]
-
-    @cached_property
-    def _with_added_heights(self) -> "Reference":
-        return Reference(self.study, self._evidence, self.columns, self.absorbed, adds_heights=True)
-
-    def _for_traits(self, moved: Sequence[Column]) -> "Reference":
-        """This one, unless a column is constant within some sets of rows, and needs another fit for that."""
-        if sets := self.in_the_way(moved):
-            return self._across(sets)
-        if self.on_link or self._adds_heights or not (fitted := self.fitted(0)):
-            return self
-        fit = fitted[0][1]
-        # On a logit, the height of a person who always says yes leaves a trait of theirs nothing to move.
-        return self._with_added_heights if fit.link == "logit" and self.between(moved, 0, fit) else self
-
-    def holding(self, moved: Sequence[Column]) -> "Reference":
-        """This one or, for columns that are not held fixed for the others, one that has those too."""
-        if not (added := frozenset(moved) - {*self.columns, self.absorbed, *self._refused}):
-            return self
-        if added not in self._wider:
-            columns = sorted({*self.columns, *added}, key=lambda column: column.position)
-            self._wider[added] = Reference(self.study, self._evidence, columns, self.absorbed)
-        return self._wider[added]
-
-    def measure(
+    def estimates(
         self, paths: Sequence[Sequence[Path]], needs: Sequence[Needed], kind: ContrastKind
-    ) -> list[list[OutputEstimates | Message]]:
-        """By group and output. `paths` is by group too, and `needs` by question."""
-        served, keys = defaultdict(list), [(id(path), kind) for path in paths[0]]
-        for index, path in enumerate(paths[0]):
-            if keys[index] not in self._measured:
-                serving = self.holding(path.columns)
-                served[serving._for_traits(path.columns)].append(index)
-        for serving, indices in served.items():
-            needed = [needs[index] for index in indices]
-            serving._sum_residuals(needed)
-            by_group = [
-                serving._of_group(group, [each[at] for at in indices], needed, kind)
-                for group, each in enumerate(paths)
-            ]
-            for place, index in enumerate(indices):
-                found = [{output: cells[place] for output, cells in each.items()} for each in by_group]
-                found = serving._mended(found, [each[index] for each in paths], needs[index], kind)
-                self._measured[keys[index]] = found, paths[0][index]
+    ) -> list[list[dict[int, Estimates]]]:
+        """By path, group and output. `paths` is by group first, and `needs` by path."""
+        self._sum_residuals(needs)
+        by_group = [self._of_group(group, each, needs, kind) for group, each in enumerate(paths)]
         return [
-            [
-                fit
-                if isinstance(fit, Message)
-                else OutputEstimates(fit, tuple(self._measured[key][0][group].get(output) for key in keys))
-                for output, fit in enumerate(fits)
-            ]
-            for group, fits in enumerate(self.fits)
+            [{output: cells[place] for output, cells in each.items()} for each in by_group]
+            for place in range(len(needs))
         ]
 
-    def all_missing(self, columns: tuple[Column, ...]) -> Estimates | None:
-        """The difference when these go missing at once. For one group and one output."""
-        path = NumberPath(columns[0], np.empty(0), np.empty(0), with_missing=True, gone_too=columns[1:])
-        ((found,),) = self.measure([[self._to_missing.setdefault(columns, path)]], [()], "difference")
-        cells = found.estimates[0] if isinstance(found, OutputEstimates) else None
-        return cells if cells and np.isfinite(cells.values).all() else None
-
-    @cached_property
-    def _like_gaps(self) -> list[set[Column]]:
-        return with_like_gaps(self.columns, self._every_row.with_target())
-
-    def _mended(
-        self, found: list[dict[int, Estimates]], paths: Sequence[Path], needed: Needed, kind: ContrastKind
-    ) -> list[dict[int, Estimates]]:
-        """By group. Where rows that lack a moved column bias its effect, a fit without them gives it."""
-        leaning = (fit.leaning_on_gaps for group in range(len(paths)) for _, fit in self.fitted(group))
-        if not (gappy := frozenset().union(*leaning) & set(paths[0].columns)):
-            return found
-        gappy = gappy.union(*(alike for alike in self._like_gaps if alike & gappy))
-        if gappy not in self._without_gaps:
-            evidence = self._evidence.mapped(partial(only_rows_with, gappy))
-            self._without_gaps[gappy] = Reference(
-                self.study, evidence, self.columns, self.absorbed, adds_heights=self._adds_heights
-            )
-        refit = self._without_gaps[gappy]
-        # Many columns may have gaps, and each of these is as large as the design.
-        for other in set(self._without_gaps.values()) - {refit}:
-            other._fitted, other._corrections = {}, {}
-        again = refit.measure([[path] for path in paths], [needed], kind)
-        for of_group, anew, path in zip(found, again, paths, strict=True):
-            for output, first in of_group.items():
-                if isinstance(each := anew[output], OutputEstimates) and (cells := each.estimates[0]):
-                    of_group[output] = cells.mixed(
-                        first, ~cells_at_gaps(path, gappy) & ~np.isnan(cells.values)
-                    )
-        return found
+    def release_rows(self) -> None:
+        """What it keeps of them is as large as the design."""
+        self._fitted, self._corrections = {}, {}
 
     def _of_group(
         self, group: int, paths: Sequence[Path], needs: Sequence[Needed], kind: ContrastKind
@@ -389,18 +292,9 @@ class Reference:
         study, work = self.study, Summing(self.units, fits, subsets, self.study.predictor.back, self.absorbed)
         # An absorbed level's rows must be in one block.
         if self.absorbed is not None and study.is_in_memory:
-            sums = iter(work(self._evidence.rows, study.engine, lambda share: None))
+            sums = iter(work(self.evidence.rows, study.engine, lambda share: None))
         else:
-            sums = iter(self._evidence.executor.reduce(work, study.engine, study.options.progress))
+            sums = iter(self.evidence.executor.reduce(work, study.engine, study.options.progress))
         for key in fits:
             for needed in subsets:
                 self._sums.setdefault(needed, {})[key] = next(sums)
-
-
-@dataclass(frozen=True)
-class _Clustered:
-    column: Column
-
-    def __call__(self, block: Block) -> Block:
-        names = pd.util.hash_array(block.points(self.column)).view(np.intp)
-        return block if block.cluster is not None else replace(block, cluster=names)
