@@ -67,7 +67,9 @@ class Nearby:
         signs = np.random.default_rng(0).choice([-1, 1], (len(residuals), _FLIPS))
         left = (residuals - fit.information * fit.design.times(step))[:, None] * np.insert(signs, 0, 1, 1)
         # A last row of zeros stands for no neighbour.
-        left, information = np.pad(left, ((0, 1), (0, 0))), np.append(fit.information, 0)
+        left = np.pad(left, ((0, 1), (0, 0)))
+        # Weights follow the outcome where all the events were kept, so a mean that divided by them would lean.
+        slopes = np.append(ratio(fit.information, fit.weights), 0)
         spreads, spans = design.places.var(axis=0), design.kernel.spans
         ranked = sorted(spans, key=lambda index: -spreads[spans[index]].sum())
         # Among equal rows, luck decides.
@@ -77,7 +79,7 @@ class Nearby:
             around = nearest(np.column_stack([luck, *others]), _NEIGHBOURS, 16, 2)
             if people is not None:
                 around[people[around] == people] = -1
-            shares = ratio(fit.information, information[around].sum(axis=0))
+            shares = ratio(slopes[:-1], slopes[around].sum(axis=0))
             parts.append(left.take(around, axis=0).sum(axis=0) * shares[:, None])
         near = np.hstack(parts)
         moments = np.hstack([fit.design.moment(near).T, near.T @ propensities]) / fit.information.sum()
