@@ -116,6 +116,27 @@ def series_in_turns(rng, days=400):
     return slope(X, 0.5 * x + errors, "x"), 0.5
 
 
+def treated_rows(rng, rows):
+    """A flag that follows a number."""
+    x = rng.normal(size=rows)
+    return pd.DataFrame({"x": x, "t": (rng.random(rows) < expit(x)) * 1, "u": rng.normal(size=rows)})
+
+
+def means_of_groups(rng):
+    """Each row has a group's mean, and its size as the count."""
+    X, sizes = treated_rows(rng, groups := rng.choice([60, 400])), rng.integers(20, 200, groups)
+    y = 0.3 * X["t"] + 0.5 * X["x"] + rng.normal(size=groups) * np.sqrt(rng.choice([0, 0.1]) + 9 / sizes)
+    return slope(X.round(rng.choice([0, 9])), y, "u", counts=sizes), 0.0
+
+
+def events_in_few_cells(rng):
+    """Their shares may differ by more than chance."""
+    X, trials = treated_rows(rng, cells := rng.choice([20, 40, 200])), rng.integers(50, 300, cells)
+    margins = 0.6 * X["x"] + 0.3 * np.sin(2 * X["x"]) - 2.5 + rng.choice([0, 0.3]) * rng.normal(size=cells)
+    true = np.average(expit(margins + 0.7) - expit(margins), weights=trials)
+    return slope(X, rng.binomial(trials, expit(margins + 0.7 * X["t"])) / trials, "t", counts=trials), true
+
+
 def daily_rates(rng, days=200):
     """A table of counts, whose days differ by more than chance and may drift."""
     memory, trials = rng.choice([0, 0.9]), rng.integers(10, 40, days) * rng.choice([1, 1, 1, 200])
@@ -587,6 +608,7 @@ CASES |= {slope_of_a_curve: 88, importance_of_a_rare_flag: 88, importance_of_a_t
 CASES |= {stacked_waves: 88, step_in_a_walk: 88}
 CASES |= {long_spells: 80, state_above_a_threshold: 88, stacked_states: 88}
 CASES |= {classes_in_blocks: 88, zeros_last: 88, rounded_traits: 88, outcome_on_each_visit: 88}
+CASES |= {means_of_groups: 88, events_in_few_cells: 88}
 CASES |= {curved_follower: 88, proportional_follower: 80, part_with_gaps: 88}
 CASES |= {importance_of_a_store: 88, importance_of_a_date: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}

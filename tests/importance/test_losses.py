@@ -107,7 +107,7 @@ def test_the_interval_counts_each_row_as_a_donor_too():
     assert (unused.estimate, unused.upper, unused.p_value) == (0, 0, 1)
 
 
-def test_copies_narrow_an_interval_only_as_counts():
+def test_copies_do_not_narrow_an_interval():
     X, y = draw(200, 3)
     rows = np.arange(200).repeat(4)
     once, counted, clustered = (
@@ -118,7 +118,7 @@ def test_copies_narrow_an_interval_only_as_counts():
             rises(truth, X.iloc[rows], y.iloc[rows], cluster=rows).entry("b"),
         )
     )
-    assert clustered == pytest.approx(once, rel=0.1) and counted == pytest.approx(once / 2, rel=0.1)
+    assert (clustered, counted) == pytest.approx((once, once), rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.grids import sorted_finite
-from effectlens._moments import standardised
+from effectlens._moments import ratio, standardised
 from effectlens._sampling import row_keys
-from effectlens._types import Bools, Floats, Ints
+from effectlens._types import Floats, Ints
 from effectlens._yardsticks import BEYOND_DOUBT, FEWEST_SETS, SMALL_SAMPLE
 
 # Variances come from sums over batches of whole units. More batches would hardly steady them.
@@ -46,6 +46,8 @@ class Units:
     repeated_share: float = 0.0
     # By the hash of a row that has copies: where the first of them stands.
     originals: "pd.Series[float] | None" = None
+    # Whether the rows of a set are one witness though their targets differ, as a cell's events and others.
+    are_pooled: bool = False
     # How many independent rows each row of a batch stands for.
     crowding: float = 1.0
     # What the residuals showed: columns in which the rows of a unit tie, or that they run in row order.
@@ -96,11 +98,23 @@ class Units:
         )
         return self if is_known else replace(self, ties=columns)
 
-    def copies(self, block: Block) -> Bools:
-        """Among undeclared repeats, the rows that equal an earlier one, target included."""
-        if not self.repeated:
-            return np.zeros(block.n_rows, dtype=bool)
-        return pd.Index(_row_hashes(block, self.repeated, with_target=True)).duplicated()
+    def witnesses(self, block: Block, apart: Sequence[Column] = ()) -> Ints:
+        """Among repeats: a number from 0 for each set of rows that a fit must count once."""
+        return pd.factorize(_row_hashes(block, (*self.repeated, *apart), not self.are_pooled))[0]
+
+    def merged(self, block: Block, apart: Sequence[Column] = ()) -> Block:
+        """Each witness as one row, with its rows' weight and mean target."""
+        if not self.repeated or block.y is None:
+            return block
+        sets = self.witnesses(block, apart)
+        first = block.take(np.unique(sets, return_index=True)[1])
+        assert first.y is not None
+        weights = np.ones(block.n_rows) if block.weights is None else block.weights
+        totals = np.bincount(sets, weights)
+        # From the first, so that a target which they share stays exact.
+        shifts = [np.bincount(sets, weights * shift) for shift in np.nan_to_num(block.y - first.y[sets]).T]
+        y = first.y + ratio(np.column_stack(shifts), totals[:, None])
+        return replace(first, y=y, weights=totals / totals.mean() if np.ptp(totals) else None, counts=None)
 
     def batches(self, block: Block) -> list[Ints]:
         return [
@@ -136,18 +150,22 @@ class Units:
 def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = MOST_BATCHES) -> Units:
     """Those that were declared, or the copies among the rows."""
     units = Units(seed)
-    if block.cluster is None and block.time is None and block.counts is not None:
-        units = Units(seed, crowding=float(block.counts @ block.counts / block.counts.sum()))
-    if block.cluster is None and block.time is None and block.counts is None:
-        units = Units(seed, unshuffled=_unshuffled(block, columns))
-        for same_target in (False, True)[: 1 + (block.y is not None)]:
-            if share := _share_of_copies(block, columns, same_target):
-                ranks = pd.Series(units.in_table(block), _row_hashes(block, columns, with_target=True))
-                originals = ranks[ranks.index.duplicated(keep=False)].groupby(level=0).min()
-                units = Units(
-                    seed, (), tuple(columns), same_target, share, originals, unshuffled=units.unshuffled
-                )
-                break
+    if block.cluster is not None or block.time is not None:
+        return units.cut(block, most)
+    if block.counts is None:
+        units, share_of = Units(seed, unshuffled=_unshuffled(block, columns)), _share_of_copies
+    else:
+        crowding = float(block.counts @ block.counts / block.counts.sum())
+        units, share_of = Units(seed, crowding=crowding), _share_of_counted_copies
+    for same_target in (False, True)[: 1 + (block.y is not None)]:
+        if share := share_of(block, columns, same_target):
+            ranks = pd.Series(units.in_table(block), _row_hashes(block, columns, with_target=True))
+            originals = ranks[ranks.index.duplicated(keep=False)].groupby(level=0).min()
+            are_pooled = not same_target and ranks.index.duplicated().mean() >= REPEATED_SHARE
+            are_pooled = are_pooled and len(_counts(_row_hashes(block, columns, False))) >= FEWEST_SETS
+            found = (tuple(columns), same_target, share, originals, bool(are_pooled))
+            units = Units(seed, (), *found, unshuffled=units.unshuffled)
+            break
     return units.cut(block, most)
 
 
@@ -256,6 +274,19 @@ def _share_of_copies(block: Block, columns: Sequence[Column], with_target: bool)
     # Dependent columns tie more often than independent ones, but then nearly equal rows are common too.
     near = np.array([_pairs(whole - each) for each in hashes()]) - by_chance / agreeing
     return float(share) if near.max() <= _NEAR_TIES * ties else 0.0
+
+
+def _share_of_counted_copies(block: Block, columns: Sequence[Column], with_target: bool) -> float:
+    """In a table of counts: many cells that chance would not fill so, or targets that are means of groups."""
+    cells = _row_hashes(block, columns, with_target=False)
+    if not with_target:
+        return _share_of_copies(block, columns, False) if len(_counts(cells)) >= FEWEST_SETS else 0.0
+    whole, every_pair = _row_hashes(block, columns, with_target=True), block.n_rows * (block.n_rows - 1) / 2
+    counts, ties, in_cells = _counts(whole), _pairs(whole), _pairs(cells)
+    # A value that was counted turns up in other cells as well. A mean does not.
+    by_chance = in_cells * ratio(max(_pairs(whole - cells) - ties, 1), every_pair - in_cells, 1.0)
+    share = float(counts[counts > 1].sum() / block.n_rows)
+    return share if share >= REPEATED_SHARE and ties > _BEYOND_CHANCE * by_chance else 0.0
 
 
 def _counts(keys: Ints) -> Ints:

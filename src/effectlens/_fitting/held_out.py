@@ -38,7 +38,9 @@ def shared_batches(units: Units, rows: Block) -> Ints | None:
 def _structure(rows: Block, columns: Sequence[Column], units: Units) -> Structure:
     if rows.y is None:
         return Structure()
-    known = np.flatnonzero(np.isfinite(rows.y[:, 0]) & ~units.copies(rows))
+    rows = units.merged(rows.with_target())
+    assert rows.y is not None
+    known = np.flatnonzero(np.isfinite(rows.y[:, 0]))
     known = known[sample_rows(rows.ids[known], LARGE_SAMPLE, units.seed)]
     sample, y = rows.take(known), rows.y[known, 0]
     if len(y) < ROWS_FOR_FIT or not np.ptp(y):

@@ -68,7 +68,7 @@ class Nearby:
         left = (residuals - fit.information * fit.design.times(step))[:, None] * np.insert(signs, 0, 1, 1)
         # A last row of zeros stands for no neighbour.
         left = np.pad(left, ((0, 1), (0, 0)))
-        # Weights follow the outcome where all the events were kept, so a mean that divided by them would lean.
+        # Weights follow y where all the events were kept, so a mean that divided by them would lean.
         slopes = np.append(ratio(fit.information, fit.weights), 0)
         spreads, spans = design.places.var(axis=0), design.kernel.spans
         ranked = sorted(spans, key=lambda index: -spreads[spans[index]].sum())

@@ -138,10 +138,13 @@ class FittedRows:
         weights, (in_sample, held_out) = usable * self.weights, self.residuals(known)
         information, levels = weights * inverse_link(self.fit.link, self.margin)[1], self._levels(usable)
         design: Design = self.design if levels is None else Absorbing(self.design, levels)
-        counts = block.multiples
         # The rows that one stands for have errors of their own, which partly cancel. A cluster's do not.
-        apart = held_out / np.sqrt(counts)
-        by_unit = apart if self.are_apart else held_out
+        by_unit = held_out / np.sqrt(block.multiples) if self.are_apart else held_out
+        counts, errors, totals = block.multiples, held_out, weights
+        if self.units.repeated:
+            sets = self.units.witnesses(block)
+            errors, totals = np.bincount(sets, errors), np.bincount(sets, totals)
+            counts = np.ones(len(totals))
         batch, rows = stacked(self.batches, sizes, np.arange(block.n_rows))
         kept = 1.0 if levels is None else float(ratio(levels.kept_variance @ weights, weights.sum()))
         held = within(levels, self.propensities)
@@ -160,9 +163,9 @@ class FittedRows:
             Total(self.design.mixed(rows, by_unit[rows], batch, sum(sizes))),
             Total(design.moment(information * self.disagreement)),
             Total(np.bincount(batch, information[rows], sum(sizes))),
-            Total(counts @ usable),
-            Total(apart @ apart / (kept or 1)),
-            Total(np.array([weights.sum(), held_out @ ratio(held_out, weights)])),
+            Total(counts @ (totals > 0)),
+            Total(errors @ (errors / counts) / (kept or 1)),
+            Total(np.array([weights.sum(), errors @ ratio(errors, totals)])),
             Total(np.vstack(of_held).T),
         )
 

@@ -109,9 +109,9 @@ def fit_reference(
         for sample, group in zip(samples, groups, strict=True)
     ]
     additive = {
-        (group, output): _additive(fitter, y, study.predictor, adds_heights)
-        for group, (fitter, sample) in enumerate(zip(fitters, samples, strict=True))
-        for output, y in enumerate(np.asarray(sample.y).T)
+        (group, output): _additive(fitter, groups[group], output, study.predictor, adds_heights)
+        for group, fitter in enumerate(fitters)
+        for output in range(rows.y.shape[1])
     }
     outcomes: dict[Key, MeanFit | Message] = {
         key: fit for key, fit in additive.items() if isinstance(fit, Message)
@@ -172,9 +172,9 @@ def _names_people(study: Study, structure: Structure, column: Column, rows: Bloc
 
 
 def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Block:
+    rows = units.merged(rows.with_target(), [absorbed] if absorbed else [])
     assert rows.y is not None
-    # The fit would take a copy for a second witness, and follow the noise.
-    known = np.flatnonzero(~np.isnan(rows.y).all(axis=1) & ~units.copies(rows))
+    known = np.flatnonzero(~np.isnan(rows.y).all(axis=1))
     # Rows are set against others of their level, so levels are drawn whole.
     ids = rows.ids if absorbed is None else pd.factorize(rows.points(absorbed))[0]
     chosen, factors = sample_with_events(ids[known], rows.y[known], LARGE_SAMPLE, seed)
@@ -184,7 +184,7 @@ def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Bl
 def _fitter(
     sample: Block, rows: Block, columns: Sequence[Column], absorbed: Column | None, asked: Sequence[Column]
 ) -> MeanFitter | Message:
-    if sample.n_rows < ROWS_FOR_FIT:
+    if sample.n_rows < FEWEST_SETS or rows.with_target().n_rows < ROWS_FOR_FIT:
         return message("findings.few_rows_for_fit", rows=sample.n_rows, columns=len(columns))
     terms = plan_terms(columns, sample, rows)
     if sum(term.size for term in terms) > MOST_COEFFICIENTS:
@@ -193,15 +193,23 @@ def _fitter(
 
 
 def _additive(
-    fitter: MeanFitter | Message, y: Floats, predictor: Predictor, is_linear: bool
+    fitter: MeanFitter | Message, rows: Block, output: int, predictor: Predictor, is_linear: bool
 ) -> AdditiveFit | Message:
     if isinstance(fitter, Message):
         return fitter
-    quantity = predictor.footing
-    links = _links(y[~np.isnan(y)], "log" if quantity == "rate" and not (y < 0).any() else quantity)
+    # Merged rows have shares where the table has events.
+    quantity, given, y = (
+        predictor.footing,
+        *(np.asarray(each.y)[:, output] for each in (rows, fitter.design.block)),
+    )
+    links = _links(
+        given[~np.isnan(given)], "log" if quantity == "rate" and not (given < 0).any() else quantity
+    )
     if isinstance(links, Message):
         return links
-    if fitter.absorbed and not _varies_within(fitter.absorbed, fitter.design.block, y):
+    if len(pd.unique(y[~np.isnan(y)])) < 2 or (
+        fitter.absorbed and not _varies_within(fitter.absorbed, fitter.design.block, y)
+    ):
         return message("findings.target_too_thin")
     return fitter.additive(
         y, ("identity",) if is_linear or predictor.transform is not None or fitter.absorbed else links
