@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from effectlens._fitting.design import Design
 from effectlens._moments import ratio
@@ -21,6 +22,12 @@ class Levels:
         overall = float(ratio(sums.sum(), self._totals.sum()))
         return ratio(sums, self._totals, overall)[self.codes] - overall
 
+    def centred(self, values: Floats) -> Floats:
+        """Less its level's mean. Unlike `within`, it is the same in whichever block the level lies."""
+        if not values.size:
+            return values
+        return values - self.means(values) - ratio(self.weights @ np.nan_to_num(values), self.weights.sum())
+
     @property
     def kept_variance(self) -> Floats:
         """The share of each row's noise that is left beside its level's mean."""
@@ -29,6 +36,12 @@ class Levels:
 
 def within(levels: Levels | None, values: Floats) -> Floats:
     return values if levels is None or not values.size else values - levels.means(values)
+
+
+def with_means(gram: Floats, sign: int) -> Floats:
+    """Adds the part of the columns' means to an `Absorbing` Gram matrix. Without it, blocks add up."""
+    of_means = np.append(0, gram[0, 1:])
+    return gram + sign * np.outer(of_means, ratio(of_means, gram[0, 0]))
 
 
 class Absorbing(Design):
@@ -44,6 +57,14 @@ class Absorbing(Design):
     def moment(self, values: Floats) -> Floats:
         weights = self._levels.weights.reshape(-1, *[1] * (values.ndim - 1))
         return self._inner.moment(values - weights * self._levels.means(ratio(values, weights)))
+
+    def centred_sums(self, rows: Ints, factors: Floats, cells: Ints, n_cells: int) -> Floats:
+        """As `mixed`, with each row less its level's mean. A stretch of time holds only part of a level."""
+        codes, weights = self._levels.codes, self._levels.weights
+        shares, count = ratio(weights, np.bincount(codes, weights)[codes]), codes.max(initial=-1) + 1
+        means = self._inner.mixed(np.arange(len(codes)), shares, codes, count)
+        by_level = sparse.csr_array((factors, (cells, codes[rows])), (n_cells, count))
+        return self._inner.mixed(rows, factors, cells, n_cells) - by_level @ means
 
     def gram(self, weights: Floats, rows: Ints | None = None, needed: Bools | None = None) -> Floats:
         """`rows` must be whole levels."""

@@ -21,6 +21,7 @@ from scipy import linalg
 from effectlens._answers.data.fitted_rows import ResidualSums, deviations
 from effectlens._answers.data.plug_in import PlugIn
 from effectlens._data.units import Units
+from effectlens._fitting.absorbing import with_means
 from effectlens._fitting.fit import LEAST_NOISE
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.mean_fit import MeanFit
@@ -66,6 +67,7 @@ class Correction:
         is_stacked: bool = False,
     ) -> None:
         gram, information, sizes = sums.gram.values, sums.information.values, units.sizes
+        gram = gram if fit.absorbed is None else with_means(gram, 1)
         least = max(fit.least_noise, LEAST_NOISE * gram[0, 0] / sums.rows.values)
         noise, score = max(sums.squares.values / gram[0, 0], least), sums.score.values
         left = np.interp(fit.nearby.rows / sums.rows.values, [0, 1], [_LEFT_IN_OTHERS, _LEFT_IN_OWN])

@@ -9,9 +9,8 @@ from scipy import sparse
 
 from effectlens._data.columns import Column
 from effectlens._data.units import Units
-from effectlens._fitting.absorbing import Absorbing, Levels, within
+from effectlens._fitting.absorbing import Absorbing, Levels, with_means, within
 from effectlens._fitting.coders import codes_of
-from effectlens._fitting.design import Design
 from effectlens._fitting.fit import inverse_link
 from effectlens._fitting.full_design import FullDesign
 from effectlens._fitting.matern import squared_distances
@@ -85,7 +84,8 @@ class FittedRows:
         self.margin = smooth[:, -1] + of_trees
         self.held_out = smooth[np.arange(self.block.n_rows), self.folds] + of_trees
         if (levels := self._levels(self.usable)) is not None:
-            self.margin = self.margin + levels.means(self.target - self.margin)
+            errors = np.nan_to_num(self.target - self.margin)
+            self.margin = self.margin + errors - levels.centred(errors)
 
     @cached_property
     def weights(self) -> Floats:
@@ -116,6 +116,9 @@ class FittedRows:
         absorbed = self.fit.absorbed
         return None if absorbed is None else Levels(self.block.points(absorbed), usable * self.weights)
 
+    def _centred(self, usable: Bools, values: Floats) -> Floats:
+        return values if (levels := self._levels(usable)) is None else levels.centred(values)
+
     def shares_within(self, column: Column) -> Floats:
         """By row: its part in a slope within the absorbed levels. It is 1 where none are."""
         points, levels = self.block.points(column), self._levels(self.usable)
@@ -131,37 +134,44 @@ class FittedRows:
         both = np.column_stack(
             [self.target - inverse_link(link, at)[0] for at in (self.margin, self.held_out)]
         )
-        return tuple(np.where(usable[:, None], within(self._levels(usable), both), 0.0).T * self.weights)
+        return tuple(np.where(usable[:, None], self._centred(usable, both), 0.0).T * self.weights)
 
     def residual_sums(self, known: Bools) -> ResidualSums:
         block, usable, sizes = self.block, self.usable & known, self.units.sizes
         weights, (in_sample, held_out) = usable * self.weights, self.residuals(known)
         information, levels = weights * inverse_link(self.fit.link, self.margin)[1], self._levels(usable)
-        design: Design = self.design if levels is None else Absorbing(self.design, levels)
+        if levels is None:
+            gram, by_batch_of = self.design.gram(information), self.design.mixed
+        else:
+            absorbing = Absorbing(self.design, levels)
+            gram, by_batch_of = with_means(absorbing.gram(information), -1), absorbing.centred_sums
         # The rows that one stands for have errors of their own, which partly cancel. A cluster's do not.
         by_unit = held_out / np.sqrt(block.multiples) if self.are_apart else held_out
         counts, errors, totals = block.multiples, held_out, weights
         if self.units.repeated:
             sets = self.units.witnesses(block)
-            errors, totals = np.bincount(sets, errors), np.bincount(sets, totals)
+            errors, totals = (np.bincount(sets, each).astype(float) for each in (errors, totals))
             counts = np.ones(len(totals))
         batch, rows = stacked(self.batches, sizes, np.arange(block.n_rows))
         kept = 1.0 if levels is None else float(ratio(levels.kept_variance @ weights, weights.sum()))
-        held = within(levels, self.propensities)
+        held, disagreement = (
+            self._centred(usable, self.propensities),
+            self._centred(usable, self.disagreement),
+        )
         weighted = held * information[:, None]
         by_batch = sparse.csr_array((by_unit[rows], (batch, rows)), (sum(sizes), block.n_rows)) @ held
         of_held = [
             self.design.moment(weighted),
             held.T @ weighted,
             in_sample @ held,
-            self.disagreement @ weighted,
+            disagreement @ weighted,
             by_batch,
         ]
         return ResidualSums(
-            Total(design.gram(information)),
+            Total(gram),
             Total(self.design.moment(in_sample)),
-            Total(self.design.mixed(rows, by_unit[rows], batch, sum(sizes))),
-            Total(design.moment(information * self.disagreement)),
+            Total(by_batch_of(rows, by_unit[rows], batch, sum(sizes))),
+            Total(self.design.moment(information * disagreement)),
             Total(np.bincount(batch, information[rows], sum(sizes))),
             Total(counts @ (totals > 0)),
             Total(errors @ (errors / counts) / (kept or 1)),
