@@ -29,6 +29,18 @@ def places(rng, rows=4000):
     return slope(X, field + 0.5 * X["area"] + 0.3 * rng.normal(size=rows), "area"), 0.5
 
 
+def fine_map(rng, rows=5000):
+    """Bumps, a wave or districts lie behind the feature and the target, beside two columns that matter."""
+    X = pd.DataFrame(rng.random((rows, 2)), columns=["latitude", "longitude"])
+    squares, heights = ((X.to_numpy()[:, None] - rng.random((60, 2))) ** 2).sum(axis=2), rng.normal(size=60)
+    bumps, wave = np.exp(-squares / (2 * 0.05**2)) @ heights, np.sin(15 * X).prod(axis=1)
+    field = (bumps / bumps.std(), wave, heights[squares.argmin(axis=1)])[rng.integers(3)]
+    x, z = rng.normal(size=(2, rows))
+    X = X.assign(x=x, z=z, area=field + rng.normal(size=rows))
+    y = field + 0.2 * X["area"] + 0.5 * (x + z + rng.integers(2) * x * z) + rng.normal(size=rows)
+    return slope(X, y, "area"), 0.2
+
+
 def _series(rng, memory, rows):
     return lfilter([np.sqrt(1 - memory**2)], [1, -memory], rng.normal(size=rows + 300))[300:]
 
@@ -608,7 +620,7 @@ CASES |= {slope_of_a_curve: 88, importance_of_a_rare_flag: 88, importance_of_a_t
 CASES |= {stacked_waves: 88, step_in_a_walk: 88}
 CASES |= {long_spells: 80, state_above_a_threshold: 88, stacked_states: 88}
 CASES |= {classes_in_blocks: 88, zeros_last: 88, rounded_traits: 88, outcome_on_each_visit: 88}
-CASES |= {means_of_groups: 88, events_in_few_cells: 88}
+CASES |= {means_of_groups: 88, events_in_few_cells: 88, fine_map: 80}
 CASES |= {curved_follower: 88, proportional_follower: 80, part_with_gaps: 88}
 CASES |= {importance_of_a_store: 88, importance_of_a_date: 88}
 CASES |= {with_gaps: 88, daily_rates: 88, unequal_shops: 88, shops_by_dates: 88, long_tail_of_levels: 88}

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
+import effectlens as el
+
 
 @pytest.fixture
 def rng():
@@ -33,3 +35,29 @@ def test_many_shops_are_held_fixed_as_in_a_regression_within_them(rng, count, sk
     found = hard_rows.slope(X, y, "price", time=X.index if is_timed else None)
     assert found.estimate == pytest.approx(within.params["price"], abs=within.bse["price"])
     assert found.std_error < 1.4 * within.bse["price"]
+
+
+def test_shops_too_small_for_the_sample_are_held_fixed(rng):
+    X, y, within = shops(rng, 200_000, 600, 1.6)
+    found = hard_rows.slope(X, y, "price")
+    assert found.estimate == pytest.approx(within.params["price"], abs=3 * within.bse["price"])
+
+
+@pytest.mark.parametrize("is_level", [False, True])
+def test_a_flag_too_rare_for_the_sample_keeps_its_effect(rng, is_level):
+    flag = rng.permutation(400_000) < 25
+    X = pd.DataFrame({"x": rng.normal(size=len(flag)), "f": flag * 1})
+    if is_level:
+        X["f"] = np.where(flag, "rare", rng.choice(["a", "b"], len(flag)))
+    y = 20 * flag + 0.1 * X["x"] + rng.normal(size=len(flag))
+    found = el.contrasts(None, X, ["f"], y=y).contrast("f", to="rare" if is_level else 1)
+    assert found.estimate == pytest.approx(y[flag].mean(), abs=0.2) and found.std_error < 0.4
+    assert el.importance(None, X, y=y).entry("f").estimate == pytest.approx(20 * flag.std(), rel=0.05)
+
+
+def test_hundreds_of_levels_all_count_in_an_importance(rng):
+    level = rng.integers(0, 300, 60_000)
+    term = 0.15 * rng.normal(size=300)[level]
+    X = pd.DataFrame({"place": np.char.add("p", level.astype(str)), "x": rng.normal(size=len(level))})
+    found = el.importance(None, X, y=term + X["x"] + rng.normal(size=len(level))).entry("place")
+    assert found.lower < term.std() < found.upper < 1.3 * found.lower

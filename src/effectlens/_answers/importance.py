@@ -9,24 +9,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from effectlens._answers.answers import Answers
-from effectlens._answers.data.gaps import Needed, has_open_gaps
 from effectlens._answers.data.traded import change_in_fit
+from effectlens._answers.fuller_curves import FullerCurve, fuller_curve
 from effectlens._answers.model.budget import Stage, affordable
 from effectlens._answers.model.stages import rows_stage
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
+from effectlens._data.events import sample_for_shares
 from effectlens._data.neighbours import nearby_rows
-from effectlens._data.plan import GridOptions
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import Units
 from effectlens._dependence.groups import group_name
-from effectlens._dependence.search import TRADED_ROWS, association, tree_columns
+from effectlens._dependence.search import TRADED_ROWS
 from effectlens._engines.engine import Case, Move, moves_to
 from effectlens._inference.estimates import Estimates
 from effectlens._inference.squares import Square, weighted_total
@@ -34,18 +33,12 @@ from effectlens._messages import Message
 from effectlens._moments import ratio
 from effectlens._problem.study import Study
 from effectlens._questions.heights import Heights, shares_of
-from effectlens._questions.paths import NumberPath, Paths
-from effectlens._questions.plans import plan_features
-from effectlens._questions.questions import usual_question
 from effectlens._results.importance import FeatureImportance, Importance, in_order
 from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
 from effectlens._yardsticks import BEYOND_NOISE, LARGE_SAMPLE, ROWS_FOR_AVERAGE
 
 Members = tuple[Column, ...]
-
-# Numbers lie along one line if each has this correlation with their leader.
-_IN_LINE = 0.9
 
 
 @dataclass(frozen=True)
@@ -70,14 +63,6 @@ class _Trade:
         return (changes - steps @ fitted) * np.sqrt(len(among) / max(len(among) - rank, 1))
 
 
-class _Sum(NamedTuple):
-    curve: Heights
-    # By output.
-    estimates: list[Estimates | None]
-    # In a row that lacks one of these, the others' curves would have nothing to cancel against.
-    needed: Needed
-
-
 class EffectSizes:
     """Of some entries. Each one's curve is among the answers, unless it is a group that nothing can lead."""
 
@@ -86,7 +71,8 @@ class EffectSizes:
             answers = replace(answers, kind="difference").asking(answers.questions)
         self._answers, self._level, self._entries = answers, level, entries
         self._places = {question.name: index for index, question in enumerate(answers.questions)}
-        self._rows = [rows.spread_out(LARGE_SAMPLE) for rows in answers.rows]
+        columns = answers.study.model_columns
+        self._rows = [sample_for_shares(rows, columns, LARGE_SAMPLE) for rows in answers.rows]
         # Steep steps can add up to any size, but a chance has an SD of at most a half.
         self._most = 0.5 if answers.is_of_chances else np.inf
         self._outputs = range(len(answers.study.predictor.outputs))
@@ -133,34 +119,12 @@ class EffectSizes:
         }
 
     @cached_property
-    def _sums(self) -> dict[Members, _Sum]:
-        """For groups of numbers that no leader stands for, as a total's parts: their curves added up.
-
-        Each is uncertain, but their errors cancel.
-        """
-        answers, found = self._answers, {}
-        study, references, rows = answers.study, answers.references, self._rows[0]
-        for members in self._trades:
-            if references is None or len(members) < 2 or any(column.kind == "category" for column in members):
-                continue
-            closeness = association(tree_columns(members, rows.spread_out(TRADED_ROWS)))[0].min()
-            if closeness > _IN_LINE and not references.main.runs_with_walk(members):
-                continue
-            plans = [plan for plan in plan_features(study, GridOptions(), members) if len(plan.edges) > 1]
-            questions = [usual_question(plan, answers.rows[0]) for plan in plans]
-            paths = [
-                question.path(answers.rows[0], None, study.options.random_state) for question in questions
-            ]
-            if len(paths) < 2 or not {*answers.leaks, references.main.absorbed}.isdisjoint(members):
-                continue
-            summed = Paths(tuple(path for path in paths if isinstance(path, NumberPath)))
-            needed = answers.needed(replace(questions[0], followers=members))
-            (by_output,) = references.measure([[summed]], [needed], "difference")
-            estimates = [None if isinstance(each, Message) else each.estimates[0] for each in by_output]
-            of_member = partial(Heights.of, with_gaps=not has_open_gaps(summed, estimates))
-            curves = [of_member(q, rows, path.n_cells) for q, path in zip(questions, paths, strict=True)]
-            found[members] = _Sum(Heights.added(curves), estimates, needed)
-        return found
+    def _fuller(self) -> dict[Members, FullerCurve]:
+        found = {
+            members: fuller_curve(self._answers, members, self._rows[0], self._first_curve(members))
+            for members in self._trades
+        }
+        return {members: curve for members, curve in found.items() if curve}
 
     def _first_curve(self, members: Members) -> Heights | None:
         return next(iter(self._curves[members] or ()), None)
@@ -172,7 +136,7 @@ class EffectSizes:
             if output in dict((serving := self._answers.holding(members)).fitted(0)):
                 every = np.arange(trade.rows.n_rows)
                 change = change_in_fit(serving, output, trade.rows, trade.moves, trade.donors)
-                curve = self._sums[members].curve if members in self._sums else self._first_curve(members)
+                curve = fuller.curve if (fuller := self._fuller.get(members)) else self._first_curve(members)
                 part = trade.beyond_curve(change.values, every, curve) + change.of_heights
                 is_pooled = curve.pools(trade.rows) if curve else np.zeros(len(every), bool)
                 found[members, output] = change.square(part, self._level, is_pooled)
@@ -218,9 +182,9 @@ class EffectSizes:
             beyond = self._beyond_in_data.get((members, output))
             cells: Estimates | Message | None
             rows = self._rows[group]
-            if summed := self._sums.get(members):
-                curve, cells = summed.curve, summed.estimates[output]
-                rows = rows.take(np.flatnonzero(rows.having(summed.needed))) if summed.needed else rows
+            if fuller := self._fuller.get(members):
+                curve, cells = fuller.curve, fuller.estimates[output]
+                rows = rows.take(np.flatnonzero(rows.having(fuller.needed))) if fuller.needed else rows
             elif curves is not None:
                 curve, cells = (
                     curves[group],

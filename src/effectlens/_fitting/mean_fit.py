@@ -34,6 +34,7 @@ from effectlens._fitting.products import PairScreen, Products
 from effectlens._fitting.propensities import Propensities, Propensity, predicted
 from effectlens._fitting.steps import step_terms
 from effectlens._fitting.structure import Structure
+from effectlens._fitting.surfaces import find_surface
 from effectlens._fitting.terms import Term
 from effectlens._fitting.trees import Booster, Trees
 from effectlens._fitting.trends import as_a_walk
@@ -204,12 +205,22 @@ class MeanFitter:
         further = step_terms(main, additive.pearson_residuals, additive.weights, *self._screen.scores)
         further = [term for term in further if structure.varies(term.column, block)]
         further += structure.terms(main)
-        full = FullDesign(Design((*main.terms, *further), block) if further else main, products, kernel)
-        # Heights would take up what shrinking took from a trait of theirs, and no residual would show it.
-        full.family_of[_of_traits(full.main, structure.ties)] = 0
-        guess = np.full(full.size, np.nan)
-        guess[full.kernel_span] = kernel.variance
-        smooth = fit_additive(self._within(full, target), target, link, additive, guess, sets)
+
+        def fitted(further: Sequence[Term], products: Products) -> tuple[FullDesign, AdditiveFit]:
+            full = FullDesign(Design((*main.terms, *further), block) if further else main, products, kernel)
+            # Heights would take up what shrinking took from a trait of theirs, and no residual would show it.
+            full.family_of[_of_traits(full.main, structure.ties)] = 0
+            guess = np.full(full.size, np.nan)
+            guess[full.kernel_span] = kernel.variance
+            return full, fit_additive(self._within(full, target), target, link, additive, guess, sets)
+
+        full, smooth = fitted(further, products)
+        # In a series, rows that are near in two slow columns are near in time.
+        sides = [] if structure.run else find_surface(main, smooth.pearson_residuals, structure.names(block))
+        if sides:
+            tables = {at: side.waves for at, side in enumerate(sides, len(full.terms))}
+            del full, smooth
+            full, smooth = fitted([*further, *(side.term for side in sides)], products.with_pair(tables))
         full, kept = full.keeping(smooth.gram.diagonal() > _UNSEEN * smooth.penalty)
         smooth = replace(
             smooth,

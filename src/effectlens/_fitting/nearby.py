@@ -27,7 +27,7 @@ _FLIPS = 7
 
 @dataclass(frozen=True)
 class Nearby:
-    """Rows are near in the columns along which the kernel changes most, but for the feature's own."""
+    """Rows are near along a surface, or where the kernel changes most; not in the feature's own column."""
 
     # Of those columns.
     positions: tuple[int, ...]
@@ -70,12 +70,14 @@ class Nearby:
         left = np.pad(left, ((0, 1), (0, 0)))
         # Weights follow y where all the events were kept, so a mean that divided by them would lean.
         slopes = np.append(ratio(fit.information, fit.weights), 0)
-        spreads, spans = design.places.var(axis=0), design.kernel.spans
-        ranked = sorted(spans, key=lambda index: -spreads[spans[index]].sum())
+        axes = {design.terms[at].column: design.places[:, span] for at, span in design.kernel.spans.items()}
+        for term in (term for term in design.terms if term.role == "surface"):
+            axes[term.column] = term.on(design.block) @ np.arange(len(term.knots) + 1.0)[:, None]
+        ranked = sorted(axes, key=lambda column: -axes[column].var(axis=0).sum())
         # Among equal rows, luck decides.
         luck, parts = 1e-6 * row_keys(design.block.ids, 1), []
         for own in [*ranked[:_COLUMNS], None]:
-            others = [design.places[:, spans[index]] for index in ranked if index != own][:_COLUMNS]
+            others = [axes[column] for column in ranked if column != own][:_COLUMNS]
             around = nearest(np.column_stack([luck, *others]), _NEIGHBOURS, 16, 2)
             if people is not None:
                 around[people[around] == people] = -1
@@ -84,7 +86,7 @@ class Nearby:
         near = np.hstack(parts)
         moments = np.hstack([fit.design.moment(near).T, near.T @ propensities]) / fit.information.sum()
         return cls(
-            tuple(design.terms[index].column.position for index in ranked[:_COLUMNS]),
+            tuple(column.position for column in ranked[:_COLUMNS]),
             moments.reshape(len(parts), 1 + _FLIPS, -1),
             int(np.count_nonzero(fit.weights)),
         )

@@ -82,6 +82,12 @@ class Products:
     def size(self) -> int:
         return int(self.spans[-1].stop) if self.pairs else 0
 
+    def with_pair(self, tables: Mapping[int, Floats]) -> "Products":
+        """Of two further terms."""
+        (one, first), (other, second) = tables.items()
+        stand_ins = np.pad(self.stand_ins, (0, first.shape[1] * second.shape[1]))
+        return Products({**self.tables, **tables}, (*self.pairs, (one, other)), stand_ins)
+
     def keeping(self, wanted: Bools) -> tuple["Products", Bools]:
         """The pairs that have a product which is `wanted`, or a stand-in; and which products are theirs."""
         is_kept, kept = (

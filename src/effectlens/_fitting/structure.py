@@ -86,12 +86,15 @@ class Structure:
             else heights
         )
 
+    def names(self, rows: Block) -> Floats | Ints | None:
+        """Of each row's cluster or set."""
+        return tie_names(rows, self.ties) if rows.cluster is None and self.ties else rows.cluster
+
     def without_heights(self, design: Design) -> Floats | Ints | None:
-        """A name for each row's set, unless the fit takes up the sets' own errors."""
-        rows = design.block
+        """The sets' names, unless the fit takes up their own errors."""
         if self.have_heights or any(term.ties == self.ties for term in self.terms(design)):
             return None
-        return tie_names(rows, self.ties) if rows.cluster is None and self.ties else rows.cluster
+        return self.names(design.block)
 
     def too_fine(self, rows: Block) -> list[Column]:
         """The columns, finest first, whose sets are too many or too small for heights to serve well."""
@@ -125,8 +128,7 @@ class Structure:
 
     def shared(self, rows: Block) -> Callable[[Ints], Floats] | None:
         """From some rows to the correlation of the part of their errors that they share."""
-        if rows.cluster is not None or self.ties:
-            names = tie_names(rows, self.ties) if rows.cluster is None else rows.cluster
+        if (names := self.names(rows)) is not None:
             return lambda some: (names[some, None] == names[some]) * 1.0
         if not self.run:
             return None

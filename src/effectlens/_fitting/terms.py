@@ -37,8 +37,8 @@ class Term:
     n_slopes: int = 0
     # How far the outer pieces run on. Beyond that, and by default beyond the knots, the term is level.
     reach: tuple[float, float] | None = None
-    # Steps and cycles are a column's further terms. Heights for tied rows and a walk are of no column.
-    role: Literal["column", "steps", "cycle", "ties", "clock"] = "column"
+    # Steps, cycles and a surface's side are a column's further terms. Heights and a walk are of no column.
+    role: Literal["column", "steps", "cycle", "surface", "ties", "clock"] = "column"
     read: Callable[[Block], Floats] | None = None
     # For heights that stay put: the columns which decide them.
     ties: tuple[Column, ...] = ()

@@ -71,8 +71,8 @@ class Overlap:
             return None
         some = np.linspace(0, block.n_rows - 1, min(block.n_rows, LARGE_SAMPLE)).astype(np.intp)
         levels, places = np.unique(pairs, return_inverse=True)
-        places, has_level = places.reshape(-1, 2), block.points(column)[some, None] == levels
-        counts = has_level.sum(axis=0)[places]
+        places, has_level = places.reshape(-1, 2), levels[:, None] == block.points(column)[some]
+        counts = has_level.sum(axis=1)[places]
         is_poor = (counts.min(axis=1) > 0) & (counts.min(axis=1) < _RARE * counts.sum(axis=1))
         if not is_poor.any():
             return None
@@ -80,11 +80,10 @@ class Overlap:
             used, axis=1
         )
         evidence, slopes = _discriminants(scores[:, 1:], has_level), np.zeros((len(pairs), len(used)))
-        of_level = cache(lambda place: scores[has_level[:, place]].astype(np.float32))
+        of_level = cache(lambda place: scores[has_level[place]].astype(np.float32))
         for pair in np.flatnonzero(is_poor):
             rare, common = places[pair, np.argsort(counts[pair])]
-            usual = evidence[has_level[:, common]]
-            is_unlike = np.median(usual[:, common] - usual[:, rare]) > np.log(_TYPICAL)
+            is_unlike = np.median((evidence[common] - evidence[rare])[has_level[common]]) > np.log(_TYPICAL)
             is_poor[pair] = is_unlike or _is_absent(of_level(rare), of_level(common))
             if is_poor[pair]:
                 both = np.vstack([of_level(place) for place in places[pair]])
@@ -109,15 +108,15 @@ def _is_absent(rare: Floats, common: Floats) -> bool:
 
 
 def _discriminants(scores: Floats, has_level: Bools) -> Floats:
-    """Rows x levels: the log-likelihood of the scores, up to a constant per row."""
-    counts = has_level.sum(axis=0)
-    means = ratio(scores.T @ has_level, counts)
+    """Levels x rows: the log-likelihood of the scores, up to a constant per row."""
+    counts = has_level.sum(axis=1)
+    means = ratio((has_level @ scores).T, counts)
     within = (scores.T @ scores - (means * counts) @ means.T) / len(scores)
     slopes = np.linalg.solve(within + 0.01 * np.eye(len(within)), means)
     # A rare level's mean is far from the rest by chance alone, so it is shrunk by that much.
     distances = (slopes * means).sum(axis=0)
     kept = np.maximum(1 - ratio(len(within), counts * distances, 1.0), 0)
-    return scores @ (slopes * kept) - kept**2 * distances / 2
+    return (slopes * kept).T @ scores.T - (kept**2 * distances / 2)[:, None]
 
 
 def _logistic(design: Floats, target: Bools) -> Floats:

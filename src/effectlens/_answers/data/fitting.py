@@ -9,7 +9,7 @@ import pandas as pd
 
 from effectlens._data.block import Block, group_rows
 from effectlens._data.columns import Column
-from effectlens._data.events import sample_with_events
+from effectlens._data.events import sample_for_fit
 from effectlens._data.row_roles import names_clusters
 from effectlens._data.units import FOLDS, MOST_BATCHES, Units, find_units, is_constant_within, sets_described
 from effectlens._fitting.fit import AdditiveFit, Link
@@ -103,7 +103,7 @@ def fit_reference(
     most = MOST_BATCHES if n_fits <= _FEW_OUTPUTS else _FEW_BATCHES
     units = find_units(rows, columns, options.second_seed, most)
     groups = list(group_rows(rows))
-    samples = [_sample(group, units, absorbed, options.random_state) for group in groups]
+    samples = [_sample(group, columns, units, absorbed, options.random_state) for group in groups]
     fitters = [
         _fitter(sample, group, columns, absorbed, study.features)
         for sample, group in zip(samples, groups, strict=True)
@@ -171,14 +171,15 @@ def _names_people(study: Study, structure: Structure, column: Column, rows: Bloc
     return not (structure.decide_target or is_price) and _can_absorb(study, column, rows)
 
 
-def _sample(rows: Block, units: Units, absorbed: Column | None, seed: int) -> Block:
+def _sample(
+    rows: Block, columns: Sequence[Column], units: Units, absorbed: Column | None, seed: int
+) -> Block:
     rows = units.merged(rows.with_target(), [absorbed] if absorbed else [])
-    assert rows.y is not None
-    known = np.flatnonzero(~np.isnan(rows.y).all(axis=1))
+    if np.isnan(np.asarray(rows.y)).all():
+        return rows.take(slice(0))
     # Rows are set against others of their level, so levels are drawn whole.
     ids = rows.ids if absorbed is None else pd.factorize(rows.points(absorbed))[0]
-    chosen, factors = sample_with_events(ids[known], rows.y[known], LARGE_SAMPLE, seed)
-    return rows if len(chosen) == rows.n_rows else rows.take(known[chosen]).reweighted(factors)
+    return sample_for_fit(rows, ids, columns, LARGE_SAMPLE, seed)
 
 
 def _fitter(

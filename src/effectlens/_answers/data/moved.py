@@ -180,7 +180,8 @@ class Moved:
         design = self._fitted.design
         cells, parts = self._layer.cells.astype(np.intp, copy=False), [np.empty((n_cells, 0))]
         for index, (basis, points) in end.bases.items():
-            parts.append(mixed_rows(basis, points, factors, cells, n_cells) @ design.terms[index].transform)
+            by_function = mixed_rows(basis, points, factors, cells, n_cells)
+            parts.append(by_function @ design.terms[index].transposed.T)
         for place in self._reach.pairs:
             first, second = (end.scores[index] for index in design.products.pairs[place])
             totals = np.zeros((len(first) * len(second), n_cells))
