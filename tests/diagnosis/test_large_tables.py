@@ -61,3 +61,12 @@ def test_hundreds_of_levels_all_count_in_an_importance(rng):
     X = pd.DataFrame({"place": np.char.add("p", level.astype(str)), "x": rng.normal(size=len(level))})
     found = el.importance(None, X, y=term + X["x"] + rng.normal(size=len(level))).entry("place")
     assert found.lower < term.std() < found.upper < 1.3 * found.lower
+
+
+def test_a_partners_few_gaps_do_not_bias_a_precise_estimate(rng):
+    partner, is_known = rng.normal(size=200_000), rng.random(200_000) > 0.009
+    X = pd.DataFrame({"x": partner + 0.2 * rng.normal(size=200_000), "partner": partner})
+    y = 0.2 * X["x"] + partner + 0.2 * rng.normal(size=200_000)
+    plain = sm.OLS(y[is_known], X[is_known]).fit()
+    found = hard_rows.slope(X.assign(partner=X["partner"].where(is_known)), y, "x")
+    assert found.estimate == pytest.approx(plain.params["x"], abs=plain.bse["x"])

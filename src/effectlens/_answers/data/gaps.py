@@ -82,9 +82,11 @@ def needed_partners(
     Gaps that the feature decides, as a pool's area does for its quality, hide nothing.
     """
     needed: list[Column] = []
+    # The more rows, the smaller the bias that would show.
+    few = min(FEW_GAPS, 0.5 / np.sqrt(rows.n_rows))
     for partner in partners:
         lacking, left = ~holds([partner], rows), holds([*needed, partner], rows)
-        if lacking.mean() < FEW_GAPS or left.sum() < ROWS_FOR_FIT:
+        if lacking.mean() < few or left.sum() < ROWS_FOR_FIT:
             continue
         bins = plan.bins(rows) + 1
         if plan.tied_minimum:
