@@ -70,3 +70,9 @@ def test_a_partners_few_gaps_do_not_bias_a_precise_estimate(rng):
     plain = sm.OLS(y[is_known], X[is_known]).fit()
     found = hard_rows.slope(X.assign(partner=X["partner"].where(is_known)), y, "x")
     assert found.estimate == pytest.approx(plain.params["x"], abs=plain.bse["x"])
+
+
+def test_small_shops_that_differ_far_more_than_their_rows_are_held_fixed(rng):
+    tables = [shops(rng, 3000, 300, 0) for _ in range(4)]
+    errors = [(hard_rows.slope(X, y, "price").estimate - fit.params) / fit.bse for X, y, fit in tables]
+    assert abs(np.mean(errors)) < 0.6

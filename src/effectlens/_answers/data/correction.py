@@ -71,7 +71,8 @@ class Correction:
         least = max(fit.least_noise, LEAST_NOISE * gram[0, 0] / sums.rows.values)
         noise, score = max(sums.squares.values / gram[0, 0], least), sums.score.values
         left = np.interp(fit.nearby.rows / sums.rows.values, [0, 1], [_LEFT_IN_OTHERS, _LEFT_IN_OWN])
-        likely, possible = _priors(fit, design, gram / noise, between, float(left))
+        heights = _held_heights(design, between)
+        likely, possible = _priors(fit, design, gram / noise, heights, between, float(left))
         given_back = np.zeros(design.size)
         for term, span in zip(design.terms, design.spans, strict=True):
             if is_stacked and term.role == "clock":
@@ -81,6 +82,9 @@ class Correction:
         in_residuals = rough * design.kernel.missed * gram[0, 0] / (sums.rows.values * noise)
         self._process = rough / (1 + in_residuals / _OF_NOISE)
         self._inverse = penalised_inverse(gram, noise / possible)
+        # A partner that differs far more between sets than within would show what the prior holds back.
+        score = score.copy()
+        score[heights] += noise / possible[heights] * (self._inverse[heights] @ score)
         self._score, self._scores = score, deviations(sums.scores.values, information[:, None], sizes)
         self._across, self._among, self._sums, scores = np.split(
             sums.of_propensities.values, np.cumsum([design.size, len(fit.propensities), 2]), axis=1
@@ -161,14 +165,22 @@ class Correction:
         )
 
 
+def _held_heights(design: FullDesign, between: Collection[int]) -> Ints:
+    """With the intercept. Shops or states have heights of their own, whatever they share with others."""
+    sets = [span for at, span in enumerate(design.spans) if design.terms[at].marks_sets and at not in between]
+    return np.r_[(0, *sets)]
+
+
 def _priors(
-    fit: MeanFit, design: FullDesign, information: Floats, between: Collection[int], left: float
+    fit: MeanFit,
+    design: FullDesign,
+    information: Floats,
+    heights: Ints,
+    between: Collection[int],
+    left: float,
 ) -> tuple[Floats, Floats]:
     """The variance of the fit's error in each coefficient: as is likely, and as is possible."""
     most = max(fit.spread, 1.0) ** 2
-    # Shops or states that are held fixed have heights of their own, whatever they share with other columns.
-    sets = [span for at, span in enumerate(design.spans) if design.terms[at].marks_sets and at not in between]
-    heights = np.r_[(0, *sets)]
     across = information[heights]
     free = np.maximum(most, ratio(_FREE, np.diag(information)[heights]))
     factor = penalised_factor(across[:, heights], 1 / free)
