@@ -86,3 +86,13 @@ def test_shares_of_trials_in_cells_of_their_own_give_a_binomial_regression(rng):
 def test_uncommon_events_in_a_large_table_keep_their_effect(rng):
     X, y = with_events(rng, 200_000, -4)
     assert_like_regression(el.contrasts(None, X, ["t"], y=y).contrast("t"), X, y, np.ones(len(y)))
+
+
+@pytest.mark.parametrize("copies", [0, 500])
+def test_blank_rows_are_no_copies(rng, copies):
+    X, y = with_events(rng, 4000, 0)
+    is_blank = rng.random(len(y)) < 0.4
+    rows = np.r_[:4000, :copies]
+    blank = X.mask(pd.Series(is_blank), axis=0).assign(y=y.mask(is_blank, y.to_numpy()[::-1])).iloc[rows]
+    found = hard_rows.slope(blank[list(X)].reset_index(drop=True), blank["y"].to_numpy(), "t")
+    assert_like_regression(found, X[~is_blank], y[~is_blank], np.ones((~is_blank).sum()))

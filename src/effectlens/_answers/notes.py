@@ -11,7 +11,7 @@ from effectlens._answers.answers import Answers
 from effectlens._answers.data.gaps import FEW_GAPS, Needed
 from effectlens._answers.data.references import OutputEstimates
 from effectlens._data.grids import sorted_finite, without_far_outliers
-from effectlens._data.units import REPEATED_SHARE
+from effectlens._data.repeats import REPEATED_SHARE
 from effectlens._dependence.shared_levels import missing_with
 from effectlens._messages import Message, message
 from effectlens._moments import standardised

@@ -1,8 +1,7 @@
 """Which rows are not independent, and so stay together in every fold, split and interval."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,15 @@ import pandas as pd
 from effectlens._data.block import Block
 from effectlens._data.columns import Column
 from effectlens._data.grids import sorted_finite
+from effectlens._data.repeats import (
+    REPEATED_SHARE,
+    has_many_cells,
+    row_hashes,
+    share_of_copies,
+    share_of_counted_copies,
+    tied_pairs,
+    usual_row,
+)
 from effectlens._moments import ratio, standardised
 from effectlens._sampling import row_keys
 from effectlens._types import Floats, Ints
@@ -22,10 +30,6 @@ _CURVE_BATCHES = 40
 FOLDS = 5
 # The fewest and the most stretches of time, and how many independent rows each should be worth.
 _STRETCHES, _STRETCH_WORTH = (10, 200), 10
-# Repeats matter from this share of the rows, and this many times the pairs that chance would give.
-REPEATED_SHARE, _BEYOND_CHANCE = 0.05, 10
-# Among copies, rows that agree in all columns but one hardly outnumber those that agree in all.
-_NEAR_TIES = 1.25
 # Two steps between values are alike within this log ratio.
 _REGULAR = 0.25
 
@@ -48,6 +52,8 @@ class Units:
     originals: "pd.Series[float] | None" = None
     # Whether the rows of a set are one witness though their targets differ, as a cell's events and others.
     are_pooled: bool = False
+    # The hash of a row so common that each one stands alone.
+    usual: int | None = None
     # How many independent rows each row of a batch stands for.
     crowding: float = 1.0
     # What the residuals showed: columns in which the rows of a unit tie, or that they run in row order.
@@ -79,13 +85,19 @@ class Units:
         return [row_keys(names, self.seed), *([] if block.time is None else [block.time])]
 
     def _row_names(self, block: Block) -> Ints:
-        return _row_hashes(block, self.repeated, self.same_target) if self.repeated else block.ids
+        return self._repeat_names(block, self.same_target) if self.repeated else block.ids
+
+    def _repeat_names(self, block: Block, with_target: bool, apart: Sequence[Column] = ()) -> Ints:
+        names = row_hashes(block, (*self.repeated, *apart), with_target)
+        if self.usual is None:
+            return names
+        return np.where(row_hashes(block, self.repeated, with_target=False) == self.usual, block.ids, names)
 
     def places(self, block: Block) -> Floats:
         """In time, or else in the table. A copy stands with its original, however far down it is."""
         if self.originals is None:
             return self.in_table(block) if block.time is None else block.time
-        first = self.originals.reindex(_row_hashes(block, self.repeated, with_target=True)).to_numpy()
+        first = self.originals.reindex(row_hashes(block, self.repeated, with_target=True)).to_numpy()
         return np.where(np.isnan(first), self.in_table(block), first)
 
     def in_table(self, block: Block) -> Floats:
@@ -93,14 +105,14 @@ class Units:
 
     def tied_in(self, columns: tuple[Column, ...], block: Block) -> "Units":
         """Unless they mark out the repeats again."""
-        is_known = self.repeated and _pairs(_row_hashes(block, columns, False)) == _pairs(
+        is_known = self.repeated and tied_pairs(row_hashes(block, columns, False)) == tied_pairs(
             self._row_names(block)
         )
         return self if is_known else replace(self, ties=columns)
 
     def witnesses(self, block: Block, apart: Sequence[Column] = ()) -> Ints:
         """Among repeats: a number from 0 for each set of rows that a fit must count once."""
-        return pd.factorize(_row_hashes(block, (*self.repeated, *apart), not self.are_pooled))[0]
+        return pd.factorize(self._repeat_names(block, not self.are_pooled, apart))[0]
 
     def merged(self, block: Block, apart: Sequence[Column] = ()) -> Block:
         """Each witness as one row, with its rows' weight and mean target."""
@@ -153,18 +165,25 @@ def find_units(block: Block, columns: Sequence[Column], seed: int, most: int = M
     if block.cluster is not None or block.time is not None:
         return units.cut(block, most)
     if block.counts is None:
-        units, share_of = Units(seed, unshuffled=_unshuffled(block, columns)), _share_of_copies
+        units, share_of = Units(seed, unshuffled=_unshuffled(block, columns)), share_of_copies
     else:
         crowding = float(block.counts @ block.counts / block.counts.sum())
-        units, share_of = Units(seed, crowding=crowding), _share_of_counted_copies
+        units, share_of = Units(seed, crowding=crowding), share_of_counted_copies
     for same_target in (False, True)[: 1 + (block.y is not None)]:
         if share := share_of(block, columns, same_target):
-            ranks = pd.Series(units.in_table(block), _row_hashes(block, columns, with_target=True))
+            ranks = pd.Series(units.in_table(block), row_hashes(block, columns, with_target=True))
             originals = ranks[ranks.index.duplicated(keep=False)].groupby(level=0).min()
-            are_pooled = not same_target and ranks.index.duplicated().mean() >= REPEATED_SHARE
-            are_pooled = are_pooled and len(_counts(_row_hashes(block, columns, False))) >= FEWEST_SETS
-            found = (tuple(columns), same_target, share, originals, bool(are_pooled))
-            units = Units(seed, (), *found, unshuffled=units.unshuffled)
+            has_copies = bool(ranks.index.duplicated().mean() >= REPEATED_SHARE)
+            units = replace(
+                units,
+                repeated=tuple(columns),
+                same_target=same_target,
+                repeated_share=share,
+                originals=originals,
+                are_pooled=not same_target and has_copies and has_many_cells(block, columns),
+                usual=usual_row(block, columns) if block.counts is None else None,
+                crowding=1.0,
+            )
             break
     return units.cut(block, most)
 
@@ -198,7 +217,7 @@ def declared_units(block: Block, seed: int) -> Units | None:
 
 def tie_names(block: Block, columns: Sequence[Column]) -> Floats:
     """A whole number that the rows share which tie in all these columns."""
-    return (_row_hashes(block, columns, with_target=False) >> 11) * 1.0
+    return (row_hashes(block, columns, with_target=False) >> 11) * 1.0
 
 
 def sets_described(column: Column, rows: Block) -> Floats | Ints | None:
@@ -238,61 +257,3 @@ def is_constant_within(values: Floats | Ints, names: Floats | Ints, size: float 
     last = np.empty(sets.max(initial=-1) + 1, values.dtype)
     last[sets] = values
     return size * len(last) <= len(values) and np.array_equal(last[sets], values, equal_nan=True)
-
-
-def _hashes(block: Block, columns: Sequence[Column], with_target: bool) -> Iterator[Ints]:
-    """A hash of each column, which add up to one of the row."""
-    values = [block.points(column) for column in columns]
-    if with_target and block.y is not None:
-        values.append(block.y @ np.arange(1, block.y.shape[1] + 1))
-    # Adding 0 makes -0.0 and 0.0 one value.
-    hashed = (pd.util.hash_array(each + 0.0).view(np.intp) for each in values)
-    return (each * (2 * place + 1) for place, each in enumerate(hashed))
-
-
-def _row_hashes(block: Block, columns: Sequence[Column], with_target: bool) -> Ints:
-    return sum(_hashes(block, columns, with_target), np.zeros(block.n_rows, np.intp))
-
-
-def _share_of_copies(block: Block, columns: Sequence[Column], with_target: bool) -> float:
-    """The share of the rows that have a copy, or 0 if chance or coarse columns could explain them."""
-    if len(columns) + with_target < 2:
-        return 0.0
-    whole, hashes = _row_hashes(block, columns, with_target), partial(_hashes, block, columns, with_target)
-    counts = _counts(whole)
-    share, every_pair = counts[counts > 1].sum() / len(whole), len(whole) * (len(whole) - 1) / 2
-    if share < REPEATED_SHARE:
-        return 0.0
-    agreeing = np.array([_pairs(each) / every_pair for each in hashes()])
-    by_chance, ties = every_pair * agreeing.prod(), _pairs(whole)
-    if ties < _BEYOND_CHANCE * max(by_chance, 0.3):
-        return 0.0
-    # Where the columns decide the target, rows that tie in them by chance tie in it too.
-    could_be_chance = with_target and ties < _BEYOND_CHANCE * (in_columns := by_chance / agreeing[-1])
-    if could_be_chance and _pairs(_row_hashes(block, columns, with_target=False)) - ties < in_columns / 2:
-        return 0.0
-    # Dependent columns tie more often than independent ones, but then nearly equal rows are common too.
-    near = np.array([_pairs(whole - each) for each in hashes()]) - by_chance / agreeing
-    return float(share) if near.max() <= _NEAR_TIES * ties else 0.0
-
-
-def _share_of_counted_copies(block: Block, columns: Sequence[Column], with_target: bool) -> float:
-    """In a table of counts: many cells that chance would not fill so, or targets that are means of groups."""
-    cells = _row_hashes(block, columns, with_target=False)
-    if not with_target:
-        return _share_of_copies(block, columns, False) if len(_counts(cells)) >= FEWEST_SETS else 0.0
-    whole, every_pair = _row_hashes(block, columns, with_target=True), block.n_rows * (block.n_rows - 1) / 2
-    counts, ties, in_cells = _counts(whole), _pairs(whole), _pairs(cells)
-    # A value that was counted turns up in other cells as well. A mean does not.
-    by_chance = in_cells * ratio(max(_pairs(whole - cells) - ties, 1), every_pair - in_cells, 1.0)
-    share = float(counts[counts > 1].sum() / block.n_rows)
-    return share if share >= REPEATED_SHARE and ties > _BEYOND_CHANCE * by_chance else 0.0
-
-
-def _counts(keys: Ints) -> Ints:
-    return np.bincount(pd.factorize(keys)[0])
-
-
-def _pairs(keys: Ints) -> float:
-    counts = _counts(keys)
-    return float(counts @ (counts - 1) / 2)
