@@ -332,7 +332,7 @@ def _confounded(
     """A feature takes the credit for a partner's levels that the fit pooled. Follow-up may end too soon."""
     pooled = {
         term.column.position
-        for group, rows in enumerate(reference.rows)
+        for group, rows in enumerate(map(Block.with_target, reference.rows))
         for term in reference.terms(group)
         if term.column.kind == "category" and term.beyond(rows.points(term.column)).mean() > MOST_POOLED
     }

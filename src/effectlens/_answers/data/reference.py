@@ -93,7 +93,7 @@ class Reference:
         """The positions of the columns that are missing or pooled in some rows, and matter to the target."""
         return frozenset(
             term.column.position
-            for group, rows in enumerate(self.rows)
+            for group, rows in enumerate(map(Block.with_target, self.rows))
             for _, fit in self.fitted(group)
             for term, amplitude in zip(fit.terms, fit.amplitudes, strict=False)
             if amplitude > _SLIGHT * fit.spread
