@@ -33,6 +33,8 @@ _UNSEEN_KNOTS = 30
 # What the terms that belong to no column are of.
 _TIES = CategoryColumn(None, -1, object, (), ordered=False)
 _CLOCK = NumberColumn(None, -1, float, np.dtype(float))
+# In rows.
+_LARGE_SET = 20
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,10 @@ class Structure:
             if self.wanders and (self.ties or rows.cluster is None)
             else heights
         )
+
+    def has_small_cells(self, rows: Block) -> bool:
+        """Whether several columns mark out so many sets that a smooth fit could not take up their errors."""
+        return len(self.ties) > 1 and _LARGE_SET * len(np.unique(tie_names(rows, self.ties))) > rows.n_rows
 
     def names(self, rows: Block) -> Floats | Ints | None:
         """Of each row's cluster or set."""

@@ -130,10 +130,17 @@ def fit_reference(
             smooth = {key: ready[key[0]].smooth(fit, structure) for key, fit in first.items()}
             break
     roles = {term.role for fit in first.values() if absorbed is None for term in structure.terms(fit.design)}
-    if absorbed is None and structure != Structure() and not roles:
+    has_small_cells = roles == {"ties"} and structure.has_small_cells(samples[next(iter(first))[0]])
+    if absorbed is None and structure != Structure() and (has_small_cells or not roles):
         # What the additive fit left may have been an interaction, and no more.
-        left = _structure(rows, columns, units, {key: stage.fit for key, stage in smooth.items()})
-        structure = left if left == Structure() else structure
+        without_heights = replace(structure, have_heights=True, crossed=())
+        bare = (
+            {key: ready[key[0]].smooth(fit, without_heights) for key, fit in first.items()}
+            if roles
+            else smooth
+        )
+        if _structure(rows, columns, units, {key: stage.fit for key, stage in bare.items()}) == Structure():
+            structure, smooth, roles = Structure(), bare, set()
     if absorbed is None and rows.cluster is None:
         for column in structure.too_fine(max(samples, key=lambda sample: sample.n_rows)):
             if _names_people(study, structure, column, rows):
