@@ -33,8 +33,8 @@ _UNSEEN_KNOTS = 30
 # What the terms that belong to no column are of.
 _TIES = CategoryColumn(None, -1, object, (), ordered=False)
 _CLOCK = NumberColumn(None, -1, float, np.dtype(float))
-# In rows.
-_LARGE_SET = 20
+# The rows of a large set; and about the most sets whose errors a kernel's centres could take up.
+_LARGE_SET, _TAKEN_UP = 20, 240
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ class Structure:
 
     def has_small_cells(self, rows: Block) -> bool:
         """Whether several columns mark out so many sets that a smooth fit could not take up their errors."""
-        return len(self.ties) > 1 and _LARGE_SET * len(np.unique(tie_names(rows, self.ties))) > rows.n_rows
+        count = len(np.unique(tie_names(rows, self.ties))) if len(self.ties) > 1 else 0
+        return count > max(_TAKEN_UP, rows.n_rows / _LARGE_SET)
 
     def names(self, rows: Block) -> Floats | Ints | None:
         """Of each row's cluster or set."""
